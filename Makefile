@@ -1,0 +1,83 @@
+# `make` builds build/weir. The README lists the other targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g -flto=auto
+CXXFLAGS ?= $(CFLAGS)
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla
+PACKAGES = glib-2.0 libpcre2-8 libfyaml rdkafka simdjson
+
+# Expanded late, so that pkg-config runs only after the packages are installed.
+INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lnng -lcsv -lm -pthread
+
+FOLDERS = base streams patterns connectors cep
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' -o -name '*.cpp'))
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
+MAIN := $(BUILD)/cep/main.c.o
+EXAMPLES := $(sort $(wildcard examples/rules/*.cep))
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
+TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
+
+JOBS := $(shell nproc)
+PROVE = WEIR=$(abspath $(BUILD)/weir) prove --exec '' $(PROVE_FLAGS)
+
+.PHONY: all demo test test-kafka bench test-programs format clean
+.SECONDARY:
+
+all: $(BUILD)/weir
+
+demo:
+	@tools/install-packages build
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	$(BUILD)/weir demo
+
+test:
+	@tools/install-packages build test
+	@$(MAKE) --no-print-directory -j$(JOBS) all test-programs
+	$(PROVE) -j$(JOBS) $(UNIT_TESTS) tests/cli/*.bats
+
+test-kafka:
+	@tools/install-packages build test $(if $(KAFKA),,broker)
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	$(PROVE) tests/kafka/run.py
+
+bench:
+	@tools/install-packages build bench
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	FLINK_LIB="$$(tests/bench/flink-lib)" tests/bench/run.py --weir $(BUILD)/weir $(BENCH_FLAGS)
+
+test-programs: $(UNIT_TESTS)
+
+format:
+	find $(FOLDERS) tests/unit -name '*.[ch]' -o -name '*.cpp' | xargs clang-format -i
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/weir: $(OBJECTS) $(BUILD)/examples.o
+	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/libweir.a: $(filter-out $(MAIN),$(OBJECTS))
+	@rm -f $@
+	gcc-ar rcs $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(TEST_SUPPORT) $(BUILD)/libweir.a
+	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(BUILD)/%.c.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) -std=c11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.cpp.o: %.cpp
+	@mkdir -p $(@D)
+	@echo "  CXX $<"
+	@$(CXX) -std=c++17 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+
+# The demo carries the example rules inside the binary, so that it runs from anywhere.
+$(BUILD)/examples.o: $(EXAMPLES) tools/embed
+	@mkdir -p $(@D)
+	@tools/embed $(EXAMPLES) | $(CC) -std=c11 -I. $(CFLAGS) -x c -c -o $@ -
+
+-include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/*/build/*' 2>/dev/null)

@@ -1,0 +1,23 @@
+/* Heap allocation that never returns NULL: out of memory prints the size requested and aborts. */
+#ifndef WEIR_BASE_MEMORY_ALLOC_H
+#define WEIR_BASE_MEMORY_ALLOC_H
+
+#include <stddef.h>
+
+_Noreturn void alloc_exhausted(size_t size);
+void *alloc_bytes(size_t size) __attribute__((returns_nonnull));
+void *alloc_zeroed(size_t count, size_t item_size) __attribute__((returns_nonnull));
+char *alloc_string(const char *string) __attribute__((returns_nonnull));
+void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+    __attribute__((returns_nonnull));
+
+/* Returns `items`, moved if need be so that it has room for `needed` of them. */
+static inline void *alloc_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {
+    return items && needed <= *capacity ? items : alloc_grow(items, capacity, needed, item_size);
+}
+
+static inline size_t align8(size_t size) {
+    return (size + 7) & ~(size_t)7;
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* Collects mistakes in a text that a user wrote, each with its place, its line, a caret and a hint:
+ *
+ *     auth.cep:4:11: error: `=` does not compare
+ *         4 |   where a = 1
+ *           |           ^
+ *           = write `==`
+ */
+#ifndef WEIR_BASE_REPORT_DIAGNOSTICS_H
+#define WEIR_BASE_REPORT_DIAGNOSTICS_H
+
+#include "base/text/buffer.h"
+
+struct source {
+    const char *path;
+    struct text text;
+};
+
+/* A run of bytes in a source. */
+struct span {
+    uint32_t offset, size;
+};
+
+enum { DIAGNOSTICS_SHOWN_MAX = 50 }; /* Errors, and as many warnings. Later ones are only counted. */
+
+/* Starts zeroed. */
+struct diagnostics {
+    struct buffer text;
+    size_t errors, warnings;
+};
+
+void diagnostics_fini(struct diagnostics *diagnostics);
+/* A format may hold one line break, which starts the hint. Returns false. */
+bool diagnose_error(struct diagnostics *diagnostics, const struct source *source, struct span span,
+                    const char *format, ...) PRINTF_LIKE(4, 5);
+void diagnose_verror(struct diagnostics *diagnostics, const struct source *source, struct span span,
+                     const char *format, va_list arguments) PRINTF_LIKE(4, 0);
+void diagnose_warning(struct diagnostics *diagnostics, const struct source *source, struct span span,
+                      const char *format, ...) PRINTF_LIKE(4, 5);
+/* An error that has no place in a text. Returns false. */
+bool diagnose_plain(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* False, after an error, unless the source is UTF-8 with no NUL. */
+bool diagnose_encoding(struct diagnostics *diagnostics, const struct source *source);
+
+/* Counted from 1. */
+size_t source_line(const struct source *source, size_t offset);
+
+static inline struct span span_join(struct span first, struct span last) {
+    return (struct span){first.offset, last.offset + last.size - first.offset};
+}
+
+static inline struct text source_slice(const struct source *source, struct span span) {
+    return (struct text){source->text.data + span.offset, span.size};
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include "base/report/log.h"
+
+#include <inttypes.h>
+
+#include "base/text/escape.h"
+
+enum { LINES_PER_PERIOD = 5 };
+static const event_time PERIOD = 60 * SECOND;
+
+PRINTF_LIKE(4, 0)
+static void write_line(const struct log *log, enum log_level level, uint64_t withheld, const char *format,
+                       va_list arguments) {
+    static const char *const labels[] = {"info", "warning", "error"};
+    if (level < log->least) return;
+    struct buffer message = {0}, line = {0};
+    buffer_vprintf(&message, format, arguments);
+    if (log->clock) {
+        time_format(&line, clock_wall(log->clock) / MILLISECOND * MILLISECOND);
+        buffer_printf(&line, " %s: ", labels[level]);
+    }
+    escape_controls(&line, buffer_text(&message));
+    if (withheld) buffer_printf(&line, " (%" PRIu64 " more like this were not logged)", withheld);
+    buffer_add_char(&line, '\n');
+    fwrite(line.data, 1, line.size, log->file);
+    buffer_fini(&message);
+    buffer_fini(&line);
+}
+
+void log_write(const struct log *log, enum log_level level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(log, level, 0, format, arguments);
+    va_end(arguments);
+}
+
+static bool allowed(const struct log *log, struct log_limit *limit) {
+    if (!log->clock) return true;
+    event_time now = clock_steady(log->clock);
+    if (!limit->written || now - limit->period_start >= PERIOD) {
+        limit->period_start = now;
+        limit->written = 0;
+    }
+    if (limit->written == LINES_PER_PERIOD) return false;
+    limit->written++;
+    return true;
+}
+
+void log_limited(const struct log *log, struct log_limit *limit, const char *format, ...) {
+    if (!allowed(log, limit)) {
+        limit->withheld++;
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(log, LOG_WARNING, limit->withheld, format, arguments);
+    va_end(arguments);
+    limit->withheld = 0;
+}

@@ -1,0 +1,58 @@
+/* Borrowed runs of bytes, which need not end in a NUL. */
+#ifndef WEIR_BASE_TEXT_TEXT_H
+#define WEIR_BASE_TEXT_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+struct text {
+    const char *data;
+    size_t size;
+};
+
+static inline struct text text_of(const char *string) {
+    return (struct text){string, strlen(string)};
+}
+
+static inline bool text_equal(struct text a, struct text b) {
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool text_is(struct text text, const char *string) {
+    return text_equal(text, text_of(string));
+}
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_space(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static inline struct text text_trim(struct text text) {
+    while (text.size && is_space(text.data[text.size - 1])) text.size--;
+    while (text.size && is_space(*text.data)) text = (struct text){text.data + 1, text.size - 1};
+    return text;
+}
+
+int text_compare(struct text a, struct text b);
+/* Ignores the case of ASCII letters. */
+bool text_is_like(struct text text, const char *string);
+struct text text_without_bom(struct text text);
+/* The number of UTF-8 characters. */
+size_t text_length(struct text text);
+/* At most `size_max` bytes of the text, cut between characters. */
+struct text text_head(struct text text, size_t size_max);
+
+/* Finds the candidate that a word is most likely a misspelling of. Start it as {.word = ...}. */
+struct nearest {
+    struct text word;
+    const char *best; /* NULL while none is close. */
+    size_t distance;
+};
+
+void nearest_offer(struct nearest *nearest, const char *candidate);
+
+#endif

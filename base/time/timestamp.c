@@ -1,0 +1,210 @@
+#include "base/time/timestamp.h"
+
+#include <glib.h>
+#include <limits.h>
+#include <math.h>
+#include <time.h>
+
+#include "base/data/number.h"
+
+enum { TEXT_BYTES_MAX = 127 };
+static const int64_t SECONDS_MIN = INT64_C(-9214560000), SECONDS_LIMIT = INT64_C(7258118400);
+
+/* A reading of a clock on the wall, and of its offset from UTC if the text gave one. */
+struct civil {
+    int year, month, day, hour, minute, second;
+    int64_t nanoseconds;
+    bool has_offset;
+    long offset_seconds;
+};
+
+struct cursor {
+    const char *at, *end;
+};
+
+static void release_zone(void *zone) {
+    g_time_zone_unref(zone);
+}
+
+bool time_style_set_zone(struct time_style *style, struct arena *arena, const char *name, struct error *err) {
+    GTimeZone *zone = g_time_zone_new_identifier(name);
+    if (!zone)
+        return error_set(err, "unknown time zone `%s`; write a name such as Europe/Berlin, or +02:00", name);
+    arena_own(arena, zone, release_zone);
+    style->zone = (struct zone *)zone;
+    return true;
+}
+
+bool time_style_set_format(struct time_style *style, const char *format, struct error *err) {
+    if (strlen(format) > TEXT_BYTES_MAX)
+        return error_set(err, "the time format is longer than %d bytes", TEXT_BYTES_MAX);
+    bool has_year = false;
+    for (const char *at = format; (at = strchr(at, '%')) && at[1]; at += 2) {
+        if (at[1] == 's') return error_set(err, "epoch numbers need no time format; leave it out");
+        if (at[1] == 'Z')
+            return error_set(err, "a time format cannot read zone names (%%Z); use %%z, or give the time "
+                                  "zone and write the name out");
+        has_year |= strchr("YyFDcx", at[1]) != NULL;
+    }
+    if (!has_year) return error_set(err, "the time format `%s` has no year; it needs %%Y or %%y", format);
+    style->format = format;
+    return true;
+}
+
+static enum timestamp_result in_range(__int128 nanoseconds, event_time *time) {
+    if (nanoseconds < (__int128)SECONDS_MIN * SECOND) return TIMESTAMP_TOO_EARLY;
+    if (nanoseconds >= (__int128)SECONDS_LIMIT * SECOND) return TIMESTAMP_TOO_LATE;
+    *time = (event_time)nanoseconds;
+    return TIMESTAMP_OK;
+}
+
+/* Each unit takes over where the one before would reach the year 5138. */
+static int64_t epoch_unit(double size) {
+    return size < 1e11 ? SECOND : size < 1e14 ? MILLISECOND : size < 1e17 ? MICROSECOND : 1;
+}
+
+static enum timestamp_result read_epoch(struct value number, event_time *time) {
+    double real = number_real(number);
+    int64_t unit = epoch_unit(fabs(real));
+    if (number.type != VALUE_REAL) return in_range(number_whole(number) * unit, time);
+    if (fabs(real) > 1e19) return real > 0 ? TIMESTAMP_TOO_LATE : TIMESTAMP_TOO_EARLY;
+    /* A double holds today's date to about a quarter of a microsecond: finer digits are noise. */
+    double whole = floor(real), microseconds = round((real - whole) * (double)unit / MICROSECOND);
+    return in_range((__int128)whole * unit + (__int128)microseconds * MICROSECOND, time);
+}
+
+static bool accept(struct cursor *cursor, const char *any_of) {
+    if (cursor->at == cursor->end) return false;
+    for (; *any_of; any_of++) {
+        if (*cursor->at != *any_of) continue;
+        cursor->at++;
+        return true;
+    }
+    return false;
+}
+
+static bool read_digits(struct cursor *cursor, int least, int most, int *number) {
+    int count = 0;
+    for (*number = 0; count < most && cursor->at < cursor->end && is_digit(*cursor->at); count++) {
+        *number = *number * 10 + (*cursor->at++ - '0');
+    }
+    return count >= least;
+}
+
+static bool read_fraction(struct cursor *cursor, int64_t *nanoseconds) {
+    const char *start = cursor->at;
+    for (int64_t weight = SECOND / 10; cursor->at < cursor->end && is_digit(*cursor->at); weight /= 10) {
+        *nanoseconds += weight * (*cursor->at++ - '0');
+    }
+    return cursor->at > start;
+}
+
+static void read_utc_name(struct cursor *cursor, struct civil *civil) {
+    accept(cursor, " ");
+    struct text name = {cursor->at, 3};
+    if (cursor->end - cursor->at < 3 || !(text_is_like(name, "UTC") || text_is_like(name, "GMT"))) return;
+    cursor->at += 3;
+    civil->has_offset = true;
+}
+
+/* Nothing, Z, UTC, +01, +0100, +01:00, UTC+01:00 or "+0000 UTC". */
+static bool read_offset(struct cursor *cursor, struct civil *civil) {
+    if (accept(cursor, "Zz")) return civil->has_offset = true;
+    read_utc_name(cursor, civil);
+    if (!accept(cursor, "+-")) return true;
+    int sign = cursor->at[-1] == '-' ? -1 : 1, hours = 0, minutes = 0;
+    if (!read_digits(cursor, 1, 2, &hours)) return false;
+    bool colon = accept(cursor, ":");
+    if ((colon || (cursor->at < cursor->end && is_digit(*cursor->at))) &&
+        !read_digits(cursor, 2, 2, &minutes))
+        return false;
+    civil->has_offset = true;
+    civil->offset_seconds = sign * (hours * 3600L + minutes * 60L);
+    read_utc_name(cursor, civil);
+    return hours < 24 && minutes < 60;
+}
+
+static bool read_clock_time(struct cursor *cursor, struct civil *civil) {
+    if (!read_digits(cursor, 1, 2, &civil->hour)) return false;
+    bool colons = accept(cursor, ":");
+    if (!read_digits(cursor, 2, 2, &civil->minute)) return false;
+    if (colons ? !accept(cursor, ":") : cursor->at == cursor->end || !is_digit(*cursor->at)) return true;
+    if (!read_digits(cursor, 2, 2, &civil->second)) return false;
+    return !accept(cursor, ".,") || read_fraction(cursor, &civil->nanoseconds);
+}
+
+/* Only spellings that start with the year: 01/02/2026 could be either of two days. */
+static bool read_usual(struct text text, struct civil *civil) {
+    struct cursor cursor = {text.data, text.data + text.size};
+    if (!read_digits(&cursor, 4, 4, &civil->year)) return false;
+    bool separated = accept(&cursor, "-/.");
+    if (!read_digits(&cursor, separated ? 1 : 2, 2, &civil->month)) return false;
+    if (separated && !accept(&cursor, "-/.")) return false;
+    if (!read_digits(&cursor, separated ? 1 : 2, 2, &civil->day)) return false;
+    if (cursor.at == cursor.end) return true;
+    return accept(&cursor, "Tt _") && read_clock_time(&cursor, civil) && read_offset(&cursor, civil) &&
+           cursor.at == cursor.end;
+}
+
+static bool read_formatted(const char *format, struct text text, struct civil *civil) {
+    char subject[TEXT_BYTES_MAX + 1] = {0}, before[TEXT_BYTES_MAX + 1] = {0};
+    if (text.size > TEXT_BYTES_MAX) return false;
+    memcpy(subject, text.data, text.size);
+    struct tm parts = {.tm_mday = 1, .tm_gmtoff = LONG_MIN};
+    struct cursor cursor = {subject, subject + text.size};
+    const char *fraction = strstr(format, "%f");
+    if (fraction) {
+        memcpy(before, format, (size_t)(fraction - format));
+        cursor.at = strptime(subject, before, &parts);
+        if (!cursor.at || !read_fraction(&cursor, &civil->nanoseconds)) return false;
+        format = fraction + 2;
+    }
+    if (strptime(cursor.at, format, &parts) != cursor.end) return false;
+    *civil = (struct civil){
+        parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,      parts.tm_hour,
+        parts.tm_min,         parts.tm_sec,     civil->nanoseconds, parts.tm_gmtoff != LONG_MIN,
+        parts.tm_gmtoff};
+    return true;
+}
+
+/* In the hour that autumn repeats, standard time is taken; in the one that spring skips, the offset before
+ * it. */
+static long zone_offset(struct zone *zone, int64_t local_seconds) {
+    if (!zone) return 0;
+    GTimeZone *rules = (GTimeZone *)zone;
+    int interval = g_time_zone_find_interval(rules, G_TIME_TYPE_STANDARD, local_seconds);
+    if (interval < 0)
+        interval = g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, local_seconds - DAY / SECOND);
+    return g_time_zone_get_offset(rules, interval);
+}
+
+static enum timestamp_result from_civil(const struct civil *civil, struct zone *zone, event_time *time) {
+    enum { JULIAN_DAY_OF_1970 = 719163 };
+    if (civil->year < 1) return TIMESTAMP_TOO_EARLY;
+    if (civil->hour > 23 || civil->minute > 59 || civil->second > 60) return TIMESTAMP_UNREADABLE;
+    if (!g_date_valid_dmy((GDateDay)civil->day, (GDateMonth)civil->month, (GDateYear)civil->year))
+        return TIMESTAMP_UNREADABLE;
+    GDate date = {0};
+    g_date_set_dmy(&date, (GDateDay)civil->day, (GDateMonth)civil->month, (GDateYear)civil->year);
+    int64_t days = (int64_t)g_date_get_julian(&date) - JULIAN_DAY_OF_1970;
+    int64_t seconds = ((days * 24 + civil->hour) * 60 + civil->minute) * 60 + civil->second;
+    seconds -= civil->has_offset ? civil->offset_seconds : zone_offset(zone, seconds);
+    return in_range((__int128)seconds * SECOND + civil->nanoseconds, time);
+}
+
+enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time) {
+    if (value.type != VALUE_STRING && !value_is_number(value)) return TIMESTAMP_UNREADABLE;
+    if (value.type != VALUE_STRING && !style->format) return read_epoch(value, time);
+
+    char digits[NUMBER_TEXT_BYTES];
+    struct text text =
+        value.type == VALUE_STRING ? text_trim(value_text(value)) : number_format(value, digits);
+    struct civil civil = {0};
+    if (style->format) {
+        return read_formatted(style->format, text, &civil) ? from_civil(&civil, style->zone, time)
+                                                           : TIMESTAMP_UNREADABLE;
+    }
+    struct value number;
+    if (number_parse(text, &number)) return read_epoch(number, time);
+    return read_usual(text, &civil) ? from_civil(&civil, style->zone, time) : TIMESTAMP_UNREADABLE;
+}

@@ -1,0 +1,28 @@
+/* Reads the times that producers write: RFC 3339 and its everyday spellings, epoch numbers, or a given
+ * format. */
+#ifndef WEIR_BASE_TIME_TIMESTAMP_H
+#define WEIR_BASE_TIME_TIMESTAMP_H
+
+#include "base/data/value.h"
+#include "base/memory/arena.h"
+#include "base/report/error.h"
+
+struct zone;
+
+/* Zeroed, it reads the usual spellings, in UTC where they name no zone. */
+struct time_style {
+    const char *format; /* As strptime, plus %f for the digits of a fraction. */
+    struct zone *zone;
+};
+
+/* Times run from 1678 to 2199, which leaves room to add any duration. */
+enum timestamp_result { TIMESTAMP_OK, TIMESTAMP_UNREADABLE, TIMESTAMP_TOO_EARLY, TIMESTAMP_TOO_LATE };
+
+/* `name` is from the tz database, or an offset such as +02:00. */
+bool time_style_set_zone(struct time_style *style, struct arena *arena, const char *name, struct error *err);
+/* Borrows `format`. */
+bool time_style_set_format(struct time_style *style, const char *format, struct error *err);
+
+enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time);
+
+#endif
