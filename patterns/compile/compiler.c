@@ -1,0 +1,65 @@
+#include "patterns/compile/compiler.h"
+
+#include "base/containers/hash.h"
+
+void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    diagnose_verror(compiler->diagnostics, compiler->rule->source, span, format, arguments);
+    va_end(arguments);
+}
+
+const struct element *compiler_find_step(const struct compiler *compiler, struct text name,
+                                         struct span span) {
+    const struct rule_syntax *syntax = compiler->rule->syntax;
+    for (size_t i = 0; i < syntax->step_count; i++) {
+        if (text_is(name, syntax->steps[i]->name)) return syntax->steps[i];
+    }
+    struct nearest nearest = {.word = name};
+    struct buffer names = {0};
+    for (size_t i = 0; i < syntax->step_count; i++) {
+        nearest_offer(&nearest, syntax->steps[i]->name);
+        if (i < 10) buffer_printf(&names, "%s%s", i ? ", " : "", syntax->steps[i]->name);
+    }
+    if (nearest.best) {
+        compiler_fail(compiler, span, "this rule has no step `%.*s`\ndid you mean `%s`?", (int)name.size,
+                      name.data, nearest.best);
+    } else {
+        compiler_fail(compiler, span, "this rule has no step `%.*s`\nits steps are %s", (int)name.size,
+                      name.data, buffer_string(&names));
+    }
+    buffer_fini(&names);
+    return NULL;
+}
+
+static void build_automaton(const struct compiler *compiler) {
+    struct rule *rule = compiler->rule;
+    struct error err;
+    if (!automaton_build(&rule->automaton, rule, &err)) {
+        compiler_fail(compiler, rule->syntax->pattern->span,
+                      "%s\nuse smaller counts, {n,} in place of a large maximum, or several rules",
+                      err.message);
+    } else if (rule->automaton.waits_without_gap && !rule->syntax->within_span.size) {
+        compiler_fail(
+            compiler, rule->syntax->pattern->span,
+            "this pattern could wait without limit\nadd `within 10m`, or `within forever` if that is meant");
+    }
+}
+
+struct rule *compile_rule(struct arena *arena, struct rule_syntax *syntax, const struct source *source,
+                          struct diagnostics *diagnostics) {
+    struct rule *rule = arena_alloc(arena, sizeof *rule);
+    *rule = (struct rule){.arena = arena, .syntax = syntax, .source = source};
+    const struct compiler compiler = {rule, diagnostics};
+    size_t errors = diagnostics->errors;
+
+    check_pattern(&compiler);
+    resolve_expressions(&compiler);
+    if (diagnostics->errors > errors) return NULL;
+    warn_of_traps(&compiler);
+    compile_conditions(rule);
+    build_automaton(&compiler);
+    rule->version = rule_version(syntax);
+    rule->name_hash = hash_bytes(syntax->name, strlen(syntax->name));
+    return diagnostics->errors > errors ? NULL : rule;
+}

@@ -1,0 +1,32 @@
+/* Turns a rule's syntax into a rule. The passes, in order, each in a file of its own. */
+#ifndef WEIR_PATTERNS_COMPILE_COMPILER_H
+#define WEIR_PATTERNS_COMPILE_COMPILER_H
+
+#include "patterns/rule.h"
+
+/* The rule takes over the arena, which holds the syntax. NULL after reporting a mistake. */
+struct rule *compile_rule(struct arena *arena, struct rule_syntax *syntax, const struct source *source,
+                          struct diagnostics *diagnostics);
+
+struct compiler {
+    struct rule *rule;
+    struct diagnostics *diagnostics;
+};
+
+void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* NULL after reporting that there is no such step. */
+const struct element *compiler_find_step(const struct compiler *compiler, struct text name, struct span span);
+
+/* Reports what the grammar lets through but a pattern may not be. */
+void check_pattern(const struct compiler *compiler);
+/* Binds the names in every expression. */
+void resolve_expressions(const struct compiler *compiler);
+/* Warns of what is allowed, but rarely meant. */
+void warn_of_traps(const struct compiler *compiler);
+/* Fills the rule's steps, gates and registers, and marks the fields that must travel with an event. */
+void compile_conditions(struct rule *rule);
+/* A hash of the clauses that decide what matches. */
+uint64_t rule_version(const struct rule_syntax *syntax);
+
+#endif

@@ -1,0 +1,105 @@
+/* Splits each condition into a gate, which the router tests once for each event, and the rest, which the
+ * matcher tests for each partial match. */
+#include "patterns/compile/compiler.h"
+#include "patterns/expr/aggregate.h"
+
+/* A condition on the current event alone that is met whenever `expr` gives `outcome`. NULL if all events may.
+ */
+static struct expr *implied(struct arena *arena, struct expr *expr, bool outcome) {
+    if (!expr->reads_match) {
+        if (outcome) return expr;
+        struct expr *negated = expr_new(arena, EXPR_NOT, expr->span);
+        expr_add_operand(arena, negated, expr);
+        return negated;
+    }
+    if (expr->kind == EXPR_NOT) return implied(arena, expr->operands[0], !outcome);
+    if (expr->kind != EXPR_AND && expr->kind != EXPR_OR) return NULL;
+    bool needs_all = (expr->kind == EXPR_AND) == outcome;
+    struct expr *joined = expr_new(arena, needs_all ? EXPR_AND : EXPR_OR, expr->span);
+    for (uint32_t i = 0; i < expr->count; i++) {
+        struct expr *part = implied(arena, expr->operands[i], outcome);
+        if (part) expr_add_operand(arena, joined, part);
+        if (!part && !needs_all) return NULL;
+    }
+    return joined->count ? joined : NULL;
+}
+
+/* What remains to be tested once the implied condition is known to be met. */
+static struct expr *remainder_of(struct arena *arena, struct expr *expr) {
+    if (!expr->reads_match) return NULL;
+    if (expr->kind != EXPR_AND) return expr;
+    struct expr *rest = expr_new(arena, EXPR_AND, expr->span);
+    for (uint32_t i = 0; i < expr->count; i++) {
+        struct expr *part = remainder_of(arena, expr->operands[i]);
+        if (part) expr_add_operand(arena, rest, part);
+    }
+    return rest->count == 1 ? rest->operands[0] : rest;
+}
+
+static void keep_fields(const struct expr *expr) {
+    if (expr->field) expr->field->kept = true;
+    for (uint32_t i = 0; i < expr->count; i++) keep_fields(expr->operands[i]);
+}
+
+static void assign_registers(struct rule *rule, struct expr *expr) {
+    for (uint32_t i = 0; i < expr->count; i++) assign_registers(rule, expr->operands[i]);
+    if (expr->kind != EXPR_AGGREGATE || !aggregate_width(expr->op)) return;
+    struct step *step = &rule->steps[expr->step];
+    for (size_t i = 0; i < step->aggregate_count; i++) {
+        if (step->aggregates[i]->op != expr->op || step->aggregates[i]->field != expr->field) continue;
+        expr->first_register = step->aggregates[i]->first_register;
+        return;
+    }
+    expr->first_register = (int32_t)rule->register_count;
+    rule->register_count += aggregate_width(expr->op);
+    step->aggregates =
+        arena_extend(rule->arena, step->aggregates, step->aggregate_count, sizeof(struct expr *));
+    step->aggregates[step->aggregate_count++] = expr;
+}
+
+/* A rule that has used up its gates leaves whole conditions to the matcher. */
+static struct condition split(struct rule *rule, struct expr *expr) {
+    if (!expr) return (struct condition){0};
+    struct expr *gate = rule->gate_count < GATES_MAX ? implied(rule->arena, expr, true) : NULL;
+    struct expr *rest = gate ? remainder_of(rule->arena, expr) : expr;
+    if (rest) {
+        keep_fields(rest);
+        assign_registers(rule, rest);
+    }
+    if (!gate) return (struct condition){GATE_OPEN, rest};
+    rule->gates[rule->gate_count] = gate;
+    return (struct condition){UINT64_C(1) << rule->gate_count++, rest};
+}
+
+/* `untils` holds those of the groups around the element, and has room for the deepest nesting. */
+static void compile_element(struct rule *rule, const struct element *element, struct condition *untils,
+                            size_t until_count) {
+    if (element->kind != ELEMENT_STEP) {
+        if (element->until) untils[until_count++] = split(rule, element->until);
+        for (const struct element *child = element->first_child; child; child = child->next)
+            compile_element(rule, child, untils, until_count);
+        return;
+    }
+    struct step *step = &rule->steps[element->step];
+    step->name = element->name;
+    step->where = element->where ? split(rule, element->where) : (struct condition){GATE_OPEN, NULL};
+    step->until = split(rule, element->until);
+    step->group_untils = arena_copy(rule->arena, untils, until_count * sizeof *untils);
+    step->group_until_count = until_count;
+    step->only_next = element->link == LINK_NEXT_NOT;
+}
+
+static void keep_template_fields(const struct template *template) {
+    for (size_t i = 0; template && i < template->count; i++) keep_fields(template->parts[i]);
+}
+
+void compile_conditions(struct rule *rule) {
+    const struct rule_syntax *syntax = rule->syntax;
+    struct condition untils[GROUP_DEPTH_MAX];
+    rule->steps = arena_alloc(rule->arena, syntax->step_count * sizeof *rule->steps);
+    rule->unless = split(rule, syntax->unless);
+    compile_element(rule, syntax->pattern, untils, 0);
+    keep_template_fields(syntax->alert);
+    keep_template_fields(syntax->timeout_alert);
+    for (size_t i = 0; i < syntax->field_count; i++) keep_fields(syntax->fields[i].expr);
+}

@@ -1,0 +1,33 @@
+/* Names a rule's version: a hash of a description that layout, comments and wording do not reach. Alert ids
+ * depend on it, so the description must not change between releases. */
+#include <inttypes.h>
+
+#include "base/containers/hash.h"
+#include "base/text/escape.h"
+#include "patterns/compile/compiler.h"
+
+static void describe_element(struct buffer *out, const struct element *element) {
+    buffer_printf(out, "[%d %d %s %u %u %d%d%d %" PRId64, element->kind, element->link,
+                  element->name ? element->name : "", element->rounds_min, element->rounds_max,
+                  element->greedy.size > 0, element->consecutive.size > 0, element->combinations.size > 0,
+                  element->gap);
+    expr_describe(out, element->where);
+    expr_describe(out, element->until);
+    for (const struct element *child = element->first_child; child; child = child->next)
+        describe_element(out, child);
+    buffer_add_char(out, ']');
+}
+
+uint64_t rule_version(const struct rule_syntax *syntax) {
+    struct buffer out = {0};
+    for (size_t i = 0; i < syntax->from_count; i++) escape_json(&out, text_of(syntax->from[i].name));
+    expr_describe(&out, syntax->filter);
+    expr_describe(&out, syntax->unless);
+    for (size_t i = 0; i < syntax->key_count; i++) expr_describe(&out, syntax->keys[i].expr);
+    describe_element(&out, syntax->pattern);
+    buffer_printf(&out, "%" PRId64 " %d %s %d", syntax->within, syntax->skip,
+                  syntax->skip_step ? syntax->skip_step : "", syntax->timeout_alert != NULL);
+    uint64_t version = hash_bytes(out.data, out.size);
+    buffer_fini(&out);
+    return version;
+}

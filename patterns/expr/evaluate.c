@@ -1,0 +1,127 @@
+#include "patterns/expr/evaluate.h"
+
+#include "base/data/number.h"
+#include "base/text/regex.h"
+#include "patterns/expr/aggregate.h"
+#include "patterns/expr/arithmetic.h"
+#include "patterns/expr/functions.h"
+#include "patterns/expr/value_set.h"
+
+void evaluator_init(struct evaluator *evaluator, const char *const *stream_names) {
+    *evaluator = (struct evaluator){
+        .stream_names = stream_names, .scratch = arena_new(), .regex = regex_scratch_new()};
+}
+
+void evaluator_fini(struct evaluator *evaluator) {
+    arena_free(evaluator->scratch);
+    buffer_fini(&evaluator->text);
+    regex_scratch_free(evaluator->regex);
+}
+
+void *evaluator_alloc(struct evaluator *evaluator, size_t size) {
+    evaluator->scratch_used = true;
+    return arena_alloc(evaluator->scratch, size);
+}
+
+struct value evaluator_keep(struct evaluator *evaluator, enum value_type type, struct text text) {
+    char *copy = memcpy(evaluator_alloc(evaluator, text.size), text.data, text.size);
+    return value_of_text(type, (struct text){copy, text.size});
+}
+
+/* Most operands are fields and constants, which need no call. */
+static inline struct value operand(struct evaluator *evaluator, const struct expr *expr) {
+    if (expr->kind == EXPR_CONSTANT) return expr->value;
+    if (expr->kind != EXPR_FIELD) return evaluate(evaluator, expr);
+    return evaluator->decoded ? evaluator->decoded->slots[expr->slot]
+                              : event_get(evaluator->event, expr->slot);
+}
+
+bool evaluate_text(struct evaluator *evaluator, const struct expr *expr, struct text *text) {
+    struct value value = operand(evaluator, expr);
+    if (value_is_number(value)) {
+        *text = number_format(value, evaluator_alloc(evaluator, NUMBER_TEXT_BYTES));
+        return true;
+    }
+    *text = value_text(value);
+    return value.type == VALUE_STRING;
+}
+
+bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject) {
+    enum regex_result result = regex_match(regex, evaluator->regex, subject);
+    evaluator->regexes_given_up += result == REGEX_GAVE_UP;
+    return result == REGEX_MATCH;
+}
+
+static bool compare(struct evaluator *evaluator, const struct expr *expr) {
+    struct value a = operand(evaluator, expr->operands[0]), b = operand(evaluator, expr->operands[1]);
+    if (a.type == VALUE_INT && b.type == VALUE_INT) {
+        return expr->op & (a.integer < b.integer   ? ORDER_LESS
+                           : a.integer > b.integer ? ORDER_GREATER
+                                                   : ORDER_EQUAL);
+    }
+    if (a.type == VALUE_STRING && b.type == VALUE_STRING && expr->op == ORDER_EQUAL) {
+        return text_equal(value_text(a), value_text(b));
+    }
+    return expr->op & value_compare(a, b);
+}
+
+static bool is_in(struct evaluator *evaluator, const struct expr *expr) {
+    struct value subject = operand(evaluator, expr->operands[0]);
+    if (subject.type == VALUE_NULL) return false;
+    if (expr->set) return value_set_has(expr->set, subject) != expr->op;
+    for (uint32_t i = 1; i < expr->count; i++) {
+        if (value_compare(subject, operand(evaluator, expr->operands[i])) == ORDER_EQUAL) return !expr->op;
+    }
+    return expr->op;
+}
+
+static bool finds_text(struct evaluator *evaluator, const struct expr *expr) {
+    struct text whole, part;
+    if (!evaluate_text(evaluator, expr->operands[0], &whole)) return false;
+    if (expr->kind == EXPR_MATCHES) return evaluate_regex(evaluator, expr->operands[1]->regex, whole);
+    if (!evaluate_text(evaluator, expr->operands[1], &part) || part.size > whole.size) return false;
+    if (expr->kind == EXPR_CONTAINS) return memmem(whole.data, whole.size, part.data, part.size) != NULL;
+    size_t at = expr->kind == EXPR_ENDS_WITH ? whole.size - part.size : 0;
+    return text_equal((struct text){whole.data + at, part.size}, part);
+}
+
+bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr) {
+    switch (expr->kind) {
+    case EXPR_OR:
+    case EXPR_AND: {
+        bool decisive = expr->kind == EXPR_OR;
+        for (uint32_t i = 0; i < expr->count; i++) {
+            if (evaluate_condition(evaluator, expr->operands[i]) == decisive) return decisive;
+        }
+        return !decisive;
+    }
+    case EXPR_NOT: return !evaluate_condition(evaluator, expr->operands[0]);
+    case EXPR_COMPARE: return compare(evaluator, expr);
+    case EXPR_IS_NULL: return operand(evaluator, expr->operands[0]).type == VALUE_NULL;
+    case EXPR_IN: return is_in(evaluator, expr);
+    case EXPR_CONTAINS:
+    case EXPR_STARTS_WITH:
+    case EXPR_ENDS_WITH:
+    case EXPR_MATCHES: return finds_text(evaluator, expr);
+    default: {
+        struct value value = operand(evaluator, expr);
+        return value.type == VALUE_BOOL && value.integer;
+    }
+    }
+}
+
+struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
+    INVARIANT(expr->kind != EXPR_STEP && expr->kind != EXPR_REGEX);
+    switch (expr->kind) {
+    case EXPR_CONSTANT:
+    case EXPR_FIELD: return operand(evaluator, expr);
+    case EXPR_AGGREGATE: return aggregate_value(evaluator, expr);
+    case EXPR_PREVIOUS:
+        return evaluator->trail ? event_get(evaluator->trail->event, expr->slot) : value_null();
+    case EXPR_CALL: return expr->function->call(evaluator, expr);
+    case EXPR_ARITHMETIC:
+        return arithmetic((char)expr->op, operand(evaluator, expr->operands[0]),
+                          operand(evaluator, expr->operands[1]));
+    default: return value_of(VALUE_BOOL, evaluate_condition(evaluator, expr));
+    }
+}

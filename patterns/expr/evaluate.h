@@ -1,0 +1,44 @@
+/* Computes expressions. An evaluator belongs to one task; its user points it at an event and a match. */
+#ifndef WEIR_PATTERNS_EXPR_EVALUATE_H
+#define WEIR_PATTERNS_EXPR_EVALUATE_H
+
+#include "patterns/expr/expr.h"
+#include "patterns/expr/trail.h"
+
+struct evaluator {
+    /* The current event: `decoded` before routing, `event` after it. */
+    const struct decoded *decoded;
+    const struct event *event;
+    /* The match so far, or NULL, and its registers if the expression uses any. */
+    const struct trail *trail;
+    const struct value *registers;
+
+    const char *const *stream_names;
+    struct arena *scratch; /* Holds computed text until evaluator_forget(). */
+    bool scratch_used;
+    struct buffer text;
+    struct regex_scratch *regex;
+    uint64_t regexes_given_up; /* They count as not matching. */
+};
+
+/* Borrows the names, which are indexed by a position's stream. */
+void evaluator_init(struct evaluator *evaluator, const char *const *stream_names);
+void evaluator_fini(struct evaluator *evaluator);
+void *evaluator_alloc(struct evaluator *evaluator, size_t size);
+/* A value whose text lasts until evaluator_forget(). */
+struct value evaluator_keep(struct evaluator *evaluator, enum value_type type, struct text text);
+
+static inline void evaluator_forget(struct evaluator *evaluator) {
+    if (evaluator->scratch_used) arena_reset(evaluator->scratch);
+    evaluator->scratch_used = false;
+}
+
+struct value evaluate(struct evaluator *evaluator, const struct expr *expr);
+/* Only `true` holds: null and every other value do not. */
+bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr);
+/* False unless the expression gives a string or a number, which stands for its digits. */
+bool evaluate_text(struct evaluator *evaluator, const struct expr *expr, struct text *text);
+/* On a match, the evaluator's regex scratch holds the groups. */
+bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject);
+
+#endif

@@ -1,0 +1,57 @@
+#include "patterns/expr/expr.h"
+
+#include "base/text/escape.h"
+
+struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span) {
+    struct expr *expr = arena_alloc(arena, sizeof *expr);
+    *expr = (struct expr){.kind = kind, .first_register = NO_REGISTER, .span = span, .depth = 1};
+    return expr;
+}
+
+void expr_add_operand(struct arena *arena, struct expr *expr, struct expr *operand) {
+    expr->operands = arena_extend(arena, expr->operands, expr->count, sizeof(struct expr *));
+    expr->operands[expr->count++] = operand;
+    if (operand->depth >= expr->depth) expr->depth = operand->depth + 1;
+    expr->reads_match |= operand->reads_match;
+}
+
+struct expr *expr_join(struct arena *arena, enum expr_kind kind, struct expr *left, struct expr *right) {
+    if (!left || !right) return left ? left : right;
+    struct expr *both = expr_new(arena, kind, left->span);
+    expr_add_operand(arena, both, left);
+    expr_add_operand(arena, both, right);
+    return both;
+}
+
+void expr_describe(struct buffer *out, const struct expr *expr) {
+    static const char *const names[] = {
+        [EXPR_CONSTANT] = "constant",
+        [EXPR_FIELD] = "field",
+        [EXPR_STEP] = "step",
+        [EXPR_AGGREGATE] = "aggregate",
+        [EXPR_PREVIOUS] = "prev",
+        [EXPR_REGEX] = "regex",
+        [EXPR_CALL] = "call",
+        [EXPR_OR] = "or",
+        [EXPR_AND] = "and",
+        [EXPR_NOT] = "not",
+        [EXPR_COMPARE] = "compare",
+        [EXPR_IS_NULL] = "null",
+        [EXPR_IN] = "in",
+        [EXPR_CONTAINS] = "contains",
+        [EXPR_STARTS_WITH] = "startswith",
+        [EXPR_ENDS_WITH] = "endswith",
+        [EXPR_MATCHES] = "matches",
+        [EXPR_ARITHMETIC] = "arithmetic",
+    };
+    if (!expr) {
+        buffer_add_string(out, "()");
+        return;
+    }
+    buffer_printf(out, "(%s %u %s", names[expr->kind], expr->op,
+                  expr->value.type == VALUE_DURATION ? "~" : "");
+    value_write_json(out, expr->value);
+    if (expr->field) escape_json(out, text_of(expr->field->spelling));
+    for (uint32_t i = 0; i < expr->count; i++) expr_describe(out, expr->operands[i]);
+    buffer_add_char(out, ')');
+}

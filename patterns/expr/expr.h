@@ -1,0 +1,81 @@
+/* An expression: a tree that the parser builds and the checker then resolves in place, so that evaluating it
+ * looks nothing up by name. It lives in its rule's arena, and is immutable once the rule is compiled. */
+#ifndef WEIR_PATTERNS_EXPR_EXPR_H
+#define WEIR_PATTERNS_EXPR_EXPR_H
+
+#include "base/data/schema.h"
+#include "base/data/value.h"
+#include "base/memory/arena.h"
+#include "base/report/diagnostics.h"
+
+enum expr_kind {
+    EXPR_CONSTANT,
+    EXPR_FIELD,
+    EXPR_STEP, /* `$name` or `$name.field`; the checker turns it into an EXPR_AGGREGATE. */
+    EXPR_AGGREGATE,
+    EXPR_PREVIOUS,
+    EXPR_REGEX,
+    EXPR_CALL,
+    EXPR_OR,
+    EXPR_AND,
+    EXPR_NOT,
+    EXPR_COMPARE, /* `op` is the set of value_orders for which it holds. */
+    EXPR_IS_NULL,
+    EXPR_IN, /* The subject, then the list's items. `op` is 1 for `not in`. */
+    EXPR_CONTAINS,
+    EXPR_STARTS_WITH,
+    EXPR_ENDS_WITH,
+    EXPR_MATCHES,
+    EXPR_ARITHMETIC, /* `op` is the operator's character. */
+};
+
+enum aggregate_kind {
+    AGGREGATE_COUNT,
+    AGGREGATE_FIRST,
+    AGGREGATE_LAST,
+    AGGREGATE_SUM,
+    AGGREGATE_AVG,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_DISTINCT,
+    AGGREGATE_VALUES,
+    AGGREGATE_TIME,
+};
+
+enum { NO_REGISTER = -1, EXPR_DEPTH_MAX = 200 };
+
+struct function;
+struct regex;
+struct value_set;
+struct network;
+
+struct expr {
+    enum expr_kind kind;
+    uint32_t op; /* For an aggregate, its aggregate_kind. */
+    uint32_t count;
+    uint32_t slot; /* That of `field`. */
+    struct expr **operands;
+    struct value value; /* A constant; the name of a step or function; a regex as written. */
+    union {
+        const struct function *function;
+        const struct regex *regex;
+        const struct value_set *set;   /* Of an EXPR_IN whose items are all constants. */
+        const struct network *network; /* Of a constant given to cidr(). */
+    };
+    struct field *field;
+    uint32_t step;
+    int32_t first_register; /* Where a partial match keeps this aggregate up to date, or NO_REGISTER. */
+    struct span span;
+    uint16_t depth;
+    bool reads_match; /* It depends on more than the current event. */
+};
+
+struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span);
+void expr_add_operand(struct arena *arena, struct expr *expr, struct expr *operand);
+/* Joins two conditions by EXPR_AND or EXPR_OR. If one is NULL, returns the other. */
+struct expr *expr_join(struct arena *arena, enum expr_kind kind, struct expr *left, struct expr *right);
+/* Equal expressions give equal text, however they were laid out. Rule versions are hashes of it, so it must
+ * not change between releases. Accepts NULL. */
+void expr_describe(struct buffer *out, const struct expr *expr);
+
+#endif

@@ -1,0 +1,19 @@
+/* Address ranges for cidr(). An IPv4 address is held in its IPv6 form, so ::ffff:10.0.0.1 is in 10.0.0.0/8.
+ */
+#ifndef WEIR_PATTERNS_EXPR_NETWORK_H
+#define WEIR_PATTERNS_EXPR_NETWORK_H
+
+#include <stdint.h>
+
+#include "base/text/text.h"
+
+struct network {
+    uint8_t address[16];
+    unsigned prefix_bits;
+};
+
+/* An address with no `/bits` is a range of one. */
+bool network_parse(struct text text, struct network *network);
+bool network_contains(const struct network *outer, const struct network *inner);
+
+#endif

@@ -1,0 +1,47 @@
+/* The (step, event) pairs of a partial match, newest first. Trails are immutable and reference counted, so
+ * matches that begin alike share their beginning:
+ *
+ *     a1 <- a2 <- b1
+ *       \__ b1
+ */
+#ifndef WEIR_PATTERNS_EXPR_TRAIL_H
+#define WEIR_PATTERNS_EXPR_TRAIL_H
+
+#include "base/data/event.h"
+
+struct trail {
+    struct trail *earlier;
+    struct event *event;
+    uint64_t tick; /* The event's place in its key's order. */
+    uint32_t references;
+    uint32_t length;
+    uint16_t step;
+    uint8_t way; /* Which of the ways of `earlier` took the event. */
+};
+
+/* Takes a reference to `earlier` and to `event`. The new trail has none yet. */
+static inline struct trail *trail_extend(struct pool *pool, struct trail *earlier, struct event *event,
+                                         uint64_t tick, uint16_t step, uint8_t way) {
+    struct trail *trail = pool_take(pool, sizeof *trail);
+    *trail = (struct trail){earlier, event, tick, 0, earlier ? earlier->length + 1 : 1, step, way};
+    if (earlier) earlier->references++;
+    event->references++;
+    return trail;
+}
+
+static inline struct trail *trail_retain(struct trail *trail) {
+    trail->references++;
+    return trail;
+}
+
+/* Accepts NULL. */
+static inline void trail_release(struct pool *pool, struct trail *trail) {
+    while (trail && !--trail->references) {
+        struct trail *earlier = trail->earlier;
+        event_release(pool, trail->event);
+        pool_give(pool, trail, sizeof *trail);
+        trail = earlier;
+    }
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* What a deadline does to a key's partial matches. */
+#include "patterns/match/keyed.h"
+
+static event_time way_deadline(const struct rule *rule, const struct partial *partial,
+                               const struct way *way) {
+    event_time deadline = time_add(partial->start_time, rule->syntax->within);
+    return way->gap == TIME_MAX ? deadline
+                                : time_min(deadline, time_add(partial->trail->event->time, way->gap));
+}
+
+event_time partial_deadline(const struct rule *rule, const struct partial *partial) {
+    event_time deadline = time_add(partial->start_time, rule->syntax->within);
+    if (!rule->automaton.has_gaps) return deadline;
+    for (uint64_t ways = partial->open; ways; ways &= ways - 1) {
+        deadline =
+            time_min(deadline,
+                     way_deadline(rule, partial, &partial_state(rule, partial)->ways[__builtin_ctzll(ways)]));
+    }
+    return deadline;
+}
+
+/* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
+event_time keyed_deadline(const struct keyed *keyed) {
+    event_time earliest = TIME_MAX;
+    for (size_t i = 0; i < keyed->count && (!i || keyed->rule->automaton.has_gaps); i++) {
+        earliest = time_min(earliest, partial_deadline(keyed->rule, keyed_partial(keyed, i)));
+    }
+    return earliest;
+}
+
+static void expire_partial(struct workspace *work, const struct keyed *keyed, struct partial *partial,
+                           event_time time) {
+    const struct rule *rule = keyed->rule;
+    struct outcome outcome = {partial->trail, partial->start, time, true, partial->silenced, false};
+    bool was_waiting = false;
+    for (uint64_t ways = partial->open; ways; ways &= ways - 1) {
+        int index = __builtin_ctzll(ways);
+        const struct way *way = &partial_state(rule, partial)->ways[index];
+        if (way_deadline(rule, partial, way) > time) continue;
+        partial->open &= ~(UINT64_C(1) << index);
+        was_waiting |= way->kind != WAY_SILENCE;
+        if (way->kind != WAY_SILENCE) continue;
+        trail_retain(partial->trail);
+        outcomes_add(&work->completed, outcome);
+    }
+    if (partial->open || !was_waiting || !rule->syntax->timeout_alert) return;
+    trail_retain(partial->trail);
+    outcomes_add(&work->timed_out, outcome);
+}
+
+void expire_ways(struct workspace *work, struct keyed *keyed, event_time time) {
+    size_t seen = 0;
+    for (; seen < keyed->count; seen++) {
+        struct partial *partial = keyed_partial(keyed, seen);
+        if (partial_deadline(keyed->rule, partial) <= time) {
+            expire_partial(work, keyed, partial, time);
+        } else if (!keyed->rule->automaton.has_gaps) {
+            break;
+        }
+    }
+    keyed_sweep(&work->pool, keyed, seen);
+}

@@ -1,0 +1,117 @@
+/* What the matcher holds for one rule and key, and the workspace that the files of this folder share. */
+#ifndef WEIR_PATTERNS_MATCH_KEYED_H
+#define WEIR_PATTERNS_MATCH_KEYED_H
+
+#include "base/containers/timers.h"
+#include "patterns/match/matcher.h"
+
+/* A partial match with an open way. It holds a reference to its trail. */
+struct partial {
+    struct trail *trail;
+    uint64_t start; /* The tick of its first event. */
+    event_time start_time;
+    uint64_t open; /* A bit for each way of its state. */
+    uint32_t state;
+    bool untouched; /* No event has come since its last. */
+    bool silenced;  /* It shares an event with a timeout that has been reported. */
+    struct value registers[];
+};
+
+/* A match that has completed, or one that has timed out. It holds a reference to its trail. */
+struct outcome {
+    struct trail *trail;
+    uint64_t start;
+    event_time time;
+    bool at_deadline, silenced, chosen;
+};
+
+struct outcomes {
+    struct outcome *items;
+    size_t count, capacity;
+};
+
+/* The partial matches lie side by side, ordered by start. Deadlines and skips take from the front, and new
+ * starts go to the back, so the live ones are a window that slides along the block:
+ *
+ *     | unused | first ... first + count | unused |
+ */
+struct keyed {
+    struct timer deadline; /* May be early; never late. */
+    struct timer waiting;  /* Set to the earliest time in `queue`. */
+    const struct rule *rule;
+    uint64_t hash;
+    uint64_t tick;  /* Counts this key's events. */
+    uint64_t wants; /* Includes that of every partial match's state. */
+    char *partials;
+    struct outcomes *queue; /* The matches that wait, in order; NULL if there are none. */
+    uint32_t first, count, capacity;
+    uint32_t key_size;
+    char key[];
+};
+
+struct workspace {
+    struct pool pool;
+    struct evaluator *evaluator;
+    match_handler *handler;
+    void *context;
+
+    const struct event *event; /* The one being fed... */
+    struct event *copy;        /* ...and its lasting copy, once a step has taken it. */
+    struct buffer made;        /* Partial matches on their way into a key. */
+    struct outcomes completed, timed_out;
+    struct partial *blank; /* The empty match, with room for any rule's registers so far. */
+    size_t blank_size;
+};
+
+static inline size_t partial_size(const struct rule *rule) {
+    return sizeof(struct partial) + rule->register_count * sizeof(struct value);
+}
+
+static inline struct partial *keyed_partial(const struct keyed *keyed, size_t index) {
+    return (struct partial *)(keyed->partials + (keyed->first + index) * partial_size(keyed->rule));
+}
+
+static inline const struct state *partial_state(const struct rule *rule, const struct partial *partial) {
+    return &rule->automaton.states[partial->state];
+}
+
+/* keyed.c */
+struct keyed *keyed_new(struct pool *pool, const struct rule *rule, struct text key, uint64_t hash);
+/* Leaves its timers to the caller. */
+void keyed_free(struct pool *pool, struct keyed *keyed);
+/* Takes over partial matches that start no earlier than those that it has. */
+void keyed_append(struct pool *pool, struct keyed *keyed, const char *partials, size_t count);
+/* Removes those among the first `count` partial matches that have no open way. */
+void keyed_sweep(struct pool *pool, struct keyed *keyed, size_t count);
+/* Removes the first `count` partial matches. */
+void keyed_drop(struct pool *pool, struct keyed *keyed, size_t count);
+void keyed_drop_queue(struct pool *pool, struct keyed *keyed);
+/* How many partial matches start before the tick. */
+size_t keyed_count_before(const struct keyed *keyed, uint64_t tick);
+void outcomes_add(struct outcomes *outcomes, struct outcome outcome);
+/* Releases them all. */
+void outcomes_clear(struct pool *pool, struct outcomes *outcomes);
+
+/* meet.c: lets the workspace's event meet the key's partial matches, and start one. Returns the earliest
+ * deadline of those that it made. */
+event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gates);
+
+/* expire.c: closes the ways whose deadline is `time`. */
+void expire_ways(struct workspace *work, struct keyed *keyed, event_time time);
+event_time partial_deadline(const struct rule *rule, const struct partial *partial);
+event_time keyed_deadline(const struct keyed *keyed);
+
+/* skip.c: reports the workspace's outcomes, and those that waited, as the rule's skip mode has it. True if it
+ * took some out of the key's queue. */
+bool report_outcomes(struct workspace *work, struct keyed *keyed);
+
+/* order.c: zero for equal (step, event) lists, whichever ways made them. */
+int compare_lists(const struct trail *a, const struct trail *b);
+/* Sorts matches into the order of the skip queue, or timeouts into the order that they are judged in, and
+ * leaves one of each list. */
+void outcomes_order(struct pool *pool, const struct rule *rule, struct outcomes *outcomes,
+                    enum match_kind kind);
+/* Leaves one of each set of partial matches that have equal lists and states. */
+void partials_merge_equal(struct pool *pool, const struct rule *rule, struct buffer *partials);
+
+#endif

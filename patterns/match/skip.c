@@ -1,0 +1,171 @@
+/* Decides which completed matches and timeouts are reported, and what each one discards. */
+#include <stdlib.h>
+
+#include "patterns/match/keyed.h"
+
+static void report(const struct workspace *work, const struct keyed *keyed, const struct outcome *outcome,
+                   enum match_kind kind) {
+    struct match match = {
+        keyed->rule,   kind, outcome->time, outcome->at_deadline, {keyed->key, keyed->key_size},
+        outcome->trail};
+    work->handler(work->context, &match);
+}
+
+/* Whether a partial match with the outcome's start is still open; with `same_list`, one with its very list.
+ */
+static bool still_open(const struct keyed *keyed, const struct outcome *outcome, bool same_list) {
+    for (size_t i = keyed_count_before(keyed, outcome->start); i < keyed->count; i++) {
+        const struct partial *partial = keyed_partial(keyed, i);
+        if (partial->start != outcome->start) break;
+        if (!same_list || !compare_lists(partial->trail, outcome->trail)) return true;
+    }
+    return false;
+}
+
+/* ---- `skip overlapping`. The events of what is reported are marked, so that sharing one costs a walk to
+ * test. */
+
+/* The ticks between which events are marked. */
+struct marks {
+    uint64_t from, before;
+};
+
+static void set_marks(const struct trail *trail, bool marked) {
+    for (; trail; trail = trail->earlier) trail->event->marked = marked;
+}
+
+static void mark(struct marks *marks, const struct outcome *outcome) {
+    set_marks(outcome->trail, true);
+    if (!marks->before) marks->from = outcome->start;
+    if (outcome->trail->tick >= marks->before) marks->before = outcome->trail->tick + 1;
+}
+
+static void unmark(const struct outcomes *outcomes) {
+    for (size_t i = 0; i < outcomes->count; i++) {
+        if (outcomes->items[i].chosen) set_marks(outcomes->items[i].trail, false);
+    }
+}
+
+static bool is_marked(const struct marks *marks, const struct trail *trail) {
+    for (; marks->before && trail && trail->tick >= marks->from; trail = trail->earlier) {
+        if (trail->event->marked) return true;
+    }
+    return false;
+}
+
+static void report_disjoint_matches(struct workspace *work, struct keyed *keyed) {
+    struct marks marks = {0};
+    struct outcomes *matches = &work->completed;
+    for (size_t i = 0; i < matches->count; i++) {
+        struct outcome *match = &matches->items[i];
+        match->chosen = !is_marked(&marks, match->trail);
+        if (!match->chosen) continue;
+        report(work, keyed, match, MATCH_COMPLETE);
+        mark(&marks, match);
+    }
+    size_t candidates = keyed_count_before(keyed, marks.before);
+    for (size_t i = 0; i < candidates; i++) {
+        if (is_marked(&marks, keyed_partial(keyed, i)->trail)) keyed_partial(keyed, i)->open = 0;
+    }
+    keyed_sweep(&work->pool, keyed, candidates);
+    for (size_t i = 0; i < work->timed_out.count; i++)
+        work->timed_out.items[i].silenced |= is_marked(&marks, work->timed_out.items[i].trail);
+    unmark(matches);
+}
+
+static void report_disjoint_timeouts(struct workspace *work, struct keyed *keyed) {
+    struct marks marks = {0};
+    for (size_t i = 0; i < work->timed_out.count; i++) {
+        struct outcome *timeout = &work->timed_out.items[i];
+        timeout->chosen =
+            !timeout->silenced && !is_marked(&marks, timeout->trail) && !still_open(keyed, timeout, false);
+        if (!timeout->chosen) continue;
+        report(work, keyed, timeout, MATCH_TIMEOUT);
+        mark(&marks, timeout);
+    }
+    for (size_t i = keyed_count_before(keyed, marks.before); i--;) {
+        struct partial *partial = keyed_partial(keyed, i);
+        partial->silenced = partial->silenced || is_marked(&marks, partial->trail);
+    }
+    unmark(&work->timed_out);
+}
+
+/* ---- Flink's modes, in which a match waits for every partial match that started before it. */
+
+/* Moves the completed matches, which are in order, into the queue: each after those that start no later. */
+static void enqueue(struct keyed *keyed, struct outcomes *completed) {
+    if (!keyed->queue) keyed->queue = alloc_zeroed(1, sizeof *keyed->queue);
+    struct outcomes *queue = keyed->queue;
+    size_t old = queue->count;
+    queue->count += completed->count;
+    queue->items = alloc_reserve(queue->items, &queue->capacity, queue->count, sizeof *queue->items);
+    while (completed->count) {
+        struct outcome *to = &queue->items[old + completed->count - 1];
+        bool older_goes_last =
+            old && queue->items[old - 1].start > completed->items[completed->count - 1].start;
+        *to = older_goes_last ? queue->items[--old] : completed->items[--completed->count];
+    }
+}
+
+/* Whatever starts before this tick is discarded by the match. */
+static uint64_t discards_before(const struct rule *rule, const struct outcome *match) {
+    if (rule->syntax->skip == SKIP_PAST_LAST) return match->trail->tick + 1;
+    if (rule->syntax->skip == SKIP_TO_NEXT) return match->start + 1;
+    uint64_t tick = 0;
+    for (const struct trail *trail = match->trail; trail; trail = trail->earlier) {
+        if (trail->step == rule->skip_step && (!tick || rule->syntax->skip == SKIP_TO_FIRST))
+            tick = trail->tick;
+    }
+    return tick;
+}
+
+/* Reports from the head of the queue for as long as nothing holds it back, and removes what is done with. */
+static bool release(struct workspace *work, struct keyed *keyed, struct outcomes *queue) {
+    size_t done = 0;
+    for (uint64_t discarded = 0; done < queue->count; done++) {
+        const struct outcome *head = &queue->items[done];
+        if (head->start >= discarded) {
+            if (keyed->count && keyed_partial(keyed, 0)->start < head->start) break;
+            report(work, keyed, head, MATCH_COMPLETE);
+            discarded = discards_before(keyed->rule, head);
+            keyed_drop(&work->pool, keyed, keyed_count_before(keyed, discarded));
+        }
+        trail_release(&work->pool, head->trail);
+    }
+    if (!done) return false;
+    queue->count -= done;
+    memmove(queue->items, queue->items + done, queue->count * sizeof *queue->items);
+    return true;
+}
+
+/* Most matches need not wait, and those never enter a queue of the key's own. */
+static bool report_in_turn(struct workspace *work, struct keyed *keyed) {
+    if (!keyed->queue) release(work, keyed, &work->completed);
+    if (work->completed.count) enqueue(keyed, &work->completed);
+    if (!keyed->queue || !release(work, keyed, keyed->queue)) return false;
+    if (!keyed->queue->count) keyed_drop_queue(&work->pool, keyed);
+    return true;
+}
+
+bool report_outcomes(struct workspace *work, struct keyed *keyed) {
+    const struct rule *rule = keyed->rule;
+    bool released = false;
+    outcomes_order(&work->pool, rule, &work->completed, MATCH_COMPLETE);
+    outcomes_order(&work->pool, rule, &work->timed_out, MATCH_TIMEOUT);
+    if (rule->syntax->skip == SKIP_OVERLAPPING) {
+        report_disjoint_matches(work, keyed);
+        report_disjoint_timeouts(work, keyed);
+    } else {
+        for (size_t i = 0; i < work->timed_out.count; i++) {
+            const struct outcome *timeout = &work->timed_out.items[i];
+            if (!rule->automaton.ambiguous || !still_open(keyed, timeout, true))
+                report(work, keyed, timeout, MATCH_TIMEOUT);
+        }
+        if (rule->syntax->skip != SKIP_NONE) released = report_in_turn(work, keyed);
+        for (size_t i = 0; i < work->completed.count; i++)
+            report(work, keyed, &work->completed.items[i], MATCH_COMPLETE);
+    }
+    outcomes_clear(&work->pool, &work->completed);
+    outcomes_clear(&work->pool, &work->timed_out);
+    return released;
+}

@@ -1,0 +1,267 @@
+#include "patterns/nfa/automaton.h"
+
+#include <stdlib.h>
+
+#include "base/containers/hash.h"
+#include "base/containers/table.h"
+#include "patterns/rule.h"
+
+/* What a state stands for. It has no padding, since it is hashed. */
+struct place {
+    const struct element *element; /* The step or `all of` that took the last event. */
+    uint32_t used;                 /* Of an `all of`: a bit for each step that has its event. */
+    uint32_t
+        rounds[GROUP_DEPTH_MAX + 1]; /* Of the groups around the element, outermost first, then its own. */
+};
+
+struct known_place {
+    struct place place;
+    uint32_t state;
+};
+
+struct builder {
+    const struct rule *rule;
+    struct arena *scratch;
+    struct table known;
+    struct known_place **places; /* By state. Those not yet expanded are the work list. */
+    size_t place_count;
+
+    /* The state being expanded. */
+    struct way ways[WAYS_MAX];
+    uint16_t guards[STEPS_MAX];
+    uint32_t way_count, guard_count;
+    bool completes, too_many_ways;
+};
+
+static uint32_t state_of(struct builder *builder, const struct place *place) {
+    uint64_t hash = hash_bytes(place, sizeof *place);
+    struct known_place *known = NULL;
+    for (size_t at = table_first(&builder->known, hash); (known = table_next(&builder->known, hash, &at));) {
+        if (memcmp(&known->place, place, sizeof *place) == 0) return known->state;
+    }
+    known = arena_alloc(builder->scratch, sizeof *known);
+    *known = (struct known_place){*place, (uint32_t)builder->place_count};
+    table_add(&builder->known, hash, known);
+    builder->places =
+        arena_extend(builder->scratch, builder->places, builder->place_count, sizeof(struct known_place *));
+    builder->places[builder->place_count++] = known;
+    return known->state;
+}
+
+static void add_way(struct builder *builder, struct way way) {
+    if (builder->way_count == WAYS_MAX) {
+        builder->too_many_ways = true;
+    } else {
+        builder->ways[builder->way_count++] = way;
+    }
+}
+
+static void add_guard(struct builder *builder, const struct element *negation) {
+    for (uint32_t i = 0; i < builder->guard_count; i++) {
+        if (builder->guards[i] == negation->step) return;
+    }
+    builder->guards[builder->guard_count++] = (uint16_t)negation->step;
+}
+
+static enum way_kind kind_of(enum link link) {
+    return link == LINK_NEXT ? WAY_NEXT : link == LINK_THEN_ANY ? WAY_THEN_ANY : WAY_THEN;
+}
+
+static bool holds(const struct element *outer, const struct element *element) {
+    while (element && element != outer) element = element->parent;
+    return element != NULL;
+}
+
+/* The ways so far that lead to a greedy step in the element: what a way that leaves or skips it yields to. */
+static uint64_t greedy_ways_in(const struct builder *builder, const struct element *element) {
+    uint64_t ways = 0;
+    for (uint32_t i = 0; i < builder->way_count; i++) {
+        const struct element *step = builder->rule->syntax->steps[builder->ways[i].step];
+        if (step->greedy.size && holds(element, step)) ways |= UINT64_C(1) << i;
+    }
+    return ways;
+}
+
+static void add_step_way(struct builder *builder, const struct element *step, const struct place *target,
+                         enum way_kind kind, uint64_t yields_to) {
+    add_way(builder, (struct way){yields_to, step->gap, state_of(builder, target), (uint16_t)step->step, kind,
+                                  false, false});
+}
+
+static void add_unused_steps(struct builder *builder, struct place place, enum way_kind kind,
+                             uint64_t yields_to) {
+    uint32_t used = place.used, bit = 1;
+    for (const struct element *step = place.element->first_child; step; step = step->next, bit <<= 1) {
+        place.used = used | bit;
+        if (!(used & bit)) add_step_way(builder, step, &place, kind, yields_to);
+    }
+}
+
+/* Adds the ways that begin round number `round` of the element, which lies `depth` groups deep. */
+static void enter(struct builder *builder, const struct element *element, struct place place, unsigned depth,
+                  uint32_t round, enum way_kind kind, uint64_t yields_to) {
+    uint32_t last_that_matters = element->rounds_max != ROUNDS_UNLIMITED ? element->rounds_max
+                                 : element->rounds_min                   ? element->rounds_min
+                                                                         : 1;
+    memset(place.rounds + depth, 0, (COUNT_OF(place.rounds) - depth) * sizeof *place.rounds);
+    place.rounds[depth] = round < last_that_matters ? round : last_that_matters;
+    place.element = element;
+    place.used = 0;
+    if (element->kind == ELEMENT_STEP) add_step_way(builder, element, &place, kind, yields_to);
+    if (element->kind == ELEMENT_ALL_OF) add_unused_steps(builder, place, kind, yields_to);
+    if (element->kind != ELEMENT_GROUP) return;
+    for (const struct element *child = element->first_child; child; child = child->next) {
+        enter(builder, child, place, depth + 1, 1,
+              child == element->first_child ? kind : kind_of(child->link), yields_to);
+        if (!element_is_optional(child)) break;
+        yields_to |= greedy_ways_in(builder, child);
+    }
+}
+
+/* Adds the ways into `element` and those after it, up to the first that is not optional. True if there is
+ * none. */
+static bool enter_following(struct builder *builder, const struct element *element, const struct place *place,
+                            unsigned depth, uint64_t *yields_to) {
+    for (; element; element = element->next) {
+        if (element_is_negation(element)) {
+            add_guard(builder, element);
+            continue;
+        }
+        enter(builder, element, *place, depth, 1, kind_of(element->link), *yields_to);
+        if (!element_is_optional(element)) return false;
+        *yields_to |= greedy_ways_in(builder, element);
+    }
+    return true;
+}
+
+/* A loop short of its minimum is already guarded by the `then not`s after it, or after a group that it ends.
+ */
+static void add_early_guards(struct builder *builder, const struct element *loop) {
+    while (!loop->next && loop->parent) loop = loop->parent;
+    for (const struct element *later = loop->next; later && element_is_negation(later); later = later->next) {
+        if (later->link == LINK_THEN_NOT) add_guard(builder, later);
+    }
+}
+
+static void reach_end(struct builder *builder, uint64_t yields_to) {
+    const struct element *last = NULL;
+    bool silence = false;
+    for (const struct element *element = builder->rule->syntax->pattern->first_child; element;
+         element = element->next) {
+        silence = element->link == LINK_THEN_NOT || (silence && element->link == LINK_NEXT_NOT);
+        last = element;
+    }
+    INVARIANT(last);
+    builder->completes = !element_is_negation(last);
+    if (!builder->completes)
+        add_way(builder, (struct way){yields_to, last->gap, 0, (uint16_t)last->step,
+                                      silence ? WAY_SILENCE : WAY_ONE_MORE, false, false});
+}
+
+/* Adds the ways of a match whose last event finished a round of the element. */
+static void leave(struct builder *builder, const struct element *element, const struct place *place,
+                  unsigned depth, uint64_t yields_to) {
+    uint32_t rounds = place->rounds[depth];
+    if (rounds < element->rounds_max) {
+        enum way_kind kind = element->consecutive.size    ? WAY_NEXT
+                             : element->combinations.size ? WAY_THEN_ANY
+                                                          : WAY_THEN;
+        enter(builder, element, *place, depth, rounds + 1, kind, yields_to);
+        if (element->kind == ELEMENT_STEP) builder->ways[0].repeats = true;
+        if (element->greedy.size) yields_to |= 1;
+    }
+    if (rounds < element->rounds_min) {
+        add_early_guards(builder, element);
+    } else if (enter_following(builder, element->next, place, depth, &yields_to)) {
+        if (depth) {
+            leave(builder, element->parent, place, depth - 1, yields_to);
+        } else {
+            reach_end(builder, yields_to);
+        }
+    }
+}
+
+static void expand(struct builder *builder, const struct place *place) {
+    builder->way_count = builder->guard_count = 0;
+    builder->completes = false;
+    if (!place->element) {
+        enter_following(builder, builder->rule->syntax->pattern->first_child, place, 0, &(uint64_t){0});
+        return;
+    }
+    if (place->element->kind == ELEMENT_ALL_OF) add_unused_steps(builder, *place, WAY_THEN, 0);
+    if (builder->way_count) return;
+    unsigned depth = 0;
+    for (const struct element *group = place->element->parent; group->parent; group = group->parent) depth++;
+    leave(builder, place->element, place, depth, 0);
+}
+
+/* In `... loop+ then last` under `skip overlapping`, a match that stayed in the loop completes at the same
+ * event as one that would leave it earlier, goes first, and discards it. So the shorter one need not be kept,
+ * provided that nothing can tell the two apart: no condition reads the match, and there is no gap, guard or
+ * timeout. */
+static bool longer_always_wins(const struct builder *builder) {
+    const struct rule *rule = builder->rule;
+    if (builder->way_count != 2 || !builder->ways[0].repeats || builder->guard_count) return false;
+    const struct way *out = &builder->ways[1];
+    const struct element *last = rule->syntax->steps[out->step];
+    return rule->syntax->skip == SKIP_OVERLAPPING && !rule->syntax->timeout_alert && !rule->unless.rest &&
+           builder->ways[0].kind != WAY_THEN_ANY && out->kind == WAY_THEN && out->gap == TIME_MAX &&
+           !rule->steps[out->step].where.rest && !last->quantifier_span.size && !last->next &&
+           !last->parent->parent && rule->syntax->steps[builder->ways[0].step]->next == last;
+}
+
+static uint64_t wants_of(const struct builder *builder, bool is_start) {
+    const struct rule *rule = builder->rule;
+    uint64_t wants = is_start ? 0 : rule->unless.gate;
+    for (uint32_t i = 0; i < builder->guard_count; i++) {
+        const struct step *guard = &rule->steps[builder->guards[i]];
+        wants |= guard->only_next ? GATE_OPEN : guard->where.gate;
+    }
+    for (const struct way *way = builder->ways; way < builder->ways + builder->way_count; way++) {
+        const struct step *step = &rule->steps[way->step];
+        wants |= step->where.gate;
+        if (is_start) continue;
+        wants |= step->until.gate | (way->kind == WAY_NEXT || way->kind == WAY_ONE_MORE ? GATE_OPEN : 0);
+        for (size_t i = 0; i < step->group_until_count; i++) wants |= step->group_untils[i].gate;
+    }
+    return wants;
+}
+
+static struct state finish_state(struct builder *builder, struct automaton *automaton, bool is_start) {
+    struct arena *arena = builder->rule->arena;
+    if (longer_always_wins(builder)) builder->ways[0].supersedes = true;
+    for (uint32_t i = 0; i < builder->way_count && !is_start; i++) {
+        *(builder->ways[i].gap == TIME_MAX ? &automaton->waits_without_gap : &automaton->has_gaps) = true;
+        for (uint32_t j = 0; j < i; j++)
+            automaton->ambiguous |= builder->ways[i].step == builder->ways[j].step;
+    }
+    uint64_t wants = wants_of(builder, is_start);
+    automaton->wants |= wants;
+    return (struct state){arena_copy(arena, builder->ways, builder->way_count * sizeof(struct way)),
+                          arena_copy(arena, builder->guards, builder->guard_count * sizeof(uint16_t)),
+                          builder->way_count,
+                          builder->guard_count,
+                          wants,
+                          builder->completes};
+}
+
+bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err) {
+    struct builder builder = {.rule = rule, .scratch = arena_new()};
+    struct state *states = NULL;
+    size_t count = 0;
+    bool ok = true;
+    for (state_of(&builder, &(struct place){0}); ok && count < builder.place_count; count++) {
+        expand(&builder, &builder.places[count]->place);
+        states = arena_extend(builder.scratch, states, count, sizeof *states);
+        states[count] = finish_state(&builder, automaton, count == 0);
+        if (builder.too_many_ways)
+            ok = error_set(err, "this pattern can go on in more than %d ways from one step", WAYS_MAX);
+        if (builder.place_count > STATES_MAX)
+            ok = error_set(err, "this pattern's counts multiply to more than %d states", STATES_MAX);
+    }
+    automaton->states = arena_copy(rule->arena, states, count * sizeof *states);
+    automaton->state_count = count;
+    table_fini(&builder.known);
+    arena_free(builder.scratch);
+    return ok;
+}
