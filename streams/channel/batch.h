@@ -1,0 +1,47 @@
+/* The bytes of a batch: a header, and then elements, each padded to 8 bytes.
+ *
+ *     | sender, number | element | payload | element | payload | ...
+ */
+#ifndef WEIR_STREAMS_CHANNEL_BATCH_H
+#define WEIR_STREAMS_CHANNEL_BATCH_H
+
+#include "base/report/error.h"
+#include "base/text/buffer.h"
+#include "streams/record.h"
+
+enum { BATCH_BYTES = 64 * 1024 };
+
+enum item_type { ITEM_RECORD, ITEM_WATERMARK, ITEM_END, ITEM_STOP, ITEM_TYPES };
+
+struct batch_header {
+    uint64_t sender, number;
+};
+
+struct batch_item {
+    uint32_t type, size;
+    event_time time;
+    uint64_t rank[2];
+};
+
+static inline void batch_add(struct buffer *batch, enum item_type type, const struct record *record) {
+    size_t padded = align8(record->size);
+    struct batch_item *item = buffer_extend(batch, sizeof *item + padded);
+    ((uint64_t *)(item + 1))[(ptrdiff_t)(padded / 8) - 1] = 0;
+    *item =
+        (struct batch_item){type, (uint32_t)record->size, record->time, {record->rank[0], record->rank[1]}};
+    if (record->size) memcpy(item + 1, record->data, record->size);
+}
+
+/* Takes the first element off `rest`. False if that does not start with a whole one. */
+static inline bool batch_next(struct text *rest, enum item_type *type, struct record *record) {
+    const struct batch_item *item = (const struct batch_item *)rest->data;
+    if (rest->size < sizeof *item || item->type >= ITEM_TYPES) return false;
+    size_t size = sizeof *item + align8(item->size);
+    if (size > rest->size) return false;
+    *type = item->type;
+    *record = (struct record){item->time, {item->rank[0], item->rank[1]}, item + 1, item->size};
+    *rest = (struct text){rest->data + size, rest->size - size};
+    return true;
+}
+
+#endif

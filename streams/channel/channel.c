@@ -1,0 +1,62 @@
+#include "streams/channel/channel.h"
+
+#include <inttypes.h>
+#include <nng/protocol/pair0/pair.h>
+
+enum { BATCHES_BUFFERED = 4 }; /* At each end. */
+
+bool channel_open(struct channel_end *sending, struct channel_end *receiving, const char *address,
+                  uint32_t sender, struct error *err) {
+    sending->next = receiving->next = (struct batch_header){.sender = sender};
+    int failure = nng_pair0_open(&receiving->socket);
+    if (!failure) failure = nng_pair0_open(&sending->socket);
+    if (!failure) failure = nng_socket_set_int(receiving->socket, NNG_OPT_RECVBUF, BATCHES_BUFFERED);
+    if (!failure) failure = nng_socket_set_int(sending->socket, NNG_OPT_SENDBUF, BATCHES_BUFFERED);
+    if (!failure) failure = nng_socket_get_int(receiving->socket, NNG_OPT_RECVFD, &receiving->ready_fd);
+    if (!failure) failure = nng_socket_get_int(sending->socket, NNG_OPT_SENDFD, &sending->ready_fd);
+    if (!failure) failure = nng_listen(receiving->socket, address, NULL, 0);
+    if (!failure) failure = nng_dial(sending->socket, address, NULL, 0);
+    return !failure || error_set(err, "opening a channel between tasks: %s", nng_strerror(failure));
+}
+
+void channel_close(struct channel_end *end) {
+    if (nng_socket_id(end->socket) > 0) nng_close(end->socket);
+}
+
+nng_msg *channel_seal(struct channel_end *end, struct text elements) {
+    nng_msg *batch = NULL;
+    if (nng_msg_alloc(&batch, sizeof end->next + elements.size)) alloc_exhausted(elements.size);
+    memcpy(nng_msg_body(batch), &end->next, sizeof end->next);
+    memcpy((char *)nng_msg_body(batch) + sizeof end->next, elements.data, elements.size);
+    end->next.number++;
+    return batch;
+}
+
+static enum channel_result result_of(int failure, struct error *err) {
+    if (!failure) return CHANNEL_DONE;
+    if (failure == NNG_EAGAIN) return CHANNEL_WAIT;
+    error_set(err, "a channel between tasks broke: %s", nng_strerror(failure));
+    return CHANNEL_FAILED;
+}
+
+enum channel_result channel_send(struct channel_end *end, nng_msg *batch, struct error *err) {
+    return result_of(nng_sendmsg(end->socket, batch, NNG_FLAG_NONBLOCK), err);
+}
+
+enum channel_result channel_receive(struct channel_end *end, nng_msg **batch, struct error *err) {
+    enum channel_result result = result_of(nng_recvmsg(end->socket, batch, NNG_FLAG_NONBLOCK), err);
+    if (result != CHANNEL_DONE) return result;
+    if (nng_msg_len(*batch) >= sizeof end->next &&
+        memcmp(nng_msg_body(*batch), &end->next, sizeof end->next) == 0) {
+        end->next.number++;
+        return CHANNEL_DONE;
+    }
+    nng_msg_free(*batch);
+    error_set(err, "batch %" PRIu64 " from task %" PRIu64 " was lost", end->next.number, end->next.sender);
+    return CHANNEL_FAILED;
+}
+
+struct text channel_elements(nng_msg *batch) {
+    return (struct text){(char *)nng_msg_body(batch) + sizeof(struct batch_header),
+                         nng_msg_len(batch) - sizeof(struct batch_header)};
+}

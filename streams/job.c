@@ -1,0 +1,177 @@
+#include "streams/job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "streams/graph/plan.h"
+#include "streams/task/task.h"
+
+struct job {
+    struct arena *arena;
+    struct commons commons;
+    struct runner *runners; /* One for each task. */
+    size_t started;
+    atomic_size_t running;
+    int finished_fd;
+};
+
+struct runner {
+    struct job *job;
+    struct task task;
+};
+
+static void add_stages(struct job *job, struct task *task, const struct chain *chain,
+                       const struct binding *bindings) {
+    struct stage *stages = arena_alloc(job->arena, chain->node_count * sizeof *stages);
+    for (size_t i = 0; i < chain->node_count; i++) {
+        const struct binding *binding = &bindings[chain->nodes[i]];
+        stages[i] = (struct stage){.type = binding->type,
+                                   .settings = binding->settings,
+                                   .task = task,
+                                   .next = i + 1 < chain->node_count ? &stages[i + 1] : NULL,
+                                   .watermark = TIME_MIN};
+    }
+    task->head = stages;
+    task->tail = &stages[chain->node_count - 1];
+}
+
+/* Returns the number of each chain's first task. */
+static size_t *add_tasks(struct job *job, const struct graph *graph, const struct plan *plan,
+                         const struct binding *bindings) {
+    size_t *first = arena_alloc(job->arena, plan->chain_count * sizeof *first);
+    for (size_t i = 0; i < plan->chain_count; i++) {
+        first[i] = job->commons.task_count;
+        job->commons.task_count += plan->chains[i].parallelism;
+    }
+    job->runners = arena_alloc(job->arena, job->commons.task_count * sizeof *job->runners);
+    job->commons.progress = arena_alloc(job->arena, job->commons.task_count * sizeof *job->commons.progress);
+    for (size_t i = 0; i < plan->chain_count; i++) {
+        const struct chain *chain = &plan->chains[i];
+        for (uint32_t index = 0; index < chain->parallelism; index++) {
+            struct runner *runner = &job->runners[first[i] + index];
+            *runner = (struct runner){job,
+                                      {.commons = &job->commons,
+                                       .name = graph->nodes[chain->nodes[0]].name,
+                                       .number = first[i] + index,
+                                       .index = index,
+                                       .parallelism = chain->parallelism,
+                                       .watermark = TIME_MIN,
+                                       .ending.watermark = TIME_MIN}};
+            add_stages(job, &runner->task, chain, bindings);
+        }
+    }
+    return first;
+}
+
+static bool add_channel(struct job *job, struct task *sender, struct lane *lane, struct task *receiver,
+                        struct error *err) {
+    struct input *input = arena_alloc(job->arena, sizeof *input);
+    input->watermark = lane->watermark = TIME_MIN;
+    receiver->inputs =
+        arena_extend(job->arena, receiver->inputs, receiver->input_count, sizeof(struct input *));
+    receiver->inputs[receiver->input_count++] = input;
+    receiver->inputs_open++;
+    sender->lanes = arena_extend(job->arena, sender->lanes, sender->lane_count, sizeof(struct lane *));
+    sender->lanes[sender->lane_count++] = lane;
+    return channel_open(&lane->end, &input->end, arena_printf(job->arena, "inproc://weir/%p", (void *)lane),
+                        sender->index, err);
+}
+
+static bool add_outlet(struct job *job, struct task *sender, enum edge_kind kind, struct runner *receivers,
+                       struct error *err) {
+    uint32_t count = receivers->task.parallelism;
+    struct lane *lanes = arena_alloc(job->arena, count * sizeof *lanes);
+    sender->outlets =
+        arena_extend(job->arena, sender->outlets, sender->outlet_count, sizeof *sender->outlets);
+    sender->outlets[sender->outlet_count++] = (struct outlet){kind, lanes, count};
+    for (uint32_t i = 0; i < count; i++) {
+        if (!add_channel(job, sender, &lanes[i], &receivers[i].task, err)) return false;
+    }
+    return true;
+}
+
+static bool lay_out(struct job *job, const struct graph *graph, const struct binding *bindings,
+                    struct error *err) {
+    struct plan plan = plan_of(graph, job->arena);
+    const size_t *first = add_tasks(job, graph, &plan, bindings);
+    for (const struct edge *edge = plan.edges; edge < plan.edges + plan.edge_count; edge++) {
+        for (uint32_t i = 0; i < plan.chains[edge->from].parallelism; i++) {
+            if (!add_outlet(job, &job->runners[first[edge->from] + i].task, edge->kind,
+                            &job->runners[first[edge->to]], err))
+                return false;
+        }
+    }
+    for (size_t i = 0; i < job->commons.task_count; i++) {
+        struct task *task = &job->runners[i].task;
+        task->watched =
+            arena_alloc(job->arena, (task->input_count + task->lane_count + 3) * sizeof *task->watched);
+        job->commons.progress[i] = task->head->type->record ? TIME_MAX : TIME_MIN;
+    }
+    return true;
+}
+
+static void *run(void *argument) {
+    struct runner *runner = argument;
+    task_run(&runner->task);
+    if (!--runner->job->running) eventfd_write(runner->job->finished_fd, 1);
+    return NULL;
+}
+
+static bool start_threads(struct job *job, struct error *err) {
+    job->running = job->commons.task_count;
+    for (; job->started < job->commons.task_count; job->started++) {
+        struct runner *runner = &job->runners[job->started];
+        int failure = pthread_create(&runner->task.thread, NULL, run, runner);
+        if (failure) return error_set(err, "starting a task: %s", strerror(failure));
+    }
+    return true;
+}
+
+struct job *job_start(const struct graph *graph, const struct binding *bindings, const struct clock *clock,
+                      struct error *err) {
+    struct arena *arena = arena_new();
+    struct job *job = arena_alloc(arena, sizeof *job);
+    job->arena = arena;
+    job->commons.clock = clock;
+    job->commons.stop_fd = eventfd(0, EFD_CLOEXEC);
+    job->commons.failure_fd = eventfd(0, EFD_CLOEXEC);
+    job->finished_fd = eventfd(0, EFD_CLOEXEC);
+    bool ok = (job->commons.stop_fd >= 0 && job->commons.failure_fd >= 0 && job->finished_fd >= 0) ||
+              error_from_errno(err, "starting a job");
+    if (ok && lay_out(job, graph, bindings, err) && start_threads(job, err)) return job;
+    commons_fail(&job->commons, err);
+    job_finish(job, err);
+    return NULL;
+}
+
+void job_stop(struct job *job) {
+    job->commons.stopping = true;
+    eventfd_write(job->commons.stop_fd, 1);
+}
+
+int job_finished_fd(const struct job *job) {
+    return job->finished_fd;
+}
+
+static void close_channels(struct task *task) {
+    for (size_t i = 0; i < task->lane_count; i++) {
+        channel_close(&task->lanes[i]->end);
+        buffer_fini(&task->lanes[i]->elements);
+        nng_msg_free(task->lanes[i]->unsent);
+    }
+    for (size_t i = 0; i < task->input_count; i++) channel_close(&task->inputs[i]->end);
+}
+
+bool job_finish(struct job *job, struct error *err) {
+    for (size_t i = 0; i < job->started; i++) pthread_join(job->runners[i].task.thread, NULL);
+    for (size_t i = 0; i < job->commons.task_count; i++) close_channels(&job->runners[i].task);
+    bool ok = !job->commons.failed;
+    if (!ok) *err = job->commons.failure;
+    close(job->commons.stop_fd);
+    close(job->commons.failure_fd);
+    close(job->finished_fd);
+    arena_free(job->arena);
+    return ok;
+}

@@ -1,0 +1,59 @@
+/* What an operator implements, and what it may call. An instance belongs to one task, so it needs no locks.
+ *
+ * A watermark W promises that no later record has a time before W. */
+#ifndef WEIR_STREAMS_OPERATOR_H
+#define WEIR_STREAMS_OPERATOR_H
+
+#include "base/report/error.h"
+#include "base/time/clock.h"
+#include "streams/record.h"
+
+/* An instance's place in its task. */
+struct stage;
+
+/* What may end the sleep of a task that has nothing to do, besides its input. */
+struct pause {
+    int fd; /* Watched for reading, unless it is -1. */
+    event_time longest;
+};
+
+struct operator_type {
+    /* NULL on failure. */
+    void *(*open)(const void *settings, struct stage *stage, struct error *err);
+    void (*close)(void *self);
+
+    /* The rest are optional. Where `watermark` or `end` is missing, they are passed on. */
+    void (*record)(void *self, const struct record *record);
+    void (*watermark)(void *self, event_time watermark);
+    /* Every input has ended. The operator calls stage_end() when it has, too. */
+    void (*end)(void *self, struct ending ending);
+    /* Called between batches and after a sleep, until the operator ends. It does about a millisecond's work
+     * that needs no input, and returns true if there is more. If not, it may shorten the pause. Sources live
+     * here. */
+    bool (*work)(void *self, struct pause *pause);
+};
+
+uint32_t stage_index(const struct stage *stage);
+uint32_t stage_parallelism(const struct stage *stage);
+const struct clock *stage_clock(const struct stage *stage);
+
+/* These wait while a receiver is behind. */
+void stage_emit(struct stage *stage, const struct record *record);
+/* One copy goes to each task that owns one of the keys. */
+void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
+                      size_t count);
+/* Ignored unless it is an advance. */
+void stage_watermark(struct stage *stage, event_time watermark);
+void stage_end(struct stage *stage, struct ending ending);
+
+/* Ends the whole job at once. The first failure is the one that is reported. */
+void stage_fail(struct stage *stage, const struct error *err);
+bool stage_failed(const struct stage *stage);
+/* The job has been asked to stop, so a source should end. */
+bool stage_stopping(const struct stage *stage);
+
+/* A source tells how far its own input has come, or TIME_MAX if it has none. It learns the least that any
+ * source of the job has told, which a source that has not yet spoken holds at TIME_MIN. */
+event_time stage_share_progress(struct stage *stage, event_time watermark);
+
+#endif

@@ -1,0 +1,61 @@
+#include "streams/order/run.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "streams/channel/batch.h"
+
+static bool fail(struct error *err) {
+    return error_from_errno(err, "keeping events in a temporary file in %s (TMPDIR chooses the folder)",
+                            g_get_tmp_dir());
+}
+
+struct run *run_new(unsigned level, struct error *err) {
+    char *path = g_build_filename(g_get_tmp_dir(), "weir-XXXXXX", NULL);
+    int fd = g_mkstemp(path);
+    FILE *file = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
+    if (!file) fail(err);
+    g_free(path);
+    if (!file) {
+        if (fd >= 0) close(fd);
+        return NULL;
+    }
+    enum { BUFFER_BYTES = 32 * 1024 };
+    struct run *run = alloc_bytes(sizeof *run + BUFFER_BYTES);
+    *run = (struct run){.file = file, .level = level};
+    setvbuf(file, (char *)(run + 1), _IOFBF, BUFFER_BYTES);
+    return run;
+}
+
+void run_free(struct run *run) {
+    fclose(run->file);
+    buffer_fini(&run->data);
+    free(run);
+}
+
+bool run_write(struct run *run, const struct record *record, struct error *err) {
+    struct batch_item item = {
+        ITEM_RECORD, (uint32_t)record->size, record->time, {record->rank[0], record->rank[1]}};
+    run->unread++;
+    return (fwrite_unlocked(&item, sizeof item, 1, run->file) &&
+            fwrite_unlocked(record->data, 1, record->size, run->file) == record->size) ||
+           fail(err);
+}
+
+bool run_rewind(struct run *run, struct error *err) {
+    if (fflush(run->file) || fseek(run->file, 0, SEEK_SET)) return fail(err);
+    return run_advance(run, err);
+}
+
+bool run_advance(struct run *run, struct error *err) {
+    run->head.data = NULL;
+    if (!run->unread) return true;
+    struct batch_item item;
+    if (!fread_unlocked(&item, sizeof item, 1, run->file)) return fail(err);
+    char *data = buffer_room(&run->data, (size_t)item.size + 1);
+    if (fread_unlocked(data, 1, item.size, run->file) != item.size) return fail(err);
+    run->head = (struct record){item.time, {item.rank[0], item.rank[1]}, data, item.size};
+    run->unread--;
+    return true;
+}

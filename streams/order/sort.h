@@ -1,0 +1,13 @@
+/* An operator that passes its records on in order, as the watermark allows. */
+#ifndef WEIR_STREAMS_ORDER_SORT_H
+#define WEIR_STREAMS_ORDER_SORT_H
+
+#include "streams/operator.h"
+
+struct sort_settings {
+    size_t bytes_max;
+};
+
+extern const struct operator_type sort_operator;
+
+#endif

@@ -1,0 +1,134 @@
+#include "streams/order/sorter.h"
+
+#include <stdlib.h>
+
+#include "base/memory/pool.h"
+#include "streams/order/heap.h"
+#include "streams/order/run.h"
+
+/* So many runs of one level are merged into one of the next. */
+enum { RUNS_MERGED = 32 };
+
+struct sorter {
+    struct pool pool;
+    struct record_heap heap;
+    size_t bytes, bytes_max;
+    struct run **runs; /* Their levels never rise. */
+    size_t run_count, run_capacity;
+    struct record yielded; /* Its data is the pool's. */
+    bool failed;
+    struct error failure;
+};
+
+struct sorter *sorter_new(size_t bytes_max) {
+    struct sorter *sorter = alloc_zeroed(1, sizeof *sorter);
+    sorter->bytes_max = bytes_max;
+    return sorter;
+}
+
+static struct record copy_of(struct sorter *sorter, const struct record *record) {
+    struct record copy = *record;
+    copy.data = memcpy(pool_take(&sorter->pool, record->size + 1), record->data, record->size);
+    sorter->bytes += record->size + 2 * sizeof copy;
+    return copy;
+}
+
+static void forget(struct sorter *sorter, struct record *record) {
+    if (!record->data) return;
+    pool_give(&sorter->pool, (void *)record->data, record->size + 1);
+    sorter->bytes -= record->size + 2 * sizeof *record;
+    record->data = NULL;
+}
+
+void sorter_free(struct sorter *sorter) {
+    if (!sorter) return;
+    forget(sorter, &sorter->yielded);
+    for (size_t i = 0; i < sorter->heap.count; i++) forget(sorter, &sorter->heap.items[i]);
+    for (size_t i = 0; i < sorter->run_count; i++) run_free(sorter->runs[i]);
+    free(sorter->runs);
+    record_heap_fini(&sorter->heap);
+    pool_fini(&sorter->pool);
+    free(sorter);
+}
+
+/* Among the runs from `first` on, of which there must be one. */
+static size_t earliest_run(const struct sorter *sorter, size_t first) {
+    size_t earliest = first;
+    for (size_t i = first + 1; i < sorter->run_count; i++) {
+        if (record_precedes(&sorter->runs[i]->head, &sorter->runs[earliest]->head)) earliest = i;
+    }
+    return earliest;
+}
+
+static bool advance_run(struct sorter *sorter, size_t index) {
+    bool ok = run_advance(sorter->runs[index], &sorter->failure);
+    if (sorter->runs[index]->head.data) return ok;
+    run_free(sorter->runs[index]);
+    memmove(sorter->runs + index, sorter->runs + index + 1,
+            (--sorter->run_count - index) * sizeof(struct run *));
+    return ok;
+}
+
+/* Takes over the run, which is complete if `ok`. */
+static bool add_run(struct sorter *sorter, struct run *run, bool ok) {
+    sorter->runs =
+        alloc_reserve(sorter->runs, &sorter->run_capacity, sorter->run_count + 1, sizeof(struct run *));
+    sorter->runs[sorter->run_count++] = run;
+    return ok && run_rewind(run, &sorter->failure);
+}
+
+static bool merge_runs(struct sorter *sorter, size_t first) {
+    struct run *merged = run_new(sorter->runs[first]->level + 1, &sorter->failure);
+    bool ok = merged != NULL;
+    while (ok && sorter->run_count > first) {
+        size_t index = earliest_run(sorter, first);
+        ok = run_write(merged, &sorter->runs[index]->head, &sorter->failure) && advance_run(sorter, index);
+    }
+    return merged && add_run(sorter, merged, ok);
+}
+
+static bool spill(struct sorter *sorter) {
+    struct run *run = run_new(0, &sorter->failure);
+    bool ok = run != NULL;
+    while (ok && sorter->heap.count) {
+        struct record record = record_heap_pop(&sorter->heap);
+        ok = run_write(run, &record, &sorter->failure);
+        forget(sorter, &record);
+    }
+    ok = run && add_run(sorter, run, ok);
+    while (ok && sorter->run_count >= RUNS_MERGED) {
+        size_t first = sorter->run_count - RUNS_MERGED;
+        if (sorter->runs[first]->level != sorter->runs[sorter->run_count - 1]->level) break;
+        ok = merge_runs(sorter, first);
+    }
+    return ok;
+}
+
+void sorter_add(struct sorter *sorter, const struct record *record) {
+    if (sorter->failed) return;
+    record_heap_push(&sorter->heap, copy_of(sorter, record));
+    if (sorter->bytes > sorter->bytes_max) sorter->failed = !spill(sorter);
+}
+
+const struct record *sorter_next(struct sorter *sorter, event_time limit) {
+    forget(sorter, &sorter->yielded);
+    if (sorter->failed) return NULL;
+    const struct record *in_memory = sorter->heap.count ? sorter->heap.items : NULL;
+    if (sorter->run_count) {
+        size_t index = earliest_run(sorter, 0);
+        const struct record *on_disk = &sorter->runs[index]->head;
+        if (on_disk->time < limit && (!in_memory || record_precedes(on_disk, in_memory))) {
+            sorter->yielded = copy_of(sorter, on_disk);
+            sorter->failed = !advance_run(sorter, index);
+            return &sorter->yielded;
+        }
+    }
+    if (!in_memory || in_memory->time >= limit) return NULL;
+    sorter->yielded = record_heap_pop(&sorter->heap);
+    if (sorter->heap.count) __builtin_prefetch(sorter->heap.items->data);
+    return &sorter->yielded;
+}
+
+const struct error *sorter_failure(const struct sorter *sorter) {
+    return sorter->failed ? &sorter->failure : NULL;
+}

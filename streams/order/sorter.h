@@ -1,0 +1,23 @@
+/* Holds records, and yields them in order. Past a budget of memory it moves them to sorted runs on disk, so
+ * any amount of input, in any order, costs bounded memory and O(n log n) time. A sorter belongs to one task.
+ */
+#ifndef WEIR_STREAMS_ORDER_SORTER_H
+#define WEIR_STREAMS_ORDER_SORTER_H
+
+#include "base/report/error.h"
+#include "streams/record.h"
+
+struct sorter;
+
+struct sorter *sorter_new(size_t bytes_max);
+/* Accepts NULL. */
+void sorter_free(struct sorter *sorter);
+/* Copies the record. */
+void sorter_add(struct sorter *sorter, const struct record *record);
+/* The earliest record if its time is before `limit`, or NULL. It lasts until the next call of this function.
+ */
+const struct record *sorter_next(struct sorter *sorter, event_time limit);
+/* NULL, or what went wrong with the disk. After that, the sorter neither keeps nor yields anything. */
+const struct error *sorter_failure(const struct sorter *sorter);
+
+#endif

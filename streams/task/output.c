@@ -1,0 +1,73 @@
+/* Gathers a task's elements into batches, and sends them. */
+#include "streams/task/task.h"
+
+/* The longest that a busy task keeps an element back, and the shortest time between bare watermarks. */
+static const event_time FLUSH_INTERVAL = 5 * MILLISECOND;
+
+static bool has_news(const struct task *task, const struct lane *lane) {
+    return lane->elements.size || lane->watermark < task->tail->watermark;
+}
+
+static void add_watermark(const struct task *task, struct lane *lane) {
+    if (lane->watermark >= task->tail->watermark) return;
+    lane->watermark = task->tail->watermark;
+    batch_add(&lane->elements, ITEM_WATERMARK, &(struct record){.time = lane->watermark});
+}
+
+/* True if the lane has nothing left to send. */
+static bool try_to_send(struct task *task, struct lane *lane) {
+    while (lane->unsent || has_news(task, lane)) {
+        if (!lane->unsent) {
+            add_watermark(task, lane);
+            lane->unsent = channel_seal(&lane->end, buffer_text(&lane->elements));
+            lane->elements.size = 0;
+        }
+        struct error err;
+        enum channel_result result = channel_send(&lane->end, lane->unsent, &err);
+        if (result == CHANNEL_FAILED) commons_fail(task->commons, &err);
+        if (result != CHANNEL_DONE) return false;
+        lane->unsent = NULL;
+    }
+    return true;
+}
+
+/* While one lane is full the others are kept flowing, as its receiver may be waiting for theirs. */
+static void send_or_wait(struct task *task, struct lane *lane) {
+    while (!try_to_send(task, lane) && !task->commons->failed) {
+        size_t count = 0;
+        task->watched[count++] = (struct pollfd){task->commons->failure_fd, POLLIN, 0};
+        for (size_t i = 0; i < task->lane_count; i++) {
+            struct lane *other = task->lanes[i];
+            if (other == lane || !try_to_send(task, other))
+                task->watched[count++] = (struct pollfd){other->end.ready_fd, POLLIN, 0};
+        }
+        poll(task->watched, count, -1);
+    }
+    lane->elements.size = 0;
+}
+
+void output_add(struct task *task, struct lane *lane, enum item_type type, const struct record *record) {
+    batch_add(&lane->elements, type, record);
+    if (lane->elements.size >= BATCH_BYTES) send_or_wait(task, lane);
+}
+
+event_time output_flush(struct task *task, bool idle) {
+    event_time now = clock_steady(task->commons->clock), remaining = task->flushed_at + FLUSH_INTERVAL - now;
+    bool kept_back = false;
+    if (remaining <= 0) task->flushed_at = now;
+    for (size_t i = 0; i < task->lane_count; i++) {
+        struct lane *lane = task->lanes[i];
+        if (remaining <= 0 || (idle && (lane->elements.size || lane->unsent))) send_or_wait(task, lane);
+        kept_back |= has_news(task, lane);
+    }
+    return kept_back ? remaining : TIME_MAX;
+}
+
+void output_end(struct task *task, struct ending ending) {
+    for (size_t i = 0; i < task->lane_count; i++) {
+        add_watermark(task, task->lanes[i]);
+        batch_add(&task->lanes[i]->elements, ending.stopped ? ITEM_STOP : ITEM_END,
+                  &(struct record){.time = ending.watermark});
+    }
+    for (size_t i = 0; i < task->lane_count; i++) send_or_wait(task, task->lanes[i]);
+}

@@ -1,0 +1,88 @@
+/* Takes what an operator emits to the next one in its chain, or to the task's outlets. */
+#include "streams/task/task.h"
+
+uint32_t stage_index(const struct stage *stage) {
+    return stage->task->index;
+}
+
+uint32_t stage_parallelism(const struct stage *stage) {
+    return stage->task->parallelism;
+}
+
+const struct clock *stage_clock(const struct stage *stage) {
+    return stage->task->commons->clock;
+}
+
+void stage_emit(struct stage *stage, const struct record *record) {
+    stage_emit_keyed(stage, record, NULL, 0);
+}
+
+void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
+                      size_t count) {
+    if (stage->next) {
+        stage->next->type->record(stage->next->self, record);
+        return;
+    }
+    struct task *task = stage->task;
+    for (struct outlet *outlet = task->outlets; outlet < task->outlets + task->outlet_count; outlet++) {
+        uint64_t receivers =
+            outlet->kind == EDGE_FORWARD ? UINT64_C(1) << task->index % outlet->lane_count : 0;
+        for (size_t i = 0; i < count && outlet->kind == EDGE_KEYED; i++)
+            receivers |= UINT64_C(1) << key_owner(key_hashes[i], outlet->lane_count);
+        for (; receivers; receivers &= receivers - 1)
+            output_add(task, &outlet->lanes[__builtin_ctzll(receivers)], ITEM_RECORD, record);
+    }
+}
+
+void stage_take_watermark(struct stage *stage, event_time watermark) {
+    if (stage->type->watermark) {
+        stage->type->watermark(stage->self, watermark);
+    } else {
+        stage_watermark(stage, watermark);
+    }
+}
+
+/* The tail's watermark goes out with the next batch of each lane. */
+void stage_watermark(struct stage *stage, event_time watermark) {
+    if (watermark <= stage->watermark) return;
+    stage->watermark = watermark;
+    if (stage->next) stage_take_watermark(stage->next, watermark);
+}
+
+void stage_take_end(struct stage *stage, struct ending ending) {
+    if (stage->type->end) {
+        stage->type->end(stage->self, ending);
+    } else {
+        stage_end(stage, ending);
+    }
+}
+
+void stage_end(struct stage *stage, struct ending ending) {
+    INVARIANT(!stage->ended);
+    stage->ended = true;
+    if (!ending.stopped) stage_share_progress(stage, TIME_MAX);
+    if (stage->next) {
+        stage_take_end(stage->next, ending);
+    } else {
+        output_end(stage->task, ending);
+    }
+}
+
+void stage_fail(struct stage *stage, const struct error *err) {
+    commons_fail(stage->task->commons, err);
+}
+
+bool stage_failed(const struct stage *stage) {
+    return stage->task->commons->failed;
+}
+
+bool stage_stopping(const struct stage *stage) {
+    return stage->task->commons->stopping;
+}
+
+event_time stage_share_progress(struct stage *stage, event_time watermark) {
+    struct commons *commons = stage->task->commons;
+    commons->progress[stage->task->number] = watermark;
+    for (size_t i = 0; i < commons->task_count; i++) watermark = time_min(watermark, commons->progress[i]);
+    return watermark;
+}

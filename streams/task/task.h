@@ -1,0 +1,95 @@
+/* A task: one thread that runs a chain of operators between its channels. For the files of streams/ only.
+ *
+ *     inputs ═▶ stage ▸ stage ▸ stage ═▶ outlets, one for each edge, each with a lane to every receiver
+ */
+#ifndef WEIR_STREAMS_TASK_TASK_H
+#define WEIR_STREAMS_TASK_TASK_H
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "streams/channel/channel.h"
+#include "streams/graph/graph.h"
+#include "streams/operator.h"
+
+/* What the tasks of a job have in common. */
+struct commons {
+    const struct clock *clock;
+    atomic_bool stopping, failed;
+    int stop_fd, failure_fd;      /* Each becomes readable, and stays so. */
+    struct error failure;         /* Written by whoever sets `failed`. */
+    _Atomic event_time *progress; /* One for each task. */
+    size_t task_count;
+};
+
+struct stage {
+    const struct operator_type *type;
+    const void *settings;
+    void *self;
+    struct task *task;
+    struct stage *next;
+    event_time watermark; /* The last that it has sent. */
+    bool ended;
+};
+
+struct input {
+    struct channel_end end;
+    event_time watermark;
+    bool ended;
+};
+
+struct lane {
+    struct channel_end end;
+    struct buffer elements;
+    nng_msg *unsent;      /* A sealed batch that the channel has had no room for. */
+    event_time watermark; /* The last that was put in a batch. */
+};
+
+struct outlet {
+    enum edge_kind kind;
+    struct lane *lanes;
+    uint32_t lane_count;
+};
+
+struct task {
+    struct commons *commons;
+    const char *name;
+    size_t number; /* In the job. */
+    uint32_t index, parallelism;
+    pthread_t thread;
+    struct stage *head, *tail;
+
+    struct input **inputs;
+    size_t input_count, inputs_open;
+    event_time watermark;
+    struct ending ending;
+
+    struct outlet *outlets;
+    size_t outlet_count;
+    struct lane **lanes; /* Of all outlets. */
+    size_t lane_count;
+    event_time flushed_at;
+
+    struct pollfd *watched; /* Room for every input, every lane, and three more. */
+};
+
+/* task.c */
+void *task_run(void *task);
+void commons_fail(struct commons *commons, const struct error *err);
+
+/* stage.c: hands the stage what comes from before it. */
+void stage_take_watermark(struct stage *stage, event_time watermark);
+void stage_take_end(struct stage *stage, struct ending ending);
+
+/* input.c: handles at most one batch from each input. False if there was none. */
+bool input_receive(struct task *task);
+
+/* output.c */
+void output_add(struct task *task, struct lane *lane, enum item_type type, const struct record *record);
+/* Sends what has gathered, waiting for room if need be. A task that is `idle` sends its records at once; the
+ * rest waits for the flush interval. Returns how soon to call again. */
+event_time output_flush(struct task *task, bool idle);
+void output_end(struct task *task, struct ending ending);
+
+#endif
