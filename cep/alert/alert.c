@@ -1,0 +1,185 @@
+#include "cep/alert/alert.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+#include "base/containers/hash.h"
+#include "base/text/escape.h"
+#include "connectors/parcel.h"
+#include "patterns/route/key.h"
+
+void alert_writer_init(struct alert_writer *writer, const struct setup *setup) {
+    *writer = (struct alert_writer){.setup = setup};
+    evaluator_init(&writer->evaluator, setup->stream_names);
+}
+
+void alert_writer_fini(struct alert_writer *writer) {
+    evaluator_fini(&writer->evaluator);
+    free(writer->taken);
+    struct buffer *buffers[] = {&writer->message, &writer->identity, &writer->body, &writer->display,
+                                &writer->parcel};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_fini(buffers[i]);
+}
+
+const char *alert_kind(const struct match *match) {
+    return match->kind == MATCH_TIMEOUT ? "timeout" : "match";
+}
+
+static int by_step(const void *left, const void *right) {
+    const struct trail *a = *(const struct trail *const *)left, *b = *(const struct trail *const *)right;
+    return a->step != b->step ? a->step - b->step : (a->tick > b->tick) - (a->tick < b->tick);
+}
+
+static void list_pairs(struct alert_writer *writer, const struct trail *trail) {
+    bool in_order = true;
+    writer->taken_count = trail->length;
+    writer->taken =
+        alloc_reserve(writer->taken, &writer->taken_capacity, trail->length, sizeof(struct trail *));
+    for (; trail; trail = trail->earlier) {
+        writer->taken[trail->length - 1] = trail;
+        in_order &= !trail->earlier || trail->earlier->step <= trail->step;
+    }
+    if (!in_order) qsort(writer->taken, writer->taken_count, sizeof(struct trail *), by_step);
+}
+
+static void write_message(struct alert_writer *writer, const struct match *match) {
+    const struct rule_syntax *rule = match->rule->syntax;
+    const struct template *template = match->kind == MATCH_TIMEOUT ? rule->timeout_alert : rule->alert;
+    if (!template) buffer_add_string(&writer->message, rule->name);
+    for (size_t i = 0; template && i < template->count; i++)
+        value_write_plain(&writer->message, evaluate(&writer->evaluator, template->parts[i]));
+}
+
+/* ---- Ids. Receivers drop repeats by them, so these bytes must not change between releases. */
+
+static void add_number(struct buffer *identity, uint64_t number) {
+    number = htole64(number);
+    buffer_add(identity, &number, sizeof number);
+}
+
+static void add_digest(struct buffer *out, const struct buffer *identity) {
+    XXH128_hash_t digest = XXH3_128bits(identity->data, identity->size);
+    buffer_add_hex(out, digest.high64);
+    buffer_add_hex(out, digest.low64);
+}
+
+static void identify_incident(struct buffer *identity, const struct match *match) {
+    identity->size = 0;
+    buffer_add(identity, match->rule->syntax->name, strlen(match->rule->syntax->name) + 1);
+    buffer_add_text(identity, match->key);
+}
+
+static void identify_alert(struct alert_writer *writer, const struct match *match) {
+    struct buffer *identity = &writer->identity;
+    identify_incident(identity, match);
+    add_number(identity, match->rule->version);
+    add_number(identity, match->kind);
+    add_number(identity, (uint64_t)match->time);
+    for (size_t i = 0; i < writer->taken_count; i++) {
+        struct position position = writer->taken[i]->event->position;
+        const char *stream = writer->setup->stream_names[position.stream];
+        buffer_add(identity, stream, strlen(stream) + 1);
+        add_number(identity, (uint64_t)writer->taken[i]->step << 32 | position.partition);
+        add_number(identity, position.offset);
+    }
+}
+
+/* ---- JSON. */
+
+static void add_member_name(struct buffer *out, const char *name, size_t index) {
+    if (index) buffer_add_char(out, ',');
+    escape_json(out, text_of(name));
+    buffer_add_char(out, ':');
+}
+
+/* Valid JSON has line breaks only between its tokens. */
+static void add_on_one_line(struct buffer *out, struct text json) {
+    char *copy = memcpy(buffer_extend(out, json.size), json.data, json.size), *end = copy + json.size;
+    for (char *at = copy; (at = memchr(at, '\n', (size_t)(end - at)));) *at = ' ';
+    for (char *at = copy; (at = memchr(at, '\r', (size_t)(end - at)));) *at = ' ';
+}
+
+static void write_events(struct alert_writer *writer, const struct rule *rule) {
+    struct buffer *out = &writer->body;
+    buffer_add_string(out, ",\"events\":{");
+    for (size_t i = 0; i < writer->taken_count; i++) {
+        const struct trail *pair = writer->taken[i];
+        if (i && pair->step == writer->taken[i - 1]->step) {
+            buffer_add_char(out, ',');
+        } else {
+            if (i) buffer_add_char(out, ']');
+            add_member_name(out, rule->steps[pair->step].name, i);
+            buffer_add_char(out, '[');
+        }
+        add_on_one_line(out, event_json(pair->event));
+    }
+    buffer_add_string(out, "]}}");
+}
+
+static void write_values(struct alert_writer *writer, const struct match *match) {
+    const struct rule_syntax *rule = match->rule->syntax;
+    struct buffer *out = &writer->body;
+    struct text key = match->key;
+    buffer_add_string(out, ",\"key\":{");
+    for (size_t i = 0; i < rule->key_count; i++) {
+        add_member_name(out, rule->keys[i].name, i);
+        escape_json(out, key_next_part(&key));
+    }
+    buffer_add_string(out, "},\"message\":");
+    escape_json(out, buffer_text(&writer->message));
+    buffer_add_string(out, ",\"fields\":{");
+    for (size_t i = 0; i < rule->field_count; i++) {
+        add_member_name(out, rule->fields[i].name, i);
+        value_write_json(out, evaluate(&writer->evaluator, rule->fields[i].expr));
+    }
+    buffer_add_char(out, '}');
+}
+
+/* Returns where the incident starts. */
+static size_t write_heading(struct alert_writer *writer, const struct match *match) {
+    struct buffer *out = &writer->body;
+    buffer_add_string(out, "{\"id\":\"");
+    identify_alert(writer, match);
+    add_digest(out, &writer->identity);
+    buffer_add_string(out, "\",\"incident\":\"");
+    size_t incident_at = out->size;
+    identify_incident(&writer->identity, match);
+    add_digest(out, &writer->identity);
+    buffer_add_string(out, "\",\"rule\":");
+    escape_json(out, text_of(match->rule->syntax->name));
+    buffer_add_string(out, ",\"version\":\"");
+    buffer_add_hex(out, match->rule->version);
+    buffer_add_string(out, "\",\"kind\":\"");
+    buffer_add_string(out, alert_kind(match));
+    buffer_add_string(out, "\",\"severity\":\"");
+    buffer_add_string(out, match->rule->syntax->severity);
+    buffer_add_string(out, "\",\"time\":\"");
+    time_format(out, match->time);
+    buffer_add_char(out, '"');
+    return incident_at;
+}
+
+struct record alert_write(struct alert_writer *writer, const struct match *match) {
+    enum { DIGEST_DIGITS = 32 };
+    writer->message.size = writer->body.size = writer->display.size = writer->parcel.size = 0;
+    writer->evaluator.trail = match->trail;
+    writer->evaluator.event = match->trail->event;
+    list_pairs(writer, match->trail);
+    write_message(writer, match);
+    size_t incident_at = write_heading(writer, match);
+    write_values(writer, match);
+    size_t essential = writer->body.size;
+    write_events(writer, match->rule);
+    if (writer->setup->readable) alert_display(writer, match);
+    evaluator_forget(&writer->evaluator);
+
+    struct parcel parcel = {match->rule->syntax->name,
+                            {writer->body.data + incident_at, DIGEST_DIGITS},
+                            buffer_text(&writer->body),
+                            essential,
+                            buffer_text(&writer->display)};
+    parcel_pack(&writer->parcel, &parcel);
+    struct position last = match->trail->event->position;
+    uint64_t rank = (uint64_t)!match->at_deadline << 63 | (uint64_t)last.stream << 32 | last.partition;
+    return (struct record){match->time, {rank, last.offset}, writer->parcel.data, writer->parcel.size};
+}

@@ -1,0 +1,26 @@
+/* Makes the alert of a match. A writer belongs to one task. */
+#ifndef WEIR_CEP_ALERT_ALERT_H
+#define WEIR_CEP_ALERT_ALERT_H
+
+#include "cep/job/setup.h"
+#include "patterns/match/matcher.h"
+
+struct alert_writer {
+    const struct setup *setup;
+    struct evaluator evaluator;
+    const struct trail **taken; /* The match's (step, event) pairs, by step and then in order. */
+    size_t taken_count, taken_capacity;
+    struct buffer message, identity, body, display, parcel;
+};
+
+void alert_writer_init(struct alert_writer *writer, const struct setup *setup);
+void alert_writer_fini(struct alert_writer *writer);
+/* Returns a parcel, which lasts until the next call. Alerts of one time rank as their causes do: deadlines
+ * first, and then by the position of the last event. */
+struct record alert_write(struct alert_writer *writer, const struct match *match);
+
+/* display.c: fills `display`, given the message and the pairs. */
+void alert_display(struct alert_writer *writer, const struct match *match);
+const char *alert_kind(const struct match *match);
+
+#endif

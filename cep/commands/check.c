@@ -1,0 +1,34 @@
+/* weir check */
+#include "cep/commands/command.h"
+#include "cep/config/config.h"
+#include "cep/rules/files.h"
+
+static enum status check(const struct arguments *arguments) {
+    const char *config = argument_value(arguments, "config");
+    if (!config == !arguments->operands.count)
+        return command_misused(arguments, "name either pattern files or a config");
+    struct setup setup;
+    struct diagnostics diagnostics = {0};
+    setup_init(&setup, true);
+    if (config) {
+        config_load(&setup, config, &diagnostics);
+    } else {
+        rules_load(setup.rules, arguments->operands.items, arguments->operands.count, &diagnostics);
+    }
+    size_t warnings = diagnostics.warnings;
+    bool ok = command_show(&diagnostics);
+    if (ok)
+        printf("%zu rule%s, %zu warning%s\n", setup.rules->count, plural(setup.rules->count), warnings,
+               plural(warnings));
+    setup_fini(&setup);
+    return ok && !(warnings && argument_value(arguments, "strict")) ? STATUS_DONE : STATUS_USAGE;
+}
+
+static const struct flag flags[] = {
+    {"config", 'c', "FILE", "check a config and the rules that it names"},
+    {"strict", 0, NULL, "let warnings fail the check too"},
+    {0},
+};
+
+const struct command check_command = {"check", "RULES... | -c weir.yaml",
+                                      "Load rules, and report mistakes and likely traps", flags, check};

@@ -1,0 +1,113 @@
+/* weir demo: the service, with librdkafka's built-in cluster for a broker and made-up traffic for input. */
+#include <librdkafka/rdkafka.h>
+#include <librdkafka/rdkafka_mock.h>
+
+#include "cep/commands/service.h"
+#include "cep/demo/examples.h"
+#include "cep/demo/traffic.h"
+
+enum { PARTITIONS = 3, SPEED = 150, TICK_MS = 20 };
+
+struct demo {
+    struct setup setup;
+    struct service service;
+    struct kafka_client producer; /* It holds the cluster. */
+    const char *address;
+};
+
+static void produce(void *context, const char *topic, struct text event) {
+    rd_kafka_producev(context, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_VALUE((char *)event.data, event.size),
+                      RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_END);
+}
+
+static bool start_cluster(struct demo *demo, struct error *err) {
+    static const struct property properties[] = {
+        {"test.mock.num.brokers", "1"}, {"sticky.partitioning.linger.ms", "0"}, {NULL, NULL}};
+    struct kafka_role role = {
+        .type = RD_KAFKA_PRODUCER, .defaults = properties, .chosen = &(struct properties){0}};
+    if (!kafka_client_open(&demo->producer, &role, &demo->setup.log, err)) return false;
+    rd_kafka_mock_cluster_t *cluster = rd_kafka_handle_mock_cluster(demo->producer.handle);
+    demo->address = rd_kafka_mock_cluster_bootstraps(cluster);
+    for (const char *const *topic = traffic_topics; *topic; topic++)
+        rd_kafka_mock_topic_create(cluster, *topic, PARTITIONS, 1);
+    rd_kafka_mock_topic_create(cluster, "alerts", 1, 1);
+    return true;
+}
+
+static bool configure(struct demo *demo, bool json) {
+    struct setup *setup = &demo->setup;
+    setup_add_property(setup, &setup->kafka, (struct property){"bootstrap.servers", demo->address});
+    for (const char *const *topic = traffic_topics; *topic; topic++)
+        setup_add_topic(setup, setup_stream(setup, *topic), *topic, true);
+    setup_add_sink(setup, "alerts", "alerts");
+    setup_add_sink(setup, "stdout", NULL);
+    setup_choose_display(setup, json);
+    setup->readable = !json;
+    setup->log.least = LOG_WARNING;
+    struct diagnostics diagnostics = {0};
+    for (const struct source *source = example_rules; source->path; source++)
+        ruleset_add(setup->rules, source, &diagnostics);
+    return command_show(&diagnostics);
+}
+
+/* The story lies in the past, and is told so fast that it reaches the present as it ends. */
+static void tell_story(struct demo *demo, bool stay) {
+    const struct clock *clock = clock_system();
+    event_time began = clock_wall(clock) / SECOND * SECOND, story = TRAFFIC_STORY_SECONDS * SECOND;
+    struct traffic traffic = {
+        .start = began + story / SPEED - story, .deliver = produce, .context = demo->producer.handle};
+    event_time ends = stay ? TIME_MAX : began + story / SPEED + 2 * SECOND;
+    bool announced = !stay;
+    for (event_time now = began; now < ends && service_wait(&demo->service, TICK_MS);
+         now = clock_wall(clock)) {
+        event_time reached = now - began < story / SPEED ? (now - began) * SPEED : now - traffic.start;
+        while (traffic.second * SECOND < reached) traffic_advance(&traffic);
+        if (announced || reached < story) continue;
+        fprintf(
+            stderr,
+            "\nThe traffic goes on in real time until Ctrl-C. To look at it:\n  kcat -C -b %s -t alerts\n",
+            demo->address);
+        announced = true;
+    }
+    buffer_fini(&traffic.event);
+}
+
+static enum status demo_with(struct demo *demo, const struct arguments *arguments) {
+    struct error err;
+    if (!service_catch_signals(&demo->service, &err) || !start_cluster(demo, &err))
+        return command_failed(&err);
+    if (!configure(demo, argument_value(arguments, "json") != NULL)) return STATUS_FAILED;
+    fprintf(stderr,
+            "A Kafka broker is listening on %s. Half an hour of a shop's traffic goes through it in %d "
+            "seconds,\nand weir matches the %zu rules of examples/rules/ against it.\n\n",
+            demo->address, TRAFFIC_STORY_SECONDS / SPEED, demo->setup.rules->count);
+    if (!pipeline_start(&demo->service.pipeline, &demo->setup, &err)) return command_failed(&err);
+    tell_story(demo, argument_value(arguments, "stay") != NULL);
+    enum status status = service_finish(&demo->service);
+    fputc('\n', stderr);
+    demo->setup.log = (struct log){.file = stderr};
+    pipeline_summarize(&demo->service.pipeline);
+    return status;
+}
+
+static enum status demo(const struct arguments *arguments) {
+    if (arguments->operands.count)
+        return command_misused(arguments, "unexpected `%s`", arguments->operands.items[0]);
+    struct demo demo = {0};
+    setup_init(&demo.setup, true);
+
+    enum status status = demo_with(&demo, arguments);
+    kafka_client_close(&demo.producer);
+    setup_fini(&demo.setup);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"stay", 0, NULL, "keep the broker and the traffic going until Ctrl-C"},
+    {"json", 0, NULL, "print the alerts as JSON"},
+    {0},
+};
+
+const struct command demo_command = {"demo", "[--stay] [--json]",
+                                     "Show weir at work on a built-in broker, with nothing to set up", flags,
+                                     demo};

@@ -1,0 +1,232 @@
+#include "cep/config/yaml.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <libfyaml.h>
+#include <stdlib.h>
+
+#include "cep/rules/files.h"
+
+enum { CONFIG_BYTES_MAX = 1 << 20 };
+
+/* A secret's value runs to the end of its line, and over any lines after it that are indented further. */
+static struct text without_secrets(struct arena *arena, struct text text) {
+    static const char pattern[] =
+        "^( *).*?(?:passw|secret|token|jaas|\\.pem|oauthbearer\\.config)[\\w.]*[\"']?[ \\t]*[:= "
+        "](.*(?:\\n\\1 .*)*)";
+    char *copy = arena_copy(arena, text.data, text.size);
+    GRegex *regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    GMatchInfo *found = NULL;
+    for (g_regex_match_full(regex, text.data, (gssize)text.size, 0, 0, &found, NULL);
+         g_match_info_matches(found); g_match_info_next(found, NULL)) {
+        int at = 0, end = 0;
+        for (g_match_info_fetch_pos(found, 2, &at, &end); at < end; at++)
+            copy[at] = is_space(copy[at]) ? copy[at] : '*';
+    }
+    g_match_info_free(found);
+    g_regex_unref(regex);
+    return (struct text){copy, text.size};
+}
+
+static struct span span_of(struct fy_token *token, const struct yaml *yaml, struct span otherwise) {
+    const struct fy_mark *start = token ? fy_token_start_mark(token) : NULL,
+                         *end = token ? fy_token_end_mark(token) : NULL;
+    if (!start || !end || end->input_pos > yaml->source.text.size || start->input_pos > end->input_pos)
+        return otherwise;
+    return (struct span){(uint32_t)start->input_pos, (uint32_t)(end->input_pos - start->input_pos)};
+}
+
+static void report_syntax(struct yaml *yaml, struct fy_diag *diag, struct text text) {
+    void *cursor = NULL;
+    const struct fy_diag_error *error = fy_diag_errors_iterate(diag, &cursor);
+    struct span span = error ? span_of(error->fyt, yaml, (struct span){0}) : (struct span){0};
+    const char *line = memrchr(text.data, '\n', span.offset);
+    line = line ? line + 1 : text.data;
+    const char *hint = memmem(line, strcspn(line, "\n"), "${", 2)
+                           ? "inside { } or [ ], put \"${NAME}\" in quotes"
+                           : "indent with spaces, and put quotes around a value that has : # { or [ in it";
+    diagnose_error(yaml->diagnostics, &yaml->source, span, "this is not valid YAML: %s\n%s",
+                   error ? error->msg : "it has no settings", hint);
+}
+
+static void release_document(void *document) {
+    fy_document_destroy(document);
+}
+
+bool yaml_load(struct yaml *yaml, const char *path, struct setting *root) {
+    if (!source_read(&yaml->source, yaml->arena, path, CONFIG_BYTES_MAX, yaml->diagnostics)) return false;
+    struct text text = yaml->source.text;
+    yaml->source.text = without_secrets(yaml->arena, text);
+    if (!diagnose_encoding(yaml->diagnostics, &yaml->source)) return false;
+    struct fy_diag_cfg quiet;
+    fy_diag_cfg_default(&quiet);
+    quiet.fp = NULL;
+    struct fy_diag *diag = fy_diag_create(&quiet);
+    fy_diag_set_collect_errors(diag, true);
+    struct fy_document *document = fy_document_build_from_string(
+        &(struct fy_parse_cfg){.flags = FYPCF_QUIET | FYPCF_RESOLVE_DOCUMENT, .diag = diag}, text.data,
+        text.size);
+    if (document) {
+        arena_own(yaml->arena, document, release_document);
+        *root = (struct setting){.yaml = yaml, .node = fy_document_root(document), .name = "the config"};
+    } else {
+        report_syntax(yaml, diag, text);
+    }
+    fy_diag_unref(diag);
+    return document != NULL;
+}
+
+bool setting_fail(struct setting setting, struct span span, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    diagnose_verror(setting.yaml->diagnostics, &setting.yaml->source, span, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static struct setting with_node(struct setting setting, struct fy_node *node) {
+    struct fy_token *token = node && fy_node_is_scalar(node) ? fy_node_get_scalar_token(node) : NULL;
+    bool empty = !node || (fy_node_is_scalar(node) && fy_node_get_style(node) != FYNS_DOUBLE_QUOTED &&
+                           fy_node_get_style(node) != FYNS_SINGLE_QUOTED && !fy_node_get_scalar_length(node));
+    setting.node = empty ? NULL : node;
+    setting.span = empty ? setting.name_span : span_of(token, setting.yaml, setting.name_span);
+    return setting;
+}
+
+static bool next_pair(struct setting mapping, void **cursor, struct setting *pair) {
+    struct fy_node_pair *next = mapping.node && fy_node_is_mapping(mapping.node)
+                                    ? fy_node_mapping_iterate(mapping.node, cursor)
+                                    : NULL;
+    if (!next) return false;
+    struct setting key = with_node(mapping, fy_node_pair_key(next));
+    const char *name = key.node ? fy_node_get_scalar0(key.node) : NULL;
+    *pair = with_node((struct setting){.yaml = mapping.yaml, .name = name ? name : "", .name_span = key.span},
+                      fy_node_pair_value(next));
+    return true;
+}
+
+bool setting_next_pair(struct setting mapping, void **cursor, struct setting *pair) {
+    if (!mapping.node || fy_node_is_mapping(mapping.node)) return next_pair(mapping, cursor, pair);
+    return setting_fail(
+        mapping, mapping.span,
+        "`%s` takes keys with values\nwrite each as `key: value`, with a space after the colon",
+        mapping.name);
+}
+
+bool setting_next_item(struct setting list, void **cursor, struct setting *item) {
+    if (list.node && fy_node_is_sequence(list.node)) {
+        struct fy_node *node = fy_node_sequence_iterate(list.node, cursor);
+        *item = with_node(list, node);
+        return node != NULL;
+    }
+    bool first = !*cursor;
+    *cursor = list.node;
+    *item = list;
+    return first && list.node;
+}
+
+static void suggest(struct setting setting, struct span span, const char *problem, const char *word,
+                    const char *const *choices) {
+    struct nearest nearest = {.word = text_of(word)};
+    struct buffer all = {0};
+    for (size_t i = 0; choices[i]; i++) {
+        nearest_offer(&nearest, choices[i]);
+        buffer_printf(&all, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    if (nearest.best) {
+        setting_fail(setting, span, "%s\ndid you mean `%s`?", problem, nearest.best);
+    } else {
+        setting_fail(setting, span, "%s\nwrite %s", problem, buffer_string(&all));
+    }
+    buffer_fini(&all);
+}
+
+void setting_allow(struct setting mapping, const char *const *names) {
+    struct setting pair;
+    for (void *cursor = NULL; setting_next_pair(mapping, &cursor, &pair);) {
+        if (!g_strv_contains(names, pair.name))
+            suggest(pair, pair.name_span, "unknown key", pair.name, names);
+    }
+}
+
+struct setting setting_get(struct setting mapping, const char *name) {
+    struct setting pair;
+    for (void *cursor = NULL; next_pair(mapping, &cursor, &pair);) {
+        if (strcmp(pair.name, name) == 0) return pair;
+    }
+    return (struct setting){mapping.yaml, NULL, name, mapping.name_span, mapping.name_span};
+}
+
+/* $${ stands for ${ itself. */
+static bool expand(struct buffer *out, struct setting setting, const char *text) {
+    for (const char *opener, *closer; (opener = strstr(text, "${")) && (closer = strchr(opener, '}'));
+         text = closer + 1) {
+        const char *name = arena_copy(setting.yaml->arena, opener + 2, (size_t)(closer - opener - 2)),
+                   *value = getenv(name);
+        bool escaped = opener > text && opener[-1] == '$';
+        buffer_add(out, text, (size_t)(opener - text));
+        if (escaped) value = arena_printf(setting.yaml->arena, "{%s}", name);
+        if (!value)
+            return setting_fail(
+                setting, setting.span,
+                "the environment variable %s is not set\nset it, or write $${ for a literal ${", name);
+        buffer_add_string(out, value);
+    }
+    buffer_add_string(out, text);
+    return true;
+}
+
+const char *setting_string(struct setting setting) {
+    if (!setting.node) return NULL;
+    if (!fy_node_is_scalar(setting.node)) {
+        setting_fail(setting, setting.span,
+                     "`%s` takes a single value\nput quotes around one that starts with { or [",
+                     setting.name);
+        return NULL;
+    }
+    struct buffer text = {0};
+    const char *string = expand(&text, setting, fy_node_get_scalar0(setting.node))
+                             ? arena_printf(setting.yaml->arena, "%s", buffer_string(&text))
+                             : NULL;
+    buffer_fini(&text);
+    return string;
+}
+
+const char *setting_path(struct setting setting) {
+    const char *path = setting_string(setting), *config = setting.yaml->source.path,
+               *slash = strrchr(config, '/');
+    if (!path || *path == '/' || !slash || strcmp(path, "-") == 0) return path;
+    return arena_printf(setting.yaml->arena, "%.*s/%s", (int)(slash - config), config, path);
+}
+
+int setting_choice(struct setting setting, const char *const *choices, int otherwise) {
+    const char *word = setting_string(setting);
+    if (!word) return otherwise;
+    for (int i = 0; choices[i]; i++) {
+        if (text_is_like(text_of(word), choices[i])) return i;
+    }
+    suggest(setting, setting.span, arena_printf(setting.yaml->arena, "`%s` cannot be this", setting.name),
+            word, choices);
+    return otherwise;
+}
+
+event_time setting_duration(struct setting setting, const char *endless, event_time otherwise) {
+    const char *text = setting_string(setting);
+    event_time duration = 0;
+    if (!text) return otherwise;
+    if (endless && text_is_like(text_of(text), endless)) return TIME_MAX;
+    if (strcmp(text, "0") == 0 || duration_parse(text_of(text), &duration)) return duration;
+    setting_fail(setting, setting.span,
+                 "`%s` takes a duration\nwrite a number and its unit with no space: 250ms, 30s, 10m or 1h30m",
+                 setting.name);
+    return otherwise;
+}
+
+uint64_t setting_number(struct setting setting, uint64_t least, uint64_t most, uint64_t otherwise) {
+    const char *text = setting_string(setting);
+    guint64 number = otherwise;
+    if (!text || g_ascii_string_to_unsigned(text, 10, least, most, &number, NULL)) return number;
+    setting_fail(setting, setting.span, "`%s` takes a whole number from %" PRIu64 " to %" PRIu64,
+                 setting.name, least, most);
+    return otherwise;
+}

@@ -1,0 +1,80 @@
+#include "cep/demo/traffic.h"
+
+#include <inttypes.h>
+
+#include "base/containers/hash.h"
+
+const char *const traffic_topics[] = {"auth", "orders", "payments", "sensors", "web", NULL};
+
+/* A number below `limit` that depends only on the second and the purpose. */
+static unsigned draw(int64_t second, int64_t purpose, unsigned limit) {
+    return (unsigned)(hash_bytes((int64_t[]){second, purpose}, 2 * sizeof(int64_t)) % limit);
+}
+
+PRINTF_LIKE(3, 4)
+static void emit(struct traffic *traffic, const char *topic, const char *members, ...) {
+    struct buffer *event = &traffic->event;
+    event->size = 0;
+    buffer_add_string(event, "{\"time\":\"");
+    time_format(event, traffic->start + traffic->second * SECOND);
+    buffer_add_string(event, "\",");
+    va_list values;
+    va_start(values, members);
+    buffer_vprintf(event, members, values);
+    va_end(values);
+    buffer_add_char(event, '}');
+    traffic->deliver(traffic->context, topic, buffer_text(event));
+}
+
+static void log_in(struct traffic *traffic, unsigned user, const char *network, unsigned host,
+                   bool succeeds) {
+    emit(traffic, "auth", "\"user\":\"user%u\",\"src_ip\":\"%s.%u\",\"outcome\":\"%s\"", user, network, host,
+         succeeds ? "success" : "failure");
+}
+
+static void pay(struct traffic *traffic, int64_t order, unsigned card, unsigned cents) {
+    emit(traffic, "payments", "\"order_id\":\"o%" PRId64 "\",\"card\":\"card%u\",\"amount\":%u.%02u", order,
+         card, cents / 100, cents % 100);
+}
+
+static void request(struct traffic *traffic, const char *network, unsigned host, const char *url,
+                    int status) {
+    emit(traffic, "web", "\"src_ip\":\"%s.%u\",\"http\":{\"url\":\"%s\",\"status\":%d}", network, host, url,
+         status);
+}
+
+static void everyday(struct traffic *traffic, int64_t second) {
+    enum { PAYMENT_DELAY = 40, UNPAID_ORDER = 420, SENSORS = 12, FAILING_SENSOR = 7, SENSOR_FAILS_AT = 900 };
+    static const char *const pages[] = {"/",         "/search?q=lamp", "/cart", "/products/118",
+                                        "/checkout", "/help"};
+    unsigned user = 1000 + draw(second, 1, 400);
+    log_in(traffic, user, "192.0.2", user % 250, draw(second, 2, 12) != 0);
+    for (int i = 0; i < 3; i++)
+        request(traffic, "192.0.2", draw(second, 10 + i, 250), pages[draw(second, 20 + i, COUNT_OF(pages))],
+                200);
+
+    int64_t ordered = second - PAYMENT_DELAY;
+    emit(traffic, "orders", "\"id\":\"o%" PRId64 "\",\"total\":%u", second, 10 + draw(second, 3, 190));
+    if (ordered >= 0 && ordered != UNPAID_ORDER)
+        pay(traffic, ordered, 1000 + draw(ordered, 4, 900), 100 * (10 + draw(ordered, 3, 190)));
+
+    unsigned sensor = (unsigned)(second % SENSORS);
+    if (sensor == FAILING_SENSOR && second > SENSOR_FAILS_AT) return;
+    int warming = sensor == 3 && second > 1400 && second < 1460 ? (int)(second - 1400) / 3 : 0;
+    emit(traffic, "sensors", "\"device\":\"freezer%u\",\"celsius\":%d", sensor,
+         -20 + (int)draw(second, 5, 2) + warming);
+}
+
+static void incidents(struct traffic *traffic, int64_t second) {
+    if (second >= 150 && second <= 185 && second % 5 == 0) log_in(traffic, 17, "203.0.113", 9, second == 185);
+    if (second >= 400 && second <= 460 && second % 20 == 0)
+        pay(traffic, 90000 + second, 42, second == 460 ? 149900 : 50 + draw(second, 6, 100));
+    if (second == 700) request(traffic, "198.51.100", 23, "/static/../../../etc/passwd", 400);
+    if (second == 745) request(traffic, "198.51.100", 23, "/admin/backup/customers.sql", 200);
+}
+
+void traffic_advance(struct traffic *traffic) {
+    everyday(traffic, traffic->second);
+    incidents(traffic, traffic->second);
+    traffic->second++;
+}

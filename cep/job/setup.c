@@ -1,0 +1,74 @@
+#include "cep/job/setup.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void setup_init(struct setup *setup, bool live) {
+    enum { DEFAULT_PARALLELISM_MAX = 8 };
+    *setup = (struct setup){.arena = arena_new(),
+                            .rules = ruleset_new(),
+                            .log = {stderr, live ? clock_system() : NULL, LOG_INFO},
+                            .parallelism = MIN(g_get_num_processors(), (guint)DEFAULT_PARALLELISM_MAX),
+                            .live = live};
+}
+
+void setup_fini(struct setup *setup) {
+    ruleset_free(setup->rules);
+    arena_free(setup->arena);
+}
+
+struct stream *setup_find_stream(const struct setup *setup, const char *name) {
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        if (strcmp(setup->stream_names[i], name) == 0) return setup->streams[i];
+    }
+    return NULL;
+}
+
+struct stream *setup_stream(struct setup *setup, const char *name) {
+    struct stream *stream = setup_find_stream(setup, name);
+    if (stream) return stream;
+    stream = arena_alloc(setup->arena, sizeof *stream);
+    *stream = (struct stream){.name = arena_printf(setup->arena, "%s", name),
+                              .index = (uint32_t)setup->stream_count,
+                              .policy = {setup->live ? 2 * SECOND : TIME_MAX, 5 * SECOND, false}};
+    setup->streams = arena_extend(setup->arena, setup->streams, stream->index, sizeof(struct stream *));
+    setup->stream_names = arena_extend(setup->arena, setup->stream_names, stream->index, sizeof(char *));
+    setup->streams[stream->index] = stream;
+    setup->stream_names[setup->stream_count++] = stream->name;
+    return stream;
+}
+
+void setup_add_file(struct setup *setup, const struct stream *stream, const char *path) {
+    uint32_t partition = 0;
+    for (size_t i = 0; i < setup->file_count; i++) partition += setup->files[i].stream == stream;
+    setup->files = arena_extend(setup->arena, setup->files, setup->file_count, sizeof *setup->files);
+    setup->files[setup->file_count++] = (struct input_file){stream, path, partition};
+}
+
+void setup_add_topic(struct setup *setup, const struct stream *stream, const char *name, bool from_earliest) {
+    uint32_t number = 0;
+    for (size_t i = 0; i < setup->topic_count; i++) number += setup->topics[i].stream == stream;
+    setup->topics = arena_extend(setup->arena, setup->topics, setup->topic_count, sizeof *setup->topics);
+    setup->topics[setup->topic_count++] = (struct input_topic){stream, name, number, from_earliest};
+}
+
+void setup_add_property(struct setup *setup, struct properties *properties, struct property property) {
+    properties->items = arena_extend(setup->arena, properties->items, properties->count, sizeof property);
+    properties->items[properties->count++] = property;
+}
+
+struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic) {
+    setup->sinks = arena_extend(setup->arena, setup->sinks, setup->sink_count, sizeof *setup->sinks);
+    struct sink_setup *sink = &setup->sinks[setup->sink_count++];
+    *sink = (struct sink_setup){.name = name, .topic = topic};
+    for (size_t i = 0; i < setup->kafka.count; i++)
+        setup_add_property(setup, &sink->kafka, setup->kafka.items[i]);
+    return sink;
+}
+
+void setup_choose_display(struct setup *setup, bool json) {
+    const char *no_colour = getenv("NO_COLOR");
+    setup->readable = !json && isatty(STDOUT_FILENO);
+    setup->colour = setup->readable && !(no_colour && *no_colour);
+}

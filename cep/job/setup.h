@@ -1,0 +1,51 @@
+/* Everything that a job is made from. The config, replay's flags and the demo each fill one in. */
+#ifndef WEIR_CEP_JOB_SETUP_H
+#define WEIR_CEP_JOB_SETUP_H
+
+#include "connectors/file/source.h"
+#include "connectors/kafka/source.h"
+#include "patterns/ruleset.h"
+
+struct sink_setup {
+    const char *name;
+    const char *topic; /* NULL for standard output. */
+    struct properties kafka;
+};
+
+struct setup {
+    struct arena *arena; /* Holds all below but the rules. */
+    struct ruleset *rules;
+    struct log log;
+    uint32_t parallelism;
+    bool live;     /* Input has no end, and alerts go out as they arise. Otherwise they are sorted. */
+    bool drain;    /* When files end, every deadline passes. */
+    bool readable; /* Standard output is for people. */
+    bool colour;
+
+    struct stream **streams;
+    const char **stream_names;
+    size_t stream_count;
+    struct input_file *files;
+    size_t file_count;
+    struct input_topic *topics;
+    size_t topic_count;
+    struct properties kafka;
+    struct sink_setup *sinks;
+    size_t sink_count;
+};
+
+void setup_init(struct setup *setup, bool live);
+void setup_fini(struct setup *setup);
+/* NULL if there is none. */
+struct stream *setup_find_stream(const struct setup *setup, const char *name);
+/* Finds the stream, or adds it with the default policy. */
+struct stream *setup_stream(struct setup *setup, const char *name);
+void setup_add_file(struct setup *setup, const struct stream *stream, const char *path);
+void setup_add_topic(struct setup *setup, const struct stream *stream, const char *name, bool from_earliest);
+void setup_add_property(struct setup *setup, struct properties *properties, struct property property);
+/* The sink starts with the setup's Kafka properties. The pointer lasts until the next sink is added. */
+struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic);
+/* Alerts are readable on a terminal, unless JSON is asked for. */
+void setup_choose_display(struct setup *setup, bool json);
+
+#endif

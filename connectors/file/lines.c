@@ -1,0 +1,108 @@
+#include "connectors/file/lines.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "connectors/format/json.h"
+#include "connectors/stream.h"
+
+enum { READ_BYTES = 128 * 1024 };
+
+bool lines_open(struct lines *lines, const char *path, struct error *err) {
+    bool standard = strcmp(path, "-") == 0;
+    *lines = (struct lines){.path = standard ? "stdin" : path,
+                            .fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC)};
+    return lines->fd >= 0 || error_from_errno(err, "reading %s", lines->path);
+}
+
+void lines_close(struct lines *lines) {
+    if (lines->fd >= 0) close(lines->fd);
+    lines->fd = -1;
+    buffer_fini(&lines->bytes);
+}
+
+static enum line_result fill(struct lines *lines, struct error *err) {
+    if (poll(&(struct pollfd){lines->fd, POLLIN, 0}, 1, 0) == 0) return LINE_WAIT;
+    struct buffer *bytes = &lines->bytes;
+    if (lines->start) {
+        memmove(bytes->data, bytes->data + lines->start, bytes->size - lines->start);
+        bytes->size -= lines->start;
+        lines->next -= lines->start;
+        lines->scanned -= lines->start;
+        lines->start = 0;
+    }
+    ssize_t size = read(lines->fd, buffer_room(bytes, READ_BYTES + JSON_PADDING), READ_BYTES);
+    if (size < 0 && (errno == EINTR || errno == EAGAIN)) return LINE_WAIT;
+    if (size < 0) {
+        error_from_errno(err, "reading %s", lines->path);
+        return LINE_FAILED;
+    }
+    bytes->size += (size_t)size;
+    lines->at_end = !size;
+    return LINE_READ;
+}
+
+/* A file whose first block has carriage returns between its text, and no line feed, ends its lines with
+ * those. */
+static const char *find_terminator(struct lines *lines) {
+    if (lines->scanned == lines->bytes.size) return NULL;
+    const char *from = lines->bytes.data + lines->scanned;
+    size_t size = lines->bytes.size - lines->scanned;
+    if (!lines->terminator && memchr(from, '\n', size)) lines->terminator = '\n';
+    if (!lines->terminator && memchr(from, '\r', size - 1)) lines->terminator = '\r';
+    return lines->terminator ? memchr(from, lines->terminator, size) : NULL;
+}
+
+static enum line_result finish_line(struct lines *lines, size_t end, struct text *line, struct error *err) {
+    *line = (struct text){lines->bytes.data + lines->start, end - lines->start};
+    lines->next = lines->scanned = end + (end < lines->bytes.size);
+    if (!lines->number++ && line->size >= 2 &&
+        (!memcmp(line->data, "\xff\xfe", 2) || !memcmp(line->data, "\xfe\xff", 2))) {
+        error_set(err, "%s is UTF-16 text; save it as UTF-8", lines->path);
+        return LINE_FAILED;
+    }
+    if (lines->skipping || line->size > EVENT_BYTES_MAX) {
+        lines->skipping = false;
+        return LINE_TOO_LONG;
+    }
+    if (line->size && line->data[line->size - 1] == '\r') line->size--;
+    if (line->size && line->data[0] == '\xef')
+        *line = text_without_bom(*line); /* Joined files have several. */
+    return LINE_READ;
+}
+
+enum line_result lines_extend(struct lines *lines, struct text *joined, struct error *err) {
+    for (;;) {
+        const char *end = find_terminator(lines);
+        if (end) return finish_line(lines, (size_t)(end - lines->bytes.data), joined, err);
+        lines->scanned = lines->bytes.size;
+        if (lines->at_end)
+            return lines->next < lines->bytes.size || lines->skipping
+                       ? finish_line(lines, lines->bytes.size, joined, err)
+                       : LINE_END;
+        if (lines->scanned - lines->next > EVENT_BYTES_MAX) {
+            lines->bytes.size = lines->scanned = lines->next;
+            lines->skipping = true;
+        }
+        enum line_result result = fill(lines, err);
+        if (result != LINE_READ) return result;
+    }
+}
+
+enum line_result lines_next(struct lines *lines, struct text *line, struct error *err) {
+    lines->start = lines->next;
+    return lines_extend(lines, line, err);
+}
+
+void lines_retreat(struct lines *lines) {
+    const char *bytes = lines->bytes.data;
+    const char *end = lines->terminator
+                          ? memchr(bytes + lines->start, lines->terminator, lines->next - lines->start)
+                          : NULL;
+    if (!end) return;
+    for (const char *at = end + 1; at < bytes + lines->next; at++)
+        lines->number -= *at == lines->terminator || at + 1 == bytes + lines->next;
+    lines->next = lines->scanned = (size_t)(end + 1 - bytes);
+}

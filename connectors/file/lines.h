@@ -1,0 +1,39 @@
+/* Reads a file or a pipe line by line, in bounded memory. LF, CRLF and a byte-order mark make no difference.
+ */
+#ifndef WEIR_CONNECTORS_FILE_LINES_H
+#define WEIR_CONNECTORS_FILE_LINES_H
+
+#include "base/report/error.h"
+#include "base/text/buffer.h"
+
+enum line_result {
+    LINE_READ,
+    LINE_TOO_LONG, /* It has been passed over. */
+    LINE_WAIT,     /* A pipe has no whole line yet. */
+    LINE_END,
+    LINE_FAILED,
+};
+
+struct lines {
+    const char *path;
+    int fd;
+    uint64_t number; /* Of the line that was read last, from 1. */
+
+    struct buffer bytes;
+    size_t start, next,
+        scanned;     /* Where the last line starts, where the next does, and how far no end was found. */
+    char terminator; /* Zero until the first line has shown it. */
+    bool at_end, skipping;
+};
+
+/* The path `-` is standard input. The reader must be closed even if this fails. */
+bool lines_open(struct lines *lines, const char *path, struct error *err);
+void lines_close(struct lines *lines);
+/* The line lacks its ending, is followed by JSON_PADDING readable bytes, and lasts until the next call. */
+enum line_result lines_next(struct lines *lines, struct text *line, struct error *err);
+/* Reads one more line, and returns it joined to those since lines_next(). */
+enum line_result lines_extend(struct lines *lines, struct text *joined, struct error *err);
+/* Takes back all that lines_extend() has read. */
+void lines_retreat(struct lines *lines);
+
+#endif

@@ -1,0 +1,16 @@
+/* A sink that writes a line for each parcel. Its parallelism is 1. */
+#ifndef WEIR_CONNECTORS_FILE_PRINT_H
+#define WEIR_CONNECTORS_FILE_PRINT_H
+
+#include <stdio.h>
+
+#include "streams/operator.h"
+
+struct print_settings {
+    FILE *file;
+    bool readable; /* It writes the display form, and not the body. */
+};
+
+extern const struct operator_type print_sink;
+
+#endif

@@ -1,0 +1,32 @@
+/* Reads the records of a file: its lines that are not blank, or its CSV rows as JSON. */
+#ifndef WEIR_CONNECTORS_FILE_RECORDS_H
+#define WEIR_CONNECTORS_FILE_RECORDS_H
+
+#include "connectors/file/lines.h"
+#include "connectors/format/csv.h"
+
+enum record_result {
+    RECORD_READ,
+    RECORD_BAD, /* The text, which ends in a NUL, says why. It costs no other record. */
+    RECORD_WAIT,
+    RECORD_END,
+    RECORD_FAILED,
+};
+
+struct records {
+    struct lines lines;
+    struct csv_reader *csv; /* NULL unless the file is CSV. */
+    const char *header_hint;
+    uint64_t line; /* Where the last record starts. */
+    bool unfinished, has_text;
+};
+
+/* Takes over `csv`. `header_hint` ends the sentence "no header row with". Close the reader even if this
+ * fails. */
+bool records_open(struct records *records, const char *path, struct csv_reader *csv, const char *header_hint,
+                  struct error *err);
+void records_close(struct records *records);
+/* The text lasts until the next call. Unless the file is CSV, JSON_PADDING readable bytes follow it. */
+enum record_result records_next(struct records *records, struct text *text, struct error *err);
+
+#endif

@@ -1,0 +1,154 @@
+#include "connectors/format/csv.h"
+
+#include <csv.h>
+#include <glib.h>
+#include <stdlib.h>
+
+#include "connectors/format/cells.h"
+
+struct csv_reader {
+    const struct schema *schema;
+    const char *const *wanted;
+    size_t wanted_count;
+    struct csv_parser parser;
+    GPtrArray *columns; /* NULL until the header is found. */
+    char *header_line;
+
+    struct buffer cells; /* The row's, end to end. */
+    size_t *cell_ends;
+    size_t cell_count, cell_capacity;
+    bool row_ended;
+    struct buffer out;
+};
+
+struct csv_reader *csv_reader_new(const struct schema *schema, const char *const *wanted,
+                                  size_t wanted_count) {
+    struct csv_reader *reader = alloc_bytes(sizeof *reader);
+    *reader = (struct csv_reader){.schema = schema, .wanted = wanted, .wanted_count = wanted_count};
+    csv_init(&reader->parser, 0);
+    csv_set_blk_size(&reader->parser, 65536);
+    return reader;
+}
+
+void csv_reader_free(struct csv_reader *reader) {
+    if (!reader) return;
+    csv_free(&reader->parser);
+    if (reader->columns) g_ptr_array_unref(reader->columns);
+    g_free(reader->header_line);
+    buffer_fini(&reader->cells);
+    buffer_fini(&reader->out);
+    free(reader->cell_ends);
+    free(reader);
+}
+
+bool csv_reader_has_header(const struct csv_reader *reader) {
+    return reader->columns != NULL;
+}
+
+static void on_cell(void *data, size_t size, void *context) {
+    struct csv_reader *reader = context;
+    buffer_add(&reader->cells, data, size);
+    reader->cell_ends =
+        alloc_reserve(reader->cell_ends, &reader->cell_capacity, reader->cell_count + 1, sizeof(size_t));
+    reader->cell_ends[reader->cell_count++] = reader->cells.size;
+}
+
+static void on_row(int terminator, void *context) {
+    (void)terminator;
+    ((struct csv_reader *)context)->row_ended = true;
+}
+
+/* False if the row ends inside quotes. */
+static bool split(struct csv_reader *reader, struct text row) {
+    reader->cells.size = reader->cell_count = 0;
+    csv_parse(&reader->parser, row.data, row.size, on_cell, NULL, reader);
+    reader->row_ended = false;
+    csv_parse(&reader->parser, "\n", 1, on_cell, on_row, reader);
+    csv_fini(&reader->parser, NULL, NULL, NULL);
+    return reader->row_ended;
+}
+
+static struct text cell_at(const struct csv_reader *reader, size_t index) {
+    size_t start = index ? reader->cell_ends[index - 1] : 0;
+    return (struct text){buffer_text(&reader->cells).data + start, reader->cell_ends[index] - start};
+}
+
+static bool has_wanted_column(const struct csv_reader *reader) {
+    for (size_t i = 0; i < reader->cell_count; i++) {
+        for (size_t j = 0; j < reader->wanted_count; j++) {
+            if (text_is_like(text_trim(cell_at(reader, i)), reader->wanted[j])) return true;
+        }
+    }
+    return false;
+}
+
+static char *column_name(const struct csv_reader *reader, struct text cell) {
+    const char *alike = NULL;
+    for (size_t i = 0; i < reader->wanted_count; i++)
+        alike = text_is_like(cell, reader->wanted[i]) ? reader->wanted[i] : alike;
+    for (uint32_t slot = 0; reader->schema && slot < schema_size(reader->schema); slot++) {
+        const char *spelling = schema_field(reader->schema, slot)->spelling;
+        if (text_is(cell, spelling)) return g_strdup(spelling);
+        if (text_is_like(cell, spelling)) alike = spelling;
+    }
+    return alike ? g_strdup(alike) : g_strndup(cell.data, cell.size);
+}
+
+static enum csv_result take_header(struct csv_reader *reader, struct text row) {
+    reader->header_line = g_strndup(row.data, row.size);
+    reader->columns = g_ptr_array_new_with_free_func(g_free);
+    GHashTable *seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < reader->cell_count && !reader->out.size; i++) {
+        char *name = column_name(reader, text_trim(cell_at(reader, i)));
+        g_ptr_array_add(reader->columns, name);
+        if (*name && !g_hash_table_add(seen, name))
+            buffer_printf(&reader->out, "two columns are named `%s`; rename one", name);
+    }
+    g_hash_table_unref(seen);
+    return reader->out.size ? CSV_BAD_HEADER : CSV_NOTHING;
+}
+
+static enum csv_result seek_header(struct csv_reader *reader, struct text row) {
+    for (const char *separator = ",;\t|"; *separator; separator++) {
+        csv_set_delim(&reader->parser, (unsigned char)*separator);
+        if (split(reader, row) && has_wanted_column(reader)) return take_header(reader, row);
+    }
+    return CSV_NOTHING;
+}
+
+static enum csv_result read_row(struct csv_reader *reader, struct text row) {
+    if (!split(reader, row)) return CSV_UNFINISHED;
+    if (!text_trim(buffer_text(&reader->cells)).size) return CSV_NOTHING;
+    size_t columns = reader->columns->len;
+    if (reader->cell_count > columns && reader->cells.size > reader->cell_ends[columns - 1]) {
+        buffer_printf(
+            &reader->out,
+            "it has %zu cells, but the header has %zu; put quotes around a cell that holds the separator",
+            reader->cell_count, columns);
+        return CSV_BAD_ROW;
+    }
+    buffer_add_char(&reader->out, '{');
+    for (size_t i = 0; i < columns; i++) {
+        struct text name = text_of(g_ptr_array_index(reader->columns, i));
+        if (name.size)
+            cells_add(&reader->out, name, i < reader->cell_count ? cell_at(reader, i) : text_of(""));
+    }
+    buffer_add_char(&reader->out, '}');
+    return CSV_ROW;
+}
+
+enum csv_result csv_reader_read(struct csv_reader *reader, struct text row, struct text *out) {
+    enum csv_result result = CSV_NOTHING;
+    reader->out.size = 0;
+    if (!text_trim(row).size || (reader->columns && text_is(row, reader->header_line))) return result;
+    if (!reader->columns) {
+        result = seek_header(reader, row);
+    } else if (!g_utf8_validate_len(row.data, row.size, NULL)) {
+        buffer_add_string(&reader->out, "it is not UTF-8 text; save the file as UTF-8");
+        result = CSV_BAD_ROW;
+    } else {
+        result = read_row(reader, row);
+    }
+    *out = (struct text){buffer_string(&reader->out), reader->out.size};
+    return result;
+}

@@ -1,0 +1,48 @@
+#include "connectors/format/decoder.h"
+
+#include "base/memory/arena.h"
+
+struct decoder {
+    struct arena *arena;
+    struct json_parser *parser;
+    const struct lookup *lookup;
+    struct json_fields fields;
+    struct buffer padded;
+};
+
+struct decoder *decoder_new(const struct schema *schema) {
+    struct arena *arena = arena_new();
+    struct decoder *decoder = arena_alloc(arena, sizeof *decoder);
+    *decoder =
+        (struct decoder){.arena = arena, .parser = json_parser_new(), .lookup = lookup_new(schema, arena)};
+    decoder->fields.slots = arena_alloc(arena, schema_size(schema) * sizeof *decoder->fields.slots);
+    decoder->fields.filled = arena_alloc(arena, schema_size(schema) * sizeof *decoder->fields.filled);
+    return decoder;
+}
+
+void decoder_free(struct decoder *decoder) {
+    if (!decoder) return;
+    json_parser_free(decoder->parser);
+    buffer_fini(&decoder->padded);
+    arena_free(decoder->arena);
+}
+
+const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
+    struct json_fields *fields = &decoder->fields;
+    while (fields->filled_count) fields->slots[fields->filled[--fields->filled_count]] = value_null();
+    const char *fault = json_parse(decoder->parser, json, decoder->lookup, fields);
+    event->json = json;
+    event->slots = fields->slots;
+    event->filled = fields->filled;
+    event->filled_count = fields->filled_count;
+    return fault;
+}
+
+uint32_t decoder_slot(const struct decoder *decoder, const char *dotted) {
+    return lookup_name(decoder->lookup, text_of(dotted))->slot;
+}
+
+struct text decoder_pad(struct decoder *decoder, struct text json) {
+    char *copy = buffer_room(&decoder->padded, json.size + JSON_PADDING);
+    return (struct text){memcpy(copy, json.data, json.size), json.size};
+}

@@ -1,0 +1,22 @@
+/* Turns the JSON of an event into slots. A decoder belongs to one task. */
+#ifndef WEIR_CONNECTORS_FORMAT_DECODER_H
+#define WEIR_CONNECTORS_FORMAT_DECODER_H
+
+#include "base/data/event.h"
+#include "connectors/format/json.h"
+
+struct decoder;
+
+/* It knows the fields that the schema has now, and does not refer to the schema afterwards. */
+struct decoder *decoder_new(const struct schema *schema);
+/* Accepts NULL. */
+void decoder_free(struct decoder *decoder);
+/* The text must be followed by JSON_PADDING readable bytes. Fills all of `event` but its time and position.
+ * Returns NULL, or why the text is not an event. */
+const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event);
+/* That of a field that the schema had, by its dotted name. */
+uint32_t decoder_slot(const struct decoder *decoder, const char *dotted);
+/* Returns a copy with the padding, which lasts until the next copy. */
+struct text decoder_pad(struct decoder *decoder, struct text json);
+
+#endif

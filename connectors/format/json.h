@@ -1,0 +1,29 @@
+/* The C face of simdjson: validates one event, and puts the fields that a lookup names into slots. */
+#ifndef WEIR_CONNECTORS_FORMAT_JSON_H
+#define WEIR_CONNECTORS_FORMAT_JSON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "connectors/format/lookup.h"
+
+enum { JSON_PADDING = 64 }; /* So many bytes after the text must be readable. */
+
+struct json_parser;
+
+/* `slots` must be null at the start; a field that occurs twice keeps its first value. Texts are borrowed from
+ * the parser until its next event. */
+struct json_fields {
+    struct value *slots;
+    uint32_t *filled;
+    size_t filled_count;
+};
+
+struct json_parser *json_parser_new(void);
+void json_parser_free(struct json_parser *parser);
+/* Returns NULL, or why the text is not an event. */
+const char *json_parse(struct json_parser *parser, struct text json, const struct lookup *lookup,
+                       struct json_fields *fields);
+
+#endif

@@ -1,0 +1,62 @@
+#include "connectors/format/lookup.h"
+
+#include "base/memory/arena.h"
+
+static struct lookup *new_node(struct arena *arena) {
+    struct lookup *node = arena_alloc(arena, sizeof *node);
+    node->slot = NO_SLOT;
+    return node;
+}
+
+static void make_room(struct arena *arena, struct lookup *node) {
+    if (node->name_count * 4 < node->name_mask) return;
+    struct lookup old = *node;
+    node->name_mask = old.names ? old.name_mask * 2 + 1 : 31;
+    node->names = arena_alloc(arena, ((size_t)node->name_mask + 1) * sizeof *node->names);
+    for (size_t i = 0; old.names && i <= old.name_mask; i++) {
+        if (old.names[i].node) *lookup_place(node, old.names[i].name) = old.names[i];
+    }
+}
+
+/* Returns the node of that name. If there is none, it is `child`, or a new one if that is NULL. */
+static struct lookup *add_name(struct arena *arena, struct lookup *node, const char *name,
+                               struct lookup *child) {
+    make_room(arena, node);
+    struct lookup_entry *place = lookup_place(node, text_of(name));
+    if (!place->node) {
+        *place =
+            (struct lookup_entry){text_of(arena_printf(arena, "%s", name)), child ? child : new_node(arena)};
+        node->name_count++;
+    }
+    return place->node;
+}
+
+static struct lookup *add_index(struct arena *arena, struct lookup *node, uint32_t index) {
+    for (size_t i = 0; i < node->index_count; i++) {
+        if (node->indexes[i].index == index) return node->indexes[i].node;
+    }
+    node->indexes = arena_extend(arena, node->indexes, node->index_count, sizeof *node->indexes);
+    node->indexes[node->index_count] = (struct lookup_index){index, new_node(arena)};
+    return node->indexes[node->index_count++].node;
+}
+
+static void add_field(struct arena *arena, struct lookup *root, const struct field *field) {
+    struct lookup *nodes[PATH_SEGMENTS_MAX + 1] = {root};
+    for (size_t i = 0; i < field->segment_count; i++) {
+        const char *name = field->segments[i].name;
+        nodes[i + 1] = name ? add_name(arena, nodes[i], name, NULL)
+                            : add_index(arena, nodes[i], field->segments[i].index);
+        for (size_t from = i; name && from && field->segments[from - 1].name; from--) {
+            name = arena_printf(arena, "%s.%s", field->segments[from - 1].name, name);
+            add_name(arena, nodes[from - 1], name, nodes[i + 1]);
+        }
+    }
+    nodes[field->segment_count]->slot = field->slot;
+}
+
+const struct lookup *lookup_new(const struct schema *schema, struct arena *arena) {
+    struct lookup *root = new_node(arena);
+    for (uint32_t slot = 0; slot < schema_size(schema); slot++)
+        add_field(arena, root, schema_field(schema, slot));
+    return root;
+}

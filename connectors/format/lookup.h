@@ -1,0 +1,47 @@
+/* A schema's paths as a tree, which a decoder walks along with the event. A node also knows its descendants
+ * by their dotted names, so `a.b` is found whether it is nested or flat. It is immutable once built. */
+#ifndef WEIR_CONNECTORS_FORMAT_LOOKUP_H
+#define WEIR_CONNECTORS_FORMAT_LOOKUP_H
+
+#include "base/data/schema.h"
+#include "base/data/value.h"
+
+#define NO_SLOT UINT32_MAX
+
+struct lookup_entry {
+    struct text name;
+    struct lookup *node; /* NULL in a free place. */
+};
+
+struct lookup_index {
+    uint32_t index;
+    struct lookup *node;
+};
+
+struct lookup {
+    uint32_t slot;
+    uint32_t name_count, name_mask, index_count;
+    struct lookup_entry *names; /* Open addressing, at most a quarter full. */
+    struct lookup_index *indexes;
+};
+
+const struct lookup *lookup_new(const struct schema *schema, struct arena *arena);
+
+/* Every key of every event passes here, and most are unwanted, so the hash reads only a few bytes. */
+static inline struct lookup_entry *lookup_place(const struct lookup *node, struct text name) {
+    const unsigned char *bytes = (const unsigned char *)name.data;
+    size_t at = name.size ? name.size * 29 + bytes[0] + (size_t)bytes[name.size / 2] * 67 +
+                                (size_t)bytes[name.size - 1] * 7
+                          : 0;
+    for (;; at++) {
+        struct lookup_entry *place = &node->names[at & node->name_mask];
+        if (!place->node || text_equal(place->name, name)) return place;
+    }
+}
+
+/* The node must have names. */
+static inline const struct lookup *lookup_name(const struct lookup *node, struct text name) {
+    return lookup_place(node, name)->node;
+}
+
+#endif

@@ -1,0 +1,199 @@
+#include "connectors/intake.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "connectors/format/cells.h"
+#include "connectors/format/decoder.h"
+
+struct intake {
+    const struct intake_settings *settings;
+    struct stage *stage;
+    struct decoder *decoder;
+    struct regex_scratch *regex;
+    struct buffer json, words;
+
+    const struct stream *stream; /* The one that the time slots are for. */
+    uint32_t time_slots[TIME_FIELDS_MAX];
+    size_t time_slot_count;
+
+    event_time now, latest;
+    uint64_t events; /* Not yet in the shared count. */
+    struct log_limit rejections, lates, futures;
+};
+
+struct intake *intake_new(const struct intake_settings *settings, struct stage *stage) {
+    struct intake *intake = alloc_bytes(sizeof *intake);
+    *intake = (struct intake){.settings = settings,
+                              .stage = stage,
+                              .decoder = decoder_new(settings->schema),
+                              .regex = regex_scratch_new(),
+                              .now = TIME_MAX,
+                              .latest = TIME_MIN};
+    return intake;
+}
+
+void intake_free(struct intake *intake) {
+    if (!intake) return;
+    intake_begin(intake);
+    decoder_free(intake->decoder);
+    regex_scratch_free(intake->regex);
+    buffer_fini(&intake->json);
+    buffer_fini(&intake->words);
+    free(intake);
+}
+
+void intake_begin(struct intake *intake) {
+    if (intake->settings->live) intake->now = clock_wall(stage_clock(intake->stage));
+    intake->settings->counts->events += intake->events;
+    intake->events = 0;
+}
+
+event_time intake_latest(const struct intake *intake) {
+    return intake->latest;
+}
+
+static struct buffer *new_words(struct intake *intake) {
+    intake->words.size = 0;
+    return &intake->words;
+}
+
+static void report(const struct intake *intake, struct log_limit *limit, const struct origin *origin,
+                   const char *verdict, const char *reason) {
+    log_limited(intake->settings->log, limit, "%s%" PRIu64 ": %s: %s", origin->partition->label,
+                origin->place, verdict, reason);
+}
+
+void intake_reject(struct intake *intake, const struct origin *origin, const char *reason) {
+    intake->settings->counts->rejected++;
+    report(intake, &intake->rejections, origin, "rejected", reason);
+}
+
+static const char *time_setting(const struct intake *intake, const char *key, const char *flag) {
+    return intake->settings->live ? key : flag;
+}
+
+static void reject_timeless(struct intake *intake, const struct origin *origin) {
+    const char *field = origin->partition->stream->time_field;
+    struct buffer *words = new_words(intake);
+    if (field) {
+        buffer_printf(words, "it has no time in `%s`", field);
+    } else {
+        buffer_printf(words,
+                      "it has no time in @timestamp, timestamp, time or ts; name another field with %s",
+                      time_setting(intake, "`time`", "--time"));
+    }
+    intake_reject(intake, origin, buffer_string(words));
+}
+
+static void reject_time(struct intake *intake, const struct origin *origin, struct value value,
+                        enum timestamp_result result) {
+    struct buffer *words = new_words(intake);
+    buffer_add_string(words, "its time ");
+    if (value_has_text(value)) value.size = (uint32_t)text_head(value_text(value), 60).size;
+    value_write_json(words, value);
+    if (result != TIMESTAMP_UNREADABLE) {
+        buffer_add_string(words, " is outside the years 1678 to 2199");
+    } else if (origin->partition->stream->time_style.format) {
+        buffer_printf(words, " does not fit the format %s", origin->partition->stream->time_style.format);
+    } else {
+        buffer_printf(words,
+                      " is not a date like 2026-01-05T10:00:00Z or an epoch number; describe it with %s, "
+                      "such as '%%d/%%m/%%Y %%H:%%M:%%S'",
+                      time_setting(intake, "`time_format`", "--time-format"));
+    }
+    intake_reject(intake, origin, buffer_string(words));
+}
+
+static void use_stream(struct intake *intake, const struct stream *stream) {
+    const char *names[TIME_FIELDS_MAX];
+    intake->stream = stream;
+    intake->time_slot_count = stream_time_fields(stream, names);
+    for (size_t i = 0; i < intake->time_slot_count; i++)
+        intake->time_slots[i] = decoder_slot(intake->decoder, names[i]);
+}
+
+static bool find_time(struct intake *intake, const struct origin *origin, struct decoded *event) {
+    const struct stream *stream = origin->partition->stream;
+    if (stream != intake->stream) use_stream(intake, stream);
+    for (size_t i = 0; i < intake->time_slot_count; i++) {
+        struct value value = event->slots[intake->time_slots[i]];
+        if (value.type == VALUE_NULL) continue;
+        enum timestamp_result result = timestamp_read(&stream->time_style, value, &event->time);
+        if (result == TIMESTAMP_TOO_LATE && intake->settings->live) {
+            event->time = TIME_MAX;
+        } else if (result != TIMESTAMP_OK) {
+            reject_time(intake, origin, value, result);
+            return false;
+        }
+        return true;
+    }
+    reject_timeless(intake, origin);
+    return false;
+}
+
+/* Says which setting would have taken the event. */
+static void report_late(struct intake *intake, const struct origin *origin, event_time time) {
+    const struct timeline *timeline = &origin->partition->timeline;
+    const struct time_policy *policy = &origin->partition->stream->policy;
+    struct buffer *words = new_words(intake);
+    time_format(words, time);
+    buffer_add_string(words, " is before the watermark ");
+    time_format(words, timeline->watermark);
+    buffer_add_string(words,
+                      policy->reject_late ? ", so it is rejected; " : ", so it counts as happening then; ");
+    if (timeline->watermark > time_add(timeline->newest, -policy->lateness)) {
+        buffer_add_string(words, "time had moved on while the partition was quiet: raise `idle` above the "
+                                 "producer's delay, or load old data with `idle: never`");
+    } else {
+        buffer_add_string(words, time_setting(intake, "lateness: ", "--lateness "));
+        duration_format(words, time_add(timeline->newest, -time));
+        buffer_add_string(words, " would have taken it");
+    }
+    report(intake, &intake->lates, origin, "late", buffer_string(words));
+}
+
+/* False if the event goes no further. */
+static bool judge(struct intake *intake, const struct origin *origin, struct decoded *event) {
+    struct partition *partition = origin->partition;
+    event_time written = event->time;
+    enum timeliness timeliness =
+        timeline_judge(&partition->timeline, &partition->stream->policy, intake->now, &event->time);
+    if (timeliness == EVENT_FUTURE) {
+        intake->settings->counts->future++;
+        report(intake, &intake->futures, origin, "from the future",
+               "it is dated beyond now + `lateness`, so it takes its partition's newest time; check the "
+               "producer's clock and zone");
+    } else if (timeliness == EVENT_LATE) {
+        intake->settings->counts->late++;
+        report_late(intake, origin, written);
+    }
+    return timeliness != EVENT_LATE || !partition->stream->policy.reject_late;
+}
+
+void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded) {
+    struct decoded event;
+    const char *fault =
+        json.size > EVENT_BYTES_MAX
+            ? "it is larger than 8 MiB"
+            : decoder_read(intake->decoder, padded ? json : decoder_pad(intake->decoder, json), &event);
+    if (fault) {
+        intake_reject(intake, origin, fault);
+        return;
+    }
+    if (!find_time(intake, origin, &event) || !judge(intake, origin, &event)) return;
+    event.position =
+        (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
+    intake->events++;
+    intake->latest = time_max(intake->latest, event.time);
+    stage_emit(intake->stage, &(struct record){.time = event.time, .data = &event, .size = sizeof event});
+}
+
+void intake_line(struct intake *intake, const struct origin *origin, struct text line) {
+    const char *fault = cells_from_line(&intake->json, origin->partition->stream->parse, intake->regex, line);
+    if (fault) {
+        intake_reject(intake, origin, fault);
+    } else {
+        intake_json(intake, origin, buffer_text(&intake->json), false);
+    }
+}

@@ -1,0 +1,56 @@
+/* What every source does with a record: decode it, find its time, judge that against its partition, and emit
+ * it or say why not. The records that a source emits point to a `struct decoded`, so the operator after it
+ * must be chained to it. An intake belongs to one task. */
+#ifndef WEIR_CONNECTORS_INTAKE_H
+#define WEIR_CONNECTORS_INTAKE_H
+
+#include <stdatomic.h>
+
+#include "base/report/log.h"
+#include "connectors/stream.h"
+#include "streams/operator.h"
+
+struct intake_counts {
+    _Atomic uint64_t events, rejected, late, future, tombstones;
+};
+
+/* Shared by the sources of a job. */
+struct intake_settings {
+    const struct schema *schema; /* It has the streams' time fields. */
+    const struct log *log;
+    struct intake_counts *counts;
+    bool live; /* The wall clock tells which events are from the future. */
+};
+
+/* A file, or a partition of a topic. */
+struct partition {
+    const struct stream *stream;
+    uint32_t number;
+    const char *label; /* With a line number or an offset after it, it names a place. */
+    struct timeline timeline;
+};
+
+struct origin {
+    struct partition *partition;
+    uint64_t offset; /* That of the event's position. */
+    uint64_t place;  /* What follows the label. */
+};
+
+struct intake;
+
+struct intake *intake_new(const struct intake_settings *settings, struct stage *stage);
+/* Accepts NULL. */
+void intake_free(struct intake *intake);
+
+/* `padded` tells that JSON_PADDING readable bytes follow the text. */
+void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded);
+void intake_line(struct intake *intake, const struct origin *origin, struct text line);
+void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
+
+/* A source calls this before each run of records. It reads the clock, and brings the shared counts up to
+ * date. */
+void intake_begin(struct intake *intake);
+/* The latest time of any event that was emitted. */
+event_time intake_latest(const struct intake *intake);
+
+#endif

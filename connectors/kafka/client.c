@@ -1,0 +1,94 @@
+#include "connectors/kafka/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void write_log(struct kafka_client *client, const char *message) {
+    pthread_mutex_lock(&client->lock);
+    log_limited(client->log, &client->limit, "kafka: %s", message);
+    pthread_mutex_unlock(&client->lock);
+}
+
+/* One list of properties serves consumers and producers, so warnings that some do not apply are dropped. */
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *message) {
+    enum { SYSLOG_DEBUG = 7 };
+    struct kafka_client *client = rd_kafka_opaque(handle);
+    const char *after_thread = strncmp(message, "[thrd:", 6) == 0 ? strstr(message, "]: ") : NULL;
+    if (after_thread) message = after_thread + 3;
+    if (level == SYSLOG_DEBUG) {
+        log_write(client->log, LOG_INFO, "kafka: %s", message);
+    } else if (strcmp(facility, "CONFWARN") != 0) {
+        write_log(client, message);
+    }
+}
+
+/* Errors of connections have been logged already, and librdkafka recovers from them by itself. */
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
+    (void)handle;
+    if (code == RD_KAFKA_RESP_ERR__FATAL) write_log(client, reason);
+}
+
+static bool set(rd_kafka_conf_t *conf, struct property property, struct error *err) {
+    return rd_kafka_conf_set(conf, property.name, property.value, err->message, sizeof err->message) ==
+           RD_KAFKA_CONF_OK;
+}
+
+static void set_ours(rd_kafka_conf_t *conf, const struct property *properties) {
+    struct error err;
+    for (; properties && properties->name; properties++) {
+        bool known = set(conf, *properties, &err);
+        INVARIANT(known);
+    }
+}
+
+bool kafka_client_open(struct kafka_client *client, const struct kafka_role *role, const struct log *log,
+                       struct error *err) {
+    static const struct property common[] = {{"client.id", "weir"},
+                                             {"socket.nagle.disable", "true"},
+                                             {"socket.keepalive.enable", "true"},
+                                             {"reconnect.backoff.max.ms", "1000"},
+                                             {"log_level", "4"},
+                                             {NULL, NULL}};
+    *client = (struct kafka_client){.log = log, .lock = PTHREAD_MUTEX_INITIALIZER};
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    if (role->delivered) rd_kafka_conf_set_dr_msg_cb(conf, role->delivered);
+    set_ours(conf, common);
+    set_ours(conf, role->defaults);
+    bool ok = true;
+    for (size_t i = 0; ok && i < role->chosen->count; i++) ok = set(conf, role->chosen->items[i], err);
+    set_ours(conf, role->required);
+    if (ok) client->handle = rd_kafka_new(role->type, conf, err->message, sizeof err->message);
+    if (client->handle) return true;
+    rd_kafka_conf_destroy(conf);
+    return error_wrap(err, "setting up Kafka");
+}
+
+void kafka_client_close(struct kafka_client *client) {
+    if (client->handle) rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    client->handle = NULL;
+}
+
+bool kafka_check_property(struct property property, struct error *err) {
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    bool ok = set(conf, property, err);
+    rd_kafka_conf_destroy(conf);
+    return ok;
+}
+
+/* The only full list is the manual's table, whose rows start with the name. */
+void kafka_visit_properties(void (*visit)(void *context, const char *name), void *context) {
+    char *table = NULL, *rest = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&table, &size);
+    if (!file) return;
+    rd_kafka_conf_properties_show(file);
+    fclose(file);
+    for (char *row = strtok_r(table, "\n", &rest); row; row = strtok_r(NULL, "\n", &rest)) {
+        row[strcspn(row, " |")] = '\0';
+        if (*row >= 'a' && *row <= 'z') visit(context, row);
+    }
+    free(table);
+}

@@ -1,0 +1,113 @@
+#include "connectors/kafka/topic.h"
+
+enum { PARTITION_BITS = 20, AHEAD_BYTES_MAX = 4 * 1024 * 1024 };
+static const event_time LEAD_MIN = 10 * SECOND;
+
+static void set_fetching(const struct topic *topic, const struct reader *reader,
+                         struct topic_partition *partition, bool fetching) {
+    if (fetching == partition->fetching || partition->next == RD_KAFKA_OFFSET_END) return;
+    if (fetching) {
+        partition->fetching =
+            rd_kafka_consume_start_queue(topic->handle, partition->id, partition->next, reader->queue) == 0;
+    } else {
+        rd_kafka_consume_stop(topic->handle, partition->id);
+        partition->fetching = false;
+    }
+}
+
+void topic_restart(struct topic *topic, const struct reader *reader, struct topic_partition *partition,
+                   int64_t offset) {
+    set_fetching(topic, reader, partition, false);
+    partition->next = offset;
+    set_fetching(topic, reader, partition, true);
+}
+
+void topic_close(struct topic *topic) {
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        if (topic->by_id[id] && topic->by_id[id]->fetching) rd_kafka_consume_stop(topic->handle, id);
+    }
+    if (topic->handle) rd_kafka_topic_destroy(topic->handle);
+}
+
+static void add_partition(struct topic *topic, const struct reader *reader) {
+    const struct input_topic *input = topic->input;
+    int32_t id = topic->partition_count++;
+    topic->by_id = arena_extend(reader->arena, topic->by_id, (size_t)id, sizeof(struct topic_partition *));
+    if (partition_reader(input->name, id, reader->count) != reader->index) return;
+    struct topic_partition *partition = arena_alloc(reader->arena, sizeof *partition);
+    partition->partition = (struct partition){input->stream, input->number << PARTITION_BITS | (uint32_t)id,
+                                              arena_printf(reader->arena, "%s[%d]@", input->name, id),
+                                              timeline_from(reader->watermark)};
+    partition->id = id;
+    partition->next = input->from_earliest || topic->seen ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END;
+    partition->older_until = TIME_MIN;
+    topic->by_id[id] = partition;
+}
+
+static void announce(const struct topic *topic, const struct reader *reader,
+                     const struct topic_sighting *seen) {
+    const char *name = topic->input->name;
+    if (reader->index) return;
+    if (seen->partition_count > topic->partition_count) {
+        log_write(reader->log, LOG_INFO, "reading topic %s, which has %d partition%s", name,
+                  seen->partition_count, plural((uint64_t)seen->partition_count));
+    } else if (seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && seen->error != topic->error) {
+        log_write(reader->log, LOG_WARNING,
+                  "topic %s does not exist; it will be read from its start once it does", name);
+    } else if (seen->error && seen->error != topic->error) {
+        log_write(reader->log, LOG_WARNING, "topic %s cannot be read, so time stands still: %s", name,
+                  rd_kafka_err2str(seen->error));
+    }
+}
+
+static void observe_timeline(const struct topic *topic, struct timeline *timeline,
+                             const struct sighting *sighting, bool caught_up) {
+    if (!sighting->continuous) timeline_lost_sight(timeline);
+    if (caught_up) timeline_caught_up(timeline, &topic->input->stream->policy, sighting->time);
+}
+
+void topic_observe(struct topic *topic, struct reader *reader, const struct sighting *sighting,
+                   const struct topic_sighting *seen, bool others_exist) {
+    announce(topic, reader, seen);
+    while (topic->partition_count < seen->partition_count) add_partition(topic, reader);
+    topic->error = seen->error;
+    topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    observe_timeline(topic, &topic->while_away, sighting,
+                     others_exist && seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct topic_partition *partition = topic->by_id[id];
+        if (!partition) continue;
+        int64_t end = id < seen->partition_count ? seen->ends[id] : -1;
+        if (end < 0) {
+            timeline_lost_sight(&partition->partition.timeline);
+            continue;
+        }
+        if (partition->next == RD_KAFKA_OFFSET_END) partition->next = end;
+        observe_timeline(topic, &partition->partition.timeline, sighting, partition->next >= end);
+    }
+}
+
+/* Only a lead in time and in bytes together stops a partition, so the slowest is never stopped. */
+void topic_pace(struct topic *topic, const struct reader *reader, event_time job_watermark) {
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct topic_partition *partition = topic->by_id[id];
+        if (!partition) continue;
+        const struct timeline *timeline = &partition->partition.timeline;
+        if (job_watermark >= partition->older_until) {
+            partition->older_bytes = partition->newer_bytes;
+            partition->newer_bytes = 0;
+            partition->older_until = timeline->newest;
+        }
+        bool far_ahead = timeline->watermark > time_add(job_watermark, LEAD_MIN);
+        set_fetching(topic, reader, partition,
+                     !far_ahead || partition->older_bytes + partition->newer_bytes < AHEAD_BYTES_MAX);
+    }
+}
+
+event_time topic_watermark(const struct topic *topic) {
+    event_time least = topic->partition_count ? TIME_MAX : topic->while_away.watermark;
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        if (topic->by_id[id]) least = time_min(least, topic->by_id[id]->partition.timeline.watermark);
+    }
+    return least;
+}

@@ -1,0 +1,52 @@
+/* What one source task knows of a topic: which partitions it reads, how far each has come, and so its
+ * watermark. */
+#ifndef WEIR_CONNECTORS_KAFKA_TOPIC_H
+#define WEIR_CONNECTORS_KAFKA_TOPIC_H
+
+#include "base/memory/arena.h"
+#include "connectors/kafka/probe.h"
+#include "connectors/kafka/source.h"
+
+/* Where a reader stands. Shared by its topics. */
+struct reader {
+    struct arena *arena;
+    rd_kafka_queue_t *queue;
+    const struct log *log;
+    uint32_t index, count;
+    event_time watermark; /* No event that it emits may be earlier. */
+};
+
+struct topic_partition {
+    struct partition partition;
+    int32_t id;
+    int64_t next; /* The offset to read, or one of librdkafka's logical ones until it is known. */
+    bool fetching;
+
+    /* The bytes that still wait downstream for the other partitions, counted in two generations. */
+    uint64_t older_bytes, newer_bytes;
+    event_time older_until;
+};
+
+struct topic {
+    const struct input_topic *input;
+    rd_kafka_topic_t *handle;
+    struct topic_partition **by_id; /* NULL where it is another reader's. */
+    int32_t partition_count;
+    bool seen;                  /* The cluster has answered about it. */
+    rd_kafka_resp_err_t error;  /* Why it cannot be read now. */
+    struct timeline while_away; /* Stands in for the partitions of a topic that does not exist yet. */
+};
+
+/* Starts the partitions that are new, and lets time pass on those that are quiet. A missing topic counts as
+ * quiet only if `others_exist`: with nothing to read, there is nothing to gain by letting time pass. */
+void topic_observe(struct topic *topic, struct reader *reader, const struct sighting *sighting,
+                   const struct topic_sighting *seen, bool others_exist);
+/* Stops fetching the partitions that are far ahead of the job's watermark, and resumes them as it nears. */
+void topic_pace(struct topic *topic, const struct reader *reader, event_time job_watermark);
+/* TIME_MAX if the reader has no part in it. */
+event_time topic_watermark(const struct topic *topic);
+void topic_restart(struct topic *topic, const struct reader *reader, struct topic_partition *partition,
+                   int64_t offset);
+void topic_close(struct topic *topic);
+
+#endif

@@ -1,0 +1,24 @@
+/* The records that sinks take. Parcels of one time and rank sort by their label, then their key, then their
+ * body.
+ *
+ *     | label NUL | key | body | display | sizes |
+ */
+#ifndef WEIR_CONNECTORS_PARCEL_H
+#define WEIR_CONNECTORS_PARCEL_H
+
+#include "base/text/buffer.h"
+#include "streams/record.h"
+
+struct parcel {
+    const char *label;
+    struct text key;
+    struct text body;    /* One JSON object on one line. */
+    size_t essential;    /* Where a body that is too large to deliver may be cut, after a whole member. */
+    struct text display; /* The form for people, if it is wanted. */
+};
+
+void parcel_pack(struct buffer *out, const struct parcel *parcel);
+/* Borrows from the record. */
+struct parcel parcel_unpack(const struct record *record);
+
+#endif

@@ -1,0 +1,31 @@
+#include "connectors/stream.h"
+
+enum format format_named(const char *name) {
+    struct text text = text_of(name);
+    if (text_is_like(text, "json") || text_is_like(text, "jsonl") || text_is_like(text, "ndjson"))
+        return FORMAT_JSON;
+    if (text_is_like(text, "csv") || text_is_like(text, "tsv")) return FORMAT_CSV;
+    return text_is_like(text, "text") ? FORMAT_TEXT : FORMAT_UNSPECIFIED;
+}
+
+enum format stream_format(const struct stream *stream, const char *path) {
+    if (stream->format) return stream->format;
+    if (stream->parse) return FORMAT_TEXT;
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && format_named(dot + 1) == FORMAT_CSV ? FORMAT_CSV : FORMAT_JSON;
+}
+
+size_t stream_time_fields(const struct stream *stream, const char *names[TIME_FIELDS_MAX]) {
+    static const char *const usual[TIME_FIELDS_MAX] = {"@timestamp", "timestamp", "time", "ts"};
+    memcpy(names, usual, sizeof usual);
+    if (stream->time_field) names[0] = stream->time_field;
+    return stream->time_field ? 1 : TIME_FIELDS_MAX;
+}
+
+bool stream_extend_schema(const struct stream *stream, struct schema *schema) {
+    const char *names[TIME_FIELDS_MAX];
+    for (size_t i = 0, count = stream_time_fields(stream, names); i < count; i++) {
+        if (!schema_add_dotted(schema, names[i])) return false;
+    }
+    return true;
+}
