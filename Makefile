@@ -35,7 +35,7 @@ demo:
 test:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all test-programs
-	$(PROVE) -j$(JOBS) $(UNIT_TESTS) tests/cli/*.bats
+	$(PROVE) -j$(JOBS) tests/cli/*.bats tests/property/matching.py $(UNIT_TESTS)
 
 test-kafka:
 	@tools/install-packages build test $(if $(KAFKA),,broker)
@@ -56,14 +56,16 @@ clean:
 	rm -rf $(BUILD)
 
 $(BUILD)/weir: $(OBJECTS) $(BUILD)/examples.o
-	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	@echo "  LD $@"
+	@$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/libweir.a: $(filter-out $(MAIN),$(OBJECTS))
 	@rm -f $@
-	gcc-ar rcs $@ $^
+	@gcc-ar rcs $@ $^
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(TEST_SUPPORT) $(BUILD)/libweir.a
-	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+	@echo "  LD $@"
+	@$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
 $(BUILD)/%.c.o: %.c
 	@mkdir -p $(@D)

@@ -67,17 +67,12 @@ static enum way_kind kind_of(enum link link) {
     return link == LINK_NEXT ? WAY_NEXT : link == LINK_THEN_ANY ? WAY_THEN_ANY : WAY_THEN;
 }
 
-static bool holds(const struct element *outer, const struct element *element) {
-    while (element && element != outer) element = element->parent;
-    return element != NULL;
-}
-
-/* The ways so far that lead to a greedy step in the element: what a way that leaves or skips it yields to. */
-static uint64_t greedy_ways_in(const struct builder *builder, const struct element *element) {
+/* The ways so far that lead to the element, if it is a greedy step: what a way that skips it yields to. To
+ * skip a group is not to skip the steps in it. */
+static uint64_t greedy_ways_to(const struct builder *builder, const struct element *element) {
     uint64_t ways = 0;
-    for (uint32_t i = 0; i < builder->way_count; i++) {
-        const struct element *step = builder->rule->syntax->steps[builder->ways[i].step];
-        if (step->greedy.size && holds(element, step)) ways |= UINT64_C(1) << i;
+    for (uint32_t i = 0; element->greedy.size && i < builder->way_count; i++) {
+        if (builder->ways[i].step == element->step) ways |= UINT64_C(1) << i;
     }
     return ways;
 }
@@ -114,7 +109,7 @@ static void enter(struct builder *builder, const struct element *element, struct
         enter(builder, child, place, depth + 1, 1,
               child == element->first_child ? kind : kind_of(child->link), yields_to);
         if (!element_is_optional(child)) break;
-        yields_to |= greedy_ways_in(builder, child);
+        yields_to |= greedy_ways_to(builder, child);
     }
 }
 
@@ -129,7 +124,7 @@ static bool enter_following(struct builder *builder, const struct element *eleme
         }
         enter(builder, element, *place, depth, 1, kind_of(element->link), *yields_to);
         if (!element_is_optional(element)) return false;
-        *yields_to |= greedy_ways_in(builder, element);
+        *yields_to |= greedy_ways_to(builder, element);
     }
     return true;
 }

@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# Mistakes in weir.yaml.
+load common
+
+refuses() {
+    printf 'rules: each.cep\n%b\n' "$1" >weir.yaml
+    run -2 "$WEIR" check -c weir.yaml
+    says "$2"
+}
+
+@test "a mistake has a caret and a fix" {
+    refuses 'sources:\n  a: {file: x, latenes: 2s}' 'weir.yaml:3:16: error: unknown key
+    3 |   a: {file: x, latenes: 2s}
+      |                ^~~~~~~
+      = did you mean `lateness`?'
+}
+
+@test "each kind of mistake is named" {
+    refuses 'sources: {a: {file: x, idle: 5}}' "takes a duration"
+    refuses 'sources: {a: {file: x, start: first}}' "write latest or earliest"
+    refuses 'sources: {a: {topic: t}}' "no broker is given"
+    refuses 'sources: {a: {}}' 'either `topic` or `file`'
+    refuses 'sources: [a]' "takes keys with values"
+    refuses 'sources: {a: {file: "${WEIR_UNSET}"}}' "WEIR_UNSET is not set"
+    refuses 'kafka: {bootstrap.server: x}' 'did you mean `bootstrap.servers`?'
+    refuses 'kafka: {security.protocol: tls}' "Invalid value"
+    refuses 'parallelism: 0' "from 1 to 64"
+    refuses 'rules: again' "weir.yaml:2:1: error: this is not valid YAML"
+    refuses 'sources:\n\ta: 1' "not valid YAML"
+}
+
+@test "a rule that reads no source is an error" {
+    echo 'rule r { from auht match e }' >each.cep
+    refuses 'sources: {auth: {file: x}}' 'did you mean `auth`?'
+}
+
+@test "a secret is never shown" {
+    refuses 'kafka: {sasl.pasword: x, sasl.password: hunter2}' "sasl.password"
+    [[ $output != *hunter2* ]]
+    refuses 'kafka:\n  sasl.password: hunter2: x' "not valid YAML"
+    [[ $output != *hunter2* ]]
+}
+
+@test "paths are relative to the config, and the environment is read" {
+    mkdir etc
+    echo '{"ts":1,"n":7}' >etc/e.jsonl
+    printf '\xef\xbb\xbfrules: [../each.cep]\r\nsources:\r\n  e:\r\n    file: ${NAME}.jsonl\r\n' >etc/weir.yaml
+    [ "$(NAME=e "$WEIR" run -c etc/weir.yaml | jq -r .message)" = 7 ]
+}

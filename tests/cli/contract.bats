@@ -1,0 +1,15 @@
+#!/usr/bin/env bats
+# The conformance cases and the worked examples.
+load common
+
+@test "conformance at parallelism 1" {
+    "$ROOT/tests/conformance/run.py" "$WEIR" --parallelism 1
+}
+
+@test "conformance at parallelism 3, shuffled" {
+    "$ROOT/tests/conformance/run.py" "$WEIR" --parallelism 3 --shuffle
+}
+
+@test "core scenarios" {
+    "$ROOT/tests/scenarios/run.py" "$WEIR" "$ROOT/tests/scenarios/core.toml"
+}

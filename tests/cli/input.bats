@@ -1,0 +1,87 @@
+#!/usr/bin/env bats
+# Files as people have them, and bad input.
+load common
+
+@test "a bad line is placed, and costs only itself" {
+    printf '{"ts":1,"n":1}\n\n[1]\n{"n":2}\n{"ts":"soon"}\n{"ts":2,"n":"\xff"}\n{"ts":3,"n":3}' >e.jsonl
+    messages each.cep -i e.jsonl
+    [ "$status:$output" = 3:1,3 ]
+    says "e.jsonl:3: rejected: it is not a JSON object"
+    says "e.jsonl:4: rejected: it has no time"
+    says 'e.jsonl:5: rejected: its time "soon" is not a date'
+    says "e.jsonl:6: rejected: it is not UTF-8"
+    says "4 rejected"
+}
+
+@test "an oversized line is passed over" {
+    { echo '{"ts":1,"n":1}' && head -c 20000000 /dev/zero | tr '\0' x && printf '\n{"ts":2,"n":2}\n'; } >e.jsonl
+    messages each.cep -i e.jsonl
+    [ "$status:$output" = 3:1,2 ]
+    says "e.jsonl:2: rejected: it is larger than 8 MiB"
+}
+
+@test "CSV from a spreadsheet gives the clean file's alerts" {
+    printf 'time,n\n2026-01-05 08:00:01,007\n2026-01-05 08:00:02,"a;b"\n' >e.csv
+    "$WEIR" replay each.cep -i e.csv >clean
+    [ "$(jq -r .message clean | paste -sd,)" = "007,a;b" ]
+    printf '\xef\xbb\xbfExport of Monday;\r\n\r\nTime;N;\r\n2026-01-05 08:00:01;007;\r\n;;\r\n2026-01-05 08:00:02;"a;b";\r\n' >e.csv
+    "$WEIR" replay each.cep -i e.csv | cmp - clean
+    printf 'time\tn\r2026-01-05 08:00:01\t007\r2026-01-05 08:00:02\ta;b\r' >e.tsv
+    "$WEIR" replay each.cep -i e.tsv | cmp - clean
+}
+
+@test "a quoted cell may span lines, and a stray quote costs one row" {
+    printf 'ts,n\n1,"x\ny"\n2,"open\n3,3\n4,4,4\n5,5\n' >e.csv
+    messages each.cep -i e.csv
+    [ "$status:$output" = 3:x,y,3,5 ]
+    says "e.csv:4: rejected: a quote is not closed"
+    says "e.csv:6: rejected: it has 3 cells, but the header has 2"
+}
+
+@test "CSV with no time column says what to do" {
+    printf 'when,n\n1,1\n' >e.csv
+    messages each.cep -i e.csv
+    [ "$status" = 1 ]
+    says "name the time column with --time"
+    messages each.cep -i e.csv --time e=when
+    [ "$status:$output" = 0:1 ]
+}
+
+@test "text is read by a regex, a time format and a zone" {
+    echo 'rule r { match e where code >= 500 alert "{time()} {line}" }' >r.cep
+    printf '05/01/2026 09:00 503\nnoise\n05/01/2026 09:01 200\n' >e.log
+    messages r.cep -i e.log --parse '^(?<time>.{16}) (?<code>\d+)' --time-format '%d/%m/%Y %H:%M' --timezone Europe/Berlin
+    [ "$status:$output" = "3:2026-01-05T08:00:00.000Z 05/01/2026 09:00 503" ]
+    says "e.log:2: rejected: it does not match"
+}
+
+@test "UTF-16 is named as the cause" {
+    echo '{"ts":1,"n":1}' | iconv -t UTF-16 >e.jsonl
+    messages each.cep -i e.jsonl
+    [ "$status" = 1 ]
+    says "UTF-16"
+}
+
+@test "a late event counts at the watermark, and the message names the setting" {
+    printf '{"ts":100,"n":1}\n{"ts":99,"n":2}\n{"ts":90,"n":3}\n' >e.jsonl
+    messages each.cep -i e.jsonl --lateness 2s
+    [ "$status:$output" = 3:3,2,1 ]
+    says "e.jsonl:3: late"
+    says "--lateness 10s would have taken it"
+}
+
+@test "equal times go by the order of the streams, then by line" {
+    printf '{"ts":1,"n":"z1"}\n{"ts":1,"n":"z2"}\n' >z.jsonl
+    messages each.cep -i z.jsonl -i a=- <<<'{"ts":1,"n":"a"}'
+    [ "$status:$output" = 0:z1,z2,a ]
+}
+
+@test "a large file in any order is sorted on disk" {
+    echo 'rule r { key k match a next b where n != $a.n + 1000 within forever }  rule last { match e where n == 399999 }' >r.cep
+    awk 'BEGIN { for (i = 0; i < 400000; i++) { n = i * 7919 % 400000; printf "{\"ts\":%d,\"k\":%d,\"n\":%d,\"pad\":\"%0200d\"}\n", n, n % 1000, n, 0 } }' >e.jsonl
+    messages r.cep -i e.jsonl
+    [ "$status:$output" = 0:last ]
+    TMPDIR=$PWD/missing run --separate-stderr "$WEIR" replay r.cep -i e.jsonl
+    [ "$status" = 1 ]
+    says "temporary file in $PWD/missing"
+}

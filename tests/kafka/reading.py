@@ -1,0 +1,98 @@
+"""Topics in, alerts out."""
+
+import json
+import random
+import time
+
+from rig import Service, wait_for
+from support import ROOT, replay
+
+EACH = 'rule each { match e alert "{n}" }'
+
+
+def test_the_alert_topic_equals_a_replay(broker):
+    rng, start = random.Random(1), time.time() - 7200
+    topics, alerts = {"auth": broker.topic(4), "payments": broker.topic()}, broker.topic(3)
+    rules = "".join((ROOT / "examples" / "rules" / name).read_text() for name in ("brute_force.cep", "card_testing.cep"))
+    rules += "rule lull { from payments key card match a then not b within 5m }"
+    sources = {name: {"topic": topic} for name, topic in topics.items()}
+    service = Service(broker, rules, sources, sinks={"alerts": {"topic": alerts}})
+    inputs = []
+    for stream, partition in [("auth", 0), ("auth", 1), ("auth", 2), ("auth", 3), ("payments", 0)]:
+        events = [
+            {"ts": round(start + n / 4 + rng.random() * 0.9, 1), "user": rng.randrange(30), "src_ip": "192.0.2.1",
+             "outcome": rng.choice(["failure", "failure", "success"]), "card": rng.randrange(300),
+             "amount": rng.choice([1, 1, 1, 900])}
+            for n in range(12000)
+        ]  # fmt: skip
+        broker.produce(topics[stream], events, partition)
+        (service.folder / f"{stream}.{partition}").write_text("".join(json.dumps(event) + "\n" for event in events))
+        inputs += ["--input", f"{stream}.{partition}"]
+    wanted = [json.loads(line) for line in replay(service.folder, "rules.cep", *inputs, "--drain").stdout.splitlines()]
+    assert {alert["rule"] for alert in wanted} == {"brute_force", "card_testing", "lull"}
+    with service:
+        wait_for("the alerts", lambda: len(broker.read(alerts)) >= len(wanted))
+    got = broker.read(alerts)
+    assert all(key == alert["incident"] for key, alert in got)
+    assert sorted((alert for _, alert in got), key=lambda a: a["id"]) == sorted(wanted, key=lambda a: a["id"])
+
+
+def test_a_missing_topic_and_added_partitions_are_read(broker):
+    topic = broker.topic() + "-later"
+    with Service(broker, EACH, {"s": {"topic": topic, "start": "latest"}}) as service:
+        service.logs("does not exist")
+        broker.topic(name=topic)
+        broker.produce(topic, [{"ts": time.time(), "n": 1}])
+        assert service.messages(1) == ["1"]
+        broker.admin("--alter", topic, "--partitions", "4")
+        for partition in (1, 2, 3):
+            broker.produce(topic, [{"ts": time.time(), "n": 2}], partition)
+        assert service.messages(4) == ["1", "2", "2", "2"]
+
+
+def test_latest_leaves_out_what_is_there(broker):
+    topic = broker.topic()
+    broker.produce(topic, [{"ts": time.time(), "n": "old"}])
+    with Service(broker, EACH, {"s": {"topic": topic, "start": "latest"}}) as service:
+        service.logs("reading topic")
+        broker.produce(topic, [{"ts": time.time(), "n": "new"}])
+        assert service.messages(1) == ["new"]
+
+
+def test_bad_records_and_tombstones_cost_nothing_else(broker):
+    topic = broker.topic()
+    broker.kcat("-PZ", "-t", topic, "-K", "|", text="gone|\n")
+    broker.produce(topic, ["not json"] * 100)
+    broker.kcat("-P", "-t", topic, "-D", "|", text=json.dumps({"ts": time.time(), "n": 1}, indent=2))
+    with Service(broker, EACH, {"s": {"topic": topic}}) as service:
+        assert service.messages(1) == ["1"]
+    assert f"{topic}[0]@1: rejected: it is not valid JSON" in service.log()
+    assert service.log().count("rejected:") < 10
+    assert "100 rejected, 1 tombstone" in service.log()
+
+
+def test_transaction_markers_do_not_hold_time(broker):
+    topic = broker.topic()
+    broker.kcat("-P", "-t", topic, "-X", f"transactional.id={topic}", text=json.dumps({"ts": time.time(), "n": 1}))
+    with Service(broker, EACH, {"s": {"topic": topic}}) as service:
+        assert service.messages(1) == ["1"]
+
+
+def test_an_oversized_alert_goes_without_its_events(broker):
+    topic, alerts = broker.topic(), broker.topic()
+    broker.produce(topic, [{"ts": time.time(), "pad": "x" * 600000}] * 2)
+    with Service(broker, "rule r { match e{2} within 1m }", {"s": {"topic": topic}}, sinks={"a": {"topic": alerts}}):
+        [(_, alert)] = wait_for("the alert", lambda: broker.read(alerts))
+    assert alert["truncated"] and alert["rule"] == "r" and "events" not in alert
+
+
+def own_test_sasl_works_and_its_password_stays_out_of_the_log(broker):
+    topic = broker.topic()
+    broker.produce(topic, [{"ts": time.time(), "n": 1}])
+    kafka = {"bootstrap.servers": f"127.0.0.1:{broker.port + 2}", "security.protocol": "sasl_plaintext",
+             "sasl.mechanism": "PLAIN", "sasl.username": "weir", "sasl.password": "weir-secret"}  # fmt: skip
+    with Service(broker, EACH, {"s": {"topic": topic}}, kafka=kafka) as service:
+        assert service.messages(1) == ["1"]
+    with Service(broker, EACH, {"s": {"topic": topic}}, kafka=kafka | {"sasl.password": "wrong-secret"}) as service:
+        service.logs("Authentication failed")
+    assert "-secret" not in service.log()

@@ -1,0 +1,144 @@
+"""A real broker, and weir as a service in front of it."""
+
+import atexit
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from support import WEIR
+
+SCRIPT = str(Path(__file__).with_name("broker"))
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+def wait_for(what: str, probe: Callable[[], T], seconds: float = 60) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.1)
+    return found
+
+
+def free_ports() -> int:
+    """The first of three in a row, below those that the kernel hands out."""
+    for port in range(19092, 30000, 10):
+        try:
+            with ExitStack() as stack:
+                for offset in range(3):
+                    stack.enter_context(socket.create_server(("127.0.0.1", port + offset)))
+        except OSError:
+            continue
+        return port
+    raise OSError("no free ports")
+
+
+class Broker:
+    """The one that KAFKA names, or else a node of our own."""
+
+    def __init__(self) -> None:
+        self.own = not os.environ.get("KAFKA")
+        self.port = free_ports()
+        self.address = os.environ.get("KAFKA") or f"127.0.0.1:{self.port}"
+        self.folder = Path(tempfile.mkdtemp(prefix="weir-kafka-"))
+        atexit.register(shutil.rmtree, self.folder)
+        if self.own:
+            self.start()
+            atexit.register(self.stop, signal.SIGKILL)
+
+    def start(self) -> None:
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen([SCRIPT, str(self.port), str(self.folder)], stdout=log, stderr=log)
+
+        def answers() -> bool:
+            assert self.process.poll() is None, (self.folder / "log").read_text()[-3000:]
+            return b" 1 brokers" in subprocess.run(["kcat", "-Lm1", "-b", self.address], capture_output=True).stdout
+
+        wait_for("the broker", answers, 400)
+
+    def stop(self, how: int = signal.SIGTERM) -> None:
+        self.process.send_signal(how)
+        self.process.wait()
+
+    def kcat(self, *arguments: str, text: str = "") -> str:
+        done = subprocess.run(["kcat", "-b", self.address, *arguments], input=text, capture_output=True, text=True, timeout=200)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def admin(self, verb: str, topic: str, *arguments: str) -> None:
+        command = [SCRIPT, "--tool", "TopicCommand", "--bootstrap-server", self.address, verb, "--topic", topic]
+        subprocess.run([*command, *arguments], check=True, capture_output=True, timeout=200)
+
+    def topic(self, partitions: int = 1, name: str = "") -> str:
+        """Makes a topic. With one partition, asking about it is enough."""
+        name = name or f"weir-test-{uuid.uuid4().hex[:12]}"
+        if partitions > 1 or not self.own:
+            self.admin("--create", name, "--partitions", str(partitions))
+        wait_for(name, lambda: "leader 1" in self.kcat("-L", "-t", name) or not self.own)
+        return name
+
+    def produce(self, topic: str, events: Iterable[Json | str], partition: int = 0) -> None:
+        lines = "".join((event if isinstance(event, str) else json.dumps(event)) + "\n" for event in events)
+        self.kcat("-P", "-t", topic, "-p", str(partition), "-X", "enable.idempotence=true", text=lines)
+
+    def read(self, topic: str) -> list[tuple[str, Json]]:
+        """Keys and values."""
+        lines = self.kcat("-Ceq", "-t", topic, "-X", "fetch.wait.max.ms=10", "-f", "%k %s\n").splitlines()
+        return [(key, json.loads(value)) for key, value in (line.split(" ", 1) for line in lines)]
+
+
+class Service:
+    """`weir run`, with alerts on standard output unless the config has sinks."""
+
+    def __init__(self, broker: Broker, rules: str, sources: Json, **config: Any) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="weir-run-", dir=broker.folder))
+        (self.folder / "rules.cep").write_text(rules)
+        self.config = {"rules": "rules.cep", "parallelism": 3, "kafka": {"bootstrap.servers": broker.address}} | config
+        self.config["sources"] = {
+            name: {"start": "earliest", "lateness": "1s", "idle": "2s"} | source for name, source in sources.items()
+        }
+
+    def start(self) -> None:
+        (self.folder / "weir.yaml").write_text(json.dumps(self.config))
+        with (self.folder / "out").open("a") as out, (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen([WEIR, "run", "-c", "weir.yaml"], cwd=self.folder, stdout=out, stderr=log)
+
+    def stop(self) -> None:
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error:
+            self.process.kill()
+            self.process.wait()
+            error.add_note(f"weir's log:\n{self.log()[-4000:]}")
+        else:
+            self.stop()
+
+    def log(self) -> str:
+        return (self.folder / "log").read_text()
+
+    def logs(self, part: str, count: int = 1) -> None:
+        wait_for(f"{part!r} in the log", lambda: self.log().count(part) >= count)
+
+    def alerts(self) -> list[Json]:
+        return [json.loads(line) for line in (self.folder / "out").read_text().split("\n")[:-1]]
+
+    def messages(self, count: int) -> list[str]:
+        """Waits until there are so many."""
+        wait_for(f"{count} alerts", lambda: len(self.alerts()) >= count)
+        return [alert["message"] for alert in self.alerts()]

@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Runs the tests that need a real broker: run.py [PART-OF-A-NAME...]
+
+Those named own_test_* or alone_test_* need the broker to be ours, and are left out when KAFKA names one.
+The latter disturb it, so they have it to themselves.
+"""
+
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+import reading  # noqa: E402
+import timing  # noqa: E402
+from rig import Broker  # noqa: E402
+from support import report  # noqa: E402
+
+WORKERS = 3
+broker = Broker()
+seats, door = threading.Semaphore(WORKERS), threading.Lock()
+
+
+def seated(test, count):
+    with door:
+        for _ in range(count):
+            seats.acquire()
+    try:
+        test(broker)
+    finally:
+        seats.release(count)
+
+
+report(
+    [
+        (name.removeprefix(prefix).replace("_", " "), partial(seated, test, WORKERS if prefix == "alone_test_" else 1))
+        for prefix in (["test_", "own_test_", "alone_test_"] if broker.own else ["test_"])
+        for module in (reading, timing)
+        for name, test in vars(module).items()
+        if name.startswith(prefix) and any(part in name for part in sys.argv[1:] or [""])
+    ],
+    WORKERS,
+)

@@ -1,0 +1,62 @@
+"""Time on live topics."""
+
+import signal
+import time
+
+from rig import Service
+
+
+def test_a_lone_match_among_twelve_partitions_fires(broker):
+    topic = broker.topic(12)
+    rule = 'rule r { match a where n == 1 then b where n == 2 within 1m alert "pair" }'
+    with Service(broker, rule, {"s": {"topic": topic, "idle": "4s"}}) as service:
+        service.logs("reading topic")
+        broker.produce(topic, [{"ts": time.time(), "n": 1}, {"ts": time.time(), "n": 2}], 7)
+        assert service.messages(1) == ["pair"]
+
+
+def test_an_absence_fires_on_a_silent_topic(broker):
+    topic, now = broker.topic(), int(time.time())
+    broker.produce(topic, [{"ts": now}])
+    with Service(broker, 'rule r { match beat then not again within 3s alert "silent" }', {"s": {"topic": topic}}) as service:
+        assert service.messages(1) == ["silent"]
+    assert service.alerts()[0]["time"] == time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(now + 3))
+
+
+def test_a_timestamp_from_2099_harms_no_other_event(broker):
+    topic, now = broker.topic(), time.time()
+    rule = """rule r { key id match o where s == "order" then not p where s == "paid" within 2s alert "{id}" }"""
+    broker.produce(topic, [
+        {"ts": now - 1.5, "id": "paid", "s": "order"},
+        {"ts": "2099-01-01T00:00:00Z", "id": "other"},
+        {"ts": now - 0.5, "id": "paid", "s": "paid"},
+        {"ts": now, "id": "unpaid", "s": "order"},
+    ])  # fmt: skip
+    with Service(broker, rule, {"s": {"topic": topic}}) as service:
+        assert service.messages(1) == ["unpaid"]
+    assert "1 from the future" in service.log()
+    assert " late" not in service.log()
+
+
+def outage(broker, begin, end):
+    """A device beats every second. Its producer keeps the beats of the outage, and sends them afterwards."""
+    topic, start = broker.topic(), time.time()
+    rule = 'rule r { match beat then not again within 3s alert "{n}" }'
+    broker.produce(topic, [{"ts": start, "n": 0}])
+    with Service(broker, rule, {"s": {"topic": topic, "idle": "6s"}}) as service:
+        service.logs("reading topic")
+        begin()
+        time.sleep(12)
+        end()
+        last = int(time.time() - start)
+        broker.produce(topic, [{"ts": start + n, "n": n} for n in range(1, last + 1)])
+        assert service.messages(1) == [str(last)]
+    assert " late" not in service.log()
+
+
+def alone_test_a_broker_that_is_down_raises_no_false_absence(broker):
+    outage(broker, broker.stop, broker.start)
+
+
+def alone_test_a_frozen_broker_raises_no_false_absence(broker):
+    outage(broker, lambda: broker.process.send_signal(signal.SIGSTOP), lambda: broker.process.send_signal(signal.SIGCONT))

@@ -1,0 +1,94 @@
+/* Reading times, and a partition's watermark. */
+#include "base/memory/arena.h"
+#include "base/time/timestamp.h"
+#include "streams/time/timeline.h"
+#include "tests/unit/support/harness.h"
+
+static void reads_times_as_producers_write_them(void **state) {
+    (void)state;
+    static const struct {
+        const char *text, *format, *zone, *wanted;
+    } rows[] = {
+        {"2026-01-05T09:00:03+01:00", NULL, NULL, "2026-01-05T08:00:03.000Z"},
+        {"2026-01-05 08:00:02,5", NULL, NULL, "2026-01-05T08:00:02.500Z"},
+        {"2026-01-05t08:00:02.123456789z", NULL, NULL, "2026-01-05T08:00:02.123456789Z"},
+        {"2026-07-05 08:00:00", NULL, "Europe/Berlin", "2026-07-05T06:00:00.000Z"},
+        {"2026-10-25 02:30:00", NULL, "Europe/Berlin", "2026-10-25T01:30:00.000Z"},
+        {"2026-07-05T08:00:00Z", NULL, "Europe/Berlin", "2026-07-05T08:00:00.000Z"},
+        {"1767600001", NULL, NULL, "2026-01-05T08:00:01.000Z"},
+        {"1767600001.25", NULL, NULL, "2026-01-05T08:00:01.250Z"},
+        {"1767600001002", NULL, NULL, "2026-01-05T08:00:01.002Z"},
+        {"1767600001000003", NULL, NULL, "2026-01-05T08:00:01.000003Z"},
+        {"1767600001000000004", NULL, NULL, "2026-01-05T08:00:01.000000004Z"},
+        {"05/Jan/2026:09:00:00 +0100", "%d/%b/%Y:%H:%M:%S %z", NULL, "2026-01-05T08:00:00.000Z"},
+        {"01/02/2026 08:00", NULL, NULL, ""},
+        {"2026-02-30T08:00:00Z", NULL, NULL, ""},
+        {"9999-01-01T00:00:00Z", NULL, NULL, ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct arena *arena = arena_new();
+        struct time_style style = {.format = rows[i].format};
+        struct error err;
+        struct buffer out = {0};
+        event_time time = 0;
+        assert_true(!rows[i].zone || time_style_set_zone(&style, arena, rows[i].zone, &err));
+        if (timestamp_read(&style, value_of_text(VALUE_STRING, text_of(rows[i].text)), &time) == TIMESTAMP_OK)
+            time_format(&out, time);
+        buffer_string(&out);
+        expect_text(rows[i].text, out.data, rows[i].wanted);
+        arena_free(arena);
+    }
+}
+
+static const struct time_policy policy = {2 * SECOND, 5 * SECOND, false};
+
+/* Returns the second that the event is given. */
+static int64_t judge(struct timeline *timeline, int64_t now, int64_t second, enum timeliness wanted) {
+    event_time time = second * SECOND;
+    assert_int_equal(timeline_judge(timeline, &policy, now * SECOND, &time), wanted);
+    return time / SECOND;
+}
+
+static void a_late_event_happens_at_the_watermark(void **state) {
+    (void)state;
+    struct timeline timeline = timeline_from(TIME_MIN);
+    judge(&timeline, 100, 50, EVENT_ON_TIME);
+    assert_int_equal(judge(&timeline, 100, 48, EVENT_ON_TIME), 48);
+    assert_int_equal(judge(&timeline, 100, 47, EVENT_LATE), 48);
+}
+
+static void an_event_from_the_future_moves_nothing(void **state) {
+    (void)state;
+    struct timeline timeline = timeline_from(TIME_MIN);
+    judge(&timeline, 100, 99, EVENT_ON_TIME);
+    assert_int_equal(judge(&timeline, 104, 4000000000, EVENT_FUTURE), 99);
+    assert_int_equal(timeline.watermark, 97 * SECOND);
+    timeline_caught_up(&timeline, &policy, 106 * SECOND);
+    assert_int_equal(timeline.watermark, 99 * SECOND);
+}
+
+static void quiet_counts_only_while_in_sight(void **state) {
+    (void)state;
+    struct timeline timeline = timeline_from(TIME_MIN);
+    timeline_caught_up(&timeline, &policy, 100 * SECOND);
+    timeline_caught_up(&timeline, &policy, 104 * SECOND);
+    assert_true(timeline.watermark == TIME_MIN);
+    timeline_caught_up(&timeline, &policy, 105 * SECOND);
+    assert_int_equal(timeline.watermark, 98 * SECOND);
+    timeline_lost_sight(&timeline);
+    timeline_caught_up(&timeline, &policy, 500 * SECOND);
+    timeline_caught_up(&timeline, &policy, 504 * SECOND);
+    assert_int_equal(timeline.watermark, 98 * SECOND);
+    timeline_caught_up(&timeline, &(struct time_policy){2 * SECOND, TIME_MAX, false}, 900 * SECOND);
+    assert_int_equal(timeline.watermark, 98 * SECOND);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(reads_times_as_producers_write_them),
+        cmocka_unit_test(a_late_event_happens_at_the_watermark),
+        cmocka_unit_test(an_event_from_the_future_moves_nothing),
+        cmocka_unit_test(quiet_counts_only_while_in_sight),
+    };
+    return RUN_TESTS(tests);
+}
