@@ -22,7 +22,7 @@ TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 JOBS := $(shell nproc)
 PROVE = WEIR=$(abspath $(BUILD)/weir) prove --exec '' $(PROVE_FLAGS)
 
-.PHONY: all demo test test-kafka bench test-programs format clean
+.PHONY: all demo test test-kafka bench test-programs show-includes format clean
 .SECONDARY:
 
 all: $(BUILD)/weir
@@ -49,8 +49,11 @@ bench:
 
 test-programs: $(UNIT_TESTS)
 
+show-includes:
+	@echo $(INCLUDES)
+
 format:
-	find $(FOLDERS) tests/unit -name '*.[ch]' -o -name '*.cpp' | xargs clang-format -i
+	find $(FOLDERS) tests -name '*.[ch]' -o -name '*.cpp' | xargs clang-format -i
 
 clean:
 	rm -rf $(BUILD)

@@ -113,23 +113,29 @@ static void use_stream(struct intake *intake, const struct stream *stream) {
         intake->time_slots[i] = decoder_slot(intake->decoder, names[i]);
 }
 
-static bool find_time(struct intake *intake, const struct origin *origin, struct decoded *event) {
-    const struct stream *stream = origin->partition->stream;
+static struct value time_value(struct intake *intake, const struct stream *stream,
+                               const struct decoded *event) {
     if (stream != intake->stream) use_stream(intake, stream);
-    for (size_t i = 0; i < intake->time_slot_count; i++) {
-        struct value value = event->slots[intake->time_slots[i]];
-        if (value.type == VALUE_NULL) continue;
-        enum timestamp_result result = timestamp_read(&stream->time_style, value, &event->time);
-        if (result == TIMESTAMP_TOO_LATE && intake->settings->live) {
-            event->time = TIME_MAX;
-        } else if (result != TIMESTAMP_OK) {
-            reject_time(intake, origin, value, result);
-            return false;
-        }
+    struct value value = value_null();
+    for (size_t i = 0; i < intake->time_slot_count && value.type == VALUE_NULL; i++)
+        value = event->slots[intake->time_slots[i]];
+    return value;
+}
+
+static bool find_time(struct intake *intake, const struct origin *origin, struct decoded *event) {
+    struct value value = time_value(intake, origin->partition->stream, event);
+    enum timestamp_result result =
+        timestamp_read(&origin->partition->stream->time_style, value, &event->time);
+    if (result == TIMESTAMP_TOO_LATE && intake->settings->live) {
+        event->time = TIME_MAX;
         return true;
     }
-    reject_timeless(intake, origin);
-    return false;
+    if (value.type == VALUE_NULL) {
+        reject_timeless(intake, origin);
+    } else if (result != TIMESTAMP_OK) {
+        reject_time(intake, origin, value, result);
+    }
+    return result == TIMESTAMP_OK;
 }
 
 /* Says which setting would have taken the event. */
@@ -171,8 +177,38 @@ static bool judge(struct intake *intake, const struct origin *origin, struct dec
     return timeliness != EVENT_LATE || !partition->stream->policy.reject_late;
 }
 
-void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded) {
+static void admit(struct intake *intake, const struct origin *origin, struct decoded *event) {
+    if (!judge(intake, origin, event)) return;
+    event->position =
+        (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
+    intake->events++;
+    intake->latest = time_max(intake->latest, event->time);
+    stage_emit(intake->stage, &(struct record){.time = event->time, .data = event, .size = sizeof *event});
+}
+
+const struct event *intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                                   struct buffer *out) {
+    struct decoded event = {0};
+    if (json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, &event)) return NULL;
+    if (timestamp_read(&stream->time_style, time_value(intake, stream, &event), &event.time) != TIMESTAMP_OK)
+        return NULL;
+    size_t start = out->size;
+    event.json.size = 0;
+    event_pack(out, &event, NULL);
+    buffer_align(out);
+    return (const struct event *)(out->data + start);
+}
+
+void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
+                     const struct event *prepared) {
     struct decoded event;
+    decoder_unpack(intake->decoder, prepared, &event);
+    event.json = json;
+    admit(intake, origin, &event);
+}
+
+void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded) {
+    struct decoded event = {0};
     const char *fault =
         json.size > EVENT_BYTES_MAX
             ? "it is larger than 8 MiB"
@@ -181,12 +217,7 @@ void intake_json(struct intake *intake, const struct origin *origin, struct text
         intake_reject(intake, origin, fault);
         return;
     }
-    if (!find_time(intake, origin, &event) || !judge(intake, origin, &event)) return;
-    event.position =
-        (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
-    intake->events++;
-    intake->latest = time_max(intake->latest, event.time);
-    stage_emit(intake->stage, &(struct record){.time = event.time, .data = &event, .size = sizeof event});
+    if (find_time(intake, origin, &event)) admit(intake, origin, &event);
 }
 
 void intake_line(struct intake *intake, const struct origin *origin, struct text line) {

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#include "base/data/event.h"
 #include "base/report/log.h"
 #include "connectors/stream.h"
 #include "streams/operator.h"
@@ -46,6 +47,13 @@ void intake_free(struct intake *intake);
 void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded);
 void intake_line(struct intake *intake, const struct origin *origin, struct text line);
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
+
+/* intake_json() in two halves. The first depends on no other event, and reports nothing: it appends the
+ * padded text's time and fields to `out`, or returns NULL if intake_json() would reject it. */
+const struct event *intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                                   struct buffer *out);
+void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
+                     const struct event *prepared);
 
 /* A source calls this before each run of records. It reads the clock, and brings the shared counts up to
  * date. */

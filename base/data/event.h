@@ -42,7 +42,8 @@ struct event {
     struct event_field fields[];
 };
 
-/* Appends the packed form. The buffer's size must be a multiple of 8. */
+/* Appends the packed form, with the schema's kept fields, or with all if it is NULL. The buffer's size must
+ * be a multiple of 8. */
 void event_pack(struct buffer *out, const struct decoded *decoded, const struct schema *schema);
 
 /* A copy with one reference. */
@@ -57,13 +58,16 @@ static inline struct text event_json(const struct event *event) {
     return (struct text){(const char *)(event->fields + event->field_count), event->json_size};
 }
 
+static inline struct value event_field_value(const struct event *event, const struct event_field *field) {
+    struct value value = {.type = field->type, .size = field->size, .big = field->bits};
+    if (value_has_text(value)) value.text = (const char *)event + field->bits;
+    return value;
+}
+
 static inline struct value event_get(const struct event *event, uint32_t slot) {
     for (const struct event_field *field = event->fields; field < event->fields + event->field_count;
          field++) {
-        if (field->slot != slot) continue;
-        struct value value = {.type = field->type, .size = field->size, .big = field->bits};
-        if (value_has_text(value)) value.text = (const char *)event + field->bits;
-        return value;
+        if (field->slot == slot) return event_field_value(event, field);
     }
     return value_null();
 }

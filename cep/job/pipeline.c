@@ -24,7 +24,6 @@ static void add_route(struct pipeline *pipeline, uint32_t source) {
     graph_add_edge(&pipeline->graph, source, route, EDGE_FORWARD);
 }
 
-/* In the service each file has a task, since a pipe may keep its reader waiting. */
 static void add_sources(struct pipeline *pipeline) {
     const struct setup *setup = pipeline->shared.setup;
     if (setup->topic_count) {
@@ -33,10 +32,10 @@ static void add_sources(struct pipeline *pipeline) {
         add_route(pipeline,
                   add_node(pipeline, "kafka", setup->parallelism, &kafka_source, &settings, sizeof settings));
     }
-    size_t together = setup->live ? 1 : setup->file_count;
-    for (size_t i = 0; i < setup->file_count; i += together) {
-        struct file_source_settings settings = {&pipeline->intake, &setup->files[i], together, setup->drain};
-        add_route(pipeline, add_node(pipeline, "files", 1, &file_source, &settings, sizeof settings));
+    if (setup->file_count) {
+        struct file_source_settings settings = {&pipeline->intake, pipeline->files, setup->drain};
+        uint32_t readers = !setup->live && fileset_is_worth_sharing(pipeline->files) ? setup->parallelism : 1;
+        add_route(pipeline, add_node(pipeline, "files", readers, &file_source, &settings, sizeof settings));
     }
 }
 
@@ -64,6 +63,11 @@ static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     }
 }
 
+static void release(struct pipeline *pipeline) {
+    graph_fini(&pipeline->graph);
+    fileset_close(pipeline->files);
+}
+
 bool pipeline_start(struct pipeline *pipeline, struct setup *setup, struct error *err) {
     *pipeline = (struct pipeline){
         .shared = {setup, &pipeline->tally},
@@ -72,6 +76,8 @@ bool pipeline_start(struct pipeline *pipeline, struct setup *setup, struct error
         if (!stream_extend_schema(setup->streams[i], setup->rules->schema))
             return error_set(err, "the time field of %s is nested too deep", setup->stream_names[i]);
     }
+    pipeline->files = fileset_open(setup->files, setup->file_count, &pipeline->intake, err);
+    if (!pipeline->files) return false;
     add_sources(pipeline);
     uint32_t match = add_node(pipeline, "match", setup->parallelism, &match_operator, &pipeline->shared, 0);
     for (uint32_t node = 0; node < match; node++) {
@@ -80,13 +86,13 @@ bool pipeline_start(struct pipeline *pipeline, struct setup *setup, struct error
     }
     add_sinks(pipeline, match);
     pipeline->job = job_start(&pipeline->graph, pipeline->bindings, clock_system(), err);
-    if (!pipeline->job) graph_fini(&pipeline->graph);
+    if (!pipeline->job) release(pipeline);
     return pipeline->job != NULL;
 }
 
 bool pipeline_finish(struct pipeline *pipeline, struct error *err) {
     bool ok = job_finish(pipeline->job, err);
-    graph_fini(&pipeline->graph);
+    release(pipeline);
     return ok;
 }
 

@@ -13,6 +13,7 @@ struct pipeline {
     struct tally tally;
     struct shared shared;
     struct intake_settings intake;
+    struct fileset *files;
     struct graph graph;
     struct binding *bindings;
     struct job *job;

@@ -1,124 +1,107 @@
 #include "connectors/file/source.h"
 
-#include "base/memory/arena.h"
-#include "connectors/file/records.h"
-
-enum { RECORDS_PER_TURN = 1024 };
-
-struct file {
-    struct partition partition;
-    struct records records;
-    enum format format;
-    const char *time_fields[TIME_FIELDS_MAX];
-    uint64_t count;
-};
+#include <stdlib.h>
 
 struct source {
     const struct file_source_settings *settings;
-    struct arena *arena;
     struct stage *stage;
     struct intake *intake;
-    struct file *files;
-    size_t opened;
+    struct turn turn;
+    struct buffer
+        prepared; /* For each record of the turn, a packed event; one of size 0 if it is not an event. */
 };
 
-static void close_source(void *self) {
-    struct source *source = self;
-    for (size_t i = 0; i < source->opened; i++) records_close(&source->files[i].records);
-    intake_free(source->intake);
-    arena_free(source->arena);
-}
-
-static bool open_file(struct source *source, struct file *file, const struct input_file *input,
-                      struct error *err) {
-    const struct intake_settings *intake = source->settings->intake;
-    const struct stream *stream = input->stream;
-    file->format = stream_format(stream, input->path);
-    size_t count = stream_time_fields(stream, file->time_fields);
-    struct csv_reader *csv =
-        file->format == FORMAT_CSV ? csv_reader_new(intake->schema, file->time_fields, count) : NULL;
-    const char *hint =
-        stream->time_field
-            ? arena_printf(source->arena, "the column `%s`", stream->time_field)
-            : arena_printf(source->arena,
-                           "a column named @timestamp, timestamp, time or ts; name the time column with %s",
-                           intake->live ? "`time`" : "--time");
-    bool ok = records_open(&file->records, input->path, csv, hint, err);
-    file->partition = (struct partition){stream, input->partition,
-                                         arena_printf(source->arena, "%s:", file->records.lines.path),
-                                         timeline_from(TIME_MIN)};
-    return ok;
-}
-
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
+    (void)err;
     const struct file_source_settings *settings = argument;
-    struct arena *arena = arena_new();
-    struct source *source = arena_alloc(arena, sizeof *source);
-    *source = (struct source){settings,
-                              arena,
-                              stage,
-                              intake_new(settings->intake, stage),
-                              arena_alloc(arena, settings->file_count * sizeof *source->files),
-                              0};
-    for (size_t i = 0; i < settings->file_count; i++) {
-        source->opened++;
-        if (open_file(source, &source->files[i], &settings->files[i], err)) continue;
-        close_source(source);
-        return NULL;
-    }
+    struct source *source = alloc_bytes(sizeof *source);
+    *source =
+        (struct source){.settings = settings, .stage = stage, .intake = intake_new(settings->intake, stage)};
     return source;
 }
 
-static struct file *furthest_behind(const struct source *source) {
-    struct file *behind = source->files;
-    for (struct file *file = source->files; file < source->files + source->opened; file++) {
-        if (file->partition.timeline.watermark < behind->partition.timeline.watermark) behind = file;
-    }
-    return behind;
+static void close_source(void *self) {
+    struct source *source = self;
+    intake_free(source->intake);
+    turn_fini(&source->turn);
+    buffer_fini(&source->prepared);
+    free(source);
 }
 
-static enum record_result read_record(struct source *source, struct file *file, struct error *err) {
-    struct text text;
-    enum record_result result = records_next(&file->records, &text, err);
-    if (result != RECORD_READ && result != RECORD_BAD) return result;
-    struct origin origin = {&file->partition, file->count++, file->records.line};
-    if (result == RECORD_BAD) {
-        intake_reject(source->intake, &origin, text.data);
-    } else if (file->format == FORMAT_TEXT) {
-        intake_line(source->intake, &origin, text);
+static struct text text_at(const struct turn *turn, size_t index) {
+    return (struct text){turn->bytes.data + turn->records[index].start, turn->records[index].size};
+}
+
+/* `prepared` may be NULL. */
+static void emit(struct source *source, size_t index, const struct event *prepared) {
+    struct turn *turn = &source->turn;
+    struct origin origin = {&turn->partition, turn->first_offset + index, turn->records[index].line};
+    if (turn->records[index].bad) {
+        intake_reject(source->intake, &origin, text_at(turn, index).data);
+    } else if (prepared) {
+        intake_prepared(source->intake, &origin, text_at(turn, index), prepared);
+    } else if (turn->format == FORMAT_TEXT) {
+        intake_line(source->intake, &origin, text_at(turn, index));
     } else {
-        intake_json(source->intake, &origin, text_trim(text), file->format == FORMAT_JSON);
+        intake_json(source->intake, &origin, text_at(turn, index), true);
     }
-    return RECORD_READ;
 }
 
-static void end(struct source *source, bool stopped) {
-    event_time last = source->settings->drain ? TIME_MAX : time_add(intake_latest(source->intake), 1);
-    stage_end(source->stage, (struct ending){stopped, last});
+static event_time read_alone(struct source *source) {
+    struct turn *turn = &source->turn;
+    fileset_await(source->settings->files, turn);
+    for (size_t i = 0; i < turn->count; i++) emit(source, i, NULL);
+    return fileset_pass(source->settings->files, turn, &turn->partition.timeline);
+}
+
+static const struct event *next_prepared(const char **at) {
+    const struct event *event = (const struct event *)*at;
+    *at += event->size ? align8(event->size) : sizeof *event;
+    return event->size ? event : NULL;
+}
+
+static event_time read_with_others(struct source *source) {
+    struct turn *turn = &source->turn;
+    const struct stream *stream = turn->partition.stream;
+    event_time newest = TIME_MIN;
+    source->prepared.size = 0;
+    for (size_t i = 0; i < turn->count; i++) {
+        const struct event *event =
+            turn->records[i].bad
+                ? NULL
+                : intake_prepare(source->intake, stream, text_at(turn, i), &source->prepared);
+        if (event) newest = time_max(newest, event->time);
+        if (!event) buffer_add(&source->prepared, &(struct event){0}, sizeof *event);
+    }
+    fileset_await(source->settings->files, turn);
+    struct timeline after = turn->partition.timeline;
+    if (newest != TIME_MIN) timeline_judge(&after, &stream->policy, TIME_MAX, &newest);
+    event_time watermark = fileset_pass(source->settings->files, turn, &after);
+    const char *at = source->prepared.data;
+    for (size_t i = 0; i < turn->count; i++) emit(source, i, next_prepared(&at));
+    return watermark;
 }
 
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
-    struct file *file = furthest_behind(source);
-    if (file->partition.timeline.watermark == TIME_MAX || stage_stopping(source->stage)) {
-        end(source, file->partition.timeline.watermark != TIME_MAX);
-        return false;
-    }
     struct error err;
-    enum record_result result = RECORD_READ;
+    bool stopped = stage_stopping(source->stage);
+    enum turn_result result =
+        stopped ? TURN_NONE_LEFT : fileset_take(source->settings->files, &source->turn, &err);
+    if (result == TURN_FAILED) stage_fail(source->stage, &err);
+    if (result == TURN_NONE_LEFT)
+        stage_end(source->stage, (struct ending){stopped, source->settings->drain
+                                                              ? TIME_MAX
+                                                              : time_add(intake_latest(source->intake), 1)});
+    if (result != TURN_TAKEN) return false;
+
     intake_begin(source->intake);
-    for (size_t i = 0; i < RECORDS_PER_TURN && result == RECORD_READ; i++)
-        result = read_record(source, file, &err);
-    if (result == RECORD_FAILED) stage_fail(source->stage, &err);
-    if (result == RECORD_WAIT) pause->fd = file->records.lines.fd;
-    if (result == RECORD_END) {
-        file->partition.timeline.watermark = TIME_MAX;
-        records_close(&file->records);
-    }
-    event_time watermark = furthest_behind(source)->partition.timeline.watermark;
+    event_time watermark =
+        stage_parallelism(source->stage) == 1 ? read_alone(source) : read_with_others(source);
     stage_share_progress(source->stage, watermark);
     if (watermark != TIME_MAX) stage_watermark(source->stage, watermark);
-    return result != RECORD_WAIT;
+    pause->fd = source->turn.wait_fd;
+    return pause->fd < 0;
 }
 
 const struct operator_type file_source = {.open = open_source, .close = close_source, .work = work};

@@ -27,15 +27,28 @@ void decoder_free(struct decoder *decoder) {
     arena_free(decoder->arena);
 }
 
-const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
-    struct json_fields *fields = &decoder->fields;
+static struct json_fields *cleared(struct json_fields *fields) {
     while (fields->filled_count) fields->slots[fields->filled[--fields->filled_count]] = value_null();
+    return fields;
+}
+
+const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
+    struct json_fields *fields = cleared(&decoder->fields);
     const char *fault = json_parse(decoder->parser, json, decoder->lookup, fields);
-    event->json = json;
-    event->slots = fields->slots;
-    event->filled = fields->filled;
-    event->filled_count = fields->filled_count;
+    *event = (struct decoded){event->time,   event->position, json,
+                              fields->slots, fields->filled,  fields->filled_count};
     return fault;
+}
+
+void decoder_unpack(struct decoder *decoder, const struct event *packed, struct decoded *event) {
+    struct json_fields *fields = cleared(&decoder->fields);
+    for (const struct event_field *field = packed->fields; field < packed->fields + packed->field_count;
+         field++) {
+        fields->slots[field->slot] = event_field_value(packed, field);
+        fields->filled[fields->filled_count++] = field->slot;
+    }
+    *event = (struct decoded){packed->time,  packed->position, event_json(packed),
+                              fields->slots, fields->filled,   fields->filled_count};
 }
 
 uint32_t decoder_slot(const struct decoder *decoder, const char *dotted) {

@@ -14,6 +14,8 @@ void decoder_free(struct decoder *decoder);
 /* The text must be followed by JSON_PADDING readable bytes. Fills all of `event` but its time and position.
  * Returns NULL, or why the text is not an event. */
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event);
+/* Fills `event` from a packed one, whose texts it borrows. */
+void decoder_unpack(struct decoder *decoder, const struct event *packed, struct decoded *event);
 /* That of a field that the schema had, by its dotted name. */
 uint32_t decoder_slot(const struct decoder *decoder, const char *dotted);
 /* Returns a copy with the padding, which lasts until the next copy. */

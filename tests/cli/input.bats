@@ -76,6 +76,16 @@ load common
     [ "$status:$output" = 0:z1,z2,a ]
 }
 
+@test "tasks that share a file agree with one task on what is late" {
+    awk 'BEGIN { srand(2); for (i = 0; i < 100000; i++) printf "{\"ts\":%.3f,\"n\":%d,\"pad\":\"%060d\"%s\n", 1e9 + i / 100 - (rand() < 0.01) * rand() * 40, i, 0, i % 9999 ? "}" : "" }' >e.jsonl
+    for tasks in 1 4; do
+        "$WEIR" replay each.cep -i e.jsonl --lateness 2s -p $tasks 2>"err$tasks" >"out$tasks" || [ $? = 3 ]
+    done
+    cmp out1 out4
+    cmp <(sort err1) <(sort err4)
+    [ "$(grep -c ': late:' err1)" -gt 500 ]
+}
+
 @test "a large file in any order is sorted on disk" {
     echo 'rule r { key k match a next b where n != $a.n + 1000 within forever }  rule last { match e where n == 399999 }' >r.cep
     awk 'BEGIN { for (i = 0; i < 400000; i++) { n = i * 7919 % 400000; printf "{\"ts\":%d,\"k\":%d,\"n\":%d,\"pad\":\"%0200d\"}\n", n, n % 1000, n, 0 } }' >e.jsonl

@@ -72,7 +72,9 @@ class Author:
         element.least, element.most = QUANTIFIERS[quantifier]
         if element.most > 1:
             choices = [(), (), ("consecutive",), ("combinations",)]
-            element.modifiers = self.rng.choice(choices if element.children else [*choices, ("greedy",), ("greedy", "consecutive")])
+            element.modifiers = self.rng.choice(
+                choices if element.children else [*choices, ("greedy",), ("greedy", "consecutive")]
+            )
         text = f"{text}{quantifier} {' '.join(element.modifiers)}{where}"
         if element.most > 1 and self.chance(0.2):
             until, element.until = self.condition()
@@ -94,7 +96,9 @@ class Author:
     def rule(self, name):
         pattern, elements = self.sequence(0)
         step = self.rng.choice(self.steps)
-        skip = self.rng.choice(["overlapping"] * 3 + ["none", "none", "to next", "past last", f"to first {step}", f"to last {step}"])
+        skip = self.rng.choice(
+            ["overlapping"] * 3 + ["none", "none", "to next", "past last", f"to first {step}", f"to last {step}"]
+        )
         unless, cancels = self.condition() if self.chance(0.1) else ("", None)
         rule = Rule(Element(children=elements), self.rng.choice([3, 6, 12, math.inf]), skip, self.chance(0.4), cancels)
         within = "forever" if rule.within == math.inf else f"{rule.within}s"
@@ -144,4 +148,4 @@ def check(seed):
         assert got[name] == wanted, f"{text}\n{events}\nmissing {wanted - got[name]}\nunexpected {got[name] - wanted}"
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(16)])
+report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(100)])

@@ -1,0 +1,160 @@
+#include "connectors/file/fileset.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/memory/arena.h"
+#include "connectors/format/json.h"
+
+enum { TURN_RECORDS = 1024, TURN_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
+
+struct open_file {
+    struct partition partition;
+    struct records records;
+    enum format format;
+    const char *time_fields[TIME_FIELDS_MAX];
+    uint64_t offset, taken, passed;
+    bool exhausted;
+};
+
+/* `reading` guards the records, `offset`, `taken` and `exhausted`; `timing` the timelines and `passed`. */
+struct fileset {
+    struct arena *arena;
+    pthread_mutex_t reading, timing;
+    pthread_cond_t turn_passed;
+    struct open_file *files;
+    size_t count;
+};
+
+void fileset_close(struct fileset *set) {
+    if (!set) return;
+    for (size_t i = 0; i < set->count; i++) records_close(&set->files[i].records);
+    arena_free(set->arena);
+}
+
+static bool open_file(struct arena *arena, struct open_file *file, const struct input_file *input,
+                      const struct intake_settings *settings, struct error *err) {
+    const struct stream *stream = input->stream;
+    file->format = stream_format(stream, input->path);
+    size_t count = stream_time_fields(stream, file->time_fields);
+    struct csv_reader *csv =
+        file->format == FORMAT_CSV ? csv_reader_new(settings->schema, file->time_fields, count) : NULL;
+    const char *hint =
+        stream->time_field
+            ? arena_printf(arena, "the column `%s`", stream->time_field)
+            : arena_printf(arena,
+                           "a column named @timestamp, timestamp, time or ts; name the time column with %s",
+                           settings->live ? "`time`" : "--time");
+    bool ok = records_open(&file->records, input->path, csv, hint, err);
+    file->partition =
+        (struct partition){stream, input->partition, arena_printf(arena, "%s:", file->records.lines.path),
+                           timeline_from(TIME_MIN)};
+    return ok;
+}
+
+struct fileset *fileset_open(const struct input_file *files, size_t count,
+                             const struct intake_settings *settings, struct error *err) {
+    struct arena *arena = arena_new();
+    struct fileset *set = arena_alloc(arena, sizeof *set);
+    *set = (struct fileset){arena,
+                            PTHREAD_MUTEX_INITIALIZER,
+                            PTHREAD_MUTEX_INITIALIZER,
+                            PTHREAD_COND_INITIALIZER,
+                            arena_alloc(arena, count * sizeof *set->files),
+                            0};
+    for (size_t i = 0; i < count; i++) {
+        if (open_file(arena, &set->files[set->count++], &files[i], settings, err)) continue;
+        fileset_close(set);
+        return NULL;
+    }
+    return set;
+}
+
+bool fileset_is_worth_sharing(const struct fileset *set) {
+    off_t bytes = 0;
+    for (const struct open_file *file = set->files; file < set->files + set->count; file++) {
+        struct stat status;
+        if (file->format == FORMAT_TEXT || fstat(file->records.lines.fd, &status) || !S_ISREG(status.st_mode))
+            return false;
+        bytes += status.st_size;
+    }
+    return bytes >= SHARED_BYTES_MIN;
+}
+
+static struct open_file *furthest_behind(struct fileset *set) {
+    struct open_file *behind = NULL;
+    pthread_mutex_lock(&set->timing);
+    for (struct open_file *file = set->files; file < set->files + set->count; file++) {
+        if (!file->exhausted &&
+            (!behind || file->partition.timeline.watermark < behind->partition.timeline.watermark))
+            behind = file;
+    }
+    pthread_mutex_unlock(&set->timing);
+    return behind;
+}
+
+static enum record_result fill(struct turn *turn, struct records *records, struct error *err) {
+    enum record_result result = RECORD_READ;
+    turn->count = turn->bytes.size = 0;
+    while (turn->count < TURN_RECORDS && turn->bytes.size < TURN_BYTES) {
+        struct text text;
+        result = records_next(records, &text, err);
+        if (result != RECORD_READ && result != RECORD_BAD) break;
+        if (turn->format != FORMAT_TEXT) text = text_trim(text);
+        turn->records = alloc_reserve(turn->records, &turn->capacity, turn->count + 1, sizeof *turn->records);
+        turn->records[turn->count++] =
+            (struct turn_record){turn->bytes.size, text.size, records->line, result == RECORD_BAD};
+        buffer_add(&turn->bytes, text.data, text.size + (result == RECORD_BAD));
+    }
+    buffer_room(&turn->bytes, JSON_PADDING);
+    return result;
+}
+
+static enum turn_result take_from(struct open_file *file, struct turn *turn, struct error *err) {
+    turn->file = file;
+    turn->format = file->format;
+    enum record_result result = fill(turn, &file->records, err);
+    file->exhausted = turn->is_last = result == RECORD_END || result == RECORD_FAILED;
+    if (result == RECORD_FAILED) return TURN_FAILED;
+    turn->partition = (struct partition){
+        .stream = file->partition.stream, .number = file->partition.number, .label = file->partition.label};
+    turn->wait_fd = result == RECORD_WAIT ? file->records.lines.fd : -1;
+    turn->number = file->taken++;
+    turn->first_offset = file->offset;
+    file->offset += turn->count;
+    if (file->exhausted) records_close(&file->records);
+    return TURN_TAKEN;
+}
+
+enum turn_result fileset_take(struct fileset *set, struct turn *turn, struct error *err) {
+    pthread_mutex_lock(&set->reading);
+    struct open_file *file = furthest_behind(set);
+    enum turn_result result = file ? take_from(file, turn, err) : TURN_NONE_LEFT;
+    pthread_mutex_unlock(&set->reading);
+    return result;
+}
+
+void fileset_await(struct fileset *set, struct turn *turn) {
+    pthread_mutex_lock(&set->timing);
+    while (turn->file->passed != turn->number) pthread_cond_wait(&set->turn_passed, &set->timing);
+    turn->partition.timeline = turn->file->partition.timeline;
+    pthread_mutex_unlock(&set->timing);
+}
+
+event_time fileset_pass(struct fileset *set, const struct turn *turn, const struct timeline *after) {
+    event_time watermark = TIME_MAX;
+    pthread_mutex_lock(&set->timing);
+    turn->file->partition.timeline = turn->is_last ? timeline_from(TIME_MAX) : *after;
+    turn->file->passed++;
+    for (size_t i = 0; i < set->count; i++)
+        watermark = time_min(watermark, set->files[i].partition.timeline.watermark);
+    pthread_cond_broadcast(&set->turn_passed);
+    pthread_mutex_unlock(&set->timing);
+    return watermark;
+}
+
+void turn_fini(struct turn *turn) {
+    buffer_fini(&turn->bytes);
+    free(turn->records);
+}

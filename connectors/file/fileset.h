@@ -1,0 +1,57 @@
+/* The open files of a source, shared by its tasks, which take turns of some hundred records each.
+ *
+ * Whether an event is late depends on all before it in its file. So a task first decodes its turn, which is
+ * most of the work and needs no one else, and only then waits for the file's timeline to come from the turn
+ * before. */
+#ifndef WEIR_CONNECTORS_FILE_FILESET_H
+#define WEIR_CONNECTORS_FILE_FILESET_H
+
+#include "connectors/file/records.h"
+#include "connectors/intake.h"
+
+struct input_file {
+    const struct stream *stream;
+    const char *path;
+    uint32_t partition; /* Its number among the stream's files. */
+};
+
+struct turn_record {
+    size_t start, size; /* In `bytes`. */
+    uint64_t line;
+    bool bad; /* Its text says why, and ends in a NUL. */
+};
+
+/* Starts zeroed, and is reused. */
+struct turn {
+    struct open_file *file;
+    struct partition partition; /* Its timeline is valid after fileset_await(). */
+    enum format format;
+    uint64_t number, first_offset;
+    bool is_last;
+    int wait_fd;         /* -1, or a pipe that has nothing more for now. */
+    struct buffer bytes; /* JSON_PADDING readable bytes follow. */
+    struct turn_record *records;
+    size_t count, capacity;
+};
+
+enum turn_result { TURN_TAKEN, TURN_NONE_LEFT, TURN_FAILED };
+
+struct fileset;
+
+struct fileset *fileset_open(const struct input_file *files, size_t count,
+                             const struct intake_settings *settings, struct error *err);
+/* Accepts NULL. */
+void fileset_close(struct fileset *set);
+/* Whether several tasks would read it faster than one. */
+bool fileset_is_worth_sharing(const struct fileset *set);
+
+/* Takes records from the file whose time is furthest behind. Every turn that is taken must be awaited and
+ * passed, with no wait for another task in between. */
+enum turn_result fileset_take(struct fileset *set, struct turn *turn, struct error *err);
+void fileset_await(struct fileset *set, struct turn *turn);
+/* `after` is the timeline after the turn's events. Returns the watermark of all turns that are yet to be
+ * taken. */
+event_time fileset_pass(struct fileset *set, const struct turn *turn, const struct timeline *after);
+void turn_fini(struct turn *turn);
+
+#endif
