@@ -64,6 +64,7 @@ void duration_format(struct buffer *out, event_time duration) {
     uint64_t rest = duration < 0 ? -(uint64_t)duration : (uint64_t)duration;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         uint64_t length = (uint64_t)units[i].length;
+        INVARIANT(length);
         if (rest >= length) buffer_printf(out, "%" PRIu64 "%s", rest / length, units[i].name);
         rest %= length;
     }

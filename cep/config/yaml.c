@@ -107,10 +107,8 @@ static bool next_pair(struct setting mapping, void **cursor, struct setting *pai
 
 bool setting_next_pair(struct setting mapping, void **cursor, struct setting *pair) {
     if (!mapping.node || fy_node_is_mapping(mapping.node)) return next_pair(mapping, cursor, pair);
-    return setting_fail(
-        mapping, mapping.span,
-        "`%s` takes keys with values\nwrite each as `key: value`, with a space after the colon",
-        mapping.name);
+    setting_fail(mapping, mapping.span, "`%s` takes keys with values\nwrite each as `key: value`, with a space after the colon", mapping.name);
+    return false;
 }
 
 bool setting_next_item(struct setting list, void **cursor, struct setting *item) {
@@ -142,7 +140,7 @@ static void suggest(struct setting setting, struct span span, const char *proble
 }
 
 void setting_allow(struct setting mapping, const char *const *names) {
-    struct setting pair;
+    struct setting pair = {0};
     for (void *cursor = NULL; setting_next_pair(mapping, &cursor, &pair);) {
         if (!g_strv_contains(names, pair.name))
             suggest(pair, pair.name_span, "unknown key", pair.name, names);

@@ -47,6 +47,14 @@ static void emit(struct source *source, size_t index, const struct event *prepar
     }
 }
 
+/* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
+static void warn_of_serial_dates(const struct source *source) {
+    const struct turn *turn = &source->turn;
+    event_time newest = turn->partition.timeline.newest;
+    if (turn->format != FORMAT_CSV || turn->number || newest < 20000 * SECOND || newest > 80000 * SECOND) return;
+    log_write(source->settings->intake->log, LOG_WARNING, "%s its times are read as seconds since 1970, but look like a spreadsheet's day numbers; if they are, format the column as yyyy-mm-dd hh:mm:ss", turn->partition.label);
+}
+
 static event_time read_alone(struct source *source) {
     struct turn *turn = &source->turn;
     fileset_await(source->settings->files, turn);
@@ -98,6 +106,7 @@ static bool work(void *self, struct pause *pause) {
     intake_begin(source->intake);
     event_time watermark =
         stage_parallelism(source->stage) == 1 ? read_alone(source) : read_with_others(source);
+    warn_of_serial_dates(source);
     stage_share_progress(source->stage, watermark);
     if (watermark != TIME_MAX) stage_watermark(source->stage, watermark);
     pause->fd = source->turn.wait_fd;

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "base/data/number.h"
 #include "connectors/format/cells.h"
 
 struct csv_reader {
@@ -13,6 +14,9 @@ struct csv_reader {
     struct csv_parser parser;
     GPtrArray *columns; /* NULL until the header is found. */
     char *header_line;
+    struct arena *arena;
+    const struct regex *grouped_with_point, *with_comma;
+    struct regex_scratch *scratch;
 
     struct buffer cells; /* The row's, end to end. */
     size_t *cell_ends;
@@ -21,10 +25,19 @@ struct csv_reader {
     struct buffer out;
 };
 
+static const struct regex *compile(struct arena *arena, const char *pattern) {
+    struct error err;
+    return regex_compile(arena, text_of(pattern), text_of(""), &(size_t){0}, &err);
+}
+
 struct csv_reader *csv_reader_new(const struct schema *schema, const char *const *wanted,
                                   size_t wanted_count) {
     struct csv_reader *reader = alloc_bytes(sizeof *reader);
     *reader = (struct csv_reader){.schema = schema, .wanted = wanted, .wanted_count = wanted_count};
+    reader->arena = arena_new();
+    reader->grouped_with_point = compile(reader->arena, "^-?[1-9]\\d{0,2}(,\\d{3})+\\.\\d+$");
+    reader->with_comma = compile(reader->arena, "^-?(?![1-9]\\d{0,2},\\d{3}$)(0|[1-9]\\d*|[1-9]\\d{0,2}(\\.\\d{3})+),\\d+$");
+    reader->scratch = regex_scratch_new();
     csv_init(&reader->parser, 0);
     csv_set_blk_size(&reader->parser, 65536);
     return reader;
@@ -33,6 +46,8 @@ struct csv_reader *csv_reader_new(const struct schema *schema, const char *const
 void csv_reader_free(struct csv_reader *reader) {
     if (!reader) return;
     csv_free(&reader->parser);
+    regex_scratch_free(reader->scratch);
+    arena_free(reader->arena);
     if (reader->columns) g_ptr_array_unref(reader->columns);
     g_free(reader->header_line);
     buffer_fini(&reader->cells);
@@ -116,6 +131,18 @@ static enum csv_result seek_header(struct csv_reader *reader, struct text row) {
     return CSV_NOTHING;
 }
 
+/* 1,5 and 1.499,5 and 1,499.5 as a spreadsheet shows them. 1,499 could be either of two numbers, so it stays text. */
+static struct text without_grouping(struct csv_reader *reader, struct text cell, char digits[NUMBER_TEXT_BYTES]) {
+    if (cell.size >= NUMBER_TEXT_BYTES || !memchr(cell.data, ',', cell.size)) return cell;
+    bool point = regex_match(reader->grouped_with_point, reader->scratch, cell) == REGEX_MATCH;
+    if (!point && (csv_get_delim(&reader->parser) == ',' || regex_match(reader->with_comma, reader->scratch, cell) != REGEX_MATCH)) return cell;
+    size_t size = 0;
+    for (size_t i = 0; i < cell.size; i++) {
+        if (cell.data[i] != (point ? ',' : '.')) digits[size++] = cell.data[i] == ',' ? '.' : cell.data[i];
+    }
+    return (struct text){digits, size};
+}
+
 static enum csv_result read_row(struct csv_reader *reader, struct text row) {
     if (!split(reader, row)) return CSV_UNFINISHED;
     if (!text_trim(buffer_text(&reader->cells)).size) return CSV_NOTHING;
@@ -130,8 +157,8 @@ static enum csv_result read_row(struct csv_reader *reader, struct text row) {
     buffer_add_char(&reader->out, '{');
     for (size_t i = 0; i < columns; i++) {
         struct text name = text_of(g_ptr_array_index(reader->columns, i));
-        if (name.size)
-            cells_add(&reader->out, name, i < reader->cell_count ? cell_at(reader, i) : text_of(""));
+        char digits[NUMBER_TEXT_BYTES];
+        if (name.size) cells_add(&reader->out, name, i < reader->cell_count ? without_grouping(reader, cell_at(reader, i), digits) : text_of(""));
     }
     buffer_add_char(&reader->out, '}');
     return CSV_ROW;

@@ -142,6 +142,6 @@ event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gate
     keyed->tick++;
     if (keyed->wants & gates) meet_started(&meeting);
     if (keyed->rule->automaton.states[0].wants & gates) meet_empty(&meeting);
-    keyed_append(&work->pool, keyed, work->made.data, work->made.size / meeting.partial_size);
+    keyed_append(&work->pool, keyed, work->made.data, work->made.size / partial_size(keyed->rule));
     return meeting.earliest_deadline;
 }

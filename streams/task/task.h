@@ -75,7 +75,7 @@ struct task {
 };
 
 /* task.c */
-void *task_run(void *task);
+void *task_run(void *argument);
 void commons_fail(struct commons *commons, const struct error *err);
 
 /* stage.c: hands the stage what comes from before it. */

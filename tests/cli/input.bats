@@ -38,6 +38,15 @@ load common
     says "e.csv:6: rejected: it has 3 cells, but the header has 2"
 }
 
+@test "a spreadsheet's numbers are numbers, and what is ambiguous is pointed out" {
+    echo 'rule r { match e where n > 1 alert "{n}" }' >r.cep
+    printf 'ts;n\n46027,1;1,5\n46027,2;1.499,5\n46027,3;1,499.25\n46027,4;1,499\n' >e.csv
+    messages r.cep -i e.csv
+    [ "$status:$output" = 0:1.5,1499.5,1499.25 ]
+    says "look like a spreadsheet's day numbers"
+    says '`n` holds the text "1,499"'
+}
+
 @test "CSV with no time column says what to do" {
     printf 'when,n\n1,1\n' >e.csv
     messages each.cep -i e.csv
