@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
 CXXFLAGS ?= $(CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla
-PACKAGES = glib-2.0 libpcre2-8 libfyaml rdkafka simdjson
+PACKAGES = glib-2.0 jansson libpcre2-8 libfyaml rdkafka simdjson
 
 # Expanded late, so that pkg-config runs only after the packages are installed.
 INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
@@ -35,7 +35,7 @@ demo:
 test:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all test-programs
-	$(PROVE) -j$(JOBS) tests/cli/*.bats tests/property/matching.py $(UNIT_TESTS)
+	$(PROVE) -j$(JOBS) tests/cli/*.bats tests/property/matching.py tests/property/live.py $(UNIT_TESTS)
 
 test-kafka:
 	@tools/install-packages build test $(if $(KAFKA),,broker)
@@ -47,7 +47,11 @@ bench:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	FLINK_LIB="$$(tests/bench/flink-lib)" tests/bench/run.py --weir $(BUILD)/weir $(BENCH_FLAGS)
 
-test-programs: $(UNIT_TESTS)
+test-programs: $(UNIT_TESTS) $(BUILD)/delays.so
+
+$(BUILD)/delays.so: tests/property/delays.c
+	@mkdir -p $(@D)
+	@$(CC) -D_GNU_SOURCE -shared -fPIC -o $@ $<
 
 show-includes:
 	@echo $(INCLUDES)

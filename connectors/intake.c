@@ -26,7 +26,7 @@ struct intake *intake_new(const struct intake_settings *settings, struct stage *
     struct intake *intake = alloc_bytes(sizeof *intake);
     *intake = (struct intake){.settings = settings,
                               .stage = stage,
-                              .decoder = decoder_new(settings->schema),
+                              .decoder = decoder_new(settings->lookup),
                               .regex = regex_scratch_new(),
                               .now = TIME_MAX,
                               .latest = TIME_MIN};
@@ -47,6 +47,14 @@ void intake_begin(struct intake *intake) {
     if (intake->settings->live) intake->now = clock_wall(stage_clock(intake->stage));
     intake->settings->counts->events += intake->events;
     intake->events = 0;
+}
+
+const struct broadcast_type source_command_type = {.name = "source command",
+                                                   .plain_size = sizeof(struct source_command)};
+
+void intake_obey(struct intake *intake, const struct source_command *command) {
+    if (command->lookup) decoder_use(intake->decoder, command->lookup);
+    if (command->stop) stage_end(intake->stage, (struct ending){.stopped = true});
 }
 
 event_time intake_latest(const struct intake *intake) {

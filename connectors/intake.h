@@ -8,6 +8,7 @@
 
 #include "base/data/event.h"
 #include "base/report/log.h"
+#include "connectors/command.h"
 #include "connectors/stream.h"
 #include "streams/operator.h"
 
@@ -17,7 +18,7 @@ struct intake_counts {
 
 /* Shared by the sources of a job. */
 struct intake_settings {
-    const struct schema *schema; /* It has the streams' time fields. */
+    const struct lookup *lookup; /* To start with. Every lookup has the streams' time fields. */
     const struct log *log;
     struct intake_counts *counts;
     bool live; /* The wall clock tells which events are from the future. */
@@ -58,6 +59,8 @@ void intake_prepared(struct intake *intake, const struct origin *origin, struct 
 /* A source calls this before each run of records. It reads the clock, and brings the shared counts up to
  * date. */
 void intake_begin(struct intake *intake);
+/* A command to stop ends the source's stage. */
+void intake_obey(struct intake *intake, const struct source_command *command);
 /* The latest time of any event that was emitted. */
 event_time intake_latest(const struct intake *intake);
 

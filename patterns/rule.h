@@ -25,11 +25,22 @@ struct step {
     bool only_next; /* As a guard: it is a `next not`. */
 };
 
+struct field_list {
+    const struct field **items;
+    size_t count;
+};
+
 struct rule {
     struct arena *arena;
+    uint32_t references; /* Counted by the thread that compiles, which outlasts the tasks. */
+    const struct variable *variable;
+    const struct variable **reads; /* The params and tables that it reads. */
+    size_t read_count;
+    struct field_list named, kept; /* The kept ones are read after routing, so they travel with the event. */
+    struct expr *filter_gate, *filter_rest;
     const struct rule_syntax *syntax;
     const struct source *source;
-    uint64_t version, name_hash;
+    uint64_t version;
 
     struct step *steps;
     struct condition unless;
@@ -40,7 +51,14 @@ struct rule {
     struct automaton automaton;
 };
 
-/* Whether the rule reads the stream of that name. */
+const struct rule *rule_retain(const struct rule *rule);
+void rule_release(const struct rule *rule);
+
+static inline struct text rule_text(const struct rule *rule) {
+    return source_slice(rule->source, rule->syntax->span);
+}
+
+/* Whether the rule reads the input stream of that name. */
 bool rule_reads(const struct rule *rule, const char *stream);
 
 #endif

@@ -5,27 +5,29 @@
 #include "patterns/compile/compiler.h"
 #include "patterns/syntax/parser.h"
 
-struct ruleset *ruleset_new(void) {
+struct ruleset *ruleset_new(struct catalog *catalog) {
     struct arena *arena = arena_new();
     struct ruleset *ruleset = arena_alloc(arena, sizeof *ruleset);
     *ruleset = (struct ruleset){
-        .schema = schema_new(), .arena = arena, .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
+        .catalog = catalog, .arena = arena, .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
     return ruleset;
 }
 
 void ruleset_free(struct ruleset *ruleset) {
     if (!ruleset) return;
-    for (size_t i = 0; i < ruleset->count; i++) arena_free(ruleset->rules[i]->arena);
+    for (size_t i = 0; i < ruleset->parsed_count; i++) rule_release(ruleset->parsed[i]);
     g_hash_table_unref(ruleset->by_name);
-    schema_free(ruleset->schema);
     arena_free(ruleset->arena);
 }
 
-static const struct source *keep_source(struct arena *arena, const struct source *source) {
+/* Each of the text's rules holds a reference to it. */
+static struct source *share_source(struct arena *arena, const struct source *source) {
     struct text text = text_without_bom(source->text);
-    struct source *copy = arena_alloc(arena, sizeof *copy);
-    *copy = (struct source){arena_printf(arena, "%s", source->path),
-                            {arena_copy(arena, text.data, text.size), text.size}};
+    struct source *copy = g_rc_box_alloc0(sizeof *copy + text.size + strlen(source->path) + 2);
+    char *bytes = memcpy(copy + 1, text.data, text.size);
+    *copy = (struct source){memcpy(bytes + text.size + 1, source->path, strlen(source->path)),
+                            {bytes, text.size}};
+    arena_own(arena, copy, g_rc_box_release);
     return copy;
 }
 
@@ -38,38 +40,79 @@ static bool is_new(const struct ruleset *ruleset, struct parser *parser, const s
 }
 
 static void add_next_rule(struct ruleset *ruleset, struct parser *parser) {
-    parser->arena = arena_new();
+    struct arena *arena = parser->arena = arena_new();
     struct rule_syntax *syntax = parse_rule(parser);
-    struct rule *rule = syntax && is_new(ruleset, parser, syntax)
-                            ? compile_rule(parser->arena, syntax, parser->source, parser->diagnostics)
-                            : NULL;
-    if (!rule) {
-        arena_free(parser->arena);
+    if (!syntax || !is_new(ruleset, parser, syntax)) {
+        arena_free(arena);
         return;
     }
-    ruleset->rules = arena_extend(ruleset->arena, ruleset->rules, ruleset->count, sizeof(struct rule *));
-    ruleset->rules[ruleset->count++] = rule;
+    struct rule *rule = arena_alloc(arena, sizeof *rule);
+    *rule = (struct rule){.arena = arena, .references = 1, .syntax = syntax, .source = parser->source};
+    arena_own(arena, g_rc_box_acquire((struct source *)parser->source), g_rc_box_release);
+    ruleset->parsed =
+        arena_extend(ruleset->arena, ruleset->parsed, ruleset->parsed_count, sizeof(struct rule *));
+    ruleset->parsed[ruleset->parsed_count++] = rule;
     g_hash_table_insert(ruleset->by_name, (char *)syntax->name, rule);
 }
 
-bool ruleset_add(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics) {
-    if (source->text.size > RULE_FILE_BYTES_MAX) {
-        return diagnose_plain(diagnostics, "%s: a pattern file may have at most %d MiB", source->path,
-                              RULE_FILE_BYTES_MAX >> 20);
+/* One text may declare a name again, as long as it does so in the same words. */
+static bool agrees(const struct ruleset *ruleset, struct parser *parser,
+                   const struct declaration *declaration) {
+    const struct variable *known = declaration->variable, *model = &declaration->model;
+    if (known->kind != model->kind)
+        return parser_fail(parser, declaration->name_span, "`$%s` is already a %s\nchoose another name",
+                           known->name, variable_kind_name(known->kind));
+    if (known->key_field && strcmp(known->key_field, model->key_field) != 0) {
+        return parser_fail(parser, declaration->name_span,
+                           "`$%s` already has the key `%s`\nchoose another name", known->name,
+                           known->key_field);
     }
-    source = keep_source(ruleset->arena, source);
-    if (!diagnose_encoding(diagnostics, source)) return false;
-    size_t errors = diagnostics->errors;
-    struct parser parser = {.source = source, .diagnostics = diagnostics, .schema = ruleset->schema};
-    parser_seek(&parser, 0);
-    while (parser.token.kind != TOKEN_END && diagnostics->errors - errors < DIAGNOSTICS_SHOWN_MAX)
-        add_next_rule(ruleset, &parser);
-    return diagnostics->errors == errors;
+    for (const struct declaration *other = ruleset->declarations;
+         other < ruleset->declarations + ruleset->declaration_count; other++) {
+        if (other->variable != known || text_equal(source_slice(other->source, other->span),
+                                                   source_slice(parser->source, declaration->span)))
+            continue;
+        return parser_fail(parser, declaration->name_span,
+                           "`$%s` is declared differently at %s:%zu\nremove one of them", known->name,
+                           other->source->path, source_line(other->source, other->span.offset));
+    }
+    return true;
 }
 
-bool rule_reads(const struct rule *rule, const char *stream) {
-    for (size_t i = 0; i < rule->syntax->from_count; i++) {
-        if (strcmp(rule->syntax->from[i].name, stream) == 0) return true;
+static void add_next_declaration(struct ruleset *ruleset, struct parser *parser) {
+    struct declaration declaration;
+    parser->arena = ruleset->arena;
+    if (!parse_declaration(parser, &declaration)) return;
+    declaration.variable = catalog_find(ruleset->catalog, declaration.model.name, false);
+    if (declaration.variable && !agrees(ruleset, parser, &declaration)) return;
+    if (!declaration.variable) declaration.variable = catalog_add(ruleset->catalog, &declaration.model);
+    ruleset->declarations =
+        arena_extend(ruleset->arena, ruleset->declarations, ruleset->declaration_count, sizeof declaration);
+    ruleset->declarations[ruleset->declaration_count++] = declaration;
+}
+
+void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics) {
+    if (source->text.size > RULE_FILE_BYTES_MAX) {
+        diagnose_plain(diagnostics, "%s: a pattern file may have at most %d MiB", source->path,
+                       RULE_FILE_BYTES_MAX >> 20);
+        return;
     }
-    return rule->syntax->from_count == 0;
+    source = share_source(ruleset->arena, source);
+    if (!diagnose_encoding(diagnostics, source)) return;
+    struct parser parser = {
+        .source = source, .diagnostics = diagnostics, .schema = catalog_schema(ruleset->catalog)};
+    for (parser_seek(&parser, 0);
+         parser.token.kind != TOKEN_END && diagnostics->errors <= DIAGNOSTICS_SHOWN_MAX;) {
+        bool declares = token_is(parser.token, "param") || token_is(parser.token, "table");
+        (declares ? add_next_declaration : add_next_rule)(ruleset, &parser);
+    }
+}
+
+bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics) {
+    ruleset->rules = arena_alloc(ruleset->arena, ruleset->parsed_count * sizeof(struct rule *));
+    for (size_t i = 0; i < ruleset->parsed_count && diagnostics->errors <= DIAGNOSTICS_SHOWN_MAX; i++) {
+        if (compile_rule(ruleset->parsed[i], ruleset->catalog, diagnostics))
+            ruleset->rules[ruleset->count++] = ruleset->parsed[i];
+    }
+    return !diagnostics->errors;
 }

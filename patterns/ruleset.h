@@ -1,4 +1,4 @@
-/* The rules of a job, compiled from the texts of pattern files. */
+/* The rules and declarations of some pattern texts that are loaded together. */
 #ifndef WEIR_PATTERNS_RULESET_H
 #define WEIR_PATTERNS_RULESET_H
 
@@ -7,19 +7,25 @@
 enum { RULE_FILE_BYTES_MAX = 16 * 1024 * 1024 };
 
 struct ruleset {
-    struct schema *schema; /* The fields that the rules name. */
-    const struct rule **rules;
+    struct catalog *catalog;
+    const struct rule **rules; /* It holds a reference to each. */
     size_t count;
+    struct declaration *declarations;
+    size_t declaration_count;
 
     struct arena *arena;
+    struct rule **parsed;
+    size_t parsed_count;
     void *by_name;
 };
 
-struct ruleset *ruleset_new(void);
+/* The catalog gains the names that the texts declare or mention. */
+struct ruleset *ruleset_new(struct catalog *catalog);
 /* Accepts NULL. */
 void ruleset_free(struct ruleset *ruleset);
-/* Adds a file's rules, copying what it keeps. Reports every rule's mistakes and warnings; false after a
- * mistake. */
-bool ruleset_add(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics);
+/* Reads one text, copying what it keeps. Reports every rule's mistakes. */
+void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics);
+/* After the last text, fills `rules`. False if the diagnostics hold an error. */
+bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics);
 
 #endif

@@ -65,10 +65,12 @@ static size_t *add_tasks(struct job *job, const struct graph *graph, const struc
     return first;
 }
 
-static bool add_channel(struct job *job, struct task *sender, struct lane *lane, struct task *receiver,
-                        struct error *err) {
+static bool add_channel(struct job *job, const struct edge *edge, struct task *sender, struct lane *lane,
+                        struct task *receiver, struct error *err) {
     struct input *input = arena_alloc(job->arena, sizeof *input);
-    input->watermark = lane->watermark = TIME_MIN;
+    input->feedback = edge->to <= edge->from;
+    input->watermark = TIME_MIN;
+    lane->watermark = input->feedback || edge->kind == EDGE_CONTROL ? TIME_MAX : TIME_MIN;
     receiver->inputs =
         arena_extend(job->arena, receiver->inputs, receiver->input_count, sizeof(struct input *));
     receiver->inputs[receiver->input_count++] = input;
@@ -79,15 +81,15 @@ static bool add_channel(struct job *job, struct task *sender, struct lane *lane,
                         sender->index, err);
 }
 
-static bool add_outlet(struct job *job, struct task *sender, enum edge_kind kind, struct runner *receivers,
-                       struct error *err) {
+static bool add_outlet(struct job *job, struct task *sender, const struct edge *edge,
+                       struct runner *receivers, struct error *err) {
     uint32_t count = receivers->task.parallelism;
     struct lane *lanes = arena_alloc(job->arena, count * sizeof *lanes);
     sender->outlets =
         arena_extend(job->arena, sender->outlets, sender->outlet_count, sizeof *sender->outlets);
-    sender->outlets[sender->outlet_count++] = (struct outlet){kind, lanes, count};
+    sender->outlets[sender->outlet_count++] = (struct outlet){edge->kind, lanes, count, receivers->task.head};
     for (uint32_t i = 0; i < count; i++) {
-        if (!add_channel(job, sender, &lanes[i], &receivers[i].task, err)) return false;
+        if (!add_channel(job, edge, sender, &lanes[i], &receivers[i].task, err)) return false;
     }
     return true;
 }
@@ -98,7 +100,7 @@ static bool lay_out(struct job *job, const struct graph *graph, const struct bin
     const size_t *first = add_tasks(job, graph, &plan, bindings);
     for (const struct edge *edge = plan.edges; edge < plan.edges + plan.edge_count; edge++) {
         for (uint32_t i = 0; i < plan.chains[edge->from].parallelism; i++) {
-            if (!add_outlet(job, &job->runners[first[edge->from] + i].task, edge->kind,
+            if (!add_outlet(job, &job->runners[first[edge->from] + i].task, edge,
                             &job->runners[first[edge->to]], err))
                 return false;
         }
@@ -107,6 +109,7 @@ static bool lay_out(struct job *job, const struct graph *graph, const struct bin
         struct task *task = &job->runners[i].task;
         task->watched =
             arena_alloc(job->arena, (task->input_count + task->lane_count + 3) * sizeof *task->watched);
+        broadcast_open(task, job->arena);
         job->commons.progress[i] = task->head->type->record ? TIME_MAX : TIME_MIN;
     }
     return true;
@@ -161,7 +164,11 @@ static void close_channels(struct task *task) {
         buffer_fini(&task->lanes[i]->elements);
         nng_msg_free(task->lanes[i]->unsent);
     }
-    for (size_t i = 0; i < task->input_count; i++) channel_close(&task->inputs[i]->end);
+    for (size_t i = 0; i < task->input_count; i++) {
+        channel_close(&task->inputs[i]->end);
+        g_queue_clear_full(&task->inputs[i]->set_aside, (GDestroyNotify)nng_msg_free);
+    }
+    broadcast_close(task);
 }
 
 bool job_finish(struct job *job, struct error *err) {

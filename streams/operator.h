@@ -6,6 +6,7 @@
 
 #include "base/report/error.h"
 #include "base/time/clock.h"
+#include "streams/broadcast.h"
 #include "streams/record.h"
 
 /* An instance's place in its task. */
@@ -24,8 +25,11 @@ struct operator_type {
 
     /* The rest are optional. Where `watermark` or `end` is missing, they are passed on. */
     void (*record)(void *self, const struct record *record);
+    void (*feedback)(void *self, const struct record *record); /* One that came over a feedback edge. */
     void (*watermark)(void *self, event_time watermark);
-    /* Every input has ended. The operator calls stage_end() when it has, too. */
+    const struct subscription *subscriptions;
+    /* Every input but feedback has ended, or all feedback if there is no other. The operator calls
+     * stage_end() when it has, too. */
     void (*end)(void *self, struct ending ending);
     /* Called between batches and after a sleep, until the operator ends. It does about a millisecond's work
      * that needs no input, and returns true if there is more. If not, it may shorten the pause. Sources live
@@ -37,19 +41,23 @@ uint32_t stage_index(const struct stage *stage);
 uint32_t stage_parallelism(const struct stage *stage);
 const struct clock *stage_clock(const struct stage *stage);
 
-/* These wait while a receiver is behind. */
+/* These wait while a receiver is behind. The first is for forward edges, and the second for keyed ones. */
 void stage_emit(struct stage *stage, const struct record *record);
 /* One copy goes to each task that owns one of the keys. */
 void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
                       size_t count);
+void stage_broadcast(struct stage *stage, const struct broadcast_type *type, const void *event);
 /* Ignored unless it is an advance. */
 void stage_watermark(struct stage *stage, event_time watermark);
 void stage_end(struct stage *stage, struct ending ending);
 
+/* While it is set, the task takes no further batch but feedback. */
+void stage_hold_input(struct stage *stage, bool hold);
+
 /* Ends the whole job at once. The first failure is the one that is reported. */
 void stage_fail(struct stage *stage, const struct error *err);
 bool stage_failed(const struct stage *stage);
-/* The job has been asked to stop, so a source should end. */
+/* The job has been asked to stop. */
 bool stage_stopping(const struct stage *stage);
 
 /* A source tells how far its own input has come, or TIME_MAX if it has none. It learns the least that any

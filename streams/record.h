@@ -20,7 +20,8 @@ struct ending {
     /* The job was told to stop, and there is more input for a later run: nothing may be concluded from the
      * end. */
     bool stopped;
-    event_time watermark; /* Otherwise: where the clock comes to rest. */
+    bool drain;           /* Otherwise: whether every timer is to fire, however late it is due... */
+    event_time watermark; /* ...and the time just after the last record. */
 };
 
 /* A key belongs to one of a fixed number of groups, and each task owns a range of them. */

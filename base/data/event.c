@@ -1,10 +1,10 @@
 #include "base/data/event.h"
 
-void event_pack(struct buffer *out, const struct decoded *decoded, const struct schema *schema) {
+void event_pack(struct buffer *out, const struct decoded *decoded, const bool *kept) {
     size_t field_count = 0, text_size = 0;
     for (size_t i = 0; i < decoded->filled_count; i++) {
         uint32_t slot = decoded->filled[i];
-        if (schema && !schema_field(schema, slot)->kept) continue;
+        if (kept && !kept[slot]) continue;
         field_count++;
         text_size += decoded->slots[slot].size;
     }
@@ -17,7 +17,7 @@ void event_pack(struct buffer *out, const struct decoded *decoded, const struct 
     memcpy((char *)event + json_at, decoded->json.data, decoded->json.size);
     for (size_t i = 0; event->field_count < field_count; i++) {
         uint32_t slot = decoded->filled[i];
-        if (schema && !schema_field(schema, slot)->kept) continue;
+        if (kept && !kept[slot]) continue;
         struct value value = decoded->slots[slot];
         uint64_t bits = value.big;
         if (value_has_text(value)) {

@@ -42,9 +42,9 @@ struct event {
     struct event_field fields[];
 };
 
-/* Appends the packed form, with the schema's kept fields, or with all if it is NULL. The buffer's size must
- * be a multiple of 8. */
-void event_pack(struct buffer *out, const struct decoded *decoded, const struct schema *schema);
+/* Appends the packed form, with the slots that are `kept`, or with all if that is NULL. The buffer's size
+ * must be a multiple of 8. */
+void event_pack(struct buffer *out, const struct decoded *decoded, const bool *kept);
 
 /* A copy with one reference. */
 struct event *event_copy(struct pool *pool, const struct event *event);

@@ -49,7 +49,7 @@ static struct field *new_field(struct schema *schema, const struct path *path, s
     }
     char *name = arena_copy(arena, spelling.data, spelling.size);
     struct field *field = arena_alloc(arena, sizeof *field);
-    *field = (struct field){name, segments, path->count, schema_size(schema), false};
+    *field = (struct field){name, segments, path->count, schema_size(schema)};
     g_hash_table_insert(schema->by_spelling, name, field);
     g_ptr_array_add(schema->by_slot, field);
     return field;

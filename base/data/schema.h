@@ -24,7 +24,6 @@ struct field {
     const struct segment *segments;
     size_t segment_count;
     uint32_t slot;
-    bool kept; /* Read after routing, so it travels with the event. */
 };
 
 struct schema;

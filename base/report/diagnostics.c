@@ -112,6 +112,12 @@ bool diagnose_plain(struct diagnostics *diagnostics, const char *format, ...) {
     return false;
 }
 
+const char *diagnostics_plain_text(struct diagnostics *diagnostics) {
+    struct buffer *text = &diagnostics->text;
+    if (text->size && text->data[text->size - 1] == '\n') text->size--;
+    return buffer_string(text) + (g_str_has_prefix(buffer_string(text), "weir: ") ? strlen("weir: ") : 0);
+}
+
 bool diagnose_encoding(struct diagnostics *diagnostics, const struct source *source) {
     const char *end = NULL;
     if (g_utf8_validate_len(source->text.data, source->text.size, &end)) return true;

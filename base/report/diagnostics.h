@@ -42,6 +42,10 @@ bool diagnose_plain(struct diagnostics *diagnostics, const char *format, ...) PR
 /* False, after an error, unless the source is UTF-8 with no NUL. */
 bool diagnose_encoding(struct diagnostics *diagnostics, const struct source *source);
 
+/* All that was reported, less the program's name before it and the line break after it. Add nothing
+ * afterwards. */
+const char *diagnostics_plain_text(struct diagnostics *diagnostics);
+
 /* Counted from 1. */
 size_t source_line(const struct source *source, size_t offset);
 

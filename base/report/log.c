@@ -10,7 +10,7 @@ static const event_time PERIOD = 60 * SECOND;
 PRINTF_LIKE(4, 0)
 static void write_line(const struct log *log, enum log_level level, uint64_t withheld, const char *format,
                        va_list arguments) {
-    static const char *const labels[] = {"info", "warning", "error"};
+    static const char *const labels[] = {"info", "notice", "warning", "error"};
     if (level < log->least) return;
     struct buffer message = {0}, line = {0};
     buffer_vprintf(&message, format, arguments);

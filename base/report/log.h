@@ -8,7 +8,7 @@
 #include "base/invariant.h"
 #include "base/time/clock.h"
 
-enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
+enum log_level { LOG_INFO, LOG_NOTICE, LOG_WARNING, LOG_ERROR };
 
 struct log {
     FILE *file;

@@ -10,7 +10,7 @@
 
 void alert_writer_init(struct alert_writer *writer, const struct setup *setup) {
     *writer = (struct alert_writer){.setup = setup};
-    evaluator_init(&writer->evaluator, setup->stream_names);
+    evaluator_init(&writer->evaluator);
 }
 
 void alert_writer_fini(struct alert_writer *writer) {
@@ -57,10 +57,11 @@ static void add_number(struct buffer *identity, uint64_t number) {
     buffer_add(identity, &number, sizeof number);
 }
 
-static void add_digest(struct buffer *out, const struct buffer *identity) {
+static XXH128_hash_t add_digest(struct buffer *out, const struct buffer *identity) {
     XXH128_hash_t digest = XXH3_128bits(identity->data, identity->size);
     buffer_add_hex(out, digest.high64);
     buffer_add_hex(out, digest.low64);
+    return digest;
 }
 
 static void identify_incident(struct buffer *identity, const struct match *match) {
@@ -77,7 +78,7 @@ static void identify_alert(struct alert_writer *writer, const struct match *matc
     add_number(identity, (uint64_t)match->time);
     for (size_t i = 0; i < writer->taken_count; i++) {
         struct position position = writer->taken[i]->event->position;
-        const char *stream = writer->setup->stream_names[position.stream];
+        const char *stream = writer->evaluator.stream_names[position.stream];
         buffer_add(identity, stream, strlen(stream) + 1);
         add_number(identity, (uint64_t)writer->taken[i]->step << 32 | position.partition);
         add_number(identity, position.offset);
@@ -140,7 +141,9 @@ static size_t write_heading(struct alert_writer *writer, const struct match *mat
     struct buffer *out = &writer->body;
     buffer_add_string(out, "{\"id\":\"");
     identify_alert(writer, match);
-    add_digest(out, &writer->identity);
+    XXH128_hash_t id = add_digest(out, &writer->identity);
+    writer->id[0] = id.high64;
+    writer->id[1] = id.low64;
     buffer_add_string(out, "\",\"incident\":\"");
     size_t incident_at = out->size;
     identify_incident(&writer->identity, match);
@@ -162,6 +165,7 @@ static size_t write_heading(struct alert_writer *writer, const struct match *mat
 struct record alert_write(struct alert_writer *writer, const struct match *match) {
     enum { DIGEST_DIGITS = 32 };
     writer->message.size = writer->body.size = writer->display.size = writer->parcel.size = 0;
+    writer->evaluator.now = match->now;
     writer->evaluator.trail = match->trail;
     writer->evaluator.event = match->trail->event;
     list_pairs(writer, match->trail);
@@ -180,6 +184,8 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
                             buffer_text(&writer->display)};
     parcel_pack(&writer->parcel, &parcel);
     struct position last = match->trail->event->position;
-    uint64_t rank = (uint64_t)!match->at_deadline << 63 | (uint64_t)last.stream << 32 | last.partition;
+    uint32_t stream =
+        last.stream < writer->setup->stream_count ? last.stream : INT32_MAX; /* Derived events come last. */
+    uint64_t rank = (uint64_t)!match->at_deadline << 63 | (uint64_t)stream << 32 | last.partition;
     return (struct record){match->time, {rank, last.offset}, writer->parcel.data, writer->parcel.size};
 }

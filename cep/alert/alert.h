@@ -10,6 +10,7 @@ struct alert_writer {
     struct evaluator evaluator;
     const struct trail **taken; /* The match's (step, event) pairs, by step and then in order. */
     size_t taken_count, taken_capacity;
+    uint64_t id[2]; /* Of the last alert. The evaluator stays pointed at its match. */
     struct buffer message, identity, body, display, parcel;
 };
 

@@ -1,7 +1,7 @@
 /* weir check */
 #include "cep/commands/command.h"
 #include "cep/config/config.h"
-#include "cep/rules/files.h"
+#include "cep/job/pipeline.h"
 
 static enum status check(const struct arguments *arguments) {
     const char *config = argument_value(arguments, "config");
@@ -10,16 +10,18 @@ static enum status check(const struct arguments *arguments) {
     struct setup setup;
     struct diagnostics diagnostics = {0};
     setup_init(&setup, true);
-    if (config) {
-        config_load(&setup, config, &diagnostics);
-    } else {
-        rules_load(setup.rules, arguments->operands.items, arguments->operands.count, &diagnostics);
+    setup.rule_paths = config ? NULL : arguments->operands.items;
+    setup.rule_path_count = arguments->operands.count;
+    size_t rules = 0;
+    if (!config || config_load(&setup, config, &diagnostics)) {
+        struct pipeline pipeline;
+        pipeline_init(&pipeline, &setup, &diagnostics);
+        rules = pipeline.coordinator.book->roster->count;
+        pipeline_fini(&pipeline);
     }
     size_t warnings = diagnostics.warnings;
     bool ok = command_show(&diagnostics);
-    if (ok)
-        printf("%zu rule%s, %zu warning%s\n", setup.rules->count, plural(setup.rules->count), warnings,
-               plural(warnings));
+    if (ok) printf("%zu rule%s, %zu warning%s\n", rules, plural(rules), warnings, plural(warnings));
     setup_fini(&setup);
     return ok && !(warnings && argument_value(arguments, "strict")) ? STATUS_DONE : STATUS_USAGE;
 }

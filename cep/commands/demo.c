@@ -16,6 +16,8 @@ struct demo {
 };
 
 static void produce(void *context, const char *topic, struct text event) {
+    if (strcmp(topic, TRAFFIC_CONTROL_TOPIC) == 0)
+        fprintf(stderr, "\nSending to the control topic: %.*s\n", (int)event.size, event.data);
     rd_kafka_producev(context, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_VALUE((char *)event.data, event.size),
                       RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_END);
 }
@@ -31,6 +33,7 @@ static bool start_cluster(struct demo *demo, struct error *err) {
     for (const char *const *topic = traffic_topics; *topic; topic++)
         rd_kafka_mock_topic_create(cluster, *topic, PARTITIONS, 1);
     rd_kafka_mock_topic_create(cluster, "alerts", 1, 1);
+    rd_kafka_mock_topic_create(cluster, TRAFFIC_CONTROL_TOPIC, 1, 1);
     return true;
 }
 
@@ -43,10 +46,11 @@ static bool configure(struct demo *demo, bool json) {
     setup_add_sink(setup, "stdout", NULL);
     setup_choose_display(setup, json);
     setup->readable = !json;
-    setup->log.least = LOG_WARNING;
+    setup->log = (struct log){.file = stderr, .least = LOG_NOTICE};
+    setup->rule_texts = example_rules;
+    setup->control_topic = TRAFFIC_CONTROL_TOPIC;
     struct diagnostics diagnostics = {0};
-    for (const struct source *source = example_rules; source->path; source++)
-        ruleset_add(setup->rules, source, &diagnostics);
+    pipeline_init(&demo->service.pipeline, setup, &diagnostics);
     return command_show(&diagnostics);
 }
 
@@ -80,8 +84,9 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
     fprintf(stderr,
             "A Kafka broker is listening on %s. Half an hour of a shop's traffic goes through it in %d "
             "seconds,\nand weir matches the %zu rules of examples/rules/ against it.\n\n",
-            demo->address, TRAFFIC_STORY_SECONDS / SPEED, demo->setup.rules->count);
-    if (!pipeline_start(&demo->service.pipeline, &demo->setup, &err)) return command_failed(&err);
+            demo->address, TRAFFIC_STORY_SECONDS / SPEED,
+            demo->service.pipeline.coordinator.book->roster->count);
+    if (!pipeline_start(&demo->service.pipeline, demo->service.signal_fd, &err)) return command_failed(&err);
     tell_story(demo, argument_value(arguments, "stay") != NULL);
     enum status status = service_finish(&demo->service);
     fputc('\n', stderr);
@@ -97,6 +102,7 @@ static enum status demo(const struct arguments *arguments) {
     setup_init(&demo.setup, true);
 
     enum status status = demo_with(&demo, arguments);
+    if (demo.service.pipeline.shared.setup) pipeline_fini(&demo.service.pipeline);
     kafka_client_close(&demo.producer);
     setup_fini(&demo.setup);
     return status;

@@ -3,7 +3,6 @@
 
 #include "cep/commands/command.h"
 #include "cep/job/pipeline.h"
-#include "cep/rules/files.h"
 
 /* [STREAM=]FILE. A file that exists under the whole name, such as day=5/a.json, has no stream in it. */
 static void add_input(struct setup *setup, const char *input) {
@@ -87,26 +86,47 @@ static bool read_inputs(struct setup *setup, const struct arguments *arguments, 
     return set_time_fields(setup, argument_values(arguments, "time"), err);
 }
 
+static bool read_tables(struct setup *setup, struct strings tables, struct error *err) {
+    for (size_t i = 0; i < tables.count; i++) {
+        const char *equals = strchr(tables.items[i], '=');
+        if (!equals) return error_set(err, "--table takes NAME=FILE");
+        setup_add_table(setup, (struct table_setup){.name = arena_copy(setup->arena, tables.items[i],
+                                                                       (size_t)(equals - tables.items[i])),
+                                                    .file = equals + 1});
+    }
+    return true;
+}
+
+static enum status run_pipeline(struct pipeline *pipeline) {
+    struct error err;
+    if (!pipeline_start(pipeline, -1, &err) || !pipeline_finish(pipeline, &err)) return command_failed(&err);
+    pipeline_summarize(pipeline);
+    return pipeline->tally.intake.rejected || pipeline->tally.intake.late || pipeline->coordinator.rejected
+               ? STATUS_SOME_REJECTED
+               : STATUS_DONE;
+}
+
 static enum status replay_with(struct setup *setup, const struct arguments *arguments) {
     struct error err;
-    if (!arguments->operands.count)
+    setup->rule_paths = arguments->operands.items;
+    setup->rule_path_count = arguments->operands.count;
+    setup->control_file = argument_value(arguments, "control");
+    if (!arguments->operands.count && !setup->control_file)
         return command_misused(arguments, "name the pattern files, or a folder of them");
-    if (!read_inputs(setup, arguments, &err) || !argument_parallelism(arguments, &setup->parallelism, &err))
+    if (!read_inputs(setup, arguments, &err) ||
+        !read_tables(setup, argument_values(arguments, "table"), &err) ||
+        !argument_parallelism(arguments, &setup->parallelism, &err))
         return command_misused(arguments, "%s", err.message);
     setup->drain = argument_value(arguments, "drain") != NULL;
     setup_choose_display(setup, argument_value(arguments, "json") != NULL);
     setup_add_sink(setup, "stdout", NULL);
 
     struct diagnostics diagnostics = {0};
-    if (rules_load(setup->rules, arguments->operands.items, arguments->operands.count, &diagnostics))
-        rules_check_streams(setup, &diagnostics);
-    if (!command_show(&diagnostics)) return STATUS_USAGE;
-
     struct pipeline pipeline;
-    if (!pipeline_start(&pipeline, setup, &err) || !pipeline_finish(&pipeline, &err))
-        return command_failed(&err);
-    pipeline_summarize(&pipeline);
-    return pipeline.tally.intake.rejected || pipeline.tally.intake.late ? STATUS_SOME_REJECTED : STATUS_DONE;
+    pipeline_init(&pipeline, setup, &diagnostics);
+    enum status status = command_show(&diagnostics) ? run_pipeline(&pipeline) : STATUS_USAGE;
+    pipeline_fini(&pipeline);
+    return status;
 }
 
 static enum status replay(const struct arguments *arguments) {
@@ -125,6 +145,8 @@ static const struct flag flags[] = {
     {"time-format", 0, "FORMAT", "as strptime, with %f for a fraction"},
     {"timezone", 0, "ZONE", "for times that name none; default: UTC"},
     {"lateness", 0, "DURATION", "how far out of order events may be; default: any"},
+    {"control", 0, "FILE", "updates, one JSON object a line, such as a run's history"},
+    {"table", 0, "NAME=FILE", "a table's rows, as CSV or JSON Lines; may repeat"},
     {"drain", 0, NULL, "at the end, let every deadline pass"},
     {"parallelism", 'p', "N", "matching tasks; default: the cores, up to 8"},
     {"json", 0, NULL, "print JSON on a terminal too"},

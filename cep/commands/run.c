@@ -2,6 +2,17 @@
 #include "cep/commands/service.h"
 #include "cep/config/config.h"
 
+static enum status serve(struct service *service, const struct setup *setup) {
+    struct error err;
+    size_t rules = service->pipeline.coordinator.book->roster->count;
+    if (!service_catch_signals(service, &err)) return command_failed(&err);
+    log_write(&setup->log, LOG_INFO, "starting with %zu rule%s from files, at parallelism %u", rules,
+              plural(rules), setup->parallelism);
+    if (!pipeline_start(&service->pipeline, service->signal_fd, &err)) return command_failed(&err);
+    while (service_wait(service, -1)) continue;
+    return service_finish(service);
+}
+
 static enum status run_with(struct setup *setup, const struct arguments *arguments) {
     const char *path = argument_value(arguments, "config");
     if (arguments->operands.count)
@@ -16,12 +27,10 @@ static enum status run_with(struct setup *setup, const struct arguments *argumen
     setup_choose_display(setup, argument_value(arguments, "json") != NULL);
 
     struct service service;
-    if (!service_catch_signals(&service, &err)) return command_failed(&err);
-    log_write(&setup->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", setup->rules->count,
-              plural(setup->rules->count), setup->parallelism);
-    if (!pipeline_start(&service.pipeline, setup, &err)) return command_failed(&err);
-    while (service_wait(&service, -1)) continue;
-    return service_finish(&service);
+    pipeline_init(&service.pipeline, setup, &diagnostics);
+    enum status status = command_show(&diagnostics) ? serve(&service, setup) : STATUS_USAGE;
+    pipeline_fini(&service.pipeline);
+    return status;
 }
 
 static enum status run(const struct arguments *arguments) {

@@ -5,28 +5,35 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-bool service_catch_signals(struct service *service, struct error *err) {
+static int catch_signals(int first, int second) {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, first);
+    sigaddset(&signals, second);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+bool service_catch_signals(struct service *service, struct error *err) {
     signal(SIGPIPE, SIG_IGN);
-    service->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    return service->signal_fd >= 0 || error_from_errno(err, "catching signals");
+    service->signal_fd = catch_signals(SIGINT, SIGTERM);
+    service->reload_fd = catch_signals(SIGHUP, SIGHUP);
+    return (service->signal_fd >= 0 && service->reload_fd >= 0) || error_from_errno(err, "catching signals");
 }
 
 enum wake { WAKE_NOTHING, WAKE_SIGNAL, WAKE_FINISHED };
 
 static enum wake sleep_for(struct service *service, int timeout_ms) {
     struct pollfd watched[] = {{service->signal_fd, POLLIN, 0},
-                               {job_finished_fd(service->pipeline.job), POLLIN, 0}};
+                               {job_finished_fd(service->pipeline.job), POLLIN, 0},
+                               {service->reload_fd, POLLIN, 0}};
     struct signalfd_siginfo caught;
     if (poll(watched, COUNT_OF(watched), timeout_ms) <= 0) return WAKE_NOTHING;
     if (watched[1].revents) return WAKE_FINISHED;
-    return read(service->signal_fd, &caught, sizeof caught) > 0 && caught.ssi_signo != SIGHUP ? WAKE_SIGNAL
-                                                                                              : WAKE_NOTHING;
+    if (watched[2].revents && read(service->reload_fd, &caught, sizeof caught) > 0)
+        service->pipeline.coordinator.reload_asked = true;
+    return watched[0].revents && read(service->signal_fd, &caught, sizeof caught) > 0 ? WAKE_SIGNAL
+                                                                                      : WAKE_NOTHING;
 }
 
 bool service_wait(struct service *service, int timeout_ms) {
@@ -35,10 +42,13 @@ bool service_wait(struct service *service, int timeout_ms) {
 
 enum status service_finish(struct service *service) {
     job_stop(service->pipeline.job);
+    event_time asked_at = clock_steady(clock_system());
     for (enum wake wake; (wake = sleep_for(service, -1)) != WAKE_FINISHED;) {
-        if (wake == WAKE_SIGNAL) _exit(STATUS_FAILED);
+        /* Some supervisors signal both the process and its group. */
+        if (wake != WAKE_SIGNAL || clock_steady(clock_system()) - asked_at < SECOND / 2) continue;
+        log_write(&service->pipeline.shared.setup->log, LOG_ERROR, "stopping at once, on a second signal");
+        _exit(STATUS_FAILED);
     }
-    close(service->signal_fd);
     struct error err;
     bool ok = pipeline_finish(&service->pipeline, &err);
     pipeline_summarize(&service->pipeline);

@@ -7,7 +7,7 @@
 
 struct service {
     struct pipeline pipeline;
-    int signal_fd;
+    int signal_fd, reload_fd; /* For SIGINT and SIGTERM, and for SIGHUP. */
 };
 
 /* Call it before any thread is started, so that none of them takes the signals. */

@@ -1,7 +1,7 @@
 #include "cep/config/config.h"
 
 #include "cep/config/yaml.h"
-#include "cep/rules/files.h"
+
 #include "streams/graph/graph.h"
 
 struct property_search {
@@ -29,6 +29,26 @@ static void report_property(struct setting pair, const struct error *err) {
     }
 }
 
+/* Properties that would be overruled, or would break what weir relies on. */
+static void check_reserved(struct setting pair, const char *value) {
+    static const char *const reserved[][2] = {
+        {"auto.offset.reset", "write `start: earliest` or `start: latest` in the source"},
+        {"enable.partition.eof", "remove it"},
+        {"enable.auto.commit", "remove it"},
+        {"enable.auto.offset.store", "remove it"},
+        {"delivery.report.only.error", "remove it"},
+        {"transactional.id", "remove it"},
+    };
+    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+        if (strcmp(pair.name, reserved[i][0]) == 0)
+            setting_fail(pair, pair.name_span, "weir manages this property itself\n%s", reserved[i][1]);
+    }
+    bool is_acks = strcmp(pair.name, "acks") == 0 || strcmp(pair.name, "request.required.acks") == 0;
+    if (is_acks && strcmp(value, "all") != 0 && strcmp(value, "-1") != 0)
+        setting_fail(pair, pair.name_span,
+                     "with fewer acknowledgements than `all`, an alert could be lost\nremove it");
+}
+
 static void read_properties(struct setup *setup, struct setting kafka, struct properties *properties) {
     struct setting pair;
     for (void *cursor = NULL; setting_next_pair(kafka, &cursor, &pair);) {
@@ -39,6 +59,7 @@ static void read_properties(struct setup *setup, struct setting kafka, struct pr
                          "this property has no value\nwrite `name: value`, with a space after the colon");
         if (!property.value) continue;
         if (!kafka_check_property(property, &err)) report_property(pair, &err);
+        check_reserved(pair, property.value);
         setup_add_property(setup, properties, property);
     }
 }
@@ -160,21 +181,49 @@ static void read_sink(struct setup *setup, struct setting setting) {
 }
 
 static void read_rules(struct setup *setup, struct setting rules) {
-    const char **paths = NULL;
-    size_t count = 0;
     struct setting item;
     for (void *cursor = NULL; setting_next_item(rules, &cursor, &item);) {
-        paths = arena_extend(setup->arena, paths, count, sizeof *paths);
-        paths[count] = setting_path(item);
-        count += paths[count] != NULL;
+        const char *path = setting_path(item);
+        if (!path) continue;
+        setup->rule_paths =
+            arena_extend(setup->arena, setup->rule_paths, setup->rule_path_count, sizeof path);
+        setup->rule_paths[setup->rule_path_count++] = path;
     }
-    if (!count) setting_fail(rules, rules.span, "the config names no rules\nadd rules: [rules/]");
-    if (rules_load(setup->rules, paths, count, rules.yaml->diagnostics) && setup->stream_count)
-        rules_check_streams(setup, rules.yaml->diagnostics);
+    if (!rules.node && !setup->control_topic)
+        setting_fail(rules, rules.span, "the config names no rules\nadd rules: [rules/]");
+}
+
+static void read_control(struct setup *setup, struct setting control) {
+    setting_allow(control, (const char *const[]){"topic", "replies", "history", NULL});
+    struct setting replies = setting_get(control, "replies");
+    setup->control_topic = read_topic(setting_get(control, "topic"), &setup->kafka);
+    setup->reply_topic = read_topic(replies, &setup->kafka);
+    setup->keeps_history =
+        setting_choice(setting_get(control, "history"), (const char *const[]){"false", "true", NULL}, 1) &&
+        setup->state;
+    if (setup->reply_topic && setup->control_topic && strcmp(setup->reply_topic, setup->control_topic) == 0) {
+        setting_fail(replies, replies.span,
+                     "replies would be read as updates\ngive them a topic of their own");
+    }
+}
+
+static void read_table(struct setup *setup, struct setting setting) {
+    setting_allow(setting, (const char *const[]){"file", "topic", NULL});
+    struct setting file = setting_get(setting, "file"), topic = setting_get(setting, "topic");
+    struct table_setup table = {setting.name, setting_path(file), read_topic(topic, &setup->kafka)};
+    if (!file.node == !topic.node)
+        setting_fail(setting, setting.name_span,
+                     "a table needs either `file` or `topic`\nwrite %s: {file: %s.csv}", setting.name,
+                     setting.name);
+    bool taken = table.topic && setup->control_topic && strcmp(table.topic, setup->control_topic) == 0;
+    for (size_t i = 0; table.topic && i < setup->table_count; i++)
+        taken |= setup->tables[i].topic && strcmp(table.topic, setup->tables[i].topic) == 0;
+    if (taken) setting_fail(topic, topic.span, "a table needs a topic of its own");
+    setup_add_table(setup, table);
 }
 
 static void report_unavailable(struct setting root) {
-    static const char *const ignored[] = {"state", "checkpoint", "http", "control"};
+    static const char *const ignored[] = {"checkpoint", "http"};
     for (size_t i = 0; i < COUNT_OF(ignored); i++) {
         struct setting setting = setting_get(root, ignored[i]);
         if (setting.node)
@@ -192,7 +241,7 @@ bool config_load(struct setup *setup, const char *path, struct diagnostics *diag
     struct setting root, pair;
     if (!yaml_load(&yaml, path, &root)) return false;
     setting_allow(root, (const char *const[]){"rules", "kafka", "sources", "sinks", "parallelism", "state",
-                                              "checkpoint", "http", "control", "cluster", NULL});
+                                              "checkpoint", "http", "control", "tables", "cluster", NULL});
     report_unavailable(root);
     setup->parallelism =
         (uint32_t)setting_number(setting_get(root, "parallelism"), 1, PARALLELISM_MAX, setup->parallelism);
@@ -205,6 +254,10 @@ bool config_load(struct setup *setup, const char *path, struct diagnostics *diag
     for (void *cursor = NULL; setting_next_pair(setting_get(root, "sinks"), &cursor, &pair);)
         read_sink(setup, pair);
     if (!setup->sink_count) setup_add_sink(setup, "stdout", NULL);
+    setup->state = setting_path(setting_get(root, "state"));
+    read_control(setup, setting_get(root, "control"));
+    for (void *cursor = NULL; setting_next_pair(setting_get(root, "tables"), &cursor, &pair);)
+        read_table(setup, pair);
     read_rules(setup, setting_get(root, "rules"));
     return !diagnostics->errors;
 }

@@ -1,4 +1,4 @@
-/* Reads weir.yaml, and the rules that it names. */
+/* Reads weir.yaml. */
 #ifndef WEIR_CEP_CONFIG_CONFIG_H
 #define WEIR_CEP_CONFIG_CONFIG_H
 

@@ -9,22 +9,27 @@
 
 enum { CONFIG_BYTES_MAX = 1 << 20 };
 
-/* A secret's value runs to the end of its line, and over any lines after it that are indented further. */
-static struct text without_secrets(struct arena *arena, struct text text) {
-    static const char pattern[] =
-        "^( *).*?(?:passw|secret|token|jaas|\\.pem|oauthbearer\\.config)[\\w.]*[\"']?[ \\t]*[:= "
-        "](.*(?:\\n\\1 .*)*)";
-    char *copy = arena_copy(arena, text.data, text.size);
+static void blank(char *copy, struct text text, const char *pattern) {
     GRegex *regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     GMatchInfo *found = NULL;
     for (g_regex_match_full(regex, text.data, (gssize)text.size, 0, 0, &found, NULL);
          g_match_info_matches(found); g_match_info_next(found, NULL)) {
         int at = 0, end = 0;
-        for (g_match_info_fetch_pos(found, 2, &at, &end); at < end; at++)
+        for (g_match_info_fetch_named_pos(found, "value", &at, &end); at < end; at++)
             copy[at] = is_space(copy[at]) ? copy[at] : '*';
     }
     g_match_info_free(found);
     g_regex_unref(regex);
+}
+
+/* Any Kafka property may be a secret under a misspelt name, and they are the keys with dots. The text may not
+ * even parse, so this goes by its looks: a value in a block runs on over deeper lines, and one in { } to its
+ * comma. */
+#define SECRET_KEY "[\"']?(?:\\w+\\.[\\w.]+|password|secret)[\"']?[ \\t]*[:=][ \\t]*+(?![{\\r\\n])"
+static struct text without_secrets(struct arena *arena, struct text text) {
+    char *copy = arena_copy(arena, text.data, text.size);
+    blank(copy, text, "^([ \\t]*)" SECRET_KEY "(?<value>.*(?:\\r?\\n\\1[ \\t].*)*)");
+    blank(copy, text, "[{,]\\s*" SECRET_KEY "(?<value>\"(?:\\\\.|[^\"])*\"|'(?:''|[^'])*'|[^,}\\n]*)");
     return (struct text){copy, text.size};
 }
 
@@ -107,7 +112,9 @@ static bool next_pair(struct setting mapping, void **cursor, struct setting *pai
 
 bool setting_next_pair(struct setting mapping, void **cursor, struct setting *pair) {
     if (!mapping.node || fy_node_is_mapping(mapping.node)) return next_pair(mapping, cursor, pair);
-    setting_fail(mapping, mapping.span, "`%s` takes keys with values\nwrite each as `key: value`, with a space after the colon", mapping.name);
+    setting_fail(mapping, mapping.span,
+                 "`%s` takes keys with values\nwrite each as `key: value`, with a space after the colon",
+                 mapping.name);
     return false;
 }
 

@@ -6,6 +6,9 @@
 
 const char *const traffic_topics[] = {"auth", "orders", "payments", "sensors", "web", NULL};
 
+static const char NEW_RULE[] = "{\"op\":\"put\",\"source\":\"rule checkout_down { from web match e where "
+                               "http.status >= 500 alert \\\"{http.url} answers {http.status}\\\" }\"}";
+
 /* A number below `limit` that depends only on the second and the purpose. */
 static unsigned draw(int64_t second, int64_t purpose, unsigned limit) {
     return (unsigned)(hash_bytes((int64_t[]){second, purpose}, 2 * sizeof(int64_t)) % limit);
@@ -69,6 +72,10 @@ static void incidents(struct traffic *traffic, int64_t second) {
     if (second >= 150 && second <= 185 && second % 5 == 0) log_in(traffic, 17, "203.0.113", 9, second == 185);
     if (second >= 400 && second <= 460 && second % 20 == 0)
         pay(traffic, 90000 + second, 42, second == 460 ? 149900 : 50 + draw(second, 6, 100));
+    if (second == 100 || second == 260)
+        emit(traffic, "payments", "\"card\":\"card7\",\"user\":\"user17\",\"amount\":640");
+    if (second == 1000) traffic->deliver(traffic->context, TRAFFIC_CONTROL_TOPIC, text_of(NEW_RULE));
+    if (second == 800 || second == 1650) request(traffic, "192.0.2", 77, "/checkout", 503);
     if (second == 700) request(traffic, "198.51.100", 23, "/static/../../../etc/passwd", 400);
     if (second == 745) request(traffic, "198.51.100", 23, "/admin/backup/customers.sql", 200);
 }

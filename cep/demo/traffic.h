@@ -9,6 +9,8 @@
 /* The incidents are over by then, and their deadlines have passed. */
 enum { TRAFFIC_STORY_SECONDS = 1800 };
 
+#define TRAFFIC_CONTROL_TOPIC "weir-control"
+
 struct traffic {
     event_time start;
     void (*deliver)(void *context, const char *topic, struct text event);

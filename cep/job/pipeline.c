@@ -33,7 +33,8 @@ static void add_sources(struct pipeline *pipeline) {
                   add_node(pipeline, "kafka", setup->parallelism, &kafka_source, &settings, sizeof settings));
     }
     if (setup->file_count) {
-        struct file_source_settings settings = {&pipeline->intake, pipeline->files, setup->drain};
+        struct file_source_settings settings = {&pipeline->intake, pipeline->files, setup->drain,
+                                                setup->topic_count > 0};
         uint32_t readers = !setup->live && fileset_is_worth_sharing(pipeline->files) ? setup->parallelism : 1;
         add_route(pipeline, add_node(pipeline, "files", readers, &file_source, &settings, sizeof settings));
     }
@@ -63,37 +64,69 @@ static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     }
 }
 
-static void release(struct pipeline *pipeline) {
-    graph_fini(&pipeline->graph);
-    fileset_close(pipeline->files);
+/* The coordinator is node 0. */
+static void add_control_edges(struct pipeline *pipeline, uint32_t match) {
+    const struct setup *setup = pipeline->shared.setup;
+    for (uint32_t node = 1; node < match; node++) {
+        if (pipeline->bindings[node].type != &route_operator)
+            graph_add_edge(&pipeline->graph, 0, node, EDGE_CONTROL);
+    }
+    graph_add_edge(&pipeline->graph, match, 0, EDGE_CONTROL);
+    struct kafka_sink_settings settings = {&setup->kafka, setup->reply_topic, &setup->log};
+    if (setup->reply_topic) add_after(pipeline, 0, "replies", &kafka_sink, &settings, sizeof settings);
 }
 
-bool pipeline_start(struct pipeline *pipeline, struct setup *setup, struct error *err) {
-    *pipeline = (struct pipeline){
-        .shared = {setup, &pipeline->tally},
-        .intake = {setup->rules->schema, &setup->log, &pipeline->tally.intake, setup->live}};
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!stream_extend_schema(setup->streams[i], setup->rules->schema))
-            return error_set(err, "the time field of %s is nested too deep", setup->stream_names[i]);
-    }
-    pipeline->files = fileset_open(setup->files, setup->file_count, &pipeline->intake, err);
-    if (!pipeline->files) return false;
+static void build_graph(struct pipeline *pipeline) {
+    const struct setup *setup = pipeline->shared.setup;
+    if (setup->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, &pipeline->coordinator, 0);
     add_sources(pipeline);
     uint32_t match = add_node(pipeline, "match", setup->parallelism, &match_operator, &pipeline->shared, 0);
     for (uint32_t node = 0; node < match; node++) {
         if (pipeline->bindings[node].type == &route_operator)
             graph_add_edge(&pipeline->graph, node, match, EDGE_KEYED);
     }
+    bool may_have_rounds = setup->live;
+    for (size_t i = 0; i < pipeline->coordinator.opening_count; i++) {
+        const struct roster *roster = pipeline->coordinator.opening[i]->roster;
+        may_have_rounds |= roster && roster->has_rounds;
+    }
+    if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
     add_sinks(pipeline, match);
+    if (setup->live) add_control_edges(pipeline, match);
+}
+
+bool pipeline_init(struct pipeline *pipeline, const struct setup *setup, struct diagnostics *diagnostics) {
+    *pipeline = (struct pipeline){.shared = {setup, &pipeline->coordinator, &pipeline->tally}};
+    coordinator_init(&pipeline->coordinator, setup);
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        if (!stream_extend_schema(setup->streams[i], catalog_schema(pipeline->coordinator.book->catalog)))
+            diagnose_plain(diagnostics, "the time field of %s is nested too deep", setup->stream_names[i]);
+    }
+    return coordinator_load_rules(&pipeline->coordinator, diagnostics);
+}
+
+void pipeline_fini(struct pipeline *pipeline) {
+    graph_fini(&pipeline->graph);
+    fileset_close(pipeline->files);
+    coordinator_fini(&pipeline->coordinator);
+}
+
+bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err) {
+    const struct setup *setup = pipeline->shared.setup;
+    struct coordinator *coordinator = &pipeline->coordinator;
+    if (!coordinator_prepare(coordinator, cancel_fd, err)) return false;
+    pipeline->intake = (struct intake_settings){coordinator->opening_routing->lookup, &setup->log,
+                                                &pipeline->tally.intake, setup->live};
+    pipeline->files = fileset_open(setup->files, setup->file_count,
+                                   catalog_schema(coordinator->book->catalog), setup->live, err);
+    if (!pipeline->files) return false;
+    build_graph(pipeline);
     pipeline->job = job_start(&pipeline->graph, pipeline->bindings, clock_system(), err);
-    if (!pipeline->job) release(pipeline);
     return pipeline->job != NULL;
 }
 
 bool pipeline_finish(struct pipeline *pipeline, struct error *err) {
-    bool ok = job_finish(pipeline->job, err);
-    release(pipeline);
-    return ok;
+    return job_finish(pipeline->job, err);
 }
 
 static void add_count(struct buffer *line, uint64_t count, const char *one, const char *several) {
@@ -108,6 +141,7 @@ void pipeline_summarize(const struct pipeline *pipeline) {
     buffer_printf(&line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
                   plural(alerts));
     add_count(&line, tally->intake.rejected, "rejected", NULL);
+    add_count(&line, pipeline->coordinator.rejected, "update or row rejected", "updates or rows rejected");
     add_count(&line, tally->intake.late, "late", NULL);
     add_count(&line, tally->intake.future, "from the future", NULL);
     add_count(&line, tally->intake.tombstones, "tombstone", "tombstones");

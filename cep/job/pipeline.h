@@ -1,15 +1,19 @@
 /* Builds the stream graph of a setup, and runs it:
  *
- *     source ▸ route ═ keyed ═▶ match ═▶ sink            live, with one sink task for each sink
- *     source ▸ route ═ keyed ═▶ match ═▶ sort ▸ print    replay
- */
+ *       ┌────────────── reports ──────────────┐   ┌─ rounds ─┐
+ *       ▼                                     │   ▼          │
+ *     coordinator ═▶ source ▸ route ═ keyed ═▶ match ─────────┴─▶ sink, or in a replay sort ▸ print
+ *
+ * A replay knows all its updates beforehand, and has no coordinator task. */
 #ifndef WEIR_CEP_JOB_PIPELINE_H
 #define WEIR_CEP_JOB_PIPELINE_H
 
 #include "cep/job/shared.h"
 #include "streams/job.h"
 
+/* It must not move. */
 struct pipeline {
+    struct coordinator coordinator;
     struct tally tally;
     struct shared shared;
     struct intake_settings intake;
@@ -19,9 +23,12 @@ struct pipeline {
     struct job *job;
 };
 
-/* Borrows the setup. The pipeline must not move. */
-bool pipeline_start(struct pipeline *pipeline, struct setup *setup, struct error *err);
-/* Waits for the job's end. False if it failed. The tally stays readable. */
+/* Borrows the setup, and loads its rules. Call pipeline_fini() even if this fails. */
+bool pipeline_init(struct pipeline *pipeline, const struct setup *setup, struct diagnostics *diagnostics);
+void pipeline_fini(struct pipeline *pipeline);
+/* `cancel_fd` is as for coordinator_prepare(). */
+bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err);
+/* Waits for the job's end. False if it failed. */
 bool pipeline_finish(struct pipeline *pipeline, struct error *err);
 /* One line in the log. */
 void pipeline_summarize(const struct pipeline *pipeline);

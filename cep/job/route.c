@@ -1,52 +1,65 @@
 /* The route operator. */
 #include <stdlib.h>
 
-#include "cep/job/routed.h"
-#include "cep/job/shared.h"
+#include "cep/job/dispatch.h"
 
-struct routing {
-    const struct shared *shared;
+struct route_task {
     struct stage *stage;
-    struct evaluator evaluator;
-    struct router *router;
-    struct buffer scratch;
-    uint64_t *hashes;
+    struct dispatcher dispatcher;
+    event_time reached; /* The greatest of its watermark and the time of every event, routed or not. */
 };
 
-static void *open_routing(const void *settings, struct stage *stage, struct error *err) {
+static void *open_route(const void *settings, struct stage *stage, struct error *err) {
     (void)err;
-    const struct setup *setup = ((const struct shared *)settings)->setup;
-    struct routing *routing = alloc_bytes(sizeof *routing);
-    *routing = (struct routing){
-        .shared = settings, .stage = stage, .hashes = alloc_zeroed(setup->rules->count, sizeof(uint64_t))};
-    evaluator_init(&routing->evaluator, setup->stream_names);
-    routing->router = router_new(setup->rules, &routing->evaluator, setup->stream_count);
-    return routing;
+    struct route_task *task = alloc_bytes(sizeof *task);
+    *task = (struct route_task){.stage = stage, .reached = TIME_MIN};
+    dispatcher_init(&task->dispatcher, settings);
+    return task;
 }
 
-static void close_routing(void *self) {
-    struct routing *routing = self;
-    routing->shared->tally->regexes_given_up += routing->evaluator.regexes_given_up;
-    router_free(routing->router);
-    evaluator_fini(&routing->evaluator);
-    buffer_fini(&routing->scratch);
-    free(routing->hashes);
-    free(routing);
+static void close_route(void *self) {
+    dispatcher_fini(&((struct route_task *)self)->dispatcher);
+    free(self);
 }
 
 static void route(void *self, const struct record *record) {
-    struct routing *routing = self;
-    const struct setup *setup = routing->shared->setup;
-    struct routes routes = router_route(routing->router, record->data);
-    if (routes.keyless && !routing->shared->tally->keyless++) {
-        log_write(&setup->log, LOG_WARNING,
-                  "rule %s skips events whose key is missing, an array or an object",
-                  routes.keyless->syntax->name);
-    }
+    struct route_task *task = self;
+    const struct decoded *event = record->data;
+    struct buffer *bytes = &task->dispatcher.record;
+    task->reached = time_max(task->reached, event->time);
+    bytes->size = 0;
+    struct routes routes = dispatcher_route(&task->dispatcher, event);
     if (!routes.count) return;
-    for (size_t i = 0; i < routes.count; i++) routing->hashes[i] = routes.items[i].key_hash;
-    struct record routed = routed_pack(&routing->scratch, &routes, record->data, setup->rules->schema);
-    stage_emit_keyed(routing->stage, &routed, routing->hashes, routes.count);
+    struct position position = event->position;
+    struct record routed = {event->time,
+                            {(uint64_t)position.stream << 32 | position.partition, position.offset},
+                            bytes->data,
+                            bytes->size};
+    stage_emit_keyed(task->stage, &routed, routes.key_hashes, routes.key_count);
 }
 
-const struct operator_type route_operator = {.open = open_routing, .close = close_routing, .record = route};
+/* Files that have been read to their end have an endless watermark, and leave time to the other sources. */
+static void pass_watermark(void *self, event_time watermark) {
+    struct route_task *task = self;
+    if (watermark != TIME_MAX) task->reached = time_max(task->reached, watermark);
+    tally_evaluator(task->dispatcher.shared, &task->dispatcher.evaluator);
+    stage_watermark(task->stage, watermark);
+}
+
+/* Every event that was routed without the update is at or before `reached`, and no match task is past it. */
+static void on_offer(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct route_task *task = self;
+    const struct update_offer *offer = copy->event;
+    if (offer->update->routing) dispatcher_use(&task->dispatcher, offer->update->routing);
+    stage_broadcast(task->stage, &update_offered,
+                    &(struct update_offer){offer->update, time_max(offer->time, task->reached)});
+}
+
+static const struct subscription subscriptions[] = {{&update_offered, DELIVER_EACH, on_offer}, {0}};
+
+const struct operator_type route_operator = {.open = open_route,
+                                             .close = close_route,
+                                             .record = route,
+                                             .watermark = pass_watermark,
+                                             .subscriptions = subscriptions};

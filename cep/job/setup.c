@@ -7,14 +7,14 @@
 void setup_init(struct setup *setup, bool live) {
     enum { DEFAULT_PARALLELISM_MAX = 8 };
     *setup = (struct setup){.arena = arena_new(),
-                            .rules = ruleset_new(),
+
                             .log = {stderr, live ? clock_system() : NULL, LOG_INFO},
                             .parallelism = MIN(g_get_num_processors(), (guint)DEFAULT_PARALLELISM_MAX),
                             .live = live};
 }
 
 void setup_fini(struct setup *setup) {
-    ruleset_free(setup->rules);
+
     arena_free(setup->arena);
 }
 
@@ -51,6 +51,11 @@ void setup_add_topic(struct setup *setup, const struct stream *stream, const cha
     for (size_t i = 0; i < setup->topic_count; i++) number += setup->topics[i].stream == stream;
     setup->topics = arena_extend(setup->arena, setup->topics, setup->topic_count, sizeof *setup->topics);
     setup->topics[setup->topic_count++] = (struct input_topic){stream, name, number, from_earliest};
+}
+
+void setup_add_table(struct setup *setup, struct table_setup table) {
+    setup->tables = arena_extend(setup->arena, setup->tables, setup->table_count, sizeof table);
+    setup->tables[setup->table_count++] = table;
 }
 
 void setup_add_property(struct setup *setup, struct properties *properties, struct property property) {

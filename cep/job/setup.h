@@ -2,9 +2,9 @@
 #ifndef WEIR_CEP_JOB_SETUP_H
 #define WEIR_CEP_JOB_SETUP_H
 
+#include "base/report/diagnostics.h"
 #include "connectors/file/source.h"
 #include "connectors/kafka/source.h"
-#include "patterns/ruleset.h"
 
 struct sink_setup {
     const char *name;
@@ -12,15 +12,27 @@ struct sink_setup {
     struct properties kafka;
 };
 
+/* It has a file or a topic. */
+struct table_setup {
+    const char *name, *file, *topic;
+};
+
 struct setup {
-    struct arena *arena; /* Holds all below but the rules. */
-    struct ruleset *rules;
+    struct arena *arena; /* Holds all below. */
     struct log log;
     uint32_t parallelism;
     bool live;     /* Input has no end, and alerts go out as they arise. Otherwise they are sorted. */
     bool drain;    /* When files end, every deadline passes. */
     bool readable; /* Standard output is for people. */
     bool colour;
+
+    const char **rule_paths;
+    size_t rule_path_count;
+    const struct source *rule_texts; /* NULL, or more rules, ending in a text with no path. */
+    struct table_setup *tables;
+    size_t table_count;
+    const char *control_file, *control_topic, *reply_topic, *state; /* Each may be NULL. */
+    bool keeps_history;
 
     struct stream **streams;
     const char **stream_names;
@@ -42,6 +54,7 @@ struct stream *setup_find_stream(const struct setup *setup, const char *name);
 struct stream *setup_stream(struct setup *setup, const char *name);
 void setup_add_file(struct setup *setup, const struct stream *stream, const char *path);
 void setup_add_topic(struct setup *setup, const struct stream *stream, const char *name, bool from_earliest);
+void setup_add_table(struct setup *setup, struct table_setup table);
 void setup_add_property(struct setup *setup, struct properties *properties, struct property property);
 /* The sink starts with the setup's Kafka properties. The pointer lasts until the next sink is added. */
 struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic);

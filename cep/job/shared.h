@@ -2,15 +2,18 @@
 #ifndef WEIR_CEP_JOB_SHARED_H
 #define WEIR_CEP_JOB_SHARED_H
 
-#include "cep/job/setup.h"
+#include "cep/control/coordinator.h"
+#include "patterns/expr/evaluate.h"
 
 struct tally {
     struct intake_counts intake;
     _Atomic uint64_t keyless, regexes_given_up, alerts, pending;
+    atomic_bool mismatch_shown;
 };
 
 struct shared {
     const struct setup *setup;
+    const struct coordinator *coordinator; /* Only for what the tasks start with. */
     struct tally *tally;
 };
 
@@ -18,5 +21,8 @@ struct shared {
 extern const struct operator_type route_operator;
 /* Puts routed events in order, matches them, and emits alerts as parcels. */
 extern const struct operator_type match_operator;
+
+/* Passes on what an evaluator has noticed. */
+void tally_evaluator(const struct shared *shared, struct evaluator *evaluator);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <glib.h>
+#include <jansson.h>
 #include <stdlib.h>
 
 enum { FOLDER_DEPTH_MAX = 16 };
@@ -26,30 +26,22 @@ bool source_read(struct source *source, struct arena *arena, const char *path, s
     return ok;
 }
 
-static void load_file(struct ruleset *rules, const char *path, struct diagnostics *diagnostics) {
-    struct arena *arena = arena_new();
-    struct source source;
-    if (source_read(&source, arena, path, RULE_FILE_BYTES_MAX, diagnostics))
-        ruleset_add(rules, &source, diagnostics);
-    arena_free(arena);
-}
-
 static int is_visible(const struct dirent *entry) {
     return entry->d_name[0] != '.';
 }
 
-static void load_folder(struct ruleset *rules, const char *folder, unsigned depth,
+static void list_folder(GPtrArray *files, const char *folder, unsigned depth,
                         struct diagnostics *diagnostics) {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_visible, alphasort);
-    if (count < 0) diagnose_plain(diagnostics, "reading %s: %s", folder, strerror(errno));
+    if (count < 0 && diagnostics) diagnose_plain(diagnostics, "reading %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         char *path = g_build_filename(folder, entries[i]->d_name, NULL);
         const char *extension = strrchr(entries[i]->d_name, '.');
         if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
-            if (depth < FOLDER_DEPTH_MAX) load_folder(rules, path, depth + 1, diagnostics);
+            if (depth < FOLDER_DEPTH_MAX) list_folder(files, path, depth + 1, diagnostics);
         } else if (extension && text_is_like(text_of(extension), ".cep")) {
-            load_file(rules, path, diagnostics);
+            g_ptr_array_add(files, g_strdup(path));
         }
         g_free(path);
         free(entries[i]);
@@ -57,19 +49,118 @@ static void load_folder(struct ruleset *rules, const char *folder, unsigned dept
     free(entries);
 }
 
-bool rules_load(struct ruleset *rules, const char *const *paths, size_t count,
-                struct diagnostics *diagnostics) {
-    size_t errors = diagnostics->errors;
-    for (size_t i = 0; i < count; i++) {
-        if (g_file_test(paths[i], G_FILE_TEST_IS_DIR)) {
-            load_folder(rules, paths[i], 0, diagnostics);
+GPtrArray *rule_files_list(const struct setup *setup, struct diagnostics *diagnostics) {
+    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < setup->rule_path_count; i++) {
+        if (g_file_test(setup->rule_paths[i], G_FILE_TEST_IS_DIR)) {
+            list_folder(files, setup->rule_paths[i], 0, diagnostics);
         } else {
-            load_file(rules, paths[i], diagnostics);
+            g_ptr_array_add(files, g_strdup(setup->rule_paths[i]));
         }
     }
-    if (diagnostics->errors > errors) return false;
-    return rules->count || !count ||
-           diagnose_plain(diagnostics, "found no rule in %s; rules stand in files named *.cep", paths[0]);
+    return files;
+}
+
+static bool compile_files(const struct book *book, struct ruleset *rules, struct diagnostics *diagnostics) {
+    const struct setup *setup = book->setup;
+    GPtrArray *files = rule_files_list(setup, diagnostics);
+    for (guint i = 0; i < files->len; i++) {
+        struct arena *arena = arena_new();
+        struct source source;
+        if (source_read(&source, arena, g_ptr_array_index(files, i), RULE_FILE_BYTES_MAX, diagnostics))
+            ruleset_parse(rules, &source, diagnostics);
+        arena_free(arena);
+    }
+    g_ptr_array_unref(files);
+    for (const struct source *source = setup->rule_texts; source && source->path; source++)
+        ruleset_parse(rules, source, diagnostics);
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(book, rules, diagnostics);
+    bool may_be_empty = setup->control_topic || setup->control_file || book->update_count;
+    if (!diagnostics->errors && !rules->count && !may_be_empty)
+        diagnose_plain(diagnostics, "found no rule in %s; rules stand in files named *.cep",
+                       setup->rule_paths[0]);
+    return !diagnostics->errors;
+}
+
+struct comparison {
+    GHashTable *before, *now;
+    struct buffer changed; /* The texts that differ. */
+};
+
+static bool differs(struct comparison *comparison, const struct variable *variable, struct text text) {
+    char *name = g_strconcat(variable->kind == VARIABLE_RULE ? "" : "$", variable->name, NULL);
+    const char *before = g_hash_table_lookup(comparison->before, name);
+    g_hash_table_insert(comparison->now, name, g_strndup(text.data, text.size));
+    if (before && text_is(text, before)) return false;
+    buffer_add_text(&comparison->changed, text);
+    buffer_add_char(&comparison->changed, '\n');
+    return true;
+}
+
+static void keep_what_differs(struct comparison *comparison, struct ruleset *rules) {
+    size_t kept = 0;
+    for (const struct declaration *item = rules->declarations;
+         item < rules->declarations + rules->declaration_count; item++) {
+        if (differs(comparison, item->variable, source_slice(item->source, item->span)))
+            rules->declarations[kept++] = *item;
+    }
+    rules->declaration_count = kept;
+    kept = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        if (differs(comparison, rules->rules[i]->variable, rule_text(rules->rules[i])))
+            rules->rules[kept++] = rules->rules[i];
+    }
+    rules->count = kept;
+}
+
+static bool propose(struct book *book, struct update *update, struct ruleset *rules,
+                    struct comparison *comparison, struct diagnostics *diagnostics) {
+    keep_what_differs(comparison, rules);
+    GPtrArray *deleted = g_ptr_array_new();
+    json_t *names = json_array();
+    GHashTableIter iterator;
+    void *name = NULL;
+    for (g_hash_table_iter_init(&iterator, comparison->before);
+         g_hash_table_iter_next(&iterator, &name, NULL);) {
+        if (g_hash_table_contains(comparison->now, name) || !book_find(book, name)) continue;
+        g_ptr_array_add(deleted, name);
+        json_array_append_new(names, json_string(name));
+    }
+    bool changes = comparison->changed.size || deleted->len;
+    if (changes)
+        update->message = json_pack("{ss ss}", "op", "put", "source", buffer_string(&comparison->changed));
+    if (deleted->len) json_object_set(update->message, "delete", names);
+    bool ok = (!changes && book->update_count) ||
+              book_change_rules(
+                  book, update,
+                  &(struct rule_changes){rules, (const char *const *)deleted->pdata, deleted->len, false},
+                  diagnostics);
+    json_decref(names);
+    g_ptr_array_unref(deleted);
+    return ok;
+}
+
+bool rule_files_load(struct book *book, GHashTable *as_read, struct diagnostics *diagnostics) {
+    struct update *update = book_begin(book, TIME_MIN, "the rule files");
+    struct ruleset *rules = ruleset_new(book->catalog);
+    struct comparison comparison = {.before = as_read,
+                                    .now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    bool ok =
+        compile_files(book, rules, diagnostics) && propose(book, update, rules, &comparison, diagnostics);
+    ruleset_free(rules);
+    (update->roster ? book_commit : book_abandon)(book, update);
+    if (ok) {
+        GHashTableIter iterator;
+        void *name = NULL, *text = NULL;
+        g_hash_table_remove_all(as_read);
+        for (g_hash_table_iter_init(&iterator, comparison.now);
+             g_hash_table_iter_next(&iterator, &name, &text);)
+            g_hash_table_insert(as_read, name, text);
+        g_hash_table_steal_all(comparison.now);
+    }
+    g_hash_table_unref(comparison.now);
+    buffer_fini(&comparison.changed);
+    return ok;
 }
 
 static void report_stream(const struct setup *setup, const struct rule *rule, const struct stream_name *from,
@@ -94,21 +185,20 @@ static void report_stream(const struct setup *setup, const struct rule *rule, co
     buffer_fini(&hint);
 }
 
-bool rules_check_streams(const struct setup *setup, struct diagnostics *diagnostics) {
-    const struct ruleset *rules = setup->rules;
-    size_t errors = diagnostics->errors;
-    bool some_read = false;
+void rules_check_streams(const struct book *book, const struct ruleset *rules,
+                         struct diagnostics *diagnostics) {
+    const struct setup *setup = book->setup;
+    bool some_read = setup->control_file != NULL;
     for (size_t i = 0; i < rules->count; i++) {
         for (size_t j = 0; j < setup->stream_count; j++)
             some_read |= rule_reads(rules->rules[i], setup->stream_names[j]);
     }
-    for (size_t i = 0; i < rules->count; i++) {
+    for (size_t i = 0; i < rules->count && setup->stream_count; i++) {
         const struct rule_syntax *syntax = rules->rules[i]->syntax;
-        for (const struct stream_name *from = syntax->from; from < syntax->from + syntax->from_count;
-             from++) {
-            if (!setup_find_stream(setup, from->name))
+        for (size_t j = 0; j < syntax->from_count; j++) {
+            const struct stream_name *from = &syntax->from[j];
+            if (!from->is_rule && !setup_find_stream(setup, from->name))
                 report_stream(setup, rules->rules[i], from, setup->live || !some_read, diagnostics);
         }
     }
-    return diagnostics->errors == errors;
 }

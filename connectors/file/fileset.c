@@ -34,18 +34,18 @@ void fileset_close(struct fileset *set) {
 }
 
 static bool open_file(struct arena *arena, struct open_file *file, const struct input_file *input,
-                      const struct intake_settings *settings, struct error *err) {
+                      const struct schema *schema, bool live, struct error *err) {
     const struct stream *stream = input->stream;
     file->format = stream_format(stream, input->path);
     size_t count = stream_time_fields(stream, file->time_fields);
     struct csv_reader *csv =
-        file->format == FORMAT_CSV ? csv_reader_new(settings->schema, file->time_fields, count) : NULL;
+        file->format == FORMAT_CSV ? csv_reader_new(schema, file->time_fields, count) : NULL;
     const char *hint =
         stream->time_field
             ? arena_printf(arena, "the column `%s`", stream->time_field)
             : arena_printf(arena,
                            "a column named @timestamp, timestamp, time or ts; name the time column with %s",
-                           settings->live ? "`time`" : "--time");
+                           live ? "`time`" : "--time");
     bool ok = records_open(&file->records, input->path, csv, hint, err);
     file->partition =
         (struct partition){stream, input->partition, arena_printf(arena, "%s:", file->records.lines.path),
@@ -53,8 +53,8 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
     return ok;
 }
 
-struct fileset *fileset_open(const struct input_file *files, size_t count,
-                             const struct intake_settings *settings, struct error *err) {
+struct fileset *fileset_open(const struct input_file *files, size_t count, const struct schema *schema,
+                             bool live, struct error *err) {
     struct arena *arena = arena_new();
     struct fileset *set = arena_alloc(arena, sizeof *set);
     *set = (struct fileset){arena,
@@ -64,7 +64,7 @@ struct fileset *fileset_open(const struct input_file *files, size_t count,
                             arena_alloc(arena, count * sizeof *set->files),
                             0};
     for (size_t i = 0; i < count; i++) {
-        if (open_file(arena, &set->files[set->count++], &files[i], settings, err)) continue;
+        if (open_file(arena, &set->files[set->count++], &files[i], schema, live, err)) continue;
         fileset_close(set);
         return NULL;
     }

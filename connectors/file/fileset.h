@@ -38,8 +38,8 @@ enum turn_result { TURN_TAKEN, TURN_NONE_LEFT, TURN_FAILED };
 
 struct fileset;
 
-struct fileset *fileset_open(const struct input_file *files, size_t count,
-                             const struct intake_settings *settings, struct error *err);
+struct fileset *fileset_open(const struct input_file *files, size_t count, const struct schema *schema,
+                             bool live, struct error *err);
 /* Accepts NULL. */
 void fileset_close(struct fileset *set);
 /* Whether several tasks would read it faster than one. */

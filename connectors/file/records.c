@@ -1,6 +1,7 @@
 #include "connectors/file/records.h"
 
 #include <inttypes.h>
+#include <poll.h>
 
 enum { TITLE_LINES_MAX = 100, ROW_LINES_MAX = 200 };
 
@@ -41,6 +42,13 @@ static enum record_result no_line(struct records *records, enum line_result resu
     return records->csv && records->has_text && !csv_reader_has_header(records->csv)
                ? lacks_header(records, err)
                : RECORD_END;
+}
+
+enum record_result records_await(struct records *records, struct text *text, struct error *err) {
+    enum record_result result = RECORD_WAIT;
+    while ((result = records_next(records, text, err)) == RECORD_WAIT)
+        poll(&(struct pollfd){records->lines.fd, POLLIN, 0}, 1, -1);
+    return result;
 }
 
 enum record_result records_next(struct records *records, struct text *text, struct error *err) {

@@ -28,5 +28,7 @@ bool records_open(struct records *records, const char *path, struct csv_reader *
 void records_close(struct records *records);
 /* The text lasts until the next call. Unless the file is CSV, JSON_PADDING readable bytes follow it. */
 enum record_result records_next(struct records *records, struct text *text, struct error *err);
+/* The same, but it waits in place of RECORD_WAIT. */
+enum record_result records_await(struct records *records, struct text *text, struct error *err);
 
 #endif

@@ -51,14 +51,21 @@ static void emit(struct source *source, size_t index, const struct event *prepar
 static void warn_of_serial_dates(const struct source *source) {
     const struct turn *turn = &source->turn;
     event_time newest = turn->partition.timeline.newest;
-    if (turn->format != FORMAT_CSV || turn->number || newest < 20000 * SECOND || newest > 80000 * SECOND) return;
-    log_write(source->settings->intake->log, LOG_WARNING, "%s its times are read as seconds since 1970, but look like a spreadsheet's day numbers; if they are, format the column as yyyy-mm-dd hh:mm:ss", turn->partition.label);
+    if (turn->format != FORMAT_CSV || turn->number || newest < 20000 * SECOND || newest > 80000 * SECOND)
+        return;
+    log_write(source->settings->intake->log, LOG_WARNING,
+              "%s its times are read as seconds since 1970, but look like a spreadsheet's day numbers; if "
+              "they are, format the column as yyyy-mm-dd hh:mm:ss",
+              turn->partition.label);
 }
 
 static event_time read_alone(struct source *source) {
     struct turn *turn = &source->turn;
     fileset_await(source->settings->files, turn);
+    event_time now = source->settings->intake->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
     for (size_t i = 0; i < turn->count; i++) emit(source, i, NULL);
+    if (turn->wait_fd >= 0 && !turn->count && now != TIME_MAX)
+        timeline_caught_up(&turn->partition.timeline, &turn->partition.stream->policy, now);
     return fileset_pass(source->settings->files, turn, &turn->partition.timeline);
 }
 
@@ -90,17 +97,21 @@ static event_time read_with_others(struct source *source) {
     return watermark;
 }
 
+static void conclude(const struct source *source) {
+    if (source->settings->stays) {
+        stage_watermark(source->stage, TIME_MAX);
+    } else {
+        stage_end(source->stage, (struct ending){false, source->settings->drain,
+                                                 time_add(intake_latest(source->intake), 1)});
+    }
+}
+
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
     struct error err;
-    bool stopped = stage_stopping(source->stage);
-    enum turn_result result =
-        stopped ? TURN_NONE_LEFT : fileset_take(source->settings->files, &source->turn, &err);
+    enum turn_result result = fileset_take(source->settings->files, &source->turn, &err);
     if (result == TURN_FAILED) stage_fail(source->stage, &err);
-    if (result == TURN_NONE_LEFT)
-        stage_end(source->stage, (struct ending){stopped, source->settings->drain
-                                                              ? TIME_MAX
-                                                              : time_add(intake_latest(source->intake), 1)});
+    if (result == TURN_NONE_LEFT) conclude(source);
     if (result != TURN_TAKEN) return false;
 
     intake_begin(source->intake);
@@ -109,8 +120,16 @@ static bool work(void *self, struct pause *pause) {
     warn_of_serial_dates(source);
     stage_share_progress(source->stage, watermark);
     if (watermark != TIME_MAX) stage_watermark(source->stage, watermark);
-    pause->fd = source->turn.wait_fd;
+    *pause = (struct pause){source->turn.wait_fd, 200 * MILLISECOND};
     return pause->fd < 0;
 }
 
-const struct operator_type file_source = {.open = open_source, .close = close_source, .work = work};
+static void on_command(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    intake_obey(((struct source *)self)->intake, copy->event);
+}
+
+static const struct subscription subscriptions[] = {{&source_command_type, DELIVER_EACH, on_command}, {0}};
+
+const struct operator_type file_source = {
+    .open = open_source, .close = close_source, .subscriptions = subscriptions, .work = work};

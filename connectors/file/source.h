@@ -8,6 +8,7 @@ struct file_source_settings {
     const struct intake_settings *intake;
     struct fileset *files;
     bool drain; /* At the end every deadline passes, and not only those up to the last event. */
+    bool stays; /* At the end it only stops holding time back, since the job has other sources. */
 };
 
 extern const struct operator_type file_source;

@@ -8,7 +8,8 @@
 #include "connectors/format/cells.h"
 
 struct csv_reader {
-    const struct schema *schema;
+    const char **fields;
+    size_t field_count;
     const char *const *wanted;
     size_t wanted_count;
     struct csv_parser parser;
@@ -33,10 +34,15 @@ static const struct regex *compile(struct arena *arena, const char *pattern) {
 struct csv_reader *csv_reader_new(const struct schema *schema, const char *const *wanted,
                                   size_t wanted_count) {
     struct csv_reader *reader = alloc_bytes(sizeof *reader);
-    *reader = (struct csv_reader){.schema = schema, .wanted = wanted, .wanted_count = wanted_count};
+    *reader = (struct csv_reader){
+        .field_count = schema_size(schema), .wanted = wanted, .wanted_count = wanted_count};
     reader->arena = arena_new();
+    reader->fields = arena_alloc(reader->arena, reader->field_count * sizeof *reader->fields);
+    for (uint32_t slot = 0; slot < reader->field_count; slot++)
+        reader->fields[slot] = schema_field(schema, slot)->spelling;
     reader->grouped_with_point = compile(reader->arena, "^-?[1-9]\\d{0,2}(,\\d{3})+\\.\\d+$");
-    reader->with_comma = compile(reader->arena, "^-?(?![1-9]\\d{0,2},\\d{3}$)(0|[1-9]\\d*|[1-9]\\d{0,2}(\\.\\d{3})+),\\d+$");
+    reader->with_comma =
+        compile(reader->arena, "^-?(?![1-9]\\d{0,2},\\d{3}$)(0|[1-9]\\d*|[1-9]\\d{0,2}(\\.\\d{3})+),\\d+$");
     reader->scratch = regex_scratch_new();
     csv_init(&reader->parser, 0);
     csv_set_blk_size(&reader->parser, 65536);
@@ -101,8 +107,8 @@ static char *column_name(const struct csv_reader *reader, struct text cell) {
     const char *alike = NULL;
     for (size_t i = 0; i < reader->wanted_count; i++)
         alike = text_is_like(cell, reader->wanted[i]) ? reader->wanted[i] : alike;
-    for (uint32_t slot = 0; reader->schema && slot < schema_size(reader->schema); slot++) {
-        const char *spelling = schema_field(reader->schema, slot)->spelling;
+    for (uint32_t slot = 0; slot < reader->field_count; slot++) {
+        const char *spelling = reader->fields[slot];
         if (text_is(cell, spelling)) return g_strdup(spelling);
         if (text_is_like(cell, spelling)) alike = spelling;
     }
@@ -131,11 +137,15 @@ static enum csv_result seek_header(struct csv_reader *reader, struct text row) {
     return CSV_NOTHING;
 }
 
-/* 1,5 and 1.499,5 and 1,499.5 as a spreadsheet shows them. 1,499 could be either of two numbers, so it stays text. */
-static struct text without_grouping(struct csv_reader *reader, struct text cell, char digits[NUMBER_TEXT_BYTES]) {
+/* 1,5 and 1.499,5 and 1,499.5 as a spreadsheet shows them. 1,499 could be either of two numbers, so it stays
+ * text. */
+static struct text without_grouping(struct csv_reader *reader, struct text cell,
+                                    char digits[NUMBER_TEXT_BYTES]) {
     if (cell.size >= NUMBER_TEXT_BYTES || !memchr(cell.data, ',', cell.size)) return cell;
     bool point = regex_match(reader->grouped_with_point, reader->scratch, cell) == REGEX_MATCH;
-    if (!point && (csv_get_delim(&reader->parser) == ',' || regex_match(reader->with_comma, reader->scratch, cell) != REGEX_MATCH)) return cell;
+    if (!point && (csv_get_delim(&reader->parser) == ',' ||
+                   regex_match(reader->with_comma, reader->scratch, cell) != REGEX_MATCH))
+        return cell;
     size_t size = 0;
     for (size_t i = 0; i < cell.size; i++) {
         if (cell.data[i] != (point ? ',' : '.')) digits[size++] = cell.data[i] == ',' ? '.' : cell.data[i];
@@ -158,7 +168,10 @@ static enum csv_result read_row(struct csv_reader *reader, struct text row) {
     for (size_t i = 0; i < columns; i++) {
         struct text name = text_of(g_ptr_array_index(reader->columns, i));
         char digits[NUMBER_TEXT_BYTES];
-        if (name.size) cells_add(&reader->out, name, i < reader->cell_count ? without_grouping(reader, cell_at(reader, i), digits) : text_of(""));
+        if (name.size)
+            cells_add(&reader->out, name,
+                      i < reader->cell_count ? without_grouping(reader, cell_at(reader, i), digits)
+                                             : text_of(""));
     }
     buffer_add_char(&reader->out, '}');
     return CSV_ROW;

@@ -19,7 +19,7 @@ enum csv_result {
 
 struct csv_reader;
 
-/* Borrows the schema, which may be NULL, and the names. */
+/* Borrows the wanted names. It takes the schema as it is now. */
 struct csv_reader *csv_reader_new(const struct schema *schema, const char *const *wanted,
                                   size_t wanted_count);
 /* Accepts NULL. */

@@ -1,30 +1,36 @@
 #include "connectors/format/decoder.h"
 
-#include "base/memory/arena.h"
+#include <stdlib.h>
 
 struct decoder {
-    struct arena *arena;
     struct json_parser *parser;
     const struct lookup *lookup;
     struct json_fields fields;
     struct buffer padded;
 };
 
-struct decoder *decoder_new(const struct schema *schema) {
-    struct arena *arena = arena_new();
-    struct decoder *decoder = arena_alloc(arena, sizeof *decoder);
-    *decoder =
-        (struct decoder){.arena = arena, .parser = json_parser_new(), .lookup = lookup_new(schema, arena)};
-    decoder->fields.slots = arena_alloc(arena, schema_size(schema) * sizeof *decoder->fields.slots);
-    decoder->fields.filled = arena_alloc(arena, schema_size(schema) * sizeof *decoder->fields.filled);
+struct decoder *decoder_new(const struct lookup *lookup) {
+    struct decoder *decoder = alloc_bytes(sizeof *decoder);
+    *decoder = (struct decoder){.parser = json_parser_new()};
+    decoder_use(decoder, lookup);
     return decoder;
+}
+
+void decoder_use(struct decoder *decoder, const struct lookup *lookup) {
+    free(decoder->fields.slots);
+    free(decoder->fields.filled);
+    decoder->lookup = lookup;
+    decoder->fields = (struct json_fields){alloc_zeroed(lookup->slot_count, sizeof(struct value)),
+                                           alloc_zeroed(lookup->slot_count, sizeof(uint32_t)), 0};
 }
 
 void decoder_free(struct decoder *decoder) {
     if (!decoder) return;
     json_parser_free(decoder->parser);
     buffer_fini(&decoder->padded);
-    arena_free(decoder->arena);
+    free(decoder->fields.slots);
+    free(decoder->fields.filled);
+    free(decoder);
 }
 
 static struct json_fields *cleared(struct json_fields *fields) {

@@ -7,8 +7,9 @@
 
 struct decoder;
 
-/* It knows the fields that the schema has now, and does not refer to the schema afterwards. */
-struct decoder *decoder_new(const struct schema *schema);
+/* Borrows the lookup, until it is given another. */
+struct decoder *decoder_new(const struct lookup *lookup);
+void decoder_use(struct decoder *decoder, const struct lookup *lookup);
 /* Accepts NULL. */
 void decoder_free(struct decoder *decoder);
 /* The text must be followed by JSON_PADDING readable bytes. Fills all of `event` but its time and position.
@@ -16,7 +17,7 @@ void decoder_free(struct decoder *decoder);
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event);
 /* Fills `event` from a packed one, whose texts it borrows. */
 void decoder_unpack(struct decoder *decoder, const struct event *packed, struct decoded *event);
-/* That of a field that the schema had, by its dotted name. */
+/* That of a field that the lookup has, by its dotted name. */
 uint32_t decoder_slot(const struct decoder *decoder, const char *dotted);
 /* Returns a copy with the padding, which lasts until the next copy. */
 struct text decoder_pad(struct decoder *decoder, struct text json);

@@ -54,9 +54,11 @@ static void add_field(struct arena *arena, struct lookup *root, const struct fie
     nodes[field->segment_count]->slot = field->slot;
 }
 
-const struct lookup *lookup_new(const struct schema *schema, struct arena *arena) {
+const struct lookup *lookup_new(const struct field *const *fields, size_t count, struct arena *arena) {
     struct lookup *root = new_node(arena);
-    for (uint32_t slot = 0; slot < schema_size(schema); slot++)
-        add_field(arena, root, schema_field(schema, slot));
+    for (size_t i = 0; i < count; i++) {
+        add_field(arena, root, fields[i]);
+        if (fields[i]->slot >= root->slot_count) root->slot_count = fields[i]->slot + 1;
+    }
     return root;
 }

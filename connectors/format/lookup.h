@@ -1,4 +1,4 @@
-/* A schema's paths as a tree, which a decoder walks along with the event. A node also knows its descendants
+/* Some fields' paths as a tree, which a decoder walks along with the event. A node also knows its descendants
  * by their dotted names, so `a.b` is found whether it is nested or flat. It is immutable once built. */
 #ifndef WEIR_CONNECTORS_FORMAT_LOOKUP_H
 #define WEIR_CONNECTORS_FORMAT_LOOKUP_H
@@ -20,12 +20,13 @@ struct lookup_index {
 
 struct lookup {
     uint32_t slot;
+    uint32_t slot_count; /* In the root: above every slot in the tree. */
     uint32_t name_count, name_mask, index_count;
     struct lookup_entry *names; /* Open addressing, at most a quarter full. */
     struct lookup_index *indexes;
 };
 
-const struct lookup *lookup_new(const struct schema *schema, struct arena *arena);
+const struct lookup *lookup_new(const struct field *const *fields, size_t count, struct arena *arena);
 
 /* Every key of every event passes here, and most are unwanted, so the hash reads only a few bytes. */
 static inline struct lookup_entry *lookup_place(const struct lookup *node, struct text name) {

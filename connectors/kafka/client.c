@@ -48,6 +48,8 @@ bool kafka_client_open(struct kafka_client *client, const struct kafka_role *rol
                                              {"socket.keepalive.enable", "true"},
                                              {"reconnect.backoff.max.ms", "1000"},
                                              {"log_level", "4"},
+                                             {"enable.auto.commit", "false"},
+                                             {"enable.auto.offset.store", "false"},
                                              {NULL, NULL}};
     *client = (struct kafka_client){.log = log, .lock = PTHREAD_MUTEX_INITIALIZER};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();

@@ -16,8 +16,16 @@ struct finding {
     struct sighting sighting;
 };
 
+struct watched_topic {
+    rd_kafka_topic_t *handle;
+    struct topic_sighting known; /* With no ends. */
+    event_time asked_at;
+};
+
 struct probe {
     struct probe_settings settings;
+    struct kafka_client
+        client; /* Its own, since a broker answers a connection's requests only after its fetch. */
     int wake_fd;
     pthread_t thread;
     GAsyncQueue *stop; /* Waiting on it is the thread's sleep. */
@@ -25,9 +33,9 @@ struct probe {
     struct finding *taken;
 
     /* The thread's own. */
-    rd_kafka_topic_t **handles;
-    struct topic_sighting *known; /* With no ends. */
-    event_time metadata_at, answered_at;
+    struct watched_topic *topics;
+    event_time answered_at;
+    bool broken; /* Since the last finding. */
 };
 
 uint32_t partition_reader(const char *topic, int32_t partition, uint32_t reader_count) {
@@ -38,72 +46,75 @@ static void finding_free(struct finding *finding) {
     if (finding) arena_free(finding->arena);
 }
 
-static bool ask_for_partitions(struct probe *probe, size_t index) {
+/* Returns `answered`. A long silence is a break too, as when this process was suspended. */
+static bool note_answer(struct probe *probe, bool answered) {
+    event_time now = clock_steady(probe->settings.clock);
+    probe->broken |= !answered || now - probe->answered_at >= BREAK;
+    probe->answered_at = now;
+    return answered;
+}
+
+/* A topic with no partitions is asked about every time, since only that shows that it is still empty. */
+static bool ask_for_partitions(struct probe *probe, struct watched_topic *topic) {
+    event_time now = clock_steady(probe->settings.clock);
+    if (topic->known.partition_count && !probe->broken && now - topic->asked_at < METADATA_INTERVAL)
+        return true;
     const struct rd_kafka_metadata *metadata = NULL;
-    if (rd_kafka_metadata(probe->settings.handle, 0, probe->handles[index], &metadata, TIMEOUT_MS))
+    if (!note_answer(probe,
+                     !rd_kafka_metadata(probe->client.handle, 0, topic->handle, &metadata, TIMEOUT_MS)))
         return false;
-    struct topic_sighting *known = &probe->known[index];
+    topic->asked_at = now;
     if (metadata->topic_cnt == 1) {
-        known->error = metadata->topics[0].err;
-        known->partition_count = known->error ? 0 : metadata->topics[0].partition_cnt;
+        topic->known.error = metadata->topics[0].err;
+        topic->known.partition_count = topic->known.error ? 0 : metadata->topics[0].partition_cnt;
     }
     rd_kafka_metadata_destroy(metadata);
     return true;
 }
 
-static void ask_for_ends(const struct probe *probe, const char *name, struct topic_sighting *topic) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(topic->partition_count);
-    for (int32_t i = 0; i < topic->partition_count; i++) {
-        topic->ends[i] = -1;
-        if (partition_reader(name, i, probe->settings.reader_count) != probe->settings.reader) continue;
-        rd_kafka_topic_partition_list_add(list, name, i)->offset = RD_KAFKA_OFFSET_END;
-    }
-    if (list->cnt && !rd_kafka_offsets_for_times(probe->settings.handle, list, TIMEOUT_MS)) {
-        for (int i = 0; i < list->cnt; i++) {
-            if (!list->elems[i].err && list->elems[i].offset >= 0)
-                topic->ends[list->elems[i].partition] = list->elems[i].offset;
+static void ask_for_ends(struct probe *probe, struct finding *finding) {
+    const struct probe_settings *settings = &probe->settings;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(16);
+    GPtrArray *ends = g_ptr_array_new();
+    for (size_t i = 0; i < settings->topic_count; i++) {
+        struct topic_sighting *topic = &finding->sighting.topics[i];
+        *topic = probe->topics[i].known;
+        topic->ends = arena_alloc(finding->arena, (size_t)topic->partition_count * sizeof *topic->ends);
+        for (int32_t id = 0; id < topic->partition_count; id++) {
+            topic->ends[id] = -1;
+            if (partition_reader(settings->topics[i], id, settings->reader_count) != settings->reader)
+                continue;
+            rd_kafka_topic_partition_list_add(list, settings->topics[i], id)->offset = RD_KAFKA_OFFSET_END;
+            g_ptr_array_add(ends, &topic->ends[id]);
         }
     }
+    bool answered =
+        list->cnt && note_answer(probe, !rd_kafka_offsets_for_times(probe->client.handle, list, TIMEOUT_MS));
+    for (int i = 0; answered && i < list->cnt; i++) {
+        if (!list->elems[i].err && list->elems[i].offset >= 0)
+            *(int64_t *)g_ptr_array_index(ends, i) = list->elems[i].offset;
+    }
+    g_ptr_array_unref(ends);
     rd_kafka_topic_partition_list_destroy(list);
 }
 
-static bool has_all_ends(const struct probe *probe, const char *name, const struct topic_sighting *topic) {
-    for (int32_t i = 0; i < topic->partition_count; i++) {
-        if (topic->ends[i] < 0 &&
-            partition_reader(name, i, probe->settings.reader_count) == probe->settings.reader)
-            return false;
-    }
-    return true;
-}
-
-/* NULL if the cluster does not answer. A topic with no partitions is asked about every time, since only that
- * shows that it is still empty. */
+/* NULL if the cluster does not answer. */
 static struct finding *look(struct probe *probe) {
     const struct probe_settings *settings = &probe->settings;
-    event_time started = clock_steady(settings->clock);
-    bool refresh = started - probe->metadata_at >= METADATA_INTERVAL, complete = true;
+    event_time started = clock_wall(settings->clock);
+    rd_kafka_poll(probe->client.handle, 0);
+    for (size_t i = 0; i < settings->topic_count; i++) {
+        if (!ask_for_partitions(probe, &probe->topics[i])) return NULL;
+    }
     struct arena *arena = arena_new();
     struct finding *finding = arena_alloc(arena, sizeof *finding);
-    *finding = (struct finding){arena,
-                                {clock_wall(settings->clock), false,
-                                 arena_alloc(arena, settings->topic_count * sizeof(struct topic_sighting))}};
-    for (size_t i = 0; i < settings->topic_count; i++) {
-        if ((refresh || !probe->known[i].partition_count) && !ask_for_partitions(probe, i)) {
-            probe->answered_at = started - BREAK;
-            finding_free(finding);
-            return NULL;
-        }
-        struct topic_sighting *topic = &finding->sighting.topics[i];
-        *topic = probe->known[i];
-        topic->ends = arena_alloc(arena, (size_t)topic->partition_count * sizeof *topic->ends);
-        ask_for_ends(probe, settings->topics[i], topic);
-        complete &= has_all_ends(probe, settings->topics[i], topic);
-    }
-    if (refresh) probe->metadata_at = started;
-    event_time now = clock_steady(settings->clock);
-    finding->sighting.continuous = complete && now - probe->answered_at < BREAK;
-    if (!finding->sighting.continuous) finding->sighting.time = clock_wall(settings->clock);
-    probe->answered_at = now;
+    *finding = (struct finding){
+        arena, {.topics = arena_alloc(arena, settings->topic_count * sizeof(struct topic_sighting))}};
+    ask_for_ends(probe, finding);
+    note_answer(probe, true);
+    finding->sighting.continuous = !probe->broken;
+    finding->sighting.time = probe->broken ? clock_wall(settings->clock) : started;
+    probe->broken = false;
     return finding;
 }
 
@@ -123,30 +134,29 @@ static void *run(void *argument) {
 }
 
 static void probe_free(struct probe *probe) {
-    for (size_t i = 0; i < probe->settings.topic_count && probe->handles[i]; i++)
-        rd_kafka_topic_destroy(probe->handles[i]);
+    for (size_t i = 0; i < probe->settings.topic_count && probe->topics[i].handle; i++)
+        rd_kafka_topic_destroy(probe->topics[i].handle);
+    kafka_client_close(&probe->client);
     finding_free(probe->offered);
     finding_free(probe->taken);
     g_async_queue_unref(probe->stop);
-    free(probe->handles);
-    free(probe->known);
+    free(probe->topics);
     free(probe);
 }
 
 struct probe *probe_start(const struct probe_settings *settings, int wake_fd, struct error *err) {
     struct probe *probe = alloc_bytes(sizeof *probe);
-    event_time long_ago = clock_steady(settings->clock) - BREAK;
     *probe = (struct probe){.settings = *settings,
                             .wake_fd = wake_fd,
                             .stop = g_async_queue_new(),
-                            .handles = alloc_zeroed(settings->topic_count, sizeof(rd_kafka_topic_t *)),
-                            .known = alloc_zeroed(settings->topic_count, sizeof *probe->known),
-                            .metadata_at = long_ago,
-                            .answered_at = long_ago};
-    bool ok = true;
+                            .topics = alloc_zeroed(settings->topic_count, sizeof *probe->topics),
+                            .broken = true};
+    bool ok = kafka_client_open(
+        &probe->client, &(struct kafka_role){.type = RD_KAFKA_CONSUMER, .chosen = settings->properties},
+        settings->log, err);
     for (size_t i = 0; ok && i < settings->topic_count; i++) {
-        probe->handles[i] = rd_kafka_topic_new(settings->handle, settings->topics[i], NULL);
-        ok = probe->handles[i] ||
+        probe->topics[i].handle = rd_kafka_topic_new(probe->client.handle, settings->topics[i], NULL);
+        ok = probe->topics[i].handle ||
              error_set(err, "topic %s: %s", settings->topics[i], rd_kafka_err2str(rd_kafka_last_error()));
     }
     int failure = ok ? pthread_create(&probe->thread, NULL, run, probe) : 0;

@@ -19,7 +19,8 @@ struct sighting {
 };
 
 struct probe_settings {
-    rd_kafka_t *handle;
+    const struct properties *properties;
+    const struct log *log;
     const char *const *topics;
     size_t topic_count;
     uint32_t reader, reader_count;

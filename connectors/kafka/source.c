@@ -1,8 +1,6 @@
 #include "connectors/kafka/source.h"
 
 #include <inttypes.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "connectors/kafka/topic.h"
 
@@ -15,59 +13,37 @@ struct source {
     const struct kafka_source_settings *settings;
     struct stage *stage;
     struct intake *intake;
-    struct kafka_client client;
+    struct consumer consumer;
     struct reader reader;
     struct topic *topics;
-    struct probe *probe;
-    int wake_fd;
+    event_time warn_at;
 
     struct log_limit errors;
 };
 
 static void close_source(void *self) {
     struct source *source = self;
-    probe_stop(source->probe);
     for (size_t i = 0; i < source->settings->topic_count; i++) topic_close(&source->topics[i]);
-    if (source->reader.queue) rd_kafka_queue_destroy(source->reader.queue);
-    kafka_client_close(&source->client);
-    if (source->wake_fd >= 0) close(source->wake_fd);
+    consumer_close(&source->consumer);
     intake_free(source->intake);
     arena_free(source->reader.arena);
 }
 
 static bool connect_source(struct source *source, struct error *err) {
-    /* librdkafka sleeps for a second when its queue is full, so the queue holds more than a second's reading.
-     */
-    static const struct property defaults[] = {{"fetch.wait.max.ms", "50"},
-                                               {"queued.min.messages", "1000000"},
-                                               {"queued.max.messages.kbytes", "131072"},
-                                               {"fetch.error.backoff.ms", "100"},
-                                               {NULL, NULL}};
-    static const struct property required[] = {{"enable.partition.eof", "true"},
-                                               {"auto.offset.reset", "error"},
-                                               {"enable.auto.commit", "false"},
-                                               {"enable.auto.offset.store", "false"},
-                                               {NULL, NULL}};
     const struct kafka_source_settings *settings = source->settings;
-    struct kafka_role role = {RD_KAFKA_CONSUMER, defaults, settings->properties, required, NULL};
-    if (source->wake_fd < 0) return error_from_errno(err, "setting up Kafka");
-    if (!kafka_client_open(&source->client, &role, source->reader.log, err)) return false;
-    source->reader.queue = rd_kafka_queue_new(source->client.handle);
-    rd_kafka_queue_io_event_enable(source->reader.queue, source->wake_fd, &(eventfd_t){1}, sizeof(eventfd_t));
-
     const char **names = arena_alloc(source->reader.arena, settings->topic_count * sizeof *names);
+    for (size_t i = 0; i < settings->topic_count; i++) names[i] = settings->topics[i].name;
+    struct probe_settings probe = {settings->properties,      source->reader.log,   names,
+                                   settings->topic_count,     source->reader.index, source->reader.count,
+                                   stage_clock(source->stage)};
+    if (!consumer_open(&source->consumer, &probe, err)) return false;
+    source->reader.queue = source->consumer.queue;
     for (size_t i = 0; i < settings->topic_count; i++) {
-        names[i] = settings->topics[i].name;
-        source->topics[i] =
-            (struct topic){.input = &settings->topics[i],
-                           .handle = rd_kafka_topic_new(source->client.handle, names[i], NULL),
-                           .while_away = timeline_from(TIME_MIN)};
+        source->topics[i] = (struct topic){.input = &settings->topics[i],
+                                           .handle = source->consumer.topics[i],
+                                           .while_away = timeline_from(TIME_MIN)};
     }
-    struct probe_settings probe = {source->client.handle, names,
-                                   settings->topic_count, source->reader.index,
-                                   source->reader.count,  stage_clock(source->stage)};
-    source->probe = probe_start(&probe, source->wake_fd, err);
-    return source->probe != NULL;
+    return true;
 }
 
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
@@ -80,7 +56,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
                               .reader = {arena, NULL, settings->intake->log, stage_index(stage),
                                          stage_parallelism(stage), TIME_MIN},
                               .topics = arena_alloc(arena, settings->topic_count * sizeof *source->topics),
-                              .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+                              .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
     if (connect_source(source, err)) return source;
     close_source(source);
     return NULL;
@@ -92,8 +68,7 @@ static void take_error(struct source *source, struct topic *topic, struct topic_
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         partition->next =
             message->offset; /* Markers of transactions lie between the last record and the end. */
-    } else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
-               message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
+    } else if (consumer_lost_offset(message)) {
         log_write(source->reader.log, LOG_ERROR,
                   "%s[%d] no longer has offset %" PRId64
                   ": retention has overtaken it, or the topic was made anew; events may be lost, and reading "
@@ -125,9 +100,9 @@ static void take_record(struct source *source, struct topic_partition *partition
 }
 
 static void take_message(struct source *source, const rd_kafka_message_t *message) {
-    struct topic *topic = source->topics, *end = topic + source->settings->topic_count;
-    while (topic < end && topic->handle != message->rkt) topic++;
-    bool ours = topic < end && message->partition >= 0 && message->partition < topic->partition_count &&
+    size_t index = consumer_topic_of(&source->consumer, message);
+    struct topic *topic = &source->topics[index];
+    bool ours = index < source->settings->topic_count && message->partition < topic->partition_count &&
                 topic->by_id[message->partition];
     if (!ours) {
         if (message->err)
@@ -145,7 +120,6 @@ static void observe(struct source *source, const struct sighting *sighting) {
     for (size_t i = 0; i < count; i++) some_exist |= sighting->topics[i].partition_count > 0;
     for (size_t i = 0; i < count; i++)
         topic_observe(&source->topics[i], &source->reader, sighting, &sighting->topics[i], some_exist);
-    rd_kafka_poll(source->client.handle, 0);
 }
 
 /* A task with no partition follows the others, so that it holds nothing back and can still take a new one. */
@@ -159,29 +133,39 @@ static void move_time(struct source *source, struct pause *pause) {
     stage_watermark(source->stage, source->reader.watermark);
     for (size_t i = 0; i < source->settings->topic_count; i++)
         topic_pace(&source->topics[i], &source->reader, job);
+    event_time now = clock_wall(stage_clock(source->stage));
+    if (now >= source->warn_at) {
+        source->warn_at = now + MINUTE;
+        for (size_t i = 0; i < source->settings->topic_count && own == job; i++)
+            topic_warn_of_holding(&source->topics[i], &source->reader, own, now);
+    }
+    pause->longest = time_min(pause->longest, source->warn_at - now);
     if (own > time_add(job, 10 * SECOND)) pause->longest = time_min(pause->longest, FOLLOW_INTERVAL);
 }
 
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
-    if (stage_stopping(source->stage)) {
-        stage_end(source->stage, (struct ending){.stopped = true});
-        return false;
-    }
-    eventfd_t ignored = 0;
-    eventfd_read(source->wake_fd, &ignored);
+
     rd_kafka_message_t *messages[MESSAGES_PER_TURN];
-    ssize_t count = rd_kafka_consume_batch_queue(source->reader.queue, 0, messages, MESSAGES_PER_TURN);
+    size_t count = consumer_read(&source->consumer, messages, MESSAGES_PER_TURN);
     intake_begin(source->intake);
-    for (ssize_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         take_message(source, messages[i]);
         rd_kafka_message_destroy(messages[i]);
     }
-    const struct sighting *sighting = probe_take(source->probe);
+    const struct sighting *sighting = probe_take(source->consumer.probe);
     if (sighting) observe(source, sighting);
     move_time(source, pause);
-    pause->fd = source->wake_fd;
+    pause->fd = source->consumer.wake_fd;
     return count > 0;
 }
 
-const struct operator_type kafka_source = {.open = open_source, .close = close_source, .work = work};
+static void on_command(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    intake_obey(((struct source *)self)->intake, copy->event);
+}
+
+static const struct subscription subscriptions[] = {{&source_command_type, DELIVER_EACH, on_command}, {0}};
+
+const struct operator_type kafka_source = {
+    .open = open_source, .close = close_source, .subscriptions = subscriptions, .work = work};

@@ -26,7 +26,6 @@ void topic_close(struct topic *topic) {
     for (int32_t id = 0; id < topic->partition_count; id++) {
         if (topic->by_id[id] && topic->by_id[id]->fetching) rd_kafka_consume_stop(topic->handle, id);
     }
-    if (topic->handle) rd_kafka_topic_destroy(topic->handle);
 }
 
 static void add_partition(struct topic *topic, const struct reader *reader) {
@@ -72,14 +71,15 @@ void topic_observe(struct topic *topic, struct reader *reader, const struct sigh
     while (topic->partition_count < seen->partition_count) add_partition(topic, reader);
     topic->error = seen->error;
     topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    observe_timeline(topic, &topic->while_away, sighting,
-                     others_exist && seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    bool counts_as_quiet = others_exist && seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    observe_timeline(topic, &topic->while_away, sighting, counts_as_quiet);
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
         int64_t end = id < seen->partition_count ? seen->ends[id] : -1;
         if (end < 0) {
-            timeline_lost_sight(&partition->partition.timeline);
+            if (!counts_as_quiet) timeline_lost_sight(&partition->partition.timeline);
+            observe_timeline(topic, &partition->partition.timeline, sighting, counts_as_quiet);
             continue;
         }
         if (partition->next == RD_KAFKA_OFFSET_END) partition->next = end;
@@ -102,6 +102,27 @@ void topic_pace(struct topic *topic, const struct reader *reader, event_time job
         set_fetching(topic, reader, partition,
                      !far_ahead || partition->older_bytes + partition->newer_bytes < AHEAD_BYTES_MAX);
     }
+}
+
+void topic_warn_of_holding(const struct topic *topic, const struct reader *reader, event_time watermark,
+                           event_time now) {
+    const struct time_policy *policy = &topic->input->stream->policy;
+    event_time usual = time_add(policy->lateness, policy->idle == TIME_MAX ? 0 : policy->idle);
+    if (topic_watermark(topic) != watermark || time_add(time_add(watermark, usual), MINUTE) > now) return;
+    struct buffer words = {0};
+    buffer_add_string(&words, topic->input->name);
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        if (!topic->by_id[id] || topic->by_id[id]->partition.timeline.watermark != watermark) continue;
+        buffer_printf(&words, "[%d]", id);
+        break;
+    }
+    buffer_add_string(&words,
+                      watermark == TIME_MIN ? ", whose time has not started" : ", which has only reached ");
+    if (watermark != TIME_MIN) time_format(&words, watermark);
+    log_write(reader->log, LOG_WARNING,
+              "every alert waits for %s: a backlog, an outage, or a producer whose clock or zone is wrong",
+              buffer_string(&words));
+    buffer_fini(&words);
 }
 
 event_time topic_watermark(const struct topic *topic) {

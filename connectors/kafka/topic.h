@@ -4,7 +4,7 @@
 #define WEIR_CONNECTORS_KAFKA_TOPIC_H
 
 #include "base/memory/arena.h"
-#include "connectors/kafka/probe.h"
+#include "connectors/kafka/consumer.h"
 #include "connectors/kafka/source.h"
 
 /* Where a reader stands. Shared by its topics. */
@@ -45,6 +45,9 @@ void topic_observe(struct topic *topic, struct reader *reader, const struct sigh
 void topic_pace(struct topic *topic, const struct reader *reader, event_time job_watermark);
 /* TIME_MAX if the reader has no part in it. */
 event_time topic_watermark(const struct topic *topic);
+/* Warns if a partition or the topic has this watermark, which is far behind the wall clock. */
+void topic_warn_of_holding(const struct topic *topic, const struct reader *reader, event_time watermark,
+                           event_time now);
 void topic_restart(struct topic *topic, const struct reader *reader, struct topic_partition *partition,
                    int64_t offset);
 void topic_close(struct topic *topic);

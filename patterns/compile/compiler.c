@@ -1,12 +1,16 @@
 #include "patterns/compile/compiler.h"
 
-#include "base/containers/hash.h"
-
 void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     diagnose_verror(compiler->diagnostics, compiler->rule->source, span, format, arguments);
     va_end(arguments);
+}
+
+void field_list_add(const struct rule *rule, struct field_list *list, const struct field *field) {
+    if (!field) return;
+    list->items = arena_extend(rule->arena, list->items, list->count, sizeof(struct field *));
+    list->items[list->count++] = field;
 }
 
 const struct element *compiler_find_step(const struct compiler *compiler, struct text name,
@@ -46,20 +50,18 @@ static void build_automaton(const struct compiler *compiler) {
     }
 }
 
-struct rule *compile_rule(struct arena *arena, struct rule_syntax *syntax, const struct source *source,
-                          struct diagnostics *diagnostics) {
-    struct rule *rule = arena_alloc(arena, sizeof *rule);
-    *rule = (struct rule){.arena = arena, .syntax = syntax, .source = source};
-    const struct compiler compiler = {rule, diagnostics};
+bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics *diagnostics) {
+    const struct rule_syntax *syntax = rule->syntax;
+    const struct compiler compiler = {rule, catalog, diagnostics};
     size_t errors = diagnostics->errors;
 
     check_pattern(&compiler);
+    bind_other_rules(&compiler);
     resolve_expressions(&compiler);
-    if (diagnostics->errors > errors) return NULL;
+    if (diagnostics->errors > errors) return false;
     warn_of_traps(&compiler);
     compile_conditions(rule);
     build_automaton(&compiler);
     rule->version = rule_version(syntax);
-    rule->name_hash = hash_bytes(syntax->name, strlen(syntax->name));
-    return diagnostics->errors > errors ? NULL : rule;
+    return diagnostics->errors == errors;
 }

@@ -4,22 +4,28 @@
 
 #include "patterns/rule.h"
 
-/* The rule takes over the arena, which holds the syntax. NULL after reporting a mistake. */
-struct rule *compile_rule(struct arena *arena, struct rule_syntax *syntax, const struct source *source,
-                          struct diagnostics *diagnostics);
+/* The rule has its arena, syntax and source. False after reporting a mistake. */
+bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics *diagnostics);
 
 struct compiler {
     struct rule *rule;
+    struct catalog *catalog;
     struct diagnostics *diagnostics;
 };
 
 void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* Accepts a NULL field. */
+void field_list_add(const struct rule *rule, struct field_list *list, const struct field *field);
 /* NULL after reporting that there is no such step. */
 const struct element *compiler_find_step(const struct compiler *compiler, struct text name, struct span span);
 
 /* Reports what the grammar lets through but a pattern may not be. */
 void check_pattern(const struct compiler *compiler);
+/* Binds the rule's own name, and those in its actions and in `from rule`. */
+void bind_other_rules(const struct compiler *compiler);
+/* Makes a `$name` that is no step an EXPR_VARIABLE. */
+void bind_variable(const struct compiler *compiler, struct expr *expr);
 /* Binds the names in every expression. */
 void resolve_expressions(const struct compiler *compiler);
 /* Warns of what is allowed, but rarely meant. */

@@ -36,9 +36,13 @@ static struct expr *remainder_of(struct arena *arena, struct expr *expr) {
     return rest->count == 1 ? rest->operands[0] : rest;
 }
 
-static void keep_fields(const struct expr *expr) {
-    if (expr->field) expr->field->kept = true;
-    for (uint32_t i = 0; i < expr->count; i++) keep_fields(expr->operands[i]);
+static void keep_field(void *context, const struct expr *expr) {
+    struct rule *rule = context;
+    if (expr->kind != EXPR_VARIABLE) field_list_add(rule, &rule->kept, expr->field);
+}
+
+static void keep_fields(struct rule *rule, const struct expr *expr) {
+    expr_visit(expr, keep_field, rule);
 }
 
 static void assign_registers(struct rule *rule, struct expr *expr) {
@@ -63,10 +67,11 @@ static struct condition split(struct rule *rule, struct expr *expr) {
     struct expr *gate = rule->gate_count < GATES_MAX ? implied(rule->arena, expr, true) : NULL;
     struct expr *rest = gate ? remainder_of(rule->arena, expr) : expr;
     if (rest) {
-        keep_fields(rest);
+        keep_fields(rule, rest);
         assign_registers(rule, rest);
     }
     if (!gate) return (struct condition){GATE_OPEN, rest};
+    expr_take_fingerprints(gate);
     rule->gates[rule->gate_count] = gate;
     return (struct condition){UINT64_C(1) << rule->gate_count++, rest};
 }
@@ -89,8 +94,16 @@ static void compile_element(struct rule *rule, const struct element *element, st
     step->only_next = element->link == LINK_NEXT_NOT;
 }
 
-static void keep_template_fields(const struct template *template) {
-    for (size_t i = 0; template && i < template->count; i++) keep_fields(template->parts[i]);
+static void keep_template_fields(struct rule *rule, const struct template *template) {
+    for (size_t i = 0; template && i < template->count; i++) keep_fields(rule, template->parts[i]);
+}
+
+static void split_filter(struct rule *rule, struct expr *filter) {
+    if (!filter) return;
+    rule->filter_gate = implied(rule->arena, filter, true);
+    rule->filter_rest = rule->filter_gate ? remainder_of(rule->arena, filter) : filter;
+    expr_take_fingerprints(rule->filter_gate);
+    keep_fields(rule, rule->filter_rest);
 }
 
 void compile_conditions(struct rule *rule) {
@@ -99,7 +112,10 @@ void compile_conditions(struct rule *rule) {
     rule->steps = arena_alloc(rule->arena, syntax->step_count * sizeof *rule->steps);
     rule->unless = split(rule, syntax->unless);
     compile_element(rule, syntax->pattern, untils, 0);
-    keep_template_fields(syntax->alert);
-    keep_template_fields(syntax->timeout_alert);
-    for (size_t i = 0; i < syntax->field_count; i++) keep_fields(syntax->fields[i].expr);
+    split_filter(rule, syntax->filter);
+    for (size_t i = 0; i < syntax->key_count; i++) expr_take_fingerprints(syntax->keys[i].expr);
+    keep_template_fields(rule, syntax->alert);
+    keep_template_fields(rule, syntax->timeout_alert);
+    for (size_t i = 0; i < syntax->field_count; i++) keep_fields(rule, syntax->fields[i].expr);
+    for (size_t i = 0; i < syntax->action_count; i++) keep_fields(rule, syntax->actions[i].value);
 }

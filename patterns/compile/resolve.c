@@ -40,7 +40,7 @@ static void become_previous(const struct compiler *compiler, struct expr *call) 
         compiler_fail(compiler, call->span, "prev() takes one field\nwrite prev(amount)");
         return;
     }
-    struct field *field = call->operands[0]->field;
+    const struct field *field = call->operands[0]->field;
     *call = (struct expr){.kind = EXPR_PREVIOUS,
                           .field = field,
                           .slot = field->slot,
@@ -124,15 +124,37 @@ static void resolve_call(const struct compiler *compiler, struct expr *call) {
     }
 }
 
+/* Within its rule, a step hides a param of its name. */
+static void resolve_name(const struct compiler *compiler, struct expr *expr) {
+    const struct rule_syntax *syntax = compiler->rule->syntax;
+    for (size_t i = 0; i < syntax->step_count && !expr->count; i++) {
+        if (strcmp(syntax->steps[i]->name, expr->value.text) != 0) continue;
+        become_aggregate(compiler, expr, expr, AGGREGATE_LAST);
+        return;
+    }
+    resolve_operands(compiler, expr, false);
+    bind_variable(compiler, expr);
+}
+
+static void check_set(const struct compiler *compiler, const struct expr *set) {
+    if (set->kind == EXPR_VARIABLE && (!set->variable || set->variable->kind == VARIABLE_SET)) return;
+    compiler_fail(compiler, set->span,
+                  "`in` takes a list or a set\nwrite in [\"a\", \"b\"], or in $name after `param name = []`; "
+                  "for a table, $name[KEY] != null");
+}
+
 static void resolve(const struct compiler *compiler, struct expr *expr) {
     switch (expr->kind) {
-    case EXPR_STEP: become_aggregate(compiler, expr, expr, AGGREGATE_LAST); break;
+    case EXPR_STEP: resolve_name(compiler, expr); break;
     case EXPR_CALL: resolve_call(compiler, expr); break;
     case EXPR_REGEX:
         compiler_fail(compiler, expr->span, "a regex is not a value\nwrite FIELD matches /regex/");
         break;
     default: resolve_operands(compiler, expr, expr->kind == EXPR_MATCHES);
     }
+    if (expr->kind == EXPR_FIELD || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_AGGREGATE)
+        field_list_add(compiler->rule, &compiler->rule->named, expr->field);
+    if (expr->kind == EXPR_MEMBER) check_set(compiler, expr->operands[1]);
     if (expr->kind == EXPR_IN)
         expr->set = value_set_new(compiler->rule->arena, expr->operands + 1, expr->count - 1);
 }
@@ -141,13 +163,24 @@ static void resolve_if_present(const struct compiler *compiler, struct expr *exp
     if (expr) resolve(compiler, expr);
 }
 
+static void note_match(void *found, const struct expr *expr) {
+    *(bool *)found |= expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS;
+}
+
 static void resolve_before_matching(const struct compiler *compiler, struct expr *expr, const char *clause) {
+    bool reads_match = false;
     resolve_if_present(compiler, expr);
-    if (!expr || !expr->reads_match) return;
-    compiler_fail(
-        compiler, expr->span,
-        "a `%s` sees only the current event\nmove the part with $step or prev() into a step's `where`",
-        clause);
+    expr_visit(expr, note_match, &reads_match);
+    if (reads_match) {
+        compiler_fail(
+            compiler, expr->span,
+            "a `%s` sees only the current event\nmove the part with $step or prev() into a step's `where`",
+            clause);
+    } else if (expr && expr->reads_match && strcmp(clause, "key") == 0) {
+        compiler_fail(compiler, expr->span,
+                      "a key cannot read a param or a table\nput the value in a `field` of a quiet rule, and "
+                      "key a `from rule` by that");
+    }
 }
 
 static void resolve_element(const struct compiler *compiler, const struct element *element) {
@@ -168,6 +201,7 @@ void resolve_expressions(const struct compiler *compiler) {
         resolve_before_matching(compiler, syntax->keys[i].expr, "key");
     resolve_element(compiler, syntax->pattern);
     resolve_if_present(compiler, syntax->unless);
+    for (size_t i = 0; i < syntax->action_count; i++) resolve_if_present(compiler, syntax->actions[i].value);
     resolve_template(compiler, syntax->alert);
     resolve_template(compiler, syntax->timeout_alert);
     for (size_t i = 0; i < syntax->field_count; i++) resolve(compiler, syntax->fields[i].expr);

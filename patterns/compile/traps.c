@@ -9,7 +9,8 @@
 static bool fixed_at_first(const struct expr *expr, const struct element *step) {
     if (expr->kind == EXPR_AGGREGATE) return expr->step == step->step;
     if (expr->kind == EXPR_PREVIOUS) return step->step == 0;
-    if (expr->kind == EXPR_FIELD || (expr->kind == EXPR_CALL && !expr->count)) return false;
+    if (expr->kind == EXPR_FIELD || expr->kind == EXPR_VARIABLE || (expr->kind == EXPR_CALL && !expr->count))
+        return false;
     for (uint32_t i = 0; i < expr->count; i++) {
         if (!fixed_at_first(expr->operands[i], step)) return false;
     }
@@ -55,7 +56,7 @@ static void warn_if_never_starts(const struct compiler *compiler, const struct e
         (step->step == 0 && step->parent->kind == ELEMENT_ALL_OF))
         return;
     struct evaluator blank;
-    evaluator_init(&blank, NULL);
+    evaluator_init(&blank);
     const struct expr *cause = blocks_first(&blank, step->where, step);
     evaluator_fini(&blank);
     if (!cause) return;
@@ -117,6 +118,7 @@ static void warn_of_loop(const struct compiler *compiler, const struct element *
 static enum value_type type_of(const struct expr *expr) {
     switch (expr->kind) {
     case EXPR_CONSTANT: return expr->value.type;
+    case EXPR_VARIABLE: return expr->variable->type;
     case EXPR_CALL: return expr->function->result;
     case EXPR_AGGREGATE: return expr->op == AGGREGATE_TIME ? VALUE_TIME : VALUE_STRING;
     case EXPR_FIELD:

@@ -20,7 +20,10 @@ static void describe_element(struct buffer *out, const struct element *element) 
 
 uint64_t rule_version(const struct rule_syntax *syntax) {
     struct buffer out = {0};
-    for (size_t i = 0; i < syntax->from_count; i++) escape_json(&out, text_of(syntax->from[i].name));
+    for (size_t i = 0; i < syntax->from_count; i++) {
+        if (syntax->from[i].is_rule) buffer_add_string(&out, "rule");
+        escape_json(&out, text_of(syntax->from[i].name));
+    }
     expr_describe(&out, syntax->filter);
     expr_describe(&out, syntax->unless);
     for (size_t i = 0; i < syntax->key_count; i++) expr_describe(&out, syntax->keys[i].expr);

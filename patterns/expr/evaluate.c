@@ -1,15 +1,18 @@
 #include "patterns/expr/evaluate.h"
 
+#include <stdio.h>
+
 #include "base/data/number.h"
 #include "base/text/regex.h"
 #include "patterns/expr/aggregate.h"
 #include "patterns/expr/arithmetic.h"
 #include "patterns/expr/functions.h"
 #include "patterns/expr/value_set.h"
+#include "patterns/live/rows.h"
+#include "patterns/live/values.h"
 
-void evaluator_init(struct evaluator *evaluator, const char *const *stream_names) {
-    *evaluator = (struct evaluator){
-        .stream_names = stream_names, .scratch = arena_new(), .regex = regex_scratch_new()};
+void evaluator_init(struct evaluator *evaluator) {
+    *evaluator = (struct evaluator){.scratch = arena_new(), .regex = regex_scratch_new()};
 }
 
 void evaluator_fini(struct evaluator *evaluator) {
@@ -46,6 +49,44 @@ bool evaluate_text(struct evaluator *evaluator, const struct expr *expr, struct 
     return value.type == VALUE_STRING;
 }
 
+bool evaluate_identity(struct evaluator *evaluator, const struct expr *expr, struct text *text) {
+    struct value value = operand(evaluator, expr);
+    *text = value_text(value);
+    if (value.type == VALUE_NULL || value_has_text(value)) return value.type == VALUE_STRING;
+    evaluator->text.size = 0;
+    value_write_plain(&evaluator->text, value);
+    *text = buffer_text(&evaluator->text);
+    return true;
+}
+
+static struct value read_variable(struct evaluator *evaluator, const struct expr *expr) {
+    const struct variable *variable = expr->variable;
+    if (variable->kind == VARIABLE_PARAM) return values_read(evaluator->values, variable, evaluator->now);
+    if (variable->kind == VARIABLE_SET) {
+        evaluator->text.size = 0;
+        values_list(evaluator->values, variable, evaluator->now, &evaluator->text);
+        return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(&evaluator->text));
+    }
+    struct text key;
+    if (!evaluate_identity(evaluator, expr->operands[0], &key)) return value_null();
+    evaluator->scratch_used = true;
+    return rows_read(variable->rows, key, expr->field ? expr->field->spelling : NULL, evaluator->now,
+                     evaluator->scratch);
+}
+
+static bool is_member(struct evaluator *evaluator, const struct expr *expr) {
+    struct text member;
+    return evaluate_identity(evaluator, expr->operands[0], &member) &&
+           values_has(evaluator->values, expr->operands[1]->variable, member, evaluator->now) != expr->op;
+}
+
+static void note_mismatch(struct evaluator *evaluator, const struct expr *field, struct value value) {
+    if (*evaluator->mismatch || !field->field || value.type != VALUE_STRING) return;
+    struct text shown = text_head(value_text(value), 40);
+    snprintf(evaluator->mismatch, sizeof evaluator->mismatch, "`%.80s` holds the text \"%.*s\"",
+             field->field->spelling, (int)shown.size, shown.data);
+}
+
 bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject) {
     enum regex_result result = regex_match(regex, evaluator->regex, subject);
     evaluator->regexes_given_up += result == REGEX_GAVE_UP;
@@ -62,7 +103,12 @@ static bool compare(struct evaluator *evaluator, const struct expr *expr) {
     if (a.type == VALUE_STRING && b.type == VALUE_STRING && expr->op == ORDER_EQUAL) {
         return text_equal(value_text(a), value_text(b));
     }
-    return expr->op & value_compare(a, b);
+    enum value_order order = value_compare(a, b);
+    if (order == ORDER_DIFFERENT && expr->op != ORDER_EQUAL && !(expr->op & order) &&
+        (value_is_number(a) || value_is_number(b))) {
+        note_mismatch(evaluator, expr->operands[value_is_number(a)], value_is_number(a) ? b : a);
+    }
+    return expr->op & order;
 }
 
 static bool is_in(struct evaluator *evaluator, const struct expr *expr) {
@@ -99,6 +145,7 @@ bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr) {
     case EXPR_COMPARE: return compare(evaluator, expr);
     case EXPR_IS_NULL: return operand(evaluator, expr->operands[0]).type == VALUE_NULL;
     case EXPR_IN: return is_in(evaluator, expr);
+    case EXPR_MEMBER: return is_member(evaluator, expr);
     case EXPR_CONTAINS:
     case EXPR_STARTS_WITH:
     case EXPR_ENDS_WITH:
@@ -115,6 +162,7 @@ struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
     switch (expr->kind) {
     case EXPR_CONSTANT:
     case EXPR_FIELD: return operand(evaluator, expr);
+    case EXPR_VARIABLE: return read_variable(evaluator, expr);
     case EXPR_AGGREGATE: return aggregate_value(evaluator, expr);
     case EXPR_PREVIOUS:
         return evaluator->trail ? event_get(evaluator->trail->event, expr->slot) : value_null();

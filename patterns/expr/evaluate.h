@@ -5,6 +5,8 @@
 #include "patterns/expr/expr.h"
 #include "patterns/expr/trail.h"
 
+struct values;
+
 struct evaluator {
     /* The current event: `decoded` before routing, `event` after it. */
     const struct decoded *decoded;
@@ -13,16 +15,21 @@ struct evaluator {
     const struct trail *trail;
     const struct value *registers;
 
-    const char *const *stream_names;
-    struct arena *scratch; /* Holds computed text until evaluator_forget(). */
+    /* After routing: params and tables are read as of `now`. */
+    const struct values *values;
+    event_time now;
+
+    const char *const *stream_names; /* By a position's stream. */
+    struct arena *scratch;           /* Holds computed text until evaluator_forget(). */
     bool scratch_used;
     struct buffer text;
     struct regex_scratch *regex;
     uint64_t regexes_given_up; /* They count as not matching. */
+    char mismatch[160]; /* Empty, or the first field that was asked to be above or below a number, and is
+                           text. */
 };
 
-/* Borrows the names, which are indexed by a position's stream. */
-void evaluator_init(struct evaluator *evaluator, const char *const *stream_names);
+void evaluator_init(struct evaluator *evaluator);
 void evaluator_fini(struct evaluator *evaluator);
 void *evaluator_alloc(struct evaluator *evaluator, size_t size);
 /* A value whose text lasts until evaluator_forget(). */
@@ -38,6 +45,9 @@ struct value evaluate(struct evaluator *evaluator, const struct expr *expr);
 bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr);
 /* False unless the expression gives a string or a number, which stands for its digits. */
 bool evaluate_text(struct evaluator *evaluator, const struct expr *expr, struct text *text);
+/* The value as a key, a member of a set or the key of a row: false for null, an array or an object. The text
+ * lasts until the evaluator's next use. */
+bool evaluate_identity(struct evaluator *evaluator, const struct expr *expr, struct text *text);
 /* On a match, the evaluator's regex scratch holds the groups. */
 bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject);
 

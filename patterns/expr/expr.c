@@ -1,5 +1,6 @@
 #include "patterns/expr/expr.h"
 
+#include "base/containers/hash.h"
 #include "base/text/escape.h"
 
 struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span) {
@@ -28,6 +29,8 @@ void expr_describe(struct buffer *out, const struct expr *expr) {
         [EXPR_CONSTANT] = "constant",
         [EXPR_FIELD] = "field",
         [EXPR_STEP] = "step",
+        [EXPR_VARIABLE] = "variable",
+        [EXPR_MEMBER] = "member",
         [EXPR_AGGREGATE] = "aggregate",
         [EXPR_PREVIOUS] = "prev",
         [EXPR_REGEX] = "regex",
@@ -54,4 +57,22 @@ void expr_describe(struct buffer *out, const struct expr *expr) {
     if (expr->field) escape_json(out, text_of(expr->field->spelling));
     for (uint32_t i = 0; i < expr->count; i++) expr_describe(out, expr->operands[i]);
     buffer_add_char(out, ')');
+}
+
+void expr_take_fingerprints(struct expr *expr) {
+    if (!expr) return;
+    struct buffer description = {0};
+    expr_describe(&description, expr);
+    XXH128_hash_t digest = XXH3_128bits(description.data, description.size);
+    expr->fingerprint = (struct fingerprint){{digest.low64, digest.high64}};
+    buffer_fini(&description);
+    for (uint32_t i = 0; i < expr->count && expr->kind == EXPR_AND; i++)
+        expr_take_fingerprints(expr->operands[i]);
+}
+
+void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
+                void *context) {
+    if (!expr) return;
+    visit(context, expr);
+    for (uint32_t i = 0; i < expr->count; i++) expr_visit(expr->operands[i], visit, context);
 }

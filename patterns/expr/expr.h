@@ -11,7 +11,8 @@
 enum expr_kind {
     EXPR_CONSTANT,
     EXPR_FIELD,
-    EXPR_STEP, /* `$name` or `$name.field`; the checker turns it into an EXPR_AGGREGATE. */
+    EXPR_STEP,     /* `$name` or `$name.field`; the checker turns it into one of the next two. */
+    EXPR_VARIABLE, /* A param or a set; or a table's cell, with the key as its operand. */
     EXPR_AGGREGATE,
     EXPR_PREVIOUS,
     EXPR_REGEX,
@@ -21,7 +22,8 @@ enum expr_kind {
     EXPR_NOT,
     EXPR_COMPARE, /* `op` is the set of value_orders for which it holds. */
     EXPR_IS_NULL,
-    EXPR_IN, /* The subject, then the list's items. `op` is 1 for `not in`. */
+    EXPR_IN,     /* The subject, then the list's items. `op` is 1 for `not in`. */
+    EXPR_MEMBER, /* The subject and a set. `op` is as above. */
     EXPR_CONTAINS,
     EXPR_STARTS_WITH,
     EXPR_ENDS_WITH,
@@ -49,6 +51,13 @@ struct regex;
 struct value_set;
 struct network;
 
+struct variable;
+
+/* Equal for expressions that are written alike. */
+struct fingerprint {
+    uint64_t bits[2];
+};
+
 struct expr {
     enum expr_kind kind;
     uint32_t op; /* For an aggregate, its aggregate_kind. */
@@ -59,15 +68,17 @@ struct expr {
     union {
         const struct function *function;
         const struct regex *regex;
+        const struct variable *variable;
         const struct value_set *set;   /* Of an EXPR_IN whose items are all constants. */
         const struct network *network; /* Of a constant given to cidr(). */
     };
-    struct field *field;
+    const struct field *field;
     uint32_t step;
     int32_t first_register; /* Where a partial match keeps this aggregate up to date, or NO_REGISTER. */
     struct span span;
     uint16_t depth;
-    bool reads_match; /* It depends on more than the current event. */
+    bool reads_match; /* It depends on more than the current event: on the match, a param or a table. */
+    struct fingerprint fingerprint; /* Only where the router needs it. */
 };
 
 struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span);
@@ -77,5 +88,10 @@ struct expr *expr_join(struct arena *arena, enum expr_kind kind, struct expr *le
 /* Equal expressions give equal text, however they were laid out. Rule versions are hashes of it, so it must
  * not change between releases. Accepts NULL. */
 void expr_describe(struct buffer *out, const struct expr *expr);
+/* Sets its fingerprint, and those of the conditions that it joins by `and`. Accepts NULL. */
+void expr_take_fingerprints(struct expr *expr);
+/* Calls `visit` for it and for everything in it. Accepts NULL. */
+void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
+                void *context);
 
 #endif

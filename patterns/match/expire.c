@@ -22,15 +22,15 @@ event_time partial_deadline(const struct rule *rule, const struct partial *parti
 /* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
 event_time keyed_deadline(const struct keyed *keyed) {
     event_time earliest = TIME_MAX;
-    for (size_t i = 0; i < keyed->count && (!i || keyed->rule->automaton.has_gaps); i++) {
-        earliest = time_min(earliest, partial_deadline(keyed->rule, keyed_partial(keyed, i)));
+    for (size_t i = 0; i < keyed->count && (!i || keyed_rule(keyed)->automaton.has_gaps); i++) {
+        earliest = time_min(earliest, partial_deadline(keyed_rule(keyed), keyed_partial(keyed, i)));
     }
     return earliest;
 }
 
 static void expire_partial(struct workspace *work, const struct keyed *keyed, struct partial *partial,
                            event_time time) {
-    const struct rule *rule = keyed->rule;
+    const struct rule *rule = keyed_rule(keyed);
     struct outcome outcome = {partial->trail, partial->start, time, true, partial->silenced, false};
     bool was_waiting = false;
     for (uint64_t ways = partial->open; ways; ways &= ways - 1) {
@@ -52,9 +52,9 @@ void expire_ways(struct workspace *work, struct keyed *keyed, event_time time) {
     size_t seen = 0;
     for (; seen < keyed->count; seen++) {
         struct partial *partial = keyed_partial(keyed, seen);
-        if (partial_deadline(keyed->rule, partial) <= time) {
+        if (partial_deadline(keyed_rule(keyed), partial) <= time) {
             expire_partial(work, keyed, partial, time);
-        } else if (!keyed->rule->automaton.has_gaps) {
+        } else if (!keyed_rule(keyed)->automaton.has_gaps) {
             break;
         }
     }

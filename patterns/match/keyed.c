@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-struct keyed *keyed_new(struct pool *pool, const struct rule *rule, struct text key, uint64_t hash) {
+struct keyed *keyed_new(struct pool *pool, struct instance *instance, struct text key, uint64_t hash) {
     struct keyed *keyed = pool_take(pool, sizeof *keyed + key.size);
-    *keyed = (struct keyed){.rule = rule, .hash = hash, .key_size = (uint32_t)key.size};
+    *keyed = (struct keyed){.instance = instance, .hash = hash, .key_size = (uint32_t)key.size};
     if (key.size) memcpy(keyed->key, key.data, key.size);
     return keyed;
 }
@@ -24,14 +24,14 @@ void keyed_drop_queue(struct pool *pool, struct keyed *keyed) {
 
 void keyed_free(struct pool *pool, struct keyed *keyed) {
     keyed_drop(pool, keyed, keyed->count);
-    if (keyed->capacity) pool_give(pool, keyed->partials, keyed->capacity * partial_size(keyed->rule));
+    if (keyed->capacity) pool_give(pool, keyed->partials, keyed->capacity * partial_size(keyed_rule(keyed)));
     if (keyed->queue) keyed_drop_queue(pool, keyed);
     pool_give(pool, keyed, sizeof *keyed + keyed->key_size);
 }
 
 /* Moves the partial matches to the front of a block that suits `needed` of them. */
 static void relocate(struct pool *pool, struct keyed *keyed, size_t needed) {
-    size_t size = partial_size(keyed->rule), capacity = needed + needed / 2;
+    size_t size = partial_size(keyed_rule(keyed)), capacity = needed + needed / 2;
     INVARIANT(capacity <= UINT32_MAX);
     char *block = pool_take(pool, capacity * size);
     if (keyed->count) memcpy(block, keyed_partial(keyed, 0), keyed->count * size);
@@ -47,7 +47,7 @@ void keyed_append(struct pool *pool, struct keyed *keyed, const char *partials, 
     size_t needed = keyed->count + count;
     if (keyed->first + needed > keyed->capacity || keyed->capacity > 8 * needed + 64)
         relocate(pool, keyed, needed);
-    memcpy(keyed_partial(keyed, keyed->count), partials, count * partial_size(keyed->rule));
+    memcpy(keyed_partial(keyed, keyed->count), partials, count * partial_size(keyed_rule(keyed)));
     keyed->count += (uint32_t)count;
 }
 
@@ -60,7 +60,7 @@ void keyed_sweep(struct pool *pool, struct keyed *keyed, size_t count) {
             trail_release(pool, partial->trail);
             removed++;
         } else if (removed) {
-            memcpy(keyed_partial(keyed, i + removed), partial, partial_size(keyed->rule));
+            memcpy(keyed_partial(keyed, i + removed), partial, partial_size(keyed_rule(keyed)));
         }
     }
     keyed->first += (uint32_t)removed;

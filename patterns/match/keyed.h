@@ -2,6 +2,7 @@
 #ifndef WEIR_PATTERNS_MATCH_KEYED_H
 #define WEIR_PATTERNS_MATCH_KEYED_H
 
+#include "base/containers/table.h"
 #include "base/containers/timers.h"
 #include "patterns/match/matcher.h"
 
@@ -30,6 +31,14 @@ struct outcomes {
     size_t count, capacity;
 };
 
+/* What the matcher holds for one member of the roster. */
+struct instance {
+    struct member member;
+    struct table keys;
+    uint64_t starters; /* The gates that may start a match. */
+    bool may_lack_fields, finished;
+};
+
 /* The partial matches lie side by side, ordered by start. Deadlines and skips take from the front, and new
  * starts go to the back, so the live ones are a window that slides along the block:
  *
@@ -38,7 +47,7 @@ struct outcomes {
 struct keyed {
     struct timer deadline; /* May be early; never late. */
     struct timer waiting;  /* Set to the earliest time in `queue`. */
-    const struct rule *rule;
+    struct instance *instance;
     uint64_t hash;
     uint64_t tick;  /* Counts this key's events. */
     uint64_t wants; /* Includes that of every partial match's state. */
@@ -63,20 +72,38 @@ struct workspace {
     size_t blank_size;
 };
 
+struct matcher {
+    struct workspace work;
+    struct instance **instances; /* By slot; NULL in a free one. */
+    size_t slot_count;
+    struct instance **retiring; /* Those that have not yet finished. */
+    size_t retiring_count, retiring_capacity;
+    struct timers *deadlines; /* By level. */
+    size_t level_count, level_capacity;
+    struct timers waiting;
+};
+
+static inline const struct rule *keyed_rule(const struct keyed *keyed) {
+    return keyed->instance->member.rule;
+}
+
 static inline size_t partial_size(const struct rule *rule) {
     return sizeof(struct partial) + rule->register_count * sizeof(struct value);
 }
 
 static inline struct partial *keyed_partial(const struct keyed *keyed, size_t index) {
-    return (struct partial *)(keyed->partials + (keyed->first + index) * partial_size(keyed->rule));
+    return (struct partial *)(keyed->partials + (keyed->first + index) * partial_size(keyed_rule(keyed)));
 }
 
 static inline const struct state *partial_state(const struct rule *rule, const struct partial *partial) {
     return &rule->automaton.states[partial->state];
 }
 
+/* enlist.c: frees all its keys, and returns how many matches they had. */
+uint64_t instance_clear(struct matcher *matcher, struct instance *instance);
+
 /* keyed.c */
-struct keyed *keyed_new(struct pool *pool, const struct rule *rule, struct text key, uint64_t hash);
+struct keyed *keyed_new(struct pool *pool, struct instance *instance, struct text key, uint64_t hash);
 /* Leaves its timers to the caller. */
 void keyed_free(struct pool *pool, struct keyed *keyed);
 /* Takes over partial matches that start no earlier than those that it has. */

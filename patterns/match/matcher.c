@@ -1,15 +1,10 @@
+/* Takes events and deadlines to their keys. */
 #include "patterns/match/matcher.h"
 
 #include <stdlib.h>
 
-#include "base/containers/table.h"
+#include "patterns/live/values.h"
 #include "patterns/match/keyed.h"
-
-struct matcher {
-    struct workspace work;
-    struct table keys;
-    struct timers deadlines, waiting;
-};
 
 struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context) {
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
@@ -17,18 +12,14 @@ struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler,
     return matcher;
 }
 
-static void forget_keys(struct matcher *matcher) {
-    for (size_t i = 0; i < matcher->keys.capacity; i++) {
-        if (matcher->keys.slots[i].item) keyed_free(&matcher->work.pool, matcher->keys.slots[i].item);
-    }
-    table_fini(&matcher->keys);
-    timers_fini(&matcher->deadlines);
-    timers_fini(&matcher->waiting);
-}
-
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
-    forget_keys(matcher);
+    matcher_enlist(matcher, &(struct roster){0});
+    for (size_t i = 0; i < matcher->level_count; i++) timers_fini(&matcher->deadlines[i]);
+    timers_fini(&matcher->waiting);
+    free(matcher->deadlines);
+    free(matcher->instances);
+    free(matcher->retiring);
     buffer_fini(&matcher->work.made);
     free(matcher->work.completed.items);
     free(matcher->work.timed_out.items);
@@ -55,50 +46,61 @@ static bool conclude(struct matcher *matcher, struct keyed *keyed) {
 }
 
 static void remove_key(struct matcher *matcher, struct keyed *keyed) {
-    timers_set(&matcher->deadlines, &keyed->deadline, TIME_MAX);
-    table_remove(&matcher->keys, keyed->hash, keyed);
+    timers_set(&matcher->deadlines[keyed->instance->member.level], &keyed->deadline, TIME_MAX);
+    table_remove(&keyed->instance->keys, keyed->hash, keyed);
     keyed_free(&matcher->work.pool, keyed);
 }
 
-void matcher_advance(struct matcher *matcher, event_time time) {
-    while (matcher->deadlines.count && matcher->deadlines.heap[0].due <= time) {
-        struct keyed *keyed =
-            (struct keyed *)matcher->deadlines.heap[0].timer; /* The timer is its first member. */
-        expire_ways(&matcher->work, keyed, matcher->deadlines.heap[0].due);
+void matcher_advance(struct matcher *matcher, uint32_t level, event_time time) {
+    struct timers *deadlines = &matcher->deadlines[level];
+    while (deadlines->count && deadlines->heap[0].due <= time) {
+        struct keyed *keyed = (struct keyed *)deadlines->heap[0].timer; /* The timer is its first member. */
+        matcher->work.evaluator->now = deadlines->heap[0].due;
+        expire_ways(&matcher->work, keyed, deadlines->heap[0].due);
         if (conclude(matcher, keyed)) {
-            timers_set(&matcher->deadlines, &keyed->deadline, keyed_deadline(keyed));
+            timers_set(deadlines, &keyed->deadline, keyed_deadline(keyed));
         } else {
             remove_key(matcher, keyed);
         }
     }
 }
 
-static struct keyed *find_key(const struct matcher *matcher, const struct interest *interest, uint64_t hash) {
+static struct keyed *find_key(const struct instance *instance, struct text key, uint64_t hash) {
     struct keyed *keyed = NULL;
-    for (size_t at = table_first(&matcher->keys, hash); (keyed = table_next(&matcher->keys, hash, &at));) {
-        if (keyed->rule == interest->rule &&
-            text_equal((struct text){keyed->key, keyed->key_size}, interest->key))
-            break;
+    for (size_t at = table_first(&instance->keys, hash); (keyed = table_next(&instance->keys, hash, &at));) {
+        if (text_equal((struct text){keyed->key, keyed->key_size}, key)) break;
     }
     return keyed;
 }
 
-static void feed_rule(struct matcher *matcher, const struct interest *interest) {
-    const struct rule *rule = interest->rule;
-    uint64_t hash = interest->key_hash ^ rule->name_hash;
-    struct keyed *stored = find_key(matcher, interest, hash);
-    if (!(interest->gates & (rule->automaton.states[0].wants | (stored ? stored->wants : 0)))) return;
+/* What the router had to leave open. */
+static bool is_visible(struct evaluator *evaluator, const struct rule *rule) {
+    if (!values_read(evaluator->values, rule->variable, evaluator->now).integer) return false;
+    if (!rule->filter_rest) return true;
+    bool passes = evaluate_condition(evaluator, rule->filter_rest);
+    evaluator_forget(evaluator);
+    return passes;
+}
 
-    struct keyed *keyed = stored ? stored : keyed_new(&matcher->work.pool, rule, interest->key, hash);
-    event_time deadline = meet_event(&matcher->work, keyed, interest->gates);
+static void feed_rule(struct matcher *matcher, struct instance *instance, const struct route *route,
+                      struct text key) {
+    const struct rule *rule = instance->member.rule;
+    struct keyed *stored = find_key(instance, key, route->key_hash);
+    if (!(route->gates & (instance->starters | (stored ? stored->wants : 0))) ||
+        !is_visible(matcher->work.evaluator, rule))
+        return;
+
+    struct keyed *keyed = stored ? stored : keyed_new(&matcher->work.pool, instance, key, route->key_hash);
+    event_time deadline = meet_event(&matcher->work, keyed, route->gates);
+    struct timers *deadlines = &matcher->deadlines[instance->member.level];
     if (conclude(matcher, keyed)) {
-        if (!stored) table_add(&matcher->keys, hash, keyed);
+        if (!stored) table_add(&instance->keys, route->key_hash, keyed);
         /* Timers are not put back: one that fires early finds nothing to do, and is set again. With no gaps,
          * a new partial match never expires before the older ones. */
         if (keyed->deadline.place &&
-            (!rule->automaton.has_gaps || deadline >= matcher->deadlines.heap[keyed->deadline.place - 1].due))
+            (!rule->automaton.has_gaps || deadline >= deadlines->heap[keyed->deadline.place - 1].due))
             return;
-        timers_set(&matcher->deadlines, &keyed->deadline, deadline);
+        timers_set(deadlines, &keyed->deadline, deadline);
     } else if (stored) {
         remove_key(matcher, keyed);
     } else {
@@ -106,30 +108,50 @@ static void feed_rule(struct matcher *matcher, const struct interest *interest) 
     }
 }
 
-void matcher_feed(struct matcher *matcher, const struct event *event, const struct interest *interests,
-                  size_t count) {
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+                  const struct routes *routes) {
     struct workspace *work = &matcher->work;
-    matcher_advance(matcher, event->time);
-    work->event = event;
-    for (size_t i = 0; i < count; i++) feed_rule(matcher, &interests[i]);
+    matcher_advance(matcher, level, event->time);
+    work->event = work->evaluator->event = event;
+    work->evaluator->now = event->time;
+    for (const struct route *route = routes->items; route < routes->items + routes->count; route++) {
+        struct instance *instance =
+            route->slot < matcher->slot_count ? matcher->instances[route->slot] : NULL;
+        if (!instance || instance->member.serial != route->serial || instance->member.level != level)
+            continue;
+        feed_rule(matcher, instance, route,
+                  (struct text){routes->keys.data + route->key_offset, route->key_size});
+    }
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
+}
+
+event_time matcher_earliest_deadline(const struct matcher *matcher) {
+    event_time earliest = TIME_MAX;
+    for (size_t i = 0; i < matcher->level_count; i++)
+        earliest = time_min(earliest, timers_earliest(&matcher->deadlines[i]));
+    return earliest;
 }
 
 event_time matcher_earliest_waiting(const struct matcher *matcher) {
     return timers_earliest(&matcher->waiting);
 }
 
-uint64_t matcher_finish(struct matcher *matcher) {
+uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time) {
     uint64_t pending = 0;
-    for (size_t i = 0; i < matcher->keys.capacity; i++) {
-        struct keyed *keyed = matcher->keys.slots[i].item;
-        if (!keyed) continue;
-        for (size_t j = 0; j < keyed->count; j++)
-            pending += partial_deadline(keyed->rule, keyed_partial(keyed, j)) != TIME_MAX;
-        keyed_drop(&matcher->work.pool, keyed, keyed->count);
-        if (keyed->queue) report_outcomes(&matcher->work, keyed);
+    matcher->work.evaluator->now = time;
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        struct instance *instance = matcher->instances[slot];
+        if (!instance || instance->member.level != level) continue;
+        for (size_t i = 0; i < instance->keys.capacity; i++) {
+            struct keyed *keyed = instance->keys.slots[i].item;
+            if (!keyed) continue;
+            for (size_t j = 0; j < keyed->count; j++)
+                pending += partial_deadline(keyed_rule(keyed), keyed_partial(keyed, j)) != TIME_MAX;
+            keyed_drop(&matcher->work.pool, keyed, keyed->count);
+            if (keyed->queue) report_outcomes(&matcher->work, keyed);
+        }
+        instance_clear(matcher, instance);
     }
-    forget_keys(matcher);
     return pending;
 }

@@ -1,4 +1,5 @@
-/* Runs rules over keyed events. It is told the time, and has no clock or thread of its own.
+/* Runs rules over keyed events. It is told the time, and has no clock or thread of its own. Each level of
+ * rules has a time of its own.
  *
  * An event costs one look-up for each rule that it was routed to. It then meets that key's partial matches
  * one by one, unless none of them has a use for it. Deadlines cost a logarithm. A key with nothing pending is
@@ -7,7 +8,8 @@
 #define WEIR_PATTERNS_MATCH_MATCHER_H
 
 #include "patterns/expr/evaluate.h"
-#include "patterns/rule.h"
+#include "patterns/live/roster.h"
+#include "patterns/route/router.h"
 
 enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT };
 
@@ -16,38 +18,46 @@ struct match {
     const struct rule *rule;
     enum match_kind kind;
     event_time time;
+    event_time now; /* When it is reported: later than `time` if it has waited in a skip queue. */
     bool at_deadline;
+    bool is_read;         /* As its member's. */
+    bool may_lack_fields; /* Its events may have been packed before the rule's wording named some of its
+                             fields. */
     struct text key;
     const struct trail *trail;
 };
 
 typedef void match_handler(void *context, const struct match *match);
 
-/* A rule's interest in an event. */
-struct interest {
-    const struct rule *rule;
-    uint64_t gates;
-    struct text key;
-    uint64_t key_hash;
-};
-
 struct matcher;
 
-/* Borrows the evaluator, which the handler may use too. */
+/* Borrows the evaluator. It starts with no rules. */
 struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context);
 /* Accepts NULL. */
 void matcher_free(struct matcher *matcher);
 
-/* Lets every deadline up to and including `time` pass. */
-void matcher_advance(struct matcher *matcher, event_time time);
-/* Events must come in order. The matcher advances to the event's time first, and copies the event if it keeps
- * it. */
-void matcher_feed(struct matcher *matcher, const struct event *event, const struct interest *interests,
-                  size_t count);
-/* The earliest time of a match that waits in a skip queue, or TIME_MAX. */
+/* Takes on the roster's members, and drops the others. It borrows their rules until the next roster. All
+ * levels must have reached one time. Returns how many matches it dropped, as does the next. */
+uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster);
+/* Drops the started matches of every version of the rule that is on the level, or on any if that is
+ * ANY_LEVEL. */
+#define ANY_LEVEL UINT32_MAX
+uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint32_t level);
+/* The serial of a retiring member that has no match left and has not been named before, or 0. */
+uint32_t matcher_take_finished(struct matcher *matcher);
+
+/* Lets every deadline of the level up to and including `time` pass. */
+void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
+/* Advances the level to the event's time, and gives the event to those of the routes' members that are on it.
+ * Events must come in order. The event is copied if it is kept. */
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+                  const struct routes *routes);
+/* Of any level. It may be early. TIME_MAX if there is none, as with the next. */
+event_time matcher_earliest_deadline(const struct matcher *matcher);
+/* The earliest time of a match that waits in a skip queue. */
 event_time matcher_earliest_waiting(const struct matcher *matcher);
-/* Ends the input: drops the partial matches and empties the skip queues. Returns how many had a deadline
- * ahead. */
-uint64_t matcher_finish(struct matcher *matcher);
+/* Ends the level's input at `time`: drops its partial matches and empties its skip queues. Returns how many
+ * had a deadline ahead. */
+uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time);
 
 #endif

@@ -136,12 +136,13 @@ static void meet_empty(struct meeting *meeting) {
 }
 
 event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gates) {
-    struct meeting meeting = {work, keyed, keyed->rule, gates, partial_size(keyed->rule), TIME_MAX};
-    work->evaluator->event = work->event;
+    struct meeting meeting = {work,    keyed, keyed_rule(keyed), gates, partial_size(keyed_rule(keyed)),
+                              TIME_MAX};
+
     work->made.size = 0;
     keyed->tick++;
     if (keyed->wants & gates) meet_started(&meeting);
-    if (keyed->rule->automaton.states[0].wants & gates) meet_empty(&meeting);
-    keyed_append(&work->pool, keyed, work->made.data, work->made.size / partial_size(keyed->rule));
+    if (keyed->instance->starters & gates) meet_empty(&meeting);
+    keyed_append(&work->pool, keyed, work->made.data, work->made.size / partial_size(keyed_rule(keyed)));
     return meeting.earliest_deadline;
 }

@@ -5,9 +5,15 @@
 
 static void report(const struct workspace *work, const struct keyed *keyed, const struct outcome *outcome,
                    enum match_kind kind) {
-    struct match match = {
-        keyed->rule,   kind, outcome->time, outcome->at_deadline, {keyed->key, keyed->key_size},
-        outcome->trail};
+    struct match match = {keyed_rule(keyed),
+                          kind,
+                          outcome->time,
+                          work->evaluator->now,
+                          outcome->at_deadline,
+                          keyed->instance->member.is_read,
+                          keyed->instance->may_lack_fields,
+                          {keyed->key, keyed->key_size},
+                          outcome->trail};
     work->handler(work->context, &match);
 }
 
@@ -127,7 +133,7 @@ static bool release(struct workspace *work, struct keyed *keyed, struct outcomes
         if (head->start >= discarded) {
             if (keyed->count && keyed_partial(keyed, 0)->start < head->start) break;
             report(work, keyed, head, MATCH_COMPLETE);
-            discarded = discards_before(keyed->rule, head);
+            discarded = discards_before(keyed_rule(keyed), head);
             keyed_drop(&work->pool, keyed, keyed_count_before(keyed, discarded));
         }
         trail_release(&work->pool, head->trail);
@@ -148,7 +154,7 @@ static bool report_in_turn(struct workspace *work, struct keyed *keyed) {
 }
 
 bool report_outcomes(struct workspace *work, struct keyed *keyed) {
-    const struct rule *rule = keyed->rule;
+    const struct rule *rule = keyed_rule(keyed);
     bool released = false;
     outcomes_order(&work->pool, rule, &work->completed, MATCH_COMPLETE);
     outcomes_order(&work->pool, rule, &work->timed_out, MATCH_TIMEOUT);

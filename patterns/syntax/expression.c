@@ -70,15 +70,19 @@ static bool parse_segment_index(struct parser *parser, struct path *path) {
 }
 
 /* path = name { "." name | "[" INDEX "]" } */
-static struct expr *parse_path(struct parser *parser, struct expr *expr) {
+const struct field *parse_field_path(struct parser *parser) {
     struct path path = {0};
     bool ok = parse_segment_name(parser, &path);
     while (ok && (token_is(parser->token, "[") || token_is(parser->token, "."))) {
         ok = parser_accept(parser, ".") ? parse_segment_name(parser, &path)
                                         : parse_segment_index(parser, &path);
     }
-    if (!ok) return NULL;
-    expr->field = schema_add(parser->schema, &path);
+    return ok ? schema_add(parser->schema, &path) : NULL;
+}
+
+static struct expr *parse_path(struct parser *parser, struct expr *expr) {
+    expr->field = parse_field_path(parser);
+    if (!expr->field) return NULL;
     expr->slot = expr->field->slot;
     expr->span = span_join(expr->span, parser->previous.span);
     return expr;
@@ -111,11 +115,17 @@ static struct expr *parse_word(struct parser *parser) {
     return parse_items(parser, named(parser, EXPR_CALL, word.span, word.text), ")");
 }
 
-/* variable = "$" NAME [ "." path ] */
+/* variable = "$" NAME [ "[" expression "]" ] [ "." path ] */
 static struct expr *parse_variable(struct parser *parser) {
     struct token token = parser_advance(parser);
     struct expr *expr =
         named(parser, EXPR_STEP, token.span, (struct text){token.text.data + 1, token.text.size - 1});
+    struct token opener = parser->token;
+    if (parser_accept(parser, "[")) {
+        if (!attach(parser, expr, parse_expression(parser)) || !parser_close(parser, opener, "]"))
+            return NULL;
+        expr->span = span_join(expr->span, parser->previous.span);
+    }
     return parser_accept(parser, ".") ? parse_path(parser, expr) : expr;
 }
 
@@ -138,7 +148,7 @@ static struct expr *parse_primary(struct parser *parser) {
 }
 
 /* unary = "-" unary | primary */
-static struct expr *parse_unary(struct parser *parser) {
+struct expr *parse_unary(struct parser *parser) {
     if (!token_is(parser->token, "-")) return parse_primary(parser);
     struct expr *factor = expr_new(parser->arena, EXPR_CONSTANT, parser_advance(parser).span);
     factor->value = value_of(VALUE_INT, -1);
@@ -205,10 +215,8 @@ static struct expr *parse_membership(struct parser *parser, struct expr *expr) {
         return NULL;
     }
     if (token_is(parser->token, "[")) return parse_items(parser, expr, "]");
-    parser_fail(parser, parser->token.span,
-                "`in` takes a list in square brackets\nwrite in [\"a\", \"b\"]; arrays and sets are not "
-                "available in this version of weir");
-    return NULL;
+    expr->kind = EXPR_MEMBER;
+    return attach(parser, expr, parse_sum(parser));
 }
 
 static bool is_null_constant(const struct expr *expr) {
@@ -225,7 +233,7 @@ static struct expr *rewrite_null_test(struct parser *parser, struct expr *expr) 
     return expr->op == ORDER_EQUAL ? test : wrap(parser, EXPR_NOT, 0, expr->span, test);
 }
 
-/* comparison = sum [ OPERATOR sum | [ "not" ] "in" "[" items ] */
+/* comparison = sum [ OPERATOR sum | [ "not" ] "in" ( "[" items | sum ) ] */
 static struct expr *parse_comparison(struct parser *parser) {
     struct expr *expr = parse_sum(parser);
     const struct comparison *comparison = expr ? comparison_at(parser) : NULL;

@@ -125,21 +125,24 @@ const char *parser_name(struct parser *parser, const char *wanted) {
     return arena_copy(parser->arena, name.data, name.size);
 }
 
-bool parser_limit(struct parser *parser, const char *keyword, event_time *duration) {
+bool parser_duration(struct parser *parser, const char *keyword, event_time *duration) {
     if (parser->token.kind != TOKEN_NUMBER) {
         return parser_unexpected(parser, "a duration such as 30s or 10m",
                                  (const char *const[]){"forever", NULL});
     }
     struct token token = parser_advance(parser);
-    if (!text_is(token.text, "0") && !duration_parse(token.text, duration)) {
+    if (!duration_parse(text_is(token.text, "0") ? text_of("0s") : token.text, duration)) {
         return parser_fail(parser, token.span,
                            "`%s` takes a duration of up to 100 years\nwrite a number and its unit with no "
                            "space: 250ms, 30s, 10m, 2h, 7d or 1h30m",
                            keyword);
     }
-    if (text_is(token.text, "0") || !*duration) {
-        return parser_fail(parser, token.span, "nothing can happen in a `%s` of zero\nwrite `%s 1ms` or more",
-                           keyword, keyword);
-    }
     return true;
+}
+
+bool parser_limit(struct parser *parser, const char *keyword, event_time *duration) {
+    if (!parser_duration(parser, keyword, duration)) return false;
+    return *duration ||
+           parser_fail(parser, parser->previous.span,
+                       "nothing can happen in a `%s` of zero\nwrite `%s 1ms` or more", keyword, keyword);
 }

@@ -35,6 +35,7 @@ bool parser_unavailable(struct parser *parser, struct span span, const char *wha
 
 /* A word, copied to the arena. */
 const char *parser_name(struct parser *parser, const char *wanted);
+bool parser_duration(struct parser *parser, const char *keyword, event_time *duration);
 /* A duration above zero. */
 bool parser_limit(struct parser *parser, const char *keyword, event_time *duration);
 
@@ -45,9 +46,17 @@ struct expr *parse_regex(struct parser *parser);
 struct template *parse_template(struct parser *parser);
 /* expression.c */
 struct expr *parse_expression(struct parser *parser);
+struct expr *parse_unary(struct parser *parser);
+const struct field *parse_field_path(struct parser *parser);
+
+/* live.c */
+bool parse_action(struct parser *parser, struct rule_syntax *rule);
+bool parse_declaration(struct parser *parser, struct declaration *declaration);
 /* pattern.c: fills the rule's pattern and steps. */
 bool parse_pattern(struct parser *parser, struct rule_syntax *rule);
 /* rule.c: after a failure, the parser stands at the next rule or at the end. */
 struct rule_syntax *parse_rule(struct parser *parser);
+/* Moves on to the next rule or declaration. */
+void parser_recover(struct parser *parser);
 
 #endif

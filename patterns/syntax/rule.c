@@ -3,11 +3,11 @@
 
 enum { NAMED_MAX = 1000 };
 
-/* from = stream { "," stream }, where stream = NAME | STRING */
+/* from = stream { "," stream }, where stream = NAME | STRING | "rule" NAME */
 static bool parse_from(struct parser *parser, struct rule_syntax *rule) {
     do {
+        bool is_rule = parser_accept(parser, "rule");
         struct span span = parser->token.span;
-        if (token_is(parser->token, "rule")) return parser_unavailable(parser, span, "`from rule`");
         const struct expr *quoted = parser->token.kind == TOKEN_STRING ? parse_string(parser) : NULL;
         if (!quoted && parser->previous.kind == TOKEN_STRING) return false;
         const char *name = quoted ? quoted->value.text : parser_name(parser, "a stream's name");
@@ -17,7 +17,7 @@ static bool parse_from(struct parser *parser, struct rule_syntax *rule) {
                                "a stream's name with `-` or `.` needs quotes\nwrite from \"auth-events\"");
         }
         rule->from = arena_extend(parser->arena, rule->from, rule->from_count, sizeof *rule->from);
-        rule->from[rule->from_count++] = (struct stream_name){name, span};
+        rule->from[rule->from_count++] = (struct stream_name){name, span, is_rule, NULL};
     } while (parser_accept(parser, ","));
     return true;
 }
@@ -107,10 +107,12 @@ static bool parse_skip(struct parser *parser, struct rule_syntax *rule) {
                        "STEP and to last STEP");
 }
 
-/* on = "timeout" "alert" template */
+/* on = "timeout" "alert" template | "match" action */
 static bool parse_on(struct parser *parser, struct rule_syntax *rule) {
+    if (parser_accept(parser, "match")) return parse_action(parser, rule);
     rule->timeout_span = span_join(parser->previous.span, parser->token.span);
-    if (token_is(parser->token, "match")) return parser_unavailable(parser, rule->timeout_span, "`on match`");
+    if (rule->timeout_alert)
+        return parser_fail(parser, rule->timeout_span, "this rule already has `on timeout`\nremove one");
     if (!parser_expect(parser, "timeout") || !parser_expect(parser, "alert")) return false;
     rule->timeout_alert = parse_template(parser);
     return rule->timeout_alert != NULL;
@@ -150,7 +152,7 @@ static const struct clause {
 } clauses[] = {
     {"from", parse_from, false},       {"filter", parse_filter, false},  {"key", parse_key, false},
     {"match", parse_pattern, false},   {"within", parse_within, false},  {"skip", parse_skip, false},
-    {"unless", parse_unless, false},   {"on", parse_on, false},          {"severity", parse_severity, false},
+    {"unless", parse_unless, false},   {"on", parse_on, true},           {"severity", parse_severity, false},
     {"alert", parse_alert, false},     {"field", parse_field, true},     {"disabled", parse_switch, false},
     {"quiet", parse_switch, false},    {"window", refuse_clause, false}, {"when", refuse_clause, false},
     {"resolve", refuse_clause, false}, {"expect", refuse_clause, false}, {"suppress", refuse_clause, false},
@@ -179,8 +181,10 @@ static bool at_rule(const struct parser *parser) {
 
 /* rule = "rule" NAME "{" { clause } "}" */
 static bool parse_whole_rule(struct parser *parser, struct rule_syntax *rule) {
-    if (parser_accept(parser, "param") || parser_accept(parser, "table")) return refuse_clause(parser, rule);
-    if (!parser_expect(parser, "rule")) return false;
+    struct span start = parser->token.span;
+    if (!parser_accept(parser, "rule"))
+        return parser_unexpected(parser, "`rule`, `param` or `table`",
+                                 (const char *const[]){"rule", "param", "table", NULL});
     rule->name_span = parser->token.span;
     rule->name = parser_name(parser, "the rule's name");
     struct token opener = parser->token;
@@ -190,6 +194,7 @@ static bool parse_whole_rule(struct parser *parser, struct rule_syntax *rule) {
         if (!parse_clause(parser, rule, seen)) return false;
     }
     if (!parser_close(parser, opener, "}")) return false;
+    rule->span = span_join(start, parser->previous.span);
     return rule->pattern ||
            parser_fail(parser, rule->name_span, "this rule has no `match`\nadd one: match e where CONDITION");
 }
@@ -198,6 +203,17 @@ struct rule_syntax *parse_rule(struct parser *parser) {
     struct rule_syntax *rule = arena_alloc(parser->arena, sizeof *rule);
     *rule = (struct rule_syntax){.within = TIME_MAX, .severity = "medium"};
     if (parse_whole_rule(parser, rule)) return rule;
-    while (parser->token.kind != TOKEN_END && !at_rule(parser)) parser_advance(parser);
+    parser_recover(parser);
     return NULL;
+}
+
+static bool at_declaration(const struct parser *parser) {
+    struct token name = parser_peek(parser), after = lexer_token(parser->source->text, token_end(name));
+    return name.kind == TOKEN_WORD && ((token_is(parser->token, "param") && token_is(after, "=")) ||
+                                       (token_is(parser->token, "table") && token_is(after, "key")));
+}
+
+void parser_recover(struct parser *parser) {
+    while (parser->token.kind != TOKEN_END && !at_rule(parser) && !at_declaration(parser))
+        parser_advance(parser);
 }

@@ -3,6 +3,7 @@
 #define WEIR_PATTERNS_SYNTAX_TREE_H
 
 #include "patterns/expr/expr.h"
+#include "patterns/live/catalog.h"
 
 enum { ROUNDS_UNLIMITED = INT32_MAX, GROUP_DEPTH_MAX = 16, STEPS_MAX = 1000, ALL_OF_MAX = 12 };
 
@@ -38,11 +39,34 @@ struct template {
 struct stream_name {
     const char *name;
     struct span span;
+    bool is_rule;
+    const struct variable *rule; /* Set by the compiler, as is an action's variable. */
+};
+
+enum action_kind { ACTION_SET, ACTION_ADD, ACTION_REMOVE, ACTION_ENABLE, ACTION_DISABLE };
+
+struct action {
+    enum action_kind kind;
+    const char *target;
+    struct span target_span;
+    const struct variable *variable;
+    struct expr *value;
+    event_time duration, after; /* With no `for`, the duration is TIME_MAX. */
+};
+
+/* A `param` or a `table`. */
+struct declaration {
+    struct variable model;
+    const struct variable *variable;
+    struct value *values; /* A param's one value, or a set's members. */
+    size_t value_count;
+    const struct source *source;
+    struct span span, name_span;
 };
 
 struct rule_syntax {
     const char *name;
-    struct span name_span, within_span, timeout_span, skip_step_span;
+    struct span span, name_span, within_span, timeout_span, skip_step_span;
 
     struct stream_name *from;
     size_t from_count;
@@ -60,6 +84,8 @@ struct rule_syntax {
     struct template *alert, *timeout_alert;
     struct named_expr *fields;
     size_t field_count;
+    struct action *actions;
+    size_t action_count;
     bool disabled, quiet;
 };
 

@@ -16,7 +16,9 @@ bool channel_open(struct channel_end *sending, struct channel_end *receiving, co
     if (!failure) failure = nng_socket_get_int(sending->socket, NNG_OPT_SENDFD, &sending->ready_fd);
     if (!failure) failure = nng_listen(receiving->socket, address, NULL, 0);
     if (!failure) failure = nng_dial(sending->socket, address, NULL, 0);
-    return !failure || error_set(err, "opening a channel between tasks: %s", nng_strerror(failure));
+    return !failure ||
+           error_set(err, "opening a channel between tasks: %s%s", nng_strerror(failure),
+                     failure == NNG_ENOFILES ? "; lower the parallelism, or raise `ulimit -n`" : "");
 }
 
 void channel_close(struct channel_end *end) {

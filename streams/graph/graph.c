@@ -23,7 +23,7 @@ uint32_t graph_add_node(struct graph *graph, const char *name, uint32_t parallel
 }
 
 void graph_add_edge(struct graph *graph, uint32_t from, uint32_t to, enum edge_kind kind) {
-    INVARIANT(from < to && to < graph->node_count);
+    INVARIANT(from < graph->node_count && to < graph->node_count);
     graph->edges =
         alloc_reserve(graph->edges, &graph->edge_capacity, graph->edge_count + 1, sizeof *graph->edges);
     graph->edges[graph->edge_count++] = (struct edge){from, to, kind};

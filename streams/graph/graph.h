@@ -11,6 +11,7 @@ enum { PARALLELISM_MAX = 64, NODE_NAME_BYTES = 64 };
 enum edge_kind {
     EDGE_FORWARD, /* Each sender has one receiver for all its records. */
     EDGE_KEYED,   /* A record goes to every receiver that owns one of its keys. */
+    EDGE_CONTROL, /* It carries broadcast events, and no records or watermarks. */
 };
 
 struct node {
@@ -18,6 +19,8 @@ struct node {
     uint32_t parallelism;
 };
 
+/* One that does not lead to a later node is a feedback edge. It carries no watermarks, and never pushes back,
+ * so its operators must bound what they send on it. */
 struct edge {
     uint32_t from, to;
     enum edge_kind kind;
@@ -33,7 +36,7 @@ struct graph {
 void graph_fini(struct graph *graph);
 /* Returns the node's index. */
 uint32_t graph_add_node(struct graph *graph, const char *name, uint32_t parallelism);
-/* `from` must have been added before `to`. */
+
 void graph_add_edge(struct graph *graph, uint32_t from, uint32_t to, enum edge_kind kind);
 
 #endif

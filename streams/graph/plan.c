@@ -4,7 +4,7 @@ static bool joins_chain(const struct graph *graph, const struct edge *edge) {
     for (const struct edge *other = graph->edges; other < graph->edges + graph->edge_count; other++) {
         if (other != edge && (other->from == edge->from || other->to == edge->to)) return false;
     }
-    return edge->kind == EDGE_FORWARD &&
+    return edge->kind == EDGE_FORWARD && edge->from < edge->to &&
            graph->nodes[edge->from].parallelism == graph->nodes[edge->to].parallelism;
 }
 

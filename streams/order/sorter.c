@@ -129,6 +129,13 @@ const struct record *sorter_next(struct sorter *sorter, event_time limit) {
     return &sorter->yielded;
 }
 
+event_time sorter_earliest(const struct sorter *sorter) {
+    if (sorter->failed) return TIME_MAX;
+    event_time earliest = sorter->heap.count ? sorter->heap.items->time : TIME_MAX;
+    return sorter->run_count ? time_min(earliest, sorter->runs[earliest_run(sorter, 0)]->head.time)
+                             : earliest;
+}
+
 const struct error *sorter_failure(const struct sorter *sorter) {
     return sorter->failed ? &sorter->failure : NULL;
 }

@@ -8,7 +8,7 @@ static bool has_news(const struct task *task, const struct lane *lane) {
     return lane->elements.size || lane->watermark < task->tail->watermark;
 }
 
-static void add_watermark(const struct task *task, struct lane *lane) {
+void output_add_watermark(const struct task *task, struct lane *lane) {
     if (lane->watermark >= task->tail->watermark) return;
     lane->watermark = task->tail->watermark;
     batch_add(&lane->elements, ITEM_WATERMARK, &(struct record){.time = lane->watermark});
@@ -18,7 +18,7 @@ static void add_watermark(const struct task *task, struct lane *lane) {
 static bool try_to_send(struct task *task, struct lane *lane) {
     while (lane->unsent || has_news(task, lane)) {
         if (!lane->unsent) {
-            add_watermark(task, lane);
+            output_add_watermark(task, lane);
             lane->unsent = channel_seal(&lane->end, buffer_text(&lane->elements));
             lane->elements.size = 0;
         }
@@ -28,10 +28,12 @@ static bool try_to_send(struct task *task, struct lane *lane) {
         if (result != CHANNEL_DONE) return false;
         lane->unsent = NULL;
     }
+    lane->urgent = false;
     return true;
 }
 
-/* While one lane is full the others are kept flowing, as its receiver may be waiting for theirs. */
+/* While one lane is full the others are kept flowing and feedback is taken in, as its receiver may be waiting
+ * for either. */
 static void send_or_wait(struct task *task, struct lane *lane) {
     while (!try_to_send(task, lane) && !task->commons->failed) {
         size_t count = 0;
@@ -41,7 +43,12 @@ static void send_or_wait(struct task *task, struct lane *lane) {
             if (other == lane || !try_to_send(task, other))
                 task->watched[count++] = (struct pollfd){other->end.ready_fd, POLLIN, 0};
         }
+        for (size_t i = 0; i < task->input_count; i++) {
+            if (task->inputs[i]->feedback && !task->inputs[i]->ended)
+                task->watched[count++] = (struct pollfd){task->inputs[i]->end.ready_fd, POLLIN, 0};
+        }
         poll(task->watched, count, -1);
+        input_set_feedback_aside(task);
     }
     lane->elements.size = 0;
 }
@@ -57,7 +64,8 @@ event_time output_flush(struct task *task, bool idle) {
     if (remaining <= 0) task->flushed_at = now;
     for (size_t i = 0; i < task->lane_count; i++) {
         struct lane *lane = task->lanes[i];
-        if (remaining <= 0 || (idle && (lane->elements.size || lane->unsent))) send_or_wait(task, lane);
+        if (remaining <= 0 || lane->urgent || (idle && (lane->elements.size || lane->unsent)))
+            send_or_wait(task, lane);
         kept_back |= has_news(task, lane);
     }
     return kept_back ? remaining : TIME_MAX;
@@ -65,9 +73,9 @@ event_time output_flush(struct task *task, bool idle) {
 
 void output_end(struct task *task, struct ending ending) {
     for (size_t i = 0; i < task->lane_count; i++) {
-        add_watermark(task, task->lanes[i]);
-        batch_add(&task->lanes[i]->elements, ending.stopped ? ITEM_STOP : ITEM_END,
-                  &(struct record){.time = ending.watermark});
+        output_add_watermark(task, task->lanes[i]);
+        batch_add(&task->lanes[i]->elements, ITEM_END,
+                  &(struct record){.time = ending.watermark, .rank = {ending.stopped, ending.drain}});
     }
     for (size_t i = 0; i < task->lane_count; i++) send_or_wait(task, task->lanes[i]);
 }

@@ -13,25 +13,34 @@ const struct clock *stage_clock(const struct stage *stage) {
     return stage->task->commons->clock;
 }
 
-void stage_emit(struct stage *stage, const struct record *record) {
-    stage_emit_keyed(stage, record, NULL, 0);
-}
-
-void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
-                      size_t count) {
+static void emit(struct stage *stage, enum edge_kind kind, const struct record *record,
+                 const uint64_t *key_hashes, size_t count) {
     if (stage->next) {
         stage->next->type->record(stage->next->self, record);
         return;
     }
     struct task *task = stage->task;
     for (struct outlet *outlet = task->outlets; outlet < task->outlets + task->outlet_count; outlet++) {
-        uint64_t receivers =
-            outlet->kind == EDGE_FORWARD ? UINT64_C(1) << task->index % outlet->lane_count : 0;
-        for (size_t i = 0; i < count && outlet->kind == EDGE_KEYED; i++)
+        if (outlet->kind != kind) continue;
+        uint64_t receivers = kind == EDGE_FORWARD ? UINT64_C(1) << task->index % outlet->lane_count : 0;
+        for (size_t i = 0; i < count; i++)
             receivers |= UINT64_C(1) << key_owner(key_hashes[i], outlet->lane_count);
         for (; receivers; receivers &= receivers - 1)
             output_add(task, &outlet->lanes[__builtin_ctzll(receivers)], ITEM_RECORD, record);
     }
+}
+
+void stage_emit(struct stage *stage, const struct record *record) {
+    emit(stage, EDGE_FORWARD, record, NULL, 0);
+}
+
+void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
+                      size_t count) {
+    emit(stage, EDGE_KEYED, record, key_hashes, count);
+}
+
+void stage_hold_input(struct stage *stage, bool hold) {
+    stage->task->holding = hold;
 }
 
 void stage_take_watermark(struct stage *stage, event_time watermark) {

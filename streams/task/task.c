@@ -24,7 +24,8 @@ static void sleep_until_needed(struct task *task, struct pause pause, bool knew_
     task->watched[count++] = (struct pollfd){knew_of_stop ? -1 : task->commons->stop_fd, POLLIN, 0};
     task->watched[count++] = (struct pollfd){pause.fd, POLLIN, 0};
     for (size_t i = 0; i < task->input_count; i++) {
-        if (!task->inputs[i]->ended)
+        if (task->inputs[i]->set_aside.length) return;
+        if (input_is_wanted(task, task->inputs[i]))
             task->watched[count++] = (struct pollfd){task->inputs[i]->end.ready_fd, POLLIN, 0};
     }
     event_time longest = time_max(pause.longest, 0);

@@ -5,6 +5,7 @@
 #ifndef WEIR_STREAMS_TASK_TASK_H
 #define WEIR_STREAMS_TASK_TASK_H
 
+#include <glib.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -36,20 +37,31 @@ struct stage {
 struct input {
     struct channel_end end;
     event_time watermark;
-    bool ended;
+    bool feedback, ended;
+    GQueue set_aside; /* Feedback that came while the task waited to send. */
+};
+
+/* One for each subscription. */
+struct inbox {
+    uint64_t identity;
+    struct stage *stage;
+    const struct subscription *subscription;
+    GQueue *waiting; /* For each input, the copies that are not yet aligned. */
 };
 
 struct lane {
     struct channel_end end;
     struct buffer elements;
     nng_msg *unsent;      /* A sealed batch that the channel has had no room for. */
-    event_time watermark; /* The last that was put in a batch. */
+    event_time watermark; /* The last that was put in a batch; TIME_MAX in a lane that carries none. */
+    bool urgent;          /* It holds a broadcast event. */
 };
 
 struct outlet {
     enum edge_kind kind;
     struct lane *lanes;
     uint32_t lane_count;
+    struct stage *receiver; /* The head of one of the tasks at the far end. Only types are read from it. */
 };
 
 struct task {
@@ -64,6 +76,12 @@ struct task {
     size_t input_count, inputs_open;
     event_time watermark;
     struct ending ending;
+    bool holding;
+
+    struct inbox *inboxes;
+    size_t inbox_count;
+    struct arena *decoded;
+    struct buffer encoded;
 
     struct outlet *outlets;
     size_t outlet_count;
@@ -85,7 +103,19 @@ void stage_take_end(struct stage *stage, struct ending ending);
 /* input.c: handles at most one batch from each input. False if there was none. */
 bool input_receive(struct task *task);
 
+bool input_is_wanted(const struct task *task, const struct input *input);
+void input_set_feedback_aside(struct task *task);
+
+/* broadcast.c */
+void broadcast_open(struct task *task, struct arena *arena);
+void broadcast_close(struct task *task);
+/* False if nothing subscribes to it. */
+bool broadcast_receive(struct task *task, size_t input, const struct record *item);
+/* Delivers what waited only for an input that has ended. */
+void broadcast_realign(struct task *task, bool feedback);
+
 /* output.c */
+void output_add_watermark(const struct task *task, struct lane *lane);
 void output_add(struct task *task, struct lane *lane, enum item_type type, const struct record *record);
 /* Sends what has gathered, waiting for room if need be. A task that is `idle` sends its records at once; the
  * rest waits for the flush interval. Returns how soon to call again. */

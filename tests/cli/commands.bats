@@ -63,5 +63,5 @@ load common
 @test "the demo finds each incident through Kafka, and ends" {
     run --separate-stderr -0 "$WEIR" demo --json
     says "listening on 127.0.0.1:"
-    [ "$(jq -r .rule <<<"$output" | sort | paste -sd' ')" = "brute_force card_testing silent_sensor thawing unpaid_order web_intrusion" ]
+    [ "$(jq -r .rule <<<"$output" | sort | paste -sd' ')" = "brute_force card_testing checkout_down large_payment silent_sensor thawing unpaid_order web_intrusion" ]
 }

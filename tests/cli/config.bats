@@ -24,6 +24,8 @@ refuses() {
     refuses 'sources: {a: {file: "${WEIR_UNSET}"}}' "WEIR_UNSET is not set"
     refuses 'kafka: {bootstrap.server: x}' 'did you mean `bootstrap.servers`?'
     refuses 'kafka: {security.protocol: tls}' "Invalid value"
+    refuses 'kafka: {auto.offset.reset: earliest}' 'write `start: earliest`'
+    refuses 'kafka: {acks: 1}' "could be lost"
     refuses 'parallelism: 0' "from 1 to 64"
     refuses 'rules: again' "weir.yaml:2:1: error: this is not valid YAML"
     refuses 'sources:\n\ta: 1' "not valid YAML"
@@ -35,10 +37,18 @@ refuses() {
 }
 
 @test "a secret is never shown" {
-    refuses 'kafka: {sasl.pasword: x, sasl.password: hunter2}' "sasl.password"
+    refuses 'kafka: {sasl.pasword: hunter2, ssl.key.pwd: "x,hunter2"}' 'did you mean `sasl.password`?'
     [[ $output != *hunter2* ]]
     refuses 'kafka:\n  sasl.password: hunter2: x' "not valid YAML"
     [[ $output != *hunter2* ]]
+}
+
+@test "a quiet pipe lets time pass in the service" {
+    echo '{rules: each.cep, sources: {e: {file: "-", lateness: 0s, idle: 200ms}}}' >weir.yaml
+    : >out
+    # shellcheck disable=SC2094
+    { echo "{\"ts\":$(date +%s.%N),\"n\":1}" && timeout 20 sh -c 'until [ -s out ]; do sleep 0.1; done' && touch seen; } | "$WEIR" run >out
+    [ -e seen ]
 }
 
 @test "paths are relative to the config, and the environment is read" {

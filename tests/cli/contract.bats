@@ -10,6 +10,6 @@ load common
     "$ROOT/tests/conformance/run.py" "$WEIR" --parallelism 3 --shuffle
 }
 
-@test "core scenarios" {
-    "$ROOT/tests/scenarios/run.py" "$WEIR" "$ROOT/tests/scenarios/core.toml"
+@test "scenarios" {
+    "$ROOT/tests/scenarios/run.py" "$WEIR" "$ROOT"/tests/scenarios/{core,live}.toml
 }

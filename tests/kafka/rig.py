@@ -100,7 +100,7 @@ class Broker:
 class Service:
     """`weir run`, with alerts on standard output unless the config has sinks."""
 
-    def __init__(self, broker: Broker, rules: str, sources: Json, **config: Any) -> None:
+    def __init__(self, broker: Broker, rules: str, sources: Json, /, **config: Any) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="weir-run-", dir=broker.folder))
         (self.folder / "rules.cep").write_text(rules)
         self.config = {"rules": "rules.cep", "parallelism": 3, "kafka": {"bootstrap.servers": broker.address}} | config

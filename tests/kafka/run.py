@@ -14,6 +14,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import reading  # noqa: E402
 import timing  # noqa: E402
+import updating  # noqa: E402
 from rig import Broker  # noqa: E402
 from support import report  # noqa: E402
 
@@ -36,7 +37,7 @@ report(
     [
         (name.removeprefix(prefix).replace("_", " "), partial(seated, test, WORKERS if prefix == "alone_test_" else 1))
         for prefix in (["test_", "own_test_", "alone_test_"] if broker.own else ["test_"])
-        for module in (reading, timing)
+        for module in (reading, timing, updating)
         for name, test in vars(module).items()
         if name.startswith(prefix) and any(part in name for part in sys.argv[1:] or [""])
     ],

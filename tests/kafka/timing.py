@@ -38,6 +38,17 @@ def test_a_timestamp_from_2099_harms_no_other_event(broker):
     assert " late" not in service.log()
 
 
+def test_time_passes_on_many_quiet_topics_and_a_deleted_one(broker):
+    topics = [broker.topic() for _ in range(30 if broker.own else 3)]
+    kafka = {"bootstrap.servers": broker.address, "fetch.wait.max.ms": 500}
+    with Service(broker, "rule r { match e }", {"s": {"topic": topics}}, kafka=kafka, parallelism=1) as service:
+        service.logs("reading topic", len(topics))
+        broker.admin("--delete", topics[1])
+        service.logs("does not exist")
+        broker.produce(topics[0], [{"ts": time.time()}])
+        assert service.messages(1) == ["r"]
+
+
 def outage(broker, begin, end):
     """A device beats every second. Its producer keeps the beats of the outage, and sends them afterwards."""
     topic, start = broker.topic(), time.time()

@@ -5,8 +5,9 @@
 
 #include "base/containers/hash.h"
 #include "connectors/format/decoder.h"
+#include "patterns/live/values.h"
 #include "patterns/match/matcher.h"
-#include "patterns/route/router.h"
+#include "patterns/ruleset.h"
 
 static const char *const stream_names[] = {"events"};
 
@@ -29,21 +30,42 @@ static char *string_from(struct buffer *buffer) {
     return buffer->data;
 }
 
-char *load_report(const char *rules) {
-    struct ruleset *ruleset = ruleset_new();
-    struct diagnostics diagnostics = {0};
-    ruleset_add(ruleset, &(struct source){"t.cep", text_of(rules)}, &diagnostics);
-    ruleset_free(ruleset);
-    return string_from(&diagnostics.text);
+/* A rule, and all that it takes to run it. */
+struct loaded {
+    struct catalog *catalog;
+    struct ruleset *rules;
+    struct decoder *decoder;
+    struct diagnostics diagnostics;
+};
+
+static struct loaded try_to_load(const char *text) {
+    struct loaded loaded = {.catalog = catalog_new()};
+    loaded.rules = ruleset_new(loaded.catalog);
+    ruleset_parse(loaded.rules, &(struct source){"t.cep", text_of(text)}, &loaded.diagnostics);
+    ruleset_compile(loaded.rules, &loaded.diagnostics);
+    return loaded;
 }
 
-static struct ruleset *load(const char *text) {
-    struct ruleset *ruleset = ruleset_new();
-    struct diagnostics diagnostics = {0};
-    if (!ruleset_add(ruleset, &(struct source){"t.cep", text_of(text)}, &diagnostics))
-        fail_msg("%s", buffer_string(&diagnostics.text));
-    diagnostics_fini(&diagnostics);
-    return ruleset;
+static struct loaded load(const char *text) {
+    struct loaded loaded = try_to_load(text);
+    if (loaded.diagnostics.errors) fail_msg("%s", buffer_string(&loaded.diagnostics.text));
+    const struct field_list *named = &loaded.rules->rules[0]->named;
+    loaded.decoder = decoder_new(lookup_new(named->items, named->count, loaded.rules->arena));
+    return loaded;
+}
+
+static void unload(struct loaded *loaded) {
+    diagnostics_fini(&loaded->diagnostics);
+    decoder_free(loaded->decoder);
+    ruleset_free(loaded->rules);
+    catalog_free(loaded->catalog);
+}
+
+char *load_report(const char *rules) {
+    struct loaded loaded = try_to_load(rules);
+    char *report = alloc_string(buffer_string(&loaded.diagnostics.text));
+    unload(&loaded);
+    return report;
 }
 
 struct run {
@@ -65,26 +87,33 @@ static void on_match(void *context, const struct match *match) {
     buffer_printf(&run->out, "@%g", (double)match->time / SECOND);
 }
 
-static void feed(struct matcher *matcher, struct router *router, const struct ruleset *rules,
-                 const struct decoded *event) {
+static void feed(struct matcher *matcher, struct router *router, const struct decoded *event) {
     struct routes routes = router_route(router, event);
     if (!routes.count) return;
     struct buffer packed = {0};
-    event_pack(&packed, event, rules->schema);
-    struct interest interest = {rules->rules[0], routes.items->gates, routes.keys, routes.items->key_hash};
-    matcher_feed(matcher, (const struct event *)packed.data, &interest, 1);
+    event_pack(&packed, event, NULL);
+    matcher_feed(matcher, 0, (const struct event *)packed.data, &routes);
     buffer_fini(&packed);
 }
 
 char *matches_of(const char *rule, const char *events) {
-    struct ruleset *rules = load(rule);
+    struct loaded loaded = load(rule);
+    struct member member = {.rule = loaded.rules->rules[0], .serial = 1};
+    struct values *values = values_new();
+    values_change(values, &(struct change){.variable = member.rule->variable,
+                                           .value = value_of(VALUE_BOOL, true),
+                                           .time = TIME_MIN,
+                                           .until = TIME_MAX});
     struct run run = {.words = g_strsplit(events, " ", 0)};
     struct evaluator routing, matching;
-    evaluator_init(&routing, stream_names);
-    evaluator_init(&matching, stream_names);
-    struct decoder *decoder = decoder_new(rules->schema);
-    struct router *router = router_new(rules, &routing, 1);
+    evaluator_init(&routing);
+    evaluator_init(&matching);
+    matching.values = values;
+    struct decoder *decoder = loaded.decoder;
+    struct router *router = router_new(
+        route_plan_new(&member, 1, (struct stream_list){stream_names, 1, 1}, loaded.rules->arena), &routing);
     struct matcher *matcher = matcher_new(&matching, on_match, &run);
+    matcher_enlist(matcher, &(struct roster){.members = &member, .count = 1, .level_count = 1});
     double seconds = 0;
     for (size_t i = 0; run.words[i]; i++) {
         const char *word = run.words[i], *at = strchr(word, '@'), *value = strchr(word, ':');
@@ -94,35 +123,35 @@ char *matches_of(const char *rule, const char *events) {
         struct decoded event = {.time = (event_time)(seconds * 1000 + 0.01) * MILLISECOND,
                                 .position.offset = i};
         assert_null(decoder_read(decoder, decoder_pad(decoder, text_of(json)), &event));
-        feed(matcher, router, rules, &event);
+        feed(matcher, router, &event);
         g_free(json);
     }
-    matcher_advance(matcher, TIME_MAX);
-    matcher_finish(matcher);
+    matcher_advance(matcher, 0, TIME_MAX);
+    matcher_finish(matcher, 0, TIME_MAX);
     matcher_free(matcher);
     router_free(router);
-    decoder_free(decoder);
+    values_free(values);
     evaluator_fini(&routing);
     evaluator_fini(&matching);
-    ruleset_free(rules);
+    unload(&loaded);
     g_strfreev(run.words);
     return string_from(&run.out);
 }
 
 char *value_for(const char *expression, const char *event) {
     char *text = g_strdup_printf("rule r { match e field f = %s }", expression);
-    struct ruleset *rules = load(text);
-    struct decoder *decoder = decoder_new(rules->schema);
+    struct loaded loaded = load(text);
+    struct decoder *decoder = loaded.decoder;
     struct decoded decoded = {.time = 1767600000 * SECOND};
     assert_null(decoder_read(decoder, decoder_pad(decoder, text_of(event)), &decoded));
     struct evaluator evaluator;
-    evaluator_init(&evaluator, stream_names);
+    evaluator_init(&evaluator);
+    evaluator.stream_names = stream_names;
     evaluator.decoded = &decoded;
     struct buffer out = {0};
-    value_write_json(&out, evaluate(&evaluator, rules->rules[0]->syntax->fields[0].expr));
+    value_write_json(&out, evaluate(&evaluator, loaded.rules->rules[0]->syntax->fields[0].expr));
     evaluator_fini(&evaluator);
-    decoder_free(decoder);
-    ruleset_free(rules);
+    unload(&loaded);
     g_free(text);
     return string_from(&out);
 }

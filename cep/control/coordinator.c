@@ -1,0 +1,142 @@
+/* The coordinator as an operator. */
+#include "cep/control/coordinator.h"
+
+#include <stdlib.h>
+
+#include "connectors/command.h"
+
+static const event_time LOOK_INTERVAL = 250 * MILLISECOND;
+
+void coordinator_init(struct coordinator *coordinator, const struct setup *setup) {
+    *coordinator = (struct coordinator){
+        .setup = setup,
+        .book = book_new(setup),
+        .as_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .tables = arena_alloc(setup->arena, setup->table_count * sizeof *coordinator->tables),
+        .finishing = g_hash_table_new(NULL, NULL),
+        .horizon = TIME_MIN};
+}
+
+static void release_json(void *json) {
+    json_decref(json);
+}
+
+void coordinator_fini(struct coordinator *coordinator) {
+    tail_close(coordinator->tail);
+    if (coordinator->history) fclose(coordinator->history);
+    g_queue_clear_full(&coordinator->replies, release_json);
+    g_hash_table_unref(coordinator->finishing);
+    g_hash_table_unref(coordinator->as_read);
+    book_free(coordinator->book);
+}
+
+static void *open_coordinator(const void *settings, struct stage *stage, struct error *err) {
+    (void)err;
+    struct coordinator *coordinator = (struct coordinator *)settings;
+    coordinator->stage = stage;
+    stage_share_progress(stage, TIME_MAX);
+    return coordinator;
+}
+
+static void close_coordinator(void *self) {
+    ((struct coordinator *)self)->stage = NULL;
+}
+
+static void offer_updates(struct coordinator *coordinator) {
+    struct book *book = coordinator->book;
+    if (coordinator->offered == book->update_count) return;
+    book_seal(book);
+    const GList *link = book->pending.tail;
+    while (link->prev && ((struct update *)link->prev->data)->number > coordinator->offered)
+        link = link->prev;
+    for (; link; link = link->next) {
+        struct update *update = link->data;
+        if (update->routing)
+            stage_broadcast(coordinator->stage, &source_command_type,
+                            &(struct source_command){.lookup = update->routing->lookup});
+        stage_broadcast(coordinator->stage, &update_offered, &(struct update_offer){update, update->at});
+    }
+    coordinator->offered = book->update_count;
+}
+
+static void look_around(struct coordinator *coordinator) {
+    const struct catalog *catalog = coordinator->book->catalog;
+    coordinator_read_files(coordinator, atomic_exchange(&coordinator->reload_asked, false));
+    book_tidy(coordinator->book);
+    for (uint32_t i = 0; i < catalog_size(catalog); i++) {
+        if (catalog_at(catalog, i)->rows) rows_tidy(catalog_at(catalog, i)->rows, coordinator->horizon);
+    }
+}
+
+static bool work(void *self, struct pause *pause) {
+    struct coordinator *coordinator = self;
+    send_replies(coordinator);
+    if (coordinator->stopping) return false;
+    if (stage_stopping(coordinator->stage)) {
+        coordinator->stopping = true;
+        stage_broadcast(coordinator->stage, &source_command_type, &(struct source_command){.stop = true});
+        return false;
+    }
+    bool more = coordinator_read_topics(coordinator);
+    event_time now = clock_steady(stage_clock(coordinator->stage));
+    if (now - coordinator->looked_at >= LOOK_INTERVAL) {
+        look_around(coordinator);
+        coordinator->looked_at = now;
+    }
+    offer_updates(coordinator);
+    send_replies(coordinator);
+    *pause = (struct pause){coordinator->tail ? tail_fd(coordinator->tail) : -1,
+                            coordinator->looked_at + LOOK_INTERVAL - now};
+    return more;
+}
+
+static void on_timed(void *self, const struct broadcast *copies, size_t count) {
+    (void)count;
+    struct coordinator *coordinator = self;
+    const struct update_report *report = copies->event;
+    struct update *update = book_pending(coordinator->book, report->number);
+    update->time = report->time;
+    announce_accepted(coordinator, update);
+}
+
+static void on_applied(void *self, const struct broadcast *copies, size_t count) {
+    struct coordinator *coordinator = self;
+    struct update *update =
+        book_pending(coordinator->book, ((const struct update_report *)copies->event)->number);
+    uint64_t dropped = 0;
+    for (size_t i = 0; i < count; i++) dropped += ((const struct update_report *)copies[i].event)->dropped;
+    if (update->may_drop) announce_applied(coordinator, update, dropped);
+    coordinator->horizon = time_add(update->time, 1);
+    book_applied(coordinator->book, update);
+}
+
+static void on_finished(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct coordinator *coordinator = self;
+    void *serial = GUINT_TO_POINTER(((const struct update_report *)copy->event)->number);
+    guint tasks = GPOINTER_TO_UINT(g_hash_table_lookup(coordinator->finishing, serial)) + 1;
+    if (tasks < coordinator->setup->parallelism) {
+        g_hash_table_insert(coordinator->finishing, serial, GUINT_TO_POINTER(tasks));
+    } else {
+        g_hash_table_remove(coordinator->finishing, serial);
+        g_hash_table_add(coordinator->book->finished, serial);
+    }
+}
+
+static void end(void *self, struct ending ending) {
+    send_replies(self);
+    stage_end(((struct coordinator *)self)->stage, ending);
+}
+
+static const struct subscription subscriptions[] = {
+    {&update_timed, DELIVER_ALIGNED, on_timed},
+    {&update_applied, DELIVER_ALIGNED, on_applied},
+    {&member_finished, DELIVER_EACH, on_finished},
+    {0},
+};
+
+const struct operator_type coordinator_operator = {.open = open_coordinator,
+                                                   .close = close_coordinator,
+                                                   .subscriptions = subscriptions,
+                                                   .end = end,
+                                                   .work = work};

@@ -1,0 +1,72 @@
+/* Takes updates from wherever they come, hands them to the tasks, and tells their senders what became of
+ * them. It is prepared on the main thread, and in the service it then runs as a task of the job. */
+#ifndef WEIR_CEP_CONTROL_COORDINATOR_H
+#define WEIR_CEP_CONTROL_COORDINATOR_H
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#include "cep/rules/book.h"
+#include "connectors/kafka/tail.h"
+#include "streams/operator.h"
+
+/* The state of some files on disk. It is taken up once it has been the same at two looks. */
+struct watch {
+    uint64_t loaded, seen;
+};
+
+struct coordinator {
+    const struct setup *setup;
+    struct book *book;
+    GHashTable *as_read; /* The rule files' texts by name, as of their last good reading. */
+    struct watch rules, *tables;
+    atomic_bool reload_asked;
+    uint64_t rejected;
+
+    struct tail *tail; /* The topics of tables, in the setup's order, and then the control topic. */
+    const char **topics;
+    const struct variable **topic_tables; /* NULL for the control topic. */
+    size_t topic_count;
+
+    /* What the tasks start with. */
+    struct update **opening;
+    size_t opening_count;
+    const struct routing *opening_routing;
+
+    struct stage *stage;
+    uint64_t offered;      /* The number of the last update that the tasks have. */
+    GHashTable *finishing; /* For a member's serial, how many tasks have finished it. */
+    event_time looked_at, horizon;
+    bool stopping;
+    GQueue replies; /* Of json_t, until the task runs. */
+    FILE *history;
+    struct log_limit row_limit;
+};
+
+extern const struct operator_type coordinator_operator;
+
+void coordinator_init(struct coordinator *coordinator, const struct setup *setup);
+void coordinator_fini(struct coordinator *coordinator);
+/* Loads the rule files, and checks that they declare the setup's tables. It contacts nothing. */
+bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics);
+/* Reads the tables, the control file and the control topic to their ends. It gives up if `cancel_fd`, which
+ * may be -1, becomes readable. */
+bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err);
+
+/* ---- For the files of this folder. */
+
+/* inputs.c: commits what has arrived on the topics. True if there may be more. */
+bool coordinator_read_topics(struct coordinator *coordinator);
+/* Commits what has changed on disk. With `force` it reads the rule files even if they look the same. */
+void coordinator_read_files(struct coordinator *coordinator, bool force);
+
+/* results.c */
+bool history_open(struct coordinator *coordinator, struct error *err);
+void announce_accepted(struct coordinator *coordinator, const struct update *update);
+void announce_applied(struct coordinator *coordinator, const struct update *update, uint64_t dropped);
+/* `message` may be NULL. */
+void announce_rejected(struct coordinator *coordinator, const json_t *message, const char *origin,
+                       const char *why);
+void send_replies(struct coordinator *coordinator);
+
+#endif

@@ -1,0 +1,118 @@
+/* Tells what became of each update: to the log, the reply topic and the history. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/text/escape.h"
+#include "cep/control/coordinator.h"
+#include "connectors/parcel.h"
+
+bool history_open(struct coordinator *coordinator, struct error *err) {
+    const struct setup *setup = coordinator->setup;
+    const char *path = arena_printf(setup->arena, "%s/history.jsonl", setup->state);
+    if (g_mkdir_with_parents(setup->state, 0700))
+        return error_from_errno(err, "making the state folder %s", setup->state);
+    rename(path, arena_printf(setup->arena, "%s/history.previous.jsonl", setup->state));
+    coordinator->history = fopen(path, "we");
+    return coordinator->history || error_from_errno(err, "writing %s", path);
+}
+
+/* Null for "before the first event". */
+static json_t *json_of_time(event_time time) {
+    struct buffer text = {0};
+    if (time != TIME_MIN) time_format(&text, time);
+    json_t *json = text.size ? json_stringn(text.data, text.size) : json_null();
+    buffer_fini(&text);
+    return json;
+}
+
+static void record(struct coordinator *coordinator, const struct update *update) {
+    FILE *history = coordinator->history;
+    json_object_del(update->message, "at");
+    if (update->time != TIME_MIN) json_object_set_new(update->message, "at", json_of_time(update->time));
+    if (!history || (!json_dumpf(update->message, history, JSON_COMPACT) && fputc('\n', history) != EOF &&
+                     !fflush(history)))
+        return;
+    log_limited(&coordinator->setup->log, &coordinator->row_limit, "the history lacks an update: %s",
+                strerror(errno));
+}
+
+static json_t *reply_to(const json_t *message, const char *origin, const char *status) {
+    return json_pack("{ss ss sO* sO*}", "status", status, "origin", origin, "id",
+                     json_object_get(message, "id"), "op", json_object_get(message, "op"));
+}
+
+static void queue_reply(struct coordinator *coordinator, json_t *reply) {
+    if (coordinator->setup->reply_topic && reply) {
+        g_queue_push_tail(&coordinator->replies, reply);
+    } else {
+        json_decref(reply);
+    }
+}
+
+void send_replies(struct coordinator *coordinator) {
+    struct buffer packed = {0};
+    for (json_t *reply; (reply = g_queue_pop_head(&coordinator->replies)); json_decref(reply)) {
+        char *body = json_dumps(reply, JSON_COMPACT);
+        packed.size = 0;
+        parcel_pack(&packed, &(struct parcel){"", text_of("weir"), text_of(body), strcspn(body, ","), {0}});
+        stage_emit(coordinator->stage, &(struct record){.data = packed.data, .size = packed.size});
+        free(body);
+    }
+    buffer_fini(&packed);
+}
+
+/* Such as "set max_amount". */
+static void describe(struct buffer *out, const json_t *message) {
+    static const char *const members[] = {"op", "rule", "param", "table"};
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        const char *word = json_string_value(json_object_get(message, members[i]));
+        if (word) buffer_printf(out, "%s%.80s", out->size ? " " : "", word);
+    }
+}
+
+static void log_lines(const struct log *log, enum log_level level, const char *text) {
+    char **lines = g_strsplit(text, "\n", 0);
+    for (char **line = lines; *line && **line; line++) log_write(log, level, "  %s", *line);
+    g_strfreev(lines);
+}
+
+void announce_accepted(struct coordinator *coordinator, const struct update *update) {
+    if (!update->message) return;
+    record(coordinator, update);
+    if (update->is_quiet) return;
+    struct buffer line = {0};
+    describe(&line, update->message);
+    buffer_printf(&line, ", from %s, is in force %s", update->origin,
+                  update->time == TIME_MIN ? "from the first event" : "for events after ");
+    if (update->time != TIME_MIN) time_format(&line, update->time);
+    log_write(&coordinator->setup->log, update->time == TIME_MIN ? LOG_INFO : LOG_NOTICE, "update: %s",
+              buffer_string(&line));
+    if (update->warnings) log_lines(&coordinator->setup->log, LOG_WARNING, update->warnings);
+    buffer_fini(&line);
+    json_t *reply = reply_to(update->message, update->origin, "accepted");
+    json_object_set_new(reply, "at", json_of_time(update->time));
+    if (update->warnings) json_object_set_new(reply, "warnings", json_string(update->warnings));
+    queue_reply(coordinator, reply);
+}
+
+void announce_applied(struct coordinator *coordinator, const struct update *update, uint64_t dropped) {
+    log_write(&coordinator->setup->log, dropped ? LOG_NOTICE : LOG_INFO,
+              "the update from %s dropped %" PRIu64 " started match%s", update->origin, dropped,
+              dropped == 1 ? "" : "es");
+    json_t *reply = reply_to(update->message, update->origin, "applied");
+    json_object_set_new(reply, "at", json_of_time(update->time));
+    json_object_set_new(reply, "dropped", json_integer((json_int_t)dropped));
+    queue_reply(coordinator, reply);
+}
+
+void announce_rejected(struct coordinator *coordinator, const json_t *message, const char *origin,
+                       const char *why) {
+    bool is_long = strchr(why, '\n') != NULL;
+    coordinator->rejected++;
+    log_write(&coordinator->setup->log, LOG_ERROR, "the update from %s is rejected, and changes nothing: %s",
+              origin, is_long ? "" : why);
+    if (is_long) log_lines(&coordinator->setup->log, LOG_ERROR, why);
+    json_t *reply = reply_to(message, origin, "rejected");
+    json_object_set_new(reply, "error", json_string(why));
+    queue_reply(coordinator, reply);
+}

@@ -1,0 +1,53 @@
+#include "cep/job/dispatch.h"
+
+void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
+    if (evaluator->regexes_given_up) shared->tally->regexes_given_up += evaluator->regexes_given_up;
+    evaluator->regexes_given_up = 0;
+    if (!*evaluator->mismatch || shared->tally->mismatch_shown ||
+        atomic_exchange(&shared->tally->mismatch_shown, true))
+        return;
+    log_write(&shared->setup->log, LOG_WARNING,
+              "%s, which is neither above nor below a number, so the comparison is false",
+              evaluator->mismatch);
+}
+
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared) {
+    *dispatcher = (struct dispatcher){.shared = shared};
+    evaluator_init(&dispatcher->evaluator);
+    dispatcher_use(dispatcher, shared->coordinator->opening_routing);
+}
+
+void dispatcher_fini(struct dispatcher *dispatcher) {
+    tally_evaluator(dispatcher->shared, &dispatcher->evaluator);
+    router_free(dispatcher->router);
+    evaluator_fini(&dispatcher->evaluator);
+    buffer_fini(&dispatcher->record);
+}
+
+void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing) {
+    if (routing == dispatcher->routing) return;
+    router_free(dispatcher->router);
+    dispatcher->router = NULL;
+    dispatcher->routing = routing;
+    dispatcher->evaluator.stream_names = routing->streams.names;
+}
+
+struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event) {
+    if (!dispatcher->router)
+        dispatcher->router = router_new(dispatcher->routing->plan, &dispatcher->evaluator);
+    struct routes routes = router_route(dispatcher->router, event);
+    if (routes.keyless && !dispatcher->shared->tally->keyless++) {
+        log_write(&dispatcher->shared->setup->log, LOG_WARNING,
+                  "rule %s skips events whose key is missing, an array or an object",
+                  routes.keyless->syntax->name);
+    }
+    if (!routes.count) return routes;
+    struct buffer *out = &dispatcher->record;
+    buffer_add(out, &(struct routed){(uint32_t)routes.count, (uint32_t)routes.keys.size},
+               sizeof(struct routed));
+    buffer_add(out, routes.items, routes.count * sizeof *routes.items);
+    buffer_add_text(out, routes.keys);
+    buffer_align(out);
+    event_pack(out, event, dispatcher->routing->kept);
+    return routes;
+}

@@ -1,0 +1,41 @@
+/* Routes decoded events to the match tasks. Sources do that with their input, and match tasks with the alerts
+ * that other rules read. A dispatcher belongs to one task. */
+#ifndef WEIR_CEP_JOB_DISPATCH_H
+#define WEIR_CEP_JOB_DISPATCH_H
+
+#include "cep/job/shared.h"
+#include "patterns/route/router.h"
+
+struct dispatcher {
+    const struct shared *shared;
+    const struct routing *routing;
+    struct evaluator evaluator;
+    struct router *router; /* Made when it is first needed. */
+    struct buffer record;
+};
+
+/* A record from a dispatcher:
+ *
+ *     | counts | routes | keys, padded | packed event |
+ */
+struct routed {
+    uint32_t route_count, keys_size;
+    struct route routes[];
+};
+
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared);
+void dispatcher_fini(struct dispatcher *dispatcher);
+void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing);
+/* Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a use for it.
+ */
+struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event);
+
+static inline const char *routed_keys(const struct routed *routed) {
+    return (const char *)(routed->routes + routed->route_count);
+}
+
+static inline const struct event *routed_event(const struct routed *routed) {
+    return (const struct event *)(routed_keys(routed) + align8(routed->keys_size));
+}
+
+#endif

@@ -1,0 +1,134 @@
+/* What a match brings about: an alert, a derived event, and actions. */
+#include <endian.h>
+
+#include "cep/match/worker.h"
+#include "connectors/parcel.h"
+
+/* ---- Actions, which go to every task. */
+
+struct encoded_action {
+    struct change change; /* With no pointer but to the variable; the three texts follow. */
+    size_t rule_size;
+};
+
+static void encode_action(struct buffer *out, const void *event) {
+    const struct change *change = event;
+    struct encoded_action encoded = {*change, strlen(change->cause.rule) + 1};
+    buffer_add(out, &encoded, sizeof encoded);
+    buffer_add(out, change->cause.rule, encoded.rule_size);
+    buffer_add_text(out, change->member);
+    if (value_has_text(change->value)) buffer_add_text(out, value_text(change->value));
+}
+
+static const void *decode_action(struct text bytes, struct arena *arena) {
+    const struct encoded_action *encoded = (const struct encoded_action *)bytes.data;
+    if (bytes.size < sizeof *encoded || bytes.size != sizeof *encoded + encoded->rule_size +
+                                                          encoded->change.member.size +
+                                                          encoded->change.value.size)
+        return NULL;
+    struct change *change = arena_copy(arena, &encoded->change, sizeof *change);
+    change->cause.rule = (const char *)(encoded + 1);
+    change->member.data = change->cause.rule + encoded->rule_size;
+    if (value_has_text(change->value)) change->value.text = change->member.data + change->member.size;
+    return change;
+}
+
+const struct broadcast_type action_type = {
+    .name = "action", .encode = encode_action, .decode = decode_action};
+
+void on_action(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct worker *worker = self;
+    const struct change *change = copy->event;
+    values_change(worker->values, change);
+    if (change->variable->kind != VARIABLE_RULE) return;
+    if (!change->value.integer) add_switch_check(worker, change->variable, change->time);
+    if (change->until != TIME_MAX) add_switch_check(worker, change->variable, change->until);
+}
+
+static void act(struct worker *worker, const struct match *match, uint32_t clause) {
+    const struct action *action = &match->rule->syntax->actions[clause];
+    struct evaluator *evaluator = &worker->writer.evaluator;
+    event_time time = time_add(match->now, action->after);
+    struct change change = {
+        action->variable,
+        {"", 0},
+        value_of(VALUE_BOOL, action->kind == ACTION_ADD || action->kind == ACTION_ENABLE),
+        time,
+        time_add(time, action->duration),
+        {match->rule->syntax->name, {worker->writer.id[0], worker->writer.id[1]}, clause}};
+    if (action->kind == ACTION_SET) change.value = evaluate(evaluator, action->value);
+    if (action->variable->kind != VARIABLE_SET || evaluate_identity(evaluator, action->value, &change.member))
+        stage_broadcast(worker->stage, &action_type, &change);
+    evaluator_forget(evaluator);
+}
+
+/* ---- Derived events. A record starts with the rule's name and the alert's id, and so sorts by them. */
+
+const struct routed *derived_routed(const struct record *record) {
+    return (const struct routed *)((const char *)record->data + align8(strlen(record->data) + 1) +
+                                   2 * sizeof(uint64_t));
+}
+
+static void derive(struct worker *worker, const struct match *match, struct text json) {
+    const struct variable *rule = match->rule->variable;
+    const uint64_t *id = worker->writer.id;
+    struct decoded event = {
+        .time = match->now,
+        .position = {worker->dispatcher.routing->streams.input_count + rule->index, UINT32_MAX, id[0]}};
+    const char *fault = decoder_read(worker->decoder, decoder_pad(worker->decoder, json), &event);
+    if (fault) {
+        if (!worker->shared->tally->intake.rejected++)
+            log_write(&worker->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s",
+                      rule->name, fault);
+        return;
+    }
+    struct buffer *bytes = &worker->dispatcher.record;
+    bytes->size = 0;
+    buffer_add(bytes, rule->name, strlen(rule->name) + 1);
+    buffer_align(bytes);
+    buffer_add(bytes, (uint64_t[]){htobe64(id[0]), htobe64(id[1])}, 2 * sizeof *id);
+    struct routes routes = dispatcher_route(&worker->dispatcher, &event);
+    if (routes.count)
+        stage_emit_keyed(worker->stage,
+                         &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size},
+                         routes.key_hashes, routes.key_count);
+}
+
+/* ---- Alerts. */
+
+/* A copy of the trail whose events have every field that is kept now. */
+static const struct trail *decode_again(struct worker *worker, const struct trail *trail,
+                                        struct arena *arena) {
+    struct trail *copies = arena_alloc(arena, trail->length * sizeof *copies);
+    struct buffer packed = {0};
+    for (struct trail *copy = copies; trail; trail = trail->earlier, copy++) {
+        struct decoded event = {.time = trail->event->time, .position = trail->event->position};
+        decoder_read(worker->decoder, decoder_pad(worker->decoder, event_json(trail->event)), &event);
+        packed.size = 0;
+        event_pack(&packed, &event, worker->dispatcher.routing->kept);
+        *copy = *trail;
+        copy->event = arena_copy(arena, packed.data, packed.size);
+        copy->earlier = trail->earlier ? copy + 1 : NULL;
+    }
+    buffer_fini(&packed);
+    return copies;
+}
+
+void on_match(void *context, const struct match *reported) {
+    struct worker *worker = context;
+    const struct rule_syntax *rule = reported->rule->syntax;
+    if (rule->quiet && !reported->is_read && !rule->action_count) return;
+    struct match match = *reported;
+    struct arena *arena = match.may_lack_fields ? arena_new() : NULL;
+    if (arena) match.trail = decode_again(worker, match.trail, arena);
+    struct record alert = alert_write(&worker->writer, &match);
+    worker->latest_alert = time_max(worker->latest_alert, match.now);
+    if (!rule->quiet) {
+        worker->shared->tally->alerts++;
+        stage_emit(worker->stage, &alert);
+    }
+    for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE; i++) act(worker, &match, i);
+    if (match.is_read) derive(worker, &match, parcel_unpack(&alert).body);
+    arena_free(arena);
+}

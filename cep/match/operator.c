@@ -1,0 +1,100 @@
+/* The match operator: what a task hears from the runtime. */
+#include <stdlib.h>
+
+#include "cep/match/worker.h"
+
+/* For all tasks together. Beyond it, events wait on disk. */
+enum { REPLAY_WAITING_BYTES = 64 << 20, LIVE_WAITING_BYTES = 256 << 20 };
+
+static void *open_worker(const void *settings, struct stage *stage, struct error *err) {
+    (void)err;
+    const struct shared *shared = settings;
+    const struct coordinator *coordinator = shared->coordinator;
+    struct worker *worker = alloc_bytes(sizeof *worker);
+    *worker = (struct worker){
+        .shared = shared,
+        .stage = stage,
+        .watermark = TIME_MIN + 1,
+        .done = TIME_MIN + 1,
+        .waiting = sorter_new((shared->setup->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES) /
+                              stage_parallelism(stage)),
+        .values = values_new(),
+        .latest_alert = TIME_MIN,
+        .decoder = decoder_new(coordinator->opening_routing->lookup)};
+    evaluator_init(&worker->evaluator);
+    alert_writer_init(&worker->writer, shared->setup);
+    dispatcher_init(&worker->dispatcher, shared);
+    worker->evaluator.values = worker->writer.evaluator.values = worker->values;
+    worker->matcher = matcher_new(&worker->evaluator, on_match, worker);
+    for (size_t i = 0; i < coordinator->opening_count; i++)
+        schedule_update(worker, coordinator->opening[i], coordinator->opening[i]->at);
+    apply_due_updates(worker);
+    return worker;
+}
+
+static void close_worker(void *self) {
+    struct worker *worker = self;
+    tally_evaluator(worker->shared, &worker->evaluator);
+    matcher_free(worker->matcher);
+    dispatcher_fini(&worker->dispatcher);
+    decoder_free(worker->decoder);
+    alert_writer_fini(&worker->writer);
+    evaluator_fini(&worker->evaluator);
+    values_free(worker->values);
+    g_queue_clear_full(&worker->updates, free);
+    for (size_t i = 0; i < worker->agenda.count; i++) free((void *)worker->agenda.items[i].data);
+    record_heap_fini(&worker->agenda);
+    buffer_fini(&worker->pulled);
+    sorter_free(worker->waiting);
+    free(worker->own_routes);
+    free(worker->level_has_effects);
+    free(worker);
+}
+
+static void hold(void *self, const struct record *record) {
+    struct worker *worker = self;
+    sorter_add(worker->waiting, record);
+    if (sorter_failure(worker->waiting)) stage_fail(worker->stage, sorter_failure(worker->waiting));
+}
+
+static void hold_derived(void *self, const struct record *record) {
+    add_to_agenda(self, record);
+}
+
+static void on_watermark(void *self, event_time watermark) {
+    struct worker *worker = self;
+    worker->watermark = time_max(worker->watermark, watermark);
+    drive(worker);
+}
+
+static void on_end(void *self, struct ending ending) {
+    struct worker *worker = self;
+    worker->has_ended = true;
+    worker->ending = ending;
+    on_watermark(worker, ending.stopped ? TIME_MIN : ending.drain ? TIME_MAX : ending.watermark);
+}
+
+/* Every task gets the same copies, and so takes the same time. */
+static void on_offers(void *self, const struct broadcast *copies, size_t count) {
+    event_time time = TIME_MIN;
+    for (size_t i = 0; i < count; i++)
+        time = time_max(time, ((const struct update_offer *)copies[i].event)->time);
+    schedule_update(self, ((const struct update_offer *)copies->event)->update, time);
+    drive(self);
+}
+
+static const struct subscription subscriptions[] = {
+    {&update_offered, DELIVER_ALIGNED, on_offers},
+    {&progress_type, DELIVER_ALIGNED, on_progress},
+    {&level_done_type, DELIVER_ALIGNED, on_level_done},
+    {&action_type, DELIVER_EACH, on_action},
+    {0},
+};
+
+const struct operator_type match_operator = {.open = open_worker,
+                                             .close = close_worker,
+                                             .record = hold,
+                                             .feedback = hold_derived,
+                                             .watermark = on_watermark,
+                                             .subscriptions = subscriptions,
+                                             .end = on_end};

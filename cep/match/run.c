@@ -1,0 +1,111 @@
+/* Takes the rules of one level through a stretch of time. At one time come deadlines, input events, derived
+ * events, and then the switching off of rules. */
+#include <stdlib.h>
+
+#include "cep/match/worker.h"
+#include "streams/channel/batch.h"
+
+enum { PULLED_MAX = 4096 };
+static const uint64_t SWITCH_RANK = UINT64_MAX;
+
+void add_to_agenda(struct worker *worker, const struct record *record) {
+    struct record copy = *record;
+    copy.data = memcpy(alloc_bytes(record->size), record->data, record->size);
+    record_heap_push(&worker->agenda, copy);
+}
+
+void add_switch_check(struct worker *worker, const struct variable *rule, event_time time) {
+    add_to_agenda(worker,
+                  &(struct record){time, {SWITCH_RANK, rule->index}, &rule, sizeof(struct variable *)});
+}
+
+event_time pull_events(struct worker *worker) {
+    event_time limit = worker->watermark;
+    if (worker->pulled_count >= PULLED_MAX) return time_min(limit, sorter_earliest(worker->waiting));
+    for (const struct record *record; (record = sorter_next(worker->waiting, limit));) {
+        batch_add(&worker->pulled, ITEM_RECORD, record);
+        if (++worker->pulled_count == PULLED_MAX) limit = record->time + 1;
+    }
+    return limit;
+}
+
+static void feed(struct worker *worker, uint32_t level, const struct routed *routed) {
+    uint32_t index = stage_index(worker->stage), parallelism = stage_parallelism(worker->stage);
+    worker->own_routes = alloc_reserve(worker->own_routes, &worker->own_route_capacity, routed->route_count,
+                                       sizeof(struct route));
+    struct routes own = {.items = worker->own_routes, .keys = {routed_keys(routed), routed->keys_size}};
+    for (const struct route *route = routed->routes; route < routed->routes + routed->route_count; route++) {
+        worker->own_routes[own.count] = *route;
+        own.count += key_owner(route->key_hash, parallelism) == index;
+    }
+    matcher_feed(worker->matcher, level, routed_event(routed), &own);
+}
+
+static bool next_pulled(struct text *rest, event_time limit, struct record *record) {
+    struct text after = *rest;
+    enum item_type type = ITEM_RECORD;
+    if (!batch_next(&after, &type, record) || record->time >= limit) return false;
+    *rest = after;
+    return true;
+}
+
+/* In a round, every event before the bound has been pulled. */
+static void feed_events(struct worker *worker, uint32_t level, struct text *pulled, event_time limit) {
+    struct record record;
+    while (next_pulled(pulled, limit, &record)) feed(worker, level, record.data);
+    for (const struct record *next; (next = sorter_next(worker->waiting, limit));)
+        feed(worker, level, next->data);
+}
+
+static void attend(struct worker *worker, uint32_t level, const struct record *item) {
+    if (item->rank[0] != SWITCH_RANK) {
+        feed(worker, level, derived_routed(item));
+        return;
+    }
+    const struct variable *rule = *(const struct variable *const *)item->data;
+    matcher_advance(worker->matcher, level, item->time);
+    if (values_switched_off(worker->values, rule, item->time)) matcher_drop(worker->matcher, rule, level);
+}
+
+void run_level(struct worker *worker, uint32_t level, event_time bound) {
+    struct text pulled = buffer_text(&worker->pulled);
+    struct record_heap attended = {0}, *agenda = &worker->agenda;
+    while (agenda->count && agenda->items->time < bound) {
+        struct record item = record_heap_pop(agenda);
+        feed_events(worker, level, &pulled, item.time + 1);
+        attend(worker, level, &item);
+        record_heap_push(&attended, item);
+    }
+    feed_events(worker, level, &pulled, bound);
+    if (sorter_failure(worker->waiting)) {
+        stage_fail(worker->stage, sorter_failure(worker->waiting));
+    } else {
+        matcher_advance(worker->matcher, level, bound - 1);
+    }
+    for (size_t i = 0; i < attended.count; i++) {
+        if (level + 1 < worker->roster->level_count) {
+            record_heap_push(agenda, attended.items[i]);
+        } else {
+            free((void *)attended.items[i].data);
+        }
+    }
+    record_heap_fini(&attended);
+}
+
+event_time closing_time(const struct worker *worker) {
+    return time_add(worker->ending.watermark, -1);
+}
+
+/* A match that waits in a skip queue keeps its time, so it holds the alerts' watermark back. */
+void reach(struct worker *worker, event_time bound) {
+    struct text rest = buffer_text(&worker->pulled);
+    struct record record;
+    while (next_pulled(&rest, bound, &record)) worker->pulled_count--;
+    if (rest.size) memmove(worker->pulled.data, rest.data, rest.size);
+    worker->pulled.size = rest.size;
+    worker->done = bound;
+    tally_evaluator(worker->shared, &worker->evaluator);
+    if (worker->has_ended) return;
+    values_tidy(worker->values, bound - 1);
+    stage_watermark(worker->stage, time_min(bound - 1, matcher_earliest_waiting(worker->matcher)));
+}

@@ -1,0 +1,95 @@
+/* The state of a match task, for the files of this folder.
+ *
+ * Everything before `done` has been handled. When no rule changes or feeds another, a task moves `done` to
+ * its watermark by itself. Otherwise all tasks move it together, in rounds:
+ *
+ *     progress ⇄ ─▶ level 0 to the bound ─▶ level done ⇄ ─▶ level 1 to the bound ─▶ ... ─▶ updates
+ *
+ * where ⇄ is an aligned broadcast event from every task to every task, behind the actions and derived events
+ * that its sender has caused. */
+#ifndef WEIR_CEP_MATCH_WORKER_H
+#define WEIR_CEP_MATCH_WORKER_H
+
+#include "cep/alert/alert.h"
+#include "cep/job/dispatch.h"
+#include "connectors/format/decoder.h"
+#include "patterns/live/values.h"
+#include "streams/order/heap.h"
+#include "streams/order/sorter.h"
+
+struct timed_update {
+    struct update *update;
+    event_time time;
+};
+
+enum phase { BETWEEN_ROUNDS, AWAITING_PROGRESS, AWAITING_LEVEL };
+
+struct round {
+    enum phase phase;
+    event_time bound;
+    uint32_t level;
+    bool is_last;            /* The input is over, and this round empties the skip queues... */
+    event_time closing_time; /* ...at this time: that of the last event or alert. */
+};
+
+struct worker {
+    const struct shared *shared;
+    struct stage *stage;
+    event_time watermark, done;
+    bool has_ended;
+    struct ending ending;
+    struct round round;
+
+    struct sorter *waiting;
+    struct buffer
+        pulled; /* A batch of the earliest events, out of the sorter so that each level can read them. */
+    size_t pulled_count;
+    struct record_heap
+        agenda;     /* Derived events, and moments at which a rule may go off. It owns their data. */
+    GQueue updates; /* Of struct timed_update, in the order that they apply. */
+
+    const struct roster *roster;
+    bool *level_has_effects;
+    struct values *values;
+    struct evaluator evaluator;
+    struct matcher *matcher;
+    struct route *own_routes;
+    size_t own_route_capacity;
+
+    struct alert_writer writer;
+    event_time latest_alert;
+    struct decoder *decoder; /* With the dispatcher: for alerts that other rules read. */
+    struct dispatcher dispatcher;
+};
+
+/* run.c: takes one level through the events, deadlines and agenda before `bound`. */
+void run_level(struct worker *worker, uint32_t level, event_time bound);
+/* When every level has been run: forgets what they have used, and moves `done`. */
+void reach(struct worker *worker, event_time bound);
+/* Moves some events before the watermark to `pulled`, and returns a time before which it has them all. */
+event_time pull_events(struct worker *worker);
+void add_to_agenda(struct worker *worker, const struct record *record);
+void add_switch_check(struct worker *worker, const struct variable *rule, event_time time);
+/* That of the input's last event, once it has ended. */
+event_time closing_time(const struct worker *worker);
+
+/* rounds.c: goes on for as long as it can without another message. */
+void drive(struct worker *worker);
+extern const struct broadcast_type progress_type, level_done_type;
+void on_progress(void *self, const struct broadcast *copies, size_t count);
+void on_level_done(void *self, const struct broadcast *copies, size_t count);
+
+/* updates.c */
+void schedule_update(struct worker *worker, struct update *update, event_time time);
+/* The first time that the next update is in force for, or TIME_MAX. */
+event_time next_update_time(const struct worker *worker);
+void apply_due_updates(struct worker *worker);
+
+/* effects.c */
+void on_match(void *context, const struct match *match);
+extern const struct broadcast_type action_type;
+void on_action(void *self, const struct broadcast *copy, size_t count);
+/* The routed event in a record that has come over the feedback edge. */
+const struct routed *derived_routed(const struct record *record);
+
+#endif

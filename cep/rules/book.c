@@ -1,0 +1,117 @@
+#include "cep/rules/book.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+struct book *book_new(const struct setup *setup) {
+    static const struct roster empty = {.level_count = 1};
+    struct book *book = alloc_bytes(sizeof *book);
+    *book = (struct book){.setup = setup,
+                          .catalog = catalog_new(),
+                          .roster = &empty,
+                          .declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                          .finished = g_hash_table_new(NULL, NULL),
+                          .floor = TIME_MIN};
+    return book;
+}
+
+static void update_free(void *item) {
+    struct update *update = item;
+    if (!update) return;
+    for (size_t i = 0; i < update->edit_count; i++) edition_free(update->edits[i].row.edition);
+    if (update->routing) routing_release(update->routing);
+    json_decref(update->message);
+    arena_free(update->arena);
+}
+
+void book_free(struct book *book) {
+    if (!book) return;
+    g_queue_clear_full(&book->pending, update_free);
+    update_free(book->in_force);
+    g_hash_table_unref(book->declared);
+    g_hash_table_unref(book->finished);
+    catalog_free(book->catalog);
+    free(book);
+}
+
+const struct member *book_find(const struct book *book, const char *rule) {
+    const struct variable *variable = catalog_find(book->catalog, rule, true);
+    for (size_t i = 0; variable && i < book->roster->count; i++) {
+        const struct member *member = &book->roster->members[i];
+        if (member->rule->variable == variable && !member->retiring) return member;
+    }
+    return NULL;
+}
+
+struct update *book_begin(struct book *book, event_time at, const char *origin) {
+    struct arena *arena = arena_new();
+    struct update *update = arena_alloc(arena, sizeof *update);
+    *update = (struct update){.arena = arena,
+                              .at = time_max(at, book->floor),
+                              .origin = arena_printf(arena, "%s", origin),
+                              .catalog_size = catalog_size(book->catalog)};
+    return update;
+}
+
+void book_commit(struct book *book, struct update *update) {
+    update->number = ++book->update_count;
+    g_queue_push_tail(&book->pending, update);
+    if (!update->roster) return;
+    book->roster = update->roster;
+    book->floor = update->at;
+    g_hash_table_remove_all(book->finished);
+}
+
+void book_abandon(struct book *book, struct update *update) {
+    uint32_t size = update->catalog_size;
+    update_free(update);
+    catalog_truncate(book->catalog, size);
+}
+
+void book_seal(struct book *book) {
+    GPtrArray *rosters = g_ptr_array_new();
+    bool needed = false;
+    if (book->in_force) g_ptr_array_add(rosters, book->in_force->roster);
+    for (const GList *link = book->pending.head; link; link = link->next) {
+        const struct update *update = link->data;
+        if (update->roster) g_ptr_array_add(rosters, update->roster);
+        needed |= update->roster && !update->routing;
+    }
+    if (needed) book->routing = routing_new(book, rosters);
+    for (const GList *link = book->pending.head; needed && link; link = link->next) {
+        struct update *update = link->data;
+        if (!update->roster || update->routing) continue;
+        update->routing = book->routing;
+        book->routing->references++;
+    }
+    g_ptr_array_unref(rosters);
+}
+
+struct update *book_pending(const struct book *book, uint64_t number) {
+    for (const GList *first = book->pending.head, *last = book->pending.tail; first;
+         first = first->next, last = last->prev) {
+        if (((struct update *)first->data)->number == number) return first->data;
+        if (((struct update *)last->data)->number == number) return last->data;
+    }
+    invariant_broken("a task reports only pending updates", __FILE__, __LINE__);
+}
+
+void book_applied(struct book *book, struct update *update) {
+    g_queue_remove(&book->pending, update);
+    struct update *spent = update->roster ? book->in_force : update;
+    if (update->roster) book->in_force = update;
+    update_free(spent);
+}
+
+void book_tidy(struct book *book) {
+    bool settled = book->in_force && book->in_force->roster == book->roster;
+    if (!settled ||
+        (!g_hash_table_size(book->finished) && book->routing->plan->target_count == book->roster->count))
+        return;
+    struct update *update = book_begin(book, TIME_MIN, "");
+    struct diagnostics diagnostics = {0};
+    bool ok = book_change_rules(book, update, &(struct rule_changes){0}, &diagnostics);
+    INVARIANT(ok);
+    diagnostics_fini(&diagnostics);
+    book_commit(book, update);
+}

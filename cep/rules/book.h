@@ -1,0 +1,61 @@
+/* The coordinator's record of the rules: what they are after every update so far, and which updates the tasks
+ * still have in hand. It belongs to one thread at a time.
+ *
+ *     book_begin ─▶ book_change_rules, update_add_edit ─▶ book_commit ─▶ book_seal ─▶ (tasks) ─▶ book_applied
+ *                                                      └▶ book_abandon
+ */
+#ifndef WEIR_CEP_RULES_BOOK_H
+#define WEIR_CEP_RULES_BOOK_H
+
+#include <glib.h>
+
+#include "cep/job/setup.h"
+#include "cep/rules/update.h"
+#include "patterns/ruleset.h"
+
+struct book {
+    const struct setup *setup;
+    struct catalog *catalog;
+    const struct roster *roster; /* The latest. */
+    struct routing *routing;     /* The latest. */
+    GHashTable *declared;        /* The latest text of each declaration, by its variable. */
+    GHashTable *finished;        /* The serials of retiring members that have nothing left. */
+    GQueue pending;              /* Updates that some task has yet to apply, by number. */
+    struct update *in_force;     /* The last with a roster that all have applied. */
+    uint64_t update_count;
+    uint32_t serial_count;
+    event_time floor; /* No update may take effect before one that changed the rules. */
+};
+
+struct rule_changes {
+    const struct ruleset *put; /* May be NULL. */
+    const char *const *deleted;
+    size_t deleted_count;
+    bool drop; /* Versions that are replaced do not finish their matches. */
+};
+
+struct book *book_new(const struct setup *setup);
+/* Accepts NULL. The tasks must have ended. */
+void book_free(struct book *book);
+/* The version that starts matches, or NULL. */
+const struct member *book_find(const struct book *book, const char *rule);
+
+struct update *book_begin(struct book *book, event_time at, const char *origin);
+/* If it succeeds, the update must be committed. */
+bool book_change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
+                       struct diagnostics *diagnostics);
+void book_commit(struct book *book, struct update *update);
+void book_abandon(struct book *book, struct update *update);
+/* Gives the committed updates their routing. Doing that once for many saves time. */
+void book_seal(struct book *book);
+
+struct update *book_pending(const struct book *book, uint64_t number);
+void book_applied(struct book *book, struct update *update);
+/* Commits an update that stops routing for members that are gone, if there is a call for one. */
+void book_tidy(struct book *book);
+
+/* routing.c: for the members of these rosters. */
+struct routing *routing_new(const struct book *book, const GPtrArray *rosters);
+void routing_release(struct routing *routing);
+
+#endif

@@ -1,0 +1,183 @@
+/* Works out the roster that follows from putting and deleting rules, and whether it can stand. */
+#include <stdlib.h>
+
+#include "cep/rules/book.h"
+
+struct draft {
+    struct book *book;
+    struct update *update;
+    struct diagnostics *diagnostics;
+    struct roster *roster;
+    struct member **current; /* By variable: the member that starts matches. */
+    bool *slot_taken;
+    uint32_t free_slot;
+};
+
+static void index_members(struct draft *draft) {
+    memset(draft->current, 0, catalog_size(draft->book->catalog) * sizeof(struct member *));
+    for (struct member *member = draft->roster->members;
+         member < draft->roster->members + draft->roster->count; member++) {
+        if (!member->retiring) draft->current[member->rule->variable->index] = member;
+    }
+}
+
+/* Removes the members whose rule has been set to NULL. */
+static void sweep(struct draft *draft) {
+    size_t kept = 0;
+    for (size_t i = 0; i < draft->roster->count; i++) {
+        if (draft->roster->members[i].rule) draft->roster->members[kept++] = draft->roster->members[i];
+    }
+    draft->roster->count = kept;
+    index_members(draft);
+}
+
+static void strike(struct draft *draft, const struct variable *rule) {
+    draft->update->may_drop = true;
+    for (struct member *member = draft->roster->members;
+         member < draft->roster->members + draft->roster->count; member++) {
+        if (member->rule && member->rule->variable == rule) member->rule = NULL;
+    }
+}
+
+static void put(struct draft *draft, const struct rule *rule, bool drop) {
+    struct member *member = draft->current[rule->variable->index];
+    if (member && !member->rule) member = NULL;
+    if (!member || member->rule->syntax->disabled != rule->syntax->disabled) {
+        update_add_edit(draft->update, rule->variable,
+                        (struct value[]){value_of(VALUE_BOOL, !rule->syntax->disabled)}, 1);
+        draft->update->may_drop |= member && rule->syntax->disabled;
+    }
+    if (member && member->rule->version == rule->version && !drop) {
+        member->rule = rule;
+        return;
+    }
+    if (member) member->retiring = true;
+    if (member && drop) strike(draft, rule->variable);
+    while (draft->slot_taken[draft->free_slot]) draft->free_slot++;
+    draft->roster->members[draft->roster->count++] =
+        (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->book->serial_count};
+}
+
+static void check_mention(const struct draft *draft, const struct rule *rule, const struct variable *other,
+                          struct span span) {
+    if (!other || other->kind != VARIABLE_RULE || draft->current[other->index]) return;
+    struct nearest nearest = {.word = text_of(other->name)};
+    for (size_t i = 0; i < draft->roster->count; i++)
+        nearest_offer(&nearest, draft->roster->members[i].rule->syntax->name);
+    if (book_find(draft->book, other->name)) {
+        diagnose_error(draft->diagnostics, rule->source, span,
+                       "`%s` cannot be deleted while `%s` names it\nchange or delete that rule first",
+                       other->name, rule->syntax->name);
+    } else if (nearest.best) {
+        diagnose_error(draft->diagnostics, rule->source, span, "there is no rule `%s`\ndid you mean `%s`?",
+                       other->name, nearest.best);
+    } else {
+        diagnose_error(draft->diagnostics, rule->source, span, "there is no rule `%s`", other->name);
+    }
+}
+
+static void check_mentions(const struct draft *draft) {
+    for (const struct member *member = draft->roster->members;
+         member < draft->roster->members + draft->roster->count; member++) {
+        const struct rule_syntax *syntax = member->rule->syntax;
+        if (member->retiring) continue;
+        for (size_t i = 0; i < syntax->from_count; i++)
+            check_mention(draft, member->rule, syntax->from[i].rule, syntax->from[i].span);
+        for (size_t i = 0; i < syntax->action_count; i++)
+            check_mention(draft, member->rule, syntax->actions[i].variable, syntax->actions[i].target_span);
+    }
+}
+
+static void report_circle(const struct draft *draft, const bool *on_circle) {
+    struct buffer names = {0};
+    const struct rule *shown = NULL;
+    bool has_old_version = false;
+    for (size_t i = 0; i < draft->roster->count; i++) {
+        const struct member *member = &draft->roster->members[i];
+        if (!on_circle[i]) continue;
+        if (names.size < 200)
+            buffer_printf(&names, "%s`%s`%s", names.size ? ", " : "", member->rule->syntax->name,
+                          member->retiring ? " (an old version that is still finishing)" : "");
+        has_old_version |= member->retiring;
+        shown = member->rule;
+    }
+    INVARIANT(shown);
+    diagnose_error(draft->diagnostics, shown->source, shown->syntax->name_span,
+                   "this rule depends on itself, by a circle through %s\n%s", buffer_string(&names),
+                   has_old_version ? "put it with \"state\":\"drop\", or wait for the old version to finish"
+                                   : "give an action on the circle a delay, such as `after 1s`");
+    buffer_fini(&names);
+}
+
+/* A replay cannot know which old versions have finished. One that closes a circle must have, in a run whose
+ * history this is, so there it is dropped. */
+static bool arrange(struct draft *draft) {
+    bool *on_circle = alloc_zeroed(draft->roster->count, sizeof *on_circle), ok = false, again = true;
+    while (again && !(ok = roster_arrange(draft->roster, catalog_size(draft->book->catalog), on_circle))) {
+        again = false;
+        for (size_t i = 0; i < draft->roster->count && !draft->book->setup->live; i++) {
+            if (!on_circle[i] || !draft->roster->members[i].retiring) continue;
+            draft->roster->members[i].rule = NULL;
+            again = true;
+        }
+        sweep(draft);
+    }
+    if (!ok) report_circle(draft, on_circle);
+    free(on_circle);
+    return ok;
+}
+
+/* A declaration gives its value only when it is new, so putting a text again undoes no `set`. */
+static void declare(const struct draft *draft, const struct declaration *declaration) {
+    struct text text = source_slice(declaration->source, declaration->span);
+    const char *before = g_hash_table_lookup(draft->book->declared, declaration->variable);
+    if (before && text_is(text, before)) return;
+    g_hash_table_insert(draft->book->declared, (void *)declaration->variable,
+                        g_strndup(text.data, text.size));
+    if (declaration->variable->kind != VARIABLE_TABLE)
+        update_add_edit(draft->update, declaration->variable, declaration->values, declaration->value_count);
+}
+
+static void release_rules(void *item) {
+    const struct roster *roster = item;
+    for (size_t i = 0; i < roster->count; i++) rule_release(roster->members[i].rule);
+}
+
+static void start_draft(struct draft *draft, size_t additions) {
+    const struct roster *before = draft->book->roster;
+    size_t room = before->count + additions;
+    draft->roster = arena_alloc(draft->update->arena, sizeof *draft->roster);
+    draft->roster->members = arena_alloc(draft->update->arena, room * sizeof *before->members);
+    draft->current = alloc_zeroed(catalog_size(draft->book->catalog), sizeof(struct member *));
+    draft->slot_taken = alloc_zeroed(room, sizeof *draft->slot_taken);
+    for (size_t i = 0; i < before->count; i++) {
+        const struct member *member = &before->members[i];
+        if (member->slot < room) draft->slot_taken[member->slot] = true;
+        if (!g_hash_table_contains(draft->book->finished, GUINT_TO_POINTER(member->serial)))
+            draft->roster->members[draft->roster->count++] = *member;
+    }
+    index_members(draft);
+}
+
+bool book_change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
+                       struct diagnostics *diagnostics) {
+    struct draft draft = {.book = book, .update = update, .diagnostics = diagnostics};
+    size_t count = changes->put ? changes->put->count : 0;
+    start_draft(&draft, count);
+    for (size_t i = 0; i < changes->deleted_count; i++)
+        strike(&draft, catalog_find(book->catalog, changes->deleted[i], true));
+    for (size_t i = 0; i < count; i++) put(&draft, changes->put->rules[i], changes->drop);
+    sweep(&draft);
+    check_mentions(&draft);
+    bool ok = !diagnostics->errors && arrange(&draft);
+    if (ok) {
+        for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++)
+            declare(&draft, &changes->put->declarations[i]);
+        for (size_t i = 0; i < draft.roster->count; i++) rule_retain(draft.roster->members[i].rule);
+        arena_own(update->arena, draft.roster, release_rules);
+        update->roster = draft.roster;
+    }
+    free(draft.current);
+    free(draft.slot_taken);
+    return ok;
+}

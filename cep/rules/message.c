@@ -1,0 +1,326 @@
+#include "cep/rules/message.h"
+
+#include <inttypes.h>
+
+#include "base/data/number.h"
+#include "cep/rules/files.h"
+#include "cep/rules/tables.h"
+#include "connectors/file/records.h"
+
+struct reading {
+    struct book *book;
+    struct update *update;
+    json_t *message;
+    struct diagnostics *diagnostics;
+};
+
+json_t *message_parse(struct text text, event_time *at, struct diagnostics *diagnostics) {
+    json_error_t fault = {.text = "it is larger than 16 MiB"};
+    text = text_without_bom(text);
+    json_t *message =
+        text.size > MESSAGE_BYTES_MAX
+            ? NULL
+            : json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+    const json_t *time = json_object_get(message, "at");
+    *at = TIME_MIN;
+    if (!message) {
+        diagnose_plain(diagnostics, "it is not valid JSON: %s", fault.text);
+    } else if (!json_is_object(message)) {
+        diagnose_plain(diagnostics, "it is not a JSON object");
+    } else if (time && !json_is_null(time) &&
+               timestamp_read(&(struct time_style){0}, value_from_json(time), at) != TIMESTAMP_OK) {
+        diagnose_plain(diagnostics, "`at` is not a time like 2026-01-05T10:00:00Z");
+    } else {
+        return message;
+    }
+    json_decref(message);
+    return NULL;
+}
+
+static const char *string_member(const struct reading *reading, const char *name) {
+    const char *string = json_string_value(json_object_get(reading->message, name));
+    if (!string) diagnose_plain(reading->diagnostics, "it needs `%s`, as a string", name);
+    return string;
+}
+
+static void report_unknown(const struct reading *reading, const char *what, struct nearest nearest) {
+    struct text word = text_head(nearest.word, 80);
+    if (nearest.best) {
+        diagnose_plain(reading->diagnostics, "there is no %s `%.*s`; did you mean `%s`?", what,
+                       (int)word.size, word.data, nearest.best);
+    } else {
+        diagnose_plain(reading->diagnostics, "there is no %s `%.*s`", what, (int)word.size, word.data);
+    }
+}
+
+static bool is_of_kind(const struct reading *reading, const struct variable *variable,
+                       enum variable_kind kind) {
+    if (kind == VARIABLE_RULE) return variable->kind == kind && book_find(reading->book, variable->name);
+    return variable->kind == kind || (kind == VARIABLE_PARAM && variable->kind == VARIABLE_SET);
+}
+
+/* Accepts a NULL name. A set counts as a param. */
+static const struct variable *find(const struct reading *reading, const char *name, enum variable_kind kind) {
+    if (!name) return NULL;
+    const struct catalog *catalog = reading->book->catalog;
+    const struct variable *variable = catalog_find(catalog, name + (*name == '$'), kind == VARIABLE_RULE);
+    if (variable && is_of_kind(reading, variable, kind)) return variable;
+    struct nearest nearest = {.word = text_of(name)};
+    for (uint32_t i = 0; i < catalog_size(catalog); i++) {
+        if (is_of_kind(reading, catalog_at(catalog, i), kind))
+            nearest_offer(&nearest, catalog_at(catalog, i)->name);
+    }
+    report_unknown(reading, variable_kind_name(kind), nearest);
+    return NULL;
+}
+
+static const struct variable *find_member(const struct reading *reading, enum variable_kind kind) {
+    return find(reading, string_member(reading, variable_kind_name(kind)), kind);
+}
+
+/* Sources route for a new rule from the moment that they hear of it, so a far time would only cost. */
+static bool change_rules(const struct reading *reading, const struct rule_changes *changes) {
+    if (reading->book->setup->live && reading->update->at > clock_wall(clock_system())) {
+        return diagnose_plain(reading->diagnostics,
+                              "a rule cannot be put or deleted at a future time; put it `disabled` now, and "
+                              "schedule an `enable`, or schedule a `disable`");
+    }
+    return book_change_rules(reading->book, reading->update, changes, reading->diagnostics);
+}
+
+static bool read_put(const struct reading *reading) {
+    const json_t *state = json_object_get(reading->message, "state"),
+                 *names = json_object_get(reading->message, "delete");
+    const char *source = string_member(reading, "source"),
+               **deleted = arena_alloc(reading->update->arena, json_array_size(names) * sizeof *deleted);
+    bool drop = json_is_string(state) && strcmp(json_string_value(state), "drop") == 0;
+    if (state && !drop) diagnose_plain(reading->diagnostics, "`state` can only be \"drop\"");
+    if (names && !json_is_array(names))
+        diagnose_plain(reading->diagnostics, "`delete` is a list of rules' names");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        const struct variable *rule = find(reading, name ? name : "", VARIABLE_RULE);
+        deleted[i] = rule ? rule->name : NULL;
+    }
+    if (!source || reading->diagnostics->errors) return false;
+    struct ruleset *rules = ruleset_new(reading->book->catalog);
+    ruleset_parse(rules, &(struct source){"source", text_of(source)}, reading->diagnostics);
+    if (ruleset_compile(rules, reading->diagnostics))
+        rules_check_streams(reading->book, rules, reading->diagnostics);
+    if (!reading->diagnostics->errors && !rules->count && !rules->declaration_count && !names)
+        diagnose_plain(reading->diagnostics, "`source` holds no rule, param or table");
+    bool ok = !reading->diagnostics->errors &&
+              change_rules(reading, &(struct rule_changes){rules, deleted, json_array_size(names), drop});
+    ruleset_free(rules);
+    return ok;
+}
+
+static void add_row(const struct reading *reading, const struct variable *table, const struct buffer *key,
+                    const struct buffer *cells) {
+    struct arena *arena = reading->update->arena;
+    update_add_edit(reading->update, table, NULL, 0)->row =
+        (struct row_change){.key = {arena_copy(arena, buffer_text(key).data, key->size), key->size},
+                            .cells = {arena_copy(arena, buffer_text(cells).data, cells->size), cells->size}};
+}
+
+static bool read_delete(const struct reading *reading) {
+    if (!json_object_get(reading->message, "table")) {
+        const struct variable *rule = find_member(reading, VARIABLE_RULE);
+        return rule &&
+               change_rules(reading, &(struct rule_changes){.deleted = &rule->name, .deleted_count = 1});
+    }
+    const struct variable *table = find_member(reading, VARIABLE_TABLE);
+    struct value value = value_from_json(json_object_get(reading->message, "key"));
+    if (json_object_get(reading->message, "rule"))
+        return diagnose_plain(reading->diagnostics, "it deletes either a `rule`, or a `key` of a `table`");
+    if (table && value.type == VALUE_NULL)
+        return diagnose_plain(reading->diagnostics, "it needs `key`, as a string or a number");
+    struct buffer key = {0};
+    value_write_plain(&key, value);
+    if (table) add_row(reading, table, &key, &(struct buffer){0});
+    buffer_fini(&key);
+    return table != NULL;
+}
+
+static bool read_upsert(const struct reading *reading) {
+    const struct variable *table = find_member(reading, VARIABLE_TABLE);
+    struct buffer key = {0}, cells = {0};
+    struct error err;
+    bool ok = table && (row_from_json(table, json_object_get(reading->message, "row"), &key, &cells, &err) ||
+                        diagnose_plain(reading->diagnostics, "`row`: %s", err.message));
+    if (ok) add_row(reading, table, &key, &cells);
+    buffer_fini(&key);
+    buffer_fini(&cells);
+    return ok;
+}
+
+/* Whoever may write to the control topic may not name files, so this is for a control file alone. */
+static bool read_load(const struct reading *reading) {
+    const char *control_file = reading->book->setup->control_file;
+    if (!control_file) return diagnose_plain(reading->diagnostics, "`load` works only in a --control file");
+    const struct variable *table = find_member(reading, VARIABLE_TABLE);
+    const char *file = string_member(reading, "file");
+    if (!table || !file) return false;
+    char *folder = g_path_get_dirname(control_file),
+         *path = g_build_filename(*file == '/' ? "/" : folder, file, NULL);
+    struct table_loader loader;
+    struct error err;
+    table_loader_init(&loader, reading->book, table);
+    bool ok =
+        table_loader_read(&loader, path, &err) || diagnose_plain(reading->diagnostics, "%s", err.message);
+    table_loader_finish(&loader, ok ? reading->update : NULL);
+    g_free(path);
+    g_free(folder);
+    return ok;
+}
+
+static bool read_switch(const struct reading *reading) {
+    const struct variable *rule = find_member(reading, VARIABLE_RULE);
+    reading->update->may_drop = strcmp(string_member(reading, "op"), "disable") == 0;
+    if (rule)
+        update_add_edit(reading->update, rule,
+                        (struct value[]){value_of(VALUE_BOOL, !reading->update->may_drop)}, 1);
+    return rule != NULL;
+}
+
+static bool read_members(const struct reading *reading, const struct variable *set, const json_t *list) {
+    struct value *members = arena_alloc(reading->update->arena, json_array_size(list) * sizeof *members);
+    bool ok = json_is_array(list);
+    for (size_t i = 0; ok && i < json_array_size(list); i++)
+        ok = (members[i] = value_from_json(json_array_get(list, i))).type != VALUE_NULL;
+    if (ok) update_add_edit(reading->update, set, members, json_array_size(list));
+    return ok || diagnose_plain(reading->diagnostics,
+                                "$%s is a set, so `value` is a list of strings or numbers", set->name);
+}
+
+/* A value of the wrong type would make every comparison false, and silence the rules that read it. */
+static const char *fit(const struct variable *param, struct value *value) {
+    event_time duration = 0;
+    if (value->type == VALUE_NULL) return NULL;
+    if (value_is_number((struct value){.type = param->type})) return number_from(value) ? NULL : "a number";
+    if (param->type == VALUE_BOOL) return value->type == VALUE_BOOL ? NULL : "true or false";
+    if (param->type != VALUE_DURATION) return NULL;
+    if (value->type != VALUE_STRING || !duration_parse(value_text(*value), &duration))
+        return "a duration such as \"5m\"";
+    *value = value_of(VALUE_DURATION, duration);
+    return NULL;
+}
+
+static bool read_set(const struct reading *reading) {
+    const struct variable *param = find_member(reading, VARIABLE_PARAM);
+    const json_t *json = json_object_get(reading->message, "value");
+    if (!param) return false;
+    if (param->kind == VARIABLE_SET) return read_members(reading, param, json);
+    struct value value = value_from_json(json);
+    const char *wanted = value.type == VALUE_NULL && !json_is_null(json)
+                             ? "a string, a number, true, false or null"
+                             : fit(param, &value);
+    if (wanted)
+        return diagnose_plain(reading->diagnostics, "the `value` of $%s must be %s", param->name, wanted);
+    update_add_edit(reading->update, param, &value, 1);
+    return true;
+}
+
+static const struct operation {
+    const char *name;
+    bool (*read)(const struct reading *reading);
+    const char *members[7];
+} operations[] = {
+    {"put", read_put, {"op", "id", "at", "source", "state", "delete"}},
+    {"delete", read_delete, {"op", "id", "at", "rule", "table", "key"}},
+    {"enable", read_switch, {"op", "id", "at", "rule"}},
+    {"disable", read_switch, {"op", "id", "at", "rule"}},
+    {"set", read_set, {"op", "id", "at", "param", "value"}},
+    {"upsert", read_upsert, {"op", "id", "at", "table", "row"}},
+    {"load", read_load, {"op", "id", "at", "table", "file"}},
+};
+
+static bool has_only_known_members(const struct reading *reading, const struct operation *operation) {
+    for (void *at = json_object_iter(reading->message); at;
+         at = json_object_iter_next(reading->message, at)) {
+        if (g_strv_contains(operation->members, json_object_iter_key(at))) continue;
+        struct nearest nearest = {.word = text_of(json_object_iter_key(at))};
+        for (const char *const *name = operation->members; *name; name++) nearest_offer(&nearest, *name);
+        report_unknown(reading, "member", nearest);
+        return false;
+    }
+    return true;
+}
+
+static bool read_operation(const struct reading *reading) {
+    const char *name = string_member(reading, "op");
+    if (!name) return false;
+    struct nearest nearest = {.word = text_of(name)};
+    for (const struct operation *operation = operations; operation < operations + COUNT_OF(operations);
+         operation++) {
+        if (strcmp(name, operation->name) == 0)
+            return has_only_known_members(reading, operation) && operation->read(reading);
+        nearest_offer(&nearest, operation->name);
+    }
+    report_unknown(reading, "op", nearest);
+    return false;
+}
+
+struct update *message_commit(struct book *book, json_t *message, event_time at, const char *origin,
+                              struct diagnostics *diagnostics) {
+    struct update *update = book_begin(book, at, origin);
+    update->message = json_incref(message);
+    if (!read_operation(&(struct reading){book, update, message, diagnostics})) {
+        book_abandon(book, update);
+        return NULL;
+    }
+    if (diagnostics->warnings)
+        update->warnings = arena_printf(update->arena, "%s", buffer_string(&diagnostics->text));
+    book_commit(book, update);
+    return update;
+}
+
+/* ---- A control file. */
+
+struct line {
+    event_time at;
+    uint64_t number;
+    json_t *message;
+};
+
+static int by_time(const void *left, const void *right) {
+    const struct line *a = left, *b = right;
+    return a->at != b->at ? (a->at > b->at) - (a->at < b->at)
+                          : (a->number > b->number) - (a->number < b->number);
+}
+
+static void conclude(const struct setup *setup, uint64_t line, struct diagnostics *diagnostics,
+                     uint64_t *rejected) {
+    const char *text = diagnostics_plain_text(diagnostics);
+    if (*text)
+        fprintf(setup->log.file, "%s:%" PRIu64 ": %s: %s\n", setup->control_file, line,
+                diagnostics->errors ? "rejected" : "accepted", text);
+    *rejected += diagnostics->errors > 0;
+    diagnostics_fini(diagnostics);
+}
+
+bool control_file_load(struct book *book, uint64_t *rejected, struct error *err) {
+    GArray *lines = g_array_new(false, false, sizeof(struct line));
+    struct diagnostics diagnostics = {0};
+    struct records records;
+    struct text text;
+    enum record_result result =
+        records_open(&records, book->setup->control_file, NULL, NULL, err) ? RECORD_READ : RECORD_FAILED;
+    while (result != RECORD_FAILED && (result = records_await(&records, &text, err)) != RECORD_END) {
+        struct line line = {.number = records.line};
+        if (result == RECORD_BAD) diagnose_plain(&diagnostics, "%s", text.data);
+        if (result == RECORD_READ && (line.message = message_parse(text, &line.at, &diagnostics)))
+            g_array_append_vals(lines, &line, 1);
+        conclude(book->setup, line.number, &diagnostics, rejected);
+    }
+    records_close(&records);
+    g_array_sort(lines, by_time);
+    for (guint i = 0; i < lines->len; i++) {
+        const struct line *line = &g_array_index(lines, struct line, i);
+        message_commit(book, line->message, line->at, "", &diagnostics);
+        conclude(book->setup, line->number, &diagnostics, rejected);
+        json_decref(line->message);
+    }
+    g_array_unref(lines);
+    return result == RECORD_END;
+}

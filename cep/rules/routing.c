@@ -1,0 +1,70 @@
+/* Builds what tasks need to decode and route events. */
+#include "cep/rules/book.h"
+
+struct gathering {
+    struct routing *routing;
+    GHashTable *rules, *serials, *fields;
+    GArray *members;
+    bool *kept;
+};
+
+static void gather(struct gathering *gathering, const struct member *member) {
+    const struct rule *rule = member->rule;
+    if (g_hash_table_add(gathering->serials, GUINT_TO_POINTER(member->serial)))
+        g_array_append_vals(gathering->members, member, 1);
+    if (!g_hash_table_add(gathering->rules, (void *)rule)) return;
+    arena_own(gathering->routing->arena, (void *)rule_retain(rule), (void (*)(void *))rule_release);
+    for (size_t i = 0; i < rule->named.count; i++)
+        g_hash_table_add(gathering->fields, (void *)rule->named.items[i]);
+    for (size_t i = 0; i < rule->kept.count; i++) gathering->kept[rule->kept.items[i]->slot] = true;
+}
+
+static void gather_time_fields(const struct book *book, GHashTable *fields) {
+    for (size_t i = 0; i < book->setup->stream_count; i++) {
+        const char *names[TIME_FIELDS_MAX];
+        for (size_t j = 0, count = stream_time_fields(book->setup->streams[i], names); j < count; j++) {
+            g_hash_table_add(fields, schema_add_dotted(catalog_schema(book->catalog), names[j]));
+        }
+    }
+}
+
+static struct stream_list list_streams(const struct book *book, struct arena *arena) {
+    uint32_t inputs = (uint32_t)book->setup->stream_count, count = inputs + catalog_size(book->catalog);
+    const char **names = arena_alloc(arena, count * sizeof *names);
+    for (uint32_t i = 0; i < count; i++)
+        names[i] = i < inputs ? book->setup->stream_names[i] : catalog_at(book->catalog, i - inputs)->name;
+    return (struct stream_list){names, inputs, count};
+}
+
+struct routing *routing_new(const struct book *book, const GPtrArray *rosters) {
+    struct arena *arena = arena_new();
+    struct routing *routing = arena_alloc(arena, sizeof *routing);
+    *routing = (struct routing){.arena = arena, .streams = list_streams(book, arena)};
+    struct gathering gathering = {routing,
+                                  g_hash_table_new(NULL, NULL),
+                                  g_hash_table_new(NULL, NULL),
+                                  g_hash_table_new(NULL, NULL),
+                                  g_array_new(false, false, sizeof(struct member)),
+                                  NULL};
+    gather_time_fields(book, gathering.fields);
+    routing->kept = gathering.kept = arena_alloc(arena, schema_size(catalog_schema(book->catalog)));
+    for (guint i = rosters->len; i--;) {
+        const struct roster *roster = g_ptr_array_index(rosters, i);
+        for (size_t j = 0; j < roster->count; j++) gather(&gathering, &roster->members[j]);
+    }
+    guint field_count = 0;
+    void **fields = g_hash_table_get_keys_as_array(gathering.fields, &field_count);
+    routing->lookup = lookup_new((const struct field *const *)fields, field_count, arena);
+    routing->plan =
+        route_plan_new((void *)gathering.members->data, gathering.members->len, routing->streams, arena);
+    g_free(fields);
+    g_hash_table_unref(gathering.rules);
+    g_hash_table_unref(gathering.serials);
+    g_hash_table_unref(gathering.fields);
+    g_array_unref(gathering.members);
+    return routing;
+}
+
+void routing_release(struct routing *routing) {
+    if (!--routing->references) arena_free(routing->arena);
+}

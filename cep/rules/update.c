@@ -1,0 +1,24 @@
+#include "cep/rules/update.h"
+
+const struct broadcast_type update_offered = {.name = "update offered",
+                                              .plain_size = sizeof(struct update_offer)};
+const struct broadcast_type update_timed = {.name = "update timed",
+                                            .plain_size = sizeof(struct update_report)};
+const struct broadcast_type update_applied = {.name = "update applied",
+                                              .plain_size = sizeof(struct update_report)};
+const struct broadcast_type member_finished = {.name = "member finished",
+                                               .plain_size = sizeof(struct update_report)};
+
+struct edit *update_add_edit(struct update *update, const struct variable *variable,
+                             const struct value *values, size_t count) {
+    struct value *copies = arena_alloc(update->arena, count * sizeof *values);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = values[i];
+        if (value_has_text(values[i]))
+            copies[i].text = arena_copy(update->arena, values[i].text, values[i].size);
+    }
+    update->edits = arena_extend(update->arena, update->edits, update->edit_count, sizeof *update->edits);
+    update->edits[update->edit_count] =
+        (struct edit){.variable = variable, .values = copies, .value_count = count};
+    return &update->edits[update->edit_count++];
+}

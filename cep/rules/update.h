@@ -1,0 +1,67 @@
+/* A change to what a job does, compiled and ready to apply. The coordinator owns it, and keeps it until no
+ * task can need it any more. */
+#ifndef WEIR_CEP_RULES_UPDATE_H
+#define WEIR_CEP_RULES_UPDATE_H
+
+#include "connectors/format/lookup.h"
+#include "patterns/live/rows.h"
+#include "patterns/route/plan.h"
+#include "streams/broadcast.h"
+
+/* What a task needs to decode and route events for every member that is in force anywhere, or is about to be.
+ */
+struct routing {
+    struct arena *arena;
+    uint32_t references;
+    const struct lookup *lookup;
+    const bool *kept; /* By slot. */
+    const struct route_plan *plan;
+    struct stream_list streams;
+};
+
+/* A param's or a switch's one value, all of a set's members, or a change to a table. */
+struct edit {
+    const struct variable *variable;
+    const struct value *values;
+    size_t value_count;
+    struct row_change row;
+};
+
+struct update {
+    struct arena *arena;
+    uint64_t number;
+    event_time at;           /* The earliest time that it may be given; TIME_MIN if it asks for none. */
+    struct roster *roster;   /* NULL if the rules stay as they are. */
+    struct routing *routing; /* There with a roster. */
+    struct edit *edits;
+    size_t edit_count;
+
+    /* The coordinator's own. */
+    struct json_t *message; /* As the history has it; NULL if it changes nothing that can be seen. */
+    const char *origin, *warnings;
+    bool may_drop, is_quiet;
+    event_time time;
+    uint32_t catalog_size;
+};
+
+/* From the coordinator to route, and from there to match with `time` raised to what the source has reached.
+ */
+struct update_offer {
+    struct update *update;
+    event_time time;
+};
+
+/* From match to the coordinator. */
+struct update_report {
+    uint64_t number; /* Of the update, or the serial of a member that has finished. */
+    event_time time;
+    uint64_t dropped;
+};
+
+extern const struct broadcast_type update_offered, update_timed, update_applied, member_finished;
+
+/* The pointer lasts until the next edit is added. */
+struct edit *update_add_edit(struct update *update, const struct variable *variable,
+                             const struct value *values, size_t count);
+
+#endif

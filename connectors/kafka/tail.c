@@ -1,0 +1,142 @@
+#include "connectors/kafka/tail.h"
+
+#include <inttypes.h>
+
+#include "base/memory/arena.h"
+#include "connectors/kafka/consumer.h"
+
+struct followed {
+    int64_t next, first_end; /* The second is -1 until it is known. */
+};
+
+struct followed_topic {
+    struct followed *partitions;
+    int32_t count, started;
+    bool seen;
+    rd_kafka_resp_err_t error;
+};
+
+struct tail {
+    struct arena *arena;
+    const char *const *names;
+    const struct log *log;
+    struct consumer consumer;
+    struct followed_topic *topics;
+    rd_kafka_message_t *message;
+    struct log_limit errors;
+};
+
+struct tail *tail_open(const struct properties *properties, const char *const *topics, size_t count,
+                       const struct log *log, struct error *err) {
+    struct arena *arena = arena_new();
+    struct tail *tail = arena_alloc(arena, sizeof *tail);
+    *tail = (struct tail){.arena = arena,
+                          .names = topics,
+                          .log = log,
+                          .topics = arena_alloc(arena, count * sizeof *tail->topics)};
+    if (consumer_open(&tail->consumer,
+                      &(struct probe_settings){properties, log, topics, count, 0, 1, clock_system()}, err))
+        return tail;
+    tail_close(tail);
+    return NULL;
+}
+
+void tail_close(struct tail *tail) {
+    if (!tail) return;
+    if (tail->message) rd_kafka_message_destroy(tail->message);
+    for (size_t i = 0; i < tail->consumer.topic_count; i++) {
+        for (int32_t id = 0; id < tail->topics[i].started; id++)
+            rd_kafka_consume_stop(tail->consumer.topics[i], id);
+    }
+    consumer_close(&tail->consumer);
+    arena_free(tail->arena);
+}
+
+static void extend(struct tail *tail, struct followed_topic *topic, int32_t count) {
+    while (topic->count < count) {
+        topic->partitions =
+            arena_extend(tail->arena, topic->partitions, (size_t)topic->count, sizeof *topic->partitions);
+        topic->partitions[topic->count++] = (struct followed){RD_KAFKA_OFFSET_BEGINNING, -1};
+    }
+}
+
+static void observe(struct tail *tail, size_t index, const struct topic_sighting *seen) {
+    struct followed_topic *topic = &tail->topics[index];
+    bool missing = seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    if (seen->error && seen->error != topic->error) {
+        log_write(tail->log, LOG_WARNING, "topic %s %s: %s", tail->names[index],
+                  missing ? "counts as empty until it exists" : "cannot be read",
+                  rd_kafka_err2str(seen->error));
+    }
+    topic->error = seen->error;
+    topic->seen |= !seen->error || missing;
+    extend(tail, topic, seen->partition_count);
+    for (int32_t id = 0; id < seen->partition_count; id++) {
+        struct followed *partition = &topic->partitions[id];
+        if (partition->first_end < 0) partition->first_end = seen->ends[id];
+        if (id == topic->started)
+            rd_kafka_consume_start_queue(tail->consumer.topics[index], topic->started++, partition->next,
+                                         tail->consumer.queue);
+    }
+}
+
+/* False unless the message is a record. */
+static bool take(struct tail *tail, const rd_kafka_message_t *message, struct tail_record *record) {
+    size_t index = consumer_topic_of(&tail->consumer, message);
+    struct followed *partition =
+        index < tail->consumer.topic_count && message->partition < tail->topics[index].count
+            ? &tail->topics[index].partitions[message->partition]
+            : NULL;
+    if (partition && !message->err) {
+        partition->next = message->offset + 1;
+        *record = (struct tail_record){index,
+                                       message->partition,
+                                       message->offset,
+                                       {message->key, message->key_len},
+                                       {message->payload, message->len}};
+        return true;
+    }
+    if (partition && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        partition->next = message->offset;
+    } else if (partition && consumer_lost_offset(message)) {
+        log_write(tail->log, LOG_ERROR,
+                  "%s[%d] no longer has offset %" PRId64 "; reading goes on from the earliest that is left",
+                  tail->names[index], message->partition, partition->next);
+        rd_kafka_consume_stop(message->rkt, message->partition);
+        rd_kafka_consume_start_queue(message->rkt, message->partition,
+                                     partition->next = RD_KAFKA_OFFSET_BEGINNING, tail->consumer.queue);
+    } else {
+        log_limited(tail->log, &tail->errors, "kafka: %s", rd_kafka_message_errstr(message));
+    }
+    return false;
+}
+
+bool tail_next(struct tail *tail, struct tail_record *record) {
+    for (;;) {
+        if (tail->message) rd_kafka_message_destroy(tail->message);
+        if (!consumer_read(&tail->consumer, &tail->message, 1)) break;
+        if (take(tail, tail->message, record)) return true;
+    }
+    tail->message = NULL;
+    const struct sighting *sighting = probe_take(tail->consumer.probe);
+    for (size_t i = 0; sighting && i < tail->consumer.topic_count; i++)
+        observe(tail, i, &sighting->topics[i]);
+    return false;
+}
+
+int tail_fd(const struct tail *tail) {
+    return tail->consumer.wake_fd;
+}
+
+bool tail_caught_up(const struct tail *tail) {
+    for (const struct followed_topic *topic = tail->topics; topic < tail->topics + tail->consumer.topic_count;
+         topic++) {
+        for (int32_t id = 0; id < topic->started; id++) {
+            if (topic->partitions[id].first_end < 0 ||
+                topic->partitions[id].next < topic->partitions[id].first_end)
+                return false;
+        }
+        if (!topic->seen) return false;
+    }
+    return true;
+}

@@ -1,0 +1,31 @@
+/* Follows whole topics from their start, record by record, with no notion of event time: for control messages
+ * and the rows of tables. A topic that does not exist counts as empty. A tail belongs to one thread at a
+ * time. */
+#ifndef WEIR_CONNECTORS_KAFKA_TAIL_H
+#define WEIR_CONNECTORS_KAFKA_TAIL_H
+
+#include "base/text/text.h"
+#include "connectors/kafka/client.h"
+
+/* Borrowed until the next. The value's data is NULL in a tombstone. */
+struct tail_record {
+    size_t topic;
+    int32_t partition;
+    int64_t offset;
+    struct text key, value;
+};
+
+struct tail;
+
+/* Borrows its arguments. */
+struct tail *tail_open(const struct properties *properties, const char *const *topics, size_t count,
+                       const struct log *log, struct error *err);
+/* Accepts NULL. */
+void tail_close(struct tail *tail);
+/* False if there is none for now. Then tail_fd() becomes readable when there may be one. */
+bool tail_next(struct tail *tail, struct tail_record *record);
+int tail_fd(const struct tail *tail);
+/* Whether it has returned all that the topics held when it first reached the cluster. */
+bool tail_caught_up(const struct tail *tail);
+
+#endif

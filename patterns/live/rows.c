@@ -1,0 +1,237 @@
+#include "patterns/live/rows.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/containers/hash.h"
+#include "base/containers/table.h"
+
+/* It is followed by its key, and then its cells. */
+struct row {
+    uint32_t key_size, cells_size;
+};
+
+/* When something was done, and how many things had been done before it. */
+struct stamp {
+    event_time time;
+    uint64_t order;
+};
+
+struct version {
+    struct stamp stamp;
+    struct version *older;
+    struct row row;
+};
+
+struct edition {
+    struct stamp stamp;
+    struct edition *older;
+    struct arena *arena;
+    struct table by_key; /* Of struct row. */
+};
+
+struct rows {
+    pthread_rwlock_t lock;
+    struct edition *editions;
+    struct table changes; /* Of the struct row in each key's newest version. */
+    uint64_t order;
+    size_t untidy; /* How much may have become invisible. */
+};
+
+/* A cell is its name and a NUL, its type in one byte, and then 8 bytes, or a text after its size in 4. */
+void cells_pack(struct buffer *cells, struct text name, struct value value) {
+    buffer_add(cells, name.data, strnlen(name.data, name.size));
+    buffer_add(cells, (char[]){0, (char)value.type}, 2);
+    if (value_has_text(value)) {
+        buffer_add(cells, &value.size, sizeof value.size);
+        buffer_add_text(cells, value_text(value));
+    } else {
+        buffer_add(cells, &value.big, sizeof value.big);
+    }
+}
+
+static struct text key_of(const struct row *row) {
+    return (struct text){(const char *)(row + 1), row->key_size};
+}
+
+static struct value cell_of(const struct row *row, const char *name) {
+    for (const char *at = key_of(row).data + row->key_size, *end = at + row->cells_size; at < end;) {
+        bool found = strcmp(at, name) == 0;
+        at += strlen(at) + 2;
+        struct value value = {.type = (enum value_type)at[-1]};
+        if (value_has_text(value)) {
+            memcpy(&value.size, at, sizeof value.size);
+            value.text = at + sizeof value.size;
+            at = value.text + value.size;
+        } else {
+            memcpy(&value.big, at, sizeof value.big);
+            at += sizeof value.big;
+        }
+        if (found) return value;
+    }
+    return value_null();
+}
+
+static struct row *fill_row(struct row *row, struct text key, struct text cells) {
+    *row = (struct row){(uint32_t)key.size, (uint32_t)cells.size};
+    if (key.size) memcpy(row + 1, key.data, key.size);
+    if (cells.size) memcpy((char *)(row + 1) + key.size, cells.data, cells.size);
+    return row;
+}
+
+static struct row *find_row(const struct table *table, struct text key, uint64_t hash) {
+    struct row *row = NULL;
+    for (size_t at = table_first(table, hash); (row = table_next(table, hash, &at));) {
+        if (text_equal(key_of(row), key)) break;
+    }
+    return row;
+}
+
+/* Returns the row that it replaces, or NULL. */
+static struct row *put_row(struct table *table, struct row *row) {
+    uint64_t hash = hash_bytes(row + 1, row->key_size);
+    struct row *replaced = find_row(table, key_of(row), hash);
+    if (replaced) table_remove(table, hash, replaced);
+    table_add(table, hash, row);
+    return replaced;
+}
+
+static struct version *version_of(struct row *row) {
+    return row ? (struct version *)((char *)row - offsetof(struct version, row)) : NULL;
+}
+
+struct edition *edition_new(void) {
+    struct arena *arena = arena_new();
+    struct edition *edition = arena_alloc(arena, sizeof *edition);
+    edition->arena = arena;
+    return edition;
+}
+
+void edition_free(struct edition *edition) {
+    while (edition) {
+        struct edition *older = edition->older;
+        table_fini(&edition->by_key);
+        arena_free(edition->arena);
+        edition = older;
+    }
+}
+
+bool edition_add(struct edition *edition, struct text key, struct text cells) {
+    return !put_row(
+        &edition->by_key,
+        fill_row(arena_alloc(edition->arena, sizeof(struct row) + key.size + cells.size), key, cells));
+}
+
+size_t edition_size(const struct edition *edition) {
+    return edition->by_key.count;
+}
+
+struct rows *rows_new(void) {
+    struct rows *rows = alloc_bytes(sizeof *rows);
+    *rows =
+        (struct rows){.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP, .editions = edition_new()};
+    rows->editions->stamp.time = TIME_MIN;
+    return rows;
+}
+
+static void free_versions(struct version *version) {
+    while (version) {
+        struct version *older = version->older;
+        free(version);
+        version = older;
+    }
+}
+
+void rows_free(struct rows *rows) {
+    if (!rows) return;
+    for (size_t i = 0; i < rows->changes.capacity; i++)
+        free_versions(version_of(rows->changes.slots[i].item));
+    table_fini(&rows->changes);
+    edition_free(rows->editions);
+    free(rows);
+}
+
+void rows_change(struct rows *rows, struct row_change *change, event_time time) {
+    pthread_rwlock_wrlock(&rows->lock);
+    if (!change->made && change->edition) {
+        change->edition->stamp = (struct stamp){time, ++rows->order};
+        change->edition->older = rows->editions;
+        rows->editions = change->edition;
+        rows->untidy += rows->changes.count + 1;
+        change->edition = NULL;
+    } else if (!change->made) {
+        struct version *version = alloc_bytes(sizeof *version + change->key.size + change->cells.size);
+        version->stamp = (struct stamp){time, ++rows->order};
+        version->older =
+            version_of(put_row(&rows->changes, fill_row(&version->row, change->key, change->cells)));
+        rows->untidy++;
+    }
+    change->made = true;
+    pthread_rwlock_unlock(&rows->lock);
+}
+
+static struct edition *edition_at(const struct rows *rows, event_time time) {
+    struct edition *edition = rows->editions;
+    while (edition->older && edition->stamp.time >= time) edition = edition->older;
+    return edition;
+}
+
+static struct version *version_at(struct version *version, event_time time) {
+    while (version && version->stamp.time >= time) version = version->older;
+    return version;
+}
+
+struct value rows_read(struct rows *rows, struct text key, const char *name, event_time time,
+                       struct arena *arena) {
+    uint64_t hash = hash_bytes(key.data, key.size);
+    pthread_rwlock_rdlock(&rows->lock);
+    const struct edition *edition = edition_at(rows, time);
+    const struct version *version = version_at(version_of(find_row(&rows->changes, key, hash)), time);
+    const struct row *row = version && version->stamp.order > edition->stamp.order
+                                ? &version->row
+                                : find_row(&edition->by_key, key, hash);
+    struct value value = !row || !row->cells_size ? value_null()
+                         : name                   ? cell_of(row, name)
+                                                  : value_of(VALUE_BOOL, true);
+    if (value_has_text(value)) value.text = arena_copy(arena, value.text, value.size);
+    pthread_rwlock_unlock(&rows->lock);
+    return value;
+}
+
+/* Returns how many of the key's versions are still to come. */
+static size_t tidy_key(struct table *kept, struct table_slot slot, const struct edition *edition,
+                       event_time horizon) {
+    struct version *newest = version_of(slot.item), *current = version_at(newest, horizon);
+    if (current) {
+        free_versions(current->older);
+        current->older = NULL;
+    }
+    bool needless =
+        current == newest &&
+        (current->stamp.order < edition->stamp.order ||
+         (!current->row.cells_size && !find_row(&edition->by_key, key_of(&current->row), slot.hash)));
+    if (needless) {
+        free(current);
+        return 0;
+    }
+    table_add(kept, slot.hash, slot.item);
+    return current != newest;
+}
+
+/* It visits every changed key, so it waits until a good part of them is worth the visit. */
+void rows_tidy(struct rows *rows, event_time horizon) {
+    pthread_rwlock_wrlock(&rows->lock);
+    struct edition *edition = edition_at(rows, horizon), *unseen = edition->older;
+    edition->older = NULL;
+    if (unseen || rows->untidy > rows->changes.count / 2) {
+        struct table all = rows->changes;
+        rows->changes = (struct table){0};
+        rows->untidy = 0;
+        for (size_t i = 0; i < all.capacity; i++) {
+            if (all.slots[i].item) rows->untidy += tidy_key(&rows->changes, all.slots[i], edition, horizon);
+        }
+        table_fini(&all);
+    }
+    pthread_rwlock_unlock(&rows->lock);
+    edition_free(unseen);
+}

@@ -1,0 +1,48 @@
+/* A table's rows, as of any time that a task may still ask about. One copy serves all tasks, behind a lock.
+ *
+ * An edition is a whole version, such as a file. Single changes lie over the editions, newest first:
+ *
+ *     changes:   key ─▶ row@9 ─▶ gone@7 ─▶ row@2
+ *     editions:  edition@5 ─▶ edition@0
+ */
+#ifndef WEIR_PATTERNS_LIVE_ROWS_H
+#define WEIR_PATTERNS_LIVE_ROWS_H
+
+#include "base/data/value.h"
+#include "base/memory/arena.h"
+#include "base/time/event_time.h"
+
+struct rows;
+struct edition;
+
+/* A row's cells are a run of bytes, made by calling this for each. Nested values have dotted names. */
+void cells_pack(struct buffer *cells, struct text name, struct value value);
+
+struct edition *edition_new(void);
+/* Accepts NULL. */
+void edition_free(struct edition *edition);
+/* False if it replaces a row of that key. */
+bool edition_add(struct edition *edition, struct text key, struct text cells);
+size_t edition_size(const struct edition *edition);
+
+/* One of three: a new edition, a row, or with no cells the removal of a key. */
+struct row_change {
+    struct edition *edition; /* The table takes it over, and sets this to NULL. */
+    struct text key, cells;
+    bool made;
+};
+
+struct rows *rows_new(void);
+/* Accepts NULL. */
+void rows_free(struct rows *rows);
+/* The change holds for times after `time`. Every task calls this for every change, in one order, and the
+ * first call makes it. */
+void rows_change(struct rows *rows, struct row_change *change, event_time time);
+/* A cell of the key's row, with its text copied to the arena. If `name` is NULL: true. Null if there is none.
+ */
+struct value rows_read(struct rows *rows, struct text key, const char *name, event_time time,
+                       struct arena *arena);
+/* Frees what no read at or after `horizon` can see. */
+void rows_tidy(struct rows *rows, event_time horizon);
+
+#endif

@@ -1,0 +1,103 @@
+/* How the matcher takes on, rewords, retires and drops rules. */
+#include <stdlib.h>
+
+#include "patterns/match/keyed.h"
+
+uint64_t instance_clear(struct matcher *matcher, struct instance *instance) {
+    uint64_t dropped = 0;
+    for (size_t i = 0; i < instance->keys.capacity; i++) {
+        struct keyed *keyed = instance->keys.slots[i].item;
+        if (!keyed) continue;
+        dropped += keyed->count + (keyed->queue ? keyed->queue->count : 0);
+        timers_set(&matcher->deadlines[instance->member.level], &keyed->deadline, TIME_MAX);
+        timers_set(&matcher->waiting, &keyed->waiting, TIME_MAX);
+        keyed_free(&matcher->work.pool, keyed);
+    }
+    table_fini(&instance->keys);
+    return dropped;
+}
+
+static void change_level(struct matcher *matcher, const struct instance *instance, uint32_t level) {
+    struct timers *from = &matcher->deadlines[instance->member.level];
+    for (size_t i = 0; i < instance->keys.capacity; i++) {
+        struct keyed *keyed = instance->keys.slots[i].item;
+        if (!keyed || !keyed->deadline.place) continue;
+        event_time due = from->heap[keyed->deadline.place - 1].due;
+        timers_set(from, &keyed->deadline, TIME_MAX);
+        timers_set(&matcher->deadlines[level], &keyed->deadline, due);
+    }
+}
+
+static bool keeps_more_fields(const struct rule *rule, const struct rule *before) {
+    for (size_t i = 0; i < rule->kept.count; i++) {
+        size_t j = 0;
+        while (j < before->kept.count && before->kept.items[j] != rule->kept.items[i]) j++;
+        if (j == before->kept.count) return true;
+    }
+    return false;
+}
+
+static void enlist(struct matcher *matcher, struct instance *instance, const struct member *member) {
+    if (instance->member.level != member->level) change_level(matcher, instance, member->level);
+    if (instance->member.rule != member->rule)
+        instance->may_lack_fields |= keeps_more_fields(member->rule, instance->member.rule);
+    instance->member = *member;
+    instance->starters = member->retiring ? 0 : member->rule->automaton.states[0].wants;
+    if (!member->retiring || instance->finished) return;
+    matcher->retiring = alloc_reserve(matcher->retiring, &matcher->retiring_capacity,
+                                      matcher->retiring_count + 1, sizeof(struct instance *));
+    matcher->retiring[matcher->retiring_count++] = instance;
+}
+
+uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
+    struct instance **before = matcher->instances;
+    size_t before_count = matcher->slot_count;
+    matcher->deadlines = alloc_reserve(matcher->deadlines, &matcher->level_capacity, roster->level_count,
+                                       sizeof *matcher->deadlines);
+    while (matcher->level_count < roster->level_count)
+        matcher->deadlines[matcher->level_count++] = (struct timers){0};
+    matcher->slot_count = matcher->retiring_count = 0;
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster->members[i].slot >= matcher->slot_count) matcher->slot_count = roster->members[i].slot + 1;
+    }
+    matcher->instances = alloc_zeroed(matcher->slot_count, sizeof(struct instance *));
+    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
+        struct instance *instance = member->slot < before_count ? before[member->slot] : NULL;
+        if (instance && instance->member.serial == member->serial) {
+            before[member->slot] = NULL;
+        } else {
+            instance = alloc_zeroed(1, sizeof *instance);
+            instance->member = *member;
+        }
+        enlist(matcher, matcher->instances[member->slot] = instance, member);
+    }
+    uint64_t dropped = 0;
+    for (size_t slot = 0; slot < before_count; slot++) {
+        if (before[slot]) dropped += instance_clear(matcher, before[slot]);
+        free(before[slot]);
+    }
+    free(before);
+    return dropped;
+}
+
+uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint32_t level) {
+    uint64_t dropped = 0;
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        struct instance *instance = matcher->instances[slot];
+        if (instance && instance->member.rule->variable == rule &&
+            (level == ANY_LEVEL || instance->member.level == level))
+            dropped += instance_clear(matcher, instance);
+    }
+    return dropped;
+}
+
+uint32_t matcher_take_finished(struct matcher *matcher) {
+    for (size_t i = 0; i < matcher->retiring_count; i++) {
+        struct instance *instance = matcher->retiring[i];
+        if (instance->keys.count) continue;
+        matcher->retiring[i] = matcher->retiring[--matcher->retiring_count];
+        instance->finished = true;
+        return instance->member.serial;
+    }
+    return 0;
+}

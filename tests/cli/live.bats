@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# Params, tables and updates.
+load common
+
+# Sends an update, which must be refused with these words and change nothing.
+refused() {
+    echo "$1" >c.jsonl
+    messages r.cep -i - --control c.jsonl <<<'{"ts":5,"n":7}'
+    [ "$status:$output" = 3:7 ]
+    says "c.jsonl:1: rejected: "
+    says "$2"
+}
+
+@test "a bad update is explained, and changes nothing" {
+    echo 'param limit = 1 param s = [] table t key k rule r { match e where n > $limit alert "{n}" } rule up { from rule r match e quiet }' >r.cep
+    refused 'nonsense' "not valid JSON"
+    refused '{"op":"sett"}' 'did you mean `set`?'
+    refused '{"op":"set","param":"limt","value":9}' 'did you mean `limit`?'
+    refused '{"op":"set","param":"limit","valeu":9}' 'did you mean `value`?'
+    refused '{"op":"set","param":"limit","value":"many"}' "must be a number"
+    refused '{"op":"set","param":"limit","value":9,"at":"noon"}' '`at` is not a time'
+    refused '{"op":"set","param":"s","value":9}' "is a set"
+    refused '{"op":"upsert","table":"t","row":{"v":1}}' 'has no `k`'
+    refused '{"op":"disable","rule":"nobody"}' 'no rule `nobody`'
+    refused '{"op":"delete","rule":"r"}' 'cannot be deleted while `up` names it'
+    refused '{"op":"put","source":"param limit = 9 rule r { from rule up match e }"}' 'circle through `up`, `r`'
+    refused '{"op":"put","source":"param limit = []"}' "already a param"
+}
+
+@test "check finds mistakes between rules and files" {
+    mkdir rules
+    echo 'rule a { match e where n > $limit on match enable b for 1m }' >rules/a.cep
+    echo 'param limit = 1 rule b { match e disabled }' >rules/b.cep
+    run -0 "$WEIR" check rules
+    for mistake in 'key $limit match e|cannot read a param' 'match e where n in $limit|takes a list or a set' \
+        'match e on match add n to $limit|is a param' 'match e on match disable c|after 1s' 'from rule bb match e|no rule `bb`'; do
+        echo "rule c { ${mistake%|*} }" >rules/c.cep
+        run -2 "$WEIR" check rules
+        says "${mistake#*|}"
+    done
+}
+
+@test "a new wording may read a field that started matches did not keep" {
+    echo 'rule r { match a then not b within 9s }' >r.cep
+    echo '{"op":"put","at":3,"source":"rule r { match a then not b within 9s alert \"{$a.who}\" }"}' >c.jsonl
+    messages r.cep -i - --control c.jsonl --drain <<<'{"ts":1,"who":"x"}'
+    [ "$output" = x ]
+}
+
+@test "a filter on a param hides events from next" {
+    echo 'param noise = ["n"] rule r { filter t not in $noise match a where t == "a" next b where t == "b" within 9s alert "{$noise}" }' >r.cep
+    messages r.cep -i - <<<$'{"ts":1,"t":"a"}\n{"ts":2,"t":"n"}\n{"ts":3,"t":"b"}'
+    [ "$output" = '["n"]' ]
+}
+
+@test "a match that waited acts when it is released" {
+    echo 'param p = 0 rule w { match a where t == "a" then b where t == "b" and v == $a.v within 10s skip past last quiet on match set $p = 1 }
+          rule r { match e where t == "x" alert "{$p}" }' >r.cep
+    printf '{"ts":%s,"t":"%s","v":%s}\n' 1 a 1 2 a 2 3 b 2 4 x 0 11 x 0 12 x 0 >e.jsonl
+    messages r.cep -i e.jsonl
+    [ "$output" = 0,0,1 ]
+}
+
+@test "tables come from CSV or JSON Lines, and a bad row costs only itself" {
+    echo 'table assets key ip rule r { match e where $assets[src] != null alert "{$assets[src].owner.team}" }' >r.cep
+    printf '{"ts":1,"src":"a"}\n{"ts":2,"src":7}\n{"ts":3,"src":"z"}\n' >e.jsonl
+    printf 'Assets\r\nIP;Owner.Team\r\na;ops\r\n7;dev\r\n' >t.csv
+    messages r.cep -i e.jsonl --table assets=t.csv
+    [ "$status:$output" = 0:ops,dev ]
+    printf '{"ip":"a","owner":{"team":"ops"}}\n{"owner":1}\n{"ip":"7","owner":{"team":"dev"}}\n' >t.jsonl
+    messages r.cep -i e.jsonl --table assets=t.jsonl
+    [ "$status:$output" = 3:ops,dev ]
+    says 't.jsonl:2: rejected: the row has no `ip`'
+}
+
+@test "the worked example" {
+    cd "$ROOT/examples"
+    messages rules/brute_force.cep rules/takeover.cep -i auth.jsonl -i payments.jsonl --control control.jsonl
+    [ "$(cut -d, -f3- <<<"$output")" = "card7: 640 is over the limit of 300 for user17,card9: 900 is over the limit of 800 for user23" ]
+}
