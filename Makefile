@@ -19,10 +19,15 @@ EXAMPLES := $(sort $(wildcard examples/rules/*.cep))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
+KILLS ?= 200
+FUZZ_SECONDS ?= 5
+FUZZ_CFLAGS = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+	-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+
 JOBS := $(shell nproc)
 PROVE = WEIR=$(abspath $(BUILD)/weir) prove --exec '' $(PROVE_FLAGS)
 
-.PHONY: all demo test test-kafka bench test-programs show-includes format clean
+.PHONY: all demo test test-kafka chaos fuzz bench test-programs show-includes format clean
 .SECONDARY:
 
 all: $(BUILD)/weir
@@ -42,10 +47,25 @@ test-kafka:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	$(PROVE) tests/kafka/run.py
 
+chaos:
+	@tools/install-packages build test broker
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	KILLS=$(KILLS) $(PROVE) -v tests/kafka/run.py :: chaos
+
+# Each target starts from its own seeds, and runs for FUZZ_SECONDS.
+fuzz:
+	@tools/install-packages build test fuzz
+	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=build/fuzz CC=clang CXX=clang++ WARNINGS=-w CFLAGS='$(FUZZ_CFLAGS)' build/fuzz/fuzzer
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PROVE) tests/fuzz/fuzz.bats
+
+$(BUILD)/fuzzer: $(BUILD)/tests/fuzz/targets.c.o $(BUILD)/libweir.a
+	@$(CXX) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
 bench:
-	@tools/install-packages build bench
+	@tools/install-packages build bench broker
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	FLINK_LIB="$$(tests/bench/flink-lib)" tests/bench/run.py --weir $(BUILD)/weir $(BENCH_FLAGS)
+	WEIR=$(abspath $(BUILD)/weir) tests/bench/service.py
 
 test-programs: $(UNIT_TESTS) $(BUILD)/delays.so
 

@@ -5,10 +5,12 @@
 #include "connectors/format/lookup.h"
 #include "streams/broadcast.h"
 
+enum flow { FLOW_UNCHANGED, FLOW_PAUSE, FLOW_RESUME, FLOW_STOP };
+
 struct source_command {
     const struct lookup
         *lookup; /* The fields to decode from here on, or NULL. It must last until the next. */
-    bool stop;
+    enum flow flow;
 };
 
 extern const struct broadcast_type source_command_type;

@@ -1,10 +1,13 @@
 #include "connectors/intake.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/text/escape.h"
 #include "connectors/format/cells.h"
 #include "connectors/format/decoder.h"
+#include "connectors/parcel.h"
 
 struct intake {
     const struct intake_settings *settings;
@@ -17,6 +20,7 @@ struct intake {
     uint32_t time_slots[TIME_FIELDS_MAX];
     size_t time_slot_count;
 
+    bool is_paused;
     event_time now, latest;
     uint64_t events; /* Not yet in the shared count. */
     struct log_limit rejections, lates, futures;
@@ -54,7 +58,17 @@ const struct broadcast_type source_command_type = {.name = "source command",
 
 void intake_obey(struct intake *intake, const struct source_command *command) {
     if (command->lookup) decoder_use(intake->decoder, command->lookup);
-    if (command->stop) stage_end(intake->stage, (struct ending){.stopped = true});
+    if (command->flow) intake->is_paused = command->flow != FLOW_RESUME;
+    if (command->flow == FLOW_STOP) stage_end(intake->stage, (struct ending){.stopped = true});
+}
+
+void intake_barrier(struct intake *intake, struct checkpoint *checkpoint) {
+    intake->is_paused |= checkpoint->is_final;
+    stage_barrier(intake->stage, checkpoint);
+}
+
+bool intake_is_paused(const struct intake *intake) {
+    return intake->is_paused;
 }
 
 event_time intake_latest(const struct intake *intake) {
@@ -72,9 +86,43 @@ static void report(const struct intake *intake, struct log_limit *limit, const s
                 origin->place, verdict, reason);
 }
 
+static void send_dead_letter(struct intake *intake, const struct origin *origin, const char *reason) {
+    if (!intake->settings->has_dead_letters) return;
+    const struct partition *partition = origin->partition;
+    struct buffer body = {0}, place = {0}, packed = {0};
+    buffer_printf(&place, "%s%" PRIu64, partition->label, origin->place);
+    const char *members[][2] = {{"{\"stream\":", partition->stream->name},
+                                {",\"position\":", buffer_string(&place)},
+                                {",\"reason\":", reason}};
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        buffer_add_string(&body, members[i][0]);
+        escape_json(&body, text_of(members[i][1]));
+    }
+    size_t essential = body.size;
+    if (!origin->bytes.size || g_utf8_validate_len(origin->bytes.data, origin->bytes.size, NULL)) {
+        buffer_add_string(&body, ",\"text\":");
+        escape_json(&body, origin->bytes);
+    } else {
+        char *base64 = g_base64_encode((const guchar *)origin->bytes.data, origin->bytes.size);
+        buffer_printf(&body, ",\"base64\":\"%s\"", base64);
+        g_free(base64);
+    }
+    buffer_add_char(&body, '}');
+    parcel_pack(&packed,
+                &(struct parcel){"", text_of(partition->stream->name), buffer_text(&body), essential, {0}});
+    stage_emit(intake->stage,
+               &(struct record){.rank = {RANK_DEAD_LETTER}, .data = packed.data, .size = packed.size});
+    buffer_fini(&body);
+    buffer_fini(&place);
+    buffer_fini(&packed);
+}
+
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason) {
     intake->settings->counts->rejected++;
+    if (strcmp(reason, EVENT_TOO_LARGE) == 0 || strcmp(reason, JSON_TOO_DEEP) == 0)
+        intake->settings->counts->oversized++;
     report(intake, &intake->rejections, origin, "rejected", reason);
+    send_dead_letter(intake, origin, reason);
 }
 
 static const char *time_setting(const struct intake *intake, const char *key, const char *flag) {
@@ -165,6 +213,7 @@ static void report_late(struct intake *intake, const struct origin *origin, even
         buffer_add_string(words, " would have taken it");
     }
     report(intake, &intake->lates, origin, "late", buffer_string(words));
+    if (policy->reject_late) send_dead_letter(intake, origin, buffer_string(words));
 }
 
 /* False if the event goes no further. */
@@ -219,7 +268,7 @@ void intake_json(struct intake *intake, const struct origin *origin, struct text
     struct decoded event = {0};
     const char *fault =
         json.size > EVENT_BYTES_MAX
-            ? "it is larger than 8 MiB"
+            ? EVENT_TOO_LARGE
             : decoder_read(intake->decoder, padded ? json : decoder_pad(intake->decoder, json), &event);
     if (fault) {
         intake_reject(intake, origin, fault);

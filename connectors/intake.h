@@ -14,6 +14,8 @@
 
 struct intake_counts {
     _Atomic uint64_t events, rejected, late, future, tombstones;
+    _Atomic uint64_t oversized; /* Of those rejected. */
+    _Atomic uint64_t gaps;      /* Times that a partition no longer had the offset to read. */
 };
 
 /* Shared by the sources of a job. */
@@ -22,6 +24,9 @@ struct intake_settings {
     const struct log *log;
     struct intake_counts *counts;
     bool live; /* The wall clock tells which events are from the future. */
+    bool has_dead_letters;
+    const struct checkpoint *restored; /* May be NULL. It lasts until the next checkpoint. */
+    event_time floor;                  /* No event may be given an earlier time. */
 };
 
 /* A file, or a partition of a topic. */
@@ -34,9 +39,14 @@ struct partition {
 
 struct origin {
     struct partition *partition;
-    uint64_t offset; /* That of the event's position. */
-    uint64_t place;  /* What follows the label. */
+    uint64_t offset;   /* That of the event's position. */
+    uint64_t place;    /* What follows the label. */
+    struct text bytes; /* As they came, for a dead letter. */
 };
+
+/* In place of an event, a source may emit a parcel for the dead-letter output, which has this as its first
+ * rank. */
+enum { RANK_DEAD_LETTER = 1 };
 
 struct intake;
 
@@ -61,6 +71,10 @@ void intake_prepared(struct intake *intake, const struct origin *origin, struct 
 void intake_begin(struct intake *intake);
 /* A command to stop ends the source's stage. */
 void intake_obey(struct intake *intake, const struct source_command *command);
+/* Passes the barrier on, after the source has added its state. */
+void intake_barrier(struct intake *intake, struct checkpoint *checkpoint);
+/* Whether the source has been told to read nothing for now. */
+bool intake_is_paused(const struct intake *intake);
 /* The latest time of any event that was emitted. */
 event_time intake_latest(const struct intake *intake);
 

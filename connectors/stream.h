@@ -9,6 +9,8 @@
 
 enum { EVENT_BYTES_MAX = 8 * 1024 * 1024, TIME_FIELDS_MAX = 4 };
 
+#define EVENT_TOO_LARGE "it is larger than 8 MiB"
+
 enum format { FORMAT_UNSPECIFIED, FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT };
 
 struct stream {
@@ -19,6 +21,7 @@ struct stream {
     const char *time_field;    /* NULL for the usual ones. */
     struct time_style time_style;
     struct time_policy policy;
+    bool is_gone; /* It has no source any more, but a checkpoint's events may be from it. */
 };
 
 /* FORMAT_UNSPECIFIED unless the name is json, csv or text. */

@@ -68,7 +68,7 @@ static size_t *add_tasks(struct job *job, const struct graph *graph, const struc
 static bool add_channel(struct job *job, const struct edge *edge, struct task *sender, struct lane *lane,
                         struct task *receiver, struct error *err) {
     struct input *input = arena_alloc(job->arena, sizeof *input);
-    input->feedback = edge->to <= edge->from;
+    input->feedback = lane->feedback = edge->to <= edge->from;
     input->watermark = TIME_MIN;
     lane->watermark = input->feedback || edge->kind == EDGE_CONTROL ? TIME_MAX : TIME_MIN;
     receiver->inputs =

@@ -7,6 +7,7 @@
 #include "base/report/error.h"
 #include "base/time/clock.h"
 #include "streams/broadcast.h"
+#include "streams/checkpoint/checkpoint.h"
 #include "streams/record.h"
 
 /* An instance's place in its task. */
@@ -23,11 +24,14 @@ struct operator_type {
     void *(*open)(const void *settings, struct stage *stage, struct error *err);
     void (*close)(void *self);
 
-    /* The rest are optional. Where `watermark` or `end` is missing, they are passed on. */
+    /* The rest are optional. Where `watermark`, `barrier` or `end` is missing, they are passed on. */
     void (*record)(void *self, const struct record *record);
     void (*feedback)(void *self, const struct record *record); /* One that came over a feedback edge. */
     void (*watermark)(void *self, event_time watermark);
     const struct subscription *subscriptions;
+    /* All that came before the barrier on any input but feedback has been taken, and nothing after it. The
+     * operator adds its state, and calls stage_barrier(); if not at once, it holds its input until then. */
+    void (*barrier)(void *self, struct checkpoint *checkpoint);
     /* Every input but feedback has ended, or all feedback if there is no other. The operator calls
      * stage_end() when it has, too. */
     void (*end)(void *self, struct ending ending);
@@ -51,12 +55,24 @@ void stage_broadcast(struct stage *stage, const struct broadcast_type *type, con
 void stage_watermark(struct stage *stage, event_time watermark);
 void stage_end(struct stage *stage, struct ending ending);
 
+void stage_barrier(struct stage *stage, struct checkpoint *checkpoint);
+
+/* For the job's first node, from which edges must lead to all others. */
+void stage_start_checkpoint(struct stage *stage, struct checkpoint *checkpoint);
+void stage_complete_checkpoint(struct stage *stage, uint64_t number);
+bool stage_checkpoint_wanted(const struct stage *stage);
+/* For any: the number of the last that is safely stored, and a plea for another soon. */
+uint64_t stage_last_checkpoint(const struct stage *stage);
+void stage_want_checkpoint(struct stage *stage);
+
 /* While it is set, the task takes no further batch but feedback. */
 void stage_hold_input(struct stage *stage, bool hold);
 
 /* Ends the whole job at once. The first failure is the one that is reported. */
 void stage_fail(struct stage *stage, const struct error *err);
 bool stage_failed(const struct stage *stage);
+/* As job_stop(). */
+void stage_stop_job(struct stage *stage);
 /* The job has been asked to stop. */
 bool stage_stopping(const struct stage *stage);
 

@@ -1,5 +1,6 @@
 """What the test programs in Python share: running weir, and speaking TAP."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 WEIR = os.environ.get("WEIR", str(ROOT / "build" / "weir"))
@@ -18,6 +20,20 @@ def replay(
     done = subprocess.run([WEIR, command, *arguments], cwd=folder, capture_output=True, text=True, timeout=300)
     assert done.returncode in statuses, f"exit status {done.returncode}: {done.stderr[-3000:]}"
     return done
+
+
+def run_in_pieces(folder: Path, rules: str, events: list[dict[str, Any]], pieces: int) -> list[str]:
+    """Runs the service over a file that grows, with a restart at a new parallelism for each piece. Returns the alerts."""
+    config = {"rules": rules, "state": f"state{pieces}", "sources": {"events": {"file": f"growing{pieces}"}}}
+    (folder / "weir.yaml").write_text(json.dumps(config))
+    times = sorted({event["ts"] for event in events})
+    alerts = []
+    for piece in range(pieces):
+        share = times[len(times) * piece // pieces : len(times) * (piece + 1) // pieces]
+        with (folder / f"growing{pieces}").open("a") as file:
+            file.writelines(json.dumps(event) + "\n" for time in share for event in events if event["ts"] == time)
+        alerts += replay(folder, "-p", str(1 + piece % 3), command="run").stdout.splitlines()
+    return sorted(alerts)
 
 
 def seeds(count: int) -> range:

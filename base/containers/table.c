@@ -28,6 +28,18 @@ static void resize(struct table *table, size_t capacity) {
     free(old.slots);
 }
 
+void table_clear(struct table *table) {
+    if (table->capacity > CAPACITY_MIN) table_fini(table);
+    for (size_t i = 0; i < table->capacity; i++) table->slots[i].item = NULL;
+    table->count = 0;
+}
+
+void table_reserve(struct table *table, size_t count) {
+    size_t capacity = CAPACITY_MIN;
+    while (count * 8 >= capacity * 5) capacity *= 2;
+    if (capacity > table->capacity) resize(table, capacity);
+}
+
 void table_add(struct table *table, uint64_t hash, void *item) {
     if (table->count * 8 >= table->capacity * 5)
         resize(table, table->capacity ? table->capacity * 2 : CAPACITY_MIN);

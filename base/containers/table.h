@@ -21,6 +21,9 @@ struct table {
 };
 
 void table_fini(struct table *table);
+/* Forgets the items, and keeps the room if it is small. */
+void table_clear(struct table *table);
+void table_reserve(struct table *table, size_t count);
 void table_add(struct table *table, uint64_t hash, void *item);
 /* The item must be there. */
 void table_remove(struct table *table, uint64_t hash, const void *item);

@@ -39,6 +39,7 @@ static void *carve(struct pool *pool, size_t bytes) {
 }
 
 void *pool_take(struct pool *pool, size_t size) {
+    pool->bytes_taken += size;
     if (!pooled(size)) return alloc_bytes(size);
     size_t class = class_of(size);
     struct pool_link *block = pool->unused[class];
@@ -49,6 +50,7 @@ void *pool_take(struct pool *pool, size_t size) {
 }
 
 void pool_give(struct pool *pool, void *block, size_t size) {
+    pool->bytes_taken -= size;
     if (!pooled(size)) {
         free(block);
         return;

@@ -19,6 +19,7 @@ struct pool {
     struct pool_link *slabs;
     char *fresh;
     size_t fresh_bytes;
+    size_t bytes_taken; /* And not given back. */
 };
 
 /* Every block must have been given back. */

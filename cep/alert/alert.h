@@ -20,6 +20,16 @@ void alert_writer_fini(struct alert_writer *writer);
  * first, and then by the position of the last event. */
 struct record alert_write(struct alert_writer *writer, const struct match *match);
 
+/* What a limit has cost. `rule` is empty if it is no rule's. */
+struct own_alert {
+    const char *limit, *rule;
+    uint64_t count;
+    event_time time;
+    struct text message;
+};
+
+struct record alert_write_own(struct alert_writer *writer, const struct own_alert *alert);
+
 /* display.c: fills `display`, given the message and the pairs. */
 void alert_display(struct alert_writer *writer, const struct match *match);
 const char *alert_kind(const struct match *match);

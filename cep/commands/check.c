@@ -15,7 +15,8 @@ static enum status check(const struct arguments *arguments) {
     size_t rules = 0;
     if (!config || config_load(&setup, config, &diagnostics)) {
         struct pipeline pipeline;
-        pipeline_init(&pipeline, &setup, &diagnostics);
+        pipeline_init(&pipeline, &setup);
+        pipeline_load_rules(&pipeline, &diagnostics);
         rules = pipeline.coordinator.book->roster->count;
         pipeline_fini(&pipeline);
     }

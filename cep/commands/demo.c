@@ -50,7 +50,8 @@ static bool configure(struct demo *demo, bool json) {
     setup->rule_texts = example_rules;
     setup->control_topic = TRAFFIC_CONTROL_TOPIC;
     struct diagnostics diagnostics = {0};
-    pipeline_init(&demo->service.pipeline, setup, &diagnostics);
+    pipeline_init(&demo->service.pipeline, setup);
+    pipeline_load_rules(&demo->service.pipeline, &diagnostics);
     return command_show(&diagnostics);
 }
 

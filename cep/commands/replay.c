@@ -123,7 +123,8 @@ static enum status replay_with(struct setup *setup, const struct arguments *argu
 
     struct diagnostics diagnostics = {0};
     struct pipeline pipeline;
-    pipeline_init(&pipeline, setup, &diagnostics);
+    pipeline_init(&pipeline, setup);
+    pipeline_load_rules(&pipeline, &diagnostics);
     enum status status = command_show(&diagnostics) ? run_pipeline(&pipeline) : STATUS_USAGE;
     pipeline_fini(&pipeline);
     return status;

@@ -1,15 +1,24 @@
 /* weir run */
+#include <malloc.h>
+
 #include "cep/commands/service.h"
 #include "cep/config/config.h"
 
-static enum status serve(struct service *service, const struct setup *setup) {
+enum { TRIM_INTERVAL_MS = 15000 };
+
+static enum status serve(struct service *service, struct setup *setup) {
     struct error err;
+    struct diagnostics diagnostics = {0};
+    if (!coordinator_open_state(&service->pipeline.coordinator, setup, &err)) return command_failed(&err);
+    pipeline_load_rules(&service->pipeline, &diagnostics);
+    if (!command_show(&diagnostics)) return STATUS_USAGE;
     size_t rules = service->pipeline.coordinator.book->roster->count;
     if (!service_catch_signals(service, &err)) return command_failed(&err);
-    log_write(&setup->log, LOG_INFO, "starting with %zu rule%s from files, at parallelism %u", rules,
-              plural(rules), setup->parallelism);
+    log_write(&setup->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", rules, plural(rules),
+              setup->parallelism);
     if (!pipeline_start(&service->pipeline, service->signal_fd, &err)) return command_failed(&err);
-    while (service_wait(service, -1)) continue;
+    /* Each thread's heap keeps its highest mark unless it is told to give free pages back. */
+    while (service_wait(service, TRIM_INTERVAL_MS)) malloc_trim(0);
     return service_finish(service);
 }
 
@@ -27,8 +36,8 @@ static enum status run_with(struct setup *setup, const struct arguments *argumen
     setup_choose_display(setup, argument_value(arguments, "json") != NULL);
 
     struct service service;
-    pipeline_init(&service.pipeline, setup, &diagnostics);
-    enum status status = command_show(&diagnostics) ? serve(&service, setup) : STATUS_USAGE;
+    pipeline_init(&service.pipeline, setup);
+    enum status status = serve(&service, setup);
     pipeline_fini(&service.pipeline);
     return status;
 }

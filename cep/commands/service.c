@@ -16,6 +16,7 @@ static int catch_signals(int first, int second) {
 
 bool service_catch_signals(struct service *service, struct error *err) {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     service->signal_fd = catch_signals(SIGINT, SIGTERM);
     service->reload_fd = catch_signals(SIGHUP, SIGHUP);
     return (service->signal_fd >= 0 && service->reload_fd >= 0) || error_from_errno(err, "catching signals");

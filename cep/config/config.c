@@ -168,7 +168,7 @@ static void read_source(struct setup *setup, struct setting source) {
 }
 
 static void read_sink(struct setup *setup, struct setting setting) {
-    setting_allow(setting, (const char *const[]){"topic", "kafka", "stdout", NULL});
+    setting_allow(setting, (const char *const[]){"topic", "kafka", "stdout", "delivery", NULL});
     struct setting topic = setting_get(setting, "topic");
     bool to_stdout =
         setting_choice(setting_get(setting, "stdout"), (const char *const[]){"false", "true", NULL}, 0);
@@ -178,6 +178,13 @@ static void read_sink(struct setup *setup, struct setting setting) {
     struct sink_setup *sink = setup_add_sink(setup, setting.name, NULL);
     read_properties(setup, setting_get(setting, "kafka"), &sink->kafka);
     sink->topic = read_topic(topic, &sink->kafka);
+    struct setting delivery = setting_get(setting, "delivery");
+    sink->exactly_once =
+        setting_choice(delivery, (const char *const[]){"at-least-once", "exactly-once", NULL}, 0);
+    if (sink->exactly_once && (to_stdout || !setup->checkpoint_interval))
+        setting_fail(delivery, delivery.span, "exactly-once delivery needs a topic, and checkpoints");
+    if (*setting.name == '(')
+        setting_fail(setting, setting.name_span, "a sink's name cannot start with a bracket");
 }
 
 static void read_rules(struct setup *setup, struct setting rules) {
@@ -222,14 +229,47 @@ static void read_table(struct setup *setup, struct setting setting) {
     setup_add_table(setup, table);
 }
 
-static void report_unavailable(struct setting root) {
-    static const char *const ignored[] = {"checkpoint", "http"};
-    for (size_t i = 0; i < COUNT_OF(ignored); i++) {
-        struct setting setting = setting_get(root, ignored[i]);
-        if (setting.node)
-            diagnose_warning(root.yaml->diagnostics, &root.yaml->source, setting.name_span,
-                             "`%s` has no effect in this version of weir", ignored[i]);
+static void read_state(struct setup *setup, struct setting root) {
+    struct setting checkpoint = setting_get(root, "checkpoint"),
+                   interval = setting_get(checkpoint, "interval");
+    setup->state = setting_path(setting_get(root, "state"));
+    if (setting_is_scalar(checkpoint)) {
+        if (!setting_choice(checkpoint, (const char *const[]){"false", "true", NULL}, 1)) return;
+    } else {
+        setting_allow(checkpoint, (const char *const[]){"interval", NULL});
     }
+    setup->checkpoint_interval = setting_duration(interval, NULL, 10 * SECOND);
+    if (!setup->checkpoint_interval)
+        setting_fail(interval, interval.span,
+                     "the interval must be above zero\nto do without, write `checkpoint: false`");
+    if (!setup->state) setup->state = yaml_path(root.yaml, "state");
+}
+
+static void read_limits(struct limits *limits, struct setting setting) {
+    setting_allow(setting, (const char *const[]){"partial_matches", "state", "undelivered", NULL});
+    limits->partial_matches =
+        setting_number(setting_get(setting, "partial_matches"), 1, 10000000, limits->partial_matches);
+    limits->state_bytes = setting_size(setting_get(setting, "state"), limits->state_bytes);
+    limits->undelivered_bytes = setting_size(setting_get(setting, "undelivered"), limits->undelivered_bytes);
+}
+
+static void read_dead_letters(struct setup *setup, struct setting setting) {
+    struct setting topic = setting_get(setting, "topic");
+    setting_allow(setting, (const char *const[]){"topic", "file", NULL});
+    setup->dead_letter_topic = read_topic(topic, &setup->kafka);
+    setup->dead_letter_file = setting_path(setting_get(setting, "file"));
+    if (setup->dead_letter_topic && setup->dead_letter_file)
+        setting_fail(setting, setting.name_span, "dead letters go either to a `topic` or to a `file`");
+    if (setup->dead_letter_topic && find_topic(setup, setup->dead_letter_topic))
+        setting_fail(topic, topic.span,
+                     "a source reads this topic, and would reject its own dead letters without end");
+}
+
+static void report_unavailable(struct setting root) {
+    struct setting http = setting_get(root, "http");
+    if (http.node)
+        diagnose_warning(root.yaml->diagnostics, &root.yaml->source, http.name_span,
+                         "`http` has no effect in this version of weir");
     struct setting cluster = setting_get(root, "cluster");
     if (cluster.node)
         setting_fail(cluster, cluster.name_span,
@@ -241,8 +281,10 @@ bool config_load(struct setup *setup, const char *path, struct diagnostics *diag
     struct setting root, pair;
     if (!yaml_load(&yaml, path, &root)) return false;
     setting_allow(root, (const char *const[]){"rules", "kafka", "sources", "sinks", "parallelism", "state",
-                                              "checkpoint", "http", "control", "tables", "cluster", NULL});
+                                              "checkpoint", "http", "control", "tables", "limits",
+                                              "dead_letters", "cluster", NULL});
     report_unavailable(root);
+    read_state(setup, root);
     setup->parallelism =
         (uint32_t)setting_number(setting_get(root, "parallelism"), 1, PARALLELISM_MAX, setup->parallelism);
     read_properties(setup, setting_get(root, "kafka"), &setup->kafka);
@@ -254,7 +296,8 @@ bool config_load(struct setup *setup, const char *path, struct diagnostics *diag
     for (void *cursor = NULL; setting_next_pair(setting_get(root, "sinks"), &cursor, &pair);)
         read_sink(setup, pair);
     if (!setup->sink_count) setup_add_sink(setup, "stdout", NULL);
-    setup->state = setting_path(setting_get(root, "state"));
+    read_limits(&setup->limits, setting_get(root, "limits"));
+    read_dead_letters(setup, setting_get(root, "dead_letters"));
     read_control(setup, setting_get(root, "control"));
     for (void *cursor = NULL; setting_next_pair(setting_get(root, "tables"), &cursor, &pair);)
         read_table(setup, pair);

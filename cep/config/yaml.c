@@ -77,7 +77,7 @@ bool yaml_load(struct yaml *yaml, const char *path, struct setting *root) {
     } else {
         report_syntax(yaml, diag, text);
     }
-    fy_diag_unref(diag);
+    fy_diag_destroy(diag);
     return document != NULL;
 }
 
@@ -197,11 +197,32 @@ const char *setting_string(struct setting setting) {
     return string;
 }
 
-const char *setting_path(struct setting setting) {
-    const char *path = setting_string(setting), *config = setting.yaml->source.path,
-               *slash = strrchr(config, '/');
+const char *yaml_path(const struct yaml *yaml, const char *path) {
+    const char *config = yaml->source.path, *slash = strrchr(config, '/');
     if (!path || *path == '/' || !slash || strcmp(path, "-") == 0) return path;
-    return arena_printf(setting.yaml->arena, "%.*s/%s", (int)(slash - config), config, path);
+    return arena_printf(yaml->arena, "%.*s/%s", (int)(slash - config), config, path);
+}
+
+const char *setting_path(struct setting setting) {
+    return yaml_path(setting.yaml, setting_string(setting));
+}
+
+bool setting_is_scalar(struct setting setting) {
+    return setting.node && fy_node_is_scalar(setting.node);
+}
+
+size_t setting_size(struct setting setting, size_t otherwise) {
+    static const char *const units[][3] = {{"KiB", "KB", "K"}, {"MiB", "MB", "M"}, {"GiB", "GB", "G"}};
+    const char *text = setting_string(setting);
+    char *unit = NULL;
+    if (!text) return otherwise;
+    double number = g_ascii_strtod(text, &unit);
+    for (size_t i = 0; i < 9 && number > 0 && number < 1e9; i++) {
+        if (text_is_like(text_trim(text_of(unit)), units[i / 3][i % 3]))
+            return (size_t)(number * (double)(1024UL << (10 * (i / 3))));
+    }
+    setting_fail(setting, setting.span, "`%s` takes a size\nwrite 512MiB or 4GiB", setting.name);
+    return otherwise;
 }
 
 int setting_choice(struct setting setting, const char *const *choices, int otherwise) {

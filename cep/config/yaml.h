@@ -41,6 +41,12 @@ const char *setting_path(struct setting setting);
 int setting_choice(struct setting setting, const char *const *choices, int otherwise);
 /* `endless` is the word for TIME_MAX, or NULL. */
 event_time setting_duration(struct setting setting, const char *endless, event_time otherwise);
+/* A number of bytes, with KiB, MiB or GiB. */
+size_t setting_size(struct setting setting, size_t otherwise);
+/* Whether it is a single value, and not a list or a mapping. */
+bool setting_is_scalar(struct setting setting);
+/* A path relative to the YAML file. */
+const char *yaml_path(const struct yaml *yaml, const char *path);
 uint64_t setting_number(struct setting setting, uint64_t least, uint64_t most, uint64_t otherwise);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "connectors/command.h"
 
+enum { UPDATES_PER_CHECKPOINT = 100000 };
 static const event_time LOOK_INTERVAL = 250 * MILLISECOND;
 
 void coordinator_init(struct coordinator *coordinator, const struct setup *setup) {
@@ -15,6 +16,7 @@ void coordinator_init(struct coordinator *coordinator, const struct setup *setup
         .tables = arena_alloc(setup->arena, setup->table_count * sizeof *coordinator->tables),
         .finishing = g_hash_table_new(NULL, NULL),
         .horizon = TIME_MIN};
+    summary_load(NULL, &coordinator->summary, NULL);
 }
 
 static void release_json(void *json) {
@@ -23,6 +25,10 @@ static void release_json(void *json) {
 
 void coordinator_fini(struct coordinator *coordinator) {
     tail_close(coordinator->tail);
+    kafka_client_close(&coordinator->committer);
+    checkpoint_free(coordinator->taking);
+    checkpoint_free(coordinator->restored);
+    store_close(&coordinator->store);
     if (coordinator->history) fclose(coordinator->history);
     g_queue_clear_full(&coordinator->replies, release_json);
     g_hash_table_unref(coordinator->finishing);
@@ -35,6 +41,8 @@ static void *open_coordinator(const void *settings, struct stage *stage, struct 
     struct coordinator *coordinator = (struct coordinator *)settings;
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
+    stage_complete_checkpoint(stage, coordinator->store.good_number);
+    if (coordinator->setup->checkpoint_interval) start_checkpoint(coordinator, false);
     return coordinator;
 }
 
@@ -68,25 +76,53 @@ static void look_around(struct coordinator *coordinator) {
     }
 }
 
-static bool work(void *self, struct pause *pause) {
-    struct coordinator *coordinator = self;
-    send_replies(coordinator);
-    if (coordinator->stopping) return false;
-    if (stage_stopping(coordinator->stage)) {
-        coordinator->stopping = true;
-        stage_broadcast(coordinator->stage, &source_command_type, &(struct source_command){.stop = true});
-        return false;
+static void stop(struct coordinator *coordinator) {
+    if (coordinator->setup->checkpoint_interval && !coordinator->has_final) {
+        coordinator->has_final = true;
+        offer_updates(coordinator);
+        start_checkpoint(coordinator, true);
+        return;
     }
-    bool more = coordinator_read_topics(coordinator);
+    coordinator->stopping = true;
+    stage_broadcast(coordinator->stage, &source_command_type, &(struct source_command){.flow = FLOW_STOP});
+}
+
+/* While checkpoints fail it takes in nothing, since an update would stop all matching until one is stored. */
+static bool take_in(struct coordinator *coordinator, struct pause *pause) {
     event_time now = clock_steady(stage_clock(coordinator->stage));
+    bool more = !coordinator->is_failing && coordinator_read_topics(coordinator);
     if (now - coordinator->looked_at >= LOOK_INTERVAL) {
-        look_around(coordinator);
+        if (!coordinator->is_failing) look_around(coordinator);
         coordinator->looked_at = now;
     }
-    offer_updates(coordinator);
-    send_replies(coordinator);
-    *pause = (struct pause){coordinator->tail ? tail_fd(coordinator->tail) : -1,
+    *pause = (struct pause){coordinator->tail && !coordinator->is_failing ? tail_fd(coordinator->tail) : -1,
                             coordinator->looked_at + LOOK_INTERVAL - now};
+    if (!coordinator->setup->checkpoint_interval) {
+        offer_updates(coordinator);
+    } else if (checkpoint_is_due(coordinator) &&
+               (!more || coordinator->book->update_count - coordinator->offered >= UPDATES_PER_CHECKPOINT ||
+                now >= coordinator->checkpoint_due_at)) {
+        offer_updates(coordinator);
+        start_checkpoint(coordinator, false);
+    } else {
+        pause->longest = time_min(pause->longest, coordinator->checkpoint_due_at - now);
+    }
+    return more;
+}
+
+static bool work(void *self, struct pause *pause) {
+    struct coordinator *coordinator = self;
+    bool more = false;
+    if (!coordinator->stopping && (!coordinator->taking || finish_checkpoint(coordinator))) {
+        send_replies(coordinator);
+        if (stage_stopping(coordinator->stage)) {
+            stop(coordinator);
+        } else {
+            more = take_in(coordinator, pause);
+        }
+    }
+    send_replies(coordinator);
+    if (coordinator->taking) *pause = (struct pause){-1, MILLISECOND};
     return more;
 }
 
@@ -96,7 +132,7 @@ static void on_timed(void *self, const struct broadcast *copies, size_t count) {
     const struct update_report *report = copies->event;
     struct update *update = book_pending(coordinator->book, report->number);
     update->time = report->time;
-    announce_accepted(coordinator, update);
+    if (update->number <= coordinator->safe) announce_accepted(coordinator, update);
 }
 
 static void on_applied(void *self, const struct broadcast *copies, size_t count) {
@@ -131,6 +167,7 @@ static void end(void *self, struct ending ending) {
 static const struct subscription subscriptions[] = {
     {&update_timed, DELIVER_ALIGNED, on_timed},
     {&update_applied, DELIVER_ALIGNED, on_applied},
+    {&barrier_reached, DELIVER_ALIGNED, on_barrier_reached},
     {&member_finished, DELIVER_EACH, on_finished},
     {0},
 };

@@ -7,7 +7,9 @@
 #include <stdatomic.h>
 
 #include "cep/rules/book.h"
+#include "cep/state/summary.h"
 #include "connectors/kafka/tail.h"
+#include "streams/checkpoint/store.h"
 #include "streams/operator.h"
 
 /* The state of some files on disk. It is taken up once it has been the same at two looks. */
@@ -32,6 +34,21 @@ struct coordinator {
     struct update **opening;
     size_t opening_count;
     const struct routing *opening_routing;
+    struct summary opening_summary;
+    struct checkpoint *restored;    /* NULL after a fresh start, and once another is stored. */
+    const uint32_t *stream_numbers; /* For those in the restored checkpoint. */
+    size_t stream_number_count;
+
+    /* Checkpoints. The first starts before any update is taken in, so tasks may read the catalog as they
+     * open. */
+    struct store store;
+    struct summary summary;
+    struct checkpoint *taking;
+    struct kafka_client committer;
+    uint64_t safe; /* The number of the last update that may be announced. */
+    event_time started_at, longest_stall, checkpoint_due_at, rows_due_at;
+    bool has_own_parts, has_stored, is_failing, has_final;
+    struct log_limit store_limit;
 
     struct stage *stage;
     uint64_t offered;      /* The number of the last update that the tasks have. */
@@ -47,6 +64,12 @@ extern const struct operator_type coordinator_operator;
 
 void coordinator_init(struct coordinator *coordinator, const struct setup *setup);
 void coordinator_fini(struct coordinator *coordinator);
+/* Locks the setup's state folder, if it has one, and restores the latest checkpoint. It comes before the
+ * rules. */
+bool coordinator_open_state(struct coordinator *coordinator, struct setup *setup, struct error *err);
+/* Takes over the checkpoint. The setup gains the streams that only it still names. */
+bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
+                         struct error *err);
 /* Loads the rule files, and checks that they declare the setup's tables. It contacts nothing. */
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics);
 /* Reads the tables, the control file and the control topic to their ends. It gives up if `cancel_fd`, which
@@ -60,9 +83,17 @@ bool coordinator_read_topics(struct coordinator *coordinator);
 /* Commits what has changed on disk. With `force` it reads the rule files even if they look the same. */
 void coordinator_read_files(struct coordinator *coordinator, bool force);
 
+/* checkpoints.c */
+bool checkpoint_is_due(const struct coordinator *coordinator);
+void start_checkpoint(struct coordinator *coordinator, bool is_final);
+void on_barrier_reached(void *self, const struct broadcast *copies, size_t count);
+/* False while the barrier is on its way. */
+bool finish_checkpoint(struct coordinator *coordinator);
+
 /* results.c */
 bool history_open(struct coordinator *coordinator, struct error *err);
-void announce_accepted(struct coordinator *coordinator, const struct update *update);
+/* Does nothing for one that has been announced. */
+void announce_accepted(struct coordinator *coordinator, struct update *update);
 void announce_applied(struct coordinator *coordinator, const struct update *update, uint64_t dropped);
 /* `message` may be NULL. */
 void announce_rejected(struct coordinator *coordinator, const json_t *message, const char *origin,

@@ -51,7 +51,12 @@ static const struct variable *table_of(const struct coordinator *coordinator,
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
     const struct setup *setup = coordinator->setup;
     is_due(&coordinator->rules, mark_of_rules(setup), true);
-    if (!rule_files_load(coordinator->book, coordinator->as_read, diagnostics)) return false;
+    bool ok = rule_files_load(coordinator->book, coordinator->as_read, diagnostics);
+    if (!ok && !coordinator->restored) return false;
+    if (!ok) {
+        announce_rejected(coordinator, NULL, "the rule files", diagnostics_plain_text(diagnostics));
+        diagnostics_fini(diagnostics);
+    }
     for (const struct table_setup *table = setup->tables; table < setup->tables + setup->table_count;
          table++) {
         if (!table_of(coordinator, table))
@@ -213,6 +218,11 @@ static bool read_topics_to_end(struct coordinator *coordinator, int cancel_fd, s
     coordinator->tail =
         tail_open(&setup->kafka, coordinator->topics, coordinator->topic_count, &setup->log, err);
     if (!coordinator->tail) return false;
+    if (coordinator->restored) {
+        tail_restore(coordinator->tail, &(struct position_reader){.checkpoint = coordinator->restored,
+                                                                  .part = "control topics"});
+        return true;
+    }
     size_t tables = coordinator->topic_count - (setup->control_topic != NULL);
     struct table_loader *loaders = arena_alloc(setup->arena, tables * sizeof *loaders);
     struct update **updates = arena_alloc(setup->arena, tables * sizeof(struct update *));
@@ -234,7 +244,9 @@ static void list_opening(struct coordinator *coordinator) {
     for (const GList *link = book->pending.head; link; link = link->next)
         coordinator->opening[coordinator->opening_count++] = link->data;
     coordinator->opening_routing = book->routing;
+    coordinator->opening_summary = coordinator->summary;
     coordinator->offered = book->update_count;
+    coordinator->safe = coordinator->setup->checkpoint_interval ? book->update_count : UINT64_MAX;
 }
 
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
@@ -243,9 +255,14 @@ bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct 
     for (size_t i = 0; i < setup->table_count; i++) {
         const struct table_setup *table = &setup->tables[i];
         if (table->file && is_due(&coordinator->tables[i], mark_of(table->file, 1), true) &&
-            !load_table_file(coordinator, table, err))
-            return false;
+            !load_table_file(coordinator, table, err)) {
+            if (!coordinator->restored) return false;
+            announce_rejected(coordinator, NULL, table->file, err->message);
+        }
     }
+    if (setup->checkpoint_interval && setup->topic_count &&
+        !committer_open(&coordinator->committer, &setup->kafka, &setup->log, err))
+        return false;
     list_topics(coordinator);
     if (coordinator->topic_count && !read_topics_to_end(coordinator, cancel_fd, err)) return false;
     if (setup->control_file && !control_file_load(coordinator->book, &coordinator->rejected, err))

@@ -1,6 +1,7 @@
 /* Tells what became of each update: to the log, the reply topic and the history. */
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/text/escape.h"
 #include "cep/control/coordinator.h"
@@ -9,11 +10,15 @@
 bool history_open(struct coordinator *coordinator, struct error *err) {
     const struct setup *setup = coordinator->setup;
     const char *path = arena_printf(setup->arena, "%s/history.jsonl", setup->state);
-    if (g_mkdir_with_parents(setup->state, 0700))
-        return error_from_errno(err, "making the state folder %s", setup->state);
-    rename(path, arena_printf(setup->arena, "%s/history.previous.jsonl", setup->state));
-    coordinator->history = fopen(path, "we");
-    return coordinator->history || error_from_errno(err, "writing %s", path);
+    if (!coordinator->restored)
+        rename(path, arena_printf(setup->arena, "%s/history.previous.jsonl", setup->state));
+    FILE *history = coordinator->history = fopen(path, "ae");
+    if (!history || fseeko(history, 0, SEEK_END)) return error_from_errno(err, "writing %s", path);
+    /* What follows the checkpoint's share is written again. */
+    off_t share = (off_t)coordinator->summary.history_bytes;
+    return ftello(history) <= share ||
+           (!ftruncate(fileno(history), share) && !fseeko(history, 0, SEEK_END)) ||
+           error_from_errno(err, "writing %s", path);
 }
 
 /* Null for "before the first event". */
@@ -76,8 +81,9 @@ static void log_lines(const struct log *log, enum log_level level, const char *t
     g_strfreev(lines);
 }
 
-void announce_accepted(struct coordinator *coordinator, const struct update *update) {
-    if (!update->message) return;
+void announce_accepted(struct coordinator *coordinator, struct update *update) {
+    if (!update->message || update->is_announced) return;
+    update->is_announced = true;
     record(coordinator, update);
     if (update->is_quiet) return;
     struct buffer line = {0};

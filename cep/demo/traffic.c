@@ -73,7 +73,8 @@ static void incidents(struct traffic *traffic, int64_t second) {
     if (second >= 400 && second <= 460 && second % 20 == 0)
         pay(traffic, 90000 + second, 42, second == 460 ? 149900 : 50 + draw(second, 6, 100));
     if (second == 100 || second == 260)
-        emit(traffic, "payments", "\"card\":\"card7\",\"user\":\"user17\",\"amount\":640");
+        emit(traffic, "payments",
+             "\"order_id\":\"gift\",\"card\":\"card7\",\"user\":\"user17\",\"amount\":640");
     if (second == 1000) traffic->deliver(traffic->context, TRAFFIC_CONTROL_TOPIC, text_of(NEW_RULE));
     if (second == 800 || second == 1650) request(traffic, "192.0.2", 77, "/checkout", 503);
     if (second == 700) request(traffic, "198.51.100", 23, "/static/../../../etc/passwd", 400);

@@ -30,6 +30,14 @@ void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing
  */
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event);
 
+static inline struct record routed_record(const struct decoded *event, const struct buffer *bytes) {
+    return (struct record){
+        event->time,
+        {(uint64_t)event->position.stream << 32 | event->position.partition, event->position.offset},
+        bytes->data,
+        bytes->size};
+}
+
 static inline const char *routed_keys(const struct routed *routed) {
     return (const char *)(routed->routes + routed->route_count);
 }

@@ -34,7 +34,9 @@ static void add_sources(struct pipeline *pipeline) {
     }
     if (setup->file_count) {
         struct file_source_settings settings = {&pipeline->intake, pipeline->files, setup->drain,
-                                                setup->topic_count > 0};
+                                                setup->topic_count           ? FILES_STEP_ASIDE
+                                                : setup->checkpoint_interval ? FILES_STOP_JOB
+                                                                             : FILES_END_INPUT};
         uint32_t readers = !setup->live && fileset_is_worth_sharing(pipeline->files) ? setup->parallelism : 1;
         add_route(pipeline, add_node(pipeline, "files", readers, &file_source, &settings, sizeof settings));
     }
@@ -47,6 +49,38 @@ static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char
     return node;
 }
 
+/* The names of sinks that are not the user's are in brackets. */
+static uint32_t add_topic_sink(struct pipeline *pipeline, const struct sink_setup *sink) {
+    const struct setup *setup = pipeline->shared.setup;
+    const struct coordinator *coordinator = &pipeline->coordinator;
+    const char *identity =
+        sink->exactly_once ? arena_printf(setup->arena, "weir-%s-%s", coordinator->summary.job, sink->name)
+                           : NULL;
+    struct kafka_sink_settings settings = {arena_copy(setup->arena, &sink->kafka, sizeof sink->kafka),
+                                           sink->topic,
+                                           sink->name,
+                                           identity,
+                                           setup->limits.undelivered_bytes,
+                                           &setup->log,
+                                           coordinator->restored,
+                                           &pipeline->tally.dropped};
+    return add_node(pipeline, sink->name, 1, sink->exactly_once ? &kafka_transaction_sink : &kafka_sink,
+                    &settings, sizeof settings);
+}
+
+static void add_dead_letters(struct pipeline *pipeline, uint32_t match) {
+    const struct setup *setup = pipeline->shared.setup;
+    struct print_settings file = {pipeline->dead_letters, false, &setup->log};
+    uint32_t sink =
+        file.file ? add_node(pipeline, "dead letters", 1, &print_sink, &file, sizeof file)
+                  : add_topic_sink(pipeline, &(struct sink_setup){"(dead letters)", setup->dead_letter_topic,
+                                                                  setup->kafka, false});
+    for (uint32_t node = 0; node < match; node++) {
+        if (pipeline->bindings[node].type == &route_operator)
+            graph_add_edge(&pipeline->graph, node, sink, EDGE_FORWARD);
+    }
+}
+
 static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     const struct setup *setup = pipeline->shared.setup;
     if (!setup->live) {
@@ -55,10 +89,9 @@ static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     }
     for (const struct sink_setup *sink = setup->sinks; sink < setup->sinks + setup->sink_count; sink++) {
         if (sink->topic) {
-            struct kafka_sink_settings settings = {&sink->kafka, sink->topic, &setup->log};
-            add_after(pipeline, alerts, sink->name, &kafka_sink, &settings, sizeof settings);
+            graph_add_edge(&pipeline->graph, alerts, add_topic_sink(pipeline, sink), EDGE_FORWARD);
         } else {
-            struct print_settings settings = {stdout, setup->readable};
+            struct print_settings settings = {stdout, setup->readable, NULL};
             add_after(pipeline, alerts, sink->name, &print_sink, &settings, sizeof settings);
         }
     }
@@ -72,8 +105,11 @@ static void add_control_edges(struct pipeline *pipeline, uint32_t match) {
             graph_add_edge(&pipeline->graph, 0, node, EDGE_CONTROL);
     }
     graph_add_edge(&pipeline->graph, match, 0, EDGE_CONTROL);
-    struct kafka_sink_settings settings = {&setup->kafka, setup->reply_topic, &setup->log};
-    if (setup->reply_topic) add_after(pipeline, 0, "replies", &kafka_sink, &settings, sizeof settings);
+    if (setup->reply_topic)
+        graph_add_edge(&pipeline->graph, 0,
+                       add_topic_sink(pipeline, &(struct sink_setup){"(replies)", setup->reply_topic,
+                                                                     setup->kafka, false}),
+                       EDGE_FORWARD);
 }
 
 static void build_graph(struct pipeline *pipeline) {
@@ -92,12 +128,17 @@ static void build_graph(struct pipeline *pipeline) {
     }
     if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
     add_sinks(pipeline, match);
+    if (pipeline->intake.has_dead_letters) add_dead_letters(pipeline, match);
     if (setup->live) add_control_edges(pipeline, match);
 }
 
-bool pipeline_init(struct pipeline *pipeline, const struct setup *setup, struct diagnostics *diagnostics) {
+void pipeline_init(struct pipeline *pipeline, const struct setup *setup) {
     *pipeline = (struct pipeline){.shared = {setup, &pipeline->coordinator, &pipeline->tally}};
     coordinator_init(&pipeline->coordinator, setup);
+}
+
+bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    const struct setup *setup = pipeline->shared.setup;
     for (size_t i = 0; i < setup->stream_count; i++) {
         if (!stream_extend_schema(setup->streams[i], catalog_schema(pipeline->coordinator.book->catalog)))
             diagnose_plain(diagnostics, "the time field of %s is nested too deep", setup->stream_names[i]);
@@ -108,6 +149,7 @@ bool pipeline_init(struct pipeline *pipeline, const struct setup *setup, struct 
 void pipeline_fini(struct pipeline *pipeline) {
     graph_fini(&pipeline->graph);
     fileset_close(pipeline->files);
+    if (pipeline->dead_letters) fclose(pipeline->dead_letters);
     coordinator_fini(&pipeline->coordinator);
 }
 
@@ -115,11 +157,19 @@ bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err)
     const struct setup *setup = pipeline->shared.setup;
     struct coordinator *coordinator = &pipeline->coordinator;
     if (!coordinator_prepare(coordinator, cancel_fd, err)) return false;
-    pipeline->intake = (struct intake_settings){coordinator->opening_routing->lookup, &setup->log,
-                                                &pipeline->tally.intake, setup->live};
+    pipeline->intake = (struct intake_settings){
+        coordinator->opening_routing->lookup,
+        &setup->log,
+        &pipeline->tally.intake,
+        setup->live,
+        setup->dead_letter_topic || setup->dead_letter_file,
+        coordinator->restored,
+        coordinator->summary.watermark > TIME_MIN + 1 ? coordinator->summary.watermark : TIME_MIN};
+    if (setup->dead_letter_file && !(pipeline->dead_letters = fopen(setup->dead_letter_file, "ae")))
+        return error_from_errno(err, "writing %s", setup->dead_letter_file);
     pipeline->files = fileset_open(setup->files, setup->file_count,
                                    catalog_schema(coordinator->book->catalog), setup->live, err);
-    if (!pipeline->files) return false;
+    if (!pipeline->files || !fileset_restore(pipeline->files, &pipeline->intake, err)) return false;
     build_graph(pipeline);
     pipeline->job = job_start(&pipeline->graph, pipeline->bindings, clock_system(), err);
     return pipeline->job != NULL;
@@ -147,6 +197,8 @@ void pipeline_summarize(const struct pipeline *pipeline) {
     add_count(&line, tally->intake.tombstones, "tombstone", "tombstones");
     add_count(&line, tally->keyless, "with no key", NULL);
     add_count(&line, tally->regexes_given_up, "regex match given up", "regex matches given up");
+    add_count(&line, tally->shed, "started match shed", "started matches shed");
+    add_count(&line, tally->dropped, "too large to deliver", NULL);
     add_count(&line, tally->pending, "deadline pending", "deadlines pending");
     if (tally->pending && !setup->live) buffer_add_string(&line, " (--drain lets them pass)");
     log_write(&setup->log, LOG_INFO, "%s", buffer_string(&line));

@@ -18,13 +18,16 @@ struct pipeline {
     struct shared shared;
     struct intake_settings intake;
     struct fileset *files;
+    FILE *dead_letters;
     struct graph graph;
     struct binding *bindings;
     struct job *job;
 };
 
-/* Borrows the setup, and loads its rules. Call pipeline_fini() even if this fails. */
-bool pipeline_init(struct pipeline *pipeline, const struct setup *setup, struct diagnostics *diagnostics);
+/* Borrows the setup. */
+void pipeline_init(struct pipeline *pipeline, const struct setup *setup);
+/* In the service, it comes after coordinator_open_state(). */
+bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics);
 void pipeline_fini(struct pipeline *pipeline);
 /* `cancel_fd` is as for coordinator_prepare(). */
 bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err);

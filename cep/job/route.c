@@ -12,7 +12,8 @@ struct route_task {
 static void *open_route(const void *settings, struct stage *stage, struct error *err) {
     (void)err;
     struct route_task *task = alloc_bytes(sizeof *task);
-    *task = (struct route_task){.stage = stage, .reached = TIME_MIN};
+    *task = (struct route_task){
+        .stage = stage, .reached = ((const struct shared *)settings)->coordinator->opening_summary.reached};
     dispatcher_init(&task->dispatcher, settings);
     return task;
 }
@@ -24,17 +25,17 @@ static void close_route(void *self) {
 
 static void route(void *self, const struct record *record) {
     struct route_task *task = self;
+    if (record->rank[0] == RANK_DEAD_LETTER) {
+        stage_emit(task->stage, record);
+        return;
+    }
     const struct decoded *event = record->data;
     struct buffer *bytes = &task->dispatcher.record;
     task->reached = time_max(task->reached, event->time);
     bytes->size = 0;
     struct routes routes = dispatcher_route(&task->dispatcher, event);
     if (!routes.count) return;
-    struct position position = event->position;
-    struct record routed = {event->time,
-                            {(uint64_t)position.stream << 32 | position.partition, position.offset},
-                            bytes->data,
-                            bytes->size};
+    struct record routed = routed_record(event, bytes);
     stage_emit_keyed(task->stage, &routed, routes.key_hashes, routes.key_count);
 }
 
@@ -56,10 +57,23 @@ static void on_offer(void *self, const struct broadcast *copy, size_t count) {
                     &(struct update_offer){offer->update, time_max(offer->time, task->reached)});
 }
 
-static const struct subscription subscriptions[] = {{&update_offered, DELIVER_EACH, on_offer}, {0}};
+static void pass_safe(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    stage_broadcast(((struct route_task *)self)->stage, &updates_safe, copy->event);
+}
+
+static void save(void *self, struct checkpoint *checkpoint) {
+    struct route_task *task = self;
+    summary_save_reached(checkpoint, task->reached);
+    stage_barrier(task->stage, checkpoint);
+}
+
+static const struct subscription subscriptions[] = {
+    {&updates_safe, DELIVER_EACH, pass_safe}, {&update_offered, DELIVER_EACH, on_offer}, {0}};
 
 const struct operator_type route_operator = {.open = open_route,
                                              .close = close_route,
                                              .record = route,
                                              .watermark = pass_watermark,
-                                             .subscriptions = subscriptions};
+                                             .subscriptions = subscriptions,
+                                             .barrier = save};

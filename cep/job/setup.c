@@ -4,13 +4,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* The machine's, or the container's if that is less. */
+static size_t memory_bytes(void) {
+    size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    char *limit = NULL;
+    if (g_file_get_contents("/sys/fs/cgroup/memory.max", &limit, NULL, NULL) && is_digit(*limit))
+        bytes = MIN(bytes, strtoull(limit, NULL, 10));
+    g_free(limit);
+    return bytes;
+}
+
+/* A checkpoint is about as large as the state and is made in memory, so the state may have only a third. */
 void setup_init(struct setup *setup, bool live) {
     enum { DEFAULT_PARALLELISM_MAX = 8 };
     *setup = (struct setup){.arena = arena_new(),
 
                             .log = {stderr, live ? clock_system() : NULL, LOG_INFO},
                             .parallelism = MIN(g_get_num_processors(), (guint)DEFAULT_PARALLELISM_MAX),
-                            .live = live};
+                            .live = live,
+                            .limits = {250000, memory_bytes() / 3, 256 << 20}};
 }
 
 void setup_fini(struct setup *setup) {

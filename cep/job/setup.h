@@ -10,6 +10,13 @@ struct sink_setup {
     const char *name;
     const char *topic; /* NULL for standard output. */
     struct properties kafka;
+    bool exactly_once;
+};
+
+struct limits {
+    size_t partial_matches;   /* For one key of one rule. */
+    size_t state_bytes;       /* For all started matches. */
+    size_t undelivered_bytes; /* For each sink. */
 };
 
 /* It has a file or a topic. */
@@ -33,6 +40,9 @@ struct setup {
     size_t table_count;
     const char *control_file, *control_topic, *reply_topic, *state; /* Each may be NULL. */
     bool keeps_history;
+    event_time checkpoint_interval; /* Zero if there are no checkpoints. */
+    const char *dead_letter_topic, *dead_letter_file;
+    struct limits limits;
 
     struct stream **streams;
     const char **stream_names;

@@ -36,14 +36,19 @@ static const void *decode_action(struct text bytes, struct arena *arena) {
 const struct broadcast_type action_type = {
     .name = "action", .encode = encode_action, .decode = decode_action};
 
-void on_action(void *self, const struct broadcast *copy, size_t count) {
-    (void)count;
-    struct worker *worker = self;
-    const struct change *change = copy->event;
+/* A checkpoint's changes may lie in the past, where they have been dealt with. */
+void take_change(struct worker *worker, const struct change *change) {
     values_change(worker->values, change);
     if (change->variable->kind != VARIABLE_RULE) return;
-    if (!change->value.integer) add_switch_check(worker, change->variable, change->time);
-    if (change->until != TIME_MAX) add_switch_check(worker, change->variable, change->until);
+    if (!change->value.integer && change->time >= worker->done - 1)
+        add_switch_check(worker, change->variable, change->time);
+    if (change->until != TIME_MAX && change->until >= worker->done - 1)
+        add_switch_check(worker, change->variable, change->until);
+}
+
+void on_action(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    take_change(self, copy->event);
 }
 
 static void act(struct worker *worker, const struct match *match, uint32_t clause) {

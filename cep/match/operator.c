@@ -6,16 +6,33 @@
 /* For all tasks together. Beyond it, events wait on disk. */
 enum { REPLAY_WAITING_BYTES = 64 << 20, LIVE_WAITING_BYTES = 256 << 20 };
 
+static void close_worker(void *self);
+
+/* The first update has the roster that a checkpoint's matches belong to. */
+static bool start(struct worker *worker, struct error *err) {
+    const struct coordinator *coordinator = worker->shared->coordinator;
+    for (size_t i = 0; i < coordinator->opening_count; i++) {
+        schedule_update(worker, coordinator->opening[i], coordinator->opening[i]->at);
+        if (i) continue;
+        apply_due_updates(worker);
+        if (!load_worker(worker, coordinator->restored, err)) return false;
+    }
+    apply_due_updates(worker);
+    return true;
+}
+
 static void *open_worker(const void *settings, struct stage *stage, struct error *err) {
-    (void)err;
     const struct shared *shared = settings;
     const struct coordinator *coordinator = shared->coordinator;
     struct worker *worker = alloc_bytes(sizeof *worker);
     *worker = (struct worker){
         .shared = shared,
         .stage = stage,
-        .watermark = TIME_MIN + 1,
-        .done = TIME_MIN + 1,
+        .watermark = coordinator->opening_summary.watermark,
+        .done = coordinator->opening_summary.done,
+        .safe = shared->setup->checkpoint_interval ? coordinator->opening_count : UINT64_MAX,
+        .may_start = !shared->setup->checkpoint_interval,
+        .complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .waiting = sorter_new((shared->setup->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES) /
                               stage_parallelism(stage)),
         .values = values_new(),
@@ -26,10 +43,13 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
     dispatcher_init(&worker->dispatcher, shared);
     worker->evaluator.values = worker->writer.evaluator.values = worker->values;
     worker->matcher = matcher_new(&worker->evaluator, on_match, worker);
-    for (size_t i = 0; i < coordinator->opening_count; i++)
-        schedule_update(worker, coordinator->opening[i], coordinator->opening[i]->at);
-    apply_due_updates(worker);
-    return worker;
+    const struct limits *limits = &shared->setup->limits;
+    matcher_limit(worker->matcher,
+                  (struct matcher_limits){limits->partial_matches,
+                                          limits->state_bytes / stage_parallelism(stage), on_shedding});
+    if (start(worker, err)) return worker;
+    close_worker(worker);
+    return NULL;
 }
 
 static void close_worker(void *self) {
@@ -41,6 +61,7 @@ static void close_worker(void *self) {
     alert_writer_fini(&worker->writer);
     evaluator_fini(&worker->evaluator);
     values_free(worker->values);
+    g_hash_table_unref(worker->complaints);
     g_queue_clear_full(&worker->updates, free);
     for (size_t i = 0; i < worker->agenda.count; i++) free((void *)worker->agenda.items[i].data);
     record_heap_fini(&worker->agenda);
@@ -83,12 +104,26 @@ static void on_offers(void *self, const struct broadcast *copies, size_t count) 
     drive(self);
 }
 
+static void on_safe(void *self, const struct broadcast *copies, size_t count) {
+    (void)count;
+    struct worker *worker = self;
+    worker->safe = *(const uint64_t *)copies->event;
+    worker->may_start = true;
+    drive(worker);
+}
+
+/* At a barrier all tasks have one watermark, so they catch up with it in the same round. */
+static void on_barrier(void *self, struct checkpoint *checkpoint) {
+    struct worker *worker = self;
+    worker->barrier = checkpoint;
+    stage_hold_input(worker->stage, true);
+    drive(worker);
+}
+
 static const struct subscription subscriptions[] = {
-    {&update_offered, DELIVER_ALIGNED, on_offers},
-    {&progress_type, DELIVER_ALIGNED, on_progress},
-    {&level_done_type, DELIVER_ALIGNED, on_level_done},
-    {&action_type, DELIVER_EACH, on_action},
-    {0},
+    {&updates_safe, DELIVER_ALIGNED, on_safe},      {&update_offered, DELIVER_ALIGNED, on_offers},
+    {&progress_type, DELIVER_ALIGNED, on_progress}, {&level_done_type, DELIVER_ALIGNED, on_level_done},
+    {&action_type, DELIVER_EACH, on_action},        {0},
 };
 
 const struct operator_type match_operator = {.open = open_worker,
@@ -97,4 +132,5 @@ const struct operator_type match_operator = {.open = open_worker,
                                              .feedback = hold_derived,
                                              .watermark = on_watermark,
                                              .subscriptions = subscriptions,
+                                             .barrier = on_barrier,
                                              .end = on_end};

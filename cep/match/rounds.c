@@ -19,7 +19,7 @@ static void send_progress(struct worker *worker) {
         progress.earliest =
             time_min(progress.earliest, ((const struct batch_item *)worker->pulled.data)->time);
     worker->round.phase = AWAITING_PROGRESS;
-    stage_hold_input(worker->stage, progress.limit < worker->watermark);
+    stage_hold_input(worker->stage, progress.limit < open_until(worker) || worker->barrier);
     stage_broadcast(worker->stage, &progress_type, &progress);
 }
 
@@ -30,16 +30,20 @@ static void finish_level(struct worker *worker, uint32_t level, event_time time)
 void drive(struct worker *worker) {
     while (worker->round.phase == BETWEEN_ROUNDS && !stage_failed(worker->stage)) {
         apply_due_updates(worker);
-        bool is_behind = worker->done < worker->watermark,
+        report_finished_members(worker);
+        event_time limit = open_until(worker);
+        bool is_behind = worker->done < limit,
              must_finish = worker->has_ended && !worker->ending.stopped && !worker->round.is_last;
         if (worker->roster->has_rounds && (is_behind || must_finish)) {
             send_progress(worker);
         } else if (is_behind) {
-            event_time bound = time_min(worker->watermark, next_update_time(worker));
+            event_time bound = time_min(limit, next_update_time(worker));
             run_level(worker, 0, bound);
             reach(worker, bound);
         } else {
             if (must_finish) finish_level(worker, 0, closing_time(worker));
+            if (worker->barrier) save_worker(worker, worker->barrier);
+            worker->barrier = NULL;
             stage_hold_input(worker->stage, false);
             if (worker->has_ended) stage_end(worker->stage, worker->ending);
             return;

@@ -20,7 +20,7 @@ void add_switch_check(struct worker *worker, const struct variable *rule, event_
 }
 
 event_time pull_events(struct worker *worker) {
-    event_time limit = worker->watermark;
+    event_time limit = open_until(worker);
     if (worker->pulled_count >= PULLED_MAX) return time_min(limit, sorter_earliest(worker->waiting));
     for (const struct record *record; (record = sorter_next(worker->waiting, limit));) {
         batch_add(&worker->pulled, ITEM_RECORD, record);
@@ -105,6 +105,7 @@ void reach(struct worker *worker, event_time bound) {
     worker->pulled.size = rest.size;
     worker->done = bound;
     tally_evaluator(worker->shared, &worker->evaluator);
+    report_other_limits(worker);
     if (worker->has_ended) return;
     values_tidy(worker->values, bound - 1);
     stage_watermark(worker->stage, time_min(bound - 1, matcher_earliest_waiting(worker->matcher)));

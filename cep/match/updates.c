@@ -9,12 +9,23 @@ void schedule_update(struct worker *worker, struct update *update, event_time ti
     GList *before = worker->updates.tail;
     while (before && ((struct timed_update *)before->data)->time > time) before = before->prev;
     g_queue_insert_after(&worker->updates, before, timed);
-    stage_broadcast(worker->stage, &update_timed, &(struct update_report){update->number, time, 0});
+    stage_broadcast(worker->stage, &update_timed,
+                    &(struct update_report){.number = update->number, .time = time});
 }
 
 event_time next_update_time(const struct worker *worker) {
     return worker->updates.head ? ((const struct timed_update *)worker->updates.head->data)->time + 1
                                 : TIME_MAX;
+}
+
+event_time open_until(const struct worker *worker) {
+    if (!worker->may_start) return worker->done;
+    for (const GList *link = worker->updates.head; link; link = link->next) {
+        const struct timed_update *timed = link->data;
+        if (timed->time >= worker->watermark) break;
+        if (timed->update->number > worker->safe) return timed->time + 1;
+    }
+    return worker->watermark;
 }
 
 static uint64_t take_roster(struct worker *worker, const struct update *update) {
@@ -59,17 +70,25 @@ static uint64_t apply_edit(struct worker *worker, struct edit *edit, event_time 
                : 0;
 }
 
+static bool has_due_update(const struct worker *worker) {
+    const struct timed_update *next = worker->updates.head ? worker->updates.head->data : NULL;
+    return next && next->time < worker->done && next->update->number <= worker->safe;
+}
+
 void apply_due_updates(struct worker *worker) {
-    while (worker->updates.head && next_update_time(worker) <= worker->done) {
+    while (has_due_update(worker)) {
         struct timed_update *timed = g_queue_pop_head(&worker->updates);
         struct update *update = timed->update;
         uint64_t dropped = update->roster ? take_roster(worker, update) : 0;
         for (size_t i = 0; i < update->edit_count; i++)
             dropped += apply_edit(worker, &update->edits[i], timed->time);
         stage_broadcast(worker->stage, &update_applied,
-                        &(struct update_report){update->number, timed->time, dropped});
+                        &(struct update_report){.number = update->number, .dropped = dropped});
         free(timed);
     }
+}
+
+void report_finished_members(struct worker *worker) {
     for (uint32_t serial; (serial = matcher_take_finished(worker->matcher));) {
         stage_broadcast(worker->stage, &member_finished, &(struct update_report){.number = serial});
     }

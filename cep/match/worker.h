@@ -39,6 +39,9 @@ struct worker {
     bool has_ended;
     struct ending ending;
     struct round round;
+    struct checkpoint *barrier; /* One that waits for the rounds to catch up. */
+    uint64_t safe;              /* The number of the last update that a stored checkpoint holds. */
+    bool may_start;             /* A checkpoint holds what the task started with, or there are none. */
 
     struct sorter *waiting;
     struct buffer
@@ -58,6 +61,8 @@ struct worker {
 
     struct alert_writer writer;
     event_time latest_alert;
+    GHashTable *complaints;
+    uint64_t tallies_seen[3];
     struct decoder *decoder; /* With the dispatcher: for alerts that other rules read. */
     struct dispatcher dispatcher;
 };
@@ -84,11 +89,23 @@ void schedule_update(struct worker *worker, struct update *update, event_time ti
 /* The first time that the next update is in force for, or TIME_MAX. */
 event_time next_update_time(const struct worker *worker);
 void apply_due_updates(struct worker *worker);
+void report_finished_members(struct worker *worker);
+/* The watermark, or less while an update is not yet safe. */
+event_time open_until(const struct worker *worker);
+
+/* state.c */
+void save_worker(struct worker *worker, struct checkpoint *checkpoint);
+bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, struct error *err);
+
+/* limits.c */
+void on_shedding(void *context, const struct shedding *shedding);
+void report_other_limits(struct worker *worker);
 
 /* effects.c */
 void on_match(void *context, const struct match *match);
 extern const struct broadcast_type action_type;
 void on_action(void *self, const struct broadcast *copy, size_t count);
+void take_change(struct worker *worker, const struct change *change);
 /* The routed event in a record that has come over the feedback edge. */
 const struct routed *derived_routed(const struct record *record);
 

@@ -18,7 +18,9 @@ struct book *book_new(const struct setup *setup) {
 static void update_free(void *item) {
     struct update *update = item;
     if (!update) return;
-    for (size_t i = 0; i < update->edit_count; i++) edition_free(update->edits[i].row.edition);
+    for (size_t i = 0; i < update->edit_count; i++) {
+        if (!update->edits[i].row.made) edition_free(update->edits[i].row.edition);
+    }
     if (update->routing) routing_release(update->routing);
     json_decref(update->message);
     arena_free(update->arena);

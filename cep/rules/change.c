@@ -138,11 +138,6 @@ static void declare(const struct draft *draft, const struct declaration *declara
         update_add_edit(draft->update, declaration->variable, declaration->values, declaration->value_count);
 }
 
-static void release_rules(void *item) {
-    const struct roster *roster = item;
-    for (size_t i = 0; i < roster->count; i++) rule_release(roster->members[i].rule);
-}
-
 static void start_draft(struct draft *draft, size_t additions) {
     const struct roster *before = draft->book->roster;
     size_t room = before->count + additions;
@@ -173,9 +168,7 @@ bool book_change_rules(struct book *book, struct update *update, const struct ru
     if (ok) {
         for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++)
             declare(&draft, &changes->put->declarations[i]);
-        for (size_t i = 0; i < draft.roster->count; i++) rule_retain(draft.roster->members[i].rule);
-        arena_own(update->arena, draft.roster, release_rules);
-        update->roster = draft.roster;
+        update_take_roster(update, draft.roster);
     }
     free(draft.current);
     free(draft.slot_taken);

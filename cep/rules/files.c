@@ -167,7 +167,9 @@ static void report_stream(const struct setup *setup, const struct rule *rule, co
                           bool fatal, struct diagnostics *diagnostics) {
     struct nearest nearest = {.word = text_of(from->name)};
     struct buffer hint = {0};
-    for (size_t i = 0; i < setup->stream_count; i++) nearest_offer(&nearest, setup->stream_names[i]);
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        if (!setup->streams[i]->is_gone) nearest_offer(&nearest, setup->stream_names[i]);
+    }
     if (nearest.best) {
         buffer_printf(&hint, "did you mean `%s`?", nearest.best);
     } else {
@@ -197,7 +199,8 @@ void rules_check_streams(const struct book *book, const struct ruleset *rules,
         const struct rule_syntax *syntax = rules->rules[i]->syntax;
         for (size_t j = 0; j < syntax->from_count; j++) {
             const struct stream_name *from = &syntax->from[j];
-            if (!from->is_rule && !setup_find_stream(setup, from->name))
+            const struct stream *stream = setup_find_stream(setup, from->name);
+            if (!from->is_rule && (!stream || stream->is_gone))
                 report_stream(setup, rules->rules[i], from, setup->live || !some_read, diagnostics);
         }
     }

@@ -9,6 +9,21 @@ const struct broadcast_type update_applied = {.name = "update applied",
 const struct broadcast_type member_finished = {.name = "member finished",
                                                .plain_size = sizeof(struct update_report)};
 
+const struct broadcast_type barrier_reached = {.name = "barrier reached",
+                                               .plain_size = sizeof(struct update_report)};
+const struct broadcast_type updates_safe = {.name = "updates safe", .plain_size = sizeof(uint64_t)};
+
+static void release_rules(void *item) {
+    const struct roster *roster = item;
+    for (size_t i = 0; i < roster->count; i++) rule_release(roster->members[i].rule);
+}
+
+void update_take_roster(struct update *update, struct roster *roster) {
+    for (size_t i = 0; i < roster->count; i++) rule_retain(roster->members[i].rule);
+    arena_own(update->arena, roster, release_rules);
+    update->roster = roster;
+}
+
 struct edit *update_add_edit(struct update *update, const struct variable *variable,
                              const struct value *values, size_t count) {
     struct value *copies = arena_alloc(update->arena, count * sizeof *values);

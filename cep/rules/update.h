@@ -39,7 +39,7 @@ struct update {
     /* The coordinator's own. */
     struct json_t *message; /* As the history has it; NULL if it changes nothing that can be seen. */
     const char *origin, *warnings;
-    bool may_drop, is_quiet;
+    bool may_drop, is_quiet, is_announced;
     event_time time;
     uint32_t catalog_size;
 };
@@ -56,9 +56,16 @@ struct update_report {
     uint64_t number; /* Of the update, or the serial of a member that has finished. */
     event_time time;
     uint64_t dropped;
+    event_time stall; /* How long saving a checkpoint took. */
 };
 
-extern const struct broadcast_type update_offered, update_timed, update_applied, member_finished;
+extern const struct broadcast_type update_offered, update_timed, update_applied, member_finished,
+    barrier_reached;
+/* From the coordinator by way of route: a checkpoint holds the updates up to this number, a uint64_t. */
+extern const struct broadcast_type updates_safe;
+
+/* The roster must be in the update's arena. The update holds a reference to each of its rules. */
+void update_take_roster(struct update *update, struct roster *roster);
 
 /* The pointer lasts until the next edit is added. */
 struct edit *update_add_edit(struct update *update, const struct variable *variable,

@@ -6,6 +6,7 @@
 
 #include "base/memory/arena.h"
 #include "connectors/format/json.h"
+#include "connectors/kafka/positions.h"
 
 enum { TURN_RECORDS = 1024, TURN_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
 
@@ -15,6 +16,8 @@ struct open_file {
     enum format format;
     const char *time_fields[TIME_FIELDS_MAX];
     uint64_t offset, taken, passed;
+    struct landmark landmark; /* How many of its own records have been read, and its inode; 0 for a pipe. */
+    struct timeline timeline; /* As it was before the end of the file made it endless. */
     bool exhausted;
 };
 
@@ -50,7 +53,51 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
     file->partition =
         (struct partition){stream, input->partition, arena_printf(arena, "%s:", file->records.lines.path),
                            timeline_from(TIME_MIN)};
+    struct stat status;
+    if (ok && !fstat(file->records.lines.fd, &status) && S_ISREG(status.st_mode))
+        file->landmark.timestamp = (int64_t)status.st_ino;
+    file->timeline = file->partition.timeline;
     return ok;
+}
+
+static bool resume(struct open_file *file, const struct read_position *position, struct error *err) {
+    struct text text;
+    file->offset = (uint64_t)position->next;
+    file->timeline = (struct timeline){time_max(position->watermark, file->timeline.watermark),
+                                       position->newest, TIME_MAX};
+    if (!file->landmark.timestamp || file->landmark.timestamp != position->landmark.timestamp) return true;
+    for (; file->landmark.offset < position->landmark.offset; file->landmark.offset++) {
+        enum record_result result = records_await(&file->records, &text, err);
+        if (result == RECORD_FAILED) return false;
+        if (result == RECORD_END)
+            return error_set(
+                err, "%s has fewer records than were read from it before; give the new data a new file",
+                file->records.lines.path);
+    }
+    return true;
+}
+
+bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err) {
+    for (struct open_file *file = set->files; file < set->files + set->count; file++) {
+        struct position_reader reader = {.checkpoint = settings->restored, .part = "files"};
+        file->timeline.watermark = settings->floor;
+        for (struct read_position position; position_next(&reader, &position);) {
+            bool is_ours = strcmp(position.topic, file->partition.stream->name) == 0 &&
+                           (uint32_t)position.partition == file->partition.number;
+            if (is_ours && !resume(file, &position, err)) return false;
+        }
+        file->partition.timeline = file->timeline;
+    }
+    return true;
+}
+
+void fileset_save(const struct fileset *set, struct buffer *out) {
+    for (const struct open_file *file = set->files; file < set->files + set->count; file++) {
+        position_save(out,
+                      &(struct read_position){file->partition.stream->name, (int32_t)file->partition.number,
+                                              (int64_t)file->offset, file->landmark, file->timeline.watermark,
+                                              file->timeline.newest});
+    }
 }
 
 struct fileset *fileset_open(const struct input_file *files, size_t count, const struct schema *schema,
@@ -69,6 +116,13 @@ struct fileset *fileset_open(const struct input_file *files, size_t count, const
         return NULL;
     }
     return set;
+}
+
+event_time fileset_newest(const struct fileset *set) {
+    event_time newest = TIME_MIN;
+    for (size_t i = 0; i < set->count; i++)
+        newest = time_max(newest, time_max(set->files[i].timeline.newest, set->files[i].timeline.watermark));
+    return newest;
 }
 
 bool fileset_is_worth_sharing(const struct fileset *set) {
@@ -123,6 +177,7 @@ static enum turn_result take_from(struct open_file *file, struct turn *turn, str
     turn->number = file->taken++;
     turn->first_offset = file->offset;
     file->offset += turn->count;
+    file->landmark.offset += (int64_t)turn->count;
     if (file->exhausted) records_close(&file->records);
     return TURN_TAKEN;
 }
@@ -146,6 +201,7 @@ event_time fileset_pass(struct fileset *set, const struct turn *turn, const stru
     event_time watermark = TIME_MAX;
     pthread_mutex_lock(&set->timing);
     turn->file->partition.timeline = turn->is_last ? timeline_from(TIME_MAX) : *after;
+    turn->file->timeline = *after;
     turn->file->passed++;
     for (size_t i = 0; i < set->count; i++)
         watermark = time_min(watermark, set->files[i].partition.timeline.watermark);

@@ -42,6 +42,12 @@ struct fileset *fileset_open(const struct input_file *files, size_t count, const
                              bool live, struct error *err);
 /* Accepts NULL. */
 void fileset_close(struct fileset *set);
+/* With no turn taken. A file that is still the same one, and can be read again, goes on after the records
+ * that have been read. Any other starts from its beginning. */
+bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err);
+void fileset_save(const struct fileset *set, struct buffer *out);
+/* The latest time in any file, with no turn taken. */
+event_time fileset_newest(const struct fileset *set);
 /* Whether several tasks would read it faster than one. */
 bool fileset_is_worth_sharing(const struct fileset *set);
 

@@ -1,6 +1,7 @@
 #include "connectors/file/print.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "connectors/parcel.h"
 
@@ -10,6 +11,7 @@ struct printer {
     const struct print_settings *settings;
     struct stage *stage;
     struct buffer lines;
+    struct log_limit limit;
 };
 
 static void *open_printer(const void *settings, struct stage *stage, struct error *err) {
@@ -28,8 +30,9 @@ static void flush(struct printer *printer) {
     FILE *file = printer->settings->file;
     if (printer->lines.size && (!fwrite(printer->lines.data, printer->lines.size, 1, file) || fflush(file))) {
         struct error err;
-        error_from_errno(&err, "writing alerts");
-        stage_fail(printer->stage, &err);
+        error_from_errno(&err, "writing %s", printer->settings->log ? "dead letters" : "alerts");
+        if (printer->settings->log) log_limited(printer->settings->log, &printer->limit, "%s", err.message);
+        if (!printer->settings->log) stage_fail(printer->stage, &err);
     }
     printer->lines.size = 0;
 }
@@ -48,10 +51,18 @@ static bool work(void *self, struct pause *pause) {
     return false;
 }
 
+/* On a pipe or a terminal the sync fails, and has nothing to do. */
+static void save(void *self, struct checkpoint *checkpoint) {
+    struct printer *printer = self;
+    flush(printer);
+    fdatasync(fileno(printer->settings->file));
+    if (!stage_failed(printer->stage)) stage_barrier(printer->stage, checkpoint);
+}
+
 static void end(void *self, struct ending ending) {
     flush(self);
     stage_end(((struct printer *)self)->stage, ending);
 }
 
 const struct operator_type print_sink = {
-    .open = open_printer, .close = close_printer, .record = print, .end = end, .work = work};
+    .open = open_printer, .close = close_printer, .record = print, .barrier = save, .end = end, .work = work};

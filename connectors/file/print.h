@@ -4,11 +4,13 @@
 
 #include <stdio.h>
 
+#include "base/report/log.h"
 #include "streams/operator.h"
 
 struct print_settings {
     FILE *file;
-    bool readable; /* It writes the display form, and not the body. */
+    bool readable;         /* It writes the display form, and not the body. */
+    const struct log *log; /* If it has one, a failure to write is logged, and the job goes on. */
 };
 
 extern const struct operator_type print_sink;

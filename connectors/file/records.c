@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <poll.h>
 
+#include "connectors/stream.h"
+
 enum { TITLE_LINES_MAX = 100, ROW_LINES_MAX = 200 };
 
 bool records_open(struct records *records, const char *path, struct csv_reader *csv, const char *header_hint,
@@ -36,7 +38,7 @@ static enum record_result no_line(struct records *records, enum line_result resu
     if (result == LINE_FAILED) return RECORD_FAILED;
     if (records->unfinished) return give_up_row(records, text);
     if (result == LINE_TOO_LONG) {
-        *text = text_of("it is larger than 8 MiB");
+        *text = text_of(EVENT_TOO_LARGE);
         return RECORD_BAD;
     }
     return records->csv && records->has_text && !csv_reader_has_header(records->csv)

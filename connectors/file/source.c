@@ -35,7 +35,8 @@ static struct text text_at(const struct turn *turn, size_t index) {
 /* `prepared` may be NULL. */
 static void emit(struct source *source, size_t index, const struct event *prepared) {
     struct turn *turn = &source->turn;
-    struct origin origin = {&turn->partition, turn->first_offset + index, turn->records[index].line};
+    struct origin origin = {&turn->partition, turn->first_offset + index, turn->records[index].line,
+                            turn->records[index].bad ? text_of("") : text_at(turn, index)};
     if (turn->records[index].bad) {
         intake_reject(source->intake, &origin, text_at(turn, index).data);
     } else if (prepared) {
@@ -98,8 +99,11 @@ static event_time read_with_others(struct source *source) {
 }
 
 static void conclude(const struct source *source) {
-    if (source->settings->stays) {
+    if (source->settings->at_end == FILES_STEP_ASIDE) {
         stage_watermark(source->stage, TIME_MAX);
+    } else if (source->settings->at_end == FILES_STOP_JOB) {
+        stage_watermark(source->stage, time_add(fileset_newest(source->settings->files), 1));
+        stage_stop_job(source->stage);
     } else {
         stage_end(source->stage, (struct ending){false, source->settings->drain,
                                                  time_add(intake_latest(source->intake), 1)});
@@ -109,6 +113,7 @@ static void conclude(const struct source *source) {
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
     struct error err;
+    if (intake_is_paused(source->intake)) return false;
     enum turn_result result = fileset_take(source->settings->files, &source->turn, &err);
     if (result == TURN_FAILED) stage_fail(source->stage, &err);
     if (result == TURN_NONE_LEFT) conclude(source);
@@ -129,7 +134,16 @@ static void on_command(void *self, const struct broadcast *copy, size_t count) {
     intake_obey(((struct source *)self)->intake, copy->event);
 }
 
+static void save(void *self, struct checkpoint *checkpoint) {
+    struct source *source = self;
+    fileset_save(source->settings->files, checkpoint_add(checkpoint, "files"));
+    intake_barrier(source->intake, checkpoint);
+}
+
 static const struct subscription subscriptions[] = {{&source_command_type, DELIVER_EACH, on_command}, {0}};
 
-const struct operator_type file_source = {
-    .open = open_source, .close = close_source, .subscriptions = subscriptions, .work = work};
+const struct operator_type file_source = {.open = open_source,
+                                          .close = close_source,
+                                          .subscriptions = subscriptions,
+                                          .barrier = save,
+                                          .work = work};

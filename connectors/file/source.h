@@ -4,11 +4,17 @@
 
 #include "connectors/file/fileset.h"
 
+enum file_ending {
+    FILES_END_INPUT,
+    FILES_STEP_ASIDE, /* The job has other sources, and the files only stop holding time back. */
+    FILES_STOP_JOB,   /* As a signal would, so that a last checkpoint keeps the started matches. */
+};
+
 struct file_source_settings {
     const struct intake_settings *intake;
     struct fileset *files;
     bool drain; /* At the end every deadline passes, and not only those up to the last event. */
-    bool stays; /* At the end it only stops holding time back, since the job has other sources. */
+    enum file_ending at_end;
 };
 
 extern const struct operator_type file_source;

@@ -72,7 +72,7 @@ void take_inner(json_parser &parser, element item, const lookup *node, json_fiel
 const char *reason_for(simdjson::error_code error) {
     switch (error) {
     case simdjson::UTF8_ERROR: return "it is not UTF-8 text";
-    case simdjson::DEPTH_ERROR: return "it is nested more than 1024 deep";
+    case simdjson::DEPTH_ERROR: return JSON_TOO_DEEP;
     case simdjson::NUMBER_ERROR: return "it is not valid JSON: a number is malformed, or too large";
     case simdjson::STRING_ERROR: return "it is not valid JSON: a string has a bad escape";
     case simdjson::UNCLOSED_STRING: return "it is not valid JSON: a string is not closed";

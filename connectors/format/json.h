@@ -10,6 +10,8 @@
 
 enum { JSON_PADDING = 64 }; /* So many bytes after the text must be readable. */
 
+#define JSON_TOO_DEEP "it is nested more than 1024 deep"
+
 struct json_parser;
 
 /* `slots` must be null at the start; a field that occurs twice keeps its first value. Texts are borrowed from

@@ -1,156 +1,146 @@
 #include "connectors/kafka/sink.h"
 
-#include <glib.h>
 #include <stdlib.h>
 
-#include "connectors/parcel.h"
+#include "connectors/kafka/letter.h"
 
-enum { POLL_MS = 20, REFUSED_MAX = 10000 };
-static const event_time RETRY_INTERVAL = SECOND, STOP_PATIENCE = 10 * SECOND;
-
-/* Lives from the first attempt until the broker has acknowledged it. */
-struct letter {
-    size_t key_size, body_size, essential;
-    bool cut;
-    char bytes[];
-};
+enum { POLL_MS = 20 };
+static const event_time RETRY_INTERVAL = SECOND;
 
 struct sink {
     struct kafka_client client; /* First, since callbacks are given the client. */
     const struct kafka_sink_settings *settings;
     struct stage *stage;
-    GQueue refused; /* Letters to try again. */
-    size_t undelivered;
-    event_time retry_at, give_up_at;
+    struct letters letters;
+    GQueue unposted; /* Those of the letters that librdkafka does not have. */
+    event_time retry_at;
+    bool all_saved; /* The final checkpoint holds what is left. */
     struct log_limit limit;
 };
 
-static const char CUT_ENDING[] = ",\"truncated\":true}";
+static event_time now(const struct sink *sink) {
+    return clock_steady(stage_clock(sink->stage));
+}
 
-static void refuse(struct sink *sink, struct letter *letter, rd_kafka_resp_err_t why) {
-    const char *topic = sink->settings->topic;
-    if (why != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-        if (why != RD_KAFKA_RESP_ERR__QUEUE_FULL && why != RD_KAFKA_RESP_ERR__PURGE_QUEUE &&
-            why != RD_KAFKA_RESP_ERR__PURGE_INFLIGHT) {
-            log_limited(sink->settings->log, &sink->limit,
-                        "topic %s does not take alerts, which are kept and tried again: %s", topic,
-                        rd_kafka_err2str(why));
-        }
-    } else if (!letter->cut) {
+/* True if the letter is to be tried again. */
+static bool refuse(struct sink *sink, struct letter *letter, rd_kafka_resp_err_t why) {
+    if (why == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+        return letters_shorten(&sink->letters, letter, sink->settings, &sink->limit);
+    sink->retry_at =
+        now(sink) + (why == RD_KAFKA_RESP_ERR__QUEUE_FULL ? POLL_MS * MILLISECOND : RETRY_INTERVAL);
+    if (why != RD_KAFKA_RESP_ERR__QUEUE_FULL)
         log_limited(sink->settings->log, &sink->limit,
-                    "an alert of %zu bytes is too large for topic %s, and is sent without its events; raise "
-                    "message.max.bytes",
-                    letter->body_size, topic);
-        memcpy(letter->bytes + letter->key_size + letter->essential, CUT_ENDING, sizeof CUT_ENDING);
-        letter->body_size = letter->essential + strlen(CUT_ENDING);
-        letter->cut = true;
-    } else {
-        log_write(sink->settings->log, LOG_ERROR,
-                  "an alert is too large for topic %s even without its events, and is dropped: %.300s", topic,
-                  letter->bytes + letter->key_size);
-        free(letter);
-        sink->undelivered--;
-        return;
-    }
-    g_queue_push_tail(&sink->refused, letter);
+                    "topic %s does not take alerts, which are kept and tried again: %s",
+                    sink->settings->topic, rd_kafka_err2str(why));
+    return true;
 }
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client) {
     (void)handle;
     struct sink *sink = client;
-    if (message->err) {
-        refuse(sink, message->_private, message->err);
-    } else {
-        free(message->_private);
-        sink->undelivered--;
+    if (!message->err) {
+        letters_remove(&sink->letters, message->_private);
+    } else if (refuse(sink, message->_private, message->err)) {
+        g_queue_push_tail(&sink->unposted, message->_private);
     }
 }
 
-static void post(struct sink *sink, struct letter *letter) {
-    rd_kafka_resp_err_t refusal =
-        rd_kafka_producev(sink->client.handle, RD_KAFKA_V_TOPIC(sink->settings->topic),
-                          RD_KAFKA_V_KEY(letter->bytes, letter->key_size),
-                          RD_KAFKA_V_VALUE(letter->bytes + letter->key_size, letter->body_size),
-                          RD_KAFKA_V_OPAQUE(letter), RD_KAFKA_V_END);
-    if (refusal) refuse(sink, letter, refusal);
+static bool connect_sink(struct sink *sink, struct error *err) {
+    g_queue_clear(&sink->unposted);
+    for (GList *link = sink->letters.all.head; link; link = link->next)
+        g_queue_push_tail(&sink->unposted, link->data);
+    struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, NULL,
+                              on_delivery};
+    return kafka_client_open(&sink->client, &role, sink->settings->log, err);
 }
 
-/* False when there is no point in waiting any longer. */
-static bool serve(struct sink *sink, int timeout_ms) {
-    rd_kafka_poll(sink->client.handle, timeout_ms);
-    event_time now = clock_steady(stage_clock(sink->stage));
-    if (now >= sink->retry_at && sink->refused.length) {
-        sink->retry_at = now + RETRY_INTERVAL;
-        for (guint count = sink->refused.length; count; count--) post(sink, g_queue_pop_head(&sink->refused));
+static void post(struct sink *sink) {
+    while (sink->unposted.length && (!sink->retry_at || now(sink) >= sink->retry_at)) {
+        struct letter *letter = g_queue_pop_head(&sink->unposted);
+        sink->retry_at = 0;
+        rd_kafka_resp_err_t refusal = letter_produce(letter, sink->client.handle, sink->settings->topic);
+        if (refusal && refuse(sink, letter, refusal)) g_queue_push_head(&sink->unposted, letter);
     }
-    if (stage_stopping(sink->stage)) sink->give_up_at = time_min(sink->give_up_at, now + STOP_PATIENCE);
+}
+
+/* A producer that has lost track of its sequence is of no more use, so a new one sends everything again. */
+static void serve(struct sink *sink, int timeout_ms) {
     struct error err;
-    if (rd_kafka_fatal_error(sink->client.handle, err.message, sizeof err.message)) {
-        error_wrap(&err, "producing to topic %s", sink->settings->topic);
-        stage_fail(sink->stage, &err);
-    } else if (now >= sink->give_up_at && sink->undelivered) {
-        error_set(&err, "stopped with %zu alert%s that topic %s has not taken", sink->undelivered,
-                  plural(sink->undelivered), sink->settings->topic);
-        stage_fail(sink->stage, &err);
+    rd_kafka_poll(sink->client.handle, timeout_ms);
+    if (now(sink) >= sink->retry_at &&
+        rd_kafka_fatal_error(sink->client.handle, err.message, sizeof err.message)) {
+        log_limited(sink->settings->log, &sink->limit, "producing to topic %s starts over: %s",
+                    sink->settings->topic, err.message);
+        kafka_client_close(&sink->client);
+        sink->retry_at = now(sink) + RETRY_INTERVAL;
+        if (!connect_sink(sink, &err)) stage_fail(sink->stage, &err);
     }
-    return !stage_failed(sink->stage);
+    if (sink->client.handle) post(sink);
 }
 
 static void take(void *self, const struct record *record) {
     struct sink *sink = self;
     struct parcel parcel = parcel_unpack(record);
-    struct letter *letter =
-        alloc_bytes(sizeof *letter + parcel.key.size + parcel.body.size + sizeof CUT_ENDING);
-    *letter = (struct letter){parcel.key.size, parcel.body.size, parcel.essential, false};
-    memcpy(letter->bytes, parcel.key.data, parcel.key.size);
-    memcpy(letter->bytes + parcel.key.size, parcel.body.data, parcel.body.size);
-    sink->undelivered++;
-    if (sink->refused.length) {
-        g_queue_push_tail(&sink->refused, letter); /* Behind the others, to keep the order. */
-    } else {
-        post(sink, letter);
-    }
-    while (sink->refused.length > REFUSED_MAX && serve(sink, POLL_MS)) continue;
+    sink->all_saved &= sink->letters.bytes > 0; /* Replies to updates come after the final barrier. */
+    g_queue_push_tail(&sink->unposted, letters_add(&sink->letters, &parcel));
+    post(sink);
 }
 
 static bool work(void *self, struct pause *pause) {
     struct sink *sink = self;
     serve(sink, 0);
-    if (sink->undelivered) pause->longest = time_min(pause->longest, POLL_MS * MILLISECOND);
+    bool is_full = sink->letters.bytes > sink->settings->bytes_max && !stage_stopping(sink->stage);
+    if (is_full && sink->retry_at)
+        log_limited(sink->settings->log, &sink->limit, "reading waits until topic %s takes alerts again",
+                    sink->settings->topic);
+    stage_hold_input(sink->stage, is_full);
+    if (sink->letters.bytes) pause->longest = time_min(pause->longest, POLL_MS * MILLISECOND);
     return false;
+}
+
+static void deliver_patiently(struct sink *sink) {
+    for (event_time limit = now(sink) + STOP_PATIENCE;
+         sink->letters.bytes && now(sink) < limit && !stage_failed(sink->stage);)
+        serve(sink, POLL_MS);
+}
+
+static void save(void *self, struct checkpoint *checkpoint) {
+    struct sink *sink = self;
+    if (checkpoint->is_final) deliver_patiently(sink);
+    sink->all_saved = checkpoint->is_final;
+    letters_save(&sink->letters, sink->settings->name, checkpoint);
+    stage_barrier(sink->stage, checkpoint);
 }
 
 static void end(void *self, struct ending ending) {
     struct sink *sink = self;
-    while (sink->undelivered && serve(sink, POLL_MS)) continue;
+    if (!sink->all_saved) deliver_patiently(sink);
+    struct error err;
+    error_set(&err, "stopped with %u record%s that topic %s has not taken", sink->letters.all.length,
+              plural(sink->letters.all.length), sink->settings->topic);
+    if (sink->letters.bytes && sink->all_saved)
+        log_write(sink->settings->log, LOG_WARNING, "%s; the next start sends them", err.message);
+    if (sink->letters.bytes && !sink->all_saved) stage_fail(sink->stage, &err);
     stage_end(sink->stage, ending);
 }
 
 static void close_sink(void *self) {
     struct sink *sink = self;
-    if (sink->client.handle) {
-        rd_kafka_purge(sink->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-        rd_kafka_poll(sink->client.handle, 0);
-    }
     kafka_client_close(&sink->client);
-    g_queue_clear_full(&sink->refused, free);
+    g_queue_clear(&sink->unposted);
+    letters_fini(&sink->letters);
     free(sink);
 }
 
 static void *open_sink(const void *argument, struct stage *stage, struct error *err) {
-    /* The partitioner is the Java client's, so that other producers of the topic agree on a key's place. */
-    static const struct property defaults[] = {
-        {"enable.idempotence", "true"},           {"message.timeout.ms", "0"},
-        {"partitioner", "murmur2_random"},        {"linger.ms", "2"},
-        {"queue.buffering.max.kbytes", "131072"}, {NULL, NULL}};
     const struct kafka_sink_settings *settings = argument;
     struct sink *sink = alloc_bytes(sizeof *sink);
-    *sink = (struct sink){.settings = settings, .stage = stage, .give_up_at = TIME_MAX};
-    struct kafka_role role = {RD_KAFKA_PRODUCER, defaults, settings->properties, NULL, on_delivery};
-    if (kafka_client_open(&sink->client, &role, settings->log, err)) return sink;
+    *sink = (struct sink){.settings = settings, .stage = stage};
+    if (letters_load(&sink->letters, settings->name, settings->restored, err) && connect_sink(sink, err))
+        return sink;
     close_sink(sink);
     return NULL;
 }
 
 const struct operator_type kafka_sink = {
-    .open = open_sink, .close = close_sink, .record = take, .end = end, .work = work};
+    .open = open_sink, .close = close_sink, .record = take, .barrier = save, .end = end, .work = work};

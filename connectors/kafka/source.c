@@ -41,9 +41,16 @@ static bool connect_source(struct source *source, struct error *err) {
     for (size_t i = 0; i < settings->topic_count; i++) {
         source->topics[i] = (struct topic){.input = &settings->topics[i],
                                            .handle = source->consumer.topics[i],
-                                           .while_away = timeline_from(TIME_MIN)};
+                                           .while_away = timeline_from(source->reader.watermark)};
     }
-    return true;
+    struct position_reader reader = {.checkpoint = settings->intake->restored, .part = "topics"};
+    for (struct read_position position; position_next(&reader, &position);) {
+        for (size_t i = 0; i < settings->topic_count; i++) {
+            if (strcmp(names[i], position.topic) == 0)
+                topic_restore(&source->topics[i], &source->reader, &position);
+        }
+    }
+    return !reader.wire.failed || checkpoint_unreadable(reader.checkpoint, reader.part, err);
 }
 
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
@@ -54,7 +61,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
                               .stage = stage,
                               .intake = intake_new(settings->intake, stage),
                               .reader = {arena, NULL, settings->intake->log, stage_index(stage),
-                                         stage_parallelism(stage), TIME_MIN},
+                                         stage_parallelism(stage), settings->intake->floor},
                               .topics = arena_alloc(arena, settings->topic_count * sizeof *source->topics),
                               .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
     if (connect_source(source, err)) return source;
@@ -62,19 +69,39 @@ static void *open_source(const void *argument, struct stage *stage, struct error
     return NULL;
 }
 
+static void start_over(struct source *source, struct topic *topic, struct topic_partition *partition,
+                       const char *why) {
+    log_write(source->reader.log, LOG_ERROR,
+              "%s[%d] cannot go on at offset %" PRId64
+              ": %s; events may be lost, and reading goes on from the earliest that is left",
+              topic->input->name, partition->id, partition->next, why);
+    source->settings->intake->counts->gaps++;
+    partition->landmark.offset = -1;
+
+    topic_restart(topic, &source->reader, partition, RD_KAFKA_OFFSET_BEGINNING);
+    partition->is_stale = true;
+}
+
+/* False if the record is not the one that was there before. */
+static bool confirm(struct topic_partition *partition, const rd_kafka_message_t *message) {
+    partition->is_unconfirmed = false;
+    return message->offset != partition->landmark.offset ||
+           rd_kafka_message_timestamp(message, NULL) == partition->landmark.timestamp;
+}
+
 static void take_error(struct source *source, struct topic *topic, struct topic_partition *partition,
                        const rd_kafka_message_t *message) {
     const char *name = topic->input->name;
-    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF && message->offset >= partition->next) {
         partition->next =
             message->offset; /* Markers of transactions lie between the last record and the end. */
-    } else if (consumer_lost_offset(message)) {
-        log_write(source->reader.log, LOG_ERROR,
-                  "%s[%d] no longer has offset %" PRId64
-                  ": retention has overtaken it, or the topic was made anew; events may be lost, and reading "
-                  "goes on from the earliest that is left",
-                  name, partition->id, partition->next);
-        topic_restart(topic, &source->reader, partition, RD_KAFKA_OFFSET_BEGINNING);
+        partition->is_unconfirmed = false;
+    } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF || consumer_lost_offset(message)) {
+        if (partition->is_unconfirmed) {
+            topic_restart(topic, &source->reader, partition, partition->next);
+        } else {
+            start_over(source, topic, partition, "retention has overtaken it, or the topic was made anew");
+        }
     } else {
         log_limited(source->reader.log, &source->errors, "reading %s[%d]: %s", name, partition->id,
                     rd_kafka_message_errstr(message));
@@ -85,12 +112,16 @@ static void take_record(struct source *source, struct topic_partition *partition
                         const rd_kafka_message_t *message) {
     if (message->offset < partition->next) return;
     partition->next = message->offset + 1;
+    partition->landmark = (struct landmark){message->offset, rd_kafka_message_timestamp(message, NULL)};
     partition->newer_bytes += message->len;
     if (!message->payload) {
         source->settings->intake->counts->tombstones++;
         return;
     }
-    struct origin origin = {&partition->partition, (uint64_t)message->offset, (uint64_t)message->offset};
+    struct origin origin = {&partition->partition,
+                            (uint64_t)message->offset,
+                            (uint64_t)message->offset,
+                            {message->payload, message->len}};
     struct text text = text_trim(text_without_bom((struct text){message->payload, message->len}));
     if (stream_format(partition->partition.stream, NULL) == FORMAT_TEXT) {
         intake_line(source->intake, &origin, text);
@@ -107,8 +138,13 @@ static void take_message(struct source *source, const rd_kafka_message_t *messag
     if (!ours) {
         if (message->err)
             log_limited(source->reader.log, &source->errors, "kafka: %s", rd_kafka_message_errstr(message));
+    } else if (topic->by_id[message->partition]->is_stale) {
+        return;
     } else if (message->err) {
         take_error(source, topic, topic->by_id[message->partition], message);
+    } else if (topic->by_id[message->partition]->is_unconfirmed &&
+               !confirm(topic->by_id[message->partition], message)) {
+        start_over(source, topic, topic->by_id[message->partition], "the topic was made anew");
     } else {
         take_record(source, topic->by_id[message->partition], message);
     }
@@ -146,6 +182,7 @@ static void move_time(struct source *source, struct pause *pause) {
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
 
+    if (intake_is_paused(source->intake)) return false;
     rd_kafka_message_t *messages[MESSAGES_PER_TURN];
     size_t count = consumer_read(&source->consumer, messages, MESSAGES_PER_TURN);
     intake_begin(source->intake);
@@ -165,7 +202,19 @@ static void on_command(void *self, const struct broadcast *copy, size_t count) {
     intake_obey(((struct source *)self)->intake, copy->event);
 }
 
+static void save(void *self, struct checkpoint *checkpoint) {
+    struct source *source = self;
+    struct buffer *out = checkpoint_add(checkpoint, "topics");
+    for (size_t i = 0; i < source->settings->topic_count; i++) {
+        if (!topic_save(&source->topics[i], out)) checkpoint->is_provisional = true;
+    }
+    intake_barrier(source->intake, checkpoint);
+}
+
 static const struct subscription subscriptions[] = {{&source_command_type, DELIVER_EACH, on_command}, {0}};
 
-const struct operator_type kafka_source = {
-    .open = open_source, .close = close_source, .subscriptions = subscriptions, .work = work};
+const struct operator_type kafka_source = {.open = open_source,
+                                           .close = close_source,
+                                           .subscriptions = subscriptions,
+                                           .barrier = save,
+                                           .work = work};

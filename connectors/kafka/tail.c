@@ -60,6 +60,25 @@ static void extend(struct tail *tail, struct followed_topic *topic, int32_t coun
     }
 }
 
+void tail_restore(struct tail *tail, struct position_reader *reader) {
+    for (struct read_position position; position_next(reader, &position);) {
+        for (size_t i = 0; i < tail->consumer.topic_count && position.partition >= 0; i++) {
+            if (strcmp(tail->names[i], position.topic) != 0) continue;
+            extend(tail, &tail->topics[i], position.partition + 1);
+            tail->topics[i].partitions[position.partition].next = position.next;
+        }
+    }
+}
+
+void tail_save(const struct tail *tail, struct buffer *out) {
+    for (size_t i = 0; i < tail->consumer.topic_count; i++) {
+        for (int32_t id = 0; id < tail->topics[i].count; id++)
+            position_save(out, &(struct read_position){.topic = tail->names[i],
+                                                       .partition = id,
+                                                       .next = tail->topics[i].partitions[id].next});
+    }
+}
+
 static void observe(struct tail *tail, size_t index, const struct topic_sighting *seen) {
     struct followed_topic *topic = &tail->topics[index];
     bool missing = seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;

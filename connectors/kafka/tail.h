@@ -4,8 +4,7 @@
 #ifndef WEIR_CONNECTORS_KAFKA_TAIL_H
 #define WEIR_CONNECTORS_KAFKA_TAIL_H
 
-#include "base/text/text.h"
-#include "connectors/kafka/client.h"
+#include "connectors/kafka/positions.h"
 
 /* Borrowed until the next. The value's data is NULL in a tombstone. */
 struct tail_record {
@@ -22,6 +21,9 @@ struct tail *tail_open(const struct properties *properties, const char *const *t
                        const struct log *log, struct error *err);
 /* Accepts NULL. */
 void tail_close(struct tail *tail);
+/* Before the first record. */
+void tail_restore(struct tail *tail, struct position_reader *reader);
+void tail_save(const struct tail *tail, struct buffer *out);
 /* False if there is none for now. Then tail_fd() becomes readable when there may be one. */
 bool tail_next(struct tail *tail, struct tail_record *record);
 int tail_fd(const struct tail *tail);

@@ -8,7 +8,9 @@ static void set_fetching(const struct topic *topic, const struct reader *reader,
     if (fetching == partition->fetching || partition->next == RD_KAFKA_OFFSET_END) return;
     if (fetching) {
         partition->fetching =
-            rd_kafka_consume_start_queue(topic->handle, partition->id, partition->next, reader->queue) == 0;
+            rd_kafka_consume_start_queue(
+                topic->handle, partition->id,
+                partition->is_unconfirmed ? partition->landmark.offset : partition->next, reader->queue) == 0;
     } else {
         rd_kafka_consume_stop(topic->handle, partition->id);
         partition->fetching = false;
@@ -19,6 +21,7 @@ void topic_restart(struct topic *topic, const struct reader *reader, struct topi
                    int64_t offset) {
     set_fetching(topic, reader, partition, false);
     partition->next = offset;
+    partition->is_unconfirmed = false;
     set_fetching(topic, reader, partition, true);
 }
 
@@ -40,14 +43,44 @@ static void add_partition(struct topic *topic, const struct reader *reader) {
     partition->id = id;
     partition->next = input->from_earliest || topic->seen ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END;
     partition->older_until = TIME_MIN;
+    partition->landmark.offset = -1;
     topic->by_id[id] = partition;
+}
+
+/* A partition that the checkpoint lacks was added since, and so is read from its start. */
+void topic_restore(struct topic *topic, const struct reader *reader, const struct read_position *position) {
+    topic->seen = true;
+    while (topic->partition_count <= position->partition) add_partition(topic, reader);
+    struct topic_partition *partition = position->partition >= 0 ? topic->by_id[position->partition] : NULL;
+    if (!partition) return;
+    partition->next = position->next;
+    partition->landmark = position->landmark;
+    partition->is_unconfirmed = position->landmark.offset >= 0 && position->landmark.offset < position->next;
+    partition->partition.timeline =
+        (struct timeline){time_max(position->watermark, reader->watermark), position->newest, TIME_MAX};
+}
+
+bool topic_save(const struct topic *topic, struct buffer *out) {
+    const char *name = topic->input->name;
+    bool is_known = topic->seen || topic->input->from_earliest;
+    if (topic->seen && !topic->partition_count)
+        position_save(out, &(struct read_position){.topic = name, .partition = -1});
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        const struct topic_partition *partition = topic->by_id[id];
+        if (!partition) continue;
+        const struct timeline *timeline = &partition->partition.timeline;
+        position_save(out, &(struct read_position){name, id, partition->next, partition->landmark,
+                                                   timeline->watermark, timeline->newest});
+        is_known &= partition->next != RD_KAFKA_OFFSET_END;
+    }
+    return is_known;
 }
 
 static void announce(const struct topic *topic, const struct reader *reader,
                      const struct topic_sighting *seen) {
     const char *name = topic->input->name;
     if (reader->index) return;
-    if (seen->partition_count > topic->partition_count) {
+    if (seen->partition_count > topic->announced_count) {
         log_write(reader->log, LOG_INFO, "reading topic %s, which has %d partition%s", name,
                   seen->partition_count, plural((uint64_t)seen->partition_count));
     } else if (seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && seen->error != topic->error) {
@@ -70,6 +103,7 @@ void topic_observe(struct topic *topic, struct reader *reader, const struct sigh
     announce(topic, reader, seen);
     while (topic->partition_count < seen->partition_count) add_partition(topic, reader);
     topic->error = seen->error;
+    topic->announced_count = seen->partition_count;
     topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     bool counts_as_quiet = others_exist && seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     observe_timeline(topic, &topic->while_away, sighting, counts_as_quiet);
@@ -83,7 +117,8 @@ void topic_observe(struct topic *topic, struct reader *reader, const struct sigh
             continue;
         }
         if (partition->next == RD_KAFKA_OFFSET_END) partition->next = end;
-        observe_timeline(topic, &partition->partition.timeline, sighting, partition->next >= end);
+        observe_timeline(topic, &partition->partition.timeline, sighting,
+                         partition->next >= end && !partition->is_unconfirmed);
     }
 }
 
@@ -93,6 +128,7 @@ void topic_pace(struct topic *topic, const struct reader *reader, event_time job
         struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
         const struct timeline *timeline = &partition->partition.timeline;
+        partition->is_stale = false;
         if (job_watermark >= partition->older_until) {
             partition->older_bytes = partition->newer_bytes;
             partition->newer_bytes = 0;

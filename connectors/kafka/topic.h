@@ -5,6 +5,7 @@
 
 #include "base/memory/arena.h"
 #include "connectors/kafka/consumer.h"
+#include "connectors/kafka/positions.h"
 #include "connectors/kafka/source.h"
 
 /* Where a reader stands. Shared by its topics. */
@@ -21,6 +22,10 @@ struct topic_partition {
     int32_t id;
     int64_t next; /* The offset to read, or one of librdkafka's logical ones until it is known. */
     bool fetching;
+    bool is_stale; /* It has been restarted, and the messages in hand are from before that. */
+    struct landmark landmark;
+    bool is_unconfirmed; /* After a restart: fetching starts at the landmark, to see whether it is still
+                            there. */
 
     /* The bytes that still wait downstream for the other partitions, counted in two generations. */
     uint64_t older_bytes, newer_bytes;
@@ -31,7 +36,7 @@ struct topic {
     const struct input_topic *input;
     rd_kafka_topic_t *handle;
     struct topic_partition **by_id; /* NULL where it is another reader's. */
-    int32_t partition_count;
+    int32_t partition_count, announced_count;
     bool seen;                  /* The cluster has answered about it. */
     rd_kafka_resp_err_t error;  /* Why it cannot be read now. */
     struct timeline while_away; /* Stands in for the partitions of a topic that does not exist yet. */
@@ -50,6 +55,9 @@ void topic_warn_of_holding(const struct topic *topic, const struct reader *reade
                            event_time now);
 void topic_restart(struct topic *topic, const struct reader *reader, struct topic_partition *partition,
                    int64_t offset);
+void topic_restore(struct topic *topic, const struct reader *reader, const struct read_position *position);
+/* False if it is to start at the latest offsets, and does not know them yet. */
+bool topic_save(const struct topic *topic, struct buffer *out);
 void topic_close(struct topic *topic);
 
 #endif

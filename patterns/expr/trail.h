@@ -16,14 +16,15 @@ struct trail {
     uint32_t references;
     uint32_t length;
     uint16_t step;
-    uint8_t way; /* Which of the ways of `earlier` took the event. */
+    uint8_t way;     /* Which of the ways of `earlier` took the event. */
+    uint32_t number; /* Zero, except while a checkpoint is written. */
 };
 
 /* Takes a reference to `earlier` and to `event`. The new trail has none yet. */
 static inline struct trail *trail_extend(struct pool *pool, struct trail *earlier, struct event *event,
                                          uint64_t tick, uint16_t step, uint8_t way) {
     struct trail *trail = pool_take(pool, sizeof *trail);
-    *trail = (struct trail){earlier, event, tick, 0, earlier ? earlier->length + 1 : 1, step, way};
+    *trail = (struct trail){earlier, event, tick, 0, earlier ? earlier->length + 1 : 1, step, way, 0};
     if (earlier) earlier->references++;
     event->references++;
     return trail;

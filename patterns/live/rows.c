@@ -5,6 +5,7 @@
 
 #include "base/containers/hash.h"
 #include "base/containers/table.h"
+#include "base/text/wire.h"
 
 /* It is followed by its key, and then its cells. */
 struct row {
@@ -38,35 +39,32 @@ struct rows {
     size_t untidy; /* How much may have become invisible. */
 };
 
-/* A cell is its name and a NUL, its type in one byte, and then 8 bytes, or a text after its size in 4. */
 void cells_pack(struct buffer *cells, struct text name, struct value value) {
-    buffer_add(cells, name.data, strnlen(name.data, name.size));
-    buffer_add(cells, (char[]){0, (char)value.type}, 2);
-    if (value_has_text(value)) {
-        buffer_add(cells, &value.size, sizeof value.size);
-        buffer_add_text(cells, value_text(value));
-    } else {
-        buffer_add(cells, &value.big, sizeof value.big);
+    wire_put_text(cells, name);
+    wire_put_value(cells, value);
+}
+
+bool cells_are_sound(struct text cells) {
+    struct wire wire = {cells, false};
+    while (wire_has_more(&wire)) {
+        wire_get_text(&wire);
+        wire_get_value(&wire);
     }
+    return !wire.failed;
 }
 
 static struct text key_of(const struct row *row) {
     return (struct text){(const char *)(row + 1), row->key_size};
 }
 
+static struct text cells_of(const struct row *row) {
+    return (struct text){key_of(row).data + row->key_size, row->cells_size};
+}
+
 static struct value cell_of(const struct row *row, const char *name) {
-    for (const char *at = key_of(row).data + row->key_size, *end = at + row->cells_size; at < end;) {
-        bool found = strcmp(at, name) == 0;
-        at += strlen(at) + 2;
-        struct value value = {.type = (enum value_type)at[-1]};
-        if (value_has_text(value)) {
-            memcpy(&value.size, at, sizeof value.size);
-            value.text = at + sizeof value.size;
-            at = value.text + value.size;
-        } else {
-            memcpy(&value.big, at, sizeof value.big);
-            at += sizeof value.big;
-        }
+    for (struct wire wire = {cells_of(row), false}; wire_has_more(&wire);) {
+        bool found = text_is(wire_get_text(&wire), name);
+        struct value value = wire_get_value(&wire);
         if (found) return value;
     }
     return value_null();
@@ -126,6 +124,13 @@ size_t edition_size(const struct edition *edition) {
     return edition->by_key.count;
 }
 
+void edition_visit(const struct edition *edition, row_visitor *visit, void *context) {
+    for (size_t i = 0; i < edition->by_key.capacity; i++) {
+        const struct row *row = edition->by_key.slots[i].item;
+        if (row && row->cells_size) visit(context, key_of(row), cells_of(row));
+    }
+}
+
 struct rows *rows_new(void) {
     struct rows *rows = alloc_bytes(sizeof *rows);
     *rows =
@@ -158,7 +163,7 @@ void rows_change(struct rows *rows, struct row_change *change, event_time time) 
         change->edition->older = rows->editions;
         rows->editions = change->edition;
         rows->untidy += rows->changes.count + 1;
-        change->edition = NULL;
+
     } else if (!change->made) {
         struct version *version = alloc_bytes(sizeof *version + change->key.size + change->cells.size);
         version->stamp = (struct stamp){time, ++rows->order};
@@ -181,15 +186,36 @@ static struct version *version_at(struct version *version, event_time time) {
     return version;
 }
 
+/* NULL unless a single change hides what the edition has for the key. */
+static const struct row *changed_row(struct row *newest, const struct edition *edition, event_time time) {
+    const struct version *version = version_at(version_of(newest), time);
+    return version && version->stamp.order > edition->stamp.order ? &version->row : NULL;
+}
+
+void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *context) {
+    pthread_rwlock_rdlock(&rows->lock);
+    const struct edition *edition = edition_at(rows, time);
+    for (size_t i = 0; i < edition->by_key.capacity; i++) {
+        struct table_slot slot = edition->by_key.slots[i];
+        const struct row *row = slot.item;
+        if (row && row->cells_size &&
+            !changed_row(find_row(&rows->changes, key_of(row), slot.hash), edition, time))
+            visit(context, key_of(row), cells_of(row));
+    }
+    for (size_t i = 0; i < rows->changes.capacity; i++) {
+        const struct row *row = changed_row(rows->changes.slots[i].item, edition, time);
+        if (row && row->cells_size) visit(context, key_of(row), cells_of(row));
+    }
+    pthread_rwlock_unlock(&rows->lock);
+}
+
 struct value rows_read(struct rows *rows, struct text key, const char *name, event_time time,
                        struct arena *arena) {
     uint64_t hash = hash_bytes(key.data, key.size);
     pthread_rwlock_rdlock(&rows->lock);
     const struct edition *edition = edition_at(rows, time);
-    const struct version *version = version_at(version_of(find_row(&rows->changes, key, hash)), time);
-    const struct row *row = version && version->stamp.order > edition->stamp.order
-                                ? &version->row
-                                : find_row(&edition->by_key, key, hash);
+    const struct row *row = changed_row(find_row(&rows->changes, key, hash), edition, time);
+    if (!row) row = find_row(&edition->by_key, key, hash);
     struct value value = !row || !row->cells_size ? value_null()
                          : name                   ? cell_of(row, name)
                                                   : value_of(VALUE_BOOL, true);

@@ -18,16 +18,21 @@ struct edition;
 /* A row's cells are a run of bytes, made by calling this for each. Nested values have dotted names. */
 void cells_pack(struct buffer *cells, struct text name, struct value value);
 
+bool cells_are_sound(struct text cells);
+
+typedef void row_visitor(void *context, struct text key, struct text cells);
+
 struct edition *edition_new(void);
 /* Accepts NULL. */
 void edition_free(struct edition *edition);
 /* False if it replaces a row of that key. */
 bool edition_add(struct edition *edition, struct text key, struct text cells);
 size_t edition_size(const struct edition *edition);
+void edition_visit(const struct edition *edition, row_visitor *visit, void *context);
 
 /* One of three: a new edition, a row, or with no cells the removal of a key. */
 struct row_change {
-    struct edition *edition; /* The table takes it over, and sets this to NULL. */
+    struct edition *edition; /* Once the change is made, it is the table's. */
     struct text key, cells;
     bool made;
 };
@@ -42,6 +47,8 @@ void rows_change(struct rows *rows, struct row_change *change, event_time time);
  */
 struct value rows_read(struct rows *rows, struct text key, const char *name, event_time time,
                        struct arena *arena);
+/* Every row as of that time. */
+void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *context);
 /* Frees what no read at or after `horizon` can see. */
 void rows_tidy(struct rows *rows, event_time horizon);
 

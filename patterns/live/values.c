@@ -184,6 +184,20 @@ void values_tidy(struct values *values, event_time horizon) {
     }
 }
 
+static void visit_cell(const struct cell *cell, void (*visit)(void *context, const struct change *change),
+                       void *context) {
+    for (size_t i = 0; cell && i < cell->count; i++) visit(context, &cell->changes[i]);
+}
+
+void values_visit(const struct values *values, void (*visit)(void *context, const struct change *change),
+                  void *context) {
+    for (const struct holder *holder = values->holders; holder < values->holders + values->count; holder++) {
+        visit_cell(holder->cell, visit, context);
+        for (size_t i = 0; i < holder->members.capacity; i++)
+            visit_cell(holder->members.slots[i].item, visit, context);
+    }
+}
+
 struct value values_read(const struct values *values, const struct variable *variable, event_time time) {
     return variable->index < values->count ? value_at(values->holders[variable->index].cell, time)
                                            : value_null();

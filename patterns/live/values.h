@@ -37,6 +37,10 @@ void values_empty_set(struct values *values, const struct variable *set, event_t
 /* Forgets what no read at or after `horizon` needs. */
 void values_tidy(struct values *values, event_time horizon);
 
+/* Every change that it keeps, those of one thing in order. */
+void values_visit(const struct values *values, void (*visit)(void *context, const struct change *change),
+                  void *context);
+
 /* A param or a switch. Its text lasts until the next tidying. */
 struct value values_read(const struct values *values, const struct variable *variable, event_time time);
 bool values_has(const struct values *values, const struct variable *set, struct text member, event_time time);

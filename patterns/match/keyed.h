@@ -81,6 +81,7 @@ struct matcher {
     struct timers *deadlines; /* By level. */
     size_t level_count, level_capacity;
     struct timers waiting;
+    struct matcher_limits limits;
 };
 
 static inline const struct rule *keyed_rule(const struct keyed *keyed) {
@@ -98,6 +99,14 @@ static inline struct partial *keyed_partial(const struct keyed *keyed, size_t in
 static inline const struct state *partial_state(const struct rule *rule, const struct partial *partial) {
     return &rule->automaton.states[partial->state];
 }
+
+/* matcher.c: for a key that is in its instance's table. */
+void remove_key(struct matcher *matcher, struct keyed *keyed);
+
+/* shed.c: leaves the key with nothing pending, and emits any matches that waited. */
+void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason reason);
+/* Drops the heaviest keys of the heaviest rule. */
+void shed_for_memory(struct matcher *matcher);
 
 /* enlist.c: frees all its keys, and returns how many matches they had. */
 uint64_t instance_clear(struct matcher *matcher, struct instance *instance);

@@ -8,8 +8,13 @@
 
 struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context) {
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
-    *matcher = (struct matcher){.work = {.evaluator = evaluator, .handler = handler, .context = context}};
+    *matcher = (struct matcher){.work = {.evaluator = evaluator, .handler = handler, .context = context},
+                                .limits = {SIZE_MAX, SIZE_MAX, NULL}};
     return matcher;
+}
+
+void matcher_limit(struct matcher *matcher, struct matcher_limits limits) {
+    matcher->limits = limits;
 }
 
 void matcher_free(struct matcher *matcher) {
@@ -42,10 +47,11 @@ static bool conclude(struct matcher *matcher, struct keyed *keyed) {
         if (released || !keyed->waiting.place)
             timers_set(&matcher->waiting, &keyed->waiting, earliest_of(keyed->queue));
     }
+    if (keyed->count > matcher->limits.partials) shed_key(matcher, keyed, SHED_PARTIALS);
     return keyed->count > 0;
 }
 
-static void remove_key(struct matcher *matcher, struct keyed *keyed) {
+void remove_key(struct matcher *matcher, struct keyed *keyed) {
     timers_set(&matcher->deadlines[keyed->instance->member.level], &keyed->deadline, TIME_MAX);
     table_remove(&keyed->instance->keys, keyed->hash, keyed);
     keyed_free(&matcher->work.pool, keyed);
@@ -124,6 +130,7 @@ void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *e
     }
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
+    if (work->pool.bytes_taken > matcher->limits.bytes) shed_for_memory(matcher);
 }
 
 event_time matcher_earliest_deadline(const struct matcher *matcher) {

@@ -29,10 +29,29 @@ struct match {
 
 typedef void match_handler(void *context, const struct match *match);
 
+enum shed_reason { SHED_PARTIALS, SHED_MEMORY };
+
+/* A key whose started matches are dropped at a limit. */
+struct shedding {
+    const struct rule *rule;
+    struct text key;
+    enum shed_reason reason;
+    uint64_t count;
+    event_time time;
+};
+
+struct matcher_limits {
+    size_t partials; /* For one key of one rule. */
+    size_t bytes;
+    void (*handler)(void *context, const struct shedding *shedding);
+};
+
 struct matcher;
 
 /* Borrows the evaluator. It starts with no rules. */
 struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context);
+/* At first it has none. The handler gets the match handler's context. */
+void matcher_limit(struct matcher *matcher, struct matcher_limits limits);
 /* Accepts NULL. */
 void matcher_free(struct matcher *matcher);
 

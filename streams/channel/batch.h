@@ -11,7 +11,7 @@
 
 enum { BATCH_BYTES = 64 * 1024 };
 
-enum item_type { ITEM_RECORD, ITEM_WATERMARK, ITEM_BROADCAST, ITEM_END, ITEM_TYPES };
+enum item_type { ITEM_RECORD, ITEM_WATERMARK, ITEM_BROADCAST, ITEM_BARRIER, ITEM_END, ITEM_TYPES };
 
 struct batch_header {
     uint64_t sender, number;

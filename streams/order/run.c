@@ -48,6 +48,19 @@ bool run_rewind(struct run *run, struct error *err) {
     return run_advance(run, err);
 }
 
+bool run_visit(const struct run *run, void (*visit)(void *context, const struct record *record),
+               void *context, struct error *err) {
+    struct run ahead = {.file = run->file, .unread = run->unread, .head = run->head};
+    off_t place = ftello(run->file);
+    bool ok = true;
+    while (ok && ahead.head.data) {
+        visit(context, &ahead.head);
+        ok = run_advance(&ahead, err);
+    }
+    buffer_fini(&ahead.data);
+    return ok && (!fseeko(run->file, place, SEEK_SET) || fail(err));
+}
+
 bool run_advance(struct run *run, struct error *err) {
     run->head.data = NULL;
     if (!run->unread) return true;

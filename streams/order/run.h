@@ -24,5 +24,8 @@ bool run_write(struct run *run, const struct record *record, struct error *err);
 /* Ends the writing, and reads the first head. */
 bool run_rewind(struct run *run, struct error *err);
 bool run_advance(struct run *run, struct error *err);
+/* The head and all after it. The run stays where it is. */
+bool run_visit(const struct run *run, void (*visit)(void *context, const struct record *record),
+               void *context, struct error *err);
 
 #endif

@@ -129,6 +129,13 @@ const struct record *sorter_next(struct sorter *sorter, event_time limit) {
     return &sorter->yielded;
 }
 
+void sorter_visit(struct sorter *sorter, void (*visit)(void *context, const struct record *record),
+                  void *context) {
+    for (size_t i = 0; i < sorter->heap.count; i++) visit(context, &sorter->heap.items[i]);
+    for (size_t i = 0; i < sorter->run_count && !sorter->failed; i++)
+        sorter->failed = !run_visit(sorter->runs[i], visit, context, &sorter->failure);
+}
+
 event_time sorter_earliest(const struct sorter *sorter) {
     if (sorter->failed) return TIME_MAX;
     event_time earliest = sorter->heap.count ? sorter->heap.items->time : TIME_MAX;

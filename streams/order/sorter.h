@@ -17,6 +17,9 @@ void sorter_add(struct sorter *sorter, const struct record *record);
 /* The earliest record if its time is before `limit`, or NULL. It lasts until the next call of this function.
  */
 const struct record *sorter_next(struct sorter *sorter, event_time limit);
+/* Every record that it holds, in no order. */
+void sorter_visit(struct sorter *sorter, void (*visit)(void *context, const struct record *record),
+                  void *context);
 /* TIME_MAX if it is empty. */
 event_time sorter_earliest(const struct sorter *sorter);
 /* NULL, or what went wrong with the disk. After that, the sorter neither keeps nor yields anything. */

@@ -38,6 +38,15 @@ static void end_input(struct task *task, struct input *input, struct ending endi
     }
 }
 
+static void take_barrier(struct task *task, struct input *input, struct checkpoint *checkpoint) {
+    input->at_barrier = true;
+    for (size_t i = 0; i < task->input_count; i++) {
+        if (!task->inputs[i]->at_barrier && !task->inputs[i]->feedback) return;
+    }
+    for (size_t i = 0; i < task->input_count; i++) task->inputs[i]->at_barrier = false;
+    stage_take_barrier(task->head, checkpoint);
+}
+
 static bool take_item(struct task *task, size_t index, enum item_type type, const struct record *item) {
     struct input *input = task->inputs[index];
     const struct stage *head = task->head;
@@ -47,6 +56,7 @@ static bool take_item(struct task *task, size_t index, enum item_type type, cons
         input->watermark = time_max(input->watermark, item->time);
         merge_watermarks(task);
         break;
+    case ITEM_BARRIER: take_barrier(task, input, *(struct checkpoint *const *)item->data); break;
     case ITEM_BROADCAST: return broadcast_receive(task, index, item);
     default: end_input(task, input, (struct ending){item->rank[0], item->rank[1], item->time});
     }
@@ -71,7 +81,7 @@ static nng_msg *receive(struct task *task, struct input *input) {
 }
 
 bool input_is_wanted(const struct task *task, const struct input *input) {
-    return !input->ended && (input->feedback || !task->holding);
+    return !input->ended && !input->at_barrier && (input->feedback || !task->holding);
 }
 
 bool input_receive(struct task *task) {

@@ -71,6 +71,17 @@ event_time output_flush(struct task *task, bool idle) {
     return kept_back ? remaining : TIME_MAX;
 }
 
+void output_barrier(struct task *task, struct checkpoint *checkpoint) {
+    for (size_t i = 0; i < task->lane_count; i++) {
+        if (task->lanes[i]->feedback) continue;
+        output_add_watermark(task, task->lanes[i]);
+        batch_add(&task->lanes[i]->elements, ITEM_BARRIER,
+                  &(struct record){.data = &checkpoint, .size = sizeof(struct checkpoint *)});
+    }
+    for (size_t i = 0; i < task->lane_count; i++) send_or_wait(task, task->lanes[i]);
+    checkpoint->tasks_left--;
+}
+
 void output_end(struct task *task, struct ending ending) {
     for (size_t i = 0; i < task->lane_count; i++) {
         output_add_watermark(task, task->lanes[i]);

@@ -1,4 +1,6 @@
 /* Takes what an operator emits to the next one in its chain, or to the task's outlets. */
+#include <sys/eventfd.h>
+
 #include "streams/task/task.h"
 
 uint32_t stage_index(const struct stage *stage) {
@@ -56,6 +58,49 @@ void stage_watermark(struct stage *stage, event_time watermark) {
     if (watermark <= stage->watermark) return;
     stage->watermark = watermark;
     if (stage->next) stage_take_watermark(stage->next, watermark);
+}
+
+void stage_take_barrier(struct stage *stage, struct checkpoint *checkpoint) {
+    if (stage->type->barrier) {
+        stage->type->barrier(stage->self, checkpoint);
+    } else {
+        stage_barrier(stage, checkpoint);
+    }
+}
+
+void stage_barrier(struct stage *stage, struct checkpoint *checkpoint) {
+    if (stage->next) {
+        stage_take_barrier(stage->next, checkpoint);
+    } else {
+        output_barrier(stage->task, checkpoint);
+    }
+}
+
+void stage_start_checkpoint(struct stage *stage, struct checkpoint *checkpoint) {
+    checkpoint->tasks_left = stage->task->commons->task_count;
+    stage_barrier(stage, checkpoint);
+}
+
+void stage_complete_checkpoint(struct stage *stage, uint64_t number) {
+    stage->task->commons->last_checkpoint = number;
+    stage->task->commons->checkpoint_wanted = false;
+}
+
+bool stage_checkpoint_wanted(const struct stage *stage) {
+    return stage->task->commons->checkpoint_wanted;
+}
+
+uint64_t stage_last_checkpoint(const struct stage *stage) {
+    return stage->task->commons->last_checkpoint;
+}
+
+void stage_want_checkpoint(struct stage *stage) {
+    stage->task->commons->checkpoint_wanted = true;
+}
+
+void stage_stop_job(struct stage *stage) {
+    if (!atomic_exchange(&stage->task->commons->stopping, true))
+        eventfd_write(stage->task->commons->stop_fd, 1);
 }
 
 void stage_take_end(struct stage *stage, struct ending ending) {

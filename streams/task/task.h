@@ -17,7 +17,8 @@
 /* What the tasks of a job have in common. */
 struct commons {
     const struct clock *clock;
-    atomic_bool stopping, failed;
+    atomic_bool stopping, failed, checkpoint_wanted;
+    _Atomic uint64_t last_checkpoint;
     int stop_fd, failure_fd;      /* Each becomes readable, and stays so. */
     struct error failure;         /* Written by whoever sets `failed`. */
     _Atomic event_time *progress; /* One for each task. */
@@ -38,6 +39,7 @@ struct input {
     struct channel_end end;
     event_time watermark;
     bool feedback, ended;
+    bool at_barrier;  /* It waits for the other inputs. A barrier is always the last element of its batch. */
     GQueue set_aside; /* Feedback that came while the task waited to send. */
 };
 
@@ -54,7 +56,8 @@ struct lane {
     struct buffer elements;
     nng_msg *unsent;      /* A sealed batch that the channel has had no room for. */
     event_time watermark; /* The last that was put in a batch; TIME_MAX in a lane that carries none. */
-    bool urgent;          /* It holds a broadcast event. */
+    bool feedback;
+    bool urgent; /* It holds a broadcast event. */
 };
 
 struct outlet {
@@ -98,6 +101,7 @@ void commons_fail(struct commons *commons, const struct error *err);
 
 /* stage.c: hands the stage what comes from before it. */
 void stage_take_watermark(struct stage *stage, event_time watermark);
+void stage_take_barrier(struct stage *stage, struct checkpoint *checkpoint);
 void stage_take_end(struct stage *stage, struct ending ending);
 
 /* input.c: handles at most one batch from each input. False if there was none. */
@@ -120,6 +124,7 @@ void output_add(struct task *task, struct lane *lane, enum item_type type, const
 /* Sends what has gathered, waiting for room if need be. A task that is `idle` sends its records at once; the
  * rest waits for the flush interval. Returns how soon to call again. */
 event_time output_flush(struct task *task, bool idle);
+void output_barrier(struct task *task, struct checkpoint *checkpoint);
 void output_end(struct task *task, struct ending ending);
 
 #endif

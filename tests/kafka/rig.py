@@ -113,6 +113,14 @@ class Service:
         with (self.folder / "out").open("a") as out, (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen([WEIR, "run", "-c", "weir.yaml"], cwd=self.folder, stdout=out, stderr=log)
 
+    def kill(self) -> None:
+        assert self.process.poll() is None, self.log()[-3000:]
+        self.process.kill()
+        self.process.wait()
+
+    def peak_mb(self) -> float:
+        return float(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
     def stop(self) -> None:
         self.process.terminate()
         assert self.process.wait(60) == 0, self.log()

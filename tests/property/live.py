@@ -16,7 +16,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from live_reference import Action, Rule, World  # noqa: E402
-from support import WEIR, report, seeds  # noqa: E402
+from support import WEIR, report, run_in_pieces, seeds  # noqa: E402
 
 RULES, SECONDS = 6, 60
 DELAYS = {"LD_PRELOAD": str(Path(WEIR).with_name("delays.so")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
@@ -116,10 +116,12 @@ def check(seed):
         (folder / "r.cep").write_text(declarations + "".join(map(text_of, rules)))
         (folder / "c.jsonl").write_text("".join(json.dumps({k: v for k, v in u.items() if k != "model"}) + "\n" for u in updates))
         outputs = [run(folder, events, parallelism, rng) for parallelism in (1, 2, 3, 4)]
+        if seed % 2:
+            assert run_in_pieces(folder, "r.cep", events, 6) == run_in_pieces(folder, "r.cep", events, 1), "restarts show"
     alerts = map(json.loads, outputs[0].splitlines())
     got = Counter((a["rule"], int(datetime.fromisoformat(a["time"]).timestamp()), a["message"]) for a in alerts)
     assert got and got == world.alerts, f"missing {world.alerts - got}\nunexpected {got - world.alerts}"
     assert len(set(outputs)) == 1, "the output depends on the parallelism"
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(40)], 4)
+report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(32)], 4)

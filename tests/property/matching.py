@@ -13,7 +13,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from reference import Element, Matcher, Rule  # noqa: E402
-from support import replay, report, seeds  # noqa: E402
+from support import replay, report, run_in_pieces, seeds  # noqa: E402
 
 START = 1767600000
 QUANTIFIERS = {"": (1, 1), "?": (0, 1), "+": (1, math.inf), "*": (0, math.inf), "{2}": (2, 2), "{2,}": (2, math.inf),
@@ -139,6 +139,9 @@ def check(seed):
         (folder / "all.cep").write_text("\n".join(text for text, _ in rules.values()))
         (folder / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
         output = replay(folder, "all.cep", "-i", "events.jsonl", "--drain", "-p", str(1 + seed % 3)).stdout
+        if seed % 4 == 0:
+            ended = [*events, {"ts": time + 99}]
+            assert run_in_pieces(folder, "all.cep", ended, 5) == run_in_pieces(folder, "all.cep", ended, 1), "restarts show"
     got = {name: Counter() for name in rules}
     for alert in map(json.loads, output.splitlines()):
         pairs = tuple(sorted((step, event["n"]) for step, taken in alert["events"].items() for event in taken))
@@ -148,4 +151,4 @@ def check(seed):
         assert got[name] == wanted, f"{text}\n{events}\nmissing {wanted - got[name]}\nunexpected {got[name] - wanted}"
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(100)])
+report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(60)])

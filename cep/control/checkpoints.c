@@ -1,0 +1,199 @@
+/* The coordinator's share in checkpoints: it starts them, adds its own state, stores them, and restores from
+ * one.
+ *
+ * Updates go to the tasks only just before a barrier, and none is taken in while a barrier is on its way. So
+ * a checkpoint holds exactly the updates of the book, each with its time. Match tasks do not go past that
+ * time until they hear that the checkpoint is stored: after a crash, the update might otherwise get another.
+ */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cep/control/coordinator.h"
+#include "cep/state/ledger.h"
+#include "connectors/command.h"
+#include "connectors/kafka/positions.h"
+
+static const event_time SOON = 500 * MILLISECOND;
+
+static event_time now(void) {
+    return clock_steady(clock_system());
+}
+
+/* ---- Taking one. */
+
+static void save_files(const struct coordinator *coordinator, struct buffer *out) {
+    GHashTableIter iterator;
+    void *name = NULL, *text = NULL;
+    wire_put(out, g_hash_table_size(coordinator->as_read));
+    for (g_hash_table_iter_init(&iterator, coordinator->as_read);
+         g_hash_table_iter_next(&iterator, &name, &text);) {
+        wire_put_string(out, name);
+        wire_put_string(out, text);
+    }
+    for (size_t i = 0; i < coordinator->setup->table_count; i++) {
+        wire_put_string(out, coordinator->setup->tables[i].name);
+        wire_put(out, coordinator->tables[i].loaded);
+    }
+}
+
+/* Numbers follow the clock, so that none is used twice even if the folder is put back from a backup. An
+ * exactly-once sink would take a repeated number as delivered. */
+void start_checkpoint(struct coordinator *coordinator, bool is_final) {
+    coordinator->store.latest_number =
+        MAX(coordinator->store.latest_number + 1, (uint64_t)(clock_wall(clock_system()) / MILLISECOND));
+    struct checkpoint *checkpoint = coordinator->taking = checkpoint_new(coordinator->store.latest_number);
+    checkpoint->is_final = is_final;
+    coordinator->has_own_parts = false;
+    coordinator->started_at = now();
+    stage_start_checkpoint(coordinator->stage, checkpoint);
+}
+
+/* The match tasks' reports up to their barrier are in, so the book is as they are. */
+void on_barrier_reached(void *self, const struct broadcast *copies, size_t count) {
+    struct coordinator *coordinator = self;
+    struct checkpoint *checkpoint = coordinator->taking;
+    const struct stream_list *streams = &coordinator->book->routing->streams;
+    coordinator->longest_stall = 0;
+    for (size_t i = 0; i < count; i++)
+        coordinator->longest_stall =
+            time_max(coordinator->longest_stall, ((const struct update_report *)copies[i].event)->stall);
+    FILE *history = coordinator->history;
+    if (history && coordinator->summary.history_bytes != (uint64_t)ftello(history))
+        fdatasync(fileno(history));
+    coordinator->summary.history_bytes = history ? (uint64_t)ftello(history) : 0;
+    coordinator->summary.written_at = clock_wall(clock_system());
+    coordinator->summary.floor = coordinator->book->floor;
+    summary_save_job(checkpoint, &coordinator->summary);
+    streams_save(checkpoint, streams->names, streams->input_count, streams->count);
+    ledger_save(coordinator->book, ((const struct update_report *)copies->event)->time, checkpoint);
+    save_files(coordinator, checkpoint_add(checkpoint, "files as read"));
+    if (coordinator->tail) tail_save(coordinator->tail, checkpoint_add(checkpoint, "control topics"));
+    coordinator->has_own_parts = true;
+}
+
+static void on_stored(struct coordinator *coordinator, const struct checkpoint *checkpoint) {
+    const struct log *log = &coordinator->setup->log;
+    if (coordinator->is_failing) log_write(log, LOG_NOTICE, "checkpoints are being stored again");
+    event_time took = now() - coordinator->started_at;
+    if (took > SECOND / 5 || checkpoint->is_final) {
+        log_write(log, LOG_INFO,
+                  "checkpoint %" PRIu64 " took %" PRId64 " ms, and stalled matching for %" PRId64 " ms",
+                  checkpoint->number, took / MILLISECOND, coordinator->longest_stall / MILLISECOND);
+    }
+    stage_complete_checkpoint(coordinator->stage, checkpoint->number);
+    coordinator->safe = coordinator->offered;
+    for (const GList *link = coordinator->book->pending.head; link; link = link->next)
+        announce_accepted(coordinator, link->data);
+    if (!checkpoint->is_final) stage_broadcast(coordinator->stage, &updates_safe, &coordinator->safe);
+    if (coordinator->committer.handle) committer_commit(&coordinator->committer, checkpoint);
+    checkpoint_free(coordinator->restored);
+    coordinator->restored = NULL;
+    coordinator->has_stored = true;
+    coordinator->rows_due_at = now() + time_max(SOON, 4 * took);
+}
+
+/* While matching waits for a checkpoint that cannot be stored, reading on would only fill memory. */
+bool finish_checkpoint(struct coordinator *coordinator) {
+    struct checkpoint *checkpoint = coordinator->taking;
+    if (checkpoint->tasks_left || !coordinator->has_own_parts) return false;
+    struct error err;
+    bool ok = store_save(&coordinator->store, checkpoint, &err),
+         matching_waits = !ok && (!coordinator->has_stored || coordinator->safe < coordinator->offered);
+    if (ok) on_stored(coordinator, checkpoint);
+    if (!ok && checkpoint->is_final) stage_fail(coordinator->stage, &err);
+    if (!ok)
+        log_limited(&coordinator->setup->log, &coordinator->store_limit, "%s; %s until one is stored",
+                    err.message,
+                    matching_waits ? "all matching waits" : "updates and exactly-once alerts wait");
+    if (!checkpoint->is_final && (!ok || coordinator->is_failing))
+        stage_broadcast(coordinator->stage, &source_command_type,
+                        &(struct source_command){.flow = matching_waits ? FLOW_PAUSE : FLOW_RESUME});
+    coordinator->is_failing = !ok;
+    event_time interval = coordinator->setup->checkpoint_interval;
+    coordinator->checkpoint_due_at =
+        time_add(now(), ok && !checkpoint->is_provisional ? interval : time_min(interval, SOON));
+    checkpoint_free(checkpoint);
+    coordinator->taking = NULL;
+    return true;
+}
+
+/* Rows from a topic may never stop coming, so they wait their turn. Other updates start a checkpoint at once.
+ */
+bool checkpoint_is_due(const struct coordinator *coordinator) {
+    if (now() >= coordinator->checkpoint_due_at) return true;
+    if (coordinator->is_failing) return false;
+    for (const GList *link = coordinator->book->pending.tail;
+         link && ((struct update *)link->data)->number > coordinator->offered; link = link->prev) {
+        const struct update *update = link->data;
+        if (update->message && (!update->is_quiet || now() >= coordinator->rows_due_at)) return true;
+    }
+    return stage_checkpoint_wanted(coordinator->stage);
+}
+
+/* ---- Restoring. */
+
+static bool load_files(struct coordinator *coordinator, struct error *err) {
+    struct wire wire = {{"", 0}, true};
+    checkpoint_next(coordinator->restored, "files as read", &(size_t){0}, &wire);
+    for (size_t count = wire_get_count(&wire); count && !wire.failed; count--) {
+        const char *name = wire_get_string(&wire);
+        g_hash_table_insert(coordinator->as_read, g_strdup(name), g_strdup(wire_get_string(&wire)));
+    }
+    while (wire_has_more(&wire)) {
+        const char *name = wire_get_string(&wire);
+        uint64_t mark = wire_get(&wire);
+        for (size_t i = 0; i < coordinator->setup->table_count; i++) {
+            if (strcmp(coordinator->setup->tables[i].name, name) == 0) coordinator->tables[i].loaded = mark;
+        }
+    }
+    return !wire.failed || checkpoint_unreadable(coordinator->restored, "files as read", err);
+}
+
+static bool check_sinks(const struct coordinator *coordinator, struct error *err) {
+    struct wire wire;
+    for (size_t cursor = 0; checkpoint_next(coordinator->restored, "letters", &cursor, &wire);) {
+        const char *name = wire_get_string(&wire);
+        uint64_t count = wire_get(&wire);
+        bool has_sink = *name == '(';
+        for (size_t i = 0; i < coordinator->setup->sink_count; i++)
+            has_sink |=
+                coordinator->setup->sinks[i].topic && strcmp(coordinator->setup->sinks[i].name, name) == 0;
+        if (count && !has_sink)
+            return error_set(err,
+                             "the checkpoint holds %" PRIu64
+                             " alert%s for the sink `%s`; keep a sink of that name, with any topic, until it "
+                             "has sent them",
+                             count, plural(count), name);
+    }
+    return true;
+}
+
+bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
+                         struct error *err) {
+    coordinator->restored = checkpoint;
+    ledger_add_streams(setup, checkpoint);
+    if (!summary_load(checkpoint, &coordinator->summary, err) ||
+        !ledger_load(coordinator->book, checkpoint, err) || !load_files(coordinator, err))
+        return false;
+    coordinator->summary.job = arena_printf(setup->arena, "%s", coordinator->summary.job);
+    coordinator->book->floor = time_max(coordinator->book->floor,
+                                        time_max(coordinator->summary.floor, coordinator->summary.reached));
+    coordinator->stream_numbers =
+        ledger_map_streams(coordinator->book, checkpoint, setup->arena, &coordinator->stream_number_count);
+    return true;
+}
+
+bool coordinator_open_state(struct coordinator *coordinator, struct setup *setup, struct error *err) {
+    struct checkpoint *checkpoint = NULL;
+    if (!setup->state) return true;
+    if (!store_open(&coordinator->store, setup->state, true, err)) return false;
+    if (!setup->checkpoint_interval) return true;
+    if (!store_load(&coordinator->store, &setup->log, &checkpoint, err)) return false;
+    if (!checkpoint) {
+        coordinator->summary.job = arena_printf(setup->arena, "%08x%08x", g_random_int(), g_random_int());
+        return true;
+    }
+    log_write(&setup->log, LOG_INFO, "restoring checkpoint %" PRIu64 " from %s", checkpoint->number,
+              setup->state);
+    return coordinator_restore(coordinator, setup, checkpoint, err) && check_sinks(coordinator, err);
+}

@@ -1,0 +1,275 @@
+#include "cep/state/ledger.h"
+
+#include <jansson.h>
+
+void variable_save(struct buffer *out, const struct variable *variable) {
+    wire_put(out, variable->kind);
+    wire_put_string(out, variable->name);
+}
+
+const struct variable *variable_load(struct wire *wire, const struct catalog *catalog) {
+    uint64_t kind = wire_get(wire);
+    const struct variable *variable = catalog_find(catalog, wire_get_string(wire), kind == VARIABLE_RULE);
+    return wire_expect(wire, variable && variable->kind == kind) ? variable : NULL;
+}
+
+/* ---- Saving. */
+
+struct saver {
+    struct buffer *out;
+    GHashTable *rules; /* One more than the number of each that has been written. */
+};
+
+static void save_row(void *out, struct text key, struct text cells) {
+    wire_put_text(out, key);
+    wire_put_text(out, cells);
+}
+
+static void save_roster(struct saver *saver, const struct roster *roster) {
+    wire_put(saver->out, roster != NULL);
+    if (!roster) return;
+    wire_put(saver->out, roster->count);
+    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
+        guint known = GPOINTER_TO_UINT(g_hash_table_lookup(saver->rules, member->rule));
+        wire_put(saver->out, member->serial);
+        wire_put(saver->out, member->retiring);
+        wire_put(saver->out, known);
+        if (known) continue;
+        g_hash_table_insert(saver->rules, (void *)member->rule,
+                            GUINT_TO_POINTER(g_hash_table_size(saver->rules) + 1));
+        wire_put_text(saver->out, rule_text(member->rule));
+    }
+}
+
+static void save_edit(struct buffer *out, const struct edit *edit) {
+    variable_save(out, edit->variable);
+    wire_put(out, edit->value_count);
+    for (size_t i = 0; i < edit->value_count; i++) wire_put_value(out, edit->values[i]);
+    if (edit->variable->kind != VARIABLE_TABLE) return;
+    struct buffer rows = {0};
+    if (edit->row.edition) edition_visit(edit->row.edition, save_row, &rows);
+    if (!edit->row.edition) save_row(&rows, edit->row.key, edit->row.cells);
+    wire_put(out, edit->row.edition != NULL);
+    wire_put_text(out, buffer_text(&rows));
+    buffer_fini(&rows);
+}
+
+static void save_update(struct saver *saver, const struct update *update) {
+    struct buffer *out = saver->out;
+    char *message = update->message ? json_dumps(update->message, JSON_COMPACT) : NULL;
+    wire_put_signed(out, update->time);
+    wire_put(out, (uint64_t)update->may_drop | (uint64_t)update->is_quiet << 1 |
+                      (uint64_t)update->is_announced << 2);
+    wire_put_string(out, update->origin);
+    wire_put_string(out, message ? message : "");
+    free(message);
+    save_roster(saver, update->roster);
+    wire_put(out, update->edit_count);
+    for (size_t i = 0; i < update->edit_count; i++) save_edit(out, &update->edits[i]);
+}
+
+void ledger_save(const struct book *book, event_time done, struct checkpoint *checkpoint) {
+    struct saver saver = {checkpoint_add(checkpoint, "rules"), g_hash_table_new(NULL, NULL)};
+    wire_put(saver.out, catalog_size(book->catalog));
+    for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
+        const struct variable *variable = catalog_at(book->catalog, i);
+        const char *declaration = g_hash_table_lookup(book->declared, variable);
+        variable_save(saver.out, variable);
+        wire_put(saver.out, variable->type);
+        wire_put_string(saver.out, variable->key_field ? variable->key_field : "");
+        wire_put_string(saver.out, declaration ? declaration : "");
+        if (!variable->rows) continue;
+        struct buffer *rows = checkpoint_add(checkpoint, "table");
+        variable_save(rows, variable);
+        rows_visit(variable->rows, done, save_row, rows);
+    }
+    save_roster(&saver, book->in_force->roster);
+    for (const GList *link = book->pending.head; link; link = link->next) save_update(&saver, link->data);
+    g_hash_table_unref(saver.rules);
+}
+
+/* ---- Loading. */
+
+struct loader {
+    struct book *book;
+    struct wire wire;
+    GPtrArray *rules;
+    GHashTable *slots; /* One more than the slot of each serial. */
+};
+
+static void load_catalog(struct loader *loader) {
+    struct wire *wire = &loader->wire;
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
+        uint64_t kind = wire_get(wire);
+        const char *name = wire_get_string(wire);
+        uint64_t type = wire_get(wire);
+        const char *key_field = wire_get_string(wire), *declaration = wire_get_string(wire);
+        if (!wire_expect(wire, kind <= VARIABLE_RULE && type <= VALUE_OBJECT &&
+                                   !catalog_find(loader->book->catalog, name, kind == VARIABLE_RULE)))
+            return;
+        const struct variable *variable =
+            catalog_add(loader->book->catalog, &(struct variable){.name = name,
+                                                                  .kind = (enum variable_kind)kind,
+                                                                  .type = (enum value_type)type,
+                                                                  .key_field = key_field});
+        if (*declaration)
+            g_hash_table_insert(loader->book->declared, (void *)variable, g_strdup(declaration));
+    }
+}
+
+static const struct rule *load_rule(struct loader *loader) {
+    uint64_t known = wire_get(&loader->wire);
+    if (known)
+        return wire_expect(&loader->wire, known <= loader->rules->len)
+                   ? g_ptr_array_index(loader->rules, known - 1)
+                   : NULL;
+    struct ruleset *rules = ruleset_new(loader->book->catalog);
+    struct diagnostics diagnostics = {0};
+    ruleset_parse(rules, &(struct source){"checkpoint", wire_get_text(&loader->wire)}, &diagnostics);
+    const struct rule *rule =
+        wire_expect(&loader->wire, ruleset_compile(rules, &diagnostics) && rules->count == 1)
+            ? rule_retain(rules->rules[0])
+            : NULL;
+    if (rule) g_ptr_array_add(loader->rules, (void *)rule);
+    diagnostics_fini(&diagnostics);
+    ruleset_free(rules);
+    return rule;
+}
+
+/* A serial must stand for one version throughout, and once in a roster. */
+static bool load_member(struct loader *loader, struct member *member, GHashTable *seen) {
+    uint64_t serial = wire_get(&loader->wire);
+    bool retiring = wire_get(&loader->wire);
+    const struct rule *rule = load_rule(loader);
+    void *name = GUINT_TO_POINTER(serial);
+    if (!rule || !wire_expect(&loader->wire, serial && serial < INT32_MAX && g_hash_table_add(seen, name)))
+        return false;
+    const struct member *earlier = g_hash_table_lookup(loader->slots, name);
+    *member = (struct member){.rule = rule,
+                              .slot = earlier ? earlier->slot : g_hash_table_size(loader->slots),
+                              .serial = (uint32_t)serial,
+                              .retiring = retiring};
+    if (!earlier) g_hash_table_insert(loader->slots, name, g_memdup2(member, sizeof *member));
+    loader->book->serial_count = MAX(loader->book->serial_count, member->serial);
+    return wire_expect(&loader->wire, !earlier || earlier->rule->version == rule->version);
+}
+
+static void load_roster(struct loader *loader, struct update *update) {
+    if (!wire_get(&loader->wire)) return;
+    size_t count = wire_get_count(&loader->wire);
+    struct roster *roster = arena_alloc(update->arena, sizeof *roster);
+    GHashTable *seen = g_hash_table_new(NULL, NULL);
+    roster->members = arena_alloc(update->arena, count * sizeof *roster->members);
+    while (roster->count < count && load_member(loader, &roster->members[roster->count], seen))
+        roster->count++;
+    g_hash_table_unref(seen);
+    wire_expect(&loader->wire, roster_arrange(roster, catalog_size(loader->book->catalog),
+                                              arena_alloc(update->arena, count)));
+    update_take_roster(update, roster);
+}
+
+static struct edition *load_edition(struct wire *wire) {
+    struct edition *edition = edition_new();
+    while (wire_has_more(wire)) {
+        struct text key = wire_get_text(wire), cells = wire_get_text(wire);
+        if (wire_expect(wire, cells_are_sound(cells))) edition_add(edition, key, cells);
+    }
+    return edition;
+}
+
+static struct text kept_text(struct update *update, struct text text) {
+    return (struct text){arena_copy(update->arena, text.data, text.size), text.size};
+}
+
+static void load_edit(struct loader *loader, struct update *update) {
+    struct wire *wire = &loader->wire;
+    const struct variable *variable = variable_load(wire, loader->book->catalog);
+    size_t count = wire_get_count(wire);
+    struct value *values = arena_alloc(update->arena, count * sizeof *values);
+    for (size_t i = 0; i < count; i++) values[i] = wire_get_value(wire);
+    if (!variable ||
+        !wire_expect(wire, count == 1 || variable->kind == VARIABLE_SET || variable->kind == VARIABLE_TABLE))
+        return;
+    struct edit *edit = update_add_edit(update, variable, values, count);
+    if (variable->kind != VARIABLE_TABLE) return;
+    bool is_edition = wire_get(wire);
+    struct wire rows = {wire_get_text(wire), false};
+    if (is_edition) {
+        edit->row.edition = load_edition(&rows);
+    } else {
+        edit->row.key = kept_text(update, wire_get_text(&rows));
+        edit->row.cells = kept_text(update, wire_get_text(&rows));
+    }
+    wire_expect(wire, !rows.failed && cells_are_sound(edit->row.cells));
+}
+
+static void load_update(struct loader *loader) {
+    struct wire *wire = &loader->wire;
+    event_time time = wire_get_signed(wire);
+    uint64_t flags = wire_get(wire);
+    struct update *update = book_begin(loader->book, time, wire_get_string(wire));
+    update->at = time;
+    update->may_drop = flags & 1;
+    update->is_quiet = flags & 2;
+    update->is_announced = flags & 4;
+    update->message = json_loads(wire_get_string(wire), JSON_ALLOW_NUL, NULL);
+    wire_expect(wire, time < TIME_MAX);
+    load_roster(loader, update);
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--) load_edit(loader, update);
+    book_commit(loader->book, update);
+}
+
+static bool load_tables(struct book *book, const struct checkpoint *checkpoint, struct update *update) {
+    struct wire wire = {0};
+    for (size_t cursor = 0; !wire.failed && checkpoint_next(checkpoint, "table", &cursor, &wire);) {
+        const struct variable *table = variable_load(&wire, book->catalog);
+        if (table && wire_expect(&wire, table->kind == VARIABLE_TABLE))
+            update_add_edit(update, table, NULL, 0)->row.edition = load_edition(&wire);
+    }
+    return !wire.failed;
+}
+
+bool ledger_load(struct book *book, const struct checkpoint *checkpoint, struct error *err) {
+    struct loader loader = {book,
+                            {{"", 0}, true},
+                            g_ptr_array_new_with_free_func((GDestroyNotify)rule_release),
+                            g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    checkpoint_next(checkpoint, "rules", &(size_t){0}, &loader.wire);
+    load_catalog(&loader);
+    struct update *first = book_begin(book, TIME_MIN, "the checkpoint");
+    load_roster(&loader, first);
+    wire_expect(&loader.wire, first->roster && load_tables(book, checkpoint, first));
+    book_commit(book, first);
+    while (wire_has_more(&loader.wire)) load_update(&loader);
+    g_hash_table_unref(loader.slots);
+    g_ptr_array_unref(loader.rules);
+    return !loader.wire.failed || checkpoint_unreadable(checkpoint, "rules", err);
+}
+
+void ledger_add_streams(struct setup *setup, const struct checkpoint *checkpoint) {
+    struct wire wire;
+    if (!checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire)) return;
+    size_t inputs = wire_get_count(&wire);
+    for (wire_get(&wire); inputs && !wire.failed; inputs--) {
+        const char *name = wire_get_string(&wire);
+        if (!setup_find_stream(setup, name)) setup_stream(setup, name)->is_gone = true;
+    }
+}
+
+uint32_t *ledger_map_streams(struct book *book, const struct checkpoint *checkpoint, struct arena *arena,
+                             size_t *count) {
+    struct wire wire = {{"", 0}, true};
+    checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire);
+    size_t inputs = wire_get_count(&wire);
+    *count = wire_get_count(&wire);
+    uint32_t *numbers = arena_alloc(arena, *count * sizeof *numbers);
+    for (size_t i = 0; i < *count; i++) {
+        const char *name = wire_get_string(&wire);
+        const struct stream *stream = i < inputs ? setup_find_stream(book->setup, name) : NULL;
+        const struct variable *rule = i < inputs ? NULL : catalog_find(book->catalog, name, true);
+        numbers[i] = stream ? stream->index
+                     : rule ? (uint32_t)book->setup->stream_count + rule->index
+                            : UINT32_MAX;
+    }
+    return numbers;
+}

@@ -1,0 +1,30 @@
+/* The parts of a checkpoint that belong to the job as a whole. */
+#ifndef WEIR_CEP_STATE_SUMMARY_H
+#define WEIR_CEP_STATE_SUMMARY_H
+
+#include "cep/job/setup.h"
+#include "streams/checkpoint/checkpoint.h"
+
+/* Borrows from the checkpoint. */
+struct summary {
+    const char *job; /* A random name, given at the first start. */
+    event_time written_at;
+    uint64_t history_bytes;
+    event_time floor; /* The book's. */
+
+    event_time done, watermark; /* The match tasks'. */
+    event_time reached;         /* The latest of the sources'. */
+};
+
+/* Each writes its own members of the summary. */
+void summary_save_job(struct checkpoint *checkpoint, const struct summary *summary);
+void summary_save_time(struct checkpoint *checkpoint, event_time done, event_time watermark);
+void summary_save_reached(struct checkpoint *checkpoint, event_time reached);
+/* With no checkpoint, it gives that of a fresh start, with no `job`. */
+bool summary_load(const struct checkpoint *checkpoint, struct summary *summary, struct error *err);
+
+/* Events name their stream by a number, which holds only within one process. This is the key to it. */
+void streams_save(struct checkpoint *checkpoint, const char *const *names, uint32_t input_count,
+                  uint32_t count);
+
+#endif

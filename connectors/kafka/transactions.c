@@ -1,0 +1,213 @@
+/* The exactly-once sink. librdkafka cannot resume a transaction after a crash, so letters are written ahead
+ * in a checkpoint. When that is complete, they go out in one transaction with a marker: the checkpoint's
+ * number, as the committed offset of a group that only this sink uses. Whenever the outcome of a transaction
+ * is in doubt, a new producer fences the old one, and the marker says which letters have gone. */
+#include <stdlib.h>
+
+#include "connectors/kafka/letter.h"
+
+enum { TIMEOUT_MS = 5000, POLL_MS = 10 };
+static const event_time RETRY_INTERVAL = SECOND;
+
+struct sink {
+    struct kafka_client
+        producer; /* First, since callbacks are given the client. Its handle is NULL when in doubt. */
+    const struct kafka_sink_settings *settings;
+    struct stage *stage;
+    struct letters letters;
+    size_t unsealed_bytes;
+    rd_kafka_resp_err_t refusal; /* Of a letter in this transaction. */
+    event_time retry_at;
+    struct log_limit limit;
+};
+
+static event_time now(const struct sink *sink) {
+    return clock_steady(stage_clock(sink->stage));
+}
+
+static bool succeeded(rd_kafka_error_t *error, struct error *err) {
+    if (!error) return true;
+    error_set(err, "%s", rd_kafka_error_string(error));
+    rd_kafka_error_destroy(error);
+    return false;
+}
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client) {
+    (void)handle;
+    struct sink *sink = client;
+    if (message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+        letters_shorten(&sink->letters, message->_private, sink->settings, &sink->limit);
+    if (!sink->refusal) sink->refusal = message->err;
+}
+
+static rd_kafka_topic_partition_list_t *marker_of(const struct sink *sink, int64_t number) {
+    rd_kafka_topic_partition_list_t *marker = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(marker, sink->settings->topic, 0)->offset = number;
+    return marker;
+}
+
+/* The link's letter if that checkpoint or an earlier one holds it, or NULL. */
+static struct letter *sealed_by(const GList *link, uint64_t number) {
+    struct letter *letter = link ? link->data : NULL;
+    return letter && letter->sealed && letter->sealed <= number ? letter : NULL;
+}
+
+static void forget_up_to(struct sink *sink, uint64_t number) {
+    for (struct letter *letter; (letter = sealed_by(sink->letters.all.head, number));)
+        letters_remove(&sink->letters, letter);
+}
+
+/* Under read_committed, the broker answers only when the group has no transaction open. */
+static bool read_marker(struct sink *sink, struct error *err) {
+    const struct property required[] = {
+        {"group.id", sink->settings->identity}, {"isolation.level", "read_committed"}, {NULL, NULL}};
+    struct kafka_client reader;
+    if (!kafka_client_open(&reader,
+                           &(struct kafka_role){.type = RD_KAFKA_CONSUMER,
+                                                .chosen = sink->settings->properties,
+                                                .required = required},
+                           sink->settings->log, err))
+        return false;
+    rd_kafka_topic_partition_list_t *marker = marker_of(sink, RD_KAFKA_OFFSET_INVALID);
+    rd_kafka_resp_err_t failure = rd_kafka_committed(reader.handle, marker, TIMEOUT_MS);
+    if (!failure) failure = marker->elems->err;
+    if (!failure && marker->elems->offset > 0) forget_up_to(sink, (uint64_t)marker->elems->offset);
+    rd_kafka_topic_partition_list_destroy(marker);
+    kafka_client_close(&reader);
+    return !failure || error_set(err, "reading the marker: %s", rd_kafka_err2str(failure));
+}
+
+static bool connect_producer(struct sink *sink, struct error *err) {
+    const struct property required[] = {{"transactional.id", sink->settings->identity},
+                                        {"enable.idempotence", "true"},
+                                        {"message.timeout.ms", "0"},
+                                        {"retry.backoff.ms", "20"},
+                                        {NULL, NULL}};
+    struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, required,
+                              on_delivery};
+    return kafka_client_open(&sink->producer, &role, sink->settings->log, err) &&
+           succeeded(rd_kafka_init_transactions(sink->producer.handle, TIMEOUT_MS), err) &&
+           read_marker(sink, err);
+}
+
+/* It waits for as long as letters keep being acknowledged. */
+static bool flush(struct sink *sink, struct error *err) {
+    rd_kafka_t *producer = sink->producer.handle;
+    for (int before = INT32_MAX, left; (left = rd_kafka_outq_len(producer)) && !sink->refusal;
+         before = left) {
+        if (left >= before) return error_set(err, "the broker does not answer");
+        rd_kafka_flush(producer, TIMEOUT_MS);
+    }
+    return !sink->refusal || error_set(err, "%s", rd_kafka_err2str(sink->refusal));
+}
+
+static bool produce(struct sink *sink, uint64_t number, struct error *err) {
+    sink->refusal = RD_KAFKA_RESP_ERR_NO_ERROR;
+    for (struct letter *letter = sealed_by(sink->letters.all.head, number); letter;) {
+        struct letter *next = sealed_by(letter->link.next, number);
+        rd_kafka_resp_err_t refusal = letter_produce(letter, sink->producer.handle, sink->settings->topic);
+        if (refusal == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+            if (!flush(sink, err)) return false;
+        } else if (refusal && refusal != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+            return error_set(err, "%s", rd_kafka_err2str(refusal));
+        } else if (!refusal || !letters_shorten(&sink->letters, letter, sink->settings, &sink->limit)) {
+            letter = next;
+        }
+    }
+    return flush(sink, err);
+}
+
+static bool commit(struct sink *sink, uint64_t number, struct error *err) {
+    rd_kafka_t *producer = sink->producer.handle;
+    rd_kafka_topic_partition_list_t *marker = marker_of(sink, (int64_t)number);
+    rd_kafka_consumer_group_metadata_t *group =
+        rd_kafka_consumer_group_metadata_new(sink->settings->identity);
+    bool ok = succeeded(rd_kafka_begin_transaction(producer), err) && produce(sink, number, err) &&
+              succeeded(rd_kafka_send_offsets_to_transaction(producer, marker, group, TIMEOUT_MS), err) &&
+              succeeded(rd_kafka_commit_transaction(producer, TIMEOUT_MS), err);
+    rd_kafka_consumer_group_metadata_destroy(group);
+    rd_kafka_topic_partition_list_destroy(marker);
+    if (ok) forget_up_to(sink, number);
+    return ok;
+}
+
+static uint64_t last_complete(const struct sink *sink) {
+    return stage_last_checkpoint(sink->stage);
+}
+
+/* One checkpoint's letters at a time, so that a long outage does not end in one huge transaction. True if it
+ * has made progress. */
+static bool deliver(struct sink *sink) {
+    if (!sealed_by(sink->letters.all.head, last_complete(sink)) || now(sink) < sink->retry_at) return false;
+    struct error err;
+    uint64_t number = ((const struct letter *)sink->letters.all.head->data)->sealed;
+    if (sink->producer.handle ? commit(sink, number, &err) : connect_producer(sink, &err)) return true;
+    log_limited(sink->settings->log, &sink->limit,
+                "topic %s does not take alerts, which are kept and tried again: %s", sink->settings->topic,
+                err.message);
+    kafka_client_close(&sink->producer);
+    sink->retry_at = now(sink) + RETRY_INTERVAL;
+    return false;
+}
+
+static void take(void *self, const struct record *record) {
+    struct sink *sink = self;
+    struct parcel parcel = parcel_unpack(record);
+    size_t before = sink->letters.bytes;
+    letters_add(&sink->letters, &parcel);
+    sink->unsealed_bytes += sink->letters.bytes - before;
+}
+
+/* Letters leave only by way of a barrier, so input is held back just for those that could go now. */
+static bool work(void *self, struct pause *pause) {
+    struct sink *sink = self;
+    bool progressed = deliver(sink), is_due = sealed_by(sink->letters.all.head, last_complete(sink));
+    if (sink->unsealed_bytes > sink->settings->bytes_max / 2) stage_want_checkpoint(sink->stage);
+    stage_hold_input(sink->stage, is_due && sink->letters.bytes > sink->settings->bytes_max &&
+                                      !stage_stopping(sink->stage));
+    if (sealed_by(sink->letters.all.head, UINT64_MAX))
+        pause->longest = time_min(pause->longest, POLL_MS * MILLISECOND);
+    return progressed;
+}
+
+static void seal(void *self, struct checkpoint *checkpoint) {
+    struct sink *sink = self;
+    for (GList *link = sink->letters.all.tail; link && !((struct letter *)link->data)->sealed;
+         link = link->prev)
+        ((struct letter *)link->data)->sealed = checkpoint->number;
+    sink->unsealed_bytes = 0;
+    letters_save(&sink->letters, sink->settings->name, checkpoint);
+    stage_barrier(sink->stage, checkpoint);
+}
+
+static void end(void *self, struct ending ending) {
+    struct sink *sink = self;
+    for (event_time limit = now(sink) + STOP_PATIENCE;
+         sealed_by(sink->letters.all.head, last_complete(sink)) && now(sink) < limit;) {
+        if (!deliver(sink)) g_usleep((gulong)POLL_MS * 1000);
+    }
+    if (sink->letters.bytes)
+        log_write(sink->settings->log, LOG_WARNING,
+                  "stopped with alerts that topic %s has not taken; the next start sends them",
+                  sink->settings->topic);
+    stage_end(sink->stage, ending);
+}
+
+static void close_sink(void *self) {
+    struct sink *sink = self;
+    kafka_client_close(&sink->producer);
+    letters_fini(&sink->letters);
+    free(sink);
+}
+
+static void *open_sink(const void *argument, struct stage *stage, struct error *err) {
+    const struct kafka_sink_settings *settings = argument;
+    struct sink *sink = alloc_bytes(sizeof *sink);
+    *sink = (struct sink){.settings = settings, .stage = stage};
+    if (letters_load(&sink->letters, settings->name, settings->restored, err)) return sink;
+    close_sink(sink);
+    return NULL;
+}
+
+const struct operator_type kafka_transaction_sink = {
+    .open = open_sink, .close = close_sink, .record = take, .barrier = seal, .end = end, .work = work};

@@ -1,0 +1,290 @@
+/* For each member that has keys: its serial, their number, and for each key
+ *
+ *     | key | matches | size of the rest | tick | nodes | partial matches | queue |
+ *
+ * A node comes after the one that it extends, and has its event unless an earlier node of that tick had it.
+ */
+#include "patterns/match/saved.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+#include "base/containers/hash.h"
+#include "patterns/expr/aggregate.h"
+#include "patterns/match/keyed.h"
+#include "patterns/route/key.h"
+
+enum { PREFETCH_DISTANCE = 12 };
+
+void event_save(struct buffer *out, const struct event *event) {
+    wire_put_signed(out, event->time);
+    wire_put(out, event->position.stream);
+    wire_put(out, event->position.partition);
+    wire_put(out, event->position.offset);
+    wire_put_text(out, event_json(event));
+}
+
+void event_skip(struct wire *wire) {
+    for (int i = 0; i < 4; i++) wire_get(wire);
+    wire_get_text(wire);
+}
+
+struct saver {
+    struct trail **nodes; /* A node's `number` is one more than its index here. */
+    size_t count, capacity;
+    struct buffer body;
+};
+
+static void list_nodes(struct saver *saver, struct trail *trail) {
+    size_t fresh = 0;
+    for (const struct trail *node = trail; node && !node->number; node = node->earlier) fresh++;
+    saver->nodes =
+        alloc_reserve(saver->nodes, &saver->capacity, saver->count + fresh, sizeof(struct trail *));
+    for (size_t i = fresh; i--; trail = trail->earlier) {
+        saver->nodes[saver->count + i] = trail;
+        trail->number = (uint32_t)(saver->count + i + 1);
+    }
+    saver->count += fresh;
+}
+
+static void save_nodes(struct saver *saver) {
+    wire_put(&saver->body, saver->count);
+    for (size_t i = 0; i < saver->count; i++) {
+        const struct trail *node = saver->nodes[i];
+        wire_put(&saver->body, node->earlier ? node->earlier->number : 0);
+        wire_put(&saver->body, node->way);
+        wire_put(&saver->body, node->tick);
+        if (!node->event->marked) event_save(&saver->body, node->event);
+        node->event->marked = true;
+    }
+}
+
+static void save_key(struct saver *saver, const struct keyed *keyed, struct buffer *out) {
+    struct buffer *body = &saver->body;
+    size_t queued = keyed->queue ? keyed->queue->count : 0;
+    saver->count = body->size = 0;
+    for (size_t i = 0; i < keyed->count; i++) list_nodes(saver, keyed_partial(keyed, i)->trail);
+    for (size_t i = 0; i < queued; i++) list_nodes(saver, keyed->queue->items[i].trail);
+    wire_put(body, keyed->tick);
+    save_nodes(saver);
+    wire_put(body, keyed->count);
+    for (size_t i = 0; i < keyed->count; i++) {
+        const struct partial *partial = keyed_partial(keyed, i);
+        wire_put(body, partial->trail->number);
+        wire_put(body, partial->open);
+        wire_put(body, (uint64_t)partial->untouched | (uint64_t)partial->silenced << 1);
+    }
+    wire_put(body, queued);
+    for (size_t i = 0; i < queued; i++) {
+        wire_put(body, keyed->queue->items[i].trail->number);
+        wire_put_signed(body, keyed->queue->items[i].time);
+        wire_put(body, keyed->queue->items[i].at_deadline);
+    }
+    for (size_t i = 0; i < saver->count; i++) saver->nodes[i]->number = saver->nodes[i]->event->marked = 0;
+    wire_put_text(out, (struct text){keyed->key, keyed->key_size});
+    wire_put(out, keyed->count + queued);
+    wire_put_text(out, buffer_text(body));
+}
+
+/* Each key is four dependent cache misses, so those of later keys are started early. */
+static void prefetch_ahead(const struct table *keys, size_t at) {
+    for (size_t depth = 0; depth < 4; depth++) {
+        const struct keyed *keyed =
+            keys->slots[(at + (4 - depth) * PREFETCH_DISTANCE) & (keys->capacity - 1)].item;
+        if (!keyed) continue;
+        const char *address = depth == 0   ? (const char *)keyed
+                              : depth == 1 ? (const char *)keyed_partial(keyed, 0)
+                              : depth == 2 ? (const char *)keyed_partial(keyed, 0)->trail
+                                           : (const char *)keyed_partial(keyed, 0)->trail->event;
+        for (size_t line = 0; line < (depth == 3 ? 4 : 2); line++) __builtin_prefetch(address + line * 64);
+    }
+}
+
+void matcher_save(struct matcher *matcher, struct buffer *out) {
+    struct saver saver = {0};
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        const struct instance *instance = matcher->instances[slot];
+        if (!instance || !instance->keys.count) continue;
+        wire_put(out, instance->member.serial);
+        wire_put(out, instance->keys.count);
+        for (size_t i = 0; i < instance->keys.capacity; i++) {
+            prefetch_ahead(&instance->keys, i);
+            if (instance->keys.slots[i].item) save_key(&saver, instance->keys.slots[i].item, out);
+        }
+    }
+    free(saver.nodes);
+    buffer_fini(&saver.body);
+}
+
+struct saved_counts matcher_count_saved(struct wire *wire) {
+    struct saved_counts counts = {.serial = wire_get(wire)};
+    counts.keys = wire_get_count(wire);
+    for (size_t i = 0; i < counts.keys && !wire->failed; i++) {
+        wire_get_text(wire);
+        counts.matches += wire_get(wire);
+        wire_get_text(wire);
+    }
+    return counts;
+}
+
+/* ---- Loading. Each node is made as the partial match that it once was. */
+
+struct loader {
+    struct matcher *matcher;
+    const struct loading *loading;
+    const struct rule *rule;
+    struct buffer nodes; /* Of partial matches; the first is the empty one. */
+    struct table events; /* The first trail of each tick. */
+};
+
+static struct partial *node_at(const struct loader *loader, struct wire *wire, uint64_t least) {
+    uint64_t number = wire_get(wire);
+    size_t size = partial_size(loader->rule);
+    return wire_expect(wire, number >= least && number < loader->nodes.size / size)
+               ? (struct partial *)(loader->nodes.data + number * size)
+               : NULL;
+}
+
+static uint64_t hash_of_tick(uint64_t tick) {
+    return tick * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+static struct trail *load_trail(struct loader *loader, struct wire *wire, const struct partial *from,
+                                uint64_t way, uint64_t tick) {
+    struct pool *pool = &loader->matcher->work.pool;
+    size_t at = table_first(&loader->events, hash_of_tick(tick));
+    const struct trail *same_tick = table_next(&loader->events, hash_of_tick(tick), &at);
+    const struct event *packed =
+        same_tick ? NULL : loader->loading->read_event(loader->loading->context, wire);
+    if (!same_tick && !packed) return NULL;
+    struct event *event = same_tick ? same_tick->event : event_copy(pool, packed);
+    struct trail *trail = trail_retain(trail_extend(
+        pool, from->trail, event, tick, partial_state(loader->rule, from)->ways[way].step, (uint8_t)way));
+    if (same_tick) return trail;
+    event_release(pool, event);
+    table_add(&loader->events, hash_of_tick(tick), trail);
+    return trail;
+}
+
+static void load_node(struct loader *loader, struct wire *wire, uint64_t last_tick) {
+    size_t size = partial_size(loader->rule);
+    struct partial *node = (struct partial *)buffer_room(&loader->nodes, size);
+    const struct partial *from = node_at(loader, wire, 0);
+    uint64_t way = wire_get(wire), tick = wire_get(wire);
+    if (!from) return;
+    const struct state *state = partial_state(loader->rule, from);
+    if (!wire_expect(wire, way < state->way_count && state->ways[way].kind < WAY_SILENCE &&
+                               tick <= last_tick && tick > (from->trail ? from->trail->tick : 0)))
+        return;
+    struct trail *trail = load_trail(loader, wire, from, way, tick);
+    if (!trail) return;
+    memcpy(node, from, size);
+    loader->nodes.size += size;
+    node->state = state->ways[way].target;
+    node->start = from->trail ? from->start : tick;
+    node->start_time = from->trail ? from->start_time : trail->event->time;
+    node->trail = trail;
+    const struct step *step = &loader->rule->steps[trail->step];
+    for (size_t i = 0; i < step->aggregate_count; i++)
+        aggregate_update(step->aggregates[i], node->registers + step->aggregates[i]->first_register,
+                         trail->event);
+}
+
+static void load_partials(struct loader *loader, struct wire *wire, struct keyed *keyed) {
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
+        struct partial *node = node_at(loader, wire, 1);
+        uint64_t open = wire_get(wire), flags = wire_get(wire);
+        if (!node) return;
+        const struct state *state = partial_state(loader->rule, node);
+        bool in_order = !keyed->count || keyed_partial(keyed, keyed->count - 1)->start <= node->start;
+        if (!wire_expect(wire,
+                         open && in_order && (state->way_count == WAYS_MAX || !(open >> state->way_count))))
+            return;
+        node->open = open;
+        node->untouched = flags & 1;
+        node->silenced = flags & 2;
+        trail_retain(node->trail);
+        keyed_append(&loader->matcher->work.pool, keyed, (const char *)node, 1);
+        keyed->wants |= state->wants;
+    }
+}
+
+/* Returns the earliest of their times. */
+static event_time load_queue(struct loader *loader, struct wire *wire, struct keyed *keyed) {
+    event_time earliest = TIME_MAX;
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
+        const struct partial *node = node_at(loader, wire, 1);
+        event_time time = wire_get_signed(wire);
+        bool at_deadline = wire_get(wire);
+        if (!node || !wire_expect(wire, loader->rule->syntax->skip > SKIP_NONE)) break;
+        if (!keyed->queue) keyed->queue = alloc_zeroed(1, sizeof *keyed->queue);
+        outcomes_add(keyed->queue, (struct outcome){trail_retain(node->trail), node->start, time, at_deadline,
+                                                    false, false});
+        earliest = time_min(earliest, time);
+    }
+    return earliest;
+}
+
+static bool has_parts(struct text key, size_t count) {
+    for (uint32_t size = 0; count && key.size >= sizeof size; count--) {
+        memcpy(&size, key.data, sizeof size);
+        if (le32toh(size) > key.size - sizeof size) return false;
+        key_next_part(&key);
+    }
+    return !count && !key.size;
+}
+
+static void load_key(struct loader *loader, struct wire *wire, struct instance *instance, struct text key,
+                     uint64_t hash) {
+    struct matcher *matcher = loader->matcher;
+    struct pool *pool = &matcher->work.pool;
+    struct keyed *keyed = keyed_new(pool, instance, key, hash);
+    size_t size = partial_size(loader->rule);
+    loader->nodes.size = 0;
+    memset(buffer_extend(&loader->nodes, size), 0, size);
+    keyed->tick = wire_get(wire);
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--)
+        load_node(loader, wire, keyed->tick);
+    load_partials(loader, wire, keyed);
+    event_time waiting = load_queue(loader, wire, keyed);
+    for (size_t at = size; at < loader->nodes.size; at += size)
+        trail_release(pool, ((struct partial *)(loader->nodes.data + at))->trail);
+    table_clear(&loader->events);
+    if (!wire_expect(wire, keyed->count && has_parts(key, loader->rule->syntax->key_count))) {
+        keyed_free(pool, keyed);
+        return;
+    }
+    table_add(&instance->keys, hash, keyed);
+    timers_set(&matcher->deadlines[instance->member.level], &keyed->deadline, keyed_deadline(keyed));
+    timers_set(&matcher->waiting, &keyed->waiting, waiting);
+}
+
+static struct instance *find_instance(const struct matcher *matcher, uint64_t serial) {
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        if (matcher->instances[slot] && matcher->instances[slot]->member.serial == serial)
+            return matcher->instances[slot];
+    }
+    return NULL;
+}
+
+void matcher_load(struct matcher *matcher, struct wire *wire, const struct loading *loading) {
+    struct loader loader = {.matcher = matcher, .loading = loading};
+    while (wire_has_more(wire)) {
+        struct instance *instance = find_instance(matcher, wire_get(wire));
+        size_t count = wire_get_count(wire);
+        if (!wire_expect(wire, instance) || !instance) break;
+        loader.rule = instance->member.rule;
+        /* Keys come in the order of a table. Put into a smaller one, they would pile up in long runs. */
+        table_reserve(&instance->keys, instance->keys.count + count);
+        for (; count && !wire->failed; count--) {
+            struct text key = wire_get_text(wire);
+            uint64_t hash = hash_bytes(key.data, key.size);
+            wire_get(wire);
+            struct wire body = {wire_get_text(wire), false};
+            if (loading->owns(loading->context, hash)) load_key(&loader, &body, instance, key, hash);
+            wire_expect(wire, !body.failed);
+        }
+    }
+    buffer_fini(&loader.nodes);
+    table_fini(&loader.events);
+}

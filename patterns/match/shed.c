@@ -1,0 +1,72 @@
+/* What the matcher gives up at its limits. It drops whole keys, so that no match comes out with events
+ * missing. */
+#include <stdlib.h>
+
+#include "patterns/match/keyed.h"
+
+void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason reason) {
+    struct workspace *work = &matcher->work;
+    struct text key = {keyed->key, keyed->key_size};
+    if (matcher->limits.handler)
+        matcher->limits.handler(work->context, &(struct shedding){keyed_rule(keyed), key, reason,
+                                                                  keyed->count, work->evaluator->now});
+    keyed_drop(&work->pool, keyed, keyed->count);
+    if (keyed->queue) report_outcomes(work, keyed);
+    timers_set(&matcher->waiting, &keyed->waiting, TIME_MAX);
+}
+
+struct weighed {
+    struct keyed *keyed;
+    uint64_t weight;
+};
+
+/* The bytes of its trails, as if they shared nothing and all events were as large as the last. */
+static uint64_t weight_of(const struct keyed *keyed) {
+    uint64_t weight = sizeof *keyed;
+    for (size_t i = 0; i < keyed->count; i++) {
+        const struct trail *trail = keyed_partial(keyed, i)->trail;
+        weight += (uint64_t)trail->length * (sizeof *trail + trail->event->size);
+    }
+    return weight;
+}
+
+static struct instance *heaviest_instance(const struct matcher *matcher) {
+    struct instance *heaviest = NULL;
+    uint64_t most = 0;
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        struct instance *instance = matcher->instances[slot];
+        uint64_t weight = 0;
+        for (size_t i = 0; instance && i < instance->keys.capacity; i++)
+            weight += instance->keys.slots[i].item ? weight_of(instance->keys.slots[i].item) : 0;
+        if (weight <= most) continue;
+        most = weight;
+        heaviest = instance;
+    }
+    return heaviest;
+}
+
+static int heaviest_first(const void *left, const void *right) {
+    const struct weighed *a = left, *b = right;
+    return (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+/* It goes down to four fifths of the limit, so that its look at every key is paid for by what it frees. */
+void shed_for_memory(struct matcher *matcher) {
+    size_t goal = matcher->limits.bytes / 5 * 4;
+    for (struct instance *instance;
+         matcher->work.pool.bytes_taken > goal && (instance = heaviest_instance(matcher));) {
+        struct weighed *keys = alloc_zeroed(instance->keys.count, sizeof *keys);
+        size_t count = 0;
+        for (size_t i = 0; i < instance->keys.capacity; i++) {
+            struct keyed *keyed = instance->keys.slots[i].item;
+            if (keyed) keys[count++] = (struct weighed){keyed, weight_of(keyed)};
+        }
+        qsort(keys, count, sizeof *keys, heaviest_first);
+        for (size_t i = 0; i < count && matcher->work.pool.bytes_taken > goal; i++) {
+            if (keys[i].keyed->queue) keyed_drop_queue(&matcher->work.pool, keys[i].keyed);
+            shed_key(matcher, keys[i].keyed, SHED_MEMORY);
+            remove_key(matcher, keys[i].keyed);
+        }
+        free(keys);
+    }
+}

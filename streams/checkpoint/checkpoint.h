@@ -1,0 +1,52 @@
+/* The state of a job at one barrier: named parts, which operators add as the barrier passes them. Several
+ * parts may have one name, as when each task of a node adds its own. */
+#ifndef WEIR_STREAMS_CHECKPOINT_CHECKPOINT_H
+#define WEIR_STREAMS_CHECKPOINT_CHECKPOINT_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/report/error.h"
+#include "base/text/wire.h"
+
+/* It rises whenever the layout of the file or of a part changes. Every earlier version must stay readable. */
+enum { CHECKPOINT_FORMAT = 1 };
+
+struct part {
+    char *name;
+    struct buffer bytes; /* With no capacity if they are borrowed from a file. */
+};
+
+struct checkpoint {
+    uint64_t number;
+    uint32_t format;
+    bool is_final;              /* Sources read no further, and the job is about to stop. */
+    atomic_bool is_provisional; /* A source does not know its position yet, so another should follow soon. */
+    atomic_size_t tasks_left;   /* Zero when the barrier has passed them all. */
+
+    pthread_mutex_t lock;
+    struct part **parts;
+    size_t part_count, part_capacity;
+    struct text mapping;
+};
+
+struct checkpoint *checkpoint_new(uint64_t number);
+/* Accepts NULL. */
+void checkpoint_free(struct checkpoint *checkpoint);
+/* Any task may call it. */
+struct buffer *checkpoint_add(struct checkpoint *checkpoint, const char *name);
+/* Visits the parts of that name. `cursor` starts at 0, and the checkpoint may be NULL. */
+bool checkpoint_next(const struct checkpoint *checkpoint, const char *name, size_t *cursor,
+                     struct wire *part);
+/* Sets the error for a part that did not read as it should, and returns false. */
+bool checkpoint_unreadable(const struct checkpoint *checkpoint, const char *name, struct error *err);
+
+/* The file is a magic word and the format, then the number and the parts, each with a checksum:
+ *
+ *     | "weir checkpoint\n" | format | number | part count | ( name | checksum | size | bytes )... |
+ */
+bool checkpoint_write(const struct checkpoint *checkpoint, int fd);
+/* Borrows the bytes. NULL if they are damaged, or if `too_new`, in a later format. */
+struct checkpoint *checkpoint_parse(struct text bytes, bool *too_new, struct error *err);
+
+#endif

@@ -1,0 +1,101 @@
+#!/usr/bin/env bats
+# Checkpoints, dead letters and limits.
+load common
+
+# Runs the service on these events, with any further settings.
+serve() {
+    printf 'rules: r.cep\nsources: {e: {file: "-", idle: never, late: reject}}\n%b\n' "${2:-}" >weir.yaml
+    run --separate-stderr "$WEIR" run < <(printf '%b' "$1")
+    output=$(jq -r .message <<<"$output" | paste -sd'|')
+    echo "status $status, messages $output, $stderr"
+}
+
+pair() {
+    echo 'rule r { key k match a then b within 1h alert "{$a.n} {n}" }' >r.cep
+    serve '{"ts":1,"k":1,"n":1}'
+}
+
+latest() {
+    find state -name 'checkpoint-*' | sort | tail -1
+}
+
+@test "format 1 is restored" {
+    cp -r "$ROOT/tests/fixtures/format-1/." .
+    run -0 "$WEIR" state state
+    says "format 1"
+    says "(finishing): 1 key, 2 started matches"
+    says "table owners: 1 row"
+    run --separate-stderr -0 "$WEIR" run -p 3 <after.jsonl
+    diff <(jq -r .message <<<"$output" | sort) - <<END
+large 60 over 50
+lull after large 20 over 10
+lull after large 60 over 50
+pair 1
+rising x: [1,5], for ops
+END
+}
+
+@test "a restart keeps started matches, and takes changed files as an update" {
+    pair
+    echo 'rule r { key k match a then b within 1h alert "{$a.ts} and {ts}" }' >r.cep
+    serve '{"ts":2,"k":1}\n{"ts":3,"k":1,"n":3}'
+    [ "$output" = "1 and 2" ]
+    echo 'rule broken {' >r.cep
+    serve '{"ts":4,"k":1}'
+    [ "$status:$output" = "0:3 and 4" ]
+    says "rejected, and changes nothing"
+}
+
+@test "a damaged checkpoint gives way to the one before, and none to a refusal" {
+    pair
+    serve ''
+    truncate -s -1 "$(latest)"
+    serve '{"ts":2,"k":1,"n":2}'
+    [ "$status:$output" = "0:1 2" ]
+    says "is damaged: it is cut short"
+    says "going back to"
+    for file in state/checkpoint-*; do printf X | dd of="$file" bs=1 seek=60 conv=notrunc status=none; done
+    serve ''
+    [ "$status" = 1 ]
+    says "move it away to start afresh"
+}
+
+@test "a later format is refused, and not passed over" {
+    pair
+    printf '\x63' | dd of="$(latest)" bs=1 seek=16 conv=notrunc status=none
+    serve ''
+    [ "$status" = 1 ]
+    says "it has format 99"
+}
+
+@test "a second process is refused" {
+    pair
+    run -1 flock state "$WEIR" run </dev/null
+    says "another weir is using the state folder"
+}
+
+@test "dead letters have the bytes, the position and the reason" {
+    cp each.cep r.cep
+    serve '{"ts":100}\noops\n\xff\n{"ts":1}\n' 'dead_letters: {file: dead.jsonl}'
+    [ "$(jq -c '[.position, .reason[:15], .text // .base64]' dead.jsonl | paste -sd' ')" = \
+        '["stdin:2","it is not valid","oops"] ["stdin:3","it is not UTF-8","/w=="] ["stdin:4","1970-01-01T00:0","{\"ts\":1}"]' ]
+}
+
+@test "a key at its limit is shed and reported, and others are unharmed" {
+    echo 'rule r { key k match a+ combinations where t == "a" then b where t == "b" within 1h alert "{k}" }' >r.cep
+    serve "$(printf '{"ts":%d,"k":"%s","t":"%s"}\\n' 1 calm a 2 hot a 3 hot a 4 hot a 5 hot a 6 hot a 7 calm b)" 'limits: {partial_matches: 20}'
+    [ "$output" = 'rule r reached the limit `partial_matches`, and dropped 31 started matches, the last of them for the key hot|calm' ]
+    says "31 started matches shed"
+}
+
+@test "at the limit of state, the heaviest rule pays" {
+    echo 'rule hog { key n match a then b within 1d } rule calm { match a where n == 1 then b where n == 50000 within 1d }' >r.cep
+    serve "$(seq 50000 | sed 's/.*/{"ts":7,"n":&}/')" 'limits: {state: 2MiB}\nparallelism: 1'
+    [[ $output == 'rule hog reached the limit `state`'*'|calm' ]]
+}
+
+@test "a regex that is given up raises an alert" {
+    echo 'rule r { match e where s matches /^(a+)+$/ }' >r.cep
+    serve '{"ts":1,"s":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab"}'
+    [ "$output" = "regex matches given up at the limit of their work: 1" ]
+}

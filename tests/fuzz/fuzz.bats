@@ -1,0 +1,40 @@
+#!/usr/bin/env bats
+# Runs each fuzz target briefly. An input that fails is left in build/fuzz/.
+
+setup() {
+    cd "$BATS_TEST_DIRNAME/../.." || return
+    seeds=$BATS_TEST_TMPDIR
+}
+
+fuzz() {
+    FUZZ_TARGET=$1 G_SLICE=always-malloc setarch -R build/fuzz/fuzzer -seed="${FUZZ_SEED:-1}" -max_total_time="${FUZZ_SECONDS:-5}" \
+        -timeout=20 -artifact_prefix=build/fuzz/ -verbosity=0 "${@:2}" "$seeds"
+}
+
+@test "rules" {
+    cp examples/rules/*.cep tests/fixtures/format-1/rules.cep "$seeds"
+    jq -r .rule tests/conformance/cases.jsonl | sed -n '1~30p' | split -l1 - "$seeds/case"
+    fuzz rules
+}
+
+@test "times" {
+    printf '%s\n' 2026-01-05T09:00:03.25+01:00 '2026/1/5 8:00 UTC' 1767600001.5 1h30m '05/Jan/2026:09:00:00.5 +0100' | split -l1 - "$seeds/time"
+    fuzz times
+}
+
+@test "control messages" {
+    cp tests/fixtures/format-1/control.jsonl "$seeds"
+    fuzz messages
+}
+
+@test "batches" {
+    head -c 96 /dev/zero >"$seeds/three-empty-records"
+    fuzz batches
+}
+
+# Each job leaks the descriptors of its channels in nng 1.5, so the runs are few enough for the limit on files.
+@test "checkpoints" {
+    cp tests/fixtures/format-1/state/checkpoint-* "$seeds"
+    ulimit -n "$(ulimit -Hn)"
+    fuzz checkpoints -runs=$(($(ulimit -n) / 6)) -detect_leaks=0
+}

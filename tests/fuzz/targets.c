@@ -1,0 +1,107 @@
+/* libFuzzer targets for the parsers that are weir's own. FUZZ_TARGET names the one to run. */
+#include <stdlib.h>
+
+#include "cep/job/pipeline.h"
+#include "cep/rules/message.h"
+#include "streams/channel/batch.h"
+
+static FILE *silence(void) {
+    return fopen("/dev/null", "we");
+}
+
+static void fuzz_rules(struct text input) {
+    struct catalog *catalog = catalog_new();
+    struct ruleset *rules = ruleset_new(catalog);
+    struct diagnostics diagnostics = {0};
+    ruleset_parse(rules, &(struct source){"fuzz.cep", input}, &diagnostics);
+    ruleset_compile(rules, &diagnostics);
+    diagnostics_fini(&diagnostics);
+    ruleset_free(rules);
+    catalog_free(catalog);
+}
+
+/* What is read must be written back as the same time. */
+static void fuzz_times(struct text input) {
+    struct buffer text = {0};
+    event_time time = 0, again = 0;
+    duration_parse(input, &time);
+    timestamp_read(&(struct time_style){.format = "%d/%b/%Y:%H:%M:%S.%f %z"},
+                   value_of_text(VALUE_STRING, input), &time);
+    if (timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, input), &time) != TIMESTAMP_OK)
+        return;
+    time_format(&text, time);
+    INVARIANT(timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, buffer_text(&text)),
+                             &again) == TIMESTAMP_OK &&
+              again == time);
+    buffer_fini(&text);
+}
+
+/* Each line is a message. */
+static void fuzz_messages(struct text input) {
+    struct setup setup;
+    setup_init(&setup, false);
+    struct book *book = book_new(&setup);
+    for (const char *at = input.data, *end = at + input.size; at < end;) {
+        const char *line_end = memchr(at, '\n', (size_t)(end - at));
+        struct text line = {at, (size_t)((line_end ? line_end : end) - at)};
+        struct diagnostics diagnostics = {0};
+        event_time time = TIME_MIN;
+        json_t *message = message_parse(line, &time, &diagnostics);
+        if (message) message_commit(book, message, time, "fuzz", &diagnostics);
+        json_decref(message);
+        diagnostics_fini(&diagnostics);
+        at += line.size + 1;
+    }
+    book_seal(book);
+    book_free(book);
+    setup_fini(&setup);
+}
+
+static void fuzz_batches(struct text input) {
+    struct buffer copy = {0};
+    enum item_type type = ITEM_RECORD;
+    size_t size = input.size;
+    for (struct record record; batch_next(&input, &type, &record);) batch_add(&copy, type, &record);
+    INVARIANT(copy.size + input.size == size);
+    buffer_fini(&copy);
+}
+
+/* Checksums are not tested in this build. A job restores the checkpoint, finds its input empty, and drains.
+ */
+static void fuzz_checkpoints(struct text input) {
+    struct error err;
+    struct checkpoint *checkpoint = checkpoint_parse(input, &(bool){false}, &err);
+    if (!checkpoint) return;
+    struct setup setup;
+    struct pipeline pipeline;
+    setup_init(&setup, false);
+    setup.log.file = silence();
+    setup.parallelism = 1;
+    setup.drain = true;
+    setup_add_file(&setup, setup_stream(&setup, "events"), "/dev/null");
+    pipeline_init(&pipeline, &setup);
+    stream_extend_schema(setup.streams[0], catalog_schema(pipeline.coordinator.book->catalog));
+    if (coordinator_restore(&pipeline.coordinator, &setup, checkpoint, &err) &&
+        pipeline_start(&pipeline, -1, &err))
+        pipeline_finish(&pipeline, &err);
+    pipeline_fini(&pipeline);
+    fclose(setup.log.file);
+    setup_fini(&setup);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const struct {
+        const char *name;
+        void (*run)(struct text input);
+    } targets[] = {{"rules", fuzz_rules},
+                   {"times", fuzz_times},
+                   {"messages", fuzz_messages},
+                   {"batches", fuzz_batches},
+                   {"checkpoints", fuzz_checkpoints}};
+    const char *wanted = getenv("FUZZ_TARGET");
+    size_t index = 0;
+    while (index < COUNT_OF(targets) && (!wanted || strcmp(wanted, targets[index].name) != 0)) index++;
+    INVARIANT(index < COUNT_OF(targets));
+    targets[index].run((struct text){(const char *)data, size});
+    return 0;
+}

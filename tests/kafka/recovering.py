@@ -1,0 +1,91 @@
+"""Restarts."""
+
+import os
+import time
+
+from rig import Service, wait_for
+from support import replay
+
+EACH = 'rule each { match e alert "{n}" }'
+
+
+def test_a_stop_loses_nothing_and_commits_offsets(broker):
+    topic = broker.topic()
+    kafka = {"bootstrap.servers": broker.address, "group.id": topic}
+    service = Service(broker, EACH, {"s": {"topic": topic, "start": "latest", "idle": "never"}}, kafka=kafka)
+    with service:
+        service.logs("reading topic")
+        broker.produce(topic, [{"ts": 10, "n": 1}, {"ts": 20, "n": 2}])
+        assert service.messages(1) == ["1"]
+    assert "1 event waiting" in replay(service.folder, command="state").stdout
+    broker.produce(topic, [{"ts": 30, "n": 3}])
+    assert broker.kcat("-Ceq", "-t", topic, "-p", "0", "-o", "stored", "-X", f"group.id={topic}", "-f", "%o") == "2"
+    with service:
+        assert service.messages(2) == ["1", "2"]
+
+
+def test_an_acknowledged_update_outlives_a_crash(broker):
+    topic, control, replies = broker.topic(), broker.topic(), broker.topic()
+    service = Service(broker, EACH, {"s": {"topic": topic}}, control={"topic": control, "replies": replies})
+    service.start()
+    service.logs("reading topic")
+    broker.produce(control, [{"op": "put", "id": 1, "source": 'rule each { match e alert "new" }'}])
+    wait_for("the reply", lambda: any(reply.get("id") for _, reply in broker.read(replies)))
+    service.kill()
+    broker.admin("--delete", control)
+    with service:
+        broker.produce(topic, [{"ts": time.time()}])
+        assert service.messages(1) == ["new"]
+
+
+def test_a_topic_that_was_made_anew_is_reported_and_read(broker):
+    for count in (1, 5):
+        topic = broker.topic()
+        broker.produce(topic, [{"ts": 10 * n, "n": "old"} for n in (1, 2, 3)])
+        service = Service(broker, EACH, {"s": {"topic": topic, "idle": "never"}})
+        with service:
+            service.messages(2)
+        broker.admin("--delete", topic)
+        broker.produce(broker.topic(name=topic), [{"ts": 100 * n, "n": "new"} for n in range(1, count + 1)])
+        with service:
+            service.logs("made anew")
+            assert service.messages(3 + count).count("new") == count - 1
+        assert "weir.limit" in {alert["rule"] for alert in service.alerts()}
+
+
+def test_undelivered_alerts_wait_in_the_checkpoint(broker):
+    topic, alerts, dead = broker.topic(), broker.topic(), broker.topic()
+    broker.produce(topic, [{"ts": 10, "n": 1}, "oops", {"ts": 20, "n": 2}])
+    nowhere = {"bootstrap.servers": broker.address, "security.protocol": "ssl"}
+    sinks = {"a": {"topic": alerts, "kafka": nowhere}, "out": {"stdout": True}}
+    service = Service(broker, EACH, {"s": {"topic": topic, "idle": "never"}}, sinks=sinks, dead_letters={"topic": dead})
+    with service:
+        service.messages(1)
+    assert "the next start sends them" in service.log()
+    service.config["sinks"] = {"renamed": {"topic": alerts}}
+    service.start()
+    assert service.process.wait() == 1 and "keep a sink of that name" in service.log()
+    service.config["sinks"] = {"a": {"topic": alerts}}
+    with service:
+        assert wait_for("the alert", lambda: broker.read(alerts))[0][1]["message"] == "1"
+    assert [(letter["position"], letter["text"]) for _, letter in broker.read(dead)] == [(f"{topic}[0]@1", "oops")]
+
+
+def test_a_backlog_on_skewed_partitions_needs_little_memory(broker):
+    """An hour of heartbeats. One partition has nearly all of them, and the other is read through at once."""
+    topic, start = broker.topic(2), time.time() - 3600
+    rate = int(os.environ.get("BACKLOG_RATE", "100"))
+    for partition, devices in ((0, rate), (1, 1)):
+        for minute in range(0, 3600, 600):
+            beats = (
+                f'{{"ts":{start + s:.0f},"d":"{partition}-{d}","pad":"{"x" * 150}"}}'
+                for s in range(minute, minute + 600)
+                for d in range(devices)
+            )
+            broker.produce(topic, beats, partition)
+    rule = 'rule r { key d match beat then not again within 5s alert "{seconds(time())}" }'
+    with Service(broker, rule, {"s": {"topic": topic}}, parallelism=2) as service:
+        assert set(service.messages(rate + 1)) == {f"{start + 3599:.0f}"}
+        print(f"# a backlog of {3600 * (rate + 1)} events took {service.peak_mb():.0f} MB")
+        assert service.peak_mb() < 1000
+    assert len(service.alerts()) == rate + 1
