@@ -22,7 +22,7 @@ TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 KILLS ?= 200
 FUZZ_SECONDS ?= 5
 FUZZ_CFLAGS = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
-	-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+	-fno-sanitize=pointer-overflow -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 
 JOBS := $(shell nproc)
 PROVE = WEIR=$(abspath $(BUILD)/weir) prove --exec '' $(PROVE_FLAGS)

@@ -185,6 +185,7 @@ bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, s
 
 bool coordinator_open_state(struct coordinator *coordinator, struct setup *setup, struct error *err) {
     struct checkpoint *checkpoint = NULL;
+    event_time started = now();
     if (!setup->state) return true;
     if (!store_open(&coordinator->store, setup->state, true, err)) return false;
     if (!setup->checkpoint_interval) return true;
@@ -193,6 +194,7 @@ bool coordinator_open_state(struct coordinator *coordinator, struct setup *setup
         coordinator->summary.job = arena_printf(setup->arena, "%08x%08x", g_random_int(), g_random_int());
         return true;
     }
+    coordinator->restoring_since = started;
     log_write(&setup->log, LOG_INFO, "restoring checkpoint %" PRIu64 " from %s", checkpoint->number,
               setup->state);
     return coordinator_restore(coordinator, setup, checkpoint, err) && check_sinks(coordinator, err);

@@ -142,6 +142,7 @@ static void on_applied(void *self, const struct broadcast *copies, size_t count)
     uint64_t dropped = 0;
     for (size_t i = 0; i < count; i++) dropped += ((const struct update_report *)copies[i].event)->dropped;
     if (update->may_drop) announce_applied(coordinator, update, dropped);
+
     coordinator->horizon = time_add(update->time, 1);
     book_applied(coordinator->book, update);
 }

@@ -46,7 +46,7 @@ struct coordinator {
     struct checkpoint *taking;
     struct kafka_client committer;
     uint64_t safe; /* The number of the last update that may be announced. */
-    event_time started_at, longest_stall, checkpoint_due_at, rows_due_at;
+    event_time restoring_since, started_at, longest_stall, checkpoint_due_at, rows_due_at;
     bool has_own_parts, has_stored, is_failing, has_final;
     struct log_limit store_limit;
 

@@ -7,7 +7,7 @@
 
 struct tally {
     struct intake_counts intake;
-    _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped;
+    _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped, tasks_restored;
     atomic_bool mismatch_shown;
 };
 

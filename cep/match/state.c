@@ -125,5 +125,10 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
             if (wire.failed) return checkpoint_unreadable(checkpoint, parts[i].name, err);
         }
     }
+    const struct coordinator *coordinator = worker->shared->coordinator;
+    if (checkpoint && ++worker->shared->tally->tasks_restored == stage_parallelism(worker->stage)) {
+        log_write(&coordinator->setup->log, LOG_INFO, "restored in %d ms",
+                  (int)((clock_steady(clock_system()) - coordinator->restoring_since) / MILLISECOND));
+    }
     return true;
 }

@@ -89,7 +89,7 @@ class Broker:
 
     def produce(self, topic: str, events: Iterable[Json | str], partition: int = 0) -> None:
         lines = "".join((event if isinstance(event, str) else json.dumps(event)) + "\n" for event in events)
-        self.kcat("-P", "-t", topic, "-p", str(partition), "-X", "enable.idempotence=true", text=lines)
+        self.kcat("-PE", "-t", topic, "-p", str(partition), "-X", "enable.idempotence=true", text=lines)
 
     def read(self, topic: str) -> list[tuple[str, Json]]:
         """Keys and values."""
