@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
 CXXFLAGS ?= $(CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla
-PACKAGES = glib-2.0 jansson libpcre2-8 libfyaml rdkafka simdjson
+PACKAGES = glib-2.0 jansson libpcre2-8 libfyaml rdkafka simdjson zlib libzstd
 
 # Expanded late, so that pkg-config runs only after the packages are installed.
 INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
@@ -40,7 +40,8 @@ demo:
 test:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all test-programs
-	$(PROVE) -j$(JOBS) tests/cli/*.bats tests/property/matching.py tests/property/live.py $(UNIT_TESTS)
+	$(PROVE) -j$(JOBS) tests/cli/*.bats tests/property/matching.py tests/property/live.py \
+		tests/property/windows.py tests/docs.py $(UNIT_TESTS)
 
 test-kafka:
 	@tools/install-packages build test $(if $(KAFKA),,broker)

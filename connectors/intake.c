@@ -71,8 +71,9 @@ bool intake_is_paused(const struct intake *intake) {
     return intake->is_paused;
 }
 
-event_time intake_latest(const struct intake *intake) {
-    return intake->latest;
+struct ending intake_ending(const struct intake *intake, bool drain) {
+    return (struct ending){
+        false, drain, time_add(intake->settings->to == TIME_MAX ? intake->latest : intake->settings->to, 1)};
 }
 
 static struct buffer *new_words(struct intake *intake) {
@@ -235,7 +236,9 @@ static bool judge(struct intake *intake, const struct origin *origin, struct dec
 }
 
 static void admit(struct intake *intake, const struct origin *origin, struct decoded *event) {
-    if (!judge(intake, origin, event)) return;
+    if (event->time < intake->settings->from || event->time > intake->settings->to ||
+        !judge(intake, origin, event))
+        return;
     event->position =
         (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
     intake->events++;
@@ -249,6 +252,7 @@ const struct event *intake_prepare(struct intake *intake, const struct stream *s
     if (json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, &event)) return NULL;
     if (timestamp_read(&stream->time_style, time_value(intake, stream, &event), &event.time) != TIMESTAMP_OK)
         return NULL;
+    if (event.time < intake->settings->from || event.time > intake->settings->to) return NULL;
     size_t start = out->size;
     event.json.size = 0;
     event_pack(out, &event, NULL);
@@ -275,6 +279,16 @@ void intake_json(struct intake *intake, const struct origin *origin, struct text
         return;
     }
     if (find_time(intake, origin, &event)) admit(intake, origin, &event);
+}
+
+void intake_message(struct intake *intake, const struct origin *origin) {
+    if (!origin->bytes.data) {
+        intake->settings->counts->tombstones++;
+    } else if (stream_format(origin->partition->stream, NULL) == FORMAT_TEXT) {
+        intake_line(intake, origin, text_trim(text_without_bom(origin->bytes)));
+    } else {
+        intake_json(intake, origin, text_trim(text_without_bom(origin->bytes)), false);
+    }
 }
 
 void intake_line(struct intake *intake, const struct origin *origin, struct text line) {

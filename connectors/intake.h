@@ -27,6 +27,7 @@ struct intake_settings {
     bool has_dead_letters;
     const struct checkpoint *restored; /* May be NULL. It lasts until the next checkpoint. */
     event_time floor;                  /* No event may be given an earlier time. */
+    event_time from, to;               /* Events outside these are passed over. */
 };
 
 /* A file, or a partition of a topic. */
@@ -57,6 +58,8 @@ void intake_free(struct intake *intake);
 /* `padded` tells that JSON_PADDING readable bytes follow the text. */
 void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded);
 void intake_line(struct intake *intake, const struct origin *origin, struct text line);
+/* The origin's bytes are a Kafka record's value, or have no data if that is a tombstone. */
+void intake_message(struct intake *intake, const struct origin *origin);
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
 
 /* intake_json() in two halves. The first depends on no other event, and reports nothing: it appends the
@@ -75,7 +78,7 @@ void intake_obey(struct intake *intake, const struct source_command *command);
 void intake_barrier(struct intake *intake, struct checkpoint *checkpoint);
 /* Whether the source has been told to read nothing for now. */
 bool intake_is_paused(const struct intake *intake);
-/* The latest time of any event that was emitted. */
-event_time intake_latest(const struct intake *intake);
+/* For input that is complete: the clock stops at `to`, or else at the last event. */
+struct ending intake_ending(const struct intake *intake, bool drain);
 
 #endif

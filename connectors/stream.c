@@ -1,5 +1,7 @@
 #include "connectors/stream.h"
 
+#include "connectors/file/unpack.h"
+
 enum format format_named(const char *name) {
     struct text text = text_of(name);
     if (text_is_like(text, "json") || text_is_like(text, "jsonl") || text_is_like(text, "ndjson"))
@@ -11,8 +13,9 @@ enum format format_named(const char *name) {
 enum format stream_format(const struct stream *stream, const char *path) {
     if (stream->format) return stream->format;
     if (stream->parse) return FORMAT_TEXT;
-    const char *dot = path ? strrchr(path, '.') : NULL;
-    return dot && format_named(dot + 1) == FORMAT_CSV ? FORMAT_CSV : FORMAT_JSON;
+    size_t size = path ? unpacked_path_size(path) : 0;
+    struct text extension = {size >= 4 ? path + size - 4 : "", size >= 4 ? 4 : 0};
+    return text_is_like(extension, ".csv") || text_is_like(extension, ".tsv") ? FORMAT_CSV : FORMAT_JSON;
 }
 
 size_t stream_time_fields(const struct stream *stream, const char *names[TIME_FIELDS_MAX]) {

@@ -7,7 +7,7 @@
 
 /* The part of a condition that looks only at the current event is a gate. The router tests a rule's gates
  * once for each event and hands the matcher a bit for each. The last bit is set for every event. */
-enum { GATES_MAX = 63 };
+enum { GATES_MAX = 63, RUNNING_MAX = 64 };
 #define GATE_OPEN (UINT64_C(1) << GATES_MAX)
 
 struct condition {
@@ -38,6 +38,10 @@ struct rule {
     size_t read_count;
     struct field_list named, kept; /* The kept ones are read after routing, so they travel with the event. */
     struct expr *filter_gate, *filter_rest;
+    const struct expr **running; /* The window's aggregates that conditions read. */
+    size_t running_count;
+    const struct variable *expected;
+    bool has_watch; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
     const struct rule_syntax *syntax;
     const struct source *source;
     uint64_t version;

@@ -62,6 +62,12 @@ static bool agrees(const struct ruleset *ruleset, struct parser *parser,
     if (known->kind != model->kind)
         return parser_fail(parser, declaration->name_span, "`$%s` is already a %s\nchoose another name",
                            known->name, variable_kind_name(known->kind));
+    bool both_numbers = value_is_number((struct value){.type = known->type}) &&
+                        value_is_number((struct value){.type = model->type});
+    if (known->type && model->type && known->type != model->type && !both_numbers) {
+        return parser_fail(parser, declaration->name_span,
+                           "`$%s` already holds values of another type\nchoose another name", known->name);
+    }
     if (known->key_field && strcmp(known->key_field, model->key_field) != 0) {
         return parser_fail(parser, declaration->name_span,
                            "`$%s` already has the key `%s`\nchoose another name", known->name,

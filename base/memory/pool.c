@@ -29,6 +29,7 @@ static void *carve(struct pool *pool, size_t bytes) {
         struct pool_link *slab = alloc_bytes(SLAB_BYTES);
         slab->next = pool->slabs;
         pool->slabs = slab;
+        pool->slab_bytes += SLAB_BYTES;
         pool->fresh = (char *)slab + SLAB_HEADER_BYTES;
         pool->fresh_bytes = SLAB_BYTES - SLAB_HEADER_BYTES;
     }

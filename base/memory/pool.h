@@ -20,6 +20,7 @@ struct pool {
     char *fresh;
     size_t fresh_bytes;
     size_t bytes_taken; /* And not given back. */
+    size_t slab_bytes;
 };
 
 /* Every block must have been given back. */

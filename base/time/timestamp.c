@@ -7,7 +7,7 @@
 
 #include "base/data/number.h"
 
-enum { TEXT_BYTES_MAX = 127 };
+enum { TEXT_BYTES_MAX = 127, NO_YEAR = -400 };
 static const int64_t SECONDS_MIN = INT64_C(-9214560000), SECONDS_LIMIT = INT64_C(7258118400);
 
 /* A reading of a clock on the wall, and of its offset from UTC if the text gave one. */
@@ -38,15 +38,13 @@ bool time_style_set_zone(struct time_style *style, struct arena *arena, const ch
 bool time_style_set_format(struct time_style *style, const char *format, struct error *err) {
     if (strlen(format) > TEXT_BYTES_MAX)
         return error_set(err, "the time format is longer than %d bytes", TEXT_BYTES_MAX);
-    bool has_year = false;
+
     for (const char *at = format; (at = strchr(at, '%')) && at[1]; at += 2) {
         if (at[1] == 's') return error_set(err, "epoch numbers need no time format; leave it out");
         if (at[1] == 'Z')
             return error_set(err, "a time format cannot read zone names (%%Z); use %%z, or give the time "
                                   "zone and write the name out");
-        has_year |= strchr("YyFDcx", at[1]) != NULL;
     }
-    if (!has_year) return error_set(err, "the time format `%s` has no year; it needs %%Y or %%y", format);
     style->format = format;
     return true;
 }
@@ -150,7 +148,7 @@ static bool read_formatted(const char *format, struct text text, struct civil *c
     char subject[TEXT_BYTES_MAX + 1] = {0}, before[TEXT_BYTES_MAX + 1] = {0};
     if (text.size > TEXT_BYTES_MAX) return false;
     memcpy(subject, text.data, text.size);
-    struct tm parts = {.tm_mday = 1, .tm_gmtoff = LONG_MIN};
+    struct tm parts = {.tm_year = NO_YEAR - 1900, .tm_mday = 1, .tm_gmtoff = LONG_MIN};
     struct cursor cursor = {subject, subject + text.size};
     const char *fraction = strstr(format, "%f");
     if (fraction) {
@@ -192,6 +190,30 @@ static enum timestamp_result from_civil(const struct civil *civil, struct zone *
     return in_range((__int128)seconds * SECOND + civil->nanoseconds, time);
 }
 
+int64_t time_local_seconds(struct zone *zone, event_time time) {
+    int64_t seconds = time / SECOND - (time % SECOND < 0);
+    GTimeZone *rules = (GTimeZone *)zone;
+    return zone ? seconds + g_time_zone_get_offset(
+                                rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, seconds))
+                : seconds;
+}
+
+/* It goes back as far as a 29 February may need. */
+static enum timestamp_result from_formatted(struct civil *civil, const struct time_style *style,
+                                            event_time *time) {
+    if (civil->year != NO_YEAR) return from_civil(civil, style->zone, time);
+    event_time latest = (style->written_by ? style->written_by : g_get_real_time() * MICROSECOND) + DAY;
+    int year = 1970 + (int)(latest / (365 * DAY));
+    for (civil->year = year; civil->year > year - 9; civil->year--) {
+        if (from_civil(civil, style->zone, time) == TIMESTAMP_OK && *time <= latest) return TIMESTAMP_OK;
+    }
+    return TIMESTAMP_UNREADABLE;
+}
+
+static bool read_syslog(struct text text, struct civil *civil) {
+    return read_formatted("%b %d %H:%M:%S", text, civil) || read_formatted("%b %d %H:%M:%S.%f", text, civil);
+}
+
 enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time) {
     if (value.type != VALUE_STRING && !value_is_number(value)) return TIMESTAMP_UNREADABLE;
     if (value.type != VALUE_STRING && !style->format) return read_epoch(value, time);
@@ -201,10 +223,12 @@ enum timestamp_result timestamp_read(const struct time_style *style, struct valu
         value.type == VALUE_STRING ? text_trim(value_text(value)) : number_format(value, digits);
     struct civil civil = {0};
     if (style->format) {
-        return read_formatted(style->format, text, &civil) ? from_civil(&civil, style->zone, time)
+        return read_formatted(style->format, text, &civil) ? from_formatted(&civil, style, time)
                                                            : TIMESTAMP_UNREADABLE;
     }
     struct value number;
     if (number_parse(text, &number)) return read_epoch(number, time);
+    if (text.size && !is_digit(*text.data))
+        return read_syslog(text, &civil) ? from_formatted(&civil, style, time) : TIMESTAMP_UNREADABLE;
     return read_usual(text, &civil) ? from_civil(&civil, style->zone, time) : TIMESTAMP_UNREADABLE;
 }

@@ -13,6 +13,8 @@ struct zone;
 struct time_style {
     const char *format; /* As strptime, plus %f for the digits of a fraction. */
     struct zone *zone;
+    event_time
+        written_by; /* A time with no year lies in the twelve months up to a day after this. Zero is now. */
 };
 
 /* Times run from 1678 to 2199, which leaves room to add any duration. */
@@ -23,6 +25,8 @@ bool time_style_set_zone(struct time_style *style, struct arena *arena, const ch
 /* Borrows `format`. */
 bool time_style_set_format(struct time_style *style, const char *format, struct error *err);
 
+/* What the zone's clocks show, as seconds since 1970. NULL is UTC. */
+int64_t time_local_seconds(struct zone *zone, event_time time);
 enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
+#include "base/text/wire.h"
 #include "connectors/parcel.h"
 #include "patterns/route/key.h"
 
@@ -16,13 +17,13 @@ void alert_writer_init(struct alert_writer *writer, const struct setup *setup) {
 void alert_writer_fini(struct alert_writer *writer) {
     evaluator_fini(&writer->evaluator);
     free(writer->taken);
-    struct buffer *buffers[] = {&writer->message, &writer->identity, &writer->body, &writer->display,
-                                &writer->parcel};
+    struct buffer *buffers[] = {&writer->message, &writer->fields,  &writer->identity,
+                                &writer->body,    &writer->display, &writer->parcel};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_fini(buffers[i]);
 }
 
 const char *alert_kind(const struct match *match) {
-    return match->kind == MATCH_TIMEOUT ? "timeout" : "match";
+    return match->kind == MATCH_TIMEOUT ? "timeout" : match->kind == MATCH_RESOLVED ? "resolved" : "match";
 }
 
 static int by_step(const void *left, const void *right) {
@@ -76,6 +77,7 @@ static void identify_alert(struct alert_writer *writer, const struct match *matc
     add_number(identity, match->rule->version);
     add_number(identity, match->kind);
     add_number(identity, (uint64_t)match->time);
+    if (match->kind == MATCH_RESOLVED) add_number(identity, match->trail->event->position.offset);
     for (size_t i = 0; i < writer->taken_count; i++) {
         struct position position = writer->taken[i]->event->position;
         const char *stream = writer->evaluator.stream_names[position.stream];
@@ -114,7 +116,31 @@ static void write_events(struct alert_writer *writer, const struct rule *rule) {
         }
         add_on_one_line(out, event_json(pair->event));
     }
-    buffer_add_string(out, "]}}");
+    buffer_add_string(out, writer->taken_count ? "]}}" : "}}");
+}
+
+static void write_fields(struct alert_writer *writer, const struct rule_syntax *rule) {
+    for (size_t i = 0; i < rule->field_count; i++) {
+        add_member_name(&writer->fields, rule->fields[i].name, i);
+        value_write_json(&writer->fields, evaluate(&writer->evaluator, rule->fields[i].expr));
+    }
+}
+
+/* A resolved alert has no events, and repeats the message and fields of the one that opened the incident. */
+static void gather(struct alert_writer *writer, const struct match *match) {
+    if (match->kind == MATCH_RESOLVED) {
+        struct wire memo = {buffer_text(match->memo), false};
+        buffer_add_text(&writer->message, wire_get_text(&memo));
+        buffer_add_text(&writer->fields, wire_get_text(&memo));
+        writer->taken_count = 0;
+        return;
+    }
+    list_pairs(writer, match->trail);
+    write_message(writer, match);
+    write_fields(writer, match->rule->syntax);
+    if (!match->memo) return;
+    wire_put_text(match->memo, buffer_text(&writer->message));
+    wire_put_text(match->memo, buffer_text(&writer->fields));
 }
 
 static void write_values(struct alert_writer *writer, const struct match *match) {
@@ -129,11 +155,9 @@ static void write_values(struct alert_writer *writer, const struct match *match)
     buffer_add_string(out, "},\"message\":");
     escape_json(out, buffer_text(&writer->message));
     buffer_add_string(out, ",\"fields\":{");
-    for (size_t i = 0; i < rule->field_count; i++) {
-        add_member_name(out, rule->fields[i].name, i);
-        value_write_json(out, evaluate(&writer->evaluator, rule->fields[i].expr));
-    }
+    buffer_add_text(out, buffer_text(&writer->fields));
     buffer_add_char(out, '}');
+    if (match->suppressed) buffer_printf(out, ",\"suppressed\":%llu", (unsigned long long)match->suppressed);
 }
 
 /* Returns where the incident starts. */
@@ -168,8 +192,9 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     writer->evaluator.now = match->now;
     writer->evaluator.trail = match->trail;
     writer->evaluator.event = match->trail->event;
-    list_pairs(writer, match->trail);
-    write_message(writer, match);
+    writer->evaluator.window = match->window;
+    writer->fields.size = 0;
+    gather(writer, match);
     size_t incident_at = write_heading(writer, match);
     write_values(writer, match);
     size_t essential = writer->body.size;
@@ -187,5 +212,8 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     uint32_t stream =
         last.stream < writer->setup->stream_count ? last.stream : INT32_MAX; /* Derived events come last. */
     uint64_t rank = (uint64_t)!match->at_deadline << 63 | (uint64_t)stream << 32 | last.partition;
-    return (struct record){match->time, {rank, last.offset}, writer->parcel.data, writer->parcel.size};
+    return (struct record){match->time,
+                           {rank, last.offset * 2 + (match->kind != MATCH_RESOLVED)},
+                           writer->parcel.data,
+                           writer->parcel.size};
 }

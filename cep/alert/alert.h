@@ -11,7 +11,7 @@ struct alert_writer {
     const struct trail **taken; /* The match's (step, event) pairs, by step and then in order. */
     size_t taken_count, taken_capacity;
     uint64_t id[2]; /* Of the last alert. The evaluator stays pointed at its match. */
-    struct buffer message, identity, body, display, parcel;
+    struct buffer message, fields, identity, body, display, parcel;
 };
 
 void alert_writer_init(struct alert_writer *writer, const struct setup *setup);

@@ -29,7 +29,8 @@ static void add_details(struct alert_writer *writer, const struct match *match) 
     struct buffer *out = &writer->display, value = {0};
     struct text key = match->key;
     for (size_t i = 0; i < rule->key_count; i++) add_pair(out, rule->keys[i].name, key_next_part(&key));
-    for (size_t i = 0; i < rule->field_count; i++) {
+    if (match->suppressed) buffer_printf(out, "suppressed=%llu ", (unsigned long long)match->suppressed);
+    for (size_t i = 0; i < rule->field_count && writer->taken_count; i++) {
         value.size = 0;
         value_write_plain(&value, evaluate(&writer->evaluator, rule->fields[i].expr));
         add_pair(out, rule->fields[i].name, buffer_text(&value));
@@ -40,7 +41,7 @@ static void add_details(struct alert_writer *writer, const struct match *match) 
         buffer_printf(out, "%s%s", first ? ", " : "(", match->rule->steps[writer->taken[first]->step].name);
         if (end > first + 1) buffer_printf(out, " x%zu", end - first);
     }
-    buffer_add_char(out, ')');
+    if (writer->taken_count) buffer_add_char(out, ')');
 }
 
 void alert_display(struct alert_writer *writer, const struct match *match) {

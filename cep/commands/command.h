@@ -32,7 +32,8 @@ struct command {
     enum status (*run)(const struct arguments *arguments);
 };
 
-extern const struct command run_command, replay_command, check_command, state_command, demo_command;
+extern const struct command run_command, replay_command, check_command, test_command, explain_command,
+    state_command, demo_command;
 
 /* `argv` starts at the command's name. */
 enum status command_main(const struct command *command, int argc, char **argv);

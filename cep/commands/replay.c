@@ -1,132 +1,130 @@
 /* weir replay */
 #include <glib.h>
 
-#include "cep/commands/command.h"
-#include "cep/job/pipeline.h"
+#include "cep/commands/inputs.h"
 
-/* [STREAM=]FILE. A file that exists under the whole name, such as day=5/a.json, has no stream in it. */
-static void add_input(struct setup *setup, const char *input) {
-    const char *equals = strchr(input, '='), *slash = strrchr(input, '/');
-    if (equals && equals > input && !g_file_test(input, G_FILE_TEST_EXISTS)) {
-        setup_add_file(setup, setup_stream(setup, arena_copy(setup->arena, input, (size_t)(equals - input))),
-                       equals + 1);
-        return;
-    }
-    const char *base = strcmp(input, "-") == 0 ? "stdin" : slash ? slash + 1 : input;
-    setup_add_file(setup, setup_stream(setup, arena_copy(setup->arena, base, strcspn(base, "."))), input);
+struct rule_counts {
+    guint alerts, added, removed;
+};
+
+static struct rule_counts *counts_of(GTree *counts, const char *rule) {
+    struct rule_counts *found = g_tree_lookup(counts, rule);
+    if (!found) g_tree_insert(counts, g_strdup(rule), found = g_malloc0(sizeof *found));
+    return found;
 }
 
-/* [STREAM=]FIELD. One for a stream wins over one for all. */
-static bool set_time_fields(struct setup *setup, struct strings choices, struct error *err) {
-    const char *for_all = NULL;
-    for (size_t i = 0; i < choices.count; i++) {
-        const char *choice = choices.items[i], *equals = strchr(choice, '=');
-        if (!equals) {
-            for_all = choice;
-            continue;
-        }
-        struct stream *stream =
-            setup_find_stream(setup, arena_copy(setup->arena, choice, (size_t)(equals - choice)));
-        if (!stream) return error_set(err, "--time %s names no stream of --input", choice);
-        stream->time_field = equals + 1;
-    }
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!setup->streams[i]->time_field) setup->streams[i]->time_field = for_all;
-    }
-    return true;
+static void count_alert(void *counts, const char *rule) {
+    counts_of(counts, rule)->alerts++;
 }
 
-static bool read_format(struct setup *setup, const struct arguments *arguments, struct stream *model,
-                        struct error *err) {
-    const char *format = argument_value(arguments, "format"), *parse = argument_value(arguments, "parse");
-    size_t offset = 0;
-    if (format && !(model->format = format_named(format)))
-        return error_set(err, "--format takes json, csv or text");
-    if (parse && model->format && model->format != FORMAT_TEXT)
-        return error_set(err, "--parse applies only to --format text");
-    if (!parse && model->format == FORMAT_TEXT)
-        return error_set(err,
-                         "text needs --parse, to find its time: --parse '^(?<time>\\S+) (?<message>.*)'");
-    if (parse && !(model->parse = regex_compile(setup->arena, text_of(parse), text_of(""), &offset, err)))
-        return error_wrap(err, "--parse, at character %zu", offset + 1);
-    return true;
+static enum status replay_into(struct setup *setup, GTree *counts) {
+    struct pipeline pipeline;
+    setup->on_alert = counts ? count_alert : NULL;
+    setup->context = counts;
+    enum status status = inputs_load(&pipeline, setup) ? STATUS_DONE : STATUS_USAGE;
+    const struct roster *roster = pipeline.coordinator.book->roster;
+    for (size_t i = 0; counts && i < roster->count; i++)
+        counts_of(counts, roster->members[i].rule->syntax->name);
+    if (status == STATUS_DONE) status = inputs_run(&pipeline);
+    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) pipeline_summarize(&pipeline);
+    pipeline_fini(&pipeline);
+    return status;
 }
 
-static bool read_time(struct setup *setup, const struct arguments *arguments, struct stream *model,
-                      struct error *err) {
-    const char *format = argument_value(arguments, "time-format"),
-               *zone = argument_value(arguments, "timezone"),
-               *lateness = argument_value(arguments, "lateness");
-    if (format && !time_style_set_format(&model->time_style, format, err)) return false;
-    if (zone && !time_style_set_zone(&model->time_style, setup->arena, zone, err)) return false;
-    if (lateness &&
-        !duration_parse(text_of(strcmp(lateness, "0") ? lateness : "0s"), &model->policy.lateness))
-        return error_set(err, "--lateness takes a duration such as 500ms, 2s or 1m");
-    return true;
+/* ---- --against. Two alerts are the same if their incident, kind and time are, whatever their words and
+ * events. */
+
+static const char *after(const char *line, const char *member) {
+    return strstr(line, member) + strlen(member);
 }
 
-static bool read_inputs(struct setup *setup, const struct arguments *arguments, struct error *err) {
-    struct strings inputs = argument_values(arguments, "input");
-    struct stream model = {.policy = {TIME_MAX, TIME_MAX, false}};
-    size_t standard = 0;
-    if (!inputs.count)
-        return error_set(err, "name the events with --input FILE, or --input - for standard input");
-    if (!read_format(setup, arguments, &model, err) || !read_time(setup, arguments, &model, err))
-        return false;
-    for (size_t i = 0; i < inputs.count; i++) {
-        add_input(setup, inputs.items[i]);
-        standard += strcmp(setup->files[i].path, "-") == 0;
+static char *identity_of(const char *line) {
+    const char *time = after(line, "\"time\":\"");
+    return g_strdup_printf("%.32s%.5s%.*s", after(line, "\"incident\":\""), after(line, "\"kind\":\""),
+                           (int)strcspn(time, "\""), time);
+}
+
+/* Adds `step` to the balance of each alert. With a sign, prints those that go past zero by it. */
+static void weigh(FILE *alerts, GHashTable *balances, int step, char sign, GTree *counts) {
+    char *line = NULL;
+    rewind(alerts);
+    for (size_t size = 0; getline(&line, &size, alerts) > 0;) {
+        char *identity = identity_of(line);
+        int balance = GPOINTER_TO_INT(g_hash_table_lookup(balances, identity));
+        bool is_surplus = sign && balance * step < 0;
+        g_hash_table_insert(balances, identity, GINT_TO_POINTER(balance + (!sign || is_surplus ? step : 0)));
+        if (!is_surplus) continue;
+        printf("%c %s", sign, line);
+        char *rule = (char *)after(line, "\"rule\":\"");
+        rule[strcspn(rule, "\"")] = '\0';
+        ++*(sign == '+' ? &counts_of(counts, rule)->added : &counts_of(counts, rule)->removed);
     }
-    if (standard > 1) return error_set(err, "standard input can be read only once");
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        model.name = setup->streams[i]->name;
-        model.index = setup->streams[i]->index;
-        *setup->streams[i] = model;
-    }
-    return set_time_fields(setup, argument_values(arguments, "time"), err);
+    free(line);
 }
 
-static bool read_tables(struct setup *setup, struct strings tables, struct error *err) {
-    for (size_t i = 0; i < tables.count; i++) {
-        const char *equals = strchr(tables.items[i], '=');
-        if (!equals) return error_set(err, "--table takes NAME=FILE");
-        setup_add_table(setup, (struct table_setup){.name = arena_copy(setup->arena, tables.items[i],
-                                                                       (size_t)(equals - tables.items[i])),
-                                                    .file = equals + 1});
-    }
-    return true;
-}
-
-static enum status run_pipeline(struct pipeline *pipeline) {
+static enum status compare(struct setup *setup, struct strings old_rules, GTree *counts) {
+    FILE *now = tmpfile(), *before = tmpfile();
     struct error err;
-    if (!pipeline_start(pipeline, -1, &err) || !pipeline_finish(pipeline, &err)) return command_failed(&err);
-    pipeline_summarize(pipeline);
-    return pipeline->tally.intake.rejected || pipeline->tally.intake.late || pipeline->coordinator.rejected
-               ? STATUS_SOME_REJECTED
-               : STATUS_DONE;
+    enum status status = now && before
+                             ? STATUS_DONE
+                             : (error_from_errno(&err, "making a temporary file"), command_failed(&err));
+    setup->readable = false;
+    setup->output = now;
+    if (status == STATUS_DONE) status = replay_into(setup, counts);
+    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) {
+        setup->output = before;
+        setup->rule_paths = old_rules.items;
+        setup->rule_path_count = old_rules.count;
+        setup->log.least = LOG_ERROR;
+        status = replay_into(setup, NULL);
+    }
+    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) {
+        GHashTable *balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        weigh(now, balances, 1, 0, counts);
+        weigh(before, balances, -1, 0, counts);
+        weigh(before, balances, 1, '-', counts);
+        weigh(now, balances, -1, '+', counts);
+        g_hash_table_unref(balances);
+    }
+    if (now) fclose(now);
+    if (before) fclose(before);
+    return status;
+}
+
+static gboolean show_counts(void *rule, void *item, void *compared) {
+    const struct rule_counts *counts = item;
+    fprintf(stderr, "  %s: %u alert%s", (const char *)rule, counts->alerts, plural(counts->alerts));
+    if (compared) fprintf(stderr, ", %u added, %u removed", counts->added, counts->removed);
+    fputc('\n', stderr);
+    return false;
+}
+
+static int by_name(const void *a, const void *b, void *unused) {
+    (void)unused;
+    return strcmp(a, b);
 }
 
 static enum status replay_with(struct setup *setup, const struct arguments *arguments) {
     struct error err;
-    setup->rule_paths = arguments->operands.items;
-    setup->rule_path_count = arguments->operands.count;
-    setup->control_file = argument_value(arguments, "control");
-    if (!arguments->operands.count && !setup->control_file)
-        return command_misused(arguments, "name the pattern files, or a folder of them");
-    if (!read_inputs(setup, arguments, &err) ||
-        !read_tables(setup, argument_values(arguments, "table"), &err) ||
-        !argument_parallelism(arguments, &setup->parallelism, &err))
+    struct strings old_rules = argument_values(arguments, "against");
+    if (!inputs_read(setup, arguments, arguments->operands)) return STATUS_USAGE;
+    if (!argument_parallelism(arguments, &setup->parallelism, &err))
         return command_misused(arguments, "%s", err.message);
-    setup->drain = argument_value(arguments, "drain") != NULL;
+    for (size_t i = 0; i < setup->file_count && old_rules.count; i++) {
+        if (strcmp(setup->files[i].path, "-") == 0)
+            return command_misused(arguments,
+                                   "--against reads the input twice, so that cannot be standard input");
+    }
     setup_choose_display(setup, argument_value(arguments, "json") != NULL);
     setup_add_sink(setup, "stdout", NULL);
-
-    struct diagnostics diagnostics = {0};
-    struct pipeline pipeline;
-    pipeline_init(&pipeline, setup);
-    pipeline_load_rules(&pipeline, &diagnostics);
-    enum status status = command_show(&diagnostics) ? run_pipeline(&pipeline) : STATUS_USAGE;
-    pipeline_fini(&pipeline);
+    bool by_rule =
+        old_rules.count || argument_value(arguments, "config") || argument_value(arguments, "summary");
+    GTree *counts = g_tree_new_full(by_name, NULL, g_free, g_free);
+    enum status status =
+        old_rules.count ? compare(setup, old_rules, counts) : replay_into(setup, by_rule ? counts : NULL);
+    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED)
+        g_tree_foreach(counts, show_counts, old_rules.count ? counts : NULL);
+    g_tree_unref(counts);
     return status;
 }
 
@@ -139,21 +137,14 @@ static enum status replay(const struct arguments *arguments) {
 }
 
 static const struct flag flags[] = {
-    {"input", 'i', "[STREAM=]FILE", "events; may repeat; - is standard input"},
-    {"format", 0, "json|csv|text", "default: by the file's extension"},
-    {"parse", 0, "REGEX", "for text: its named groups become fields"},
-    {"time", 0, "[STREAM=]FIELD", "default: @timestamp, timestamp, time or ts"},
-    {"time-format", 0, "FORMAT", "as strptime, with %f for a fraction"},
-    {"timezone", 0, "ZONE", "for times that name none; default: UTC"},
-    {"lateness", 0, "DURATION", "how far out of order events may be; default: any"},
-    {"control", 0, "FILE", "updates, one JSON object a line, such as a run's history"},
-    {"table", 0, "NAME=FILE", "a table's rows, as CSV or JSON Lines; may repeat"},
-    {"drain", 0, NULL, "at the end, let every deadline pass"},
+    INPUT_FLAGS,
+    {"against", 0, "OLD_RULES", "print only the alerts that are added (+) and removed (-); may repeat"},
+    {"summary", 0, NULL, "end with the alerts of each rule, as -c and --against do"},
     {"parallelism", 'p', "N", "matching tasks; default: the cores, up to 8"},
     {"json", 0, NULL, "print JSON on a terminal too"},
     {0},
 };
 
-const struct command replay_command = {"replay", "RULES... --input [STREAM=]FILE... [options]",
-                                       "Run rules over files, and print the alerts in order of time", flags,
-                                       replay};
+const struct command replay_command = {
+    "replay", "[RULES...] (--input [STREAM=]FILE... | -c weir.yaml --from TIME) [options]",
+    "Run rules over files or a range of topics, and print the alerts in order of time", flags, replay};

@@ -189,13 +189,8 @@ static void read_sink(struct setup *setup, struct setting setting) {
 
 static void read_rules(struct setup *setup, struct setting rules) {
     struct setting item;
-    for (void *cursor = NULL; setting_next_item(rules, &cursor, &item);) {
-        const char *path = setting_path(item);
-        if (!path) continue;
-        setup->rule_paths =
-            arena_extend(setup->arena, setup->rule_paths, setup->rule_path_count, sizeof path);
-        setup->rule_paths[setup->rule_path_count++] = path;
-    }
+    for (void *cursor = NULL; setting_next_item(rules, &cursor, &item);)
+        setup_add_rule_path(setup, setting_path(item));
     if (!rules.node && !setup->control_topic)
         setting_fail(rules, rules.span, "the config names no rules\nadd rules: [rules/]");
 }

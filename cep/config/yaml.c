@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <libfyaml.h>
 #include <stdlib.h>
 
@@ -205,6 +206,23 @@ const char *yaml_path(const struct yaml *yaml, const char *path) {
 
 const char *setting_path(struct setting setting) {
     return yaml_path(setting.yaml, setting_string(setting));
+}
+
+json_t *setting_json(struct setting setting) {
+    struct setting part;
+    void *cursor = NULL;
+    if (!setting.node) return json_null();
+    if (fy_node_is_scalar(setting.node)) {
+        const char *text = fy_node_get_scalar0(setting.node);
+        json_t *typed =
+            fy_node_get_style(setting.node) == FYNS_PLAIN ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+        return typed ? typed : json_string(text);
+    }
+    json_t *json = fy_node_is_mapping(setting.node) ? json_object() : json_array();
+    while (next_pair(setting, &cursor, &part)) json_object_set_new(json, part.name, setting_json(part));
+    while (json_is_array(json) && setting_next_item(setting, &cursor, &part))
+        json_array_append_new(json, setting_json(part));
+    return json;
 }
 
 bool setting_is_scalar(struct setting setting) {

@@ -43,6 +43,8 @@ int setting_choice(struct setting setting, const char *const *choices, int other
 event_time setting_duration(struct setting setting, const char *endless, event_time otherwise);
 /* A number of bytes, with KiB, MiB or GiB. */
 size_t setting_size(struct setting setting, size_t otherwise);
+/* A plain scalar is a number, true, false or null where JSON would read it so. */
+struct json_t *setting_json(struct setting setting);
 /* Whether it is a single value, and not a list or a mapping. */
 bool setting_is_scalar(struct setting setting);
 /* A path relative to the YAML file. */

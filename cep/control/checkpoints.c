@@ -32,7 +32,7 @@ static void save_files(const struct coordinator *coordinator, struct buffer *out
     }
     for (size_t i = 0; i < coordinator->setup->table_count; i++) {
         wire_put_string(out, coordinator->setup->tables[i].name);
-        wire_put(out, coordinator->tables[i].loaded);
+        wire_put(out, coordinator->tables[i].digest);
     }
 }
 
@@ -141,9 +141,9 @@ static bool load_files(struct coordinator *coordinator, struct error *err) {
     }
     while (wire_has_more(&wire)) {
         const char *name = wire_get_string(&wire);
-        uint64_t mark = wire_get(&wire);
+        uint64_t digest = wire_get(&wire);
         for (size_t i = 0; i < coordinator->setup->table_count; i++) {
-            if (strcmp(coordinator->setup->tables[i].name, name) == 0) coordinator->tables[i].loaded = mark;
+            if (strcmp(coordinator->setup->tables[i].name, name) == 0) coordinator->tables[i].digest = digest;
         }
     }
     return !wire.failed || checkpoint_unreadable(coordinator->restored, "files as read", err);

@@ -15,6 +15,8 @@
 /* The state of some files on disk. It is taken up once it has been the same at two looks. */
 struct watch {
     uint64_t loaded, seen;
+    uint64_t
+        digest; /* Of a table's rows. The same rows again are no update, which would undo later changes. */
 };
 
 struct coordinator {

@@ -77,12 +77,15 @@ static bool load_table_file(struct coordinator *coordinator, const struct table_
                             struct error *err) {
     struct table_loader loader;
     table_loader_init(&loader, coordinator->book, table_of(coordinator, table));
-    if (table_loader_read(&loader, table->file, err)) {
+    uint64_t *digest = &coordinator->tables[table - coordinator->setup->tables].digest;
+    bool ok = table_loader_read(&loader, table->file, err);
+    if (ok && loader.digest != *digest) {
+        *digest = loader.digest;
         commit_table(coordinator, &loader, table->file);
-        return true;
+    } else {
+        table_loader_finish(&loader, NULL);
     }
-    table_loader_finish(&loader, NULL);
-    return false;
+    return ok;
 }
 
 static void reload_rules(struct coordinator *coordinator, bool force) {

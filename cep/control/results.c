@@ -55,6 +55,7 @@ static void queue_reply(struct coordinator *coordinator, json_t *reply) {
 }
 
 void send_replies(struct coordinator *coordinator) {
+    if (coordinator->setup->checkpoint_interval && !coordinator->has_stored) return;
     struct buffer packed = {0};
     for (json_t *reply; (reply = g_queue_pop_head(&coordinator->replies)); json_decref(reply)) {
         char *body = json_dumps(reply, JSON_COMPACT);

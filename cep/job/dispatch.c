@@ -1,5 +1,24 @@
 #include "cep/job/dispatch.h"
 
+#include "cep/explain/explainer.h"
+
+const struct broadcast_type first_event_type = {.name = "first event", .plain_size = sizeof(event_time)};
+
+bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event) {
+    struct explainer *explainer = dispatcher->shared->setup->explainer;
+    if (!explainer) return false;
+    const struct stream_list *streams = &dispatcher->routing->streams;
+    const struct rule_syntax *rule = explainer->rule->syntax;
+    uint32_t stream = event->position.stream;
+    bool is_read = stream < streams->input_count && rule_reads(explainer->rule, streams->names[stream]);
+    for (size_t i = 0; i < rule->from_count; i++)
+        is_read |= rule->from[i].rule && streams->input_count + rule->from[i].rule->index == stream;
+    if (!is_read || !explainer_survey(explainer, event, streams->names)) return false;
+    buffer_add(&dispatcher->record, &(struct routed){0}, sizeof(struct routed));
+    event_pack(&dispatcher->record, event, NULL);
+    return true;
+}
+
 void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
     if (evaluator->regexes_given_up) shared->tally->regexes_given_up += evaluator->regexes_given_up;
     evaluator->regexes_given_up = 0;

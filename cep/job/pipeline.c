@@ -1,8 +1,10 @@
 #include "cep/job/pipeline.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "connectors/file/print.h"
+#include "connectors/kafka/range.h"
 #include "connectors/kafka/sink.h"
 #include "streams/order/sort.h"
 
@@ -26,7 +28,13 @@ static void add_route(struct pipeline *pipeline, uint32_t source) {
 
 static void add_sources(struct pipeline *pipeline) {
     const struct setup *setup = pipeline->shared.setup;
-    if (setup->topic_count) {
+    if (setup->topic_count && !setup->live) {
+        struct kafka_range_settings settings = {
+            {&pipeline->intake, &setup->kafka, setup->topics, setup->topic_count},
+            setup->drain,
+            isatty(STDERR_FILENO) ? stderr : NULL};
+        add_route(pipeline, add_node(pipeline, "kafka", 1, &kafka_range_source, &settings, sizeof settings));
+    } else if (setup->topic_count) {
         struct kafka_source_settings settings = {&pipeline->intake, &setup->kafka, setup->topics,
                                                  setup->topic_count};
         add_route(pipeline,
@@ -34,9 +42,9 @@ static void add_sources(struct pipeline *pipeline) {
     }
     if (setup->file_count) {
         struct file_source_settings settings = {&pipeline->intake, pipeline->files, setup->drain,
-                                                setup->topic_count           ? FILES_STEP_ASIDE
-                                                : setup->checkpoint_interval ? FILES_STOP_JOB
-                                                                             : FILES_END_INPUT};
+                                                setup->topic_count && setup->live ? FILES_STEP_ASIDE
+                                                : setup->checkpoint_interval      ? FILES_STOP_JOB
+                                                                                  : FILES_END_INPUT};
         uint32_t readers = !setup->live && fileset_is_worth_sharing(pipeline->files) ? setup->parallelism : 1;
         add_route(pipeline, add_node(pipeline, "files", readers, &file_source, &settings, sizeof settings));
     }
@@ -70,7 +78,7 @@ static uint32_t add_topic_sink(struct pipeline *pipeline, const struct sink_setu
 
 static void add_dead_letters(struct pipeline *pipeline, uint32_t match) {
     const struct setup *setup = pipeline->shared.setup;
-    struct print_settings file = {pipeline->dead_letters, false, &setup->log};
+    struct print_settings file = {.file = pipeline->dead_letters, .log = &setup->log};
     uint32_t sink =
         file.file ? add_node(pipeline, "dead letters", 1, &print_sink, &file, sizeof file)
                   : add_topic_sink(pipeline, &(struct sink_setup){"(dead letters)", setup->dead_letter_topic,
@@ -83,7 +91,7 @@ static void add_dead_letters(struct pipeline *pipeline, uint32_t match) {
 
 static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     const struct setup *setup = pipeline->shared.setup;
-    if (!setup->live) {
+    if (!setup->live && setup->sink_count) {
         struct sort_settings settings = {SORTED_ALERT_BYTES};
         alerts = add_after(pipeline, alerts, "sort", &sort_operator, &settings, sizeof settings);
     }
@@ -91,7 +99,8 @@ static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
         if (sink->topic) {
             graph_add_edge(&pipeline->graph, alerts, add_topic_sink(pipeline, sink), EDGE_FORWARD);
         } else {
-            struct print_settings settings = {stdout, setup->readable, NULL};
+            struct print_settings settings = {setup->output, setup->readable, NULL, setup->on_alert,
+                                              setup->context};
             add_after(pipeline, alerts, sink->name, &print_sink, &settings, sizeof settings);
         }
     }
@@ -164,7 +173,9 @@ bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err)
         setup->live,
         setup->dead_letter_topic || setup->dead_letter_file,
         coordinator->restored,
-        coordinator->summary.watermark > TIME_MIN + 1 ? coordinator->summary.watermark : TIME_MIN};
+        coordinator->summary.watermark > TIME_MIN + 1 ? coordinator->summary.watermark : TIME_MIN,
+        setup->from,
+        setup->to};
     if (setup->dead_letter_file && !(pipeline->dead_letters = fopen(setup->dead_letter_file, "ae")))
         return error_from_errno(err, "writing %s", setup->dead_letter_file);
     pipeline->files = fileset_open(setup->files, setup->file_count,

@@ -7,13 +7,16 @@ struct route_task {
     struct stage *stage;
     struct dispatcher dispatcher;
     event_time reached; /* The greatest of its watermark and the time of every event, routed or not. */
+    event_time earliest;
 };
 
 static void *open_route(const void *settings, struct stage *stage, struct error *err) {
     (void)err;
     struct route_task *task = alloc_bytes(sizeof *task);
-    *task = (struct route_task){
-        .stage = stage, .reached = ((const struct shared *)settings)->coordinator->opening_summary.reached};
+    *task = (struct route_task){.stage = stage,
+                                .earliest = TIME_MAX,
+                                .reached =
+                                    ((const struct shared *)settings)->coordinator->opening_summary.reached};
     dispatcher_init(&task->dispatcher, settings);
     return task;
 }
@@ -32,7 +35,16 @@ static void route(void *self, const struct record *record) {
     const struct decoded *event = record->data;
     struct buffer *bytes = &task->dispatcher.record;
     task->reached = time_max(task->reached, event->time);
+    if (event->time < task->earliest) {
+        task->earliest = event->time;
+        stage_broadcast(task->stage, &first_event_type, &task->earliest);
+    }
     bytes->size = 0;
+    if (dispatcher_explain(&task->dispatcher, event)) {
+        struct record copy = routed_record(event, bytes);
+        stage_emit_keyed(task->stage, &copy, &(uint64_t){0}, 1);
+        bytes->size = 0;
+    }
     struct routes routes = dispatcher_route(&task->dispatcher, event);
     if (!routes.count) return;
     struct record routed = routed_record(event, bytes);

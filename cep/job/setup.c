@@ -22,6 +22,9 @@ void setup_init(struct setup *setup, bool live) {
                             .log = {stderr, live ? clock_system() : NULL, LOG_INFO},
                             .parallelism = MIN(g_get_num_processors(), (guint)DEFAULT_PARALLELISM_MAX),
                             .live = live,
+                            .from = TIME_MIN,
+                            .to = TIME_MAX,
+                            .output = stdout,
                             .limits = {250000, memory_bytes() / 3, 256 << 20}};
 }
 
@@ -63,6 +66,12 @@ void setup_add_topic(struct setup *setup, const struct stream *stream, const cha
     for (size_t i = 0; i < setup->topic_count; i++) number += setup->topics[i].stream == stream;
     setup->topics = arena_extend(setup->arena, setup->topics, setup->topic_count, sizeof *setup->topics);
     setup->topics[setup->topic_count++] = (struct input_topic){stream, name, number, from_earliest};
+}
+
+void setup_add_rule_path(struct setup *setup, const char *path) {
+    if (!path) return;
+    setup->rule_paths = arena_extend(setup->arena, setup->rule_paths, setup->rule_path_count, sizeof path);
+    setup->rule_paths[setup->rule_path_count++] = path;
 }
 
 void setup_add_table(struct setup *setup, struct table_setup table) {

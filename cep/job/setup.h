@@ -32,13 +32,19 @@ struct setup {
     bool drain;    /* When files end, every deadline passes. */
     bool readable; /* Standard output is for people. */
     bool colour;
+    bool is_test;                                      /* It gives only the streams that it has a use for. */
+    event_time from, to;                               /* Events outside are left out. */
+    FILE *output;                                      /* Standard output, unless alerts are to be kept. */
+    void (*on_alert)(void *context, const char *rule); /* NULL, or what the task that prints them calls. */
+    void *context;
+    struct explainer *explainer; /* Usually NULL. */
 
     const char **rule_paths;
     size_t rule_path_count;
     const struct source *rule_texts; /* NULL, or more rules, ending in a text with no path. */
     struct table_setup *tables;
     size_t table_count;
-    const char *control_file, *control_topic, *reply_topic, *state; /* Each may be NULL. */
+    const char *control_file, *control_name, *control_topic, *reply_topic, *state; /* Each may be NULL. */
     bool keeps_history;
     event_time checkpoint_interval; /* Zero if there are no checkpoints. */
     const char *dead_letter_topic, *dead_letter_file;
@@ -64,6 +70,8 @@ struct stream *setup_find_stream(const struct setup *setup, const char *name);
 struct stream *setup_stream(struct setup *setup, const char *name);
 void setup_add_file(struct setup *setup, const struct stream *stream, const char *path);
 void setup_add_topic(struct setup *setup, const struct stream *stream, const char *name, bool from_earliest);
+/* Ignores NULL. */
+void setup_add_rule_path(struct setup *setup, const char *path);
 void setup_add_table(struct setup *setup, struct table_setup table);
 void setup_add_property(struct setup *setup, struct properties *properties, struct property property);
 /* The sink starts with the setup's Kafka properties. The pointer lasts until the next sink is added. */

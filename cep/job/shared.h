@@ -7,7 +7,8 @@
 
 struct tally {
     struct intake_counts intake;
-    _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped, tasks_restored;
+    _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped, members_refused,
+        tasks_restored;
     atomic_bool mismatch_shown;
 };
 

@@ -38,7 +38,8 @@ const struct broadcast_type action_type = {
 
 /* A checkpoint's changes may lie in the past, where they have been dealt with. */
 void take_change(struct worker *worker, const struct change *change) {
-    values_change(worker->values, change);
+    if (!values_change(worker->values, change) && stage_index(worker->stage) == 0)
+        worker->shared->tally->members_refused++;
     if (change->variable->kind != VARIABLE_RULE) return;
     if (!change->value.integer && change->time >= worker->done - 1)
         add_switch_check(worker, change->variable, change->time);
@@ -93,6 +94,10 @@ static void derive(struct worker *worker, const struct match *match, struct text
     buffer_add(bytes, rule->name, strlen(rule->name) + 1);
     buffer_align(bytes);
     buffer_add(bytes, (uint64_t[]){htobe64(id[0]), htobe64(id[1])}, 2 * sizeof *id);
+    size_t prefix = bytes->size;
+    if (dispatcher_explain(&worker->dispatcher, &event))
+        add_to_agenda(worker, &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size});
+    bytes->size = prefix;
     struct routes routes = dispatcher_route(&worker->dispatcher, &event);
     if (routes.count)
         stage_emit_keyed(worker->stage,
@@ -102,38 +107,59 @@ static void derive(struct worker *worker, const struct match *match, struct text
 
 /* ---- Alerts. */
 
-/* A copy of the trail whose events have every field that is kept now. */
+/* The event with every field that is kept now. It lasts until the next call. */
+static const struct event *complete(void *context, const struct event *event) {
+    struct worker *worker = context;
+    struct buffer *packed = &worker->dispatcher.record;
+    struct decoded decoded = {.time = event->time, .position = event->position};
+    decoder_read(worker->decoder, decoder_pad(worker->decoder, event_json(event)), &decoded);
+    packed->size = 0;
+    event_pack(packed, &decoded, worker->dispatcher.routing->kept);
+    return (const struct event *)packed->data;
+}
+
 static const struct trail *decode_again(struct worker *worker, const struct trail *trail,
                                         struct arena *arena) {
     struct trail *copies = arena_alloc(arena, trail->length * sizeof *copies);
-    struct buffer packed = {0};
     for (struct trail *copy = copies; trail; trail = trail->earlier, copy++) {
-        struct decoded event = {.time = trail->event->time, .position = trail->event->position};
-        decoder_read(worker->decoder, decoder_pad(worker->decoder, event_json(trail->event)), &event);
-        packed.size = 0;
-        event_pack(&packed, &event, worker->dispatcher.routing->kept);
+        const struct event *event = complete(worker, trail->event);
         *copy = *trail;
-        copy->event = arena_copy(arena, packed.data, packed.size);
+        copy->event = arena_copy(arena, event, event->size);
         copy->earlier = trail->earlier ? copy + 1 : NULL;
     }
-    buffer_fini(&packed);
     return copies;
+}
+
+static void explain_alert(struct worker *worker, const struct match *match) {
+    struct explainer *explainer = worker->shared->setup->explainer;
+    if (!explainer || match->rule->variable != explainer->tracer.rule ||
+        !text_equal(match->key, explainer->tracer.key))
+        return;
+    const char *held = match->is_withheld           ? ", held back by `suppress` or an open incident"
+                       : match->rule->syntax->quiet ? ", but the rule is quiet"
+                                                    : "";
+    explainer_tell(explainer, match->now, "ALERT (%s%s): %s", alert_kind(match), held,
+                   buffer_string(&worker->writer.message));
 }
 
 void on_match(void *context, const struct match *reported) {
     struct worker *worker = context;
     const struct rule_syntax *rule = reported->rule->syntax;
-    if (rule->quiet && !reported->is_read && !rule->action_count) return;
+    bool is_silent = (rule->quiet && !reported->is_read && !rule->resolves) || reported->is_withheld;
+    if (is_silent && !rule->action_count && !worker->shared->setup->explainer) return;
     struct match match = *reported;
     struct arena *arena = match.may_lack_fields ? arena_new() : NULL;
     if (arena) match.trail = decode_again(worker, match.trail, arena);
+    worker->writer.evaluator.complete = arena ? complete : NULL;
+    worker->writer.evaluator.context = worker;
     struct record alert = alert_write(&worker->writer, &match);
+    explain_alert(worker, &match);
     worker->latest_alert = time_max(worker->latest_alert, match.now);
-    if (!rule->quiet) {
+    if (!rule->quiet && !match.is_withheld) {
         worker->shared->tally->alerts++;
         stage_emit(worker->stage, &alert);
     }
     for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE; i++) act(worker, &match, i);
-    if (match.is_read) derive(worker, &match, parcel_unpack(&alert).body);
+    if (match.is_read && !match.is_withheld) derive(worker, &match, parcel_unpack(&alert).body);
     arena_free(arena);
 }

@@ -75,6 +75,8 @@ void report_other_limits(struct worker *worker) {
                  "regex matches given up at the limit of their work");
     report_tally(worker, tally->intake.oversized, &worker->tallies_seen[1], "event",
                  "events rejected for their size or depth");
+    report_tally(worker, tally->members_refused, &worker->tallies_seen[3], "set",
+                 "members not added to a full set");
     report_tally(worker, tally->intake.gaps, &worker->tallies_seen[2], "offsets",
                  "partitions that lost events before they were read");
 }

@@ -16,6 +16,9 @@ static bool start(struct worker *worker, struct error *err) {
         if (i) continue;
         apply_due_updates(worker);
         if (!load_worker(worker, coordinator->restored, err)) return false;
+        worker->has_begun = worker->done > TIME_MIN + 1;
+        for (size_t j = 0; worker->has_begun && j < worker->roster->count; j++)
+            worker->expected_serial = MAX(worker->expected_serial, worker->roster->members[j].serial);
     }
     apply_due_updates(worker);
     return true;
@@ -37,12 +40,14 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
                               stage_parallelism(stage)),
         .values = values_new(),
         .latest_alert = TIME_MIN,
+        .first_event = TIME_MAX,
         .decoder = decoder_new(coordinator->opening_routing->lookup)};
     evaluator_init(&worker->evaluator);
     alert_writer_init(&worker->writer, shared->setup);
     dispatcher_init(&worker->dispatcher, shared);
     worker->evaluator.values = worker->writer.evaluator.values = worker->values;
     worker->matcher = matcher_new(&worker->evaluator, on_match, worker);
+    if (shared->setup->explainer) matcher_trace(worker->matcher, &shared->setup->explainer->tracer);
     const struct limits *limits = &shared->setup->limits;
     matcher_limit(worker->matcher,
                   (struct matcher_limits){limits->partial_matches,
@@ -120,10 +125,20 @@ static void on_barrier(void *self, struct checkpoint *checkpoint) {
     drive(worker);
 }
 
+static void on_first_event(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct worker *worker = self;
+    worker->first_event = time_min(worker->first_event, *(const event_time *)copy->event);
+}
+
 static const struct subscription subscriptions[] = {
-    {&updates_safe, DELIVER_ALIGNED, on_safe},      {&update_offered, DELIVER_ALIGNED, on_offers},
-    {&progress_type, DELIVER_ALIGNED, on_progress}, {&level_done_type, DELIVER_ALIGNED, on_level_done},
-    {&action_type, DELIVER_EACH, on_action},        {0},
+    {&first_event_type, DELIVER_EACH, on_first_event},
+    {&updates_safe, DELIVER_ALIGNED, on_safe},
+    {&update_offered, DELIVER_ALIGNED, on_offers},
+    {&progress_type, DELIVER_ALIGNED, on_progress},
+    {&level_done_type, DELIVER_ALIGNED, on_level_done},
+    {&action_type, DELIVER_EACH, on_action},
+    {0},
 };
 
 const struct operator_type match_operator = {.open = open_worker,

@@ -34,6 +34,7 @@ void drive(struct worker *worker) {
         event_time limit = open_until(worker);
         bool is_behind = worker->done < limit,
              must_finish = worker->has_ended && !worker->ending.stopped && !worker->round.is_last;
+        if (is_behind) begin_time(worker, time_min(limit, next_update_time(worker)));
         if (worker->roster->has_rounds && (is_behind || must_finish)) {
             send_progress(worker);
         } else if (is_behind) {

@@ -29,7 +29,26 @@ event_time pull_events(struct worker *worker) {
     return limit;
 }
 
+/* A record with no routes is the explainer's copy of an event, and comes just before the event itself. */
+static void show(struct worker *worker, uint32_t level, const struct event *event) {
+    struct explainer *explainer = worker->shared->setup->explainer;
+    bool is_its_level = false;
+    for (size_t i = 0; i < worker->roster->count; i++)
+        is_its_level |=
+            worker->roster->members[i].rule == explainer->rule && worker->roster->members[i].level == level;
+    if (!is_its_level) return;
+    matcher_advance(worker->matcher, level, event->time);
+    worker->evaluator.event = event;
+    worker->evaluator.now = event->time;
+    if (explainer_show(explainer, &worker->evaluator)) matcher_inspect(worker->matcher);
+    evaluator_forget(&worker->evaluator);
+}
+
 static void feed(struct worker *worker, uint32_t level, const struct routed *routed) {
+    if (!routed->route_count) {
+        show(worker, level, routed_event(routed));
+        return;
+    }
     uint32_t index = stage_index(worker->stage), parallelism = stage_parallelism(worker->stage);
     worker->own_routes = alloc_reserve(worker->own_routes, &worker->own_route_capacity, routed->route_count,
                                        sizeof(struct route));
@@ -64,6 +83,7 @@ static void attend(struct worker *worker, uint32_t level, const struct record *i
     }
     const struct variable *rule = *(const struct variable *const *)item->data;
     matcher_advance(worker->matcher, level, item->time);
+    worker->evaluator.now = item->time;
     if (values_switched_off(worker->values, rule, item->time)) matcher_drop(worker->matcher, rule, level);
 }
 

@@ -79,9 +79,11 @@ void apply_due_updates(struct worker *worker) {
     while (has_due_update(worker)) {
         struct timed_update *timed = g_queue_pop_head(&worker->updates);
         struct update *update = timed->update;
+        worker->evaluator.now = timed->time;
         uint64_t dropped = update->roster ? take_roster(worker, update) : 0;
         for (size_t i = 0; i < update->edit_count; i++)
             dropped += apply_edit(worker, &update->edits[i], timed->time);
+        if (worker->has_begun) expect_keys(worker, update, timed->time);
         stage_broadcast(worker->stage, &update_applied,
                         &(struct update_report){.number = update->number, .dropped = dropped});
         free(timed);

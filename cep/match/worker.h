@@ -11,6 +11,7 @@
 #define WEIR_CEP_MATCH_WORKER_H
 
 #include "cep/alert/alert.h"
+#include "cep/explain/explainer.h"
 #include "cep/job/dispatch.h"
 #include "connectors/format/decoder.h"
 #include "patterns/live/values.h"
@@ -41,6 +42,9 @@ struct worker {
     struct round round;
     struct checkpoint *barrier; /* One that waits for the rounds to catch up. */
     uint64_t safe;              /* The number of the last update that a stored checkpoint holds. */
+    event_time first_event;     /* The earliest that any source has read. */
+    bool has_begun;             /* The keys that the first rules expect have been started. */
+    uint32_t expected_serial;   /* Members up to this one have had theirs started. */
     bool may_start;             /* A checkpoint holds what the task started with, or there are none. */
 
     struct sorter *waiting;
@@ -62,7 +66,7 @@ struct worker {
     struct alert_writer writer;
     event_time latest_alert;
     GHashTable *complaints;
-    uint64_t tallies_seen[3];
+    uint64_t tallies_seen[4];
     struct decoder *decoder; /* With the dispatcher: for alerts that other rules read. */
     struct dispatcher dispatcher;
 };
@@ -92,6 +96,11 @@ void apply_due_updates(struct worker *worker);
 void report_finished_members(struct worker *worker);
 /* The watermark, or less while an update is not yet safe. */
 event_time open_until(const struct worker *worker);
+
+/* expect.c: for new members, and for the rows that the update, which may be NULL, adds to tables. */
+void expect_keys(struct worker *worker, const struct update *update, event_time time);
+/* Before the task goes on to `limit`. */
+void begin_time(struct worker *worker, event_time limit);
 
 /* state.c */
 void save_worker(struct worker *worker, struct checkpoint *checkpoint);

@@ -175,7 +175,11 @@ static bool read_load(const struct reading *reading) {
 }
 
 static bool read_switch(const struct reading *reading) {
-    const struct variable *rule = find_member(reading, VARIABLE_RULE);
+    /* A history may hold a switch that was scheduled before its rule was deleted. */
+    const char *name = json_string_value(json_object_get(reading->message, "rule"));
+    const struct variable *rule =
+        name && reading->book->setup->control_file ? catalog_find(reading->book->catalog, name, true) : NULL;
+    if (!rule) rule = find_member(reading, VARIABLE_RULE);
     reading->update->may_drop = strcmp(string_member(reading, "op"), "disable") == 0;
     if (rule)
         update_add_edit(reading->update, rule,
@@ -293,7 +297,7 @@ static void conclude(const struct setup *setup, uint64_t line, struct diagnostic
                      uint64_t *rejected) {
     const char *text = diagnostics_plain_text(diagnostics);
     if (*text)
-        fprintf(setup->log.file, "%s:%" PRIu64 ": %s: %s\n", setup->control_file, line,
+        fprintf(setup->log.file, "%s:%" PRIu64 ": %s: %s\n", setup->control_name, line,
                 diagnostics->errors ? "rejected" : "accepted", text);
     *rejected += diagnostics->errors > 0;
     diagnostics_fini(diagnostics);

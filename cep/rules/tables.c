@@ -81,7 +81,7 @@ static void reject(struct table_loader *loader, const char *label, uint64_t plac
 }
 
 static void keep_copy(struct table_loader *loader, struct text json) {
-    loader->digest = XXH3_64bits_withSeed(json.data, json.size, loader->digest);
+
     for (size_t i = 0; i < json.size; i++)
         putc_unlocked(json.data[i] == '\n' || json.data[i] == '\r' ? ' ' : json.data[i], loader->copy);
     putc_unlocked('\n', loader->copy);
@@ -97,6 +97,7 @@ void table_loader_add(struct table_loader *loader, struct text json, const char 
     if (row &&
         (json_is_string(row) || row_from_json(loader->table, row, &loader->key, &loader->cells, &err))) {
         edition_add(loader->edition, buffer_text(&loader->key), buffer_text(&loader->cells));
+        loader->digest = XXH3_64bits_withSeed(json.data, json.size, loader->digest);
         if (loader->copy) keep_copy(loader, json);
     } else {
         reject(loader, label, place, err.message);
@@ -113,6 +114,7 @@ bool table_loader_read(struct table_loader *loader, const char *path, struct err
     struct records records;
     struct text text;
     enum record_result result = records_open(&records, path, csv, hint, err) ? RECORD_READ : RECORD_FAILED;
+    records.lines.may_be_objects = !csv;
     while (result != RECORD_FAILED && (result = records_await(&records, &text, err)) != RECORD_END) {
         if (result == RECORD_READ) table_loader_add(loader, text, label, records.line);
         if (result == RECORD_BAD) reject(loader, label, records.line, text.data);

@@ -53,6 +53,7 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
     file->partition =
         (struct partition){stream, input->partition, arena_printf(arena, "%s:", file->records.lines.path),
                            timeline_from(TIME_MIN)};
+    file->records.lines.may_be_objects = file->format == FORMAT_JSON;
     struct stat status;
     if (ok && !fstat(file->records.lines.fd, &status) && S_ISREG(status.st_mode))
         file->landmark.timestamp = (int64_t)status.st_ino;

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "connectors/file/unpack.h"
 #include "connectors/format/json.h"
 #include "connectors/stream.h"
 
@@ -14,11 +15,14 @@ bool lines_open(struct lines *lines, const char *path, struct error *err) {
     bool standard = strcmp(path, "-") == 0;
     *lines = (struct lines){.path = standard ? "stdin" : path,
                             .fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC)};
+    if (lines->fd >= 0) lines->unpacker = unpacker_new(path, lines->fd);
     return lines->fd >= 0 || error_from_errno(err, "reading %s", lines->path);
 }
 
 void lines_close(struct lines *lines) {
     if (lines->fd >= 0) close(lines->fd);
+    unpacker_free(lines->unpacker);
+    lines->unpacker = NULL;
     lines->fd = -1;
     buffer_fini(&lines->bytes);
 }
@@ -33,7 +37,13 @@ static enum line_result fill(struct lines *lines, struct error *err) {
         lines->scanned -= lines->start;
         lines->start = 0;
     }
-    ssize_t size = read(lines->fd, buffer_room(bytes, READ_BYTES + JSON_PADDING), READ_BYTES);
+    char *room = buffer_room(bytes, READ_BYTES + JSON_PADDING);
+    ssize_t size = lines->unpacker ? unpacker_read(lines->unpacker, room, READ_BYTES, err)
+                                   : read(lines->fd, room, READ_BYTES);
+    if (size < 0 && lines->unpacker) {
+        error_wrap(err, "reading %s", lines->path);
+        return LINE_FAILED;
+    }
     if (size < 0 && (errno == EINTR || errno == EAGAIN)) return LINE_WAIT;
     if (size < 0) {
         error_from_errno(err, "reading %s", lines->path);
@@ -73,8 +83,50 @@ static enum line_result finish_line(struct lines *lines, size_t end, struct text
     return LINE_READ;
 }
 
+/* It starts with [ and then { or ], or with a { that has its line to itself. */
+static bool holds_objects(struct text text) {
+    text = text_trim(text_without_bom(text));
+    if (text.size < 2) return text.size && (*text.data == '[' || *text.data == '{');
+    struct text rest = text_trim((struct text){text.data + 1, text.size - 1});
+    return *text.data == '[' ? *rest.data == '{' || *rest.data == ']'
+                             : *text.data == '{' && memchr(text.data, '\n', (size_t)(rest.data - text.data));
+}
+
+/* Returns the end of the next object, or of a line that lies between objects and is not just punctuation. */
+static const char *find_object(struct lines *lines) {
+    struct objects *objects = &lines->objects;
+    for (; lines->scanned < lines->bytes.size; lines->scanned++) {
+        char c = lines->bytes.data[lines->scanned];
+        bool is_between = lines->scanned == lines->start && !lines->skipping;
+        objects->line_breaks += c == '\n';
+        if (is_between && (is_space(c) || (c && strchr("[],\xef\xbb\xbf", c)))) {
+            lines->next = ++lines->start;
+            continue;
+        }
+        if (is_between) lines->number = objects->line_breaks;
+        if (c == '"' && !objects->escaped) objects->quoted = !objects->quoted;
+        objects->quoted &= c != '\n';
+        objects->escaped = c == '\\' && !objects->escaped;
+        objects->depth += c == '{' && !objects->quoted;
+        if (objects->depth ? c == '}' && !objects->quoted && !--objects->depth : c == '\n')
+            return lines->bytes.data + lines->scanned + 1;
+    }
+    return NULL;
+}
+
 enum line_result lines_extend(struct lines *lines, struct text *joined, struct error *err) {
     for (;;) {
+        if (lines->may_be_objects && text_trim(buffer_text(&lines->bytes)).size) {
+            lines->objects.found = holds_objects(buffer_text(&lines->bytes));
+            lines->may_be_objects = false;
+        }
+        const char *object_end = lines->objects.found ? find_object(lines) : NULL;
+        if (object_end) {
+            size_t size = (size_t)(object_end - lines->bytes.data);
+            enum line_result result = finish_line(lines, size, joined, err);
+            lines->next = lines->scanned = size;
+            return result;
+        }
         const char *end = find_terminator(lines);
         if (end) return finish_line(lines, (size_t)(end - lines->bytes.data), joined, err);
         lines->scanned = lines->bytes.size;

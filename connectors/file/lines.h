@@ -24,6 +24,16 @@ struct lines {
         scanned;     /* Where the last line starts, where the next does, and how far no end was found. */
     char terminator; /* Zero until the first line has shown it. */
     bool at_end, skipping;
+    struct unpacker *unpacker;
+
+    /* JSON that is one array, or objects laid out over lines, is cut after each object, and not at line ends.
+     */
+    bool may_be_objects; /* Set it before the first line. */
+    struct objects {
+        bool found, quoted, escaped;
+        size_t depth;
+        uint64_t line_breaks;
+    } objects;
 };
 
 /* The path `-` is standard input. The reader must be closed even if this fails. */

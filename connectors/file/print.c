@@ -40,6 +40,7 @@ static void flush(struct printer *printer) {
 static void print(void *self, const struct record *record) {
     struct printer *printer = self;
     struct parcel parcel = parcel_unpack(record);
+    if (printer->settings->tell) printer->settings->tell(printer->settings->context, parcel.label);
     buffer_add_text(&printer->lines, printer->settings->readable ? parcel.display : parcel.body);
     buffer_add_char(&printer->lines, '\n');
     if (printer->lines.size >= WRITE_BYTES) flush(printer);

@@ -11,6 +11,8 @@ struct print_settings {
     FILE *file;
     bool readable;         /* It writes the display form, and not the body. */
     const struct log *log; /* If it has one, a failure to write is logged, and the job goes on. */
+    void (*tell)(void *context, const char *label); /* NULL, or what to call for each parcel. */
+    void *context;
 };
 
 extern const struct operator_type print_sink;

@@ -105,8 +105,7 @@ static void conclude(const struct source *source) {
         stage_watermark(source->stage, time_add(fileset_newest(source->settings->files), 1));
         stage_stop_job(source->stage);
     } else {
-        stage_end(source->stage, (struct ending){false, source->settings->drain,
-                                                 time_add(intake_latest(source->intake), 1)});
+        stage_end(source->stage, intake_ending(source->intake, source->settings->drain));
     }
 }
 

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "connectors/format/mend.h"
+
 struct decoder {
     struct json_parser *parser;
     const struct lookup *lookup;
     struct json_fields fields;
-    struct buffer padded;
+    struct buffer padded, mended;
 };
 
 struct decoder *decoder_new(const struct lookup *lookup) {
@@ -28,6 +30,7 @@ void decoder_free(struct decoder *decoder) {
     if (!decoder) return;
     json_parser_free(decoder->parser);
     buffer_fini(&decoder->padded);
+    buffer_fini(&decoder->mended);
     free(decoder->fields.slots);
     free(decoder->fields.filled);
     free(decoder);
@@ -41,6 +44,13 @@ static struct json_fields *cleared(struct json_fields *fields) {
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
     struct json_fields *fields = cleared(&decoder->fields);
     const char *fault = json_parse(decoder->parser, json, decoder->lookup, fields);
+    if (fault) {
+        decoder->mended.size = 0;
+        json_mend(&decoder->mended, json);
+        buffer_room(&decoder->mended, JSON_PADDING);
+        if (!text_equal(buffer_text(&decoder->mended), json))
+            fault = json_parse(decoder->parser, buffer_text(&decoder->mended), decoder->lookup, fields);
+    }
     *event = (struct decoded){event->time,   event->position, json,
                               fields->slots, fields->filled,  fields->filled_count};
     return fault;

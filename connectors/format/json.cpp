@@ -73,7 +73,7 @@ const char *reason_for(simdjson::error_code error) {
     switch (error) {
     case simdjson::UTF8_ERROR: return "it is not UTF-8 text";
     case simdjson::DEPTH_ERROR: return JSON_TOO_DEEP;
-    case simdjson::NUMBER_ERROR: return "it is not valid JSON: a number is malformed, or too large";
+    case simdjson::NUMBER_ERROR: return "it is not valid JSON: a number is malformed";
     case simdjson::STRING_ERROR: return "it is not valid JSON: a string has a bad escape";
     case simdjson::UNCLOSED_STRING: return "it is not valid JSON: a string is not closed";
     case simdjson::UNESCAPED_CHARS:

@@ -70,6 +70,19 @@ rd_kafka_resp_err_t letter_produce(struct letter *letter, rd_kafka_t *producer, 
                              RD_KAFKA_V_OPAQUE(letter), RD_KAFKA_V_END);
 }
 
+static size_t batch_bytes(const struct letters *letters) {
+    return letters->batch_shrinks < 10 ? (size_t)1 << (20 - 2 * letters->batch_shrinks) : 1;
+}
+
+bool letter_was_alone(const struct letters *letters, const struct letter *letter) {
+    return letter->body_size >= batch_bytes(letters);
+}
+
+struct property letters_batch_size(struct letters *letters) {
+    snprintf(letters->batch_size, sizeof letters->batch_size, "%zu", batch_bytes(letters));
+    return (struct property){letters->batch_shrinks ? "batch.size" : NULL, letters->batch_size};
+}
+
 bool letters_shorten(struct letters *letters, struct letter *letter,
                      const struct kafka_sink_settings *settings, struct log_limit *limit) {
     char *body = letter->bytes + letter->key_size;

@@ -20,6 +20,8 @@ struct letter {
 struct letters {
     GQueue all;
     size_t bytes;
+    unsigned batch_shrinks; /* How often a broker has found a batch too large. */
+    char batch_size[16];
 };
 
 struct letter *letters_add(struct letters *letters, const struct parcel *parcel);
@@ -34,6 +36,12 @@ rd_kafka_resp_err_t letter_produce(struct letter *letter, rd_kafka_t *producer, 
  * dropped and counted, and the result is false. */
 bool letters_shorten(struct letters *letters, struct letter *letter,
                      const struct kafka_sink_settings *settings, struct log_limit *limit);
+
+/* A broker refuses a batch whole, so its refusal is the letter's own fault only if that was alone in it.
+ * Otherwise a new producer with smaller batches has to try. */
+bool letter_was_alone(const struct letters *letters, const struct letter *letter);
+/* The last of a producer's required properties. Its name is NULL while batches need no limit. */
+struct property letters_batch_size(struct letters *letters);
 
 /* The defaults of both kinds of sink. */
 extern const struct property producer_defaults[];

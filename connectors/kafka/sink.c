@@ -14,6 +14,7 @@ struct sink {
     struct letters letters;
     GQueue unposted; /* Those of the letters that librdkafka does not have. */
     event_time retry_at;
+    bool batch_too_large;
     bool all_saved; /* The final checkpoint holds what is left. */
     struct log_limit limit;
 };
@@ -40,6 +41,9 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
     struct sink *sink = client;
     if (!message->err) {
         letters_remove(&sink->letters, message->_private);
+    } else if (message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE &&
+               !letter_was_alone(&sink->letters, message->_private)) {
+        sink->batch_too_large = true;
     } else if (refuse(sink, message->_private, message->err)) {
         g_queue_push_tail(&sink->unposted, message->_private);
     }
@@ -49,7 +53,8 @@ static bool connect_sink(struct sink *sink, struct error *err) {
     g_queue_clear(&sink->unposted);
     for (GList *link = sink->letters.all.head; link; link = link->next)
         g_queue_push_tail(&sink->unposted, link->data);
-    struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, NULL,
+    const struct property required[] = {letters_batch_size(&sink->letters), {NULL, NULL}};
+    struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, required,
                               on_delivery};
     return kafka_client_open(&sink->client, &role, sink->settings->log, err);
 }
@@ -67,8 +72,13 @@ static void post(struct sink *sink) {
 static void serve(struct sink *sink, int timeout_ms) {
     struct error err;
     rd_kafka_poll(sink->client.handle, timeout_ms);
-    if (now(sink) >= sink->retry_at &&
-        rd_kafka_fatal_error(sink->client.handle, err.message, sizeof err.message)) {
+    if (sink->batch_too_large) {
+        kafka_client_close(&sink->client);
+        sink->batch_too_large = false;
+        sink->letters.batch_shrinks++;
+        if (!connect_sink(sink, &err)) stage_fail(sink->stage, &err);
+    } else if (now(sink) >= sink->retry_at &&
+               rd_kafka_fatal_error(sink->client.handle, err.message, sizeof err.message)) {
         log_limited(sink->settings->log, &sink->limit, "producing to topic %s starts over: %s",
                     sink->settings->topic, err.message);
         kafka_client_close(&sink->client);

@@ -114,20 +114,12 @@ static void take_record(struct source *source, struct topic_partition *partition
     partition->next = message->offset + 1;
     partition->landmark = (struct landmark){message->offset, rd_kafka_message_timestamp(message, NULL)};
     partition->newer_bytes += message->len;
-    if (!message->payload) {
-        source->settings->intake->counts->tombstones++;
-        return;
-    }
+
     struct origin origin = {&partition->partition,
                             (uint64_t)message->offset,
                             (uint64_t)message->offset,
                             {message->payload, message->len}};
-    struct text text = text_trim(text_without_bom((struct text){message->payload, message->len}));
-    if (stream_format(partition->partition.stream, NULL) == FORMAT_TEXT) {
-        intake_line(source->intake, &origin, text);
-    } else {
-        intake_json(source->intake, &origin, text, false);
-    }
+    intake_message(source->intake, &origin);
 }
 
 static void take_message(struct source *source, const rd_kafka_message_t *message) {

@@ -23,6 +23,7 @@ struct tail {
     struct consumer consumer;
     struct followed_topic *topics;
     rd_kafka_message_t *message;
+    event_time skip_before; /* Zero for nothing. */
     struct log_limit errors;
 };
 
@@ -79,6 +80,38 @@ void tail_save(const struct tail *tail, struct buffer *out) {
     }
 }
 
+void tail_skip_before(struct tail *tail, event_time time) {
+    tail->skip_before = time;
+}
+
+int64_t tail_remaining(const struct tail *tail) {
+    int64_t remaining = 0;
+    for (const struct followed_topic *topic = tail->topics; topic < tail->topics + tail->consumer.topic_count;
+         topic++) {
+        for (int32_t id = 0; id < topic->started; id++)
+            remaining +=
+                time_max(0, topic->partitions[id].first_end - time_max(0, topic->partitions[id].next));
+    }
+    return remaining;
+}
+
+/* Skipping only saves work, so if the broker cannot say, all is read. */
+static void skip(const struct tail *tail, size_t index, int32_t first) {
+    enum { TIMEOUT_MS = 10000 };
+    const struct followed_topic *topic = &tail->topics[index];
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(topic->count);
+    for (int32_t id = first; id < topic->count; id++)
+        rd_kafka_topic_partition_list_add(list, tail->names[index], id)->offset =
+            tail->skip_before / MILLISECOND;
+    bool answered = list->cnt && !rd_kafka_offsets_for_times(tail->consumer.client.handle, list, TIMEOUT_MS);
+    for (int i = 0; answered && i < list->cnt; i++) {
+        struct followed *partition = &topic->partitions[list->elems[i].partition];
+        int64_t offset = list->elems[i].offset >= 0 ? list->elems[i].offset : partition->first_end;
+        if (!list->elems[i].err && offset >= 0) partition->next = offset;
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
 static void observe(struct tail *tail, size_t index, const struct topic_sighting *seen) {
     struct followed_topic *topic = &tail->topics[index];
     bool missing = seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
@@ -91,11 +124,12 @@ static void observe(struct tail *tail, size_t index, const struct topic_sighting
     topic->seen |= !seen->error || missing;
     extend(tail, topic, seen->partition_count);
     for (int32_t id = 0; id < seen->partition_count; id++) {
-        struct followed *partition = &topic->partitions[id];
-        if (partition->first_end < 0) partition->first_end = seen->ends[id];
-        if (id == topic->started)
-            rd_kafka_consume_start_queue(tail->consumer.topics[index], topic->started++, partition->next,
-                                         tail->consumer.queue);
+        if (topic->partitions[id].first_end < 0) topic->partitions[id].first_end = seen->ends[id];
+    }
+    if (tail->skip_before > 0) skip(tail, index, topic->started);
+    for (; topic->started < seen->partition_count; topic->started++) {
+        rd_kafka_consume_start_queue(tail->consumer.topics[index], topic->started,
+                                     topic->partitions[topic->started].next, tail->consumer.queue);
     }
 }
 

@@ -23,6 +23,10 @@ struct tail *tail_open(const struct properties *properties, const char *const *t
 void tail_close(struct tail *tail);
 /* Before the first record. */
 void tail_restore(struct tail *tail, struct position_reader *reader);
+/* Before the first record: leaves out those whose Kafka timestamp is earlier. */
+void tail_skip_before(struct tail *tail, event_time time);
+/* About how many it has yet to return before it has caught up. */
+int64_t tail_remaining(const struct tail *tail);
 void tail_save(const struct tail *tail, struct buffer *out);
 /* False if there is none for now. Then tail_fd() becomes readable when there may be one. */
 bool tail_next(struct tail *tail, struct tail_record *record);

@@ -35,7 +35,10 @@ static bool succeeded(rd_kafka_error_t *error, struct error *err) {
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client) {
     (void)handle;
     struct sink *sink = client;
-    if (message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+    bool too_large = message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+         was_alone = letter_was_alone(&sink->letters, message->_private);
+    if (too_large && !was_alone && !sink->refusal) sink->letters.batch_shrinks++;
+    if (too_large && was_alone && !sink->refusal)
         letters_shorten(&sink->letters, message->_private, sink->settings, &sink->limit);
     if (!sink->refusal) sink->refusal = message->err;
 }
@@ -82,6 +85,7 @@ static bool connect_producer(struct sink *sink, struct error *err) {
                                         {"enable.idempotence", "true"},
                                         {"message.timeout.ms", "0"},
                                         {"retry.backoff.ms", "20"},
+                                        letters_batch_size(&sink->letters),
                                         {NULL, NULL}};
     struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, required,
                               on_delivery};

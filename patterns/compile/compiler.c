@@ -52,16 +52,19 @@ static void build_automaton(const struct compiler *compiler) {
 
 bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics *diagnostics) {
     const struct rule_syntax *syntax = rule->syntax;
-    const struct compiler compiler = {rule, catalog, diagnostics};
+    const struct compiler compiler = {rule, catalog, diagnostics, false};
     size_t errors = diagnostics->errors;
 
-    check_pattern(&compiler);
+    if (syntax->pattern) check_pattern(&compiler);
+    check_alerting_clauses(&compiler);
     bind_other_rules(&compiler);
     resolve_expressions(&compiler);
     if (diagnostics->errors > errors) return false;
     warn_of_traps(&compiler);
     compile_conditions(rule);
-    build_automaton(&compiler);
+    if (syntax->pattern) build_automaton(&compiler);
+    rule->has_watch = syntax->window || syntax->when || syntax->resolves || syntax->suppress;
+    if (syntax->window || syntax->when || syntax->resolves) rule->automaton.wants |= GATE_OPEN;
     rule->version = rule_version(syntax);
     return diagnostics->errors == errors;
 }

@@ -11,6 +11,7 @@ struct compiler {
     struct rule *rule;
     struct catalog *catalog;
     struct diagnostics *diagnostics;
+    bool has_element; /* Inside the condition of any() or all(). */
 };
 
 void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...)
@@ -22,6 +23,9 @@ const struct element *compiler_find_step(const struct compiler *compiler, struct
 
 /* Reports what the grammar lets through but a pattern may not be. */
 void check_pattern(const struct compiler *compiler);
+void check_alerting_clauses(const struct compiler *compiler);
+/* For a call whose operands have been resolved. */
+void become_window_aggregate(const struct compiler *compiler, struct expr *call, enum aggregate_kind kind);
 /* Binds the rule's own name, and those in its actions and in `from rule`. */
 void bind_other_rules(const struct compiler *compiler);
 /* Makes a `$name` that is no step an EXPR_VARIABLE. */

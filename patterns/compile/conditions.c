@@ -38,14 +38,31 @@ static struct expr *remainder_of(struct arena *arena, struct expr *expr) {
 
 static void keep_field(void *context, const struct expr *expr) {
     struct rule *rule = context;
-    if (expr->kind != EXPR_VARIABLE) field_list_add(rule, &rule->kept, expr->field);
+    if (expr->kind != EXPR_VARIABLE && expr->kind != EXPR_ELEMENT)
+        field_list_add(rule, &rule->kept, expr->field);
 }
 
 static void keep_fields(struct rule *rule, const struct expr *expr) {
     expr_visit(expr, keep_field, rule);
 }
 
+/* One past the limit is computed afresh each time. */
+static void keep_running(struct rule *rule, struct expr *aggregate) {
+    expr_take_fingerprints(aggregate);
+    size_t index = 0;
+    while (index < rule->running_count && memcmp(&rule->running[index]->fingerprint, &aggregate->fingerprint,
+                                                 sizeof aggregate->fingerprint) != 0)
+        index++;
+    if (index == RUNNING_MAX) return;
+    aggregate->first_register = (int32_t)index;
+    if (index < rule->running_count) return;
+    rule->running = arena_extend(rule->arena, rule->running, rule->running_count, sizeof(struct expr *));
+    rule->running[rule->running_count++] = aggregate;
+}
+
 static void assign_registers(struct rule *rule, struct expr *expr) {
+    if (!expr) return;
+    if (expr->kind == EXPR_WINDOW) keep_running(rule, expr);
     for (uint32_t i = 0; i < expr->count; i++) assign_registers(rule, expr->operands[i]);
     if (expr->kind != EXPR_AGGREGATE || !aggregate_width(expr->op)) return;
     struct step *step = &rule->steps[expr->step];
@@ -109,9 +126,15 @@ static void split_filter(struct rule *rule, struct expr *filter) {
 void compile_conditions(struct rule *rule) {
     const struct rule_syntax *syntax = rule->syntax;
     struct condition untils[GROUP_DEPTH_MAX];
-    rule->steps = arena_alloc(rule->arena, syntax->step_count * sizeof *rule->steps);
+    rule->steps = arena_alloc(rule->arena, (syntax->step_count + 1) * sizeof *rule->steps);
+    rule->steps->name = "window"; /* What an alert calls its events, unless there is a pattern. */
+    struct expr *const watched[] = {syntax->when, syntax->resolve_when};
+    for (size_t i = 0; i < COUNT_OF(watched); i++) {
+        keep_fields(rule, watched[i]);
+        assign_registers(rule, watched[i]);
+    }
     rule->unless = split(rule, syntax->unless);
-    compile_element(rule, syntax->pattern, untils, 0);
+    if (syntax->pattern) compile_element(rule, syntax->pattern, untils, 0);
     split_filter(rule, syntax->filter);
     for (size_t i = 0; i < syntax->key_count; i++) expr_take_fingerprints(syntax->keys[i].expr);
     keep_template_fields(rule, syntax->alert);

@@ -1,4 +1,5 @@
 /* Binds the names in a rule's expressions to steps and functions. */
+#include "base/time/timestamp.h"
 #include "patterns/compile/compiler.h"
 #include "patterns/expr/aggregate.h"
 #include "patterns/expr/functions.h"
@@ -50,16 +51,11 @@ static void become_previous(const struct compiler *compiler, struct expr *call) 
 }
 
 static void report_unknown_function(const struct compiler *compiler, const struct expr *call) {
-    static const char *const planned[] = {"any", "all", "full", "geo_km", "hour", "weekday"};
+
     static const char *const others[] = {"prev", "count", "first", "last",     "sum",
                                          "avg",  "min",   "max",   "distinct", "values"};
     const char *name = call->value.text;
     struct span span = {call->span.offset, call->value.size};
-    for (size_t i = 0; i < COUNT_OF(planned); i++) {
-        if (strcmp(name, planned[i]) != 0) continue;
-        compiler_fail(compiler, span, "%s() is not available in this version of weir", name);
-        return;
-    }
     struct nearest nearest = {.word = text_of(name)};
     for (size_t i = 0; function_at(i); i++) nearest_offer(&nearest, function_at(i)->name);
     for (size_t i = 0; i < COUNT_OF(others); i++) nearest_offer(&nearest, others[i]);
@@ -93,16 +89,41 @@ static void resolve_ranges(const struct compiler *compiler, struct expr *call) {
     }
 }
 
+static void resolve_zone(const struct compiler *compiler, struct expr *zone) {
+    struct time_style style = {0};
+    struct error err;
+    if (zone->kind != EXPR_CONSTANT) return;
+    if (!time_style_set_zone(&style, compiler->rule->arena,
+                             zone->value.type == VALUE_STRING ? zone->value.text : "?", &err))
+        compiler_fail(compiler, zone->span, "%s", err.message);
+    zone->zone = style.zone;
+}
+
+static void resolve_over_array(const struct compiler *compiler, struct expr *call) {
+    struct compiler inner = *compiler;
+    inner.has_element = true;
+    resolve(compiler, call->operands[0]);
+    resolve(&inner, call->operands[1]);
+    call->reads_match = call->operands[0]->reads_match || call->operands[1]->reads_match;
+}
+
 static void resolve_function(const struct compiler *compiler, struct expr *call) {
     const char *name = call->value.text;
     const struct function *function = function_at(0);
     for (size_t i = 1; function && strcmp(function->name, name) != 0; i++) function = function_at(i);
     if (!function) {
         report_unknown_function(compiler, call);
-    } else if (call->count < function->arguments_min || call->count > function->arguments_max) {
+    } else if (call->count < function->arguments_min || call->count > function->arguments_max || call->op ||
+               (strcmp(name, "full") == 0 && !compiler->rule->syntax->window)) {
         compiler_fail(compiler, call->span, "wrong arguments for %s()\nwrite %s", name, function->usage);
+    } else if (strcmp(name, "any") == 0 || strcmp(name, "all") == 0) {
+        call->function = function;
+        resolve_over_array(compiler, call);
     } else {
         call->function = function;
+        call->reads_match = strcmp(name, "full") == 0;
+        if (call->count == 2 && (strcmp(name, "hour") == 0 || strcmp(name, "weekday") == 0))
+            resolve_zone(compiler, call->operands[1]);
         resolve_operands(compiler, call, strcmp(name, "extract") == 0);
         if (strcmp(name, "cidr") == 0) resolve_ranges(compiler, call);
     }
@@ -111,12 +132,12 @@ static void resolve_function(const struct compiler *compiler, struct expr *call)
 static void resolve_call(const struct compiler *compiler, struct expr *call) {
     struct text name = value_text(call->value);
     enum aggregate_kind kind = AGGREGATE_TIME;
-    if (aggregate_named(name, &kind) && call->count == 1 && call->operands[0]->kind == EXPR_STEP) {
+    if (aggregate_named(name, &kind) && call->count == 1 && !call->op &&
+        call->operands[0]->kind == EXPR_STEP && !call->operands[0]->count) {
         become_aggregate(compiler, call, call->operands[0], kind);
     } else if (kind != AGGREGATE_TIME) {
-        compiler_fail(compiler, call->span, "%s() takes the events of one step\nwrite %s($%s%s)", name.data,
-                      name.data, compiler->rule->syntax->steps[0]->name,
-                      kind == AGGREGATE_COUNT ? "" : ".FIELD");
+        resolve_operands(compiler, call, false);
+        become_window_aggregate(compiler, call, kind);
     } else if (text_is(name, "prev")) {
         become_previous(compiler, call);
     } else {
@@ -137,14 +158,21 @@ static void resolve_name(const struct compiler *compiler, struct expr *expr) {
 }
 
 static void check_set(const struct compiler *compiler, const struct expr *set) {
-    if (set->kind == EXPR_VARIABLE && (!set->variable || set->variable->kind == VARIABLE_SET)) return;
+    bool is_param = set->kind == EXPR_VARIABLE && set->variable && set->variable->kind == VARIABLE_PARAM &&
+                    set->variable->type != VALUE_NULL;
+    if (!is_param && set->kind != EXPR_CONSTANT && (set->kind != EXPR_VARIABLE || !set->count || set->field))
+        return;
     compiler_fail(compiler, set->span,
-                  "`in` takes a list or a set\nwrite in [\"a\", \"b\"], or in $name after `param name = []`; "
-                  "for a table, $name[KEY] != null");
+                  "`in` takes a list or a set, or a field that is an array\nwrite in [\"a\", \"b\"], or in "
+                  "$name after `param name = []`; for a table, $name[KEY] != null");
 }
 
 static void resolve(const struct compiler *compiler, struct expr *expr) {
     switch (expr->kind) {
+    case EXPR_FIELD:
+        if (compiler->has_element && strcmp(expr->field->segments->name, "it") == 0)
+            expr->kind = EXPR_ELEMENT;
+        break;
     case EXPR_STEP: resolve_name(compiler, expr); break;
     case EXPR_CALL: resolve_call(compiler, expr); break;
     case EXPR_REGEX:
@@ -167,15 +195,21 @@ static void note_match(void *found, const struct expr *expr) {
     *(bool *)found |= expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS;
 }
 
+static void note_window(void *found, const struct expr *expr) {
+    *(bool *)found |=
+        expr->kind == EXPR_WINDOW || (expr->kind == EXPR_CALL && !expr->count && expr->reads_match);
+}
+
 static void resolve_before_matching(const struct compiler *compiler, struct expr *expr, const char *clause) {
     bool reads_match = false;
     resolve_if_present(compiler, expr);
     expr_visit(expr, note_match, &reads_match);
+    if (!strstr(clause, "when")) expr_visit(expr, note_window, &reads_match);
     if (reads_match) {
-        compiler_fail(
-            compiler, expr->span,
-            "a `%s` sees only the current event\nmove the part with $step or prev() into a step's `where`",
-            clause);
+        compiler_fail(compiler, expr->span,
+                      "a `%s` sees only the current event\nmove the part that looks at other events into a "
+                      "step's `where`",
+                      clause);
     } else if (expr && expr->reads_match && strcmp(clause, "key") == 0) {
         compiler_fail(compiler, expr->span,
                       "a key cannot read a param or a table\nput the value in a `field` of a quiet rule, and "
@@ -199,7 +233,9 @@ void resolve_expressions(const struct compiler *compiler) {
     resolve_before_matching(compiler, syntax->filter, "filter");
     for (size_t i = 0; i < syntax->key_count; i++)
         resolve_before_matching(compiler, syntax->keys[i].expr, "key");
-    resolve_element(compiler, syntax->pattern);
+    if (syntax->pattern) resolve_element(compiler, syntax->pattern);
+    resolve_before_matching(compiler, syntax->when, "when");
+    resolve_before_matching(compiler, syntax->resolve_when, "resolve when");
     resolve_if_present(compiler, syntax->unless);
     for (size_t i = 0; i < syntax->action_count; i++) resolve_if_present(compiler, syntax->actions[i].value);
     resolve_template(compiler, syntax->alert);

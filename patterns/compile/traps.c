@@ -9,7 +9,8 @@
 static bool fixed_at_first(const struct expr *expr, const struct element *step) {
     if (expr->kind == EXPR_AGGREGATE) return expr->step == step->step;
     if (expr->kind == EXPR_PREVIOUS) return step->step == 0;
-    if (expr->kind == EXPR_FIELD || expr->kind == EXPR_VARIABLE || (expr->kind == EXPR_CALL && !expr->count))
+    if (expr->kind == EXPR_FIELD || expr->kind == EXPR_VARIABLE || expr->kind == EXPR_WINDOW ||
+        expr->kind == EXPR_ELEMENT || (expr->kind == EXPR_CALL && !expr->count))
         return false;
     for (uint32_t i = 0; i < expr->count; i++) {
         if (!fixed_at_first(expr->operands[i], step)) return false;
@@ -119,6 +120,8 @@ static enum value_type type_of(const struct expr *expr) {
     switch (expr->kind) {
     case EXPR_CONSTANT: return expr->value.type;
     case EXPR_VARIABLE: return expr->variable->type;
+    case EXPR_WINDOW:
+    case EXPR_ELEMENT: return VALUE_NULL;
     case EXPR_CALL: return expr->function->result;
     case EXPR_AGGREGATE: return expr->op == AGGREGATE_TIME ? VALUE_TIME : VALUE_STRING;
     case EXPR_FIELD:
@@ -163,7 +166,8 @@ static void warn_of_element(const struct compiler *compiler, const struct elemen
 
 void warn_of_traps(const struct compiler *compiler) {
     const struct rule_syntax *syntax = compiler->rule->syntax;
-    warn_of_element(compiler, syntax->pattern);
+    if (syntax->pattern) warn_of_element(compiler, syntax->pattern);
+    warn_of_types(compiler, syntax->when);
     warn_of_types(compiler, syntax->filter);
     warn_of_types(compiler, syntax->unless);
 }

@@ -27,7 +27,13 @@ uint64_t rule_version(const struct rule_syntax *syntax) {
     expr_describe(&out, syntax->filter);
     expr_describe(&out, syntax->unless);
     for (size_t i = 0; i < syntax->key_count; i++) expr_describe(&out, syntax->keys[i].expr);
-    describe_element(&out, syntax->pattern);
+    if (syntax->pattern) describe_element(&out, syntax->pattern);
+    if (syntax->window || syntax->when || syntax->resolves || syntax->suppress || syntax->expected) {
+        buffer_printf(&out, "{%" PRId64 " %" PRId64 " %" PRId64 " %d %s}", syntax->window, syntax->when_for,
+                      syntax->suppress, syntax->resolves, syntax->expected ? syntax->expected : "");
+        expr_describe(&out, syntax->when);
+        expr_describe(&out, syntax->resolve_when);
+    }
     buffer_printf(&out, "%" PRId64 " %d %s %d", syntax->within, syntax->skip,
                   syntax->skip_step ? syntax->skip_step : "", syntax->timeout_alert != NULL);
     uint64_t version = hash_bytes(out.data, out.size);

@@ -6,10 +6,12 @@
 #include "base/text/regex.h"
 #include "patterns/expr/aggregate.h"
 #include "patterns/expr/arithmetic.h"
+#include "patterns/expr/array.h"
 #include "patterns/expr/functions.h"
 #include "patterns/expr/value_set.h"
 #include "patterns/live/rows.h"
 #include "patterns/live/values.h"
+#include "patterns/window/window.h"
 
 void evaluator_init(struct evaluator *evaluator) {
     *evaluator = (struct evaluator){.scratch = arena_new(), .regex = regex_scratch_new()};
@@ -18,6 +20,7 @@ void evaluator_init(struct evaluator *evaluator) {
 void evaluator_fini(struct evaluator *evaluator) {
     arena_free(evaluator->scratch);
     buffer_fini(&evaluator->text);
+    pool_fini(&evaluator->pool);
     regex_scratch_free(evaluator->regex);
 }
 
@@ -74,7 +77,19 @@ static struct value read_variable(struct evaluator *evaluator, const struct expr
                      evaluator->scratch);
 }
 
+static bool is_element(struct evaluator *evaluator, const struct expr *expr) {
+    struct value subject = operand(evaluator, expr->operands[0]),
+                 array = operand(evaluator, expr->operands[1]), element;
+    if (subject.type == VALUE_NULL || array.type != VALUE_ARRAY) return false;
+    for (struct text rest = value_text(array); array_next(evaluator, &rest, &element);) {
+        if (value_compare(subject, element) == ORDER_EQUAL) return !expr->op;
+    }
+    return expr->op;
+}
+
 static bool is_member(struct evaluator *evaluator, const struct expr *expr) {
+    if (expr->operands[1]->kind != EXPR_VARIABLE || expr->operands[1]->variable->kind != VARIABLE_SET)
+        return is_element(evaluator, expr);
     struct text member;
     return evaluate_identity(evaluator, expr->operands[0], &member) &&
            values_has(evaluator->values, expr->operands[1]->variable, member, evaluator->now) != expr->op;
@@ -163,6 +178,10 @@ struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
     case EXPR_CONSTANT:
     case EXPR_FIELD: return operand(evaluator, expr);
     case EXPR_VARIABLE: return read_variable(evaluator, expr);
+    case EXPR_WINDOW: return window_value(evaluator, expr);
+    case EXPR_ELEMENT:
+        return value_descend(evaluator, evaluator->element, expr->field->segments + 1,
+                             expr->field->segment_count - 1);
     case EXPR_AGGREGATE: return aggregate_value(evaluator, expr);
     case EXPR_PREVIOUS:
         return evaluator->trail ? event_get(evaluator->trail->event, expr->slot) : value_null();

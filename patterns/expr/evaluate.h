@@ -6,6 +6,7 @@
 #include "patterns/expr/trail.h"
 
 struct values;
+struct window;
 
 struct evaluator {
     /* The current event: `decoded` before routing, `event` after it. */
@@ -18,6 +19,13 @@ struct evaluator {
     /* After routing: params and tables are read as of `now`. */
     const struct values *values;
     event_time now;
+    const struct window *window; /* The key's, or NULL. */
+    /* NULL, or what gives one of the window's events every field, for an aggregate that is computed afresh.
+     */
+    const struct event *(*complete)(void *context, const struct event *event);
+    void *context;
+    struct pool pool;     /* For such an aggregate. */
+    struct value element; /* `it` */
 
     const char *const *stream_names; /* By a position's stream. */
     struct arena *scratch;           /* Holds computed text until evaluator_forget(). */

@@ -29,6 +29,8 @@ void expr_describe(struct buffer *out, const struct expr *expr) {
         [EXPR_CONSTANT] = "constant",
         [EXPR_FIELD] = "field",
         [EXPR_STEP] = "step",
+        [EXPR_WINDOW] = "window",
+        [EXPR_ELEMENT] = "element",
         [EXPR_VARIABLE] = "variable",
         [EXPR_MEMBER] = "member",
         [EXPR_AGGREGATE] = "aggregate",

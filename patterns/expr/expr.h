@@ -14,6 +14,8 @@ enum expr_kind {
     EXPR_STEP,     /* `$name` or `$name.field`; the checker turns it into one of the next two. */
     EXPR_VARIABLE, /* A param or a set; or a table's cell, with the key as its operand. */
     EXPR_AGGREGATE,
+    EXPR_WINDOW,  /* An aggregate over the window. Its operands are the value, and which events count. */
+    EXPR_ELEMENT, /* `it`, or a field of it, in any() or all(). */
     EXPR_PREVIOUS,
     EXPR_REGEX,
     EXPR_CALL,
@@ -23,7 +25,7 @@ enum expr_kind {
     EXPR_COMPARE, /* `op` is the set of value_orders for which it holds. */
     EXPR_IS_NULL,
     EXPR_IN,     /* The subject, then the list's items. `op` is 1 for `not in`. */
-    EXPR_MEMBER, /* The subject and a set. `op` is as above. */
+    EXPR_MEMBER, /* The subject, and a set or an array. `op` is as above. */
     EXPR_CONTAINS,
     EXPR_STARTS_WITH,
     EXPR_ENDS_WITH,
@@ -69,6 +71,7 @@ struct expr {
         const struct function *function;
         const struct regex *regex;
         const struct variable *variable;
+        struct zone *zone;             /* Of a constant given to hour() or weekday(). */
         const struct value_set *set;   /* Of an EXPR_IN whose items are all constants. */
         const struct network *network; /* Of a constant given to cidr(). */
     };

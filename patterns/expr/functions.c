@@ -7,7 +7,9 @@
 #include "base/text/regex.h"
 #include "base/time/timestamp.h"
 #include "patterns/expr/arithmetic.h"
+#include "patterns/expr/array.h"
 #include "patterns/expr/network.h"
+#include "patterns/window/window.h"
 
 static struct value call_if(struct evaluator *evaluator, const struct expr *call) {
     return evaluate(evaluator, call->operands[evaluate_condition(evaluator, call->operands[0]) ? 1 : 2]);
@@ -153,6 +155,74 @@ static struct value call_seconds(struct evaluator *evaluator, const struct expr 
     return arithmetic('/', value_of(VALUE_INT, value.integer), value_of(VALUE_INT, SECOND));
 }
 
+/* Whether some element gives the condition that outcome. Null if there is no array. */
+static struct value find_element(struct evaluator *evaluator, const struct expr *call, bool outcome) {
+    struct value array = evaluate(evaluator, call->operands[0]), outer = evaluator->element;
+    if (array.type != VALUE_ARRAY) return value_null();
+    bool found = false;
+    for (struct text rest = value_text(array); !found && array_next(evaluator, &rest, &evaluator->element);)
+        found = evaluate_condition(evaluator, call->operands[1]) == outcome;
+    evaluator->element = outer;
+    return value_of(VALUE_BOOL, found == outcome);
+}
+
+static struct value call_any(struct evaluator *evaluator, const struct expr *call) {
+    return find_element(evaluator, call, true);
+}
+
+static struct value call_all(struct evaluator *evaluator, const struct expr *call) {
+    return find_element(evaluator, call, false);
+}
+
+static struct value call_full(struct evaluator *evaluator, const struct expr *call) {
+    (void)call;
+    return value_of(VALUE_BOOL, evaluator->window && evaluator->now >= evaluator->window->full_at);
+}
+
+/* The haversine formula, on a sphere of the Earth's mean radius. */
+static struct value call_geo_km(struct evaluator *evaluator, const struct expr *call) {
+    double angles[4];
+    for (size_t i = 0; i < COUNT_OF(angles); i++) {
+        struct value degrees = evaluate(evaluator, call->operands[i]);
+        if (!number_from(&degrees) || (i % 2 == 0 && fabs(number_real(degrees)) > 90)) return value_null();
+        angles[i] = number_real(degrees) * M_PI / 180;
+    }
+    double half_chord = pow(sin((angles[2] - angles[0]) / 2), 2) +
+                        cos(angles[0]) * cos(angles[2]) * pow(sin((angles[3] - angles[1]) / 2), 2);
+    return number_of_real(2 * 6371.0088 * asin(sqrt(fmin(half_chord, 1))));
+}
+
+/* Hours on the zone's clocks since Monday, 29 December 1969, at midnight; modulo a week. */
+static bool hour_of_week(struct evaluator *evaluator, const struct expr *call, int64_t *hour) {
+    enum { WEEK_SECONDS = 7 * 86400 };
+    struct value time = call_parse_time(evaluator, call);
+    struct time_style style = {
+        .zone = call->count > 1 && call->operands[1]->kind == EXPR_CONSTANT ? call->operands[1]->zone : NULL};
+    struct text name;
+    struct error err;
+    if (call->count > 1 && !style.zone) {
+        evaluator->scratch_used = true;
+        bool is_name = evaluate_text(evaluator, call->operands[1], &name) && name.size && *name.data != '/' &&
+                       !memchr(name.data, '.', name.size);
+        if (!is_name || !time_style_set_zone(&style, evaluator->scratch,
+                                             arena_copy(evaluator->scratch, name.data, name.size), &err))
+            return false;
+    }
+    int64_t seconds = time_local_seconds(style.zone, time.integer) + 3 * 86400;
+    *hour = (seconds % WEEK_SECONDS + WEEK_SECONDS) % WEEK_SECONDS / 3600;
+    return time.type == VALUE_TIME;
+}
+
+static struct value call_hour(struct evaluator *evaluator, const struct expr *call) {
+    int64_t hour = 0;
+    return hour_of_week(evaluator, call, &hour) ? value_of(VALUE_INT, hour % 24) : value_null();
+}
+
+static struct value call_weekday(struct evaluator *evaluator, const struct expr *call) {
+    int64_t hour = 0;
+    return hour_of_week(evaluator, call, &hour) ? value_of(VALUE_INT, hour / 24 + 1) : value_null();
+}
+
 const struct function *function_at(size_t index) {
     static const struct function functions[] = {
         {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, VALUE_NULL, call_if},
@@ -169,6 +239,12 @@ const struct function *function_at(size_t index) {
         {"stream", "stream()", 0, 0, VALUE_STRING, call_stream},
         {"time", "time() or time($step)", 0, 0, VALUE_TIME, call_time},
         {"parse_time", "parse_time(FIELD)", 1, 1, VALUE_TIME, call_parse_time},
+        {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, VALUE_BOOL, call_any},
+        {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, VALUE_BOOL, call_all},
+        {"full", "full(), in a rule with a `window`", 0, 0, VALUE_BOOL, call_full},
+        {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, VALUE_REAL, call_geo_km},
+        {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, VALUE_INT, call_hour},
+        {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, VALUE_INT, call_weekday},
         {"seconds", "seconds(DURATION)", 1, 1, VALUE_REAL, call_seconds},
     };
     return index < COUNT_OF(functions) ? &functions[index] : NULL;

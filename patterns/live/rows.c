@@ -209,6 +209,16 @@ void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *co
     pthread_rwlock_unlock(&rows->lock);
 }
 
+static void copy_row(void *edition, struct text key, struct text cells) {
+    edition_add(edition, key, cells);
+}
+
+struct edition *rows_copy(struct rows *rows, event_time time) {
+    struct edition *copy = edition_new();
+    rows_visit(rows, time, copy_row, copy);
+    return copy;
+}
+
 struct value rows_read(struct rows *rows, struct text key, const char *name, event_time time,
                        struct arena *arena) {
     uint64_t hash = hash_bytes(key.data, key.size);

@@ -49,6 +49,8 @@ struct value rows_read(struct rows *rows, struct text key, const char *name, eve
                        struct arena *arena);
 /* Every row as of that time. */
 void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *context);
+/* The same, for a visitor that may read the table itself. */
+struct edition *rows_copy(struct rows *rows, event_time time);
 /* Frees what no read at or after `horizon` can see. */
 void rows_tidy(struct rows *rows, event_time horizon);
 

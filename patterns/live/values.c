@@ -99,8 +99,12 @@ static bool comes_before(const struct change *a, const struct change *b) {
     return order ? order < 0 : a->cause.clause < b->cause.clause;
 }
 
-void values_change(struct values *values, const struct change *change) {
+bool values_change(struct values *values, const struct change *change) {
     struct cell *cell = find_cell(values, change->variable, change->member);
+    uint32_t index = change->variable->index;
+    if (!cell && change->cause.rule && index < values->count &&
+        values->holders[index].members.count >= SET_MEMBERS_MAX)
+        return false;
     if (!cell) cell = add_cell(values, change->variable, change->member);
     cell->changes = alloc_reserve(cell->changes, &cell->capacity, cell->count + 1, sizeof *change);
     struct change *place = cell->changes + cell->count++;
@@ -112,6 +116,7 @@ void values_change(struct values *values, const struct change *change) {
     if (change->cause.rule) place->cause.rule = alloc_string(change->cause.rule);
     if (!cell->untidy.place || change->time < values->untidy.heap[cell->untidy.place - 1].due)
         timers_set(&values->untidy, &cell->untidy, change->time);
+    return true;
 }
 
 void values_empty_set(struct values *values, const struct variable *set, event_time time) {

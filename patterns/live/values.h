@@ -30,8 +30,9 @@ struct values;
 struct values *values_new(void);
 /* Accepts NULL. */
 void values_free(struct values *values);
-/* Copies the change. */
-void values_change(struct values *values, const struct change *change);
+/* Copies the change. False if it is an action that would take a set past SET_MEMBERS_MAX. */
+enum { SET_MEMBERS_MAX = 1000000 };
+bool values_change(struct values *values, const struct change *change);
 /* An update that takes every member out of a set. All earlier changes must have been told. */
 void values_empty_set(struct values *values, const struct variable *set, event_time time);
 /* Forgets what no read at or after `horizon` needs. */

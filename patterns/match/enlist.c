@@ -8,6 +8,7 @@ uint64_t instance_clear(struct matcher *matcher, struct instance *instance) {
     for (size_t i = 0; i < instance->keys.capacity; i++) {
         struct keyed *keyed = instance->keys.slots[i].item;
         if (!keyed) continue;
+        if (matcher->work.handler) watch_resolve(&matcher->work, keyed, false);
         dropped += keyed->count + (keyed->queue ? keyed->queue->count : 0);
         timers_set(&matcher->deadlines[instance->member.level], &keyed->deadline, TIME_MAX);
         timers_set(&matcher->waiting, &keyed->waiting, TIME_MAX);
@@ -37,13 +38,26 @@ static bool keeps_more_fields(const struct rule *rule, const struct rule *before
     return false;
 }
 
+static void forget_idle_keys(struct matcher *matcher, struct instance *instance) {
+    struct keyed **idle = alloc_zeroed(instance->keys.count, sizeof(struct keyed *));
+    size_t count = 0;
+    for (size_t i = 0; i < instance->keys.capacity; i++) {
+        struct keyed *keyed = instance->keys.slots[i].item;
+        if (keyed && !keyed->count && !watch_is_needed(keyed)) idle[count++] = keyed;
+    }
+    while (count) remove_key(matcher, idle[--count]);
+    free(idle);
+}
+
 static void enlist(struct matcher *matcher, struct instance *instance, const struct member *member) {
     if (instance->member.level != member->level) change_level(matcher, instance, member->level);
     if (instance->member.rule != member->rule)
         instance->may_lack_fields |= keeps_more_fields(member->rule, instance->member.rule);
     instance->member = *member;
-    instance->starters = member->retiring ? 0 : member->rule->automaton.states[0].wants;
+    instance->starters =
+        member->retiring || !member->rule->syntax->pattern ? 0 : member->rule->automaton.states[0].wants;
     if (!member->retiring || instance->finished) return;
+    if (member->rule->has_watch) forget_idle_keys(matcher, instance);
     matcher->retiring = alloc_reserve(matcher->retiring, &matcher->retiring_capacity,
                                       matcher->retiring_count + 1, sizeof(struct instance *));
     matcher->retiring[matcher->retiring_count++] = instance;

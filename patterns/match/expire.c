@@ -21,7 +21,7 @@ event_time partial_deadline(const struct rule *rule, const struct partial *parti
 
 /* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
 event_time keyed_deadline(const struct keyed *keyed) {
-    event_time earliest = TIME_MAX;
+    event_time earliest = keyed->watch ? watch_deadline(keyed) : TIME_MAX;
     for (size_t i = 0; i < keyed->count && (!i || keyed_rule(keyed)->automaton.has_gaps); i++) {
         earliest = time_min(earliest, partial_deadline(keyed_rule(keyed), keyed_partial(keyed, i)));
     }
@@ -43,6 +43,7 @@ static void expire_partial(struct workspace *work, const struct keyed *keyed, st
         trail_retain(partial->trail);
         outcomes_add(&work->completed, outcome);
     }
+    if (!partial->open && was_waiting) trace(work, keyed, TRACE_EXPIRED, partial->trail, 0);
     if (partial->open || !was_waiting || !rule->syntax->timeout_alert) return;
     trail_retain(partial->trail);
     outcomes_add(&work->timed_out, outcome);

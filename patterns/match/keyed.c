@@ -26,6 +26,7 @@ void keyed_free(struct pool *pool, struct keyed *keyed) {
     keyed_drop(pool, keyed, keyed->count);
     if (keyed->capacity) pool_give(pool, keyed->partials, keyed->capacity * partial_size(keyed_rule(keyed)));
     if (keyed->queue) keyed_drop_queue(pool, keyed);
+    if (keyed->watch) watch_free(pool, keyed->watch);
     pool_give(pool, keyed, sizeof *keyed + keyed->key_size);
 }
 

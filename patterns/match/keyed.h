@@ -39,6 +39,17 @@ struct instance {
     bool may_lack_fields, finished;
 };
 
+struct watch {
+    struct window *window; /* NULL if the rule has none. */
+    struct event *latest;
+    event_time checked_at;
+    event_time true_since; /* Of `when`; TIME_MAX while it is false. */
+    bool has_alerted;      /* Since then. */
+    event_time quiet_until;
+    uint64_t suppressed;
+    struct text incident; /* The memo of the alert that opened it; empty if none is open. */
+};
+
 /* The partial matches lie side by side, ordered by start. Deadlines and skips take from the front, and new
  * starts go to the back, so the live ones are a window that slides along the block:
  *
@@ -52,6 +63,7 @@ struct keyed {
     uint64_t tick;  /* Counts this key's events. */
     uint64_t wants; /* Includes that of every partial match's state. */
     char *partials;
+    struct watch *watch;    /* NULL unless the rule has_watch. */
     struct outcomes *queue; /* The matches that wait, in order; NULL if there are none. */
     uint32_t first, count, capacity;
     uint32_t key_size;
@@ -70,10 +82,13 @@ struct workspace {
     struct outcomes completed, timed_out;
     struct partial *blank; /* The empty match, with room for any rule's registers so far. */
     size_t blank_size;
+    bool is_at_deadline;
+    struct buffer memo;
+    const struct tracer *tracer; /* Nearly always NULL. */
 };
 
 struct matcher {
-    struct workspace work;
+    struct workspace work;       /* First, so that a workspace leads to its matcher. */
     struct instance **instances; /* By slot; NULL in a free one. */
     size_t slot_count;
     struct instance **retiring; /* Those that have not yet finished. */
@@ -100,6 +115,31 @@ static inline const struct state *partial_state(const struct rule *rule, const s
     return &rule->automaton.states[partial->state];
 }
 
+static inline void trace(const struct workspace *work, const struct keyed *keyed, enum trace_kind kind,
+                         const struct trail *trail, uint32_t step) {
+    const struct tracer *tracer = work->tracer;
+    if (__builtin_expect(!tracer, 1) || tracer->rule != keyed_rule(keyed)->variable ||
+        !text_equal(tracer->key, (struct text){keyed->key, keyed->key_size}))
+        return;
+    tracer->handle(tracer->context, work->evaluator, kind, trail, step);
+}
+
+/* watch.c */
+struct watch *watch_new(struct pool *pool, const struct rule *rule, event_time now);
+void watch_free(struct pool *pool, struct watch *watch);
+void watch_keep_incident(struct pool *pool, struct watch *watch, struct text memo);
+/* Before the workspace's event meets the partial matches. One that is not real stays out of the window. */
+void watch_meet(struct workspace *work, struct keyed *keyed, bool is_real);
+/* At the evaluator's time, before ways expire. */
+void watch_expire(struct workspace *work, struct keyed *keyed);
+/* Takes a match to the handler, withheld or not. */
+void watch_report(struct workspace *work, const struct keyed *keyed, struct match *match);
+/* Closes the open incident, if there is one. Other rules hear of it only if `is_read`. */
+void watch_resolve(struct workspace *work, const struct keyed *keyed, bool is_read);
+event_time watch_deadline(const struct keyed *keyed);
+bool watch_is_needed(const struct keyed *keyed);
+
+struct keyed *find_key(const struct instance *instance, struct text key, uint64_t hash);
 /* matcher.c: for a key that is in its instance's table. */
 void remove_key(struct matcher *matcher, struct keyed *keyed);
 

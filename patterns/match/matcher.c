@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/containers/hash.h"
 #include "patterns/live/values.h"
 #include "patterns/match/keyed.h"
 
@@ -19,7 +20,9 @@ void matcher_limit(struct matcher *matcher, struct matcher_limits limits) {
 
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
+    matcher->work.handler = NULL;
     matcher_enlist(matcher, &(struct roster){0});
+    buffer_fini(&matcher->work.memo);
     for (size_t i = 0; i < matcher->level_count; i++) timers_fini(&matcher->deadlines[i]);
     timers_fini(&matcher->waiting);
     free(matcher->deadlines);
@@ -48,7 +51,7 @@ static bool conclude(struct matcher *matcher, struct keyed *keyed) {
             timers_set(&matcher->waiting, &keyed->waiting, earliest_of(keyed->queue));
     }
     if (keyed->count > matcher->limits.partials) shed_key(matcher, keyed, SHED_PARTIALS);
-    return keyed->count > 0;
+    return keyed->count > 0 || (keyed->watch && watch_is_needed(keyed));
 }
 
 void remove_key(struct matcher *matcher, struct keyed *keyed) {
@@ -62,6 +65,8 @@ void matcher_advance(struct matcher *matcher, uint32_t level, event_time time) {
     while (deadlines->count && deadlines->heap[0].due <= time) {
         struct keyed *keyed = (struct keyed *)deadlines->heap[0].timer; /* The timer is its first member. */
         matcher->work.evaluator->now = deadlines->heap[0].due;
+        matcher->work.is_at_deadline = true;
+        if (keyed->watch) watch_expire(&matcher->work, keyed);
         expire_ways(&matcher->work, keyed, deadlines->heap[0].due);
         if (conclude(matcher, keyed)) {
             timers_set(deadlines, &keyed->deadline, keyed_deadline(keyed));
@@ -71,7 +76,7 @@ void matcher_advance(struct matcher *matcher, uint32_t level, event_time time) {
     }
 }
 
-static struct keyed *find_key(const struct instance *instance, struct text key, uint64_t hash) {
+struct keyed *find_key(const struct instance *instance, struct text key, uint64_t hash) {
     struct keyed *keyed = NULL;
     for (size_t at = table_first(&instance->keys, hash); (keyed = table_next(&instance->keys, hash, &at));) {
         if (text_equal((struct text){keyed->key, keyed->key_size}, key)) break;
@@ -80,31 +85,37 @@ static struct keyed *find_key(const struct instance *instance, struct text key, 
 }
 
 /* What the router had to leave open. */
-static bool is_visible(struct evaluator *evaluator, const struct rule *rule) {
-    if (!values_read(evaluator->values, rule->variable, evaluator->now).integer) return false;
-    if (!rule->filter_rest) return true;
+static bool is_visible(struct evaluator *evaluator, const struct rule *rule, bool is_real) {
+    if (!values_read(evaluator->values, rule->variable, evaluator->now + !is_real).integer) return false;
+    if (!rule->filter_rest || !is_real) return true;
     bool passes = evaluate_condition(evaluator, rule->filter_rest);
     evaluator_forget(evaluator);
     return passes;
 }
 
 static void feed_rule(struct matcher *matcher, struct instance *instance, const struct route *route,
-                      struct text key) {
+                      struct text key, bool is_real) {
     const struct rule *rule = instance->member.rule;
+    struct workspace *work = &matcher->work;
     struct keyed *stored = find_key(instance, key, route->key_hash);
-    if (!(route->gates & (instance->starters | (stored ? stored->wants : 0))) ||
-        !is_visible(matcher->work.evaluator, rule))
+    bool is_watched = rule->has_watch && (stored || !instance->member.retiring);
+    work->evaluator->event = work->event;
+    if (!(is_watched || route->gates & (instance->starters | (stored ? stored->wants : 0))) ||
+        !is_visible(work->evaluator, rule, is_real))
         return;
 
-    struct keyed *keyed = stored ? stored : keyed_new(&matcher->work.pool, instance, key, route->key_hash);
-    event_time deadline = meet_event(&matcher->work, keyed, route->gates);
+    struct keyed *keyed = stored ? stored : keyed_new(&work->pool, instance, key, route->key_hash);
+    if (is_watched && !stored) keyed->watch = watch_new(&work->pool, rule, work->event->time);
+    if (is_watched) watch_meet(work, keyed, is_real);
+    event_time deadline = rule->syntax->pattern ? meet_event(work, keyed, route->gates) : TIME_MAX;
     struct timers *deadlines = &matcher->deadlines[instance->member.level];
     if (conclude(matcher, keyed)) {
         if (!stored) table_add(&instance->keys, route->key_hash, keyed);
+        if (is_watched) deadline = time_min(deadline, watch_deadline(keyed));
         /* Timers are not put back: one that fires early finds nothing to do, and is set again. With no gaps,
          * a new partial match never expires before the older ones. */
-        if (keyed->deadline.place &&
-            (!rule->automaton.has_gaps || deadline >= deadlines->heap[keyed->deadline.place - 1].due))
+        if (keyed->deadline.place && ((!rule->automaton.has_gaps && !is_watched) ||
+                                      deadline >= deadlines->heap[keyed->deadline.place - 1].due))
             return;
         timers_set(deadlines, &keyed->deadline, deadline);
     } else if (stored) {
@@ -120,17 +131,67 @@ void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *e
     matcher_advance(matcher, level, event->time);
     work->event = work->evaluator->event = event;
     work->evaluator->now = event->time;
+    work->is_at_deadline = false;
     for (const struct route *route = routes->items; route < routes->items + routes->count; route++) {
         struct instance *instance =
             route->slot < matcher->slot_count ? matcher->instances[route->slot] : NULL;
         if (!instance || instance->member.serial != route->serial || instance->member.level != level)
             continue;
         feed_rule(matcher, instance, route,
-                  (struct text){routes->keys.data + route->key_offset, route->key_size});
+                  (struct text){routes->keys.data + route->key_offset, route->key_size}, true);
     }
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
     if (work->pool.bytes_taken > matcher->limits.bytes) shed_for_memory(matcher);
+}
+
+void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
+                    struct text key) {
+    struct workspace *work = &matcher->work;
+    struct instance *instance = matcher->instances[member->slot];
+    struct route route = {.gates = GATE_OPEN | instance->starters,
+                          .key_hash = hash_bytes(key.data, key.size)};
+    if (find_key(instance, key, route.key_hash)) return;
+    work->event = event;
+    work->evaluator->now = event->time;
+    feed_rule(matcher, instance, &route, key, false);
+    if (work->copy) event_release(&work->pool, work->copy);
+    work->event = work->copy = NULL;
+}
+
+void matcher_trace(struct matcher *matcher, const struct tracer *tracer) {
+    matcher->work.tracer = tracer;
+}
+
+static void inspect_ways(const struct matcher *matcher, const struct rule *rule,
+                         const struct partial *partial) {
+    const struct tracer *tracer = matcher->work.tracer;
+    const struct state *state = partial_state(rule, partial);
+    struct evaluator *evaluator = matcher->work.evaluator;
+    evaluator->trail = partial->trail;
+    evaluator->registers = partial->registers;
+    for (uint32_t i = 0; i < state->way_count; i++) {
+        if ((partial->open >> i & 1) && state->ways[i].kind < WAY_SILENCE)
+            tracer->handle(tracer->context, evaluator, TRACE_WAITING, partial->trail, state->ways[i].step);
+    }
+}
+
+void matcher_inspect(struct matcher *matcher) {
+    const struct tracer *tracer = matcher->work.tracer;
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        const struct instance *instance = matcher->instances[slot];
+        const struct rule *rule = instance ? instance->member.rule : NULL;
+        if (!rule || rule->variable != tracer->rule || !rule->syntax->pattern) continue;
+        const struct keyed *keyed =
+            find_key(instance, tracer->key, hash_bytes(tracer->key.data, tracer->key.size));
+        matcher->work.evaluator->window = keyed && keyed->watch ? keyed->watch->window : NULL;
+        for (size_t i = 0; keyed && i < keyed->count; i++)
+            inspect_ways(matcher, rule, keyed_partial(keyed, i));
+        struct partial *blank = alloc_zeroed(1, partial_size(rule));
+        blank->open = UINT64_MAX;
+        inspect_ways(matcher, rule, blank);
+        free(blank);
+    }
 }
 
 event_time matcher_earliest_deadline(const struct matcher *matcher) {
@@ -155,8 +216,10 @@ uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time
             if (!keyed) continue;
             for (size_t j = 0; j < keyed->count; j++)
                 pending += partial_deadline(keyed_rule(keyed), keyed_partial(keyed, j)) != TIME_MAX;
+            pending += keyed->watch && keyed->watch->true_since != TIME_MAX && !keyed->watch->has_alerted;
             keyed_drop(&matcher->work.pool, keyed, keyed->count);
             if (keyed->queue) report_outcomes(&matcher->work, keyed);
+            if (keyed->watch) watch_keep_incident(&matcher->work.pool, keyed->watch, (struct text){0});
         }
         instance_clear(matcher, instance);
     }

@@ -9,9 +9,10 @@
 
 #include "patterns/expr/evaluate.h"
 #include "patterns/live/roster.h"
+#include "patterns/match/trace.h"
 #include "patterns/route/router.h"
 
-enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT };
+enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT, MATCH_RESOLVED };
 
 /* Borrowed for the length of the call that reports it. */
 struct match {
@@ -24,7 +25,14 @@ struct match {
     bool may_lack_fields; /* Its events may have been packed before the rule's wording named some of its
                              fields. */
     struct text key;
-    const struct trail *trail;
+    const struct trail *trail; /* For MATCH_RESOLVED, only the key's latest event. */
+
+    const struct window *window;
+    bool is_withheld;    /* By `suppress` or an open incident: its actions run, but it is no alert. */
+    uint64_t suppressed; /* How many were since the last alert. */
+    /* NULL, or where the handler leaves what it wants back in the MATCH_RESOLVED, which has it here. Not
+     * empty. */
+    struct buffer *memo;
 };
 
 typedef void match_handler(void *context, const struct match *match);
@@ -55,6 +63,7 @@ void matcher_limit(struct matcher *matcher, struct matcher_limits limits);
 /* Accepts NULL. */
 void matcher_free(struct matcher *matcher);
 
+/* These two resolve the incidents of what they drop, at the evaluator's time. */
 /* Takes on the roster's members, and drops the others. It borrows their rules until the next roster. All
  * levels must have reached one time. Returns how many matches it dropped, as does the next. */
 uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster);
@@ -71,6 +80,16 @@ void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
  * Events must come in order. The event is copied if it is kept. */
 void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
                   const struct routes *routes);
+/* Starts a key that the member does not have, at the event's time. For a pattern the event is a first step's.
+ */
+void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
+                    struct text key);
+
+/* Borrows it. */
+void matcher_trace(struct matcher *matcher, const struct tracer *tracer);
+/* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
+void matcher_inspect(struct matcher *matcher);
+
 /* Of any level. It may be early. TIME_MAX if there is none, as with the next. */
 event_time matcher_earliest_deadline(const struct matcher *matcher);
 /* The earliest time of a match that waits in a skip queue. */

@@ -11,6 +11,7 @@ struct meeting {
     uint64_t gates;
     size_t partial_size;
     event_time earliest_deadline;
+    bool has_taken; /* The partial match at hand has been made longer, or complete. */
 };
 
 static inline bool holds(const struct meeting *meeting, const struct condition *condition) {
@@ -32,6 +33,8 @@ static void take(struct meeting *meeting, const struct partial *from, const stru
     if (!work->copy) work->copy = event_copy(&work->pool, work->event);
     struct trail *trail = trail_extend(&work->pool, from->trail, work->copy, meeting->keyed->tick, way->step,
                                        (uint8_t)way_index);
+    meeting->has_taken = true;
+    trace(work, meeting->keyed, TRACE_TOOK, trail, way->step);
     if (state->completes) complete(meeting, trail, from->start);
     if (!state->way_count) return;
 
@@ -54,9 +57,14 @@ static bool meets_guard(const struct meeting *meeting, const struct partial *par
                         const struct state *state) {
     for (uint32_t i = 0; i < state->guard_count; i++) {
         const struct step *guard = &meeting->rule->steps[state->guards[i]];
-        if ((partial->untouched || !guard->only_next) && holds(meeting, &guard->where)) return true;
+        if ((partial->untouched || !guard->only_next) && holds(meeting, &guard->where)) {
+            trace(meeting->work, meeting->keyed, TRACE_FORBIDDEN, partial->trail, state->guards[i]);
+            return true;
+        }
     }
-    return holds(meeting, &meeting->rule->unless);
+    if (!holds(meeting, &meeting->rule->unless)) return false;
+    trace(meeting->work, meeting->keyed, TRACE_FORBIDDEN, partial->trail, UINT32_MAX);
+    return true;
 }
 
 static bool ends_group(const struct meeting *meeting, const struct step *step) {
@@ -77,6 +85,7 @@ static uint64_t try_ways(struct meeting *meeting, const struct partial *partial,
         if (way->yields_to & took) continue;
         if (way->kind == WAY_SILENCE) open |= bit;
         if (way->kind == WAY_ONE_MORE) complete(meeting, partial->trail, partial->start);
+        meeting->has_taken |= way->kind == WAY_ONE_MORE;
         if (way->kind >= WAY_SILENCE || ends_group(meeting, step)) continue;
 
         bool stopped = holds(meeting, &step->until);
@@ -95,7 +104,11 @@ static uint64_t meet(struct meeting *meeting, const struct partial *partial) {
     struct evaluator *evaluator = meeting->work->evaluator;
     evaluator->trail = partial->trail;
     evaluator->registers = partial->registers;
-    uint64_t open = meets_guard(meeting, partial, state) ? 0 : try_ways(meeting, partial, state);
+    meeting->has_taken = false;
+    bool is_forbidden = meets_guard(meeting, partial, state);
+    uint64_t open = is_forbidden ? 0 : try_ways(meeting, partial, state);
+    if (!open && !is_forbidden && !meeting->has_taken && partial->trail)
+        trace(meeting->work, meeting->keyed, TRACE_BROKEN, partial->trail, 0);
     evaluator_forget(evaluator);
     return open;
 }
@@ -136,8 +149,8 @@ static void meet_empty(struct meeting *meeting) {
 }
 
 event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gates) {
-    struct meeting meeting = {work,    keyed, keyed_rule(keyed), gates, partial_size(keyed_rule(keyed)),
-                              TIME_MAX};
+    struct meeting meeting = {work,     keyed, keyed_rule(keyed), gates, partial_size(keyed_rule(keyed)),
+                              TIME_MAX, false};
 
     work->made.size = 0;
     keyed->tick++;

@@ -1,6 +1,7 @@
 /* For each member that has keys: its serial, their number, and for each key
  *
- *     | key | matches | size of the rest | tick | nodes | partial matches | queue |
+ *     | key | matches | size of the rest | tick | nodes | partial matches | queue | watch, if the rule has
+ * one |
  *
  * A node comes after the one that it extends, and has its event unless an earlier node of that tick had it.
  */
@@ -13,6 +14,7 @@
 #include "patterns/expr/aggregate.h"
 #include "patterns/match/keyed.h"
 #include "patterns/route/key.h"
+#include "patterns/window/window.h"
 
 enum { PREFETCH_DISTANCE = 12 };
 
@@ -59,6 +61,20 @@ static void save_nodes(struct saver *saver) {
     }
 }
 
+static void save_watch(struct buffer *out, const struct watch *watch) {
+    const int64_t times[] = {watch->checked_at, watch->true_since, watch->quiet_until,
+                             watch->window ? watch->window->full_at : 0};
+    for (size_t i = 0; i < COUNT_OF(times); i++) wire_put_signed(out, times[i]);
+    wire_put(out, watch->has_alerted);
+    wire_put(out, watch->suppressed);
+    wire_put_text(out, watch->incident);
+    event_save(out, watch->latest);
+    for (size_t i = 0; watch->window && i < watch->window->entries.count; i++) {
+        wire_put(out, window_at(watch->window, i)->counted);
+        event_save(out, window_at(watch->window, i)->event);
+    }
+}
+
 static void save_key(struct saver *saver, const struct keyed *keyed, struct buffer *out) {
     struct buffer *body = &saver->body;
     size_t queued = keyed->queue ? keyed->queue->count : 0;
@@ -80,6 +96,7 @@ static void save_key(struct saver *saver, const struct keyed *keyed, struct buff
         wire_put_signed(body, keyed->queue->items[i].time);
         wire_put(body, keyed->queue->items[i].at_deadline);
     }
+    if (keyed->watch) save_watch(body, keyed->watch);
     for (size_t i = 0; i < saver->count; i++) saver->nodes[i]->number = saver->nodes[i]->event->marked = 0;
     wire_put_text(out, (struct text){keyed->key, keyed->key_size});
     wire_put(out, keyed->count + queued);
@@ -91,7 +108,7 @@ static void prefetch_ahead(const struct table *keys, size_t at) {
     for (size_t depth = 0; depth < 4; depth++) {
         const struct keyed *keyed =
             keys->slots[(at + (4 - depth) * PREFETCH_DISTANCE) & (keys->capacity - 1)].item;
-        if (!keyed) continue;
+        if (!keyed || (depth && !keyed->count)) continue;
         const char *address = depth == 0   ? (const char *)keyed
                               : depth == 1 ? (const char *)keyed_partial(keyed, 0)
                               : depth == 2 ? (const char *)keyed_partial(keyed, 0)->trail
@@ -225,6 +242,31 @@ static event_time load_queue(struct loader *loader, struct wire *wire, struct ke
     return earliest;
 }
 
+/* NULL if the wire fails. */
+static struct event *load_event(const struct loader *loader, struct wire *wire) {
+    const struct event *packed = loader->loading->read_event(loader->loading->context, wire);
+    return packed ? event_copy(&loader->matcher->work.pool, packed) : NULL;
+}
+
+static void load_watch(const struct loader *loader, struct wire *wire, struct keyed *keyed) {
+    struct workspace *work = &loader->matcher->work;
+    struct watch *watch = keyed->watch = watch_new(&work->pool, loader->rule, wire_get_signed(wire));
+    watch->true_since = wire_get_signed(wire);
+    watch->quiet_until = wire_get_signed(wire);
+    event_time full_at = wire_get_signed(wire);
+    watch->has_alerted = wire_get(wire);
+    watch->suppressed = wire_get(wire);
+    watch_keep_incident(&work->pool, watch, wire_get_text(wire));
+    watch->latest = load_event(loader, wire);
+    if (!watch->window) return;
+    for (watch->window->full_at = full_at; wire_has_more(wire);) {
+        struct window_entry entry = {.counted = wire_get(wire)};
+        if (!(entry.event = load_event(loader, wire))) break;
+        window_add(&work->pool, watch->window, work->evaluator, loader->rule, entry);
+        event_release(&work->pool, entry.event);
+    }
+}
+
 static bool has_parts(struct text key, size_t count) {
     for (uint32_t size = 0; count && key.size >= sizeof size; count--) {
         memcpy(&size, key.data, sizeof size);
@@ -243,14 +285,17 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
     loader->nodes.size = 0;
     memset(buffer_extend(&loader->nodes, size), 0, size);
     keyed->tick = wire_get(wire);
-    for (size_t count = wire_get_count(wire); count && !wire->failed; count--)
+    for (size_t count = wire_get_count(wire); count && wire_expect(wire, loader->rule->syntax->pattern);
+         count--)
         load_node(loader, wire, keyed->tick);
     load_partials(loader, wire, keyed);
     event_time waiting = load_queue(loader, wire, keyed);
     for (size_t at = size; at < loader->nodes.size; at += size)
         trail_release(pool, ((struct partial *)(loader->nodes.data + at))->trail);
     table_clear(&loader->events);
-    if (!wire_expect(wire, keyed->count && has_parts(key, loader->rule->syntax->key_count))) {
+    if (loader->rule->has_watch) load_watch(loader, wire, keyed);
+    if (!wire_expect(wire, (keyed->count || (keyed->watch && !keyed->queue)) &&
+                               has_parts(key, loader->rule->syntax->key_count))) {
         keyed_free(pool, keyed);
         return;
     }

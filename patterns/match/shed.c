@@ -3,13 +3,19 @@
 #include <stdlib.h>
 
 #include "patterns/match/keyed.h"
+#include "patterns/window/window.h"
 
 void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason reason) {
     struct workspace *work = &matcher->work;
     struct text key = {keyed->key, keyed->key_size};
+    /* For memory the key may be on another level than the one that is running, so it cannot emit anything. */
+    size_t lost_in_queue = reason == SHED_MEMORY && keyed->queue ? keyed->queue->count : 0;
+    if (lost_in_queue) keyed_drop_queue(&work->pool, keyed);
     if (matcher->limits.handler)
         matcher->limits.handler(work->context, &(struct shedding){keyed_rule(keyed), key, reason,
-                                                                  keyed->count, work->evaluator->now});
+                                                                  keyed->count + lost_in_queue +
+                                                                      (reason == SHED_MEMORY && keyed->watch),
+                                                                  work->evaluator->now});
     keyed_drop(&work->pool, keyed, keyed->count);
     if (keyed->queue) report_outcomes(work, keyed);
     timers_set(&matcher->waiting, &keyed->waiting, TIME_MAX);
@@ -23,6 +29,8 @@ struct weighed {
 /* The bytes of its trails, as if they shared nothing and all events were as large as the last. */
 static uint64_t weight_of(const struct keyed *keyed) {
     uint64_t weight = sizeof *keyed;
+    if (keyed->watch && keyed->watch->window)
+        weight += keyed->watch->window->entries.count * keyed->watch->latest->size;
     for (size_t i = 0; i < keyed->count; i++) {
         const struct trail *trail = keyed_partial(keyed, i)->trail;
         weight += (uint64_t)trail->length * (sizeof *trail + trail->event->size);
@@ -63,7 +71,7 @@ void shed_for_memory(struct matcher *matcher) {
         }
         qsort(keys, count, sizeof *keys, heaviest_first);
         for (size_t i = 0; i < count && matcher->work.pool.bytes_taken > goal; i++) {
-            if (keys[i].keyed->queue) keyed_drop_queue(&matcher->work.pool, keys[i].keyed);
+
             shed_key(matcher, keys[i].keyed, SHED_MEMORY);
             remove_key(matcher, keys[i].keyed);
         }

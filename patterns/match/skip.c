@@ -3,18 +3,22 @@
 
 #include "patterns/match/keyed.h"
 
-static void report(const struct workspace *work, const struct keyed *keyed, const struct outcome *outcome,
+static void report(struct workspace *work, const struct keyed *keyed, const struct outcome *outcome,
                    enum match_kind kind) {
-    struct match match = {keyed_rule(keyed),
-                          kind,
-                          outcome->time,
-                          work->evaluator->now,
-                          outcome->at_deadline,
-                          keyed->instance->member.is_read,
-                          keyed->instance->may_lack_fields,
-                          {keyed->key, keyed->key_size},
-                          outcome->trail};
-    work->handler(work->context, &match);
+    struct match match = {.rule = keyed_rule(keyed),
+                          .kind = kind,
+                          .time = outcome->time,
+                          .now = work->evaluator->now,
+                          .at_deadline = outcome->at_deadline,
+                          .is_read = keyed->instance->member.is_read,
+                          .may_lack_fields = keyed->instance->may_lack_fields,
+                          .key = {keyed->key, keyed->key_size},
+                          .trail = outcome->trail};
+    if (keyed->watch) {
+        watch_report(work, keyed, &match);
+    } else {
+        work->handler(work->context, &match);
+    }
 }
 
 /* Whether a partial match with the outcome's start is still open; with `same_list`, one with its very list.
@@ -71,7 +75,9 @@ static void report_disjoint_matches(struct workspace *work, struct keyed *keyed)
     }
     size_t candidates = keyed_count_before(keyed, marks.before);
     for (size_t i = 0; i < candidates; i++) {
-        if (is_marked(&marks, keyed_partial(keyed, i)->trail)) keyed_partial(keyed, i)->open = 0;
+        if (!is_marked(&marks, keyed_partial(keyed, i)->trail)) continue;
+        keyed_partial(keyed, i)->open = 0;
+        trace(work, keyed, TRACE_SKIPPED, keyed_partial(keyed, i)->trail, 0);
     }
     keyed_sweep(&work->pool, keyed, candidates);
     for (size_t i = 0; i < work->timed_out.count; i++)
@@ -134,7 +140,10 @@ static bool release(struct workspace *work, struct keyed *keyed, struct outcomes
             if (keyed->count && keyed_partial(keyed, 0)->start < head->start) break;
             report(work, keyed, head, MATCH_COMPLETE);
             discarded = discards_before(keyed_rule(keyed), head);
-            keyed_drop(&work->pool, keyed, keyed_count_before(keyed, discarded));
+            size_t count = keyed_count_before(keyed, discarded);
+            for (size_t i = 0; work->tracer && i < count; i++)
+                trace(work, keyed, TRACE_SKIPPED, keyed_partial(keyed, i)->trail, 0);
+            keyed_drop(&work->pool, keyed, count);
         }
         trail_release(&work->pool, head->trail);
     }

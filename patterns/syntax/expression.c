@@ -88,12 +88,21 @@ static struct expr *parse_path(struct parser *parser, struct expr *expr) {
     return expr;
 }
 
-/* items = [ expression { "," expression } [ "," ] ] CLOSER, after the opener that is the current token */
+/* items = [ expression { "," expression } [ "," ] ] [ "where" expression ] CLOSER, after the opener that is
+ * the current token. Only a call may have `where`, which sets its `op`. */
 static struct expr *parse_items(struct parser *parser, struct expr *expr, const char *closer) {
     struct token opener = parser_advance(parser);
     while (expr && !token_is(parser->token, closer)) {
+        bool filters = expr->kind == EXPR_CALL && token_is(parser->token, "where") &&
+                       !token_is(parser_peek(parser), closer);
+        if (filters) {
+            parser_advance(parser);
+            expr->op = 1;
+        }
         expr = attach(parser, expr, parse_expression(parser));
-        if (!parser_accept(parser, ",")) break;
+        if (filters || !expr ||
+            !(parser_accept(parser, ",") || (expr->kind == EXPR_CALL && token_is(parser->token, "where"))))
+            break;
     }
     if (!expr || !parser_close(parser, opener, closer)) return NULL;
     expr->span = span_join(expr->span, parser->previous.span);

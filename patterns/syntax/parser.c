@@ -112,10 +112,6 @@ bool parser_unexpected(struct parser *parser, const char *wanted, const char *co
                        found.data, hint);
 }
 
-bool parser_unavailable(struct parser *parser, struct span span, const char *what) {
-    return parser_fail(parser, span, "%s is not available in this version of weir", what);
-}
-
 const char *parser_name(struct parser *parser, const char *wanted) {
     if (parser->token.kind != TOKEN_WORD) {
         parser_unexpected(parser, wanted, NULL);

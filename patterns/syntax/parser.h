@@ -30,8 +30,6 @@ bool parser_fail(struct parser *parser, struct span span, const char *format, ..
 /* Reports that the current token is not the `wanted` thing, with a hint where the mistake is a common one.
  * `words`, which may be NULL, is a NULL-terminated list of words that would have done. */
 bool parser_unexpected(struct parser *parser, const char *wanted, const char *const *words);
-/* Reports a part of the language that this version does not have. */
-bool parser_unavailable(struct parser *parser, struct span span, const char *what);
 
 /* A word, copied to the arena. */
 const char *parser_name(struct parser *parser, const char *wanted);

@@ -138,11 +138,36 @@ static bool parse_switch(struct parser *parser, struct rule_syntax *rule) {
     return true;
 }
 
-static bool refuse_clause(struct parser *parser, struct rule_syntax *rule) {
-    (void)rule;
-    struct token word = parser->previous;
-    return parser_unavailable(parser, word.span,
-                              arena_printf(parser->arena, "`%.*s`", (int)word.text.size, word.text.data));
+static bool parse_window(struct parser *parser, struct rule_syntax *rule) {
+    return parser_limit(parser, "window", &rule->window);
+}
+
+static bool parse_suppress(struct parser *parser, struct rule_syntax *rule) {
+    return parser_limit(parser, "suppress", &rule->suppress);
+}
+
+/* when = expression [ "for" DURATION ] */
+static bool parse_when(struct parser *parser, struct rule_syntax *rule) {
+    rule->when = parse_expression(parser);
+    return rule->when && (!parser_accept(parser, "for") || parser_duration(parser, "for", &rule->when_for));
+}
+
+/* resolve = [ "when" expression ] */
+static bool parse_resolve(struct parser *parser, struct rule_syntax *rule) {
+    rule->resolves = true;
+    rule->resolve_span = parser->previous.span;
+    return !parser_accept(parser, "when") || (rule->resolve_when = parse_expression(parser));
+}
+
+/* expect = "keys" "from" TABLE */
+static bool parse_expect(struct parser *parser, struct rule_syntax *rule) {
+    if (!parser_expect(parser, "keys") || !parser_expect(parser, "from")) return false;
+    if (parser->token.kind != TOKEN_VARIABLE)
+        return parser_unexpected(parser, "a table, such as $devices", NULL);
+    struct token table = parser_advance(parser);
+    rule->expected = arena_copy(parser->arena, table.text.data + 1, table.text.size - 1);
+    rule->expected_span = table.span;
+    return true;
 }
 
 static const struct clause {
@@ -150,12 +175,12 @@ static const struct clause {
     bool (*parse)(struct parser *parser, struct rule_syntax *rule);
     bool repeats;
 } clauses[] = {
-    {"from", parse_from, false},       {"filter", parse_filter, false},  {"key", parse_key, false},
-    {"match", parse_pattern, false},   {"within", parse_within, false},  {"skip", parse_skip, false},
-    {"unless", parse_unless, false},   {"on", parse_on, true},           {"severity", parse_severity, false},
-    {"alert", parse_alert, false},     {"field", parse_field, true},     {"disabled", parse_switch, false},
-    {"quiet", parse_switch, false},    {"window", refuse_clause, false}, {"when", refuse_clause, false},
-    {"resolve", refuse_clause, false}, {"expect", refuse_clause, false}, {"suppress", refuse_clause, false},
+    {"from", parse_from, false},       {"filter", parse_filter, false}, {"key", parse_key, false},
+    {"match", parse_pattern, false},   {"within", parse_within, false}, {"skip", parse_skip, false},
+    {"unless", parse_unless, false},   {"on", parse_on, true},          {"severity", parse_severity, false},
+    {"alert", parse_alert, false},     {"field", parse_field, true},    {"disabled", parse_switch, false},
+    {"quiet", parse_switch, false},    {"window", parse_window, false}, {"when", parse_when, false},
+    {"resolve", parse_resolve, false}, {"expect", parse_expect, false}, {"suppress", parse_suppress, false},
 };
 
 static bool parse_clause(struct parser *parser, struct rule_syntax *rule, bool seen[COUNT_OF(clauses)]) {
@@ -195,8 +220,14 @@ static bool parse_whole_rule(struct parser *parser, struct rule_syntax *rule) {
     }
     if (!parser_close(parser, opener, "}")) return false;
     rule->span = span_join(start, parser->previous.span);
-    return rule->pattern ||
-           parser_fail(parser, rule->name_span, "this rule has no `match`\nadd one: match e where CONDITION");
+    if (rule->pattern && rule->when)
+        return parser_fail(parser, rule->when->span,
+                           "a rule has either `match` or `when`\nmove the condition into a step's `where`");
+    if (rule->pattern || rule->when) return true;
+    return parser_fail(parser, rule->name_span, "this rule has no `match` and no `when`\n%s",
+                       rule->resolve_when
+                           ? "a `when` directly after `resolve` belongs to it; put `resolve` last"
+                           : "add one: match e where CONDITION");
 }
 
 struct rule_syntax *parse_rule(struct parser *parser) {

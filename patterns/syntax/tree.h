@@ -84,6 +84,11 @@ struct rule_syntax {
     struct template *alert, *timeout_alert;
     struct named_expr *fields;
     size_t field_count;
+    event_time window, suppress, when_for; /* Zero where absent. */
+    struct expr *when, *resolve_when;      /* With `when` there is no pattern. */
+    bool resolves;
+    const char *expected; /* The table of `expect keys`, or NULL. */
+    struct span resolve_span, expected_span;
     struct action *actions;
     size_t action_count;
     bool disabled, quiet;

@@ -7,13 +7,14 @@
 #include "streams/order/run.h"
 
 /* So many runs of one level are merged into one of the next. */
-enum { RUNS_MERGED = 32 };
+enum { RUNS_MERGED = 32, SLACK_BYTES = 1 << 20 };
 
 struct sorter {
     struct pool pool;
     struct record_heap heap;
     size_t bytes, bytes_max;
-    struct run **runs; /* Their levels never rise. */
+    size_t recent_bytes; /* The highest that `bytes` has been of late. It fades with each record. */
+    struct run **runs;   /* Their levels never rise. */
     size_t run_count, run_capacity;
     struct record yielded; /* Its data is the pool's. */
     bool failed;
@@ -107,11 +108,29 @@ static bool spill(struct sorter *sorter) {
 void sorter_add(struct sorter *sorter, const struct record *record) {
     if (sorter->failed) return;
     record_heap_push(&sorter->heap, copy_of(sorter, record));
+    sorter->recent_bytes -= sorter->recent_bytes / 65536;
+    if (sorter->bytes > sorter->recent_bytes) sorter->recent_bytes = sorter->bytes;
     if (sorter->bytes > sorter->bytes_max) sorter->failed = !spill(sorter);
+}
+
+/* A pool keeps the highest mark of each size, and the sizes of records drift as rules change. */
+static void compact(struct sorter *sorter) {
+    struct pool old = sorter->pool;
+    sorter->pool = (struct pool){0};
+    sorter->bytes = 0;
+    for (size_t i = 0; i < sorter->heap.count; i++) {
+        struct record record = sorter->heap.items[i];
+        sorter->heap.items[i] = copy_of(sorter, &record);
+        pool_give(&old, (void *)record.data, record.size + 1);
+    }
+    pool_fini(&old);
 }
 
 const struct record *sorter_next(struct sorter *sorter, event_time limit) {
     forget(sorter, &sorter->yielded);
+    if (sorter->pool.slab_bytes > 4 * sorter->bytes + SLACK_BYTES &&
+        sorter->pool.slab_bytes > 2 * sorter->recent_bytes)
+        compact(sorter);
     if (sorter->failed) return NULL;
     const struct record *in_memory = sorter->heap.count ? sorter->heap.items : NULL;
     if (sorter->run_count) {

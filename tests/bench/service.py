@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures live rules and checkpoints: service.py [rounds] [updates] [checkpoints] [soak]. The default is all but soak."""
+"""Measures weir alone: service.py [rounds] [updates] [checkpoints] [windows] [soak]. The default is all but soak."""
 
 import json
 import re
@@ -111,6 +111,18 @@ def checkpoints(folder):
     )
 
 
+def windows(folder):
+    """One key, an event each millisecond, and a window of a second or of a thousand."""
+    with (folder / "e.jsonl").open("w") as file:
+        file.writelines(f'{{"ts":{1700000000000 + n},"v":{n * 7919 % 1000}}}\n' for n in range(5_000_000))
+    cpu_s = {}
+    for span in (1, 1000):
+        (folder / "w.cep").write_text(f"rule w {{ window {span}s when min(v) + max(v) + distinct(v) + avg(v) < 0 }}")
+        command = [WEIR, "replay", str(folder / "w.cep"), "-i", str(folder / "e.jsonl"), "--lateness", "0s", "-p", "1"]
+        cpu_s[span] = median(run.execute(command, folder / "out")[0].cpu_s for _ in range(3))
+    print(f"a window of a million events costs {cpu_s[1000] / cpu_s[1]:.2f} times the CPU of one of a thousand, for each event")
+
+
 def soak(folder):
     _, _, sizes = serve(folder, orders(folder, 100 * OPEN_MATCHES), rules="quiet.cep", state="soak")
     quarters = [round(max(sizes[len(sizes) * q // 4 : len(sizes) * (q + 1) // 4])) for q in range(4)]
@@ -118,6 +130,6 @@ def soak(folder):
 
 
 run.CACHE.mkdir(mode=0o700, exist_ok=True)
-for part in sys.argv[1:] or ["rounds", "updates", "checkpoints"]:
+for part in sys.argv[1:] or ["rounds", "updates", "checkpoints", "windows"]:
     with tempfile.TemporaryDirectory(dir=run.CACHE) as scratch:
-        {"rounds": rounds, "updates": updates, "checkpoints": checkpoints, "soak": soak}[part](Path(scratch))
+        {"rounds": rounds, "updates": updates, "checkpoints": checkpoints, "windows": windows, "soak": soak}[part](Path(scratch))

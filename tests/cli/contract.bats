@@ -11,5 +11,5 @@ load common
 }
 
 @test "scenarios" {
-    "$ROOT/tests/scenarios/run.py" "$WEIR" "$ROOT"/tests/scenarios/{core,live}.toml
+    "$ROOT/tests/scenarios/run.py" "$WEIR" "$ROOT"/tests/scenarios/*.toml
 }

@@ -46,6 +46,23 @@ END
     says "rejected, and changes nothing"
 }
 
+@test "rule files that have lost all their rules change nothing" {
+    pair
+    : >r.cep
+    serve '{"ts":2,"k":1,"n":2}'
+    [ "$status:$output" = "0:1 2" ]
+    says "found no rule"
+}
+
+@test "a table file is an update only if its rows differ" {
+    echo 'table t key k rule r { match e }' >r.cep
+    printf 'k\n1\n' >t.csv
+    serve '' 'tables: {t: {file: t.csv}}'
+    cp t.csv copy && mv copy t.csv
+    serve '' 'tables: {t: {file: t.csv}}'
+    [ "$(grep -c '"load"' state/history.jsonl)" = 1 ]
+}
+
 @test "a damaged checkpoint gives way to the one before, and none to a refusal" {
     pair
     serve ''

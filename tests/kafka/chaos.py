@@ -69,6 +69,7 @@ class Load(threading.Thread):
             time.sleep(0.15)
 
     def finish(self):
+        assert self.is_alive()
         self.going = False
         self.join()
         self.broker.produce(self.topic, [{"ts": self.now + 100, "last": True}])

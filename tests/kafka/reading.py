@@ -4,6 +4,7 @@ import json
 import random
 import time
 
+import docs
 from rig import Service, wait_for
 from support import ROOT, replay
 
@@ -84,6 +85,36 @@ def test_an_oversized_alert_goes_without_its_events(broker):
     with Service(broker, "rule r { match e{2} within 1m }", {"s": {"topic": topic}}, sinks={"a": {"topic": alerts}}):
         [(_, alert)] = wait_for("the alert", lambda: broker.read(alerts))
     assert alert["truncated"] and alert["rule"] == "r" and "events" not in alert
+
+
+def test_a_burst_fits_a_topic_that_takes_only_small_batches(broker):
+    topic = broker.topic()
+    sinks = {way: {"topic": f"{topic}-{way}", "delivery": way} for way in ("at-least-once", "exactly-once")}
+    for sink in sinks.values():
+        broker.admin("--create", sink["topic"], "--config", "max.message.bytes=20000")
+    broker.produce(topic, [{"ts": 1, "n": n} for n in range(2000)])
+    with Service(broker, EACH, {"s": {"topic": topic}}, sinks=sinks, checkpoint={"interval": "1s"}):
+        for sink in sinks.values():
+            wait_for("the alerts", lambda s=sink: len({a["id"] for _, a in broker.read(s["topic"]) if "events" in a}) == 2000)
+
+
+def own_test_the_tutorial_runs(broker):
+    broker.topic(name="weir-tutorial")
+    docs.check(ROOT / "docs" / "tutorial.md", broker.address)
+
+
+def test_a_backtest_reads_its_range_and_touches_nothing(broker):
+    topic, alerts, now = broker.topic(3), broker.topic(), time.time()
+    for partition in (0, 2):
+        broker.produce(topic, [{"ts": now - hours * 3600, "n": hours} for hours in (30, 20, 2)], partition)
+    service = Service(broker, EACH, {"s": {"topic": topic}}, sinks={"a": {"topic": alerts}})
+    (service.folder / "weir.yaml").write_text(json.dumps(service.config))
+    done = replay(service.folder, "-c", "weir.yaml", "--from", "-24h", "--to", "-3h")
+    assert [json.loads(line)["message"] for line in done.stdout.splitlines()] == ["20", "20"]
+    assert "each: 2 alerts" in done.stderr
+    assert "2 of the 2 events" in replay(service.folder, "-c", "weir.yaml", "--from", "-3h", command="explain").stdout
+    assert "0 events" in replay(service.folder, "-c", "weir.yaml", "--from", "2099-01-01", "--to", "2099-01-02").stderr
+    assert not broker.read(alerts) and not (service.folder / "state").exists()
 
 
 def own_test_sasl_works_and_its_password_stays_out_of_the_log(broker):

@@ -65,6 +65,13 @@ static void refuses_what_a_pattern_may_not_be(void **state) {
         {"match a where lowr(x) == \"a\"", "did you mean `lower`?"},
         {"match a where cidr(ip, \"10.0.0/8\")", "not an address range"},
         {"match then", "error:"},
+        {"when count() > 1", "or needs a `window`"},
+        {"match e when true", "either `match` or `when`"},
+        {"match e resolve", "must say what resolves it"},
+        {"window 1m key count() when true", "sees only the current event"},
+        {"window 1m when sum(count()) > 1", "only each event's own fields"},
+        {"when hour(time(), \"Mars/Olympus\") > 1", "unknown time zone"},
+        {"key k expect keys from $t match e", "no table `t`"},
         {"key k", "has no `match`"},
         {"match (((a{99}){99}){99}) within 1s", "more than 200000 states"},
     };

@@ -1,0 +1,162 @@
+/* The timeline of an explanation: each event, and under it what came of it. */
+#include "base/data/number.h"
+#include "base/report/log.h"
+#include "cep/explain/explainer.h"
+#include "patterns/live/values.h"
+
+enum { LINES_PER_EVENT = 12, JSON_SHOWN_BYTES = 200 };
+
+static void print(struct explainer *explainer) {
+    log_write(&(struct log){.file = explainer->out}, LOG_INFO, "%s", buffer_string(&explainer->line));
+    explainer->line.size = 0;
+}
+
+static void start_moment(struct explainer *explainer, event_time time) {
+    explainer->time = time;
+    explainer->told = 0;
+    time_format(&explainer->line, time);
+}
+
+void explainer_tell(struct explainer *explainer, event_time time, const char *format, ...) {
+    if (time != explainer->time) {
+        start_moment(explainer, time);
+        print(explainer);
+    }
+    if (++explainer->told > LINES_PER_EVENT && !g_str_has_prefix(format, "ALERT")) {
+        if (explainer->told == LINES_PER_EVENT + 1) fputs("    ...\n", explainer->out);
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_add_string(&explainer->line, "    ");
+    buffer_vprintf(&explainer->line, format, arguments);
+    va_end(arguments);
+    print(explainer);
+}
+
+static void add_source(struct buffer *out, const struct rule *rule, const struct expr *expr) {
+    struct text text = source_slice(rule->source, expr->span);
+    buffer_add_char(out, '`');
+    for (size_t i = 0; i < text.size; i++) {
+        if (!is_space(text.data[i]) || (i && !is_space(text.data[i - 1])))
+            buffer_add_char(out, is_space(text.data[i]) ? ' ' : text.data[i]);
+    }
+    buffer_add_char(out, '`');
+}
+
+static const char *kind_of(struct value value) {
+    if (value.type == VALUE_STRING) return number_from(&value) ? "a number" : "text";
+    static const char *const kinds[] = {NULL,     "a truth value", "a number", "a number", "a number",
+                                        "a time", "a duration",    NULL,       "an array", "an object"};
+    return kinds[value.type];
+}
+
+static void add_values(struct buffer *out, const struct rule *rule, struct evaluator *evaluator,
+                       const struct expr *expr) {
+    bool compares = expr->kind >= EXPR_COMPARE && expr->kind <= EXPR_MATCHES;
+    const char *kinds[2] = {0};
+    for (uint32_t i = 0; i < (compares ? expr->count : 1) && i < 2; i++) {
+        const struct expr *part = compares ? expr->operands[i] : expr;
+        if (part->kind == EXPR_REGEX || (part->kind == EXPR_VARIABLE && part->variable->kind == VARIABLE_SET))
+            continue;
+        struct value value = evaluate(evaluator, part);
+        kinds[i] = kind_of(value);
+        if (part->kind == EXPR_CONSTANT || (!compares && value.type == VALUE_BOOL)) continue;
+        buffer_add_string(out, ", ");
+        add_source(out, rule, part);
+        buffer_add_string(out, " is ");
+        if (value_has_text(value)) value.size = (uint32_t)text_head(value_text(value), 80).size;
+        value_write_json(out, value);
+    }
+    if (expr->kind == EXPR_COMPARE && kinds[0] && kinds[1] && strcmp(kinds[0], kinds[1]) != 0)
+        buffer_printf(out, " (type mismatch: %s against %s)", kinds[0], kinds[1]);
+}
+
+/* The parts that make a false condition so. */
+static void add_failure(struct buffer *out, const struct rule *rule, struct evaluator *evaluator,
+                        const struct expr *expr) {
+    if (expr->kind != EXPR_AND && expr->kind != EXPR_OR) {
+        add_source(out, rule, expr);
+        buffer_add_string(out, " is false");
+        const struct expr *inner = expr->kind == EXPR_NOT ? expr->operands[0] : expr;
+        add_values(out, rule, evaluator, inner);
+        return;
+    }
+    for (uint32_t i = 0; i < expr->count; i++) {
+        if (evaluate_condition(evaluator, expr->operands[i])) continue;
+        if (expr->kind == EXPR_OR && i) buffer_add_string(out, "; ");
+        add_failure(out, rule, evaluator, expr->operands[i]);
+        if (expr->kind == EXPR_AND) return;
+    }
+}
+
+static bool tell_if_false(struct explainer *explainer, struct evaluator *evaluator, const char *what,
+                          const struct expr *condition) {
+    if (!condition || evaluate_condition(evaluator, condition)) return false;
+    struct buffer why = {0};
+    add_failure(&why, explainer->rule, evaluator, condition);
+    explainer_tell(explainer, evaluator->now, "%s: %s", what, buffer_string(&why));
+    buffer_fini(&why);
+    return true;
+}
+
+bool explainer_show(struct explainer *explainer, struct evaluator *evaluator) {
+    struct text json = event_json(evaluator->event), head = text_head(json, JSON_SHOWN_BYTES);
+    explainer->shown++;
+    start_moment(explainer, evaluator->now);
+    buffer_printf(&explainer->line, "  %.*s%s", (int)head.size, head.data,
+                  head.size < json.size ? "..." : "");
+    print(explainer);
+    bool is_on = values_read(evaluator->values, explainer->rule->variable, evaluator->now).integer;
+    if (!is_on) explainer_tell(explainer, evaluator->now, "the rule is disabled");
+    return is_on && !tell_if_false(explainer, evaluator, "filter", explainer->rule->syntax->filter);
+}
+
+/* Such as "fail x3, ok (since 2026-01-05T10:00:01.000Z)". */
+static void describe(struct buffer *out, const struct rule *rule, const struct trail *trail) {
+    struct buffer steps = {0};
+    event_time start = 0;
+    for (size_t count = 1; trail; trail = trail->earlier, count++) {
+        start = trail->event->time;
+        if (trail->earlier && trail->earlier->step == trail->step) continue;
+        out->size = 0;
+        buffer_add_string(out, rule->steps[trail->step].name);
+        if (count > 1) buffer_printf(out, " x%zu", count);
+        if (steps.size) buffer_printf(out, ", %s", buffer_string(&steps));
+        steps.size = count = 0;
+        buffer_add_text(&steps, text_head(buffer_text(out), 200));
+    }
+    buffer_add_string(out, " (since ");
+    time_format(out, start);
+    buffer_add_char(out, ')');
+    buffer_fini(&steps);
+}
+
+void explainer_trace(void *context, struct evaluator *evaluator, enum trace_kind kind,
+                     const struct trail *trail, uint32_t step) {
+    static const char *const endings[] = {[TRACE_BROKEN] = "the event breaks the run, or meets `until`",
+                                          [TRACE_EXPIRED] = "its deadline has passed",
+                                          [TRACE_SKIPPED] = "a match discards it, by the skip mode"};
+    struct explainer *explainer = context;
+    const struct rule *rule = explainer->rule;
+    event_time now = evaluator->now;
+    struct buffer attempt = {0};
+    if (trail) describe(&attempt, rule, trail);
+    if (kind == TRACE_WAITING) {
+        if (explainer->shown_for[step] != explainer->shown &&
+            tell_if_false(explainer, evaluator, rule->steps[step].name, rule->syntax->steps[step]->where))
+            explainer->shown_for[step] = explainer->shown;
+    } else if (kind == TRACE_CHECKED) {
+        if (!tell_if_false(explainer, evaluator, "when", rule->syntax->when))
+            explainer_tell(explainer, now, "when: true");
+    } else if (kind == TRACE_TOOK) {
+        explainer_tell(explainer, now, "%s takes it: %s", rule->steps[step].name, buffer_string(&attempt));
+    } else if (kind == TRACE_FORBIDDEN) {
+        explainer_tell(explainer, now, "%s ends: the event fits `%s%s`",
+                       trail ? buffer_string(&attempt) : "a new attempt", step == UINT32_MAX ? "" : "not ",
+                       step == UINT32_MAX ? "unless" : rule->steps[step].name);
+    } else {
+        explainer_tell(explainer, now, "%s ends: %s", buffer_string(&attempt), endings[kind]);
+    }
+    buffer_fini(&attempt);
+}

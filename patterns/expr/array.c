@@ -1,0 +1,91 @@
+#include "patterns/expr/array.h"
+
+#include <glib.h>
+
+#include "base/data/number.h"
+
+/* Takes the next name or value off `rest`, which starts at the bracket, comma or colon before it. */
+static bool next_part(struct text *rest, struct text *part) {
+    size_t end = 1, depth = 0;
+    for (bool quoted = false; end < rest->size; end++) {
+        char c = rest->data[end];
+        if (c == '\\') end++;
+        if (c == '"') quoted = !quoted;
+        if (quoted) continue;
+        if (!depth && (c == ',' || c == ':' || c == ']' || c == '}')) break;
+        depth += c == '[' || c == '{';
+        depth -= c == ']' || c == '}';
+    }
+    if (end >= rest->size || end == 1) return false;
+    *part = (struct text){rest->data + 1, end - 1};
+    *rest = (struct text){rest->data + end, rest->size - end};
+    return true;
+}
+
+/* The writers of these texts spell only control characters by number. */
+static struct text unquote(struct evaluator *evaluator, struct text json) {
+    static const char written[] = "bfnrt", meant[] = "\b\f\n\r\t";
+    struct text inner = {json.data + 1, json.size >= 2 ? json.size - 2 : 0};
+    if (!memchr(inner.data, '\\', inner.size)) return inner;
+    char *plain = evaluator_alloc(evaluator, inner.size), *to = plain;
+    for (const char *at = inner.data, *end = at + inner.size; at < end; at++) {
+        if (*at != '\\' || ++at == end) {
+            *to++ = at[-(at == end)];
+        } else if (*at == 'u' && end - at > 4) {
+            *to++ = (char)((g_ascii_xdigit_value(at[3]) * 16 + g_ascii_xdigit_value(at[4])) & 0x7F);
+            at += 4;
+        } else {
+            const char *known = memchr(written, *at, strlen(written));
+            *to++ = known ? meant[known - written] : *at;
+        }
+    }
+    return (struct text){plain, (size_t)(to - plain)};
+}
+
+static struct value value_from(struct evaluator *evaluator, struct text json) {
+    struct value number;
+    switch (*json.data) {
+    case '"': return value_of_text(VALUE_STRING, unquote(evaluator, json));
+    case '[': return value_of_text(VALUE_ARRAY, json);
+    case '{': return value_of_text(VALUE_OBJECT, json);
+    case 't':
+    case 'f': return value_of(VALUE_BOOL, *json.data == 't');
+    default: return number_parse(json, &number) ? number : value_null();
+    }
+}
+
+bool array_next(struct evaluator *evaluator, struct text *rest, struct value *element) {
+    struct text json;
+    if (!next_part(rest, &json)) return false;
+    *element = value_from(evaluator, json);
+    return true;
+}
+
+/* How many of the segments the name spells, with dots between them; 0 if it does not. */
+static size_t segments_in(struct text name, const struct segment *segments, size_t count) {
+    for (size_t used = 0, at = 0; used < count && segments[used].name; at++) {
+        struct text segment = text_of(segments[used++].name);
+        if (name.size - at < segment.size || memcmp(name.data + at, segment.data, segment.size) != 0) break;
+        at += segment.size;
+        if (at == name.size) return used;
+        if (name.data[at] != '.') break;
+    }
+    return 0;
+}
+
+struct value value_descend(struct evaluator *evaluator, struct value value, const struct segment *segments,
+                           size_t count) {
+    if (!count) return value;
+    if (value.type != (segments->name ? VALUE_OBJECT : VALUE_ARRAY)) return value_null();
+    struct text rest = value_text(value), name = {0}, json;
+    for (uint32_t index = 0; (!segments->name || next_part(&rest, &name)) && next_part(&rest, &json);
+         index++) {
+        size_t used = segments->name ? segments_in(unquote(evaluator, name), segments, count)
+                                     : index == segments->index;
+        struct value found =
+            used ? value_descend(evaluator, value_from(evaluator, json), segments + used, count - used)
+                 : value_null();
+        if (found.type != VALUE_NULL) return found;
+    }
+    return value_null();
+}

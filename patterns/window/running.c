@@ -1,0 +1,154 @@
+#include "patterns/window/running.h"
+
+#include <math.h>
+
+#include "base/containers/hash.h"
+#include "base/data/number.h"
+#include "patterns/expr/arithmetic.h"
+
+static const int64_t SCALE = INT64_C(1000000000000);
+static const double HUGE_NUMBER = 2e19;
+
+/* A different value: as for keys, 42 and "42" are one. */
+struct sighting {
+    size_t count, size;
+    uint64_t hash;
+    bool is_listed;
+    char identity[];
+};
+
+struct item {
+    uint64_t number;
+    struct value value; /* It owns its text. */
+    struct sighting *sighting;
+};
+
+static struct item *item_at(const struct running *running, size_t index) {
+    return ring_at(&running->items, index, sizeof(struct item));
+}
+
+static __int128 sum_of(const struct running *running) {
+    __int128 sum = 0;
+    memcpy(&sum, running->sum, sizeof sum);
+    return sum;
+}
+
+static void add_to_sum(struct running *running, struct value number, int sign) {
+    double real = number_real(number);
+    if (fabs(real) > HUGE_NUMBER) {
+        running->huge_count += (size_t)sign;
+        running->huge_sum = running->huge_count ? running->huge_sum + sign * real : 0;
+        return;
+    }
+    __int128 scaled = number.type == VALUE_REAL ? (__int128)roundl((long double)real * SCALE)
+                                                : number_whole(number) * SCALE;
+    unsigned __int128 sum = (unsigned __int128)sum_of(running) + (unsigned __int128)(sign * scaled);
+    memcpy(running->sum, &sum, sizeof sum);
+}
+
+static struct sighting *sight(struct running *running, struct pool *pool, struct value value) {
+    char digits[NUMBER_TEXT_BYTES];
+    struct text identity = value_has_text(value)      ? value_text(value)
+                           : value.type == VALUE_BOOL ? text_of(value.integer ? "true" : "false")
+                                                      : number_format(value, digits);
+    uint64_t hash = hash_bytes(identity.data, identity.size);
+    struct sighting *sighting = NULL;
+    for (size_t at = table_first(&running->different, hash);
+         (sighting = table_next(&running->different, hash, &at));) {
+        if (text_equal((struct text){sighting->identity, sighting->size}, identity)) break;
+    }
+    if (!sighting) {
+        sighting = pool_take(pool, sizeof *sighting + identity.size);
+        *sighting = (struct sighting){.size = identity.size, .hash = hash};
+        memcpy(sighting->identity, identity.data, identity.size);
+        table_add(&running->different, hash, sighting);
+    }
+    sighting->count++;
+    return sighting;
+}
+
+static bool is_summed(const struct running *running) {
+    return running->kind == AGGREGATE_SUM || running->kind == AGGREGATE_AVG;
+}
+
+static void release(struct running *running, struct pool *pool, const struct item *item) {
+    if (is_summed(running)) add_to_sum(running, item->value, -1);
+    if (value_has_text(item->value)) pool_give(pool, (void *)item->value.text, item->value.size + 1);
+    if (!item->sighting || --item->sighting->count) return;
+    table_remove(&running->different, item->sighting->hash, item->sighting);
+    pool_give(pool, item->sighting, sizeof *item->sighting + item->sighting->size);
+}
+
+void running_fini(struct running *running, struct pool *pool) {
+    for (size_t i = 0; i < running->items.count; i++) release(running, pool, item_at(running, i));
+    ring_fini(&running->items, pool, sizeof(struct item));
+    table_fini(&running->different);
+}
+
+/* As over a step's events: numbers win over other strings, which go by their bytes. */
+static bool beats(const struct running *running, struct value value, struct value older) {
+    if (value_is_number(value) != value_is_number(older)) return value_is_number(value);
+    return value_compare(value, older) == (running->kind == AGGREGATE_MIN ? ORDER_LESS : ORDER_GREATER);
+}
+
+void running_add(struct running *running, struct pool *pool, uint64_t number, struct value value) {
+    enum aggregate_kind kind = running->kind;
+    bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
+         is_number = (is_summed(running) || is_extreme) && number_from(&value);
+    if (is_summed(running) ? !is_number
+        : is_extreme       ? !is_number && value.type != VALUE_STRING
+                           : value.type == VALUE_NULL && kind != AGGREGATE_FIRST && kind != AGGREGATE_LAST)
+        return;
+    while (is_extreme && running->items.count &&
+           beats(running, value, item_at(running, running->items.count - 1)->value))
+        release(running, pool, item_at(running, --running->items.count));
+    if (is_summed(running)) add_to_sum(running, value, 1);
+    struct sighting *sighting =
+        kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES ? sight(running, pool, value) : NULL;
+    if (kind == AGGREGATE_COUNT || kind == AGGREGATE_DISTINCT) value = value_null();
+    if (value_has_text(value)) value.text = memcpy(pool_take(pool, value.size + 1), value.text, value.size);
+    *(struct item *)ring_push(&running->items, pool, sizeof(struct item)) =
+        (struct item){number, value, sighting};
+}
+
+void running_remove(struct running *running, struct pool *pool, uint64_t number) {
+    if (!running->items.count || item_at(running, 0)->number != number) return;
+    release(running, pool, item_at(running, 0));
+    ring_pop_first(&running->items, pool, sizeof(struct item));
+}
+
+static struct value sum_value(const struct running *running) {
+    __int128 sum = sum_of(running);
+    if (!running->huge_count && sum % SCALE == 0) return number_of_whole(sum / SCALE);
+    return number_of_real((double)((long double)sum / SCALE + running->huge_sum));
+}
+
+static struct value list_of(const struct running *running, struct evaluator *evaluator) {
+    struct buffer *out = &evaluator->text;
+    out->size = 0;
+    for (size_t i = 0; i < running->items.count; i++) {
+        const struct item *item = item_at(running, i);
+        if (item->sighting->is_listed) continue;
+        item->sighting->is_listed = true;
+        buffer_add_char(out, i ? ',' : '[');
+        value_write_json(out, item->value);
+    }
+    buffer_add_char(out, ']');
+    for (size_t i = 0; i < running->items.count; i++) item_at(running, i)->sighting->is_listed = false;
+    return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
+}
+
+struct value running_value(const struct running *running, struct evaluator *evaluator) {
+    struct value count = value_of(VALUE_INT, (int64_t)running->items.count);
+    switch (running->kind) {
+    case AGGREGATE_COUNT: return count;
+    case AGGREGATE_DISTINCT: return value_of(VALUE_INT, (int64_t)running->different.count);
+    case AGGREGATE_SUM: return sum_value(running);
+    case AGGREGATE_AVG: return arithmetic('/', sum_value(running), count);
+    case AGGREGATE_VALUES: return count.integer ? list_of(running, evaluator) : value_null();
+    default:
+        return count.integer
+                   ? item_at(running, running->kind == AGGREGATE_LAST ? running->items.count - 1 : 0)->value
+                   : value_null();
+    }
+}

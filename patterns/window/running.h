@@ -1,0 +1,27 @@
+/* One aggregate over values that leave in the order that they came. Each costs constant amortised time. */
+#ifndef WEIR_PATTERNS_WINDOW_RUNNING_H
+#define WEIR_PATTERNS_WINDOW_RUNNING_H
+
+#include "base/containers/ring.h"
+#include "base/containers/table.h"
+#include "patterns/expr/evaluate.h"
+
+/* Starts zeroed but for its kind. */
+struct running {
+    enum aggregate_kind kind;
+    struct ring items; /* For min and max, only those that may yet be the answer. */
+    /* Sums are kept in whole trillionths, so that taking a value out leaves no trace of it. */
+    uint64_t sum[2];
+    double huge_sum; /* Of the values that are too large for that. */
+    size_t huge_count;
+    struct table different;
+};
+
+void running_fini(struct running *running, struct pool *pool);
+/* Copies the value. `number` rises from call to call. */
+void running_add(struct running *running, struct pool *pool, uint64_t number, struct value value);
+/* Takes out the value of that number, if it has one. It must be the oldest. */
+void running_remove(struct running *running, struct pool *pool, uint64_t number);
+struct value running_value(const struct running *running, struct evaluator *evaluator);
+
+#endif
