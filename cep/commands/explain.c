@@ -23,6 +23,7 @@ static const struct rule *find_rule(const struct book *book, const char *name,
                                   : book->roster->count == 1 ? book->roster->members
                                                              : NULL;
     if (member) return member->rule;
+    INVARIANT(!book->roster->count || book->roster->members);
     struct nearest nearest = {.word = text_of(name ? name : "")};
     for (size_t i = 0; i < book->roster->count; i++)
         nearest_offer(&nearest, book->roster->members[i].rule->syntax->name);
@@ -48,6 +49,7 @@ static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, 
     enum status status = inputs_run(pipeline);
     if (status != STATUS_FAILED)
         explainer_conclude(&explainer, pipeline->tally.intake.late, pipeline->tally.intake.rejected);
+    setup->explainer = NULL;
     explainer_fini(&explainer);
     return status;
 }

@@ -84,6 +84,7 @@ static enum status compare(struct setup *setup, struct strings old_rules, GTree 
         weigh(before, balances, -1, 0, counts);
         weigh(before, balances, 1, '-', counts);
         weigh(now, balances, -1, '+', counts);
+        fflush(stdout);
         g_hash_table_unref(balances);
     }
     if (now) fclose(now);
@@ -111,9 +112,9 @@ static enum status replay_with(struct setup *setup, const struct arguments *argu
     if (!argument_parallelism(arguments, &setup->parallelism, &err))
         return command_misused(arguments, "%s", err.message);
     for (size_t i = 0; i < setup->file_count && old_rules.count; i++) {
-        if (strcmp(setup->files[i].path, "-") == 0)
-            return command_misused(arguments,
-                                   "--against reads the input twice, so that cannot be standard input");
+        if (!g_file_test(setup->files[i].path, G_FILE_TEST_IS_REGULAR))
+            return command_misused(arguments, "--against reads the input twice, so %s must be a regular file",
+                                   setup->files[i].path);
     }
     setup_choose_display(setup, argument_value(arguments, "json") != NULL);
     setup_add_sink(setup, "stdout", NULL);

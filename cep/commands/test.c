@@ -8,11 +8,27 @@ struct progress {
     unsigned run, failed;
 };
 
+/* With a misspelt stream, a test that wants no alert would pass and show nothing. */
+static void check_streams(const struct setup *setup, const struct book *book, GPtrArray *differences) {
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        bool is_read = false;
+        for (const GList *link = book->pending.head; link; link = link->next) {
+            const struct roster *roster = ((const struct update *)link->data)->roster;
+            for (size_t j = 0; roster && j < roster->count; j++)
+                is_read |= rule_reads(roster->members[j].rule, setup->stream_names[i]);
+        }
+        if (!is_read)
+            g_ptr_array_add(differences,
+                            g_strdup_printf("no rule reads the stream `%s`", setup->stream_names[i]));
+    }
+}
+
 static void run_case(struct test_case *test, GPtrArray *differences) {
     struct pipeline pipeline;
     FILE *alerts = test->setup.output = tmpfile();
     INVARIANT(alerts);
     enum status status = inputs_load(&pipeline, &test->setup) ? inputs_run(&pipeline) : STATUS_USAGE;
+    if (status == STATUS_DONE) check_streams(&test->setup, pipeline.coordinator.book, differences);
     pipeline_fini(&pipeline);
     rewind(alerts);
     if (status == STATUS_DONE) test_case_judge(test, alerts, differences);

@@ -37,14 +37,14 @@ void explainer_fini(struct explainer *explainer);
 bool explainer_survey(struct explainer *explainer, const struct decoded *event,
                       const char *const *stream_names);
 /* Shows the evaluator's event. False if the rule does not see it. */
-bool explainer_show(struct explainer *explainer, struct evaluator *evaluator);
+bool explainer_show(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator);
 /* A line under the last event. */
 void explainer_tell(struct explainer *explainer, event_time time, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The usual causes. */
 void explainer_conclude(struct explainer *explainer, uint64_t late, uint64_t rejected);
 
 /* timeline.c */
-void explainer_trace(void *context, struct evaluator *evaluator, enum trace_kind kind,
-                     const struct trail *trail, uint32_t step);
+void explainer_trace(void *context, const struct rule *rule, struct evaluator *evaluator,
+                     enum trace_kind kind, const struct trail *trail, uint32_t step);
 
 #endif

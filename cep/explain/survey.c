@@ -16,7 +16,7 @@ void explainer_init(struct explainer *explainer, const struct rule *rule, const 
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .present = alloc_zeroed(rule->named.count, sizeof(uint64_t)),
                                     .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                    .shown_for = alloc_zeroed(rule->syntax->step_count, sizeof(uint64_t)),
+                                    .shown_for = alloc_zeroed(STEPS_MAX, sizeof(uint64_t)),
                                     .time = TIME_MIN};
     for (size_t i = 0; i < rule->syntax->key_count; i++) {
         buffer_add(&explainer->key, &(uint32_t){htole32((uint32_t)strlen(key_parts[i]))}, sizeof(uint32_t));

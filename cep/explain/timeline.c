@@ -90,17 +90,17 @@ static void add_failure(struct buffer *out, const struct rule *rule, struct eval
     }
 }
 
-static bool tell_if_false(struct explainer *explainer, struct evaluator *evaluator, const char *what,
-                          const struct expr *condition) {
+static bool tell_if_false(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator,
+                          const char *what, const struct expr *condition) {
     if (!condition || evaluate_condition(evaluator, condition)) return false;
     struct buffer why = {0};
-    add_failure(&why, explainer->rule, evaluator, condition);
+    add_failure(&why, rule, evaluator, condition);
     explainer_tell(explainer, evaluator->now, "%s: %s", what, buffer_string(&why));
     buffer_fini(&why);
     return true;
 }
 
-bool explainer_show(struct explainer *explainer, struct evaluator *evaluator) {
+bool explainer_show(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator) {
     struct text json = event_json(evaluator->event), head = text_head(json, JSON_SHOWN_BYTES);
     explainer->shown++;
     start_moment(explainer, evaluator->now);
@@ -109,7 +109,7 @@ bool explainer_show(struct explainer *explainer, struct evaluator *evaluator) {
     print(explainer);
     bool is_on = values_read(evaluator->values, explainer->rule->variable, evaluator->now).integer;
     if (!is_on) explainer_tell(explainer, evaluator->now, "the rule is disabled");
-    return is_on && !tell_if_false(explainer, evaluator, "filter", explainer->rule->syntax->filter);
+    return is_on && !tell_if_false(explainer, rule, evaluator, "filter", rule->syntax->filter);
 }
 
 /* Such as "fail x3, ok (since 2026-01-05T10:00:01.000Z)". */
@@ -132,22 +132,23 @@ static void describe(struct buffer *out, const struct rule *rule, const struct t
     buffer_fini(&steps);
 }
 
-void explainer_trace(void *context, struct evaluator *evaluator, enum trace_kind kind,
-                     const struct trail *trail, uint32_t step) {
+void explainer_trace(void *context, const struct rule *rule, struct evaluator *evaluator,
+                     enum trace_kind kind, const struct trail *trail, uint32_t step) {
     static const char *const endings[] = {[TRACE_BROKEN] = "the event breaks the run, or meets `until`",
                                           [TRACE_EXPIRED] = "its deadline has passed",
                                           [TRACE_SKIPPED] = "a match discards it, by the skip mode"};
     struct explainer *explainer = context;
-    const struct rule *rule = explainer->rule;
+
     event_time now = evaluator->now;
     struct buffer attempt = {0};
     if (trail) describe(&attempt, rule, trail);
     if (kind == TRACE_WAITING) {
         if (explainer->shown_for[step] != explainer->shown &&
-            tell_if_false(explainer, evaluator, rule->steps[step].name, rule->syntax->steps[step]->where))
+            tell_if_false(explainer, rule, evaluator, rule->steps[step].name,
+                          rule->syntax->steps[step]->where))
             explainer->shown_for[step] = explainer->shown;
     } else if (kind == TRACE_CHECKED) {
-        if (!tell_if_false(explainer, evaluator, "when", rule->syntax->when))
+        if (!tell_if_false(explainer, rule, evaluator, "when", rule->syntax->when))
             explainer_tell(explainer, now, "when: true");
     } else if (kind == TRACE_TOOK) {
         explainer_tell(explainer, now, "%s takes it: %s", rule->steps[step].name, buffer_string(&attempt));

@@ -26,7 +26,7 @@ void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
         atomic_exchange(&shared->tally->mismatch_shown, true))
         return;
     log_write(&shared->setup->log, LOG_WARNING,
-              "%s, which is neither above nor below a number, so the comparison is false",
+              "%s, which is not a number: arithmetic on it is null, and it is neither above nor below any",
               evaluator->mismatch);
 }
 

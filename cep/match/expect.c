@@ -56,13 +56,23 @@ static void expect(struct expecting expecting, const struct row_change *row) {
     buffer_fini(&expecting.packed);
 }
 
+static bool is_switched_on(const struct worker *worker, const struct update *update,
+                           const struct variable *rule, event_time time) {
+    for (size_t i = 0; update && i < update->edit_count; i++) {
+        if (update->edits[i].variable == rule)
+            return update->edits[i].values->integer && values_switched_off(worker->values, rule, time);
+    }
+    return false;
+}
+
 void expect_keys(struct worker *worker, const struct update *update, event_time time) {
     uint32_t newest = worker->expected_serial;
     for (size_t i = 0; i < worker->roster->count; i++) {
         const struct member *member = &worker->roster->members[i];
         if (member->serial > newest) newest = member->serial;
         if (!member->rule->expected || member->retiring) continue;
-        if (member->serial > worker->expected_serial) {
+        if (member->serial > worker->expected_serial ||
+            is_switched_on(worker, update, member->rule->variable, time)) {
             expect((struct expecting){.worker = worker, .member = member, .time = time}, NULL);
             continue;
         }

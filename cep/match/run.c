@@ -32,15 +32,17 @@ event_time pull_events(struct worker *worker) {
 /* A record with no routes is the explainer's copy of an event, and comes just before the event itself. */
 static void show(struct worker *worker, uint32_t level, const struct event *event) {
     struct explainer *explainer = worker->shared->setup->explainer;
-    bool is_its_level = false;
-    for (size_t i = 0; i < worker->roster->count; i++)
-        is_its_level |=
-            worker->roster->members[i].rule == explainer->rule && worker->roster->members[i].level == level;
-    if (!is_its_level) return;
+    const struct rule *rule = NULL;
+    for (const struct member *member = worker->roster->members;
+         member < worker->roster->members + worker->roster->count; member++) {
+        if (member->rule->variable == explainer->tracer.rule && !member->retiring && member->level == level)
+            rule = member->rule;
+    }
+    if (!rule) return;
     matcher_advance(worker->matcher, level, event->time);
     worker->evaluator.event = event;
     worker->evaluator.now = event->time;
-    if (explainer_show(explainer, &worker->evaluator)) matcher_inspect(worker->matcher);
+    if (explainer_show(explainer, rule, &worker->evaluator)) matcher_inspect(worker->matcher);
     evaluator_forget(&worker->evaluator);
 }
 

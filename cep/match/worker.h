@@ -111,7 +111,7 @@ void on_shedding(void *context, const struct shedding *shedding);
 void report_other_limits(struct worker *worker);
 
 /* effects.c */
-void on_match(void *context, const struct match *match);
+void on_match(void *context, const struct match *reported);
 extern const struct broadcast_type action_type;
 void on_action(void *self, const struct broadcast *copy, size_t count);
 void take_change(struct worker *worker, const struct change *change);

@@ -59,9 +59,13 @@ static bool read_item(const struct test_case *test, struct setting item, struct 
     struct setting pair = {.yaml = item.yaml,
                            .name = setting_is_scalar(item) ? setting_string(item) : NULL,
                            .name_span = item.span};
-    if ((!pair.name && !setting_next_pair(item, &(void *){NULL}, &pair)) ||
-        !read_heading(test, pair, heading))
+    struct setting second;
+    void *cursor = NULL;
+    if ((!pair.name && !setting_next_pair(item, &cursor, &pair)) || !read_heading(test, pair, heading))
         return false;
+    if (cursor && setting_next_pair(item, &cursor, &second))
+        setting_fail(second, second.name_span, "this belongs to the item above\nstart its line with a dash");
+    if (heading->time > test->setup.to) setting_fail(pair, pair.name_span, "this is later than `until`");
     *value = pair.node ? setting_json(pair) : json_object();
     return true;
 }
@@ -194,9 +198,15 @@ void test_case_judge(const struct test_case *test, FILE *alerts, GPtrArray *diff
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, alerts) > 0;) {
         json_t *alert = json_loads(line, JSON_ALLOW_NUL, NULL);
-        size_t index = 0;
-        while (index < json_array_size(test->expected) && !fits(alert, json_array_get(test->expected, index)))
-            index++;
+        size_t index = SIZE_MAX,
+               most_said = 0; /* The most particular goes first, which leaves the looser for others. */
+        for (size_t i = 0; i < json_array_size(test->expected); i++) {
+            json_t *wanted = json_array_get(test->expected, i);
+            size_t said = fits(alert, wanted) ? json_dumpb(wanted, NULL, 0, 0) : 0;
+            if (said <= most_said) continue;
+            most_said = said;
+            index = i;
+        }
         if (json_array_remove(test->expected, index)) add_difference(test, differences, "unexpected:", alert);
         json_decref(alert);
     }

@@ -98,6 +98,14 @@ static const char *find_object(struct lines *lines) {
     for (; lines->scanned < lines->bytes.size; lines->scanned++) {
         char c = lines->bytes.data[lines->scanned];
         bool is_between = lines->scanned == lines->start && !lines->skipping;
+        /* No member can start at the margin after a whole value, so the object before has lost its end. */
+        if (c == '{' && objects->depth && !is_between && lines->scanned &&
+            lines->bytes.data[lines->scanned - 1] == '\n' && !strchr("[,:", objects->last)) {
+            objects->depth = 0;
+            return lines->bytes.data + lines->scanned;
+        }
+        if (!is_space(c)) objects->last = c;
+        if (is_between && (c == '[' || c == ']')) objects->in_array = c == '[';
         objects->line_breaks += c == '\n';
         if (is_between && (is_space(c) || (c && strchr("[],\xef\xbb\xbf", c)))) {
             lines->next = ++lines->start;
@@ -130,6 +138,14 @@ enum line_result lines_extend(struct lines *lines, struct text *joined, struct e
         const char *end = find_terminator(lines);
         if (end) return finish_line(lines, (size_t)(end - lines->bytes.data), joined, err);
         lines->scanned = lines->bytes.size;
+        if (lines->at_end && lines->objects.in_array && lines->next == lines->bytes.size) {
+            lines->objects.in_array = false;
+            lines->number = lines->objects.line_breaks + 1;
+            static const char unclosed[1 + JSON_PADDING] =
+                "["; /* To be rejected, as the file is cut short. */
+            *joined = (struct text){unclosed, 1};
+            return LINE_READ;
+        }
         if (lines->at_end)
             return lines->next < lines->bytes.size || lines->skipping
                        ? finish_line(lines, lines->bytes.size, joined, err)

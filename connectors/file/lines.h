@@ -30,7 +30,8 @@ struct lines {
      */
     bool may_be_objects; /* Set it before the first line. */
     struct objects {
-        bool found, quoted, escaped;
+        bool found, quoted, escaped, in_array;
+        char last; /* The latest character that is not white space. */
         size_t depth;
         uint64_t line_breaks;
     } objects;

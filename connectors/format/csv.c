@@ -42,7 +42,8 @@ struct csv_reader *csv_reader_new(const struct schema *schema, const char *const
         reader->fields[slot] = schema_field(schema, slot)->spelling;
     reader->grouped_with_point = compile(reader->arena, "^-?[1-9]\\d{0,2}(,\\d{3})+\\.\\d+$");
     reader->with_comma =
-        compile(reader->arena, "^-?(?![1-9]\\d{0,2},\\d{3}$)(0|[1-9]\\d*|[1-9]\\d{0,2}(\\.\\d{3})+),\\d+$");
+        compile(reader->arena,
+                "^-?(?![1-9]\\d{0,2},\\d{3}$)(0|[1-9]\\d*|[1-9]\\d{0,2}([. \\x{a0}\\x{202f}]\\d{3})+),\\d+$");
     reader->scratch = regex_scratch_new();
     csv_init(&reader->parser, 0);
     csv_set_blk_size(&reader->parser, 65536);
@@ -148,7 +149,8 @@ static struct text without_grouping(struct csv_reader *reader, struct text cell,
         return cell;
     size_t size = 0;
     for (size_t i = 0; i < cell.size; i++) {
-        if (cell.data[i] != (point ? ',' : '.')) digits[size++] = cell.data[i] == ',' ? '.' : cell.data[i];
+        char c = cell.data[i];
+        if (is_digit(c) || c == '-' || c == (point ? '.' : ',')) digits[size++] = c == ',' ? '.' : c;
     }
     return (struct text){digits, size};
 }

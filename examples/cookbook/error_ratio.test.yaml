@@ -17,5 +17,5 @@ tests:
     alerts:
       - 11m15ms error_ratio
       - 15m4ms error_ratio: {kind: resolved, message: "cart: 20 of 320 requests failed"}
-      - 15m1s error_ratio: error_ratio
+      - 15m4ms1ns error_ratio: error_ratio
       - 20m49s error_ratio: {kind: resolved}

@@ -20,11 +20,13 @@ tests:
     alerts:
       - 2m missing_heartbeat: pump2 at south is silent
       - 7m missing_heartbeat: pump3 at east is silent
-  - name: disabling the rule resolves its incidents
-    until: 4m
+  - name: disabling the rule resolves its incidents, and enabling it expects every device anew
+    until: 6m
     events:
-      - 0s heartbeats x4 every 1m: {device: pump1}
+      - 0s heartbeats x7 every 1m: {device: pump1}
       - 3m update: {op: disable, rule: missing_heartbeat}
+      - 4m update: {op: enable, rule: missing_heartbeat}
     alerts:
       - 2m missing_heartbeat: pump2 at south is silent
       - 3m missing_heartbeat: {kind: resolved, message: pump2 at south is silent}
+      - 6m missing_heartbeat: pump2 at south is silent

@@ -35,7 +35,7 @@ static struct text unquote(struct evaluator *evaluator, struct text json) {
             *to++ = (char)((g_ascii_xdigit_value(at[3]) * 16 + g_ascii_xdigit_value(at[4])) & 0x7F);
             at += 4;
         } else {
-            const char *known = memchr(written, *at, strlen(written));
+            const char *known = *at ? strchr(written, *at) : NULL;
             *to++ = known ? meant[known - written] : *at;
         }
     }

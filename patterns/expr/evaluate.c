@@ -126,6 +126,15 @@ static bool compare(struct evaluator *evaluator, const struct expr *expr) {
     return expr->op & order;
 }
 
+static struct value compute(struct evaluator *evaluator, const struct expr *expr) {
+    struct value values[] = {operand(evaluator, expr->operands[0]), operand(evaluator, expr->operands[1])};
+    struct value result = arithmetic((char)expr->op, values[0], values[1]);
+    for (size_t i = 0; i < COUNT_OF(values) && result.type == VALUE_NULL; i++) {
+        if (!number_from(&values[i])) note_mismatch(evaluator, expr->operands[i], values[i]);
+    }
+    return result;
+}
+
 static bool is_in(struct evaluator *evaluator, const struct expr *expr) {
     struct value subject = operand(evaluator, expr->operands[0]);
     if (subject.type == VALUE_NULL) return false;
@@ -186,9 +195,7 @@ struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
     case EXPR_PREVIOUS:
         return evaluator->trail ? event_get(evaluator->trail->event, expr->slot) : value_null();
     case EXPR_CALL: return expr->function->call(evaluator, expr);
-    case EXPR_ARITHMETIC:
-        return arithmetic((char)expr->op, operand(evaluator, expr->operands[0]),
-                          operand(evaluator, expr->operands[1]));
+    case EXPR_ARITHMETIC: return compute(evaluator, expr);
     default: return value_of(VALUE_BOOL, evaluate_condition(evaluator, expr));
     }
 }

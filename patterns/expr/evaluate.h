@@ -33,8 +33,7 @@ struct evaluator {
     struct buffer text;
     struct regex_scratch *regex;
     uint64_t regexes_given_up; /* They count as not matching. */
-    char mismatch[160]; /* Empty, or the first field that was asked to be above or below a number, and is
-                           text. */
+    char mismatch[160];        /* Empty, or the first field that was used as a number, and is text. */
 };
 
 void evaluator_init(struct evaluator *evaluator);

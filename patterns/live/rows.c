@@ -243,7 +243,7 @@ static size_t tidy_key(struct table *kept, struct table_slot slot, const struct 
         current->older = NULL;
     }
     bool needless =
-        current == newest &&
+        current && current == newest &&
         (current->stamp.order < edition->stamp.order ||
          (!current->row.cells_size && !find_row(&edition->by_key, key_of(&current->row), slot.hash)));
     if (needless) {

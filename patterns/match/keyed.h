@@ -121,7 +121,7 @@ static inline void trace(const struct workspace *work, const struct keyed *keyed
     if (__builtin_expect(!tracer, 1) || tracer->rule != keyed_rule(keyed)->variable ||
         !text_equal(tracer->key, (struct text){keyed->key, keyed->key_size}))
         return;
-    tracer->handle(tracer->context, work->evaluator, kind, trail, step);
+    tracer->handle(tracer->context, keyed_rule(keyed), work->evaluator, kind, trail, step);
 }
 
 /* watch.c */

@@ -172,7 +172,8 @@ static void inspect_ways(const struct matcher *matcher, const struct rule *rule,
     evaluator->registers = partial->registers;
     for (uint32_t i = 0; i < state->way_count; i++) {
         if ((partial->open >> i & 1) && state->ways[i].kind < WAY_SILENCE)
-            tracer->handle(tracer->context, evaluator, TRACE_WAITING, partial->trail, state->ways[i].step);
+            tracer->handle(tracer->context, rule, evaluator, TRACE_WAITING, partial->trail,
+                           state->ways[i].step);
     }
 }
 
@@ -189,7 +190,7 @@ void matcher_inspect(struct matcher *matcher) {
             inspect_ways(matcher, rule, keyed_partial(keyed, i));
         struct partial *blank = alloc_zeroed(1, partial_size(rule));
         blank->open = UINT64_MAX;
-        inspect_ways(matcher, rule, blank);
+        if (!instance->member.retiring) inspect_ways(matcher, rule, blank);
         free(blank);
     }
 }

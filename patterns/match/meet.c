@@ -156,6 +156,7 @@ event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gate
     keyed->tick++;
     if (keyed->wants & gates) meet_started(&meeting);
     if (keyed->instance->starters & gates) meet_empty(&meeting);
+    INVARIANT(partial_size(keyed_rule(keyed)));
     keyed_append(&work->pool, keyed, work->made.data, work->made.size / partial_size(keyed_rule(keyed)));
     return meeting.earliest_deadline;
 }

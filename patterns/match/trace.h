@@ -15,9 +15,9 @@ enum trace_kind {
     TRACE_WAITING, /* From matcher_inspect(): the trail, NULL for a new attempt, has an open way to `step`. */
 };
 
-/* The evaluator is pointed at what the matcher sees. */
-typedef void trace_handler(void *context, struct evaluator *evaluator, enum trace_kind kind,
-                           const struct trail *trail, uint32_t step);
+/* `rule` is the version at hand. The evaluator is pointed at what the matcher sees. */
+typedef void trace_handler(void *context, const struct rule *rule, struct evaluator *evaluator,
+                           enum trace_kind kind, const struct trail *trail, uint32_t step);
 
 struct tracer {
     const struct variable *rule;

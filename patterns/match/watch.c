@@ -71,6 +71,21 @@ void watch_report(struct workspace *work, const struct keyed *keyed, struct matc
     if (rule->resolves) watch_keep_incident(&work->pool, watch, buffer_text(&work->memo));
 }
 
+/* The newer version may have been waiting to open the incident itself. */
+static void wake_newer_version(struct matcher *matcher, const struct keyed *keyed) {
+    const struct member *older = &keyed->instance->member;
+    for (size_t slot = 0; older->retiring && slot < matcher->slot_count; slot++) {
+        const struct instance *newer = matcher->instances[slot];
+        if (!newer || newer->member.retiring || newer->member.rule->variable != older->rule->variable ||
+            newer->member.level != older->level)
+            continue;
+        struct keyed *same = find_key(newer, (struct text){keyed->key, keyed->key_size}, keyed->hash);
+        if (same && same->watch)
+            timers_set(&matcher->deadlines[older->level], &same->deadline,
+                       time_min(keyed_deadline(same), matcher->work.evaluator->now + 1));
+    }
+}
+
 void watch_resolve(struct workspace *work, const struct keyed *keyed, bool is_read) {
     struct watch *watch = keyed->watch;
     if (!watch || !watch->incident.size) return;
@@ -80,6 +95,7 @@ void watch_resolve(struct workspace *work, const struct keyed *keyed, bool is_re
     match.memo = &(struct buffer){(char *)watch->incident.data, watch->incident.size, 0};
     work->handler(work->context, &match);
     watch_keep_incident(&work->pool, watch, (struct text){0});
+    if (is_read) wake_newer_version((struct matcher *)work, keyed);
 }
 
 static void alert(struct workspace *work, const struct keyed *keyed) {
@@ -123,6 +139,8 @@ static void check(struct workspace *work, struct keyed *keyed, bool has_changed)
     if (watch->has_alerted || time_add(watch->true_since, rule->when_for) > evaluator->now ||
         is_open_in_older_version((struct matcher *)work, keyed))
         return;
+    /* Otherwise `resolved` would be the last word on a condition that lasts. */
+    if (rule->resolves && evaluator->now < watch->quiet_until) return;
     watch->has_alerted = true;
     alert(work, keyed);
 }
@@ -146,7 +164,7 @@ void watch_expire(struct workspace *work, struct keyed *keyed) {
     if (window) window_expire(&work->pool, window, time_add(now, -keyed_rule(keyed)->syntax->window));
     bool has_changed = window && (window->entries.count != before ||
                                   (window->full_at <= now && window->full_at > keyed->watch->checked_at));
-    check(work, keyed, has_changed && keyed_rule(keyed)->syntax->when);
+    check(work, keyed, has_changed);
 }
 
 static event_time if_ahead(const struct watch *watch, event_time time) {

@@ -96,7 +96,7 @@ void running_add(struct running *running, struct pool *pool, uint64_t number, st
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
     if (is_summed(running) ? !is_number
-        : is_extreme       ? !is_number && value.type != VALUE_STRING
+        : is_extreme       ? !is_number && (value.type < VALUE_TIME || value.type > VALUE_STRING)
                            : value.type == VALUE_NULL && kind != AGGREGATE_FIRST && kind != AGGREGATE_LAST)
         return;
     while (is_extreme && running->items.count &&

@@ -45,6 +45,37 @@ load common
     says '`severity` is "medium"'
 }
 
+@test "explain follows a rule through a new version" {
+    echo 'rule r { when v > 100 }' >r.cep
+    echo '{"op":"put","at":1,"source":"rule r { match x then y then z where v == 7 within 1h }"}' >c.jsonl
+    run -0 "$WEIR" explain r.cep --control c.jsonl -i - <<<"$(printf '{"ts":%s,"v":1}\n' 1 2 3 4)"
+    says 'when: `v > 100` is false'
+    says 'z: `v == 7` is false'
+}
+
+@test "a test that could show nothing does not pass" {
+    echo 'rule r { from auth match e }' >r.cep
+    printf 'rules: r.cep\ntests: [{name: t, events: [0s atuh: {}], alerts: []}]' >a.test.yaml
+    run -1 "$WEIR" test .
+    says 'no rule reads the stream `atuh`'
+    printf 'rules: r.cep\ntests: [{name: t, events: [{0s auth: {}, 5s auth: {}}], alerts: []}]' >a.test.yaml
+    run -2 "$WEIR" test .
+    says "start its line with a dash"
+}
+
+@test "a match rule's incident resolves when its window empties" {
+    echo 'rule r { window 9s match e resolve when count() == 0 alert "{max(time())}" }' >r.cep
+    messages r.cep --drain -i - <<<'{"ts":1}'
+    [ "$output" = 1970-01-01T00:00:01.000Z,1970-01-01T00:00:01.000Z ]
+}
+
+@test "laid-out JSON that is damaged costs one object, and says so" {
+    messages each.cep -i - <<<$'{\n  "ts": 1\n{\n  "ts": 2, "n": 2\n}'
+    [ "$status:$output" = 3:2 ]
+    messages each.cep -i - <<<'[{"ts":1,"n":1},'
+    [ "$status:$output" = 3:1 ]
+}
+
 @test "packed files, arrays and laid-out objects give the clean file's alerts" {
     printf '{"ts":1,"n":"}\\""}\n{"ts":2,"n":[{"a":2}]}\n' >e.jsonl
     "$WEIR" replay each.cep -i e.jsonl >clean

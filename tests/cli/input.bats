@@ -40,9 +40,9 @@ load common
 
 @test "a spreadsheet's numbers are numbers, and what is ambiguous is pointed out" {
     echo 'rule r { match e where n > 1 alert "{n}" }' >r.cep
-    printf 'ts;n\n46027,1;1,5\n46027,2;1.499,5\n46027,3;1,499.25\n46027,4;1,499\n' >e.csv
+    printf 'ts;n\n46027,1;1,5\n46027,2;1.499,5\n46027,3;1,499.25\n46027,4;1,499\n46027,5;2 000,5\n' >e.csv
     messages r.cep -i e.csv
-    [ "$status:$output" = 0:1.5,1499.5,1499.25 ]
+    [ "$status:$output" = 0:1.5,1499.5,1499.25,2000.5 ]
     says "look like a spreadsheet's day numbers"
     says '`n` holds the text "1,499"'
 }

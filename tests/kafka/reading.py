@@ -4,9 +4,10 @@ import json
 import random
 import time
 
-import docs
 from rig import Service, wait_for
 from support import ROOT, replay
+
+import docs
 
 EACH = 'rule each { match e alert "{n}" }'
 

@@ -54,7 +54,7 @@ class Key:
                 if self.incident:
                     self.alerts[rule.name, self.key, now, "resolved", *self.incident, 0] += 1
                 self.since, self.alerted, self.incident = None, False, None
-        if self.since is not None and not self.alerted and now >= self.since + rule.patience:
+        if self.since is not None and not self.alerted and now >= max(self.since + rule.patience, self.quiet * rule.resolves):
             self.alerted, fields = True, (value, max((event["v"] for event in self.window), default=None))
             if now < self.quiet:
                 self.held += 1
