@@ -70,6 +70,7 @@ static bool add_channel(struct job *job, const struct edge *edge, struct task *s
     struct input *input = arena_alloc(job->arena, sizeof *input);
     input->feedback = lane->feedback = edge->to <= edge->from;
     input->watermark = TIME_MIN;
+    lane->batch_bytes = batch_bytes_for(receiver->parallelism);
     lane->watermark = input->feedback || edge->kind == EDGE_CONTROL ? TIME_MAX : TIME_MIN;
     receiver->inputs =
         arena_extend(job->arena, receiver->inputs, receiver->input_count, sizeof(struct input *));

@@ -1,6 +1,7 @@
 #include "base/containers/table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/invariant.h"
 #include "base/memory/alloc.h"
@@ -20,7 +21,8 @@ static void place(struct table *table, struct table_slot slot) {
 
 static void resize(struct table *table, size_t capacity) {
     struct table old = *table;
-    table->slots = alloc_zeroed(capacity, sizeof *table->slots);
+    table->slots =
+        memset(alloc_scattered(capacity * sizeof *table->slots), 0, capacity * sizeof *table->slots);
     table->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].item) place(table, old.slots[i]);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void alloc_exhausted(size_t size) {
     fprintf(stderr, "weir: out of memory: could not allocate %zu bytes\n", size);
@@ -20,6 +21,13 @@ void *alloc_bytes(size_t size) {
 
 void *alloc_zeroed(size_t count, size_t item_size) {
     return checked(calloc(count ? count : 1, item_size ? item_size : 1), count, item_size);
+}
+
+void *alloc_scattered(size_t size) {
+    if (size < HUGE_PAGE_BYTES || size % HUGE_PAGE_BYTES) return alloc_bytes(size);
+    void *memory = checked(aligned_alloc(HUGE_PAGE_BYTES, size), 1, size);
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
 }
 
 char *alloc_string(const char *string) {

@@ -7,6 +7,10 @@
 _Noreturn void alloc_exhausted(size_t size);
 void *alloc_bytes(size_t size) __attribute__((returns_nonnull));
 void *alloc_zeroed(size_t count, size_t item_size) __attribute__((returns_nonnull));
+/* For memory that is read at random: from HUGE_PAGE_BYTES on it asks for huge pages, which spare most TLB
+ * misses. */
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+void *alloc_scattered(size_t size) __attribute__((returns_nonnull));
 char *alloc_string(const char *string) __attribute__((returns_nonnull));
 void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     __attribute__((returns_nonnull));

@@ -26,12 +26,13 @@ static size_t class_bytes(size_t class) {
 
 static void *carve(struct pool *pool, size_t bytes) {
     if (pool->fresh_bytes < bytes) {
-        struct pool_link *slab = alloc_bytes(SLAB_BYTES);
+        size_t size = pool->slab_bytes < HUGE_PAGE_BYTES ? SLAB_BYTES : HUGE_PAGE_BYTES;
+        struct pool_link *slab = alloc_scattered(size);
         slab->next = pool->slabs;
         pool->slabs = slab;
-        pool->slab_bytes += SLAB_BYTES;
+        pool->slab_bytes += size;
         pool->fresh = (char *)slab + SLAB_HEADER_BYTES;
-        pool->fresh_bytes = SLAB_BYTES - SLAB_HEADER_BYTES;
+        pool->fresh_bytes = size - SLAB_HEADER_BYTES;
     }
     void *block = pool->fresh;
     pool->fresh += bytes;

@@ -70,12 +70,30 @@ static bool next_pulled(struct text *rest, event_time limit, struct record *reco
     return true;
 }
 
+static void feed_group(struct worker *worker, uint32_t level, const struct record *records, size_t count) {
+    const struct route *routes[PREFETCHED_MAX];
+    uint32_t index = stage_index(worker->stage), parallelism = stage_parallelism(worker->stage);
+    size_t route_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct routed *routed = records[i].data;
+        for (size_t j = 0; j < routed->route_count && route_count < PREFETCHED_MAX; j++) {
+            routes[route_count] = &routed->routes[j];
+            route_count += key_owner(routed->routes[j].key_hash, parallelism) == index;
+        }
+    }
+    matcher_prefetch(worker->matcher, routes, route_count);
+    for (size_t i = 0; i < count; i++) feed(worker, level, records[i].data);
+}
+
 /* In a round, every event before the bound has been pulled. */
 static void feed_events(struct worker *worker, uint32_t level, struct text *pulled, event_time limit) {
-    struct record record;
-    while (next_pulled(pulled, limit, &record)) feed(worker, level, record.data);
-    for (const struct record *next; (next = sorter_next(worker->waiting, limit));)
-        feed(worker, level, next->data);
+    struct record group[SORTER_GROUP];
+    const struct record *records = NULL;
+    for (size_t count = SORTER_GROUP; count == SORTER_GROUP; feed_group(worker, level, group, count)) {
+        for (count = 0; count < SORTER_GROUP && next_pulled(pulled, limit, &group[count]);) count++;
+    }
+    for (size_t count; (count = sorter_next_group(worker->waiting, limit, &records));)
+        feed_group(worker, level, records, count);
 }
 
 static void attend(struct worker *worker, uint32_t level, const struct record *item) {

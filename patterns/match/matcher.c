@@ -7,6 +7,8 @@
 #include "patterns/live/values.h"
 #include "patterns/match/keyed.h"
 
+enum { PREFETCHED_BYTES_MAX = 1024, PREFETCHED_TRAILS_MAX = 16 };
+
 struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context) {
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
     *matcher = (struct matcher){.work = {.evaluator = evaluator, .handler = handler, .context = context},
@@ -143,6 +145,45 @@ void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *e
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
     if (work->pool.bytes_taken > matcher->limits.bytes) shed_for_memory(matcher);
+}
+
+static void prefetch_lines(const void *start, size_t bytes) {
+    for (size_t at = 0; at < bytes && at < PREFETCHED_BYTES_MAX; at += 64)
+        __builtin_prefetch((const char *)start + at);
+}
+
+void matcher_prefetch(const struct matcher *matcher, const struct route *const *routes, size_t count) {
+    const struct table *tables[PREFETCHED_MAX];
+    const struct keyed *keys[PREFETCHED_MAX];
+    size_t found = 0;
+    INVARIANT(count <= PREFETCHED_MAX);
+    for (size_t i = 0; i < count; i++) {
+        const struct instance *instance =
+            routes[i]->slot < matcher->slot_count ? matcher->instances[routes[i]->slot] : NULL;
+        tables[i] = instance && instance->keys.count ? &instance->keys : NULL;
+        if (tables[i]) __builtin_prefetch(&tables[i]->slots[table_first(tables[i], routes[i]->key_hash)]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!tables[i] || !(keys[found] = table_next(tables[i], routes[i]->key_hash,
+                                                     &(size_t){table_first(tables[i], routes[i]->key_hash)})))
+            continue;
+        prefetch_lines(keys[found++], sizeof(struct keyed) + 32);
+    }
+    for (size_t i = 0; i < found; i++) {
+        if (keys[i]->count)
+            prefetch_lines(keyed_partial(keys[i], 0), keys[i]->count * partial_size(keyed_rule(keys[i])));
+    }
+    for (size_t i = 0; i < found; i++) {
+        for (size_t j = 0; j < keys[i]->count && j < PREFETCHED_TRAILS_MAX; j++)
+            __builtin_prefetch(keyed_partial(keys[i], j)->trail);
+    }
+    for (size_t i = 0; i < found; i++) {
+        for (size_t j = 0; j < keys[i]->count && j < PREFETCHED_TRAILS_MAX; j++) {
+            const struct trail *trail = keyed_partial(keys[i], j)->trail;
+            __builtin_prefetch(&trail->event->size);
+            __builtin_prefetch(trail->earlier);
+        }
+    }
 }
 
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,

@@ -80,6 +80,9 @@ void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
  * Events must come in order. The event is copied if it is kept. */
 void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
                   const struct routes *routes);
+/* A key's state is a chain of cache misses. This starts those of several routes at once, link by link. */
+enum { PREFETCHED_MAX = 128 };
+void matcher_prefetch(const struct matcher *matcher, const struct route *const *routes, size_t count);
 /* Starts a key that the member does not have, at the event's time. For a pattern the event is a first step's.
  */
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,

@@ -1,6 +1,6 @@
 #include "patterns/route/plan.h"
 
-#include <glib.h>
+#include <math.h>
 
 #include "base/containers/hash.h"
 #include "base/data/number.h"
@@ -74,16 +74,21 @@ static void release_table(void *table) {
     table_fini(table);
 }
 
+/* For the field that the test starts with. */
+static struct field_index *index_for(struct arena *arena, struct stream_gates *stream,
+                                     const struct expr *test) {
+    struct field_index *index = stream->indexes;
+    while (index && index->slot != test->operands[0]->slot) index = index->next;
+    if (index) return index;
+    index = arena_alloc(arena, sizeof *index);
+    *index = (struct field_index){.slot = test->operands[0]->slot, .next = stream->indexes};
+    arena_own(arena, &index->buckets, release_table);
+    return stream->indexes = index;
+}
+
 static struct gate **indexed_list(struct arena *arena, struct stream_gates *stream,
                                   const struct expr *equality) {
-    struct field_index *index = stream->indexes;
-    while (index && index->slot != equality->operands[0]->slot) index = index->next;
-    if (!index) {
-        index = arena_alloc(arena, sizeof *index);
-        *index = (struct field_index){.slot = equality->operands[0]->slot, .next = stream->indexes};
-        arena_own(arena, &index->buckets, release_table);
-        stream->indexes = index;
-    }
+    struct field_index *index = index_for(arena, stream, equality);
     struct text text = value_text(equality->operands[1]->value);
     struct bucket *bucket = field_index_find(index, text);
     if (!bucket) {
@@ -94,15 +99,60 @@ static struct gate **indexed_list(struct arena *arena, struct stream_gates *stre
     return &bucket->gates;
 }
 
-/* Files the gate under its first equality, which the look-up then makes it needless to test. */
-static void file_gate(struct arena *arena, struct stream_gates *stream, struct gate *gate) {
-    struct gate **list = &stream->unindexed;
+static bool has_field_and_constant(const struct expr *test) {
+    return test->count == 2 && test->operands[0]->kind == EXPR_FIELD &&
+           test->operands[1]->kind == EXPR_CONSTANT;
+}
+
+static bool file_by_text(struct arena *arena, struct stream_gates *stream, const struct gate *gate,
+                         const struct expr *test) {
+    if (test->kind < EXPR_CONTAINS || test->kind > EXPR_ENDS_WITH || !has_field_and_constant(test))
+        return false;
+    struct value literal = test->operands[1]->value;
+    if (literal.type != VALUE_STRING || literal.size < GRAM_BYTES) return false;
+    struct field_index *index = index_for(arena, stream, test);
+    if (!index->grams) {
+        index->grams = arena_alloc(arena, sizeof *index->grams);
+        arena_own(arena, &index->grams->by_hash, release_table);
+    }
+    grams_add(index->grams, arena, value_text(literal), gate);
+    return true;
+}
+
+static bool is_bound(const struct expr *test) {
+    return test->kind == EXPR_COMPARE && !(test->op & ORDER_DIFFERENT) && has_field_and_constant(test) &&
+           value_is_number(test->operands[1]->value);
+}
+
+/* The band includes both its ends, so rounding to doubles leaves out no number that passes. */
+static bool file_by_bounds(struct arena *arena, struct stream_gates *stream, const struct gate *gate,
+                           const struct expr *test) {
+    if (!is_bound(test)) return false;
+    struct band band = {-INFINITY, INFINITY, 0, gate};
     for (size_t i = 0; i < gate->test_count; i++) {
+        const struct expr *other = gate->tests[i]->expr;
+        if (!is_bound(other) || other->operands[0]->slot != test->operands[0]->slot) continue;
+        if (!(other->op & ORDER_LESS)) band.low = fmax(band.low, number_real(other->operands[1]->value));
+        if (!(other->op & ORDER_GREATER)) band.high = fmin(band.high, number_real(other->operands[1]->value));
+    }
+    bands_add(&index_for(arena, stream, test)->bands, arena, band);
+    return true;
+}
+
+/* An equality is best, and the look-up then makes it needless to test. */
+static void file_gate(struct arena *arena, struct stream_gates *stream, struct gate *gate) {
+    struct gate **list = NULL;
+    for (size_t i = 0; i < gate->test_count && !list; i++) {
         if (!is_indexable(gate->tests[i]->expr)) continue;
         list = indexed_list(arena, stream, gate->tests[i]->expr);
         memmove(gate->tests + i, gate->tests + i + 1, (--gate->test_count - i) * sizeof(struct test *));
-        break;
     }
+    for (size_t i = 0; i < gate->test_count && !list; i++) {
+        if (file_by_text(arena, stream, gate, gate->tests[i]->expr) ||
+            file_by_bounds(arena, stream, gate, gate->tests[i]->expr))
+            return;
+    }
+    if (!list) list = &stream->unindexed;
     gate->next = *list;
     *list = gate;
 }
@@ -155,6 +205,10 @@ const struct route_plan *route_plan_new(const struct member *members, size_t cou
                                 .targets = arena_alloc(arena, count * sizeof *plan->targets)};
     struct builder builder = {.plan = plan, .arena = arena, .scratch = arena_new()};
     for (size_t i = 0; i < count; i++) add_member(&builder, &members[i], streams);
+    for (uint32_t i = 0; i < streams.count; i++) {
+        for (struct field_index *index = plan->streams[i].indexes; index; index = index->next)
+            bands_sort(&index->bands);
+    }
     table_fini(&builder.shared);
     buffer_fini(&builder.name);
     arena_free(builder.scratch);

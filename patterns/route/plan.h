@@ -1,13 +1,15 @@
 /* Which events each rule has a use for, arranged to be tested quickly. It is immutable, so tasks share it.
  *
  * A gate is a list of tests that must all hold. Tests, gates and keys that are written alike are shared
- * between rules. A gate that needs a field to equal some text is found by that text's hash, so it costs
- * nothing for other events. */
+ * between rules. A gate that needs a field to equal some text is found by that text's hash, one that needs it
+ * to contain some text by one scan of the field, and one that bounds it by a binary search. So most gates
+ * cost nothing for most events. */
 #ifndef WEIR_PATTERNS_ROUTE_PLAN_H
 #define WEIR_PATTERNS_ROUTE_PLAN_H
 
 #include "base/containers/table.h"
 #include "patterns/live/roster.h"
+#include "patterns/route/sieve.h"
 
 struct test {
     const struct expr *expr;
@@ -47,6 +49,8 @@ struct bucket {
 struct field_index {
     uint32_t slot;
     struct table buckets;
+    struct bands bands;
+    struct grams *grams; /* May be NULL. */
     struct field_index *next;
 };
 

@@ -1,6 +1,7 @@
 #include "patterns/route/router.h"
 
 #include "base/containers/hash.h"
+#include "base/data/number.h"
 #include "patterns/route/key.h"
 
 /* In the structures below, a result is that of the current event if `stamp` is the router's. */
@@ -81,6 +82,39 @@ static void try_gates(struct router *router, const struct gate *gate) {
     }
 }
 
+static void try_grams(struct router *router, const struct grams *grams, struct text text) {
+    for (size_t start = 0; start + GRAM_BYTES <= text.size; start++) {
+        uint64_t hash = gram_hash(text.data + start);
+        if (!(grams->filter[gram_bit(hash) / 8] >> gram_bit(hash) % 8 & 1)) continue;
+        const struct gram *gram = NULL;
+        for (size_t at = table_first(&grams->by_hash, hash); (gram = table_next(&grams->by_hash, hash, &at));)
+            try_gates(router, gram->gate);
+    }
+}
+
+/* A text that is no number is tried on one gate all the same, so that the evaluator notices it. */
+static void try_bands(struct router *router, const struct bands *bands, struct value value) {
+    if (!number_from(&value)) {
+        if (value.type == VALUE_STRING) try_gates(router, bands->items->gate);
+        return;
+    }
+    double number = number_real(value);
+    for (size_t i = bands_up_to(bands, number); i-- && bands->items[i].highest >= number;) {
+        if (bands->items[i].high >= number) try_gates(router, bands->items[i].gate);
+    }
+}
+
+static void try_index(struct router *router, const struct field_index *index, struct value value) {
+    char digits[NUMBER_TEXT_BYTES];
+    const struct bucket *bucket = value.type == VALUE_STRING && index->buckets.count
+                                      ? field_index_find(index, value_text(value))
+                                      : NULL;
+    if (bucket) try_gates(router, bucket->gates);
+    if (index->bands.count) try_bands(router, &index->bands, value);
+    if (index->grams && value.type == VALUE_STRING) try_grams(router, index->grams, value_text(value));
+    if (index->grams && value_is_number(value)) try_grams(router, index->grams, number_format(value, digits));
+}
+
 static const struct key_result *key_for(struct router *router, const struct keying *keying) {
     struct key_result *key = &router->keyings[keying->number];
     if (key->stamp == router->stamp) return key;
@@ -98,12 +132,8 @@ struct routes router_route(struct router *router, const struct decoded *event) {
     router->stamp++;
     router->route_count = router->key_count = router->keys.size = 0;
     router->evaluator->decoded = event;
-    for (const struct field_index *index = stream->indexes; index; index = index->next) {
-        struct value value = event->slots[index->slot];
-        const struct bucket *bucket =
-            value.type == VALUE_STRING ? field_index_find(index, value_text(value)) : NULL;
-        if (bucket) try_gates(router, bucket->gates);
-    }
+    for (const struct field_index *index = stream->indexes; index; index = index->next)
+        try_index(router, index, event->slots[index->slot]);
     try_gates(router, stream->unindexed);
 
     struct routes routes = {.items = router->routes, .key_hashes = router->key_hashes};

@@ -9,7 +9,14 @@
 #include "base/text/buffer.h"
 #include "streams/record.h"
 
-enum { BATCH_BYTES = 64 * 1024 };
+/* Each batch wakes a thread, so large ones are cheaper. With many receivers they are smaller, to bound
+ * memory. */
+enum { BATCH_BYTES = 256 * 1024, BATCH_BYTES_MIN = 32 * 1024 };
+
+static inline size_t batch_bytes_for(uint32_t receivers) {
+    size_t share = receivers > 2 ? 2 * BATCH_BYTES / receivers : BATCH_BYTES;
+    return share > BATCH_BYTES_MIN ? share : BATCH_BYTES_MIN;
+}
 
 enum item_type { ITEM_RECORD, ITEM_WATERMARK, ITEM_BROADCAST, ITEM_BARRIER, ITEM_END, ITEM_TYPES };
 

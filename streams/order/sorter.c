@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/memory/alloc.h"
 #include "base/memory/pool.h"
 #include "streams/order/heap.h"
 #include "streams/order/run.h"
 
 /* So many runs of one level are merged into one of the next. */
-enum { RUNS_MERGED = 32, SLACK_BYTES = 1 << 20 };
+enum { RUNS_MERGED = 32, SLACK_BYTES = HUGE_PAGE_BYTES };
 
 struct sorter {
     struct pool pool;
@@ -16,7 +17,8 @@ struct sorter {
     size_t recent_bytes; /* The highest that `bytes` has been of late. It fades with each record. */
     struct run **runs;   /* Their levels never rise. */
     size_t run_count, run_capacity;
-    struct record yielded; /* Its data is the pool's. */
+    struct record yielded[SORTER_GROUP]; /* Their data is the pool's. */
+    size_t yielded_count;
     bool failed;
     struct error failure;
 };
@@ -43,7 +45,7 @@ static void forget(struct sorter *sorter, struct record *record) {
 
 void sorter_free(struct sorter *sorter) {
     if (!sorter) return;
-    forget(sorter, &sorter->yielded);
+    while (sorter->yielded_count) forget(sorter, &sorter->yielded[--sorter->yielded_count]);
     for (size_t i = 0; i < sorter->heap.count; i++) forget(sorter, &sorter->heap.items[i]);
     for (size_t i = 0; i < sorter->run_count; i++) run_free(sorter->runs[i]);
     free(sorter->runs);
@@ -126,26 +128,41 @@ static void compact(struct sorter *sorter) {
     pool_fini(&old);
 }
 
-const struct record *sorter_next(struct sorter *sorter, event_time limit) {
-    forget(sorter, &sorter->yielded);
-    if (sorter->pool.slab_bytes > 4 * sorter->bytes + SLACK_BYTES &&
-        sorter->pool.slab_bytes > 2 * sorter->recent_bytes)
-        compact(sorter);
-    if (sorter->failed) return NULL;
+static bool take_earliest(struct sorter *sorter, event_time limit, struct record *record) {
     const struct record *in_memory = sorter->heap.count ? sorter->heap.items : NULL;
     if (sorter->run_count) {
         size_t index = earliest_run(sorter, 0);
         const struct record *on_disk = &sorter->runs[index]->head;
         if (on_disk->time < limit && (!in_memory || record_precedes(on_disk, in_memory))) {
-            sorter->yielded = copy_of(sorter, on_disk);
+            *record = copy_of(sorter, on_disk);
             sorter->failed = !advance_run(sorter, index);
-            return &sorter->yielded;
+            return true;
         }
     }
-    if (!in_memory || in_memory->time >= limit) return NULL;
-    sorter->yielded = record_heap_pop(&sorter->heap);
-    if (sorter->heap.count) __builtin_prefetch(sorter->heap.items->data);
-    return &sorter->yielded;
+    if (!in_memory || in_memory->time >= limit) return false;
+    *record = record_heap_pop(&sorter->heap);
+    __builtin_prefetch(record->data);
+    return true;
+}
+
+static size_t take(struct sorter *sorter, event_time limit, size_t most) {
+    while (sorter->yielded_count) forget(sorter, &sorter->yielded[--sorter->yielded_count]);
+    if (sorter->pool.slab_bytes > 4 * sorter->bytes + SLACK_BYTES &&
+        sorter->pool.slab_bytes > 2 * sorter->recent_bytes + SLACK_BYTES)
+        compact(sorter);
+    while (sorter->yielded_count < most && !sorter->failed &&
+           take_earliest(sorter, limit, &sorter->yielded[sorter->yielded_count]))
+        sorter->yielded_count++;
+    return sorter->yielded_count;
+}
+
+const struct record *sorter_next(struct sorter *sorter, event_time limit) {
+    return take(sorter, limit, 1) ? sorter->yielded : NULL;
+}
+
+size_t sorter_next_group(struct sorter *sorter, event_time limit, const struct record **records) {
+    *records = sorter->yielded;
+    return take(sorter, limit, SORTER_GROUP);
 }
 
 void sorter_visit(struct sorter *sorter, void (*visit)(void *context, const struct record *record),

@@ -17,6 +17,9 @@ void sorter_add(struct sorter *sorter, const struct record *record);
 /* The earliest record if its time is before `limit`, or NULL. It lasts until the next call of this function.
  */
 const struct record *sorter_next(struct sorter *sorter, event_time limit);
+/* The same for up to SORTER_GROUP records, which last until the next call of either. Returns their number. */
+enum { SORTER_GROUP = 32 };
+size_t sorter_next_group(struct sorter *sorter, event_time limit, const struct record **records);
 /* Every record that it holds, in no order. */
 void sorter_visit(struct sorter *sorter, void (*visit)(void *context, const struct record *record),
                   void *context);

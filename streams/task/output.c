@@ -55,7 +55,7 @@ static void send_or_wait(struct task *task, struct lane *lane) {
 
 void output_add(struct task *task, struct lane *lane, enum item_type type, const struct record *record) {
     batch_add(&lane->elements, type, record);
-    if (lane->elements.size >= BATCH_BYTES) send_or_wait(task, lane);
+    if (lane->elements.size >= lane->batch_bytes) send_or_wait(task, lane);
 }
 
 event_time output_flush(struct task *task, bool idle) {

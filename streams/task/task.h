@@ -54,6 +54,7 @@ struct inbox {
 struct lane {
     struct channel_end end;
     struct buffer elements;
+    size_t batch_bytes;
     nng_msg *unsent;      /* A sealed batch that the channel has had no room for. */
     event_time watermark; /* The last that was put in a batch; TIME_MAX in a lane that carries none. */
     bool feedback;

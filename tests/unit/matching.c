@@ -95,11 +95,24 @@ static void greedy_binds_a_step_and_not_its_group(void **state) {
     check(rows, COUNT_OF(rows));
 }
 
+static void indexed_conditions_miss_nothing(void **state) {
+    (void)state;
+    static const struct row rows[] = {
+        {"a where v >= 3 and v < 5", "a1:2 a2:3 a3:4 a4:5", "a2 @2; a3 @3"},
+        {"a where v > 3 then b where v <= 1 and v > -1", "a1:3 a2:4 b1:-1 b2:1", "a2 b2 @4"},
+        {"a where v == 9007199254740993", "a1:9007199254740992 a2:9007199254740993", "a2 @2"},
+        {"a where v contains \"2345\" then b where v endswith \"0000\"",
+         "a1:2346 a2:123456 b1:100001 b2:10000", "a2 b2 @4"},
+    };
+    check(rows, COUNT_OF(rows));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(differs_from_flink_on_purpose),
         cmocka_unit_test(an_alert_has_the_time_of_its_cause),
         cmocka_unit_test(all_of_takes_any_order),
+        cmocka_unit_test(indexed_conditions_miss_nothing),
         cmocka_unit_test(greedy_binds_a_step_and_not_its_group),
     };
     return RUN_TESTS(tests);

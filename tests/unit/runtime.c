@@ -93,7 +93,7 @@ static void each_owner_gets_one_copy_before_the_watermark(void **state) {
     assert_int_equal(experiment.received, experiment.wanted);
     assert_int_equal(experiment.faults, 0);
     assert_int_equal(experiment.ended, 3);
-    assert_in_range(experiment.most_ahead, 0, 6 * 16 * BATCH_BYTES / (PAYLOAD_WORDS * 8));
+    assert_in_range(experiment.most_ahead, 0, 6 * 16 * batch_bytes_for(3) / (PAYLOAD_WORDS * 8));
 }
 
 static void a_failure_ends_every_task(void **state) {
