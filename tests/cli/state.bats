@@ -27,6 +27,8 @@ latest() {
     says "table owners: 1 row"
     run --separate-stderr -0 "$WEIR" run -p 3 <after.jsonl
     diff <(jq -r .message <<<"$output" | sort) - <<END
+busy 20
+busy 99
 large 60 over 50
 lull after large 20 over 10
 lull after large 60 over 50
