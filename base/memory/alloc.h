@@ -3,6 +3,7 @@
 #define WEIR_BASE_MEMORY_ALLOC_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 _Noreturn void alloc_exhausted(size_t size);
 void *alloc_bytes(size_t size) __attribute__((returns_nonnull));
@@ -18,6 +19,14 @@ void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 /* Returns `items`, moved if need be so that it has room for `needed` of them. */
 static inline void *alloc_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {
     return items && needed <= *capacity ? items : alloc_grow(items, capacity, needed, item_size);
+}
+
+enum { LINE_BYTES = 64 };
+
+/* Starts to bring memory into the cache. Any address will do. */
+static inline void prefetch_lines(const void *start, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += LINE_BYTES)
+        __builtin_prefetch((const void *)((uintptr_t)start + at));
 }
 
 static inline size_t align8(size_t size) {

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-enum { SLAB_BYTES = 256 * 1024, SLAB_HEADER_BYTES = 16 };
+enum { SLAB_BYTES = 256 * 1024, SLAB_HEADER_BYTES = 16, PREFETCHED_BYTES_MAX = 512 };
 
 /* Under AddressSanitizer every block comes from malloc, so that misuse of one is seen. */
 static bool pooled(size_t size) {
@@ -47,7 +47,7 @@ void *pool_take(struct pool *pool, size_t size) {
     struct pool_link *block = pool->unused[class];
     if (!block) return carve(pool, class_bytes(class));
     pool->unused[class] = block->next;
-    __builtin_prefetch(block->next, 1);
+    prefetch_lines(block->next, size < PREFETCHED_BYTES_MAX ? size : PREFETCHED_BYTES_MAX);
     return block;
 }
 

@@ -14,8 +14,8 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
     for (size_t i = 0; i < rule->from_count; i++)
         is_read |= rule->from[i].rule && streams->input_count + rule->from[i].rule->index == stream;
     if (!is_read || !explainer_survey(explainer, event, streams->names)) return false;
-    buffer_add(&dispatcher->record, &(struct routed){0}, sizeof(struct routed));
-    event_pack(&dispatcher->record, event, NULL);
+    buffer_add(&dispatcher->record, &(struct routed){0, sizeof(struct routed)}, sizeof(struct routed));
+    event_pack(&dispatcher->record, event, NULL, (struct text){0});
     return true;
 }
 
@@ -54,19 +54,21 @@ void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event) {
     if (!dispatcher->router)
         dispatcher->router = router_new(dispatcher->routing->plan, &dispatcher->evaluator);
-    struct routes routes = router_route(dispatcher->router, event);
+    struct buffer *out = &dispatcher->record;
+    size_t start = out->size;
+    buffer_extend(out, sizeof(struct routed));
+    struct routes routes = router_route(dispatcher->router, event, out);
     if (routes.keyless && !dispatcher->shared->tally->keyless++) {
         log_write(&dispatcher->shared->setup->log, LOG_WARNING,
                   "rule %s skips events whose key is missing, an array or an object",
                   routes.keyless->syntax->name);
     }
-    if (!routes.count) return routes;
-    struct buffer *out = &dispatcher->record;
-    buffer_add(out, &(struct routed){(uint32_t)routes.count, (uint32_t)routes.keys.size},
-               sizeof(struct routed));
-    buffer_add(out, routes.items, routes.count * sizeof *routes.items);
-    buffer_add_text(out, routes.keys);
-    buffer_align(out);
-    event_pack(out, event, dispatcher->routing->kept);
+    *(struct routed *)(out->data + start) =
+        (struct routed){(uint32_t)routes.key_count, (uint32_t)(out->size - start)};
+    if (routes.key_count) {
+        event_pack(out, event, dispatcher->routing->kept, routes.keys);
+    } else {
+        out->size = start;
+    }
     return routes;
 }

@@ -16,11 +16,10 @@ struct dispatcher {
 
 /* A record from a dispatcher:
  *
- *     | counts | routes | keys, padded | packed event |
+ *     | counts | key, routes | key, routes | ... | packed event |
  */
 struct routed {
-    uint32_t route_count, keys_size;
-    struct route routes[];
+    uint32_t key_count, event_offset;
 };
 
 void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared);
@@ -45,12 +44,12 @@ static inline struct record routed_record(const struct decoded *event, const str
         bytes->size};
 }
 
-static inline const char *routed_keys(const struct routed *routed) {
-    return (const char *)(routed->routes + routed->route_count);
+static inline const struct routed_key *routed_first_key(const struct routed *routed) {
+    return (const struct routed_key *)(routed + 1);
 }
 
 static inline const struct event *routed_event(const struct routed *routed) {
-    return (const struct event *)(routed_keys(routed) + align8(routed->keys_size));
+    return (const struct event *)((const char *)routed + routed->event_offset);
 }
 
 #endif

@@ -44,7 +44,7 @@ static void route(void *self, const struct record *record) {
         bytes->size = 0;
     }
     struct routes routes = dispatcher_route(&task->dispatcher, event);
-    if (!routes.count) return;
+    if (!routes.key_count) return;
     struct record routed = routed_record(event, bytes);
     stage_emit_keyed(task->stage, &routed, routes.key_hashes, routes.key_count);
 }

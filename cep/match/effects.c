@@ -105,7 +105,7 @@ static void derive(struct worker *worker, const struct match *match, struct text
         add_to_agenda(worker, &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size});
     bytes->size = prefix;
     struct routes routes = dispatcher_route(&worker->dispatcher, &event);
-    if (routes.count)
+    if (routes.key_count)
         stage_emit_keyed(worker->stage,
                          &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size},
                          routes.key_hashes, routes.key_count);
@@ -120,7 +120,7 @@ static const struct event *complete(void *context, const struct event *event) {
     struct decoded decoded = {.time = event->time, .position = event->position};
     decoder_read(worker->decoder, decoder_pad(worker->decoder, event_json(event)), &decoded);
     packed->size = 0;
-    event_pack(packed, &decoded, worker->dispatcher.routing->kept);
+    event_pack(packed, &decoded, worker->dispatcher.routing->kept, (struct text){0});
     return (const struct event *)packed->data;
 }
 

@@ -32,7 +32,6 @@ void plan_lookups(struct worker *worker) {
 
 static void want_rows(struct worker *worker, const struct route *route) {
     const GPtrArray *lookups = g_hash_table_lookup(worker->lookups, GUINT_TO_POINTER(route->serial));
-    if (key_owner(route->key_hash, stage_parallelism(worker->stage)) != stage_index(worker->stage)) return;
     for (guint i = 0; lookups && i < lookups->len; i++) {
         const struct expr *lookup = lookups->pdata[i];
         struct text key;
@@ -50,7 +49,10 @@ void look_ahead(struct worker *worker, event_time bound) {
         const struct routed *routed = record.data;
         worker->foresight.event = routed_event(routed);
         worker->foresight.now = record.time;
-        for (uint32_t i = 0; i < routed->route_count; i++) want_rows(worker, &routed->routes[i]);
+        for (size_t i = 0, count = pick_keys(worker, routed, 0); i < count; i++) {
+            const struct routed_key *key = worker->own_keys[i];
+            for (size_t j = 0; j < key->route_count; j++) want_rows(worker, &key->routes[j]);
+        }
     }
     far_fetch(worker->far, worker_present(worker));
 }

@@ -81,7 +81,7 @@ static void close_worker(void *self) {
     record_heap_fini(&worker->agenda);
     buffer_fini(&worker->pulled);
     sorter_free(worker->waiting);
-    free(worker->own_routes);
+    free(worker->own_keys);
     free(worker->level_has_effects);
     free(worker);
 }

@@ -47,23 +47,22 @@ static void show(struct worker *worker, uint32_t level, const struct event *even
 }
 
 static void feed(struct worker *worker, uint32_t level, const struct routed *routed,
-                 const struct route *const *own, size_t count) {
-    if (routed->route_count) {
-        matcher_feed(worker->matcher, level, routed_event(routed), routed_keys(routed), own, count);
+                 const struct routed_key *const *own, size_t count) {
+    if (routed->key_count) {
+        matcher_feed(worker->matcher, level, routed_event(routed), own, count);
     } else {
         show(worker, level, routed_event(routed));
     }
 }
 
-/* Adds the routes whose keys this task owns to the first `count` in `own_routes`, and returns the new count.
- */
-static size_t pick_routes(struct worker *worker, const struct routed *routed, size_t count) {
+size_t pick_keys(struct worker *worker, const struct routed *routed, size_t count) {
     uint32_t index = stage_index(worker->stage), parallelism = stage_parallelism(worker->stage);
-    const struct route **own = worker->own_routes = alloc_reserve(
-        worker->own_routes, &worker->own_route_capacity, count + routed->route_count, sizeof(struct route *));
-    for (const struct route *route = routed->routes; route < routed->routes + routed->route_count; route++) {
-        own[count] = route;
-        count += key_owner(route->key_hash, parallelism) == index;
+    const struct routed_key **own = worker->own_keys = alloc_reserve(
+        worker->own_keys, &worker->own_key_capacity, count + routed->key_count, sizeof(struct routed_key *));
+    const struct routed_key *key = routed_first_key(routed);
+    for (uint32_t left = routed->key_count; left--; key = routed_key_after(key)) {
+        own[count] = key;
+        count += key_owner(key->hash, parallelism) == index;
     }
     return count;
 }
@@ -76,15 +75,13 @@ static bool next_pulled(struct text *rest, event_time limit, struct record *reco
     return true;
 }
 
-/* In lots with about as many routes as are worth prefetching at once. */
 static void feed_group(struct worker *worker, uint32_t level, const struct record *records, size_t count) {
     size_t starts[SORTER_GROUP + 1] = {0};
-    for (size_t lot; count; records += lot, count -= lot) {
-        for (lot = 0; lot < count && starts[lot] < PREFETCHED_MAX / 2; lot++)
-            starts[lot + 1] = pick_routes(worker, records[lot].data, starts[lot]);
-        matcher_prefetch(worker->matcher, worker->own_routes, MIN(starts[lot], PREFETCHED_MAX));
-        for (size_t i = 0; i < lot; i++)
-            feed(worker, level, records[i].data, worker->own_routes + starts[i], starts[i + 1] - starts[i]);
+    for (size_t i = 0; i < count; i++) starts[i + 1] = pick_keys(worker, records[i].data, starts[i]);
+    for (size_t i = 0, ready = 0; i < count; i++) {
+        if (ready < starts[i + 1])
+            ready += matcher_prefetch(worker->matcher, worker->own_keys + ready, starts[count] - ready);
+        feed(worker, level, records[i].data, worker->own_keys + starts[i], starts[i + 1] - starts[i]);
     }
 }
 

@@ -19,7 +19,7 @@ static bool owns(void *self, uint64_t key_hash) {
 static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = record->data;
-    if (owns((void *)saving->worker, routed->routes[0].key_hash))
+    if (owns((void *)saving->worker, routed_first_key(routed)->hash))
         event_save(saving->out, routed_event(routed));
 }
 
@@ -77,7 +77,7 @@ static const struct event *read_event(void *self, struct wire *wire) {
     struct decoded event = {0};
     if (!decode_event(worker, wire, &event)) return NULL;
     packed->size = 0;
-    event_pack(packed, &event, worker->dispatcher.routing->kept);
+    event_pack(packed, &event, worker->dispatcher.routing->kept, (struct text){0});
     return (const struct event *)packed->data;
 }
 

@@ -61,8 +61,8 @@ struct worker {
     struct values *values;
     struct evaluator evaluator;
     struct matcher *matcher;
-    const struct route **own_routes;
-    size_t own_route_capacity;
+    const struct routed_key **own_keys;
+    size_t own_key_capacity;
 
     struct far *far;     /* NULL unless some table is partitioned over several hosts. */
     GHashTable *lookups; /* By a member's serial: its reads of those whose keys an event alone gives. */
@@ -107,6 +107,8 @@ void run_level(struct worker *worker, uint32_t level, event_time bound);
 void reach(struct worker *worker, event_time bound);
 /* Moves some events before the watermark to `pulled`, and returns a time before which it has them all. */
 event_time pull_events(struct worker *worker);
+/* Adds the keys that this task owns to the first `count` in `own_keys`, and returns the new count. */
+size_t pick_keys(struct worker *worker, const struct routed *routed, size_t count);
 void add_to_agenda(struct worker *worker, const struct record *record);
 void add_switch_check(struct worker *worker, const struct variable *rule, event_time time);
 /* That of the input's last event, once it has ended. */

@@ -12,12 +12,13 @@ struct instance *find_instance(const struct matcher *matcher, uint64_t serial) {
 }
 
 uint64_t instance_clear(struct matcher *matcher, struct instance *instance) {
-    uint64_t dropped = 0;
+    uint64_t dropped = dormant_clear(matcher, instance);
     for (size_t i = 0; i < instance->keys.capacity; i++) {
         struct keyed *keyed = instance->keys.slots[i].item;
         if (!keyed) continue;
         if (matcher->work.handler) watch_resolve(&matcher->work, keyed, false);
         dropped += keyed_live(keyed) + keyed_queued(keyed);
+        if (instance->is_lodger) dormitory_bucket(&matcher->dormitory, keyed->hash)->awake--;
         keyed_free(matcher, keyed);
     }
     table_fini(&instance->keys);
@@ -26,13 +27,13 @@ uint64_t instance_clear(struct matcher *matcher, struct instance *instance) {
 }
 
 static void change_level(struct matcher *matcher, const struct instance *instance, uint32_t level) {
-    struct timers *from = &matcher->deadlines[instance->member.level];
+    struct timers *from = deadlines_of(matcher, instance);
     for (size_t i = 0; i < instance->keys.capacity; i++) {
         struct keyed *keyed = instance->keys.slots[i].item;
         if (!keyed || !timer_is_set(&keyed->deadline)) continue;
         event_time due = timers_due(from, &keyed->deadline);
         timers_set(from, &keyed->deadline, TIME_MAX);
-        timers_set(&matcher->deadlines[level], &keyed->deadline, due);
+        timers_set(&matcher->levels[level].deadlines, &keyed->deadline, due);
     }
 }
 
@@ -82,7 +83,18 @@ static void summarize(struct instance *instance, const struct rule *rule, bool i
                                 !is_traced && !element_is_negation(element_last_child(syntax->pattern));
 }
 
+/* A start can be dormant if it has a deadline, and nothing but a later event can make anything of it. */
+static uint64_t wakers_of(const struct instance *instance) {
+    const struct rule *rule = instance->member.rule;
+    if (!instance->starters || !instance->opening.open || !instance->expires_quietly || instance->has_watch ||
+        rule->expected || instance->within == TIME_MAX)
+        return 0;
+    return instance->is_streak ? rule->automaton.wants : instance->starters | instance->opening.wants;
+}
+
 static void enlist(struct matcher *matcher, struct instance *instance, const struct member *member) {
+    bool is_new = !instance->partial_size;
+    if (member->retiring || instance->member.rule != member->rule) dormant_wake_all(matcher, instance);
     if (instance->member.level != member->level) change_level(matcher, instance, member->level);
     if (instance->member.rule != member->rule)
         instance->may_lack_fields |= keeps_more_fields(member->rule, instance->member.rule);
@@ -90,6 +102,9 @@ static void enlist(struct matcher *matcher, struct instance *instance, const str
     summarize(instance, member->rule, matcher->work.tracer);
     instance->starters =
         member->retiring || !member->rule->syntax->pattern ? 0 : member->rule->automaton.states[0].wants;
+    if (is_new) instance->is_lodger = wakers_of(instance);
+    instance->wakers = instance->is_lodger ? wakers_of(instance) : 0;
+    matcher->callers[member->slot] = instance->is_lodger ? instance->starters : UINT64_MAX;
     if (!member->retiring || instance->finished) return;
     if (member->rule->has_watch) forget_idle_keys(matcher, instance);
     matcher->retiring = alloc_reserve(matcher->retiring, &matcher->retiring_capacity,
@@ -100,15 +115,19 @@ static void enlist(struct matcher *matcher, struct instance *instance, const str
 uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
     struct instance **before = matcher->instances;
     size_t before_count = matcher->slot_count;
-    matcher->deadlines = alloc_reserve(matcher->deadlines, &matcher->level_capacity, roster->level_count,
-                                       sizeof *matcher->deadlines);
-    while (matcher->level_count < roster->level_count)
-        matcher->deadlines[matcher->level_count++] = (struct timers){0};
+    matcher->levels = alloc_reserve(matcher->levels, &matcher->level_capacity, roster->level_count,
+                                    sizeof *matcher->levels);
+    for (; matcher->level_count < roster->level_count; matcher->level_count++) {
+        event_time reached = matcher->level_count ? matcher->levels->reached : TIME_MIN;
+        matcher->levels[matcher->level_count] = (struct level){.reached = reached};
+    }
     matcher->slot_count = matcher->retiring_count = 0;
     for (size_t i = 0; i < roster->count; i++) {
         if (roster->members[i].slot >= matcher->slot_count) matcher->slot_count = roster->members[i].slot + 1;
     }
     matcher->instances = alloc_zeroed(matcher->slot_count, sizeof(struct instance *));
+    free(matcher->callers);
+    matcher->callers = alloc_zeroed(matcher->slot_count, sizeof *matcher->callers);
     for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
         struct instance *instance = member->slot < before_count ? before[member->slot] : NULL;
         if (instance && instance->member.serial == member->serial) {

@@ -10,10 +10,12 @@ void matcher_measure(struct matcher *matcher, const struct clock *clock) {
     matcher->clock = clock;
 }
 
-struct member_counts matcher_counts(const struct matcher *matcher, const struct member *member) {
-    const struct instance *instance = matcher->instances[member->slot];
+struct member_counts matcher_counts(struct matcher *matcher, const struct member *member) {
+    struct instance *instance = matcher->instances[member->slot];
+    dormant_expire(matcher, instance);
     const struct measures *measures = instance->measures ? instance->measures : &(struct measures){0};
-    return (struct member_counts){instance->keys.count, instance->partials, instance->incidents,
+    return (struct member_counts){instance->keys.count + instance->sleepers.count,
+                                  instance->partials + instance->sleepers.count, instance->incidents,
                                   measures->events, measures->cost};
 }
 
@@ -39,13 +41,15 @@ static void count_partials(const struct instance *instance, struct step_counts *
         counts[step].partials += (uint64_t)((__int128)sampled[step] * instance->partials / total);
 }
 
-void matcher_count_steps(const struct matcher *matcher, uint32_t serial, struct step_counts *counts) {
-    const struct instance *instance = find_instance(matcher, serial);
+void matcher_count_steps(struct matcher *matcher, uint32_t serial, struct step_counts *counts) {
+    struct instance *instance = find_instance(matcher, serial);
     if (!instance) return;
     const struct rule *rule = instance->member.rule;
     for (size_t step = 0; instance->measures && step < rule->syntax->step_count; step++)
         counts[step].events += instance->measures->passed[gate_number(rule, rule->steps[step].where.gate)];
     count_partials(instance, counts);
+    dormant_expire(matcher, instance);
+    if (instance->sleepers.count) counts[instance->opening.step].partials += instance->sleepers.count;
 }
 
 /* In a streak, a partial match has in effect taken the events of all that came after it. */
@@ -76,11 +80,14 @@ static struct partial_view view_of(const struct keyed *keyed, size_t index,
     return view;
 }
 
-void matcher_view_key(const struct matcher *matcher, const struct member *member, struct text key,
+void matcher_view_key(struct matcher *matcher, const struct member *member, struct text key,
                       struct key_summary *summary,
                       void (*show)(void *context, const struct partial_view *view), void *context) {
-    const struct keyed *keyed =
-        find_key(matcher->instances[member->slot], key, hash_bytes(key.data, key.size));
+    struct instance *instance = matcher->instances[member->slot];
+    uint64_t hash = hash_bytes(key.data, key.size);
+    struct sleeper *sleeper = dormant_find(matcher, instance, key, hash);
+    if (sleeper) store_key(matcher, dormant_wake(matcher, instance, sleeper));
+    const struct keyed *keyed = find_key(instance, key, hash);
     if (!keyed) return;
     summary->partials += keyed_live(keyed);
     summary->queued += keyed_queued(keyed);

@@ -1,4 +1,4 @@
-/* Shows what a matcher holds, and changes nothing. */
+/* Shows what a matcher holds, and changes no result. */
 #ifndef WEIR_PATTERNS_MATCH_INSPECT_H
 #define WEIR_PATTERNS_MATCH_INSPECT_H
 
@@ -15,7 +15,7 @@ struct member_counts {
 };
 
 /* The member must be one of its roster's. */
-struct member_counts matcher_counts(const struct matcher *matcher, const struct member *member);
+struct member_counts matcher_counts(struct matcher *matcher, const struct member *member);
 /* The same, and starts the events and the cost again. */
 struct member_counts matcher_take_counts(struct matcher *matcher, const struct member *member);
 
@@ -25,7 +25,7 @@ struct step_counts {
 
 /* Adds to the counts of each step of the member that has this serial, if there is one. With many keys the
  * partial matches are estimated from a sample. */
-void matcher_count_steps(const struct matcher *matcher, uint32_t serial, struct step_counts *counts);
+void matcher_count_steps(struct matcher *matcher, uint32_t serial, struct step_counts *counts);
 
 enum { PARTIALS_SHOWN_MAX = 100, PAIRS_SHOWN_MAX = 100 };
 
@@ -44,7 +44,7 @@ struct key_summary {
 };
 
 /* Adds to the summary, and shows the earliest partial matches. */
-void matcher_view_key(const struct matcher *matcher, const struct member *member, struct text key,
+void matcher_view_key(struct matcher *matcher, const struct member *member, struct text key,
                       struct key_summary *summary,
                       void (*show)(void *context, const struct partial_view *view), void *context);
 /* `memo` is that of the alert that opened the incident. */

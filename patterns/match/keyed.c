@@ -26,7 +26,7 @@ struct keyed *keyed_new(struct pool *pool, struct instance *instance, struct tex
 void keyed_free(struct matcher *matcher, struct keyed *keyed) {
     struct workspace *work = &matcher->work;
     if (timer_is_set(&keyed->deadline))
-        timers_set(&matcher->deadlines[keyed->instance->member.level], &keyed->deadline, TIME_MAX);
+        timers_set(deadlines_of(matcher, keyed->instance), &keyed->deadline, TIME_MAX);
     keyed->instance->partials -= keyed->counted;
     keyed->instance->incidents -= keyed->has_incident;
     keyed_drop(work, keyed, keyed->count);

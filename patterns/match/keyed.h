@@ -6,6 +6,7 @@
 #include "base/containers/timers.h"
 #include "base/time/clock.h"
 #include "patterns/live/values.h"
+#include "patterns/match/dormant.h"
 #include "patterns/match/matcher.h"
 
 _Static_assert(STEPS_MAX <= 1 << 10 && WAYS_MAX <= 1 << 6, "a trail has no room for its step or way");
@@ -62,15 +63,19 @@ static inline size_t gate_number(const struct rule *rule, uint64_t gate) {
 struct instance {
     struct table keys;
     uint64_t starters; /* The gates that may start a match. */
+    uint64_t wakers;   /* Those that a dormant start has a use for. Zero if the rule can have none. */
     struct member member;
     struct switch_memo is_on;
-    struct opening opening;
     event_time within;
-    uint64_t partials, incidents;
-    struct measures *measures; /* NULL unless the matcher has a clock. */
+    struct sleepers sleepers;
     uint32_t partial_size;
     bool has_pattern, has_watch, has_gaps, has_filter, is_streak, expires_quietly;
     bool may_lack_fields, finished;
+    bool is_lodger; /* Its starts can be dormant, or could before it retired, and the dormitory counts its
+                       keys. */
+    struct measures *measures; /* NULL unless the matcher has a clock. */
+    struct opening opening;
+    uint64_t partials, incidents; /* In `keys`. */
 };
 
 struct watch {
@@ -146,20 +151,44 @@ struct workspace {
     struct trail *discarded[DISCARDED_MAX];
 };
 
+struct level {
+    struct timers deadlines;
+    event_time reached; /* The deadlines up to and including it have passed. */
+};
+
 struct matcher {
     struct workspace work;       /* First, so that a workspace leads to its matcher. */
     struct pool shelves;         /* For the instances and their tables, which are no started match's. */
     struct instance **instances; /* By slot; NULL in a free one. */
+    uint64_t *callers; /* By slot: the gates that matter to a key of which the dormitory knows nothing. */
     size_t slot_count;
     struct instance **retiring; /* Those that have not yet finished. */
     size_t retiring_count, retiring_capacity;
-    struct timers *deadlines; /* By level. */
+    struct dormitory dormitory;
+    struct level *levels;
     size_t level_count, level_capacity;
     struct timers waiting;
     struct matcher_limits limits;
     const struct clock *clock; /* May be NULL. */
     uint32_t until_sample;
 };
+
+static inline struct timers *deadlines_of(const struct matcher *matcher, const struct instance *instance) {
+    return &matcher->levels[instance->member.level].deadlines;
+}
+
+/* NULL if the member has gone. */
+static inline struct instance *instance_of(const struct matcher *matcher, const struct route *route) {
+    struct instance *instance = route->slot < matcher->slot_count ? matcher->instances[route->slot] : NULL;
+    return instance && instance->member.serial == route->serial ? instance : NULL;
+}
+
+/* False only if the route's rule has nothing of the key, and the event starts nothing. */
+static inline bool may_matter(const struct matcher *matcher, const struct bucket_of_beds *bucket,
+                              const struct routed_key *key, const struct route *route) {
+    uint64_t callers = route->slot < matcher->slot_count ? matcher->callers[route->slot] : 0;
+    return ((route->gates & callers) | bucket->awake | has_tag(bucket, bed_tag(key->hash, route->slot))) != 0;
+}
 
 static inline const struct rule *keyed_rule(const struct keyed *keyed) {
     return keyed->instance->member.rule;
@@ -188,6 +217,12 @@ static inline void keyed_recount(struct keyed *keyed) {
 
 static inline size_t keyed_queued(const struct keyed *keyed) {
     return keyed->queue ? keyed->queue->heap.count : 0;
+}
+
+/* The copy of the workspace's event. Whoever keeps it adds a reference. */
+static inline struct event *lasting_event(struct workspace *work) {
+    if (!work->copy) work->copy = event_copy(&work->pool, work->event);
+    return work->copy;
 }
 
 /* prefetch.c */
@@ -234,6 +269,8 @@ struct instance *find_instance(const struct matcher *matcher, uint64_t serial);
 struct keyed *find_key(const struct instance *instance, struct text key, uint64_t hash);
 /* matcher.c: for a key that is in its instance's table. */
 void remove_key(struct matcher *matcher, struct keyed *keyed);
+/* Puts a key that has something pending into its instance's table. */
+void store_key(struct matcher *matcher, struct keyed *keyed);
 
 /* shed.c: leaves the key with nothing pending, and emits any matches that waited. */
 void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason reason);
@@ -300,6 +337,8 @@ void outcomes_clear(struct pool *pool, struct outcomes *outcomes);
 /* meet.c: lets the workspace's event meet the key's partial matches, and start one. Returns the earliest
  * deadline of those that it made, if the rule has gaps. */
 event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gates);
+/* Gives an empty key the partial match of its instance's opening, which takes the event. */
+void open_key(struct workspace *work, struct keyed *keyed, struct event *event);
 
 /* expire.c: closes the ways whose deadline is `time`. */
 void expire_ways(struct workspace *work, struct keyed *keyed, event_time time);

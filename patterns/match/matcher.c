@@ -10,6 +10,7 @@ struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler,
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
     *matcher = (struct matcher){.work = {.evaluator = evaluator, .handler = handler, .context = context},
                                 .limits = {SIZE_MAX, SIZE_MAX, NULL}};
+    dormitory_grow(matcher);
     return matcher;
 }
 
@@ -22,10 +23,12 @@ void matcher_free(struct matcher *matcher) {
     matcher->work.handler = NULL;
     matcher_enlist(matcher, &(struct roster){0});
     buffer_fini(&matcher->work.memo);
-    for (size_t i = 0; i < matcher->level_count; i++) timers_fini(&matcher->deadlines[i]);
+    for (size_t i = 0; i < matcher->level_count; i++) timers_fini(&matcher->levels[i].deadlines);
     timers_fini(&matcher->waiting);
-    free(matcher->deadlines);
+    free(matcher->levels);
+    free(matcher->dormitory.buckets);
     free(matcher->instances);
+    free(matcher->callers);
     free(matcher->retiring);
     buffer_fini(&matcher->work.made);
     free(matcher->work.completed.items);
@@ -46,7 +49,13 @@ static inline bool conclude(struct matcher *matcher, struct keyed *keyed) {
     return keyed->count > 0 || (keyed->watch && watch_is_needed(keyed));
 }
 
+static void add_key(struct matcher *matcher, struct keyed *keyed) {
+    if (keyed->instance->is_lodger) dormitory_bucket(&matcher->dormitory, keyed->hash)->awake++;
+    table_add(&keyed->instance->keys, keyed->hash, keyed);
+}
+
 void remove_key(struct matcher *matcher, struct keyed *keyed) {
+    if (keyed->instance->is_lodger) dormitory_bucket(&matcher->dormitory, keyed->hash)->awake--;
     table_remove(&keyed->instance->keys, keyed->hash, keyed);
     keyed_free(matcher, keyed);
 }
@@ -64,7 +73,9 @@ static void end_sample(const struct matcher *matcher, const struct instance *ins
     if (began) instance->measures->cost += (uint64_t)(clock_steady(matcher->clock) - began) * SAMPLE_PERIOD;
 }
 
-static void pass_deadlines(struct matcher *matcher, struct timers *deadlines, event_time time) {
+static void pass_deadlines(struct matcher *matcher, struct level *level, event_time time) {
+    struct timers *deadlines = &level->deadlines;
+    level->reached = time_max(level->reached, time);
     for (struct timer_entry first; (first = timers_first(deadlines)).due <= time && first.timer;) {
         struct keyed *keyed = (struct keyed *)first.timer; /* The timer is its first member. */
         const struct instance *instance = keyed->instance;
@@ -84,7 +95,7 @@ static void pass_deadlines(struct matcher *matcher, struct timers *deadlines, ev
 }
 
 void matcher_advance(struct matcher *matcher, uint32_t level, event_time time) {
-    pass_deadlines(matcher, &matcher->deadlines[level], time);
+    pass_deadlines(matcher, &matcher->levels[level], time);
     release_discarded(&matcher->work);
 }
 
@@ -109,7 +120,7 @@ static bool is_visible(struct evaluator *evaluator, struct instance *instance, b
  * partial match never expires before the older ones. */
 static void arm(struct matcher *matcher, struct keyed *keyed, event_time gap_deadline) {
     const struct instance *instance = keyed->instance;
-    struct timers *deadlines = &matcher->deadlines[instance->member.level];
+    struct timers *deadlines = deadlines_of(matcher, instance);
     if (!instance->has_gaps && !keyed->watch) {
         if (!timer_is_set(&keyed->deadline))
             timers_set_after(deadlines, &keyed->deadline, keyed_partial(keyed, 0)->start_time,
@@ -122,70 +133,124 @@ static void arm(struct matcher *matcher, struct keyed *keyed, event_time gap_dea
     if (due < timers_due(deadlines, &keyed->deadline)) timers_set(deadlines, &keyed->deadline, due);
 }
 
-static void feed_rule(struct matcher *matcher, struct instance *instance, const struct route *route,
-                      struct text key, bool is_real) {
-    struct workspace *work = &matcher->work;
-    struct keyed *stored = find_key(instance, key, route->key_hash);
-    bool is_watched = instance->has_watch && (stored || !instance->member.retiring);
-    work->evaluator->event = work->event;
-    if (!(is_watched || route->gates & (instance->starters | (stored ? stored->wants : 0))) ||
-        !is_visible(work->evaluator, instance, is_real))
-        return;
+void store_key(struct matcher *matcher, struct keyed *keyed) {
+    add_key(matcher, keyed);
+    keyed_recount(keyed);
+    timers_set(deadlines_of(matcher, keyed->instance), &keyed->deadline, keyed_deadline(keyed));
+}
 
-    struct keyed *keyed = stored ? stored : keyed_new(&work->pool, instance, key, route->key_hash);
-    if (is_watched && !stored)
+static void feed_key(struct matcher *matcher, struct keyed *keyed, bool is_stored, uint64_t gates,
+                     bool is_real) {
+    struct workspace *work = &matcher->work;
+    struct instance *instance = keyed->instance;
+    if (instance->has_watch && !is_stored)
         keyed->watch = watch_new(&work->pool, instance->member.rule, work->event->time);
-    if (is_watched) watch_meet(work, keyed, is_real);
-    event_time gap_deadline = instance->has_pattern ? meet_event(work, keyed, route->gates) : TIME_MAX;
+    if (instance->has_watch) watch_meet(work, keyed, is_real);
+    event_time gap_deadline = instance->has_pattern ? meet_event(work, keyed, gates) : TIME_MAX;
     if (conclude(matcher, keyed)) {
-        if (!stored) table_add(&instance->keys, route->key_hash, keyed);
+        if (!is_stored) add_key(matcher, keyed);
         arm(matcher, keyed, gap_deadline);
-    } else if (stored) {
+    } else if (is_stored) {
         remove_key(matcher, keyed);
     } else {
         keyed_free(matcher, keyed);
     }
 }
 
-static void count_event(const struct instance *instance, uint64_t gates) {
-    instance->measures->events++;
-    for (; gates; gates &= gates - 1)
-        instance->measures->passed[gate_number(instance->member.rule, gates & -gates)]++;
+/* A dormant start counts as what it takes once it is woken. */
+static size_t bytes_held(const struct matcher *matcher) {
+    return matcher->work.pool.bytes_taken +
+           matcher->dormitory.count * (sizeof(struct keyed) + sizeof(struct partial) + sizeof(struct trail));
 }
 
-void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event, const char *keys,
-                  const struct route *const *routes, size_t count) {
+/* The gates that matter to a key of which the instance has nothing. */
+static uint64_t wants_of_new(const struct instance *instance) {
+    return instance->has_watch && !instance->member.retiring ? GATE_OPEN : instance->starters;
+}
+
+/* Shedding has to wake every dormant start, so none is made near the limit. */
+static void feed_rule(struct matcher *matcher, struct instance *instance, const struct routed_key *key,
+                      struct text text, uint64_t gates) {
     struct workspace *work = &matcher->work;
-    pass_deadlines(matcher, &matcher->deadlines[level], event->time);
+    const struct bucket_of_beds *bucket =
+        instance->is_lodger ? dormitory_bucket(&matcher->dormitory, key->hash) : NULL;
+    struct sleeper *sleeper =
+        bucket && has_tag(bucket, bed_tag(key->hash, instance->member.slot)) && gates & instance->wakers
+            ? dormant_find(matcher, instance, text, key->hash)
+            : NULL;
+    struct keyed *stored = sleeper || (bucket && !bucket->awake) ? NULL : find_key(instance, text, key->hash);
+    uint64_t wants = !stored               ? wants_of_new(instance)
+                     : instance->has_watch ? GATE_OPEN
+                                           : instance->starters | stored->wants;
+    if (!sleeper && !(gates & wants)) return;
+    work->evaluator->event = work->event;
+    if (!is_visible(work->evaluator, instance, true)) return;
+    if (stored || sleeper) {
+        feed_key(matcher, stored ? stored : dormant_wake(matcher, instance, sleeper), stored, gates, true);
+    } else if (!instance->wakers || bytes_held(matcher) > matcher->limits.bytes / 2 ||
+               !dormant_add(matcher, instance, key)) {
+        feed_key(matcher, keyed_new(&work->pool, instance, text, key->hash), false, gates, true);
+    }
+}
+
+static void count_event(const struct matcher *matcher, uint32_t level, const struct routed_key *key) {
+    for (const struct route *route = key->routes; route < key->routes + key->route_count; route++) {
+        const struct instance *instance = instance_of(matcher, route);
+        if (!instance || instance->member.level != level) continue;
+        instance->measures->events++;
+        for (uint64_t gates = route->gates; gates; gates &= gates - 1)
+            instance->measures->passed[gate_number(instance->member.rule, gates & -gates)]++;
+    }
+}
+
+/* Which routes matter cannot be predicted, so they are picked with no jump, up to 64 at a time. */
+static void feed_rules(struct matcher *matcher, uint32_t level, const struct routed_key *key) {
+    struct text text = {event_keys(matcher->work.event) + key->offset, key->size};
+    for (size_t first = 0; first < key->route_count; first += 64) {
+        const struct bucket_of_beds *bucket = dormitory_bucket(&matcher->dormitory, key->hash);
+        const struct route *routes = key->routes + first;
+        uint64_t picked = key->route_count == 1;
+        for (size_t i = picked; i < 64 && first + i < key->route_count; i++)
+            picked |= (uint64_t)may_matter(matcher, bucket, key, &routes[i]) << i;
+        for (; picked; picked &= picked - 1) {
+            const struct route *route = &routes[__builtin_ctzll(picked)];
+            struct instance *instance = instance_of(matcher, route);
+            if (!instance || instance->member.level != level) continue;
+            event_time began = begin_sample(matcher);
+            feed_rule(matcher, instance, key, text, route->gates);
+            end_sample(matcher, instance, began);
+        }
+    }
+}
+
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+                  const struct routed_key *const *keys, size_t count) {
+    struct workspace *work = &matcher->work;
+    pass_deadlines(matcher, &matcher->levels[level], event->time);
     work->event = work->evaluator->event = event;
     work->evaluator->now = event->time;
     work->is_at_deadline = false;
     for (size_t i = 0; i < count; i++) {
-        const struct route *route = routes[i];
-        struct instance *instance =
-            route->slot < matcher->slot_count ? matcher->instances[route->slot] : NULL;
-        if (!instance || instance->member.serial != route->serial || instance->member.level != level)
-            continue;
-        if (matcher->clock) count_event(instance, route->gates);
-        event_time began = begin_sample(matcher);
-        feed_rule(matcher, instance, route, (struct text){keys + route->key_offset, route->key_size}, true);
-        end_sample(matcher, instance, began);
+        if (matcher->clock) count_event(matcher, level, keys[i]);
+        feed_rules(matcher, level, keys[i]);
     }
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
-    if (work->pool.bytes_taken > matcher->limits.bytes) shed_for_memory(matcher);
+    dormant_sweep(matcher);
+    if (bytes_held(matcher) > matcher->limits.bytes) shed_for_memory(matcher);
 }
 
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
                     struct text key) {
     struct workspace *work = &matcher->work;
     struct instance *instance = matcher->instances[member->slot];
-    struct route route = {.gates = GATE_OPEN | instance->starters,
-                          .key_hash = hash_bytes(key.data, key.size)};
-    if (find_key(instance, key, route.key_hash)) return;
-    work->event = event;
+    uint64_t hash = hash_bytes(key.data, key.size);
+    if (find_key(instance, key, hash)) return;
+    work->event = work->evaluator->event = event;
     work->evaluator->now = event->time;
-    feed_rule(matcher, instance, &route, key, false);
+    if (wants_of_new(instance) && is_visible(work->evaluator, instance, false))
+        feed_key(matcher, keyed_new(&work->pool, instance, key, hash), false, GATE_OPEN | instance->starters,
+                 false);
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
 }
@@ -229,7 +294,7 @@ void matcher_inspect(struct matcher *matcher) {
 event_time matcher_earliest_deadline(const struct matcher *matcher) {
     event_time earliest = TIME_MAX;
     for (size_t i = 0; i < matcher->level_count; i++)
-        earliest = time_min(earliest, timers_first(&matcher->deadlines[i]).due);
+        earliest = time_min(earliest, timers_first(&matcher->levels[i].deadlines).due);
     return earliest;
 }
 
@@ -243,6 +308,7 @@ uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time
     for (size_t slot = 0; slot < matcher->slot_count; slot++) {
         struct instance *instance = matcher->instances[slot];
         if (!instance || instance->member.level != level) continue;
+        pending += dormant_clear(matcher, instance);
         for (size_t i = 0; i < instance->keys.capacity; i++) {
             struct keyed *keyed = instance->keys.slots[i].item;
             if (!keyed) continue;

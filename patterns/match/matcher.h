@@ -1,9 +1,10 @@
 /* Runs rules over keyed events. It is told the time, and has no clock or thread of its own. Each level of
  * rules has a time of its own.
  *
- * An event costs one look-up for each rule that it was routed to. It then meets that key's partial matches
- * one by one, or in a key that has many, those that may have a use for it. Most deadlines cost constant time.
- * A key with nothing pending is not stored. */
+ * An event costs a look-up for each rule that it was routed to. The rules that have one key share the memory
+ * of that look-up, as long as they have only started. It then meets that key's partial matches one by one, or
+ * in a key that has many, those that may have a use for it. Most deadlines cost constant time. A key with
+ * nothing pending is not stored. */
 #ifndef WEIR_PATTERNS_MATCH_MATCHER_H
 #define WEIR_PATTERNS_MATCH_MATCHER_H
 
@@ -76,13 +77,13 @@ uint32_t matcher_take_finished(struct matcher *matcher);
 
 /* Lets every deadline of the level up to and including `time` pass. */
 void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
-/* Advances the level to the event's time, and gives the event to those of the routes' members that are on it.
- * Events must come in order. The event is copied if it is kept. */
-void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event, const char *keys,
-                  const struct route *const *routes, size_t count);
-/* For routes that are about to be fed. */
-enum { PREFETCHED_MAX = 128 };
-void matcher_prefetch(const struct matcher *matcher, const struct route *const *routes, size_t count);
+/* Advances the level to the event's time, and gives the event to those of the keys' members that are on it.
+ * Events must come in order, and hold the text of their keys. The event is copied if it is kept. */
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+                  const struct routed_key *const *keys, size_t count);
+/* For keys that are about to be fed. Returns how many of them were worth it at once, which is at least one.
+ */
+size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *const *keys, size_t count);
 /* Starts a key that the member does not have, at the event's time. For a pattern the event is a first step's.
  */
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
@@ -93,7 +94,8 @@ void matcher_trace(struct matcher *matcher, const struct tracer *tracer);
 /* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
 void matcher_inspect(struct matcher *matcher);
 
-/* Of any level. It may be early. TIME_MAX if there is none, as with the next. */
+/* Of any level, and perhaps only of those that can lead to an alert. It may be early. TIME_MAX if there is
+ * none, as with the next. */
 event_time matcher_earliest_deadline(const struct matcher *matcher);
 /* The time of the earliest match that waits in a skip queue. It may be early. */
 event_time matcher_earliest_waiting(const struct matcher *matcher);

@@ -34,8 +34,7 @@ static void take(struct meeting *meeting, const struct partial *from, const stru
                  unsigned way_index) {
     struct workspace *work = meeting->work;
     const struct state *state = &meeting->rule->automaton.states[way->target];
-    if (!work->copy) work->copy = event_copy(&work->pool, work->event);
-    struct trail *trail = trail_extend(&work->pool, from->trail, from->length + 1, work->copy,
+    struct trail *trail = trail_extend(&work->pool, from->trail, from->length + 1, lasting_event(work),
                                        meeting->keyed->tick, way->step, (uint8_t)way_index);
     meeting->children++;
     trace(work, meeting->keyed, TRACE_TOOK, trail, way->step);
@@ -202,14 +201,13 @@ static void meet_empty(struct meeting *meeting) {
 }
 
 /* What meet_empty() would come to. */
-static void start_plainly(struct workspace *work, struct keyed *keyed) {
+static void start_plainly(struct workspace *work, struct keyed *keyed, struct event *event) {
     const struct opening *opening = &keyed->instance->opening;
-    if (!work->copy) work->copy = event_copy(&work->pool, work->event);
-    struct trail *trail = trail_extend(&work->pool, NULL, 1, work->copy, keyed->tick, opening->step, 0);
+    struct trail *trail = trail_extend(&work->pool, NULL, 1, event, keyed->tick, opening->step, 0);
     struct partial *partial = keyed_extend(&work->pool, keyed, 1);
     *partial = (struct partial){trail_retain(trail),
                                 keyed->tick,
-                                work->event->time,
+                                event->time,
                                 opening->open,
                                 1,
                                 opening->state,
@@ -218,6 +216,12 @@ static void start_plainly(struct workspace *work, struct keyed *keyed) {
                                 keyed->instance->member.retiring};
     keyed->wants |= opening->wants;
     if (keyed->crowd) crowd_enter(work, keyed, partial);
+}
+
+void open_key(struct workspace *work, struct keyed *keyed, struct event *event) {
+    keyed->tick++;
+    if (keyed->instance->is_streak) keyed->wants = keyed_rule(keyed)->automaton.wants;
+    start_plainly(work, keyed, event);
 }
 
 event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gates) {
@@ -238,6 +242,6 @@ event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gate
     if (keyed->crowd) enter_made(&meeting);
     if (work->made.size)
         keyed_append(&work->pool, keyed, work->made.data, work->made.size / keyed->partial_size);
-    if (starters & gates && instance->opening.open) start_plainly(work, keyed);
+    if (starters & gates && instance->opening.open) start_plainly(work, keyed, lasting_event(work));
     return meeting.earliest_deadline;
 }

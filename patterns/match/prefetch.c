@@ -2,40 +2,75 @@
  * events. Each function here walks many chains side by side, so that their misses overlap. */
 #include "patterns/match/keyed.h"
 
-enum { LINE_BYTES = 64, KEY_BYTES = 160, PARTIALS_BYTES_MAX = 2048, TIMERS_AHEAD = 8 };
+enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 160, PARTIALS_BYTES_MAX = 2048, TIMERS_AHEAD = 8 };
 
-static void prefetch_lines(const void *start, size_t bytes) {
-    for (size_t at = 0; at < bytes; at += LINE_BYTES) __builtin_prefetch((const char *)start + at);
+struct chain {
+    const struct instance *instance;
+    const struct keyed *keyed;
+    uint64_t hash, gates;
+};
+
+/* One for each route that may start a match, or find one in a table. */
+static size_t list_chains(const struct matcher *matcher, const struct routed_key *const *keys, size_t count,
+                          struct chain *chains) {
+    size_t listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct routed_key *key = keys[i];
+        uint64_t all = dormitory_bucket(&matcher->dormitory, key->hash)->awake ? UINT64_MAX : 0;
+        for (const struct route *route = key->routes; route < key->routes + key->route_count; route++) {
+            if (route->slot >= matcher->slot_count || !matcher->instances[route->slot]) continue;
+            chains[listed] = (struct chain){matcher->instances[route->slot], NULL, key->hash, route->gates};
+            listed += (route->gates & (all | matcher->callers[route->slot])) != 0;
+            if (listed == CHAINS_MAX) return listed;
+        }
+    }
+    return listed;
 }
 
-void matcher_prefetch(const struct matcher *matcher, const struct route *const *routes, size_t count) {
-    const struct table *tables[PREFETCHED_MAX];
-    const struct keyed *keys[PREFETCHED_MAX];
-    uint64_t gates[PREFETCHED_MAX];
-    size_t found = 0;
-    INVARIANT(count <= PREFETCHED_MAX);
+/* These two return how many chains go on, and move those to the front. */
+static size_t prefetch_slots(const struct matcher *matcher, struct chain *chains, size_t count) {
+    size_t left = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct instance *instance =
-            routes[i]->slot < matcher->slot_count ? matcher->instances[routes[i]->slot] : NULL;
-        tables[i] = instance ? &instance->keys : NULL;
-        if (instance) prefetch_lines(instance, sizeof *instance);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (tables[i] && !tables[i]->count) tables[i] = NULL;
-        if (tables[i]) __builtin_prefetch(&tables[i]->slots[table_first(tables[i], routes[i]->key_hash)]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (!tables[i] || !(keys[found] = table_next(tables[i], routes[i]->key_hash,
-                                                     &(size_t){table_first(tables[i], routes[i]->key_hash)})))
+        const struct instance *instance = chains[i].instance;
+        if (instance->sleepers.count)
+            __builtin_prefetch(sleepers_at(&instance->sleepers, instance->sleepers.ring.count), 1);
+        if (!instance->keys.count ||
+            (instance->is_lodger && !dormitory_bucket(&matcher->dormitory, chains[i].hash)->awake))
             continue;
-        gates[found] = routes[i]->gates;
-        prefetch_lines(keys[found++], KEY_BYTES);
+        __builtin_prefetch(&instance->keys.slots[table_first(&instance->keys, chains[i].hash)]);
+        chains[left++] = chains[i];
     }
-    for (size_t i = 0; i < found; i++) {
-        size_t bytes = ((size_t)keys[i]->count + 1) * keys[i]->partial_size;
-        if (!(keys[i]->wants & gates[i]) || keys[i]->crowd) continue;
-        prefetch_lines(keyed_partial(keys[i], 0), bytes < PARTIALS_BYTES_MAX ? bytes : PARTIALS_BYTES_MAX);
+    return left;
+}
+
+static size_t prefetch_keys(struct chain *chains, size_t count) {
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct table *keys = &chains[i].instance->keys;
+        const struct keyed *keyed =
+            table_next(keys, chains[i].hash, &(size_t){table_first(keys, chains[i].hash)});
+        if (!keyed) continue;
+        prefetch_lines(keyed, KEY_BYTES);
+        chains[left++] = (struct chain){.keyed = keyed, .gates = chains[i].gates};
     }
+    return left;
+}
+
+size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *const *keys, size_t count) {
+    struct chain chains[CHAINS_MAX];
+    if (count > KEYS_MAX) count = KEYS_MAX;
+    for (size_t i = 0; i < count; i++)
+        prefetch_lines(dormitory_bucket(&matcher->dormitory, keys[i]->hash), sizeof(struct bucket_of_beds));
+    size_t left = list_chains(matcher, keys, count, chains);
+    for (size_t i = 0; i < left; i++) prefetch_lines(chains[i].instance, offsetof(struct instance, measures));
+    left = prefetch_keys(chains, prefetch_slots(matcher, chains, left));
+    for (size_t i = 0; i < left; i++) {
+        const struct keyed *keyed = chains[i].keyed;
+        size_t bytes = ((size_t)keyed->count + 1) * keyed->partial_size;
+        if (!(keyed->wants & chains[i].gates) || keyed->crowd) continue;
+        prefetch_lines(keyed_partial(keyed, 0), bytes < PARTIALS_BYTES_MAX ? bytes : PARTIALS_BYTES_MAX);
+    }
+    return count;
 }
 
 void prefetch_deadlines(const struct timers *deadlines, const struct timer *first) {

@@ -16,7 +16,7 @@
 #include "patterns/route/key.h"
 #include "patterns/window/window.h"
 
-enum { PREFETCH_DISTANCE = 12 };
+enum { PREFETCH_DISTANCE = 12, EVENT_BYTES_PREFETCHED = 5 * LINE_BYTES };
 
 void event_save(struct buffer *out, const struct event *event) {
     wire_put_signed(out, event->time);
@@ -124,17 +124,32 @@ static void prefetch_ahead(const struct table *keys, size_t at) {
                               : depth == 1 ? (const char *)keyed_partial(keyed, 0)
                               : depth == 2 ? (const char *)keyed_partial(keyed, 0)->trail
                                            : (const char *)keyed_partial(keyed, 0)->trail->event;
-        for (size_t line = 0; line < (depth == 3 ? 4 : 2); line++) __builtin_prefetch(address + line * 64);
+        prefetch_lines(address, depth == 3 ? EVENT_BYTES_PREFETCHED : 2 * LINE_BYTES);
+    }
+}
+
+static void save_sleepers(struct saver *saver, struct matcher *matcher, struct instance *instance,
+                          struct buffer *out) {
+    const struct sleepers *sleepers = &instance->sleepers;
+    for (size_t i = 0; i < sleepers->ring.count; i++) {
+        if (i + PREFETCH_DISTANCE < sleepers->ring.count)
+            prefetch_lines(sleepers_at(sleepers, i + PREFETCH_DISTANCE)->event, EVENT_BYTES_PREFETCHED);
+        if (!sleepers_at(sleepers, i)->event) continue;
+        struct keyed *keyed = dormant_copy(matcher, instance, sleepers_at(sleepers, i));
+        save_key(saver, keyed, out);
+        keyed_free(matcher, keyed);
     }
 }
 
 void matcher_save(struct matcher *matcher, struct buffer *out) {
     struct saver saver = {0};
     for (size_t slot = 0; slot < matcher->slot_count; slot++) {
-        const struct instance *instance = matcher->instances[slot];
-        if (!instance || !instance->keys.count) continue;
+        struct instance *instance = matcher->instances[slot];
+        if (instance) dormant_expire(matcher, instance);
+        if (!instance || (!instance->keys.count && !instance->sleepers.count)) continue;
         wire_put(out, instance->member.serial);
-        wire_put(out, instance->keys.count);
+        wire_put(out, instance->keys.count + instance->sleepers.count);
+        save_sleepers(&saver, matcher, instance, out);
         for (size_t i = 0; i < instance->keys.capacity; i++) {
             prefetch_ahead(&instance->keys, i);
             struct keyed *keyed = instance->keys.slots[i].item;
@@ -314,9 +329,7 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
         keyed_free(matcher, keyed);
         return;
     }
-    table_add(&instance->keys, hash, keyed);
-    keyed_recount(keyed);
-    timers_set(&matcher->deadlines[instance->member.level], &keyed->deadline, keyed_deadline(keyed));
+    store_key(matcher, keyed);
 }
 
 void matcher_load(struct matcher *matcher, struct wire *wire, const struct loading *loading) {

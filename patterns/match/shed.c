@@ -71,6 +71,9 @@ static void close_incident(struct workspace *work, const struct keyed *keyed) {
 /* It goes down to four fifths of the limit, so that its look at every key is paid for by what it frees. */
 void shed_for_memory(struct matcher *matcher) {
     size_t goal = matcher->limits.bytes / 5 * 4;
+    for (size_t slot = 0; slot < matcher->slot_count && matcher->dormitory.count; slot++) {
+        if (matcher->instances[slot]) dormant_wake_all(matcher, matcher->instances[slot]);
+    }
     release_discarded(&matcher->work);
     if (matcher->work.pool.bytes_taken <= matcher->limits.bytes) return;
     for (struct instance *instance;

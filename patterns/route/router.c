@@ -4,11 +4,9 @@
 #include "patterns/route/key.h"
 #include "patterns/route/tester.h"
 
-/* It is that of the current event if `stamp` is the tester's. */
-struct key_result {
-    uint64_t stamp, hash;
-    uint32_t offset, size;
-    bool usable;
+struct key_use {
+    uint32_t target_count; /* Zero between events. */
+    struct route *next;    /* Where its next route goes; NULL if the key is not usable. */
 };
 
 struct router {
@@ -19,10 +17,9 @@ struct router {
     uint32_t *reached; /* The targets that have some, and room for one more. */
     size_t reached_count;
 
-    struct key_result *keyings;
-    struct route *routes;
+    struct key_use *uses; /* By keying. */
+    uint32_t *used;       /* The keyings of the reached targets, and room for one more. */
     uint64_t *key_hashes;
-    size_t key_count;
     struct buffer keys;
 };
 
@@ -34,8 +31,8 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
                         .arena = arena,
                         .passed = arena_alloc(arena, plan->target_count * sizeof *router->passed),
                         .reached = arena_alloc(arena, (plan->target_count + 1) * sizeof *router->reached),
-                        .keyings = arena_alloc(arena, plan->keying_count * sizeof *router->keyings),
-                        .routes = arena_alloc(arena, plan->target_count * sizeof *router->routes),
+                        .uses = arena_alloc(arena, plan->keying_count * sizeof *router->uses),
+                        .used = arena_alloc(arena, (plan->keying_count + 1) * sizeof *router->used),
                         .key_hashes = arena_alloc(arena, plan->keying_count * sizeof *router->key_hashes)};
     tester_init(&router->tester, arena, plan, evaluator);
     return router;
@@ -97,42 +94,64 @@ static void search(struct router *router, const struct index *index) {
     }
 }
 
-static const struct key_result *key_for(struct router *router, uint32_t keying) {
-    struct key_result *key = &router->keyings[keying];
-    if (key->stamp == router->tester.stamp) return key;
-    key->stamp = router->tester.stamp;
-    key->offset = (uint32_t)router->keys.size;
-    key->usable = key_encode(&router->keys, router->tester.evaluator, router->plan->keyings[keying]);
-    key->size = (uint32_t)router->keys.size - key->offset;
-    key->hash = hash_bytes(buffer_text(&router->keys).data + key->offset, key->size);
-    if (key->usable) router->key_hashes[router->key_count++] = key->hash;
-    return key;
+/* Lists the keyings of the reached targets, and returns how many they are. */
+static size_t count_uses(struct router *router) {
+    size_t used = 0;
+    for (size_t i = 0; i < router->reached_count; i++) {
+        uint32_t keying = router->plan->targets[router->reached[i]].keying;
+        router->used[used] = keying;
+        used += !router->uses[keying].target_count++;
+    }
+    return used;
 }
 
-struct routes router_route(struct router *router, const struct decoded *event) {
-    router->reached_count = router->key_count = router->keys.size = 0;
-    tester_start(&router->tester, event);
-    visit(router, &router->plan->roots[event->position.stream]);
+/* Leaves room for the routes after each key, and returns how many keys are usable. */
+static size_t write_keys(struct router *router, struct buffer *out) {
+    size_t used = count_uses(router), usable = 0;
+    buffer_room(out, used * sizeof(struct routed_key) + router->reached_count * sizeof(struct route));
+    for (size_t i = 0; i < used; i++) {
+        struct key_use *use = &router->uses[router->used[i]];
+        size_t offset = router->keys.size, count = use->target_count;
+        *use = (struct key_use){0};
+        if (!key_encode(&router->keys, router->tester.evaluator, router->plan->keyings[router->used[i]]))
+            continue;
+        struct routed_key *key = buffer_extend(out, sizeof *key + count * sizeof(struct route));
+        size_t size = router->keys.size - offset;
+        uint64_t hash = router->key_hashes[usable++] =
+            hash_bytes(buffer_text(&router->keys).data + offset, size);
+        *key = (struct routed_key){hash, (uint32_t)offset, (uint32_t)size, count};
+        use->next = key->routes;
+    }
+    return usable;
+}
 
-    struct routes routes = {.items = router->routes, .key_hashes = router->key_hashes};
+/* Returns a rule that has no usable key, or NULL. */
+static const struct rule *write_routes(struct router *router) {
+    const struct rule *keyless = NULL;
     for (size_t i = 0; i < router->reached_count; i++) {
         uint32_t number = router->reached[i];
         const struct target *target = &router->plan->targets[number];
-        const struct key_result *key = key_for(router, target->keying);
-        if (key->usable) {
-            router->routes[routes.count++] = (struct route){router->passed[number] | GATE_OPEN,
-                                                            key->hash,
-                                                            target->slot,
-                                                            target->serial,
-                                                            key->offset,
-                                                            key->size};
+        struct key_use *use = &router->uses[target->keying];
+        if (use->next) {
+            *use->next++ = (struct route){router->passed[number] | GATE_OPEN, target->slot, target->serial};
         } else {
-            routes.keyless = router->plan->rules[number];
+            keyless = router->plan->rules[number];
         }
         router->passed[number] = 0;
     }
-    routes.key_count = router->key_count;
-    routes.keys = buffer_text(&router->keys);
+    return keyless;
+}
+
+struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out) {
+    struct routes routes = {.key_hashes = router->key_hashes};
+    router->reached_count = router->keys.size = 0;
+    tester_start(&router->tester, event);
+    visit(router, &router->plan->roots[event->position.stream]);
+    if (router->reached_count) {
+        routes.key_count = write_keys(router, out);
+        routes.keyless = write_routes(router);
+        routes.keys = buffer_text(&router->keys);
+    }
     evaluator_forget(router->tester.evaluator);
     return routes;
 }

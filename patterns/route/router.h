@@ -8,16 +8,25 @@
 
 struct route {
     uint64_t gates;
-    uint64_t key_hash;
     uint32_t slot, serial; /* Those of the member. */
-    uint32_t key_offset, key_size;
 };
+
+/* One of an event's keys, with the rules that have it. The next key follows its routes. */
+struct routed_key {
+    uint64_t hash;
+    uint32_t offset, size; /* In the text of all the keys. */
+    uint64_t route_count;
+    struct route routes[];
+};
+
+static inline const struct routed_key *routed_key_after(const struct routed_key *key) {
+    return (const struct routed_key *)(key->routes + key->route_count);
+}
 
 /* Borrowed from the router until its next event. */
 struct routes {
-    const struct route *items;
-    const uint64_t *key_hashes; /* Of the different keys. */
-    size_t count, key_count;
+    const uint64_t *key_hashes;
+    size_t key_count;
     struct text keys;
     const struct rule *keyless; /* A rule that wanted the event but found no usable key in it, or NULL. */
 };
@@ -28,6 +37,7 @@ struct router;
 struct router *router_new(const struct route_plan *plan, struct evaluator *evaluator);
 /* Accepts NULL. */
 void router_free(struct router *router);
-struct routes router_route(struct router *router, const struct decoded *event);
+/* Appends the routed keys to `out`, whose size must be a multiple of 8. */
+struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/memory/alloc.h"
 #include "streams/order/heap.h"
 
-enum { SPARE_CHUNKS_MAX = 64, LINE_BYTES = 64, PREFETCHED_BYTES_MAX = 1024 };
+enum { SPARE_CHUNKS_MAX = 64, PREFETCHED_BYTES_MAX = 1024 };
 
 struct chunk {
     struct chunk *next; /* Among the spare ones. */

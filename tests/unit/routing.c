@@ -81,12 +81,20 @@ static uint64_t gates_passed(struct evaluator *evaluator, const struct rule *rul
 }
 
 static void check_routes(uint64_t seed, const struct ruleset *rules, struct evaluator *evaluator,
-                         struct routes routes) {
+                         struct router *router) {
+    struct buffer out = {0};
+    struct routes routes = router_route(router, evaluator->decoded, &out);
     struct route by_slot[RULES_MAX] = {0};
-    for (size_t i = 0; i < routes.count; i++) {
-        assert_int_equal(by_slot[routes.items[i].slot].gates, 0);
-        by_slot[routes.items[i].slot] = routes.items[i];
+    const struct routed_key *keys[RULES_MAX] = {0}, *next = (const struct routed_key *)out.data;
+    for (size_t i = 0; i < routes.key_count; i++, next = routed_key_after(next)) {
+        assert_int_equal(next->hash, routes.key_hashes[i]);
+        for (const struct route *route = next->routes; route < next->routes + next->route_count; route++) {
+            assert_int_equal(by_slot[route->slot].gates, 0);
+            by_slot[route->slot] = *route;
+            keys[route->slot] = next;
+        }
     }
+    assert_ptr_equal(next, out.data + out.size);
     struct buffer key = {0};
     bool keyless = false;
     for (size_t i = 0; i < rules->count; i++) {
@@ -103,11 +111,12 @@ static void check_routes(uint64_t seed, const struct ruleset *rules, struct eval
                      route->gates, gates, (int)event.size, event.data, (int)rule.size, rule.data);
         }
         if (!gates) continue;
-        assert_true(text_equal(buffer_text(&key),
-                               (struct text){routes.keys.data + route->key_offset, route->key_size}));
-        assert_int_equal(route->key_hash, hash_bytes(key.data, key.size));
+        assert_true(
+            text_equal(buffer_text(&key), (struct text){routes.keys.data + keys[i]->offset, keys[i]->size}));
+        assert_int_equal(keys[i]->hash, hash_bytes(key.data, key.size));
     }
     assert_int_equal(routes.keyless != NULL, keyless);
+    buffer_fini(&out);
     buffer_fini(&key);
 }
 
@@ -131,7 +140,7 @@ static void route_random_events(uint64_t seed, uint64_t *random, const struct ru
         assert_null(decoder_read(decoder, decoder_pad(decoder, buffer_text(&json)), &event));
         direct.decoded = &event;
         *routing.mismatch = *direct.mismatch = '\0';
-        check_routes(seed, rules, &direct, router_route(router, &event));
+        check_routes(seed, rules, &direct, router);
         /* The order of tests must cause no warning that the rules as written would not. */
         assert_true(*direct.mismatch || !*routing.mismatch);
         evaluator_forget(&direct);

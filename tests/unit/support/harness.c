@@ -88,12 +88,13 @@ static void on_match(void *context, const struct match *match) {
 }
 
 static void feed(struct matcher *matcher, struct router *router, const struct decoded *event) {
-    struct routes routes = router_route(router, event);
-    if (!routes.count) return;
-    struct buffer packed = {0};
-    event_pack(&packed, event, NULL);
-    matcher_feed(matcher, 0, (const struct event *)packed.data, routes.keys.data, &routes.items,
-                 routes.count);
+    struct buffer key = {0}, packed = {0};
+    struct routes routes = router_route(router, event, &key);
+    event_pack(&packed, event, NULL, routes.keys);
+    if (routes.key_count)
+        matcher_feed(matcher, 0, (const struct event *)packed.data,
+                     &(const struct routed_key *){(void *)key.data}, 1);
+    buffer_fini(&key);
     buffer_fini(&packed);
 }
 

@@ -1,0 +1,99 @@
+/* Most matches take one event and expire unseen. Such a start needs no key, trail or timer of its own: it
+ * lies dormant until a second event for its rule and key wakes it, and only then becomes a partial match.
+ *
+ *     dormitory:  | bucket | bucket | ...       by key alone, so all rules find theirs in one cache miss
+ *                    │  └───────────────┐
+ *     rule 1:     | sleeper | sleeper | sleeper | ...      in order of time, and so of deadlines
+ *     rule 2:     | sleeper | ...
+ *
+ * A rule's key has one sleeper or an entry in the rule's table, and never both. A start that finds its bucket
+ * full is not dormant. Sleepers are forgotten in sweeps, some time after their deadlines.
+ *
+ * The bucket also tells whether any such table may have the key. So an event that neither starts nor
+ * continues a match is turned away by that one look-up, however many rules it was routed to. */
+#ifndef WEIR_PATTERNS_MATCH_DORMANT_H
+#define WEIR_PATTERNS_MATCH_DORMANT_H
+
+#include "base/containers/ring.h"
+#include "patterns/route/router.h"
+
+struct instance;
+struct keyed;
+struct matcher;
+
+struct sleeper {
+    struct event *event; /* It holds a reference. NULL in a gap, where one has left. */
+    event_time deadline;
+    uint32_t key_offset, key_size, key_hash;
+    uint32_t bed; /* Its bucket * BEDS + its index there. */
+};
+
+/* Places count on, and wrap around at 2^32. */
+struct sleepers {
+    struct ring ring;
+    uint32_t first_place, count;
+};
+
+enum { BEDS = 24 };
+
+struct bucket_of_beds {
+    uint8_t tags[BEDS]; /* From the key and the rule. Zero in a free bed. */
+    uint64_t awake;     /* How many keys of this bucket are in the tables of rules that have sleepers. */
+    uint32_t places[BEDS];
+};
+
+struct dormitory {
+    struct bucket_of_beds *buckets;
+    size_t bucket_count; /* A power of two. */
+    size_t count, added; /* Since the last sweep. */
+};
+
+static inline struct bucket_of_beds *dormitory_bucket(const struct dormitory *dormitory, uint64_t key_hash) {
+    return &dormitory->buckets[(uint32_t)key_hash & (dormitory->bucket_count - 1)];
+}
+
+static inline uint8_t bed_tag(uint64_t key_hash, uint32_t slot) {
+    uint8_t tag = (uint8_t)((key_hash >> 24) + slot);
+    return tag + !tag;
+}
+
+/* Eight at a time, and with no jump. Only a byte that is zero borrows when one is taken from each. */
+static inline bool has_tag(const struct bucket_of_beds *bucket, uint8_t tag) {
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t words[BEDS / 8], borrows = 0;
+    memcpy(words, bucket->tags, sizeof words);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BEDS / 8; i++) {
+        uint64_t differences = words[i] ^ tag * ones;
+        borrows |= (differences - ones) & ~differences;
+    }
+    return borrows & ones << 7;
+}
+
+static inline struct sleeper *sleepers_at(const struct sleepers *sleepers, size_t index) {
+    return ring_at(&sleepers->ring, index, sizeof(struct sleeper));
+}
+
+/* Gives it its first buckets, or twice as many. */
+void dormitory_grow(struct matcher *matcher);
+
+/* Starts a match with the workspace's event. False if there is no room for a dormant one. */
+bool dormant_add(struct matcher *matcher, struct instance *instance, const struct routed_key *key);
+/* NULL if the key has none whose deadline is still ahead. It lasts until the instance's sleepers change. */
+struct sleeper *dormant_find(struct matcher *matcher, struct instance *instance, struct text key,
+                             uint64_t hash);
+/* Both return a key that has the sleeper's partial match, and is in no table. The first leaves the sleeper.
+ */
+struct keyed *dormant_copy(struct matcher *matcher, struct instance *instance, const struct sleeper *sleeper);
+struct keyed *dormant_wake(struct matcher *matcher, struct instance *instance, struct sleeper *sleeper);
+/* Moves them to the instance's table. */
+void dormant_wake_all(struct matcher *matcher, struct instance *instance);
+
+/* Forgets those whose deadline has passed, after which the instance's count is exact. */
+void dormant_expire(struct matcher *matcher, struct instance *instance);
+/* The same for all instances, if enough have been added to pay for it. */
+void dormant_sweep(struct matcher *matcher);
+/* Forgets them all, and returns how many had not expired. */
+size_t dormant_clear(struct matcher *matcher, struct instance *instance);
+
+#endif
