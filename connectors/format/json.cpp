@@ -78,14 +78,9 @@ struct json_parser {
 
 namespace {
 
-value value_from(json_parser &parser, element item) {
+value rare_value(json_parser &parser, element item) {
     value result{};
     switch (item.type()) {
-    case element_type::STRING: {
-        std::string_view string = item.get_string().value_unsafe();
-        return value_of_text(VALUE_STRING, text{string.data(), string.size()});
-    }
-    case element_type::INT64: return value_of(VALUE_INT, item.get_int64().value_unsafe());
     case element_type::BOOL: return value_of(VALUE_BOOL, item.get_bool().value_unsafe());
     case element_type::UINT64:
         result.type = VALUE_BIG;
@@ -95,7 +90,6 @@ value value_from(json_parser &parser, element item) {
         result.type = VALUE_REAL;
         result.real = item.get_double().value_unsafe();
         return result;
-    case element_type::NULL_VALUE: return result;
     default: {
         const std::string &json = parser.texts.emplace_back(simdjson::minify(item));
         return value_of_text(item.is_array() ? VALUE_ARRAY : VALUE_OBJECT, text{json.data(), json.size()});
@@ -103,27 +97,45 @@ value value_from(json_parser &parser, element item) {
     }
 }
 
-void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields);
-
-inline void take(json_parser &parser, element item, const lookup *node, json_fields &fields) {
-    if (node->slot != NO_SLOT && fields.slots[node->slot].type == VALUE_NULL && !item.is_null()) {
-        fields.slots[node->slot] = value_from(parser, item);
-        fields.filled[fields.filled_count++] = node->slot;
+/* Both of these are inlined into the loop over an object's members, where most of the time after parsing
+ * goes. */
+[[gnu::always_inline]] inline value value_from(json_parser &parser, element item) {
+    if (item.is_string()) {
+        std::string_view string = item.get_string().value_unsafe();
+        return value_of_text(VALUE_STRING, text{string.data(), string.size()});
     }
-    if (node->name_count || node->index_count) take_inner(parser, item, node, fields);
+    return item.type() == element_type::INT64 ? value_of(VALUE_INT, item.get_int64().value_unsafe())
+                                              : rare_value(parser, item);
 }
 
-void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields) {
-    if (node->name_count && item.is_object()) {
-        simdjson::dom::object object = item.get_object().value_unsafe();
-        for (auto member = object.begin(), end = object.end(); member != end; ++member) {
-            const lookup *child = lookup_name(node, text{member.key_c_str(), member.key_length()});
-            if (child) take(parser, member.value(), child, fields);
-        }
+void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields);
+
+[[gnu::always_inline]] inline void take(json_parser &parser, element item, const lookup *node,
+                                        json_fields &fields) {
+    uint32_t slot = node->slot;
+    if (slot != NO_SLOT && fields.slots[slot].type == VALUE_NULL && !item.is_null()) {
+        fields.slots[slot] = value_from(parser, item);
+        fields.filled[fields.filled_count++] = slot;
     }
-    for (size_t i = 0; i < node->index_count && item.is_array(); i++) {
+    if (node->name_count | node->index_count) take_inner(parser, item, node, fields);
+}
+
+void take_elements(json_parser &parser, element array, const lookup *node, json_fields &fields) {
+    for (size_t i = 0; i < node->index_count; i++) {
         element member;
-        if (!item.at(node->indexes[i].index).get(member)) take(parser, member, node->indexes[i].node, fields);
+        if (!array.at(node->indexes[i].index).get(member))
+            take(parser, member, node->indexes[i].node, fields);
+    }
+}
+
+/* simdjson ends each string with a NUL, in a padded buffer. */
+void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields) {
+    if (item.is_array()) take_elements(parser, item, node, fields);
+    if (!item.is_object()) return;
+    simdjson::dom::object object = item.get_object().value_unsafe();
+    for (auto member = object.begin(), end = object.end(); member != end; ++member) {
+        const lookup *child = lookup_padded_name(node, text{member.key_c_str(), member.key_length()});
+        if (child) take(parser, member.value(), child, fields);
     }
 }
 

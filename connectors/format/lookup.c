@@ -12,6 +12,7 @@ static void make_room(struct arena *arena, struct lookup *node) {
     if (node->name_count * 4 < node->name_mask) return;
     struct lookup old = *node;
     node->name_mask = old.names ? old.name_mask * 2 + 1 : 31;
+    node->name_shift = (uint32_t)__builtin_clzll(node->name_mask);
     node->names = arena_alloc(arena, ((size_t)node->name_mask + 1) * sizeof *node->names);
     for (size_t i = 0; old.names && i <= old.name_mask; i++) {
         if (old.names[i].node) *lookup_place(node, old.names[i].name) = old.names[i];
@@ -22,12 +23,13 @@ static void make_room(struct arena *arena, struct lookup *node) {
 static struct lookup *add_name(struct arena *arena, struct lookup *node, const char *name,
                                struct lookup *child) {
     make_room(arena, node);
-    struct lookup_entry *place = lookup_place(node, text_of(name));
+    size_t size = strlen(name);
+    struct text padded = {memcpy(arena_alloc(arena, size + sizeof(uint64_t)), name, size), size};
+    struct lookup_entry *place = lookup_place(node, padded);
     if (!place->node) {
-        *place =
-            (struct lookup_entry){text_of(arena_printf(arena, "%s", name)), child ? child : new_node(arena)};
+        *place = (struct lookup_entry){ends_of_name(padded), padded, child ? child : new_node(arena)};
         node->name_count++;
-        node->name_sizes |= lookup_size_bit(place->name);
+        node->name_bits |= lookup_bit(padded);
     }
     return place->node;
 }
@@ -62,4 +64,10 @@ const struct lookup *lookup_new(const struct field *const *fields, size_t count,
         if (fields[i]->slot >= root->slot_count) root->slot_count = fields[i]->slot + 1;
     }
     return root;
+}
+
+const struct lookup *lookup_name(const struct lookup *node, struct text name) {
+    char padded[sizeof(uint64_t)] = {0};
+    if (name.size < sizeof padded) name.data = name.size ? memcpy(padded, name.data, name.size) : padded;
+    return lookup_padded_name(node, name);
 }

@@ -3,12 +3,20 @@
 #ifndef WEIR_CONNECTORS_FORMAT_LOOKUP_H
 #define WEIR_CONNECTORS_FORMAT_LOOKUP_H
 
+#include <endian.h>
+
 #include "base/data/schema.h"
 #include "base/data/value.h"
 
 #define NO_SLOT UINT32_MAX
 
+/* A name's first and last eight bytes, with zeros after a shorter one. With its size they tell most apart. */
+struct name_ends {
+    uint64_t head, tail;
+};
+
 struct lookup_entry {
+    struct name_ends ends;
     struct text name;
     struct lookup *node; /* NULL in a free place. */
 };
@@ -21,33 +29,50 @@ struct lookup_index {
 struct lookup {
     uint32_t slot;
     uint32_t slot_count; /* In the root: above every slot in the tree. */
-    uint32_t name_count, name_mask, index_count;
-    uint64_t name_sizes;        /* The lookup_size_bit() of each name. */
+    uint32_t name_count, name_mask, name_shift, index_count;
+    uint64_t name_bits;         /* The lookup_bit() of each name. */
     struct lookup_entry *names; /* Open addressing, at most a quarter full. */
     struct lookup_index *indexes;
 };
 
 const struct lookup *lookup_new(const struct field *const *fields, size_t count, struct arena *arena);
 
-static inline uint64_t lookup_size_bit(struct text name) {
-    return UINT64_C(1) << (name.size & 63);
+/* NULL if the node has no such name. */
+const struct lookup *lookup_name(const struct lookup *node, struct text name);
+
+/* In the rest, eight bytes from the start of a name must be readable, and an empty one must start with a NUL.
+ */
+
+static inline uint64_t lookup_bit(struct text name) {
+    return UINT64_C(1) << ((name.size * 5 + (unsigned char)*name.data) & 63);
 }
 
-/* Names are short and few, so the hash reads only three bytes. */
+static inline struct name_ends ends_of_name(struct text name) {
+    uint64_t head = 0, tail = 0;
+    memcpy(&head, name.data, sizeof head);
+    if (name.size < sizeof head) {
+        head = le64toh(head) & ~(UINT64_MAX << 8 * name.size);
+    } else {
+        memcpy(&tail, name.data + name.size - sizeof tail, sizeof tail);
+    }
+    return (struct name_ends){head, tail};
+}
+
 static inline struct lookup_entry *lookup_place(const struct lookup *node, struct text name) {
-    const unsigned char *bytes = (const unsigned char *)name.data;
-    size_t at = name.size ? name.size * 29 + bytes[0] + (size_t)bytes[name.size / 2] * 67 +
-                                (size_t)bytes[name.size - 1] * 7
-                          : 0;
-    for (;; at++) {
-        struct lookup_entry *place = &node->names[at & node->name_mask];
-        if (!place->node || text_equal(place->name, name)) return place;
+    struct name_ends ends = ends_of_name(name);
+    for (size_t at = (ends.head + 3 * ends.tail) * UINT64_C(0x9E3779B97F4A7C15) >> node->name_shift;;
+         at = (at + 1) & node->name_mask) {
+        struct lookup_entry *place = &node->names[at];
+        if (place->ends.head == ends.head && place->ends.tail == ends.tail && place->name.size == name.size &&
+            (name.size <= sizeof ends || memcmp(place->name.data, name.data, name.size) == 0))
+            return place;
+        if (!place->node) return place;
     }
 }
 
-/* Every key of every event passes here. Most are unwanted, and their size alone tells so. */
-static inline const struct lookup *lookup_name(const struct lookup *node, struct text name) {
-    return node->name_sizes & lookup_size_bit(name) ? lookup_place(node, name)->node : NULL;
+/* Every key of every event passes here. Most are unwanted, and their size and first byte tell so. */
+static inline const struct lookup *lookup_padded_name(const struct lookup *node, struct text name) {
+    return node->name_bits & lookup_bit(name) ? lookup_place(node, name)->node : NULL;
 }
 
 #endif
