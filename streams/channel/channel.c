@@ -2,14 +2,31 @@
 
 #include <inttypes.h>
 #include <nng/protocol/pair0/pair.h>
+#include <pthread.h>
+#include <sched.h>
 
 enum { BATCHES_BUFFERED = 4 }; /* At each end. */
 enum { ROOM_BYTES_MIN = 4096 };
+
+/* nng starts its threads with its first socket, and they inherit the caller's policy. */
+static void start_threads(void) {
+    const struct sched_param priority = {0};
+    bool has_changed = sched_getscheduler(0) == SCHED_OTHER && !sched_setscheduler(0, SCHED_BATCH, &priority);
+    nng_socket socket;
+    if (!nng_pair0_open(&socket)) nng_close(socket);
+    if (has_changed) sched_setscheduler(0, SCHED_OTHER, &priority);
+}
+
+void channels_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_threads);
+}
 
 bool channel_open(struct channel_end *sending, struct channel_end *receiving, const char *address,
                   uint32_t sender, struct error *err) {
     sending->next = receiving->next = (struct batch_header){.sender = sender};
     receiving->sender = sending;
+    channels_prepare();
     int failure = nng_pair0_open(&receiving->socket);
     if (!failure) failure = nng_pair0_open(&sending->socket);
     if (!failure) failure = nng_socket_set_int(receiving->socket, NNG_OPT_RECVBUF, BATCHES_BUFFERED);

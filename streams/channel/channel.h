@@ -33,6 +33,10 @@ struct channel_end {
     struct channel_end *sender;
 };
 
+/* Comes before any other use of nng. Its threads wake one another while they hold locks, so they are made not
+ * to preempt whoever wakes them. That spares most thread switches when the cores are busy. */
+void channels_prepare(void);
+
 /* `address` is an nng URL that nothing else uses. The ends must be closed even if this fails. */
 bool channel_open(struct channel_end *sending, struct channel_end *receiving, const char *address,
                   uint32_t sender, struct error *err);

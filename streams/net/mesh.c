@@ -13,6 +13,7 @@
 
 #include "base/memory/alloc.h"
 #include "base/time/clock.h"
+#include "streams/channel/channel.h"
 
 enum { TICK_MS = 10, MESSAGES_BUFFERED = 4096, MESSAGE_BYTES_MAX = INT32_MAX };
 
@@ -114,6 +115,7 @@ static bool listen_on(struct mesh *mesh, struct error *err) {
 struct mesh *mesh_open(const struct mesh_settings *settings, struct mesh_handler handler, struct error *err) {
     struct mesh *mesh = alloc_bytes(sizeof *mesh);
     *mesh = (struct mesh){.settings = settings, .handler = handler};
+    channels_prepare();
     bool ok = !settings->authority || (configure_tls(settings, NNG_TLS_MODE_SERVER, &mesh->as_server, err) &&
                                        configure_tls(settings, NNG_TLS_MODE_CLIENT, &mesh->as_client, err));
     if (ok && listen_on(mesh, err)) {
