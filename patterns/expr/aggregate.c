@@ -35,13 +35,9 @@ static void keep_extreme(struct value *extreme, struct value value, enum value_o
     }
 }
 
-void aggregate_update(const struct expr *aggregate, struct value *registers, const struct event *event) {
-    struct value value =
-        aggregate->field ? event_get(event, aggregate->slot) : value_of(VALUE_TIME, event->time);
+__attribute__((noinline)) static void accumulate(const struct expr *aggregate, struct value *registers,
+                                                 struct value value) {
     switch (aggregate->op) {
-    case AGGREGATE_COUNT:
-        if (value.type != VALUE_NULL) increment(&registers[0]);
-        break;
     case AGGREGATE_FIRST:
         if (!registers[1].integer) registers[0] = value;
         increment(&registers[1]);
@@ -53,8 +49,19 @@ void aggregate_update(const struct expr *aggregate, struct value *registers, con
         if (aggregate->op == AGGREGATE_AVG) increment(&registers[1]);
         break;
     case AGGREGATE_MIN: keep_extreme(&registers[0], value, ORDER_LESS); break;
-    case AGGREGATE_MAX: keep_extreme(&registers[0], value, ORDER_GREATER); break;
-    default: registers[0] = value;
+    default: keep_extreme(&registers[0], value, ORDER_GREATER);
+    }
+}
+
+void aggregate_update(const struct expr *aggregate, struct value *registers, const struct event *event) {
+    struct value value =
+        aggregate->field ? event_get(event, aggregate->slot) : value_of(VALUE_TIME, event->time);
+    if (aggregate->op == AGGREGATE_LAST || aggregate->op == AGGREGATE_TIME) {
+        registers[0] = value;
+    } else if (aggregate->op != AGGREGATE_COUNT) {
+        accumulate(aggregate, registers, value);
+    } else if (value.type != VALUE_NULL) {
+        increment(&registers[0]);
     }
 }
 

@@ -115,22 +115,22 @@ bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, stru
     return result == REGEX_MATCH;
 }
 
-static bool compare(struct evaluator *evaluator, const struct expr *expr) {
-    struct value a = operand(evaluator, expr->operands[0]), b = operand(evaluator, expr->operands[1]);
-    if (a.type == VALUE_INT && b.type == VALUE_INT) {
-        return expr->op & (a.integer < b.integer   ? ORDER_LESS
-                           : a.integer > b.integer ? ORDER_GREATER
-                                                   : ORDER_EQUAL);
-    }
-    if (a.type == VALUE_STRING && b.type == VALUE_STRING && expr->op == ORDER_EQUAL) {
+__attribute__((noinline)) static bool compare_values(struct evaluator *evaluator, const struct expr *expr,
+                                                     struct value a, struct value b) {
+    if (a.type == VALUE_STRING && b.type == VALUE_STRING && expr->op == ORDER_EQUAL)
         return text_equal(value_text(a), value_text(b));
-    }
     enum value_order order = value_compare(a, b);
     if (order == ORDER_DIFFERENT && expr->op != ORDER_EQUAL && !(expr->op & order) &&
         (value_is_number(a) || value_is_number(b))) {
         note_mismatch(evaluator, expr->operands[value_is_number(a)], value_is_number(a) ? b : a);
     }
     return expr->op & order;
+}
+
+static inline bool compare(struct evaluator *evaluator, const struct expr *expr) {
+    struct value a = operand(evaluator, expr->operands[0]), b = operand(evaluator, expr->operands[1]);
+    if (a.type != VALUE_INT || b.type != VALUE_INT) return compare_values(evaluator, expr, a, b);
+    return expr->op & ORDER_LESS << ((a.integer >= b.integer) + (a.integer > b.integer));
 }
 
 static struct value compute(struct evaluator *evaluator, const struct expr *expr) {
@@ -162,18 +162,10 @@ static bool finds_text(struct evaluator *evaluator, const struct expr *expr) {
     return text_equal((struct text){whole.data + at, part.size}, part);
 }
 
-bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr) {
+/* Out of line, so that comparisons and their joins, which most conditions are, need few registers. */
+__attribute__((noinline)) static bool test(struct evaluator *evaluator, const struct expr *expr) {
     switch (expr->kind) {
-    case EXPR_OR:
-    case EXPR_AND: {
-        bool decisive = expr->kind == EXPR_OR;
-        for (uint32_t i = 0; i < expr->count; i++) {
-            if (evaluate_condition(evaluator, expr->operands[i]) == decisive) return decisive;
-        }
-        return !decisive;
-    }
     case EXPR_NOT: return !evaluate_condition(evaluator, expr->operands[0]);
-    case EXPR_COMPARE: return compare(evaluator, expr);
     case EXPR_IS_NULL: return operand(evaluator, expr->operands[0]).type == VALUE_NULL;
     case EXPR_IN: return is_in(evaluator, expr);
     case EXPR_MEMBER: return is_member(evaluator, expr);
@@ -186,6 +178,19 @@ bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr) {
         return value.type == VALUE_BOOL && value.integer;
     }
     }
+}
+
+bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr) {
+    if (expr->kind == EXPR_COMPARE) return compare(evaluator, expr);
+    if (expr->kind != EXPR_OR && expr->kind != EXPR_AND) return test(evaluator, expr);
+    bool decisive = expr->kind == EXPR_OR;
+    for (uint32_t i = 0; i < expr->count; i++) {
+        const struct expr *part = expr->operands[i];
+        if ((part->kind == EXPR_COMPARE ? compare(evaluator, part) : evaluate_condition(evaluator, part)) ==
+            decisive)
+            return decisive;
+    }
+    return !decisive;
 }
 
 struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
