@@ -7,11 +7,10 @@
 #include "base/memory/alloc.h"
 
 bool consumer_open(struct consumer *consumer, const struct probe_settings *settings, struct error *err) {
-    /* librdkafka sleeps for a second when its queue is full, so the queue holds more than a second's reading.
-     */
+    /* What is read soon after it was fetched is still in the cache, so the queue is short. */
     static const struct property defaults[] = {{"fetch.wait.max.ms", "50"},
-                                               {"queued.min.messages", "1000000"},
-                                               {"queued.max.messages.kbytes", "131072"},
+                                               {"queued.min.messages", "30000"},
+                                               {"queued.max.messages.kbytes", "65536"},
                                                {"fetch.error.backoff.ms", "100"},
                                                {NULL, NULL}};
     static const struct property required[] = {
@@ -41,6 +40,7 @@ void consumer_close(struct consumer *consumer) {
     if (consumer->queue) rd_kafka_queue_destroy(consumer->queue);
     kafka_client_close(&consumer->client);
     if (consumer->wake_fd >= 0) close(consumer->wake_fd);
+    nudger_fini(&consumer->nudger);
     free(consumer->topics);
 }
 
@@ -49,7 +49,9 @@ size_t consumer_read(struct consumer *consumer, rd_kafka_message_t **messages, s
     eventfd_read(consumer->wake_fd, &ignored);
     rd_kafka_poll(consumer->client.handle, 0);
     ssize_t count = rd_kafka_consume_batch_queue(consumer->queue, 0, messages, most);
-    return count < 0 ? 0 : (size_t)count;
+    if (count <= 0) return 0;
+    nudger_note(&consumer->nudger, consumer->client.handle, messages, (size_t)count);
+    return (size_t)count;
 }
 
 size_t consumer_topic_of(struct consumer *consumer, const rd_kafka_message_t *message) {

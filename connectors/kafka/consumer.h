@@ -3,11 +3,13 @@
 #ifndef WEIR_CONNECTORS_KAFKA_CONSUMER_H
 #define WEIR_CONNECTORS_KAFKA_CONSUMER_H
 
+#include "connectors/kafka/nudge.h"
 #include "connectors/kafka/probe.h"
 
 /* It must not move while it is open. */
 struct consumer {
     struct kafka_client client;
+    struct nudger nudger;
     rd_kafka_queue_t *queue;
     rd_kafka_topic_t **topics;
     size_t topic_count, capacity, last_topic;

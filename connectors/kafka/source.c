@@ -1,5 +1,6 @@
 #include "connectors/kafka/source.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,7 +8,7 @@
 #include "connectors/kafka/roster.h"
 #include "connectors/kafka/unwrap.h"
 
-enum { MESSAGES_PER_TURN = 1024, LINES_BYTES = 64 * 1024 };
+enum { MESSAGES_PER_TURN = 1024, LINES_BYTES = 64 * 1024, MESSAGES_AHEAD = 8, PREFETCHED_BYTES_MAX = 512 };
 
 struct source {
     const struct kafka_source_settings *settings;
@@ -127,6 +128,9 @@ static bool take_some(struct source *source) {
     struct buffer *lines = &source->lines;
     size_t end = source->taken;
     for (lines->size = 0; end < source->count && lines->size < LINES_BYTES; end++) {
+        if (end + MESSAGES_AHEAD < source->count)
+            prefetch_lines(messages[end + MESSAGES_AHEAD]->payload,
+                           MIN(messages[end + MESSAGES_AHEAD]->len, PREFETCHED_BYTES_MAX));
         if (!messages[end]->payload) continue;
         buffer_add(lines, messages[end]->payload, messages[end]->len);
         buffer_add_char(lines, '\n');
