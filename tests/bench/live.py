@@ -91,26 +91,36 @@ def cpu(options: Options) -> Result:
     return {"events": events, "weir_ns": weir_ns, "bare_ns": bare_ns, "rss_mb": median(rss_mb), "ratio": weir_ns / bare_ns}
 
 
-def latencies_ms(options: Options) -> list[float]:
-    """Of the alerts whose last event falls between the warm-up and the run-out, in rising order."""
+def latencies_ms(options: Options) -> dict[str, list[float]]:
+    """Of each `alert`, and of the broker's `ack` for events, between the warm-up and the run-out, in rising order."""
     timed_s = options.events / RATE if options.events else TIMED_S
     data = events_file(SEQUENCE.kind, options.seed, round((WARM_UP_S + timed_s + RUN_OUT_S) * RATE))
     pace, events, alerts = kafka_program("pace"), broker().topic(), broker().topic()
     with scratch() as folder, service(options, events, alerts):
         execute([pace, broker().address, events, alerts, RATE], folder / "times", source=data)
-        times = [[int(us) / 1e6 for us in line.split()] for line in (folder / "times").read_text().splitlines()]
-        timed = sorted(latency_s * 1000 for due_s, latency_s in times if WARM_UP_S <= due_s < WARM_UP_S + timed_s)
-        if not timed or all(due_s < WARM_UP_S + timed_s for due_s, _ in times):
+        lines = map(str.split, (folder / "times").read_text().splitlines())
+        times = [(kind, int(due_us) / 1e6 - WARM_UP_S, int(took_us) / 1e3) for kind, due_us, took_us in lines]
+        timed = {
+            wanted: sorted(took_ms for kind, due_s, took_ms in times if kind == wanted and 0 <= due_s < timed_s)
+            for wanted in ("alert", "ack")
+        }
+        if not timed["alert"] or all(due_s < timed_s for kind, due_s, _ in times if kind == "alert"):
             raise Failed("the alerts did not keep up with the load")
     return timed
 
 
 def latency(options: Options) -> Result:
     runs = [latencies_ms(options) for _ in range(options.runs)]
-    p50, p99 = (median(run[math.ceil(share * len(run)) - 1] for run in runs) for share in (0.5, 0.99))
-    excess, alerts = p99 - LATENESS_S * 1000, len(runs[0])
-    print(f"  over {alerts:,} alerts at {RATE:,} events/s: p50 {p50:,.1f} ms, p99 {p99:,.1f} ms, or `lateness` + {excess:.1f} ms")
-    return {"rate": RATE, "alerts": alerts, "p50_ms": p50, "p99_ms": p99, "p99_less_lateness_ms": excess}
+
+    def percentile(kind: str, share: float) -> float:
+        return median(run[kind][math.ceil(share * len(run[kind])) - 1] for run in runs)
+
+    p50, p90, p99 = (percentile("alert", share) - LATENESS_S * 1000 for share in (0.5, 0.9, 0.99))
+    alerts, ack_p99 = len(runs[0]["alert"]), percentile("ack", 0.99)
+    print(f"  over {alerts:,} alerts at {RATE:,} events/s, beyond `lateness`: p50 {p50:.1f}, p90 {p90:.1f}, p99 {p99:.1f} ms")
+    print(f"  the broker's acknowledgement of an event, with no part of weir's in it: p99 {ack_p99:.1f} ms")
+    beyond = {"p50_less_lateness_ms": p50, "p90_less_lateness_ms": p90, "p99_less_lateness_ms": p99}
+    return {"rate": RATE, "alerts": alerts, "ack_p99_ms": ack_p99} | beyond
 
 
 def startup_ms(options: Options, events: str) -> float:

@@ -1,8 +1,9 @@
 /* Times alerts under a steady load: pace BROKER EVENTS_TOPIC ALERTS_TOPIC RATE < EVENTS
  *
  * Produces gen's events at RATE a second. Each is dated with the time at which it was due, so a producer
- * that falls behind adds to the latency. For each alert it prints, in microseconds, when its last event was
- * due, counted from the start, and how long after that the alert was read. */
+ * that falls behind adds to the latency. For each alert it prints `alert`, when its last event was
+ * due, counted from the start, and how long after that the alert was read, in microseconds. For a sample of
+ * the events it prints `ack`, when it was due, and how long after that the broker had acknowledged it. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,7 +15,7 @@
 
 #define TIME_KEY "\"ts\":"
 
-enum { MAX_LINE = 1 << 10, NAP_US = 500, QUIET_MS = 500, FLUSH_MS = 30000 };
+enum { MAX_LINE = 1 << 10, NAP_US = 500, QUIET_MS = 500, FLUSH_MS = 30000, ACK_PERIOD = 97 };
 
 static int64_t start_us;
 static atomic_bool produced;
@@ -43,9 +44,18 @@ static void *read_alerts(void *queue) {
         if (!alert) continue;
         if (alert->err) fail(rd_kafka_message_errstr(alert));
         int64_t read_us = now_us(), due_us = newest_time(alert);
-        printf("%" PRId64 " %" PRId64 "\n", due_us - start_us, read_us - due_us);
+        printf("alert %" PRId64 " %" PRId64 "\n", due_us - start_us, read_us - due_us);
         rd_kafka_message_destroy(alert);
     }
+}
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *event, void *context) {
+    (void)producer;
+    (void)context;
+    if (event->err) fail(rd_kafka_message_errstr(event));
+    if (event->offset % ACK_PERIOD) return;
+    int64_t due_us = newest_time(event);
+    printf("ack %" PRId64 " %" PRId64 "\n", due_us - start_us, now_us() - due_us);
 }
 
 static void produce(rd_kafka_topic_t *topic, const char *line, int64_t due_us) {
@@ -62,7 +72,7 @@ int main(int argc, char **argv) {
     long rate = argc == 5 ? atol(argv[4]) : 0;
     if (rate < 1) fail("usage: pace BROKER EVENTS_TOPIC ALERTS_TOPIC RATE < EVENTS");
     static const char *const settings[] = {"linger.ms", "2", "enable.idempotence", "true", NULL};
-    rd_kafka_t *producer = client_new(RD_KAFKA_PRODUCER, argv[1], settings);
+    rd_kafka_t *producer = client_new(RD_KAFKA_PRODUCER, argv[1], settings, on_delivery);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, argv[2], NULL);
     rd_kafka_queue_t *alerts = consumer_new(argv[1], argv[3], 1);
 
@@ -72,7 +82,7 @@ int main(int argc, char **argv) {
     char line[MAX_LINE];
     for (int64_t sent = 0; fgets(line, sizeof line, stdin); sent++) {
         int64_t due_us = start_us + sent * 1000000 / rate;
-        while (now_us() < due_us) usleep(NAP_US);
+        for (; now_us() < due_us; usleep(NAP_US)) rd_kafka_poll(producer, 0);
         produce(topic, line, due_us);
     }
     if (rd_kafka_flush(producer, FLUSH_MS)) fail("the broker did not take every event");

@@ -47,6 +47,7 @@ static void *parse_share(void *argument) {
         if (size == 0) break;
         const char *end = block + size;
         const char *line = at ? end_of_line(block, end) + 1 : block;
+        json_expect(parser, (struct text){block, (size_t)size});
         for (; line < end && line <= block + BLOCK; lines++) {
             struct text json = {line, end_of_line(line, end) - line};
             struct json_fields fields = {.slots = slots, .filled = filled};
