@@ -20,9 +20,11 @@ struct open_file {
     struct landmark landmark; /* How many of its own records have been read, and its inode; 0 for a pipe. */
     struct timeline timeline; /* As it was before the end of the file made it endless. */
     bool exhausted;
+    struct turn *told; /* Those that the timeline has yet to reach, in order. */
 };
 
-/* `reading` guards the records, `offset`, `taken` and `exhausted`; `timing` the timelines and `passed`. */
+/* `reading` guards the records, `offset`, `taken` and `exhausted`; `timing` the timelines, `passed` and
+ * `told`. */
 struct fileset {
     struct arena *arena;
     pthread_mutex_t reading, timing;
@@ -227,28 +229,56 @@ enum turn_result fileset_take(struct fileset *set, struct turn *turn, struct err
     struct open_file *file = furthest_behind(set);
     enum turn_result result = file ? take_from(file, turn, err) : TURN_NONE_LEFT;
     pthread_mutex_unlock(&set->reading);
+    if (result == TURN_TAKEN) {
+        pthread_mutex_lock(&set->timing);
+        turn->partition.timeline = file->partition.timeline;
+        turn->is_reached = false;
+        pthread_mutex_unlock(&set->timing);
+    }
     return result;
 }
 
-void fileset_await(struct fileset *set, struct turn *turn) {
+static void pass(struct fileset *set, struct turn *turn, struct timeline after) {
+    struct open_file *file = turn->file;
+    file->partition.timeline = turn->is_last ? timeline_from(TIME_MAX) : after;
+    file->timeline = after;
+    file->passed++;
+    meter_set(turn->partition.meters.watermark, file->partition.timeline.watermark);
+    turn->watermark = TIME_MAX;
+    for (size_t i = 0; i < set->count; i++)
+        turn->watermark = time_min(turn->watermark, set->files[i].partition.timeline.watermark);
+    turn->is_reached = true;
+}
+
+void fileset_pass(struct fileset *set, struct turn *turn) {
     pthread_mutex_lock(&set->timing);
-    while (turn->file->passed != turn->number) pthread_cond_wait(&set->turn_passed, &set->timing);
-    turn->partition.timeline = turn->file->partition.timeline;
+    pass(set, turn, turn->partition.timeline);
     pthread_mutex_unlock(&set->timing);
 }
 
-event_time fileset_pass(struct fileset *set, const struct turn *turn, const struct timeline *after) {
-    event_time watermark = TIME_MAX;
+void fileset_tell(struct fileset *set, struct turn *turn, event_time newest) {
+    struct open_file *file = turn->file;
     pthread_mutex_lock(&set->timing);
-    turn->file->partition.timeline = turn->is_last ? timeline_from(TIME_MAX) : *after;
-    turn->file->timeline = *after;
-    turn->file->passed++;
-    meter_set(turn->partition.meters.watermark, turn->file->partition.timeline.watermark);
-    for (size_t i = 0; i < set->count; i++)
-        watermark = time_min(watermark, set->files[i].partition.timeline.watermark);
+    struct turn **place = &file->told;
+    while (*place && (*place)->number < turn->number) place = &(*place)->next_told;
+    turn->newest = newest;
+    turn->next_told = *place;
+    *place = turn;
+    for (struct turn *first; (first = file->told) && first->number == file->passed;) {
+        struct timeline after = first->partition.timeline = file->partition.timeline;
+        if (first->newest != TIME_MIN)
+            timeline_judge(&after, &file->partition.stream->policy, TIME_MAX, &first->newest);
+        file->told = first->next_told;
+        pass(set, first, after);
+    }
     pthread_cond_broadcast(&set->turn_passed);
     pthread_mutex_unlock(&set->timing);
-    return watermark;
+}
+
+void fileset_await(struct fileset *set, const struct turn *turn) {
+    pthread_mutex_lock(&set->timing);
+    while (!turn->is_reached) pthread_cond_wait(&set->turn_passed, &set->timing);
+    pthread_mutex_unlock(&set->timing);
 }
 
 void turn_fini(struct turn *turn) {

@@ -1,8 +1,8 @@
 /* The open files of a source, shared by its tasks, which take turns of some hundred records each.
  *
  * Whether an event is late depends on all before it in its file. So a task first decodes its turn, which is
- * most of the work and needs no one else, and only then waits for the file's timeline to come from the turn
- * before. */
+ * most of the work and needs no one else, and tells its newest time. The file's timeline moves through the
+ * turns that have told theirs, in order, and leaves each the timeline that it starts from. */
 #ifndef WEIR_CONNECTORS_FILE_FILESET_H
 #define WEIR_CONNECTORS_FILE_FILESET_H
 
@@ -24,7 +24,7 @@ struct turn_record {
 /* Starts zeroed, and is reused. */
 struct turn {
     struct open_file *file;
-    struct partition partition; /* Its timeline is valid after fileset_await(). */
+    struct partition partition; /* Its timeline is valid once it has been reached. */
     enum format format;
     uint64_t number, first_offset;
     bool is_last;
@@ -32,6 +32,11 @@ struct turn {
     struct buffer bytes; /* JSON_PADDING readable bytes follow. */
     struct turn_record *records;
     size_t count, capacity;
+
+    event_time newest;    /* As told... */
+    event_time watermark; /* ...and then, once it has been reached, that of all turns yet to be taken. */
+    atomic_bool is_reached;
+    struct turn *next_told;
 };
 
 enum turn_result { TURN_TAKEN, TURN_NONE_LEFT, TURN_FAILED };
@@ -53,13 +58,15 @@ event_time fileset_newest(const struct fileset *set);
 /* Whether several tasks would read it faster than one. */
 bool fileset_is_worth_sharing(const struct fileset *set);
 
-/* Takes records from the file whose time is furthest behind. Every turn that is taken must be awaited and
- * passed, with no wait for another task in between. */
+/* Takes records from the file whose time is furthest behind. Every turn that is taken must be told or passed,
+ * with no wait for another task in between. */
 enum turn_result fileset_take(struct fileset *set, struct turn *turn, struct error *err);
-void fileset_await(struct fileset *set, struct turn *turn);
-/* `after` is the timeline after the turn's events. Returns the watermark of all turns that are yet to be
- * taken. */
-event_time fileset_pass(struct fileset *set, const struct turn *turn, const struct timeline *after);
+/* For a file that several tasks read. `newest` is TIME_MIN if the turn has no event. */
+void fileset_tell(struct fileset *set, struct turn *turn, event_time newest);
+void fileset_await(struct fileset *set, const struct turn *turn);
+/* For a task that reads alone, whose turns are reached as they are taken: moves the file to the turn's
+ * timeline. */
+void fileset_pass(struct fileset *set, struct turn *turn);
 void turn_fini(struct turn *turn);
 
 #endif

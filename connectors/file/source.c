@@ -2,13 +2,16 @@
 
 #include <stdlib.h>
 
+/* While another task is slow with its turn, so many are decoded ahead. */
+enum { TURNS_MAX = 4 };
+
 struct source {
     const struct file_source_settings *settings;
     struct stage *stage;
     struct intake *intake;
-    struct turn turn;
-    struct buffer
-        prepared; /* For each record of the turn, a packed event; one of size 0 if it is not an event. */
+    struct turn turns[TURNS_MAX];
+    /* For each record of a turn, a packed event; one of size 0 if it is not an event. */
+    struct buffer prepared[TURNS_MAX];
 };
 
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
@@ -24,8 +27,10 @@ static void *open_source(const void *argument, struct stage *stage, struct error
 static void close_source(void *self) {
     struct source *source = self;
     intake_free(source->intake);
-    turn_fini(&source->turn);
-    buffer_fini(&source->prepared);
+    for (size_t i = 0; i < TURNS_MAX; i++) {
+        turn_fini(&source->turns[i]);
+        buffer_fini(&source->prepared[i]);
+    }
     free(source);
 }
 
@@ -34,8 +39,7 @@ static struct text text_at(const struct turn *turn, size_t index) {
 }
 
 /* `prepared` may be NULL. */
-static void emit(struct source *source, size_t index, const struct event *prepared) {
-    struct turn *turn = &source->turn;
+static void emit(struct source *source, struct turn *turn, size_t index, const struct event *prepared) {
     struct origin origin = {&turn->partition, turn->first_offset + index, turn->records[index].line,
                             turn->records[index].bad ? text_of("") : text_at(turn, index)};
     if (turn->records[index].bad) {
@@ -50,8 +54,7 @@ static void emit(struct source *source, size_t index, const struct event *prepar
 }
 
 /* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
-static void warn_of_serial_dates(const struct source *source) {
-    const struct turn *turn = &source->turn;
+static void warn_of_serial_dates(const struct source *source, const struct turn *turn) {
     event_time newest = turn->partition.timeline.newest;
     if (turn->format != FORMAT_CSV || turn->number || newest < 20000 * SECOND || newest > 80000 * SECOND)
         return;
@@ -61,14 +64,38 @@ static void warn_of_serial_dates(const struct source *source) {
               turn->partition.label);
 }
 
+static void finish_turn(const struct source *source, struct turn *turn) {
+    partition_count(&turn->partition);
+    warn_of_serial_dates(source, turn);
+}
+
 static event_time read_alone(struct source *source) {
-    struct turn *turn = &source->turn;
-    fileset_await(source->settings->files, turn);
+    struct turn *turn = source->turns;
     event_time now = source->settings->intake->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
-    for (size_t i = 0; i < turn->count; i++) emit(source, i, NULL);
+    intake_expect(source->intake, buffer_text(&turn->bytes));
+    for (size_t i = 0; i < turn->count; i++) emit(source, turn, i, NULL);
+    intake_expect(source->intake, text_of(""));
     if (turn->wait_fd >= 0 && !turn->count && now != TIME_MAX)
         timeline_caught_up(&turn->partition.timeline, &turn->partition.stream->policy, now);
-    return fileset_pass(source->settings->files, turn, &turn->partition.timeline);
+    fileset_pass(source->settings->files, turn);
+    finish_turn(source, turn);
+    return turn->watermark;
+}
+
+static void prepare_turn(struct source *source, struct turn *turn, struct buffer *prepared) {
+    event_time newest = TIME_MIN;
+    prepared->size = 0;
+    intake_expect(source->intake, buffer_text(&turn->bytes));
+    for (size_t i = 0; i < turn->count; i++) {
+        const struct event *event =
+            turn->records[i].bad
+                ? NULL
+                : intake_prepare(source->intake, turn->partition.stream, text_at(turn, i), prepared);
+        if (event) newest = time_max(newest, event->time);
+        if (!event) buffer_add(prepared, &(struct event){0}, sizeof *event);
+    }
+    intake_expect(source->intake, text_of(""));
+    fileset_tell(source->settings->files, turn, newest);
 }
 
 static const struct event *next_prepared(const char **at) {
@@ -77,25 +104,28 @@ static const struct event *next_prepared(const char **at) {
     return event->size ? event : NULL;
 }
 
+static enum turn_result take_turn(struct source *source, struct turn *turn) {
+    struct error err;
+    enum turn_result result = fileset_take(source->settings->files, turn, &err);
+    if (result == TURN_FAILED) stage_fail(source->stage, &err);
+    return result;
+}
+
 static event_time read_with_others(struct source *source) {
-    struct turn *turn = &source->turn;
-    const struct stream *stream = turn->partition.stream;
-    event_time newest = TIME_MIN;
-    source->prepared.size = 0;
-    for (size_t i = 0; i < turn->count; i++) {
-        const struct event *event =
-            turn->records[i].bad
-                ? NULL
-                : intake_prepare(source->intake, stream, text_at(turn, i), &source->prepared);
-        if (event) newest = time_max(newest, event->time);
-        if (!event) buffer_add(&source->prepared, &(struct event){0}, sizeof *event);
+    size_t count = 0;
+    do {
+        prepare_turn(source, &source->turns[count], &source->prepared[count]);
+    } while (++count < TURNS_MAX && !source->turns->is_reached &&
+             take_turn(source, &source->turns[count]) == TURN_TAKEN);
+    event_time watermark = TIME_MIN;
+    for (size_t i = 0; i < count; i++) {
+        struct turn *turn = &source->turns[i];
+        fileset_await(source->settings->files, turn);
+        const char *at = source->prepared[i].data;
+        for (size_t j = 0; j < turn->count; j++) emit(source, turn, j, next_prepared(&at));
+        finish_turn(source, turn);
+        watermark = time_max(watermark, turn->watermark);
     }
-    fileset_await(source->settings->files, turn);
-    struct timeline after = turn->partition.timeline;
-    if (newest != TIME_MIN) timeline_judge(&after, &stream->policy, TIME_MAX, &newest);
-    event_time watermark = fileset_pass(source->settings->files, turn, &after);
-    const char *at = source->prepared.data;
-    for (size_t i = 0; i < turn->count; i++) emit(source, i, next_prepared(&at));
     return watermark;
 }
 
@@ -112,23 +142,17 @@ static void conclude(const struct source *source) {
 
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
-    struct error err;
     if (intake_is_paused(source->intake)) return false;
-    enum turn_result result = fileset_take(source->settings->files, &source->turn, &err);
-    if (result == TURN_FAILED) stage_fail(source->stage, &err);
+    enum turn_result result = take_turn(source, source->turns);
     if (result == TURN_NONE_LEFT) conclude(source);
     if (result != TURN_TAKEN) return false;
 
     intake_begin(source->intake);
-    intake_expect(source->intake, buffer_text(&source->turn.bytes));
     event_time watermark =
         stage_parallelism(source->stage) == 1 ? read_alone(source) : read_with_others(source);
-    intake_expect(source->intake, text_of(""));
-    partition_count(&source->turn.partition);
-    warn_of_serial_dates(source);
     stage_share_progress(source->stage, watermark);
     if (watermark != TIME_MAX) stage_watermark(source->stage, watermark);
-    *pause = (struct pause){source->turn.wait_fd, 200 * MILLISECOND};
+    *pause = (struct pause){source->turns->wait_fd, 200 * MILLISECOND};
     return pause->fd < 0;
 }
 
