@@ -14,7 +14,7 @@ import digests
 from cache import events_file, kafka_program, scratch
 from catalog import LATENESS_S, WORKLOADS, Options, Result
 from engines import run_weir
-from processes import Failed, cpu_s_of, execute, memory_mb_of
+from processes import Cost, Failed, cpu_s_of, execute, memory_mb_of
 from rig import Broker
 
 SEQUENCE = WORKLOADS["sequence"]
@@ -67,28 +67,42 @@ def end_with_a_match(topic: str, partitions: int) -> None:
         broker().produce(topic, [login(at_ms + 10 * LATENESS_S * 1000, "nobody", "challenge")], partition)
 
 
+def full_topic(data: Path, partitions: int) -> str:
+    topic = broker().topic(partitions)
+    broker().kcat("-P", "-t", topic, "-X", "enable.idempotence=true", "-X", "sticky.partitioning.linger.ms=0", "-l", str(data))
+    end_with_a_match(topic, partitions)
+    return topic
+
+
+def catch_up(options: Options, topic: str, expected: digests.Alerts) -> Cost:
+    alerts, started = broker().topic(), time.monotonic()
+    with scratch() as folder, service(options, topic, alerts, idle="never") as pid:
+        await_alerts(alerts, expected.count + 1, folder / "alerts")
+        cost = Cost(wall_s=time.monotonic() - started, cpu_s=cpu_s_of(pid), rss_mb=memory_mb_of(pid, "VmHWM"))
+        generated = (alert for alert in digests.read([folder / "alerts"]) if any(alert[1]))
+        if digests.summarize(generated) != expected:
+            raise Failed("the alerts differ from those of a replay")
+    return cost
+
+
 def cpu(options: Options) -> Result:
     """Each reads a topic that is already full, and is charged from its start until it is through."""
     events, data = options.size_of(SEQUENCE), options.input_of(SEQUENCE)
     expected = run_weir(options, SEQUENCE.rules, data).alerts
-    topic = broker().topic(PARTITIONS)
-    broker().kcat("-P", "-t", topic, "-X", "enable.idempotence=true", "-X", "sticky.partitioning.linger.ms=0", "-l", str(data))
-    end_with_a_match(topic, PARTITIONS)
-    bare_s, weir_s, rss_mb = [], [], []
+    topic, single = full_topic(data, PARTITIONS), full_topic(data, 1)
+    bare_s, costs, single_s = [], [], []
     for _ in range(options.runs):
         bare_s.append(execute([kafka_program("consume"), broker().address, topic, PARTITIONS, events]).cpu_s)
-        alerts = broker().topic()
-        with scratch() as folder, service(options, topic, alerts, idle="never") as pid:
-            await_alerts(alerts, expected.count + 1, folder / "alerts")
-            weir_s.append(cpu_s_of(pid))
-            rss_mb.append(memory_mb_of(pid, "VmHWM"))
-            generated = (alert for alert in digests.read([folder / "alerts"]) if any(alert[1]))
-            if digests.summarize(generated) != expected:
-                raise Failed("the alerts differ from those of a replay")
-    bare_ns, weir_ns = (median(seconds) * 1e9 / events for seconds in (bare_s, weir_s))
+        costs.append(catch_up(options, topic, expected))
+        single_s.append(catch_up(options, single, expected).wall_s)
+    bare_ns, weir_ns = (median(seconds) * 1e9 / events for seconds in (bare_s, [cost.cpu_s for cost in costs]))
+    rate, single_rate = (events / median(seconds) for seconds in ([cost.wall_s for cost in costs], single_s))
+    rss_mb = median(cost.rss_mb for cost in costs)
     print(f"  CPU for each event: weir {weir_ns:,.0f} ns, a bare consumer {bare_ns:,.0f} ns: {weir_ns / bare_ns:.2f}x")
-    print(f"  {expected.count:,} alerts, as in a replay; weir's peak RSS is {median(rss_mb):,.0f} MB")
-    return {"events": events, "weir_ns": weir_ns, "bare_ns": bare_ns, "rss_mb": median(rss_mb), "ratio": weir_ns / bare_ns}
+    print(f"  {rate:,.0f} events/s from {PARTITIONS} partitions, and {single_rate:,.0f} from one")
+    print(f"  {expected.count:,} alerts, as in a replay; weir's peak RSS is {rss_mb:,.0f} MB")
+    rates = {"events_per_s": rate, "one_partition_events_per_s": single_rate}
+    return {"events": events, "weir_ns": weir_ns, "bare_ns": bare_ns, "rss_mb": rss_mb, "ratio": weir_ns / bare_ns} | rates
 
 
 def latencies_ms(options: Options) -> dict[str, list[float]]:

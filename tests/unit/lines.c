@@ -96,7 +96,31 @@ static void a_line_is_judged_as_if_it_were_alone(void **state) {
     arena_free(arena);
 }
 
+/* The names before it differ from the wanted one in one byte, or by one byte more. */
+static void a_field_is_found_by_its_whole_name(void **state) {
+    (void)state;
+    enum { LONGEST = 40 };
+    char name[LONGEST + 2] = {0};
+    for (size_t size = 1; size <= LONGEST; size++) {
+        struct arena *arena = arena_new();
+        struct schema *schema = schema_new();
+        const struct field *field = schema_add_dotted(schema, memset(name, 'a', size));
+        struct decoder *decoder = decoder_new(lookup_new(&field, 1, arena));
+        struct buffer json = {0};
+        buffer_printf(&json, "{\"\":0,\"%sa\":0,\"%s\\u0000\":0", name, name);
+        for (size_t i = 0; i < size; i++) buffer_printf(&json, ",\"%.*sb%s\":0", (int)i, name, name + i + 1);
+        buffer_printf(&json, ",\"%s\":1}", name);
+        expect_text(name, verdict(decoder, decoder_pad(decoder, buffer_text(&json))), "1");
+        assert_int_equal(decoder_slot(decoder, name), field->slot);
+        buffer_fini(&json);
+        decoder_free(decoder);
+        schema_free(schema);
+        arena_free(arena);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_line_is_judged_as_if_it_were_alone)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_line_is_judged_as_if_it_were_alone),
+                                       cmocka_unit_test(a_field_is_found_by_its_whole_name)};
     return RUN_TESTS(tests);
 }
