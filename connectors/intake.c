@@ -265,7 +265,7 @@ const struct event *intake_prepare(struct intake *intake, const struct stream *s
     if (event.time < intake->settings->from || event.time > intake->settings->to) return NULL;
     size_t start = out->size;
     event.json.size = 0;
-    event_pack(out, &event, NULL, (struct text){0});
+    event_pack(out, &event, NULL);
     buffer_align(out);
     return (const struct event *)(out->data + start);
 }

@@ -1,6 +1,6 @@
 #include "base/data/event.h"
 
-void event_pack(struct buffer *out, const struct decoded *decoded, const bool *kept, struct text keys) {
+void event_pack(struct buffer *out, const struct decoded *decoded, const bool *kept) {
     size_t field_count = 0, text_size = 0;
     for (size_t i = 0; i < decoded->filled_count; i++) {
         uint32_t slot = decoded->filled[i];
@@ -9,13 +9,12 @@ void event_pack(struct buffer *out, const struct decoded *decoded, const bool *k
         text_size += decoded->slots[slot].size;
     }
     size_t json_at = sizeof(struct event) + field_count * sizeof(struct event_field);
-    size_t text_at = json_at + decoded->json.size + keys.size, size = text_at + text_size;
+    size_t text_at = json_at + decoded->json.size, size = text_at + text_size;
 
     struct event *event = buffer_extend(out, size);
     *event = (struct event){
         decoded->time, decoded->position, (uint32_t)size, (uint32_t)decoded->json.size, 0, 0, 0};
     memcpy((char *)event + json_at, decoded->json.data, decoded->json.size);
-    if (keys.size) memcpy((char *)event + json_at + decoded->json.size, keys.data, keys.size);
     for (size_t i = 0; event->field_count < field_count; i++) {
         uint32_t slot = decoded->filled[i];
         if (kept && !kept[slot]) continue;

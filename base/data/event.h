@@ -32,7 +32,7 @@ struct event_field {
 /* One block with no pointers, immutable but for `references` and `marked`, which belong to the task that
  * keeps it:
  *
- *     | header | kept fields | JSON | its keys, if it was routed | the fields' texts |
+ *     | header | kept fields | JSON | the fields' texts |
  */
 struct event {
     event_time time;
@@ -44,7 +44,7 @@ struct event {
 
 /* Appends the packed form, with the slots that are `kept`, or with all if that is NULL. The buffer's size
  * must be a multiple of 8. */
-void event_pack(struct buffer *out, const struct decoded *decoded, const bool *kept, struct text keys);
+void event_pack(struct buffer *out, const struct decoded *decoded, const bool *kept);
 
 /* A copy with one reference. */
 struct event *event_copy(struct pool *pool, const struct event *event);
@@ -56,10 +56,6 @@ static inline void event_release(struct pool *pool, struct event *event) {
 
 static inline struct text event_json(const struct event *event) {
     return (struct text){(const char *)(event->fields + event->field_count), event->json_size};
-}
-
-static inline const char *event_keys(const struct event *event) {
-    return event_json(event).data + event->json_size;
 }
 
 static inline struct value event_field_value(const struct event *event, const struct event_field *field) {

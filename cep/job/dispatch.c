@@ -15,7 +15,7 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
         is_read |= rule->from[i].rule && streams->input_count + rule->from[i].rule->index == stream;
     if (!is_read || !explainer_survey(explainer, event, streams->names)) return false;
     buffer_add(&dispatcher->record, &(struct routed){0, sizeof(struct routed)}, sizeof(struct routed));
-    event_pack(&dispatcher->record, event, NULL, (struct text){0});
+    event_pack(&dispatcher->record, event, NULL);
     return true;
 }
 
@@ -66,7 +66,7 @@ struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decod
     *(struct routed *)(out->data + start) =
         (struct routed){(uint32_t)routes.key_count, (uint32_t)(out->size - start)};
     if (routes.key_count) {
-        event_pack(out, event, dispatcher->routing->kept, routes.keys);
+        event_pack(out, event, dispatcher->routing->kept);
     } else {
         out->size = start;
     }

@@ -120,7 +120,7 @@ static const struct event *complete(void *context, const struct event *event) {
     struct decoded decoded = {.time = event->time, .position = event->position};
     decoder_read(worker->decoder, decoder_pad(worker->decoder, event_json(event)), &decoded);
     packed->size = 0;
-    event_pack(packed, &decoded, worker->dispatcher.routing->kept, (struct text){0});
+    event_pack(packed, &decoded, worker->dispatcher.routing->kept);
     return (const struct event *)packed->data;
 }
 

@@ -33,7 +33,7 @@ static void expect_row(void *context, struct text name, struct text cells) {
     struct decoded event = {.time = expecting->time, .position.partition = UINT32_MAX};
     if (decoder_read(worker->decoder, decoder_pad(worker->decoder, buffer_text(&expecting->json)), &event))
         return;
-    event_pack(&expecting->packed, &event, worker->dispatcher.routing->kept, (struct text){0});
+    event_pack(&expecting->packed, &event, worker->dispatcher.routing->kept);
     matcher_expect(worker->matcher, expecting->member, (const struct event *)expecting->packed.data,
                    buffer_text(&expecting->key));
 }

@@ -51,7 +51,7 @@ void look_ahead(struct worker *worker, event_time bound) {
         worker->foresight.now = record.time;
         for (size_t i = 0, count = pick_keys(worker, routed, 0); i < count; i++) {
             const struct routed_key *key = worker->own_keys[i];
-            for (size_t j = 0; j < key->route_count; j++) want_rows(worker, &key->routes[j]);
+            for (size_t j = 0; j < key->route_count; j++) want_rows(worker, &routes_of(key)[j]);
         }
     }
     far_fetch(worker->far, worker_present(worker));

@@ -77,7 +77,7 @@ static const struct event *read_event(void *self, struct wire *wire) {
     struct decoded event = {0};
     if (!decode_event(worker, wire, &event)) return NULL;
     packed->size = 0;
-    event_pack(packed, &event, worker->dispatcher.routing->kept, (struct text){0});
+    event_pack(packed, &event, worker->dispatcher.routing->kept);
     return (const struct event *)packed->data;
 }
 

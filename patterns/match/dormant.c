@@ -10,7 +10,7 @@ enum { LOAD_MAX = BEDS / 3, BUCKETS_MIN = 16, BUCKETS_MAX = 1 << 24 };
 enum { SWEEP_ADDED_MIN = 256, SWEEP_ADDED_EACH = 8, EXPIRED_AT_ONCE = 32 };
 
 static struct text key_of(const struct sleeper *sleeper) {
-    return (struct text){event_keys(sleeper->event) + sleeper->key_offset, sleeper->key_size};
+    return (struct text){sleeper->key, sleeper->key_size};
 }
 
 static bool has_expired(const struct matcher *matcher, const struct instance *instance,
@@ -40,7 +40,8 @@ void dormitory_grow(struct matcher *matcher) {
         const struct instance *instance = matcher->instances[slot];
         for (size_t i = 0; instance && i < instance->sleepers.ring.count; i++) {
             struct sleeper *sleeper = sleepers_at(&instance->sleepers, i);
-            if (sleeper->event) sleeper->bed = take_bed(dormitory, instance, sleeper->key_hash, i);
+            if (sleeper->event)
+                sleeper->bed = take_bed(dormitory, instance, hash_bytes(sleeper->key, sleeper->key_size), i);
         }
         for (size_t i = 0; instance && instance->is_lodger && i < instance->keys.capacity; i++) {
             const struct table_slot *stored = &instance->keys.slots[i];
@@ -52,15 +53,16 @@ void dormitory_grow(struct matcher *matcher) {
 bool dormant_add(struct matcher *matcher, struct instance *instance, const struct routed_key *key) {
     struct dormitory *dormitory = &matcher->dormitory;
     struct workspace *work = &matcher->work;
+    if (key->size > DORMANT_KEY_BYTES) return false;
     if (dormitory->count >= dormitory->bucket_count * LOAD_MAX && dormitory->bucket_count < BUCKETS_MAX)
         dormitory_grow(matcher);
     uint32_t bed = take_bed(dormitory, instance, key->hash, instance->sleepers.ring.count);
     if (bed == UINT32_MAX) return false;
     struct event *event = lasting_event(work);
     event->references++;
-    *(struct sleeper *)ring_push(&instance->sleepers.ring, &matcher->shelves, sizeof(struct sleeper)) =
-        (struct sleeper){
-            event, time_add(event->time, instance->within), key->offset, key->size, (uint32_t)key->hash, bed};
+    struct sleeper *sleeper = ring_push(&instance->sleepers.ring, &matcher->shelves, sizeof *sleeper);
+    *sleeper = (struct sleeper){event, time_add(event->time, instance->within), bed, key->size, {0}};
+    memcpy(sleeper->key, key->text, key->size);
     instance->sleepers.count++;
     dormitory->count++;
     dormitory->added++;
@@ -85,9 +87,7 @@ struct sleeper *dormant_find(struct matcher *matcher, struct instance *instance,
     for (const uint8_t *tag = bucket->tags; (tag = memchr(tag, wanted, (size_t)(end - tag))); tag++) {
         uint32_t index = bucket->places[tag - bucket->tags] - sleepers->first_place;
         struct sleeper *sleeper = index < sleepers->ring.count ? sleepers_at(sleepers, index) : NULL;
-        if (!sleeper || !sleeper->event || sleeper->key_hash != (uint32_t)hash ||
-            !text_equal(key_of(sleeper), key))
-            continue;
+        if (!sleeper || !sleeper->event || !text_equal(key_of(sleeper), key)) continue;
         if (!has_expired(matcher, instance, sleeper)) return sleeper;
         leave(matcher, instance, sleeper);
         break;

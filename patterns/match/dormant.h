@@ -6,8 +6,8 @@
  *     rule 1:     | sleeper | sleeper | sleeper | ...      in order of time, and so of deadlines
  *     rule 2:     | sleeper | ...
  *
- * A rule's key has one sleeper or an entry in the rule's table, and never both. A start that finds its bucket
- * full is not dormant. Sleepers are forgotten in sweeps, some time after their deadlines.
+ * A rule's key has one sleeper or an entry in the rule's table, and never both. A start whose key is long, or
+ * whose bucket is full, is not dormant. Sleepers are forgotten in sweeps, some time after their deadlines.
  *
  * The bucket also tells whether any such table may have the key. So an event that neither starts nor
  * continues a match is turned away by that one look-up, however many rules it was routed to. */
@@ -21,11 +21,14 @@ struct instance;
 struct keyed;
 struct matcher;
 
+enum { DORMANT_KEY_BYTES = 40 }; /* Room for a UUID. */
+
 struct sleeper {
     struct event *event; /* It holds a reference. NULL in a gap, where one has left. */
     event_time deadline;
-    uint32_t key_offset, key_size, key_hash;
     uint32_t bed; /* Its bucket * BEDS + its index there. */
+    uint32_t key_size;
+    char key[DORMANT_KEY_BYTES];
 };
 
 /* Places count on, and wrap around at 2^32. */

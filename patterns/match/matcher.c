@@ -160,7 +160,8 @@ static void feed_key(struct matcher *matcher, struct keyed *keyed, bool is_store
 /* A dormant start counts as what it takes once it is woken. */
 static size_t bytes_held(const struct matcher *matcher) {
     return matcher->work.pool.bytes_taken +
-           matcher->dormitory.count * (sizeof(struct keyed) + sizeof(struct partial) + sizeof(struct trail));
+           matcher->dormitory.count *
+               (sizeof(struct keyed) + sizeof(struct partial) + sizeof(struct trail) + DORMANT_KEY_BYTES);
 }
 
 /* The gates that matter to a key of which the instance has nothing. */
@@ -170,7 +171,8 @@ static uint64_t wants_of_new(const struct instance *instance) {
 
 /* Shedding has to wake every dormant start, so none is made near the limit. */
 static void feed_rule(struct matcher *matcher, struct instance *instance, const struct routed_key *key,
-                      struct text text, uint64_t gates) {
+                      uint64_t gates) {
+    struct text text = {key->text, key->size};
     struct workspace *work = &matcher->work;
     const struct bucket_of_beds *bucket =
         instance->is_lodger ? dormitory_bucket(&matcher->dormitory, key->hash) : NULL;
@@ -194,7 +196,7 @@ static void feed_rule(struct matcher *matcher, struct instance *instance, const 
 }
 
 static void count_event(const struct matcher *matcher, uint32_t level, const struct routed_key *key) {
-    for (const struct route *route = key->routes; route < key->routes + key->route_count; route++) {
+    for (const struct route *route = routes_of(key); route < routes_of(key) + key->route_count; route++) {
         const struct instance *instance = instance_of(matcher, route);
         if (!instance || instance->member.level != level) continue;
         instance->measures->events++;
@@ -205,10 +207,9 @@ static void count_event(const struct matcher *matcher, uint32_t level, const str
 
 /* Which routes matter cannot be predicted, so they are picked with no jump, up to 64 at a time. */
 static void feed_rules(struct matcher *matcher, uint32_t level, const struct routed_key *key) {
-    struct text text = {event_keys(matcher->work.event) + key->offset, key->size};
     for (size_t first = 0; first < key->route_count; first += 64) {
         const struct bucket_of_beds *bucket = dormitory_bucket(&matcher->dormitory, key->hash);
-        const struct route *routes = key->routes + first;
+        const struct route *routes = routes_of(key) + first;
         uint64_t picked = key->route_count == 1;
         for (size_t i = picked; i < 64 && first + i < key->route_count; i++)
             picked |= (uint64_t)may_matter(matcher, bucket, key, &routes[i]) << i;
@@ -217,7 +218,7 @@ static void feed_rules(struct matcher *matcher, uint32_t level, const struct rou
             struct instance *instance = instance_of(matcher, route);
             if (!instance || instance->member.level != level) continue;
             event_time began = begin_sample(matcher);
-            feed_rule(matcher, instance, key, text, route->gates);
+            feed_rule(matcher, instance, key, route->gates);
             end_sample(matcher, instance, began);
         }
     }

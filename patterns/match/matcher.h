@@ -78,7 +78,7 @@ uint32_t matcher_take_finished(struct matcher *matcher);
 /* Lets every deadline of the level up to and including `time` pass. */
 void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
 /* Advances the level to the event's time, and gives the event to those of the keys' members that are on it.
- * Events must come in order, and hold the text of their keys. The event is copied if it is kept. */
+ * Events must come in order. The event is copied if it is kept. */
 void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
                   const struct routed_key *const *keys, size_t count);
 /* For keys that are about to be fed. Returns how many of them were worth it at once, which is at least one.

@@ -17,7 +17,7 @@ static size_t list_chains(const struct matcher *matcher, const struct routed_key
     for (size_t i = 0; i < count; i++) {
         const struct routed_key *key = keys[i];
         uint64_t all = dormitory_bucket(&matcher->dormitory, key->hash)->awake ? UINT64_MAX : 0;
-        for (const struct route *route = key->routes; route < key->routes + key->route_count; route++) {
+        for (const struct route *route = routes_of(key); route < routes_of(key) + key->route_count; route++) {
             if (route->slot >= matcher->slot_count || !matcher->instances[route->slot]) continue;
             chains[listed] = (struct chain){matcher->instances[route->slot], NULL, key->hash, route->gates};
             listed += (route->gates & (all | matcher->callers[route->slot])) != 0;

@@ -6,7 +6,7 @@
 
 struct key_use {
     uint32_t target_count; /* Zero between events. */
-    struct route *next;    /* Where its next route goes; NULL if the key is not usable. */
+    size_t next;           /* Where in the output its next route goes; zero if the key is not usable. */
 };
 
 struct router {
@@ -20,7 +20,6 @@ struct router {
     struct key_use *uses; /* By keying. */
     uint32_t *used;       /* The keyings of the reached targets, and room for one more. */
     uint64_t *key_hashes;
-    struct buffer keys;
 };
 
 struct router *router_new(const struct route_plan *plan, struct evaluator *evaluator) {
@@ -40,7 +39,6 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
 
 void router_free(struct router *router) {
     if (!router) return;
-    buffer_fini(&router->keys);
     arena_free(router->arena);
 }
 
@@ -108,32 +106,38 @@ static size_t count_uses(struct router *router) {
 /* Leaves room for the routes after each key, and returns how many keys are usable. */
 static size_t write_keys(struct router *router, struct buffer *out) {
     size_t used = count_uses(router), usable = 0;
-    buffer_room(out, used * sizeof(struct routed_key) + router->reached_count * sizeof(struct route));
     for (size_t i = 0; i < used; i++) {
         struct key_use *use = &router->uses[router->used[i]];
-        size_t offset = router->keys.size, count = use->target_count;
+        uint32_t count = use->target_count;
+        size_t start = out->size;
         *use = (struct key_use){0};
-        if (!key_encode(&router->keys, router->tester.evaluator, router->plan->keyings[router->used[i]]))
+        buffer_extend(out, sizeof(struct routed_key));
+        if (!key_encode(out, router->tester.evaluator, router->plan->keyings[router->used[i]])) {
+            out->size = start;
             continue;
-        struct routed_key *key = buffer_extend(out, sizeof *key + count * sizeof(struct route));
-        size_t size = router->keys.size - offset;
-        uint64_t hash = router->key_hashes[usable++] =
-            hash_bytes(buffer_text(&router->keys).data + offset, size);
-        *key = (struct routed_key){hash, (uint32_t)offset, (uint32_t)size, count};
-        use->next = key->routes;
+        }
+        size_t size = out->size - start - sizeof(struct routed_key);
+        buffer_align(out);
+        use->next = out->size;
+        buffer_extend(out, count * sizeof(struct route));
+        struct routed_key *key = (struct routed_key *)(out->data + start);
+        *key = (struct routed_key){hash_bytes(key->text, size), (uint32_t)size, count};
+        router->key_hashes[usable++] = key->hash;
     }
     return usable;
 }
 
 /* Returns a rule that has no usable key, or NULL. */
-static const struct rule *write_routes(struct router *router) {
+static const struct rule *write_routes(struct router *router, const struct buffer *out) {
     const struct rule *keyless = NULL;
     for (size_t i = 0; i < router->reached_count; i++) {
         uint32_t number = router->reached[i];
         const struct target *target = &router->plan->targets[number];
         struct key_use *use = &router->uses[target->keying];
         if (use->next) {
-            *use->next++ = (struct route){router->passed[number] | GATE_OPEN, target->slot, target->serial};
+            *(struct route *)(out->data + use->next) =
+                (struct route){router->passed[number] | GATE_OPEN, target->slot, target->serial};
+            use->next += sizeof(struct route);
         } else {
             keyless = router->plan->rules[number];
         }
@@ -144,13 +148,12 @@ static const struct rule *write_routes(struct router *router) {
 
 struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out) {
     struct routes routes = {.key_hashes = router->key_hashes};
-    router->reached_count = router->keys.size = 0;
+    router->reached_count = 0;
     tester_start(&router->tester, event);
     visit(router, &router->plan->roots[event->position.stream]);
     if (router->reached_count) {
         routes.key_count = write_keys(router, out);
-        routes.keyless = write_routes(router);
-        routes.keys = buffer_text(&router->keys);
+        routes.keyless = write_routes(router, out);
     }
     evaluator_forget(router->tester.evaluator);
     return routes;

@@ -11,23 +11,28 @@ struct route {
     uint32_t slot, serial; /* Those of the member. */
 };
 
-/* One of an event's keys, with the rules that have it. The next key follows its routes. */
+/* One of an event's keys, with the rules that have it:
+ *
+ *     | hash, counts | text, padded | routes |
+ */
 struct routed_key {
     uint64_t hash;
-    uint32_t offset, size; /* In the text of all the keys. */
-    uint64_t route_count;
-    struct route routes[];
+    uint32_t size, route_count;
+    char text[];
 };
 
+static inline const struct route *routes_of(const struct routed_key *key) {
+    return (const struct route *)(key->text + align8(key->size));
+}
+
 static inline const struct routed_key *routed_key_after(const struct routed_key *key) {
-    return (const struct routed_key *)(key->routes + key->route_count);
+    return (const struct routed_key *)(routes_of(key) + key->route_count);
 }
 
 /* Borrowed from the router until its next event. */
 struct routes {
     const uint64_t *key_hashes;
     size_t key_count;
-    struct text keys;
     const struct rule *keyless; /* A rule that wanted the event but found no usable key in it, or NULL. */
 };
 

@@ -134,3 +134,10 @@ END
     serve '{"ts":1,"s":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab"}'
     [ "$output" = "regex matches given up at the limit of their work: 1" ]
 }
+
+@test "another rule's long key does not count against a rule's state" {
+    echo 'rule r { key n match a where n > 0 then b where last within 1d }
+        rule seen { key url match a where n < 0 then b where n > 0 within 1d }' >r.cep
+    serve "$(seq 2000 | sed "s/.*/{\"ts\":7,\"n\":&,\"url\":\"$(printf %01000d 0)\"}/")" 'limits: {state: 3MiB}\nparallelism: 1'
+    [ -z "$output" ]
+}

@@ -88,7 +88,8 @@ static void check_routes(uint64_t seed, const struct ruleset *rules, struct eval
     const struct routed_key *keys[RULES_MAX] = {0}, *next = (const struct routed_key *)out.data;
     for (size_t i = 0; i < routes.key_count; i++, next = routed_key_after(next)) {
         assert_int_equal(next->hash, routes.key_hashes[i]);
-        for (const struct route *route = next->routes; route < next->routes + next->route_count; route++) {
+        for (const struct route *route = routes_of(next); route < routes_of(next) + next->route_count;
+             route++) {
             assert_int_equal(by_slot[route->slot].gates, 0);
             by_slot[route->slot] = *route;
             keys[route->slot] = next;
@@ -111,8 +112,7 @@ static void check_routes(uint64_t seed, const struct ruleset *rules, struct eval
                      route->gates, gates, (int)event.size, event.data, (int)rule.size, rule.data);
         }
         if (!gates) continue;
-        assert_true(
-            text_equal(buffer_text(&key), (struct text){routes.keys.data + keys[i]->offset, keys[i]->size}));
+        assert_true(text_equal(buffer_text(&key), (struct text){keys[i]->text, keys[i]->size}));
         assert_int_equal(keys[i]->hash, hash_bytes(key.data, key.size));
     }
     assert_int_equal(routes.keyless != NULL, keyless);

@@ -90,7 +90,7 @@ static void on_match(void *context, const struct match *match) {
 static void feed(struct matcher *matcher, struct router *router, const struct decoded *event) {
     struct buffer key = {0}, packed = {0};
     struct routes routes = router_route(router, event, &key);
-    event_pack(&packed, event, NULL, routes.keys);
+    event_pack(&packed, event, NULL);
     if (routes.key_count)
         matcher_feed(matcher, 0, (const struct event *)packed.data,
                      &(const struct routed_key *){(void *)key.data}, 1);
