@@ -96,7 +96,9 @@ static void feed_events(struct worker *worker, uint32_t level, struct text *pull
         feed_group(worker, level, records, count);
 }
 
-static void attend(struct worker *worker, uint32_t level, const struct record *item) {
+/* A rule on a circle can be switched off at the round's last moment, by its own level or a later one. The
+ * levels that have run stand at that moment too, so its matches are dropped there now. */
+static void attend(struct worker *worker, uint32_t level, const struct record *item, event_time bound) {
     if (item->rank[0] != SWITCH_RANK) {
         feed_group(worker, level, &(struct record){.data = derived_routed(item)}, 1);
         return;
@@ -104,7 +106,9 @@ static void attend(struct worker *worker, uint32_t level, const struct record *i
     const struct variable *rule = *(const struct variable *const *)item->data;
     matcher_advance(worker->matcher, level, item->time);
     worker->evaluator.now = item->time;
-    if (values_switched_off(worker->values, rule, item->time)) matcher_drop(worker->matcher, rule, level);
+    if (!values_switched_off(worker->values, rule, item->time)) return;
+    for (uint32_t each = item->time == bound - 1 ? 0 : level; each <= level; each++)
+        matcher_drop(worker->matcher, rule, each);
 }
 
 void run_level(struct worker *worker, uint32_t level, event_time bound) {
@@ -114,7 +118,7 @@ void run_level(struct worker *worker, uint32_t level, event_time bound) {
     while (agenda->count && agenda->items->time < bound) {
         struct record item = record_heap_pop(agenda);
         feed_events(worker, level, &pulled, item.time + 1);
-        attend(worker, level, &item);
+        attend(worker, level, &item, bound);
         record_heap_push(&attended, item);
     }
     feed_events(worker, level, &pulled, bound);

@@ -93,3 +93,15 @@ refused() {
     run -2 "$WEIR" check r.cep
     says "has ranges, and no keys to expect"
 }
+
+@test "a rule that switches itself off drops its matches, whatever reads it and wherever a round ends" {
+    echo 'rule r { key k match a where t == "a" then b where t == "b" within 10s alert "{k}" on match disable r after 1s for 1s }
+        rule reader { from rule r match x where kind == "none" }' >r.cep
+    for first in 0 4 5.5 6; do
+        printf '{"ts":%s,"k":%s,"t":"%s"}\n' "$first" 9 a 6 1 a 10.5 1 b 11 2 a 14 2 b >e.jsonl
+        for skipped in 0 1; do
+            messages r.cep -i - < <(tail -n +$((1 + skipped)) e.jsonl)
+            [ "$output" = 1 ]
+        done
+    done
+}
