@@ -29,7 +29,9 @@ PATTERNS = [
 
 def rule(rng, number):
     # A streak that retires keeps starts for the earlier ones to follow, and those would count as pending.
-    pattern = rng.choice(PATTERNS[:-1] if number < REPLACED else PATTERNS).format(*(f"t == {rng.randrange(12)}" for _ in range(3)))
+    pattern = rng.choice(PATTERNS[:-1] if number < REPLACED else PATTERNS).format(
+        *(f"t == {rng.randrange(12)}" for _ in range(3))
+    )
     key = rng.choice(["user", "user", "host", "user, host"])
     skip = rng.choice(["overlapping", "past last", "to next"])
     clause = rng.choice(["", "", f"unless t == {rng.randrange(12)}"])
