@@ -3,7 +3,6 @@
 #define WEIR_BASE_MEMORY_ALLOC_H
 
 #include <stddef.h>
-#include <stdint.h>
 
 _Noreturn void alloc_exhausted(size_t size);
 void *alloc_bytes(size_t size) __attribute__((returns_nonnull));
@@ -23,10 +22,9 @@ static inline void *alloc_reserve(void *items, size_t *capacity, size_t needed, 
 
 enum { LINE_BYTES = 64 };
 
-/* Starts to bring memory into the cache. Any address will do. */
+/* Starts to bring memory into the cache. Accepts NULL. */
 static inline void prefetch_lines(const void *start, size_t bytes) {
-    for (size_t at = 0; at < bytes; at += LINE_BYTES)
-        __builtin_prefetch((const void *)((uintptr_t)start + at));
+    for (size_t at = 0; start && at < bytes; at += LINE_BYTES) __builtin_prefetch((const char *)start + at);
 }
 
 static inline size_t align8(size_t size) {

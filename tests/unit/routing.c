@@ -111,7 +111,7 @@ static void check_routes(uint64_t seed, const struct ruleset *rules, struct eval
             fail_msg("seed %" PRIu64 ": gates %" PRIx64 ", not %" PRIx64 ", for %.*s in %.*s", seed,
                      route->gates, gates, (int)event.size, event.data, (int)rule.size, rule.data);
         }
-        if (!gates) continue;
+        if (!keys[i]) continue;
         assert_true(text_equal(buffer_text(&key), (struct text){keys[i]->text, keys[i]->size}));
         assert_int_equal(keys[i]->hash, hash_bytes(key.data, key.size));
     }
