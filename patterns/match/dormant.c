@@ -81,9 +81,9 @@ static inline void leave(struct matcher *matcher, struct instance *instance, str
 struct sleeper *dormant_find(struct matcher *matcher, struct instance *instance, struct text key,
                              uint64_t hash) {
     const struct sleepers *sleepers = &instance->sleepers;
-    if (!sleepers->count) return NULL;
     const struct bucket_of_beds *bucket = dormitory_bucket(&matcher->dormitory, hash);
     const uint8_t wanted = bed_tag(hash, instance->member.slot), *end = bucket->tags + BEDS;
+    if (!has_tag(bucket, wanted)) return NULL;
     for (const uint8_t *tag = bucket->tags; (tag = memchr(tag, wanted, (size_t)(end - tag))); tag++) {
         uint32_t index = bucket->places[tag - bucket->tags] - sleepers->first_place;
         struct sleeper *sleeper = index < sleepers->ring.count ? sleepers_at(sleepers, index) : NULL;

@@ -48,7 +48,8 @@ struct bucket_of_beds {
 struct dormitory {
     struct bucket_of_beds *buckets;
     size_t bucket_count; /* A power of two. */
-    size_t count, added; /* Since the last sweep. */
+    size_t count;
+    size_t added; /* Since the last sweep. */
 };
 
 static inline struct bucket_of_beds *dormitory_bucket(const struct dormitory *dormitory, uint64_t key_hash) {
@@ -85,7 +86,8 @@ bool dormant_add(struct matcher *matcher, struct instance *instance, const struc
 /* NULL if the key has none whose deadline is still ahead. It lasts until the instance's sleepers change. */
 struct sleeper *dormant_find(struct matcher *matcher, struct instance *instance, struct text key,
                              uint64_t hash);
-/* Both return a key that has the sleeper's partial match, and is in no table. The first leaves the sleeper.
+/* Both return a key that has the sleeper's partial match, and is in no table. Only the second removes the
+ * sleeper.
  */
 struct keyed *dormant_copy(struct matcher *matcher, struct instance *instance, const struct sleeper *sleeper);
 struct keyed *dormant_wake(struct matcher *matcher, struct instance *instance, struct sleeper *sleeper);

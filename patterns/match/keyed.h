@@ -183,11 +183,11 @@ static inline struct instance *instance_of(const struct matcher *matcher, const 
     return instance && instance->member.serial == route->serial ? instance : NULL;
 }
 
-/* False only if the route's rule has nothing of the key, and the event starts nothing. */
-static inline bool may_matter(const struct matcher *matcher, const struct bucket_of_beds *bucket,
-                              const struct routed_key *key, const struct route *route) {
-    uint64_t callers = route->slot < matcher->slot_count ? matcher->callers[route->slot] : 0;
-    return ((route->gates & callers) | bucket->awake | has_tag(bucket, bed_tag(key->hash, route->slot))) != 0;
+/* False only if its table lacks the key, which is then not worth a look. */
+static inline bool may_have_key(const struct matcher *matcher, const struct instance *instance,
+                                uint64_t hash) {
+    return instance->keys.count &&
+           (!instance->is_lodger || dormitory_bucket(&matcher->dormitory, hash)->awake);
 }
 
 static inline const struct rule *keyed_rule(const struct keyed *keyed) {

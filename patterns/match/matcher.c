@@ -174,13 +174,10 @@ static void feed_rule(struct matcher *matcher, struct instance *instance, const 
                       uint64_t gates) {
     struct text text = {key->text, key->size};
     struct workspace *work = &matcher->work;
-    const struct bucket_of_beds *bucket =
-        instance->is_lodger ? dormitory_bucket(&matcher->dormitory, key->hash) : NULL;
     struct sleeper *sleeper =
-        bucket && has_tag(bucket, bed_tag(key->hash, instance->member.slot)) && gates & instance->wakers
-            ? dormant_find(matcher, instance, text, key->hash)
-            : NULL;
-    struct keyed *stored = sleeper || (bucket && !bucket->awake) ? NULL : find_key(instance, text, key->hash);
+        gates & instance->wakers ? dormant_find(matcher, instance, text, key->hash) : NULL;
+    struct keyed *stored =
+        !sleeper && may_have_key(matcher, instance, key->hash) ? find_key(instance, text, key->hash) : NULL;
     uint64_t wants = !stored               ? wants_of_new(instance)
                      : instance->has_watch ? GATE_OPEN
                                            : instance->starters | stored->wants;
@@ -203,6 +200,13 @@ static void count_event(const struct matcher *matcher, uint32_t level, const str
         for (uint64_t gates = route->gates; gates; gates &= gates - 1)
             instance->measures->passed[gate_number(instance->member.rule, gates & -gates)]++;
     }
+}
+
+/* False only if the route's rule has nothing of the key, and the event starts nothing. */
+static inline bool may_matter(const struct matcher *matcher, const struct bucket_of_beds *bucket,
+                              const struct routed_key *key, const struct route *route) {
+    uint64_t callers = route->slot < matcher->slot_count ? matcher->callers[route->slot] : 0;
+    return ((route->gates & callers) | bucket->awake | has_tag(bucket, bed_tag(key->hash, route->slot))) != 0;
 }
 
 /* Which routes matter cannot be predicted, so they are picked with no jump, up to 64 at a time. */

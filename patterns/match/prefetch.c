@@ -34,9 +34,7 @@ static size_t prefetch_slots(const struct matcher *matcher, struct chain *chains
         const struct instance *instance = chains[i].instance;
         if (instance->sleepers.count)
             __builtin_prefetch(sleepers_at(&instance->sleepers, instance->sleepers.ring.count), 1);
-        if (!instance->keys.count ||
-            (instance->is_lodger && !dormitory_bucket(&matcher->dormitory, chains[i].hash)->awake))
-            continue;
+        if (!may_have_key(matcher, instance, chains[i].hash)) continue;
         __builtin_prefetch(&instance->keys.slots[table_first(&instance->keys, chains[i].hash)]);
         chains[left++] = chains[i];
     }

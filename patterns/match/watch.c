@@ -81,7 +81,7 @@ static void wake_newer_version(struct matcher *matcher, const struct keyed *keye
             continue;
         struct keyed *same = find_key(newer, (struct text){keyed->key, keyed->key_size}, keyed->hash);
         if (same && same->watch)
-            timers_set(&matcher->levels[older->level].deadlines, &same->deadline,
+            timers_set(deadlines_of(matcher, newer), &same->deadline,
                        time_min(keyed_deadline(same), matcher->work.evaluator->now + 1));
     }
 }

@@ -119,9 +119,8 @@ bool backlog_peek(struct backlog *backlog, event_time limit, struct record *reco
 
 void backlog_take(struct backlog *backlog) {
     const struct held *held = backlog->ready.entries[backlog->taken++].item;
-    for (size_t at = LINE_BYTES; at < sizeof *held + held->size && at < PREFETCHED_BYTES_MAX;
-         at += LINE_BYTES)
-        __builtin_prefetch((const char *)held + at);
+    size_t bytes = sizeof *held + held->size;
+    prefetch_lines(held, bytes < PREFETCHED_BYTES_MAX ? bytes : PREFETCHED_BYTES_MAX);
 }
 
 event_time backlog_earliest(const struct backlog *backlog) {
