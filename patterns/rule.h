@@ -20,7 +20,7 @@ struct step {
     struct condition where, until;
     const struct condition *group_untils; /* Those of the groups that hold it. */
     size_t group_until_count;
-    const struct expr **aggregates; /* Those over this step that have registers. */
+    struct expr **aggregates; /* Those over this step that have registers. */
     size_t aggregate_count;
     bool only_next; /* As a guard: it is a `next not`. */
 };
@@ -53,6 +53,7 @@ struct rule {
     struct expr *gates[GATES_MAX];
     size_t gate_count;
     uint32_t register_count;
+    bool reads_trail; /* Some condition needs more of a partial match than its registers. */
     uint32_t skip_step;
     struct automaton automaton;
 };
