@@ -22,9 +22,16 @@ static inline void *alloc_reserve(void *items, size_t *capacity, size_t needed, 
 
 enum { LINE_BYTES = 64 };
 
-/* Starts to bring memory into the cache. Accepts NULL. */
+/* Starts to bring memory into the cache. Without the empty statement, GCC drops every call of a function that
+ * only prefetches, as having no effect. */
+static inline void prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
+/* Accepts NULL. */
 static inline void prefetch_lines(const void *start, size_t bytes) {
-    for (size_t at = 0; start && at < bytes; at += LINE_BYTES) __builtin_prefetch((const char *)start + at);
+    for (size_t at = 0; start && at < bytes; at += LINE_BYTES) prefetch((const char *)start + at);
 }
 
 static inline size_t align8(size_t size) {

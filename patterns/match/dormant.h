@@ -3,8 +3,11 @@
  *
  *     dormitory:  | bucket | bucket | ...       by key alone, so all rules find theirs in one cache miss
  *                    │  └───────────────┐
- *     rule 1:     | sleeper | sleeper | sleeper | ...      in order of time, and so of deadlines
- *     rule 2:     | sleeper | ...
+ *     within 1m:  | sleeper | sleeper | sleeper | ...      in order of time, and so of deadlines
+ *     within 5m:  | sleeper | ...
+ *
+ * Rules with one `within` and level share a row, so that sleepers come and go in few places of memory. Each
+ * sleeper leads to the one that its rule had before.
  *
  * A rule's key has one sleeper or an entry in the rule's table, and never both. A start whose key is long, or
  * whose bucket is full, is not dormant. Sleepers are forgotten in sweeps, some time after their deadlines.
@@ -25,29 +28,44 @@ enum { DORMANT_KEY_BYTES = 40 }; /* Room for a UUID. */
 
 struct sleeper {
     struct event *event; /* It holds a reference. NULL in a gap, where one has left. */
-    event_time deadline;
+    uint32_t slot;       /* Its rule's. */
+    uint32_t
+        earlier; /* The place of that rule's sleeper or gap before it, if it has a sleeper there or beyond. */
     uint32_t bed; /* Its bucket * BEDS + its index there. */
     uint32_t key_size;
     char key[DORMANT_KEY_BYTES];
 };
 
 /* Places count on, and wrap around at 2^32. */
-struct sleepers {
+struct row {
     struct ring ring;
     uint32_t first_place, count;
+    event_time within;
+    uint32_t level, users;
+    struct row *next;
+};
+
+/* Those of one rule. */
+struct sleepers {
+    struct row *row; /* NULL before the first. */
+    uint32_t last_place, count;
 };
 
 enum { BEDS = 24 };
 
 struct bucket_of_beds {
     uint8_t tags[BEDS]; /* From the key and the rule. Zero in a free bed. */
-    uint64_t awake;     /* How many keys of this bucket are in the tables of rules that have sleepers. */
+    /* By key and rule: how many keys are in the tables of rules that have sleepers. A count that reaches
+     * UINT8_MAX stays there. */
+    uint8_t awake[8];
     uint32_t places[BEDS];
 };
 
 struct dormitory {
     struct bucket_of_beds *buckets;
     size_t bucket_count; /* A power of two. */
+    struct row *rows;
+    size_t row_count;
     size_t count;
     size_t added; /* Since the last sweep. */
 };
@@ -59,6 +77,10 @@ static inline struct bucket_of_beds *dormitory_bucket(const struct dormitory *do
 static inline uint8_t bed_tag(uint64_t key_hash, uint32_t slot) {
     uint8_t tag = (uint8_t)((key_hash >> 24) + slot);
     return tag + !tag;
+}
+
+static inline uint8_t *awake_count(const struct dormitory *dormitory, uint64_t key_hash, uint32_t slot) {
+    return &dormitory_bucket(dormitory, key_hash)->awake[((key_hash >> 24) + slot) % 8];
 }
 
 /* Eight at a time, and with no jump. Only a byte that is zero borrows when one is taken from each. */
@@ -74,9 +96,14 @@ static inline bool has_tag(const struct bucket_of_beds *bucket, uint8_t tag) {
     return borrows & ones << 7;
 }
 
-static inline struct sleeper *sleepers_at(const struct sleepers *sleepers, size_t index) {
-    return ring_at(&sleepers->ring, index, sizeof(struct sleeper));
-}
+/* Walks a rule's sleepers, newest first. The one at hand may leave. */
+struct sleeper_walk {
+    struct sleepers left;
+    struct sleeper *sleeper;
+};
+
+/* False at the end. */
+bool dormant_walk(struct sleeper_walk *walk);
 
 /* Gives it its first buckets, or twice as many. */
 void dormitory_grow(struct matcher *matcher);
@@ -96,7 +123,7 @@ void dormant_wake_all(struct matcher *matcher, struct instance *instance);
 
 /* Forgets those whose deadline has passed, after which the instance's count is exact. */
 void dormant_expire(struct matcher *matcher, struct instance *instance);
-/* The same for all instances, if enough have been added to pay for it. */
+/* The same for all rows, if enough have been added to pay for it. */
 void dormant_sweep(struct matcher *matcher);
 /* Forgets them all, and returns how many had not expired. */
 size_t dormant_clear(struct matcher *matcher, struct instance *instance);

@@ -18,7 +18,7 @@ uint64_t instance_clear(struct matcher *matcher, struct instance *instance) {
         if (!keyed) continue;
         if (matcher->work.handler) watch_resolve(&matcher->work, keyed, false);
         dropped += keyed_live(keyed) + keyed_queued(keyed);
-        if (instance->is_lodger) dormitory_bucket(&matcher->dormitory, keyed->hash)->awake--;
+        count_awake(matcher, instance, keyed->hash, -1);
         keyed_free(matcher, keyed);
     }
     table_fini(&instance->keys);
@@ -94,7 +94,8 @@ static uint64_t wakers_of(const struct instance *instance) {
 
 static void enlist(struct matcher *matcher, struct instance *instance, const struct member *member) {
     bool is_new = !instance->partial_size;
-    if (member->retiring || instance->member.rule != member->rule) dormant_wake_all(matcher, instance);
+    if (member->retiring || instance->member.rule != member->rule || instance->member.level != member->level)
+        dormant_wake_all(matcher, instance);
     if (instance->member.level != member->level) change_level(matcher, instance, member->level);
     if (instance->member.rule != member->rule)
         instance->may_lack_fields |= keeps_more_fields(member->rule, instance->member.rule);

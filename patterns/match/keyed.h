@@ -186,8 +186,15 @@ static inline struct instance *instance_of(const struct matcher *matcher, const 
 /* False only if its table lacks the key, which is then not worth a look. */
 static inline bool may_have_key(const struct matcher *matcher, const struct instance *instance,
                                 uint64_t hash) {
-    return instance->keys.count &&
-           (!instance->is_lodger || dormitory_bucket(&matcher->dormitory, hash)->awake);
+    return (!instance->is_lodger || *awake_count(&matcher->dormitory, hash, instance->member.slot)) &&
+           instance->keys.count;
+}
+
+/* For a key that enters its instance's table, or leaves it. */
+static inline void count_awake(struct matcher *matcher, const struct instance *instance, uint64_t hash,
+                               int change) {
+    uint8_t *count = awake_count(&matcher->dormitory, hash, instance->member.slot);
+    if (instance->is_lodger && *count != UINT8_MAX) *count += change;
 }
 
 static inline const struct rule *keyed_rule(const struct keyed *keyed) {
@@ -231,7 +238,7 @@ void release_discarded(struct workspace *work);
 
 /* As trail_release(), but later and with others, for a trail that is unlikely to be in the cache. */
 static inline void trail_discard(struct workspace *work, struct trail *trail) {
-    __builtin_prefetch(trail, 1);
+    prefetch(trail);
     work->discarded[work->discarded_count++] = trail;
     if (work->discarded_count == DISCARDED_MAX) release_discarded(work);
 }

@@ -50,12 +50,12 @@ static inline bool conclude(struct matcher *matcher, struct keyed *keyed) {
 }
 
 static void add_key(struct matcher *matcher, struct keyed *keyed) {
-    if (keyed->instance->is_lodger) dormitory_bucket(&matcher->dormitory, keyed->hash)->awake++;
+    count_awake(matcher, keyed->instance, keyed->hash, 1);
     table_add(&keyed->instance->keys, keyed->hash, keyed);
 }
 
 void remove_key(struct matcher *matcher, struct keyed *keyed) {
-    if (keyed->instance->is_lodger) dormitory_bucket(&matcher->dormitory, keyed->hash)->awake--;
+    count_awake(matcher, keyed->instance, keyed->hash, -1);
     table_remove(&keyed->instance->keys, keyed->hash, keyed);
     keyed_free(matcher, keyed);
 }
@@ -206,7 +206,8 @@ static void count_event(const struct matcher *matcher, uint32_t level, const str
 static inline bool may_matter(const struct matcher *matcher, const struct bucket_of_beds *bucket,
                               const struct routed_key *key, const struct route *route) {
     uint64_t callers = route->slot < matcher->slot_count ? matcher->callers[route->slot] : 0;
-    return ((route->gates & callers) | bucket->awake | has_tag(bucket, bed_tag(key->hash, route->slot))) != 0;
+    return ((route->gates & callers) | *awake_count(&matcher->dormitory, key->hash, route->slot) |
+            has_tag(bucket, bed_tag(key->hash, route->slot))) != 0;
 }
 
 /* Which routes matter cannot be predicted, so they are picked with no jump, up to 64 at a time. */

@@ -16,10 +16,10 @@ static size_t list_chains(const struct matcher *matcher, const struct routed_key
     size_t listed = 0;
     for (size_t i = 0; i < count; i++) {
         const struct routed_key *key = keys[i];
-        uint64_t all = dormitory_bucket(&matcher->dormitory, key->hash)->awake ? UINT64_MAX : 0;
         for (const struct route *route = routes_of(key); route < routes_of(key) + key->route_count; route++) {
             if (route->slot >= matcher->slot_count || !matcher->instances[route->slot]) continue;
             chains[listed] = (struct chain){matcher->instances[route->slot], NULL, key->hash, route->gates};
+            uint64_t all = *awake_count(&matcher->dormitory, key->hash, route->slot) ? UINT64_MAX : 0;
             listed += (route->gates & (all | matcher->callers[route->slot])) != 0;
             if (listed == CHAINS_MAX) return listed;
         }
@@ -32,10 +32,8 @@ static size_t prefetch_slots(const struct matcher *matcher, struct chain *chains
     size_t left = 0;
     for (size_t i = 0; i < count; i++) {
         const struct instance *instance = chains[i].instance;
-        if (instance->sleepers.count)
-            __builtin_prefetch(sleepers_at(&instance->sleepers, instance->sleepers.ring.count), 1);
         if (!may_have_key(matcher, instance, chains[i].hash)) continue;
-        __builtin_prefetch(&instance->keys.slots[table_first(&instance->keys, chains[i].hash)]);
+        prefetch(&instance->keys.slots[table_first(&instance->keys, chains[i].hash)]);
         chains[left++] = chains[i];
     }
     return left;
@@ -76,8 +74,8 @@ void prefetch_deadlines(const struct timers *deadlines, const struct timer *firs
                        *near = (const struct keyed *)timers_behind(deadlines, first, TIMERS_AHEAD);
     if (far) prefetch_lines(far, KEY_BYTES);
     if (!near) return;
-    __builtin_prefetch(&near->instance->keys.slots[table_first(&near->instance->keys, near->hash)]);
-    __builtin_prefetch(keyed_partial(near, 0));
+    prefetch(&near->instance->keys.slots[table_first(&near->instance->keys, near->hash)]);
+    prefetch(keyed_partial(near, 0));
 }
 
 void release_discarded(struct workspace *work) {
@@ -88,8 +86,8 @@ void release_discarded(struct workspace *work) {
         for (size_t i = 0; i < count; i++) {
             struct trail *trail = trails[i];
             if (--trail->references) continue;
-            __builtin_prefetch(&trail->event->size, 1);
-            __builtin_prefetch(trail->earlier, 1);
+            prefetch(&trail->event->size);
+            prefetch(trail->earlier);
             events[event_count++] = trail->event;
             trails[left] = trail->earlier;
             left += trail->earlier != NULL;

@@ -130,12 +130,11 @@ static void prefetch_ahead(const struct table *keys, size_t at) {
 
 static void save_sleepers(struct saver *saver, struct matcher *matcher, struct instance *instance,
                           struct buffer *out) {
-    const struct sleepers *sleepers = &instance->sleepers;
-    for (size_t i = 0; i < sleepers->ring.count; i++) {
-        if (i + PREFETCH_DISTANCE < sleepers->ring.count)
-            prefetch_lines(sleepers_at(sleepers, i + PREFETCH_DISTANCE)->event, EVENT_BYTES_PREFETCHED);
-        if (!sleepers_at(sleepers, i)->event) continue;
-        struct keyed *keyed = dormant_copy(matcher, instance, sleepers_at(sleepers, i));
+    struct sleeper_walk walk = {.left = instance->sleepers}, ahead = walk;
+    for (size_t i = 0; i < PREFETCH_DISTANCE; i++) dormant_walk(&ahead);
+    while (dormant_walk(&walk)) {
+        if (dormant_walk(&ahead)) prefetch_lines(ahead.sleeper->event, EVENT_BYTES_PREFETCHED);
+        struct keyed *keyed = dormant_copy(matcher, instance, walk.sleeper);
         save_key(saver, keyed, out);
         keyed_free(matcher, keyed);
     }

@@ -98,7 +98,7 @@ static void sort(struct wheel_entry *entries, size_t count) {
     }
     for (size_t i = 0; i < count; i++) {
         struct wheel_entry entry = entries[i];
-        __builtin_prefetch(entry.item);
+        prefetch(entry.item);
         size_t at = i;
         for (; at && precedes(&entry, &entries[at - 1]); at--) entries[at] = entries[at - 1];
         entries[at] = entry;
