@@ -23,9 +23,13 @@ void *alloc_zeroed(size_t count, size_t item_size) {
     return checked(calloc(count ? count : 1, item_size ? item_size : 1), count, item_size);
 }
 
+void *alloc_aligned(size_t alignment, size_t size) {
+    return checked(aligned_alloc(alignment, size), 1, size);
+}
+
 void *alloc_scattered(size_t size) {
     if (size < HUGE_PAGE_BYTES || size % HUGE_PAGE_BYTES) return alloc_bytes(size);
-    void *memory = checked(aligned_alloc(HUGE_PAGE_BYTES, size), 1, size);
+    void *memory = alloc_aligned(HUGE_PAGE_BYTES, size);
     madvise(memory, size, MADV_HUGEPAGE);
     return memory;
 }

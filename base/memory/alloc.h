@@ -7,6 +7,8 @@
 _Noreturn void alloc_exhausted(size_t size);
 void *alloc_bytes(size_t size) __attribute__((returns_nonnull));
 void *alloc_zeroed(size_t count, size_t item_size) __attribute__((returns_nonnull));
+/* `size` is a multiple of `alignment`. */
+void *alloc_aligned(size_t alignment, size_t size) __attribute__((returns_nonnull));
 /* For memory that is read at random: from HUGE_PAGE_BYTES on it asks for huge pages, which spare most TLB
  * misses. */
 enum { HUGE_PAGE_BYTES = 2 << 20 };

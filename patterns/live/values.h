@@ -47,13 +47,13 @@ struct value values_read(const struct values *values, const struct variable *var
 
 /* Spares its owner the look-up of a rule's switch, for as long as no switch changes. */
 struct switch_memo {
-    const struct variable *rule;
     uint64_t as_of;
     event_time on_after;
+    const struct variable *rule;
 };
 
 static inline struct switch_memo switch_memo_for(const struct variable *rule) {
-    return (struct switch_memo){rule, 0, TIME_MAX};
+    return (struct switch_memo){0, TIME_MAX, rule};
 }
 
 bool values_is_on(const struct values *values, struct switch_memo *memo, event_time time);

@@ -79,8 +79,12 @@ static inline uint8_t bed_tag(uint64_t key_hash, uint32_t slot) {
     return tag + !tag;
 }
 
+static inline size_t awake_index(uint64_t key_hash, uint32_t slot) {
+    return ((key_hash >> 24) + slot) % 8;
+}
+
 static inline uint8_t *awake_count(const struct dormitory *dormitory, uint64_t key_hash, uint32_t slot) {
-    return &dormitory_bucket(dormitory, key_hash)->awake[((key_hash >> 24) + slot) % 8];
+    return &dormitory_bucket(dormitory, key_hash)->awake[awake_index(key_hash, slot)];
 }
 
 /* Eight at a time, and with no jump. Only a byte that is zero borrows when one is taken from each. */

@@ -134,7 +134,7 @@ uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
         if (instance && instance->member.serial == member->serial) {
             before[member->slot] = NULL;
         } else {
-            instance = pool_take(&matcher->shelves, sizeof *instance);
+            instance = alloc_aligned(LINE_BYTES, sizeof *instance);
             *instance = (struct instance){.keys.pool = &matcher->shelves, .member = *member};
             if (matcher->clock)
                 instance->measures = alloc_zeroed(1, sizeof(struct measures) +
@@ -147,7 +147,7 @@ uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
         if (!before[slot]) continue;
         dropped += instance_clear(matcher, before[slot]);
         free(before[slot]->measures);
-        pool_give(&matcher->shelves, before[slot], sizeof(struct instance));
+        free(before[slot]);
     }
     free(before);
     return dropped;

@@ -61,15 +61,16 @@ static inline size_t gate_number(const struct rule *rule, uint64_t gate) {
 /* What the matcher holds for one member of the roster. With many rules, each one's own memory is out of the
  * cache when its turn comes, so what most events need of it is repeated here. */
 struct instance {
+    _Alignas(LINE_BYTES) struct member member; /* A dormant start needs only this cache line. */
+    struct sleepers sleepers;
+    bool has_filter;
+    struct switch_memo is_on;
     struct table keys;
     uint64_t starters; /* The gates that may start a match. */
     uint64_t wakers;   /* Those that a dormant start has a use for. Zero if the rule can have none. */
-    struct member member;
-    struct switch_memo is_on;
     event_time within;
-    struct sleepers sleepers;
     uint32_t partial_size;
-    bool has_pattern, has_watch, has_gaps, has_filter, is_streak, expires_quietly;
+    bool has_pattern, has_watch, has_gaps, is_streak, expires_quietly;
     bool may_lack_fields, finished;
     bool is_lodger; /* Its starts can be dormant, or could before it retired, and the dormitory counts its
                        keys. */
@@ -158,7 +159,7 @@ struct level {
 
 struct matcher {
     struct workspace work;       /* First, so that a workspace leads to its matcher. */
-    struct pool shelves;         /* For the instances and their tables, which are no started match's. */
+    struct pool shelves;         /* For the instances' tables and the rows, which are no started match's. */
     struct instance **instances; /* By slot; NULL in a free one. */
     uint64_t *callers; /* By slot: the gates that matter to a key of which the dormitory knows nothing. */
     size_t slot_count;

@@ -2,6 +2,7 @@
 #include "patterns/match/matcher.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/containers/hash.h"
 #include "patterns/match/keyed.h"
@@ -170,6 +171,10 @@ static uint64_t wants_of_new(const struct instance *instance) {
 }
 
 /* Shedding has to wake every dormant start, so none is made near the limit. */
+static bool has_room_for_sleepers(const struct matcher *matcher) {
+    return bytes_held(matcher) <= matcher->limits.bytes / 2;
+}
+
 static void feed_rule(struct matcher *matcher, struct instance *instance, const struct routed_key *key,
                       uint64_t gates) {
     struct text text = {key->text, key->size};
@@ -186,8 +191,7 @@ static void feed_rule(struct matcher *matcher, struct instance *instance, const 
     if (!is_visible(work->evaluator, instance, true)) return;
     if (stored || sleeper) {
         feed_key(matcher, stored ? stored : dormant_wake(matcher, instance, sleeper), stored, gates, true);
-    } else if (!instance->wakers || bytes_held(matcher) > matcher->limits.bytes / 2 ||
-               !dormant_add(matcher, instance, key)) {
+    } else if (!instance->wakers || !has_room_for_sleepers(matcher) || !dormant_add(matcher, instance, key)) {
         feed_key(matcher, keyed_new(&work->pool, instance, text, key->hash), false, gates, true);
     }
 }
@@ -202,28 +206,48 @@ static void count_event(const struct matcher *matcher, uint32_t level, const str
     }
 }
 
-/* False only if the route's rule has nothing of the key, and the event starts nothing. */
-static inline bool may_matter(const struct matcher *matcher, const struct bucket_of_beds *bucket,
-                              const struct routed_key *key, const struct route *route) {
-    uint64_t callers = route->slot < matcher->slot_count ? matcher->callers[route->slot] : 0;
-    return ((route->gates & callers) | *awake_count(&matcher->dormitory, key->hash, route->slot) |
-            has_tag(bucket, bed_tag(key->hash, route->slot))) != 0;
+/* A bit for each route: whether the event passes a gate that calls for its rule, and whether that rule may
+ * have something of the key. */
+struct picks {
+    uint64_t may_start, may_go_on;
+};
+
+static inline struct picks pick_routes(const struct matcher *matcher, const struct routed_key *key,
+                                       const struct route *routes, size_t count) {
+    const struct bucket_of_beds *bucket = dormitory_bucket(&matcher->dormitory, key->hash);
+    struct picks picks = {0};
+    for (size_t i = count; i--;) {
+        uint32_t slot = routes[i].slot;
+        uint64_t callers = slot < matcher->slot_count ? matcher->callers[slot] : 0;
+        picks.may_start = picks.may_start << 1 | ((routes[i].gates & callers) != 0);
+        picks.may_go_on = picks.may_go_on << 1 | ((bucket->awake[awake_index(key->hash, slot)] != 0) |
+                                                  has_tag(bucket, bed_tag(key->hash, slot)));
+    }
+    return picks;
+}
+
+/* For an event that passes a first step's gate, where the rule has nothing of the key. False if that takes
+ * more than a dormant start. */
+static inline bool start_dormant(struct matcher *matcher, struct instance *instance,
+                                 const struct routed_key *key) {
+    const struct evaluator *evaluator = matcher->work.evaluator;
+    return instance->sleepers.row && !instance->has_filter && has_room_for_sleepers(matcher) &&
+           values_is_on(evaluator->values, &instance->is_on, evaluator->now) &&
+           dormant_add(matcher, instance, key);
 }
 
 /* Which routes matter cannot be predicted, so they are picked with no jump, up to 64 at a time. */
 static void feed_rules(struct matcher *matcher, uint32_t level, const struct routed_key *key) {
     for (size_t first = 0; first < key->route_count; first += 64) {
-        const struct bucket_of_beds *bucket = dormitory_bucket(&matcher->dormitory, key->hash);
         const struct route *routes = routes_of(key) + first;
-        uint64_t picked = key->route_count == 1;
-        for (size_t i = picked; i < 64 && first + i < key->route_count; i++)
-            picked |= (uint64_t)may_matter(matcher, bucket, key, &routes[i]) << i;
-        for (; picked; picked &= picked - 1) {
-            const struct route *route = &routes[__builtin_ctzll(picked)];
+        struct picks picks = pick_routes(matcher, key, routes, MIN(64, key->route_count - first));
+        for (uint64_t left = picks.may_start | picks.may_go_on; left; left &= left - 1) {
+            const struct route *route = &routes[__builtin_ctzll(left)];
             struct instance *instance = instance_of(matcher, route);
             if (!instance || instance->member.level != level) continue;
             event_time began = begin_sample(matcher);
-            feed_rule(matcher, instance, key, route->gates);
+            if ((picks.may_go_on & left & -left) || !start_dormant(matcher, instance, key))
+                feed_rule(matcher, instance, key, route->gates);
             end_sample(matcher, instance, began);
         }
     }

@@ -10,17 +10,23 @@ struct chain {
     uint64_t hash, gates;
 };
 
-/* One for each route that may start a match, or find one in a table. */
+/* One for each route whose rule may have the key in its table. */
 static size_t list_chains(const struct matcher *matcher, const struct routed_key *const *keys, size_t count,
                           struct chain *chains) {
     size_t listed = 0;
     for (size_t i = 0; i < count; i++) {
         const struct routed_key *key = keys[i];
-        for (const struct route *route = routes_of(key); route < routes_of(key) + key->route_count; route++) {
-            if (route->slot >= matcher->slot_count || !matcher->instances[route->slot]) continue;
-            chains[listed] = (struct chain){matcher->instances[route->slot], NULL, key->hash, route->gates};
-            uint64_t all = *awake_count(&matcher->dormitory, key->hash, route->slot) ? UINT64_MAX : 0;
-            listed += (route->gates & (all | matcher->callers[route->slot])) != 0;
+        const uint8_t *awake = dormitory_bucket(&matcher->dormitory, key->hash)->awake;
+        for (const struct route *route = routes_of(key), *end = route + key->route_count; route < end;
+             route++) {
+            const struct instance *instance =
+                route->slot < matcher->slot_count ? matcher->instances[route->slot] : NULL;
+            prefetch(instance);
+            if (!instance ||
+                !(awake[awake_index(key->hash, route->slot)] | (matcher->callers[route->slot] == UINT64_MAX)))
+                continue;
+            prefetch_lines(instance, offsetof(struct instance, measures));
+            chains[listed++] = (struct chain){instance, NULL, key->hash, route->gates};
             if (listed == CHAINS_MAX) return listed;
         }
     }
@@ -58,7 +64,6 @@ size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *
     for (size_t i = 0; i < count; i++)
         prefetch_lines(dormitory_bucket(&matcher->dormitory, keys[i]->hash), sizeof(struct bucket_of_beds));
     size_t left = list_chains(matcher, keys, count, chains);
-    for (size_t i = 0; i < left; i++) prefetch_lines(chains[i].instance, offsetof(struct instance, measures));
     left = prefetch_keys(chains, prefetch_slots(matcher, chains, left));
     for (size_t i = 0; i < left; i++) {
         const struct keyed *keyed = chains[i].keyed;
