@@ -53,7 +53,7 @@ struct rule {
     struct expr *gates[GATES_MAX];
     size_t gate_count;
     uint32_t register_count;
-    bool reads_trail; /* Some condition needs more of a partial match than its registers. */
+    bool reads_history; /* Some condition has an aggregate that no register can keep. */
     uint32_t skip_step;
     struct automaton automaton;
 };

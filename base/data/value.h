@@ -54,11 +54,6 @@ static inline bool value_has_text(struct value value) {
     return value.type >= VALUE_STRING;
 }
 
-/* Bit for bit, which is more than being equal. */
-static inline bool value_is_identical(struct value a, struct value b) {
-    return a.big == b.big && a.type == b.type && a.size == b.size;
-}
-
 static inline struct text value_text(struct value value) {
     return (struct text){value.text, value.size};
 }

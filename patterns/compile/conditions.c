@@ -60,8 +60,7 @@ static void keep_running(struct rule *rule, struct expr *aggregate) {
     rule->running[rule->running_count++] = aggregate;
 }
 
-/* A count that is only compared with a constant need not go beyond it. Partial matches then have equal
- * registers more often, and are twins to the matcher. */
+/* A count that is only compared with a constant need not go beyond it, which may allow convoys. */
 static int64_t ceiling_within(const struct expr *parent, uint32_t operand) {
     const struct expr *other = parent->kind == EXPR_COMPARE ? parent->operands[!operand] : NULL;
     return other && other->kind == EXPR_CONSTANT && other->value.type == VALUE_INT &&
@@ -90,9 +89,9 @@ static void assign_registers(struct rule *rule, struct expr *expr, int64_t ceili
     if (expr->kind == EXPR_WINDOW) keep_running(rule, expr);
     for (uint32_t i = 0; i < expr->count; i++)
         assign_registers(rule, expr->operands[i], ceiling_within(expr, i));
-    bool has_registers = expr->kind == EXPR_AGGREGATE && aggregate_width(expr->op);
-    rule->reads_trail |= expr->kind == EXPR_PREVIOUS || (expr->kind == EXPR_AGGREGATE && !has_registers);
-    if (!has_registers) return;
+    if (expr->kind != EXPR_AGGREGATE) return;
+    rule->reads_history |= !aggregate_width(expr->op);
+    if (!aggregate_width(expr->op)) return;
     struct expr *keeper = keeper_of(rule, expr);
     expr->first_register = keeper->first_register;
     if (ceiling > keeper->ceiling) keeper->ceiling = ceiling;

@@ -79,6 +79,7 @@ static void summarize(struct instance *instance, const struct rule *rule, bool i
     instance->has_gaps = rule->automaton.has_gaps;
     instance->has_filter = rule->filter_rest;
     instance->is_streak = rule->automaton.is_streak && !is_traced;
+    instance->has_convoys = syntax->pattern && !is_traced && rule_has_convoys(rule);
     instance->expires_quietly = syntax->pattern && !instance->has_gaps && !syntax->timeout_alert &&
                                 !is_traced && !element_is_negation(element_last_child(syntax->pattern));
 }

@@ -33,8 +33,8 @@ static void count_partials(const struct instance *instance, struct step_counts *
         keys += keyed != NULL;
         for (size_t j = 0; keyed && j < keyed->count; j++) {
             const struct trail *trail = keyed_partial(keyed, j)->trail;
-            if (trail) sampled[trail->step]++;
-            total += trail != NULL;
+            if (trail) sampled[trail->step] += 1U + keyed->followers;
+            if (trail) total += 1U + keyed->followers;
         }
     }
     for (size_t step = 0; total && step < instance->member.rule->syntax->step_count; step++)
@@ -87,8 +87,9 @@ void matcher_view_key(struct matcher *matcher, const struct member *member, stru
     uint64_t hash = hash_bytes(key.data, key.size);
     struct sleeper *sleeper = dormant_find(matcher, instance, key, hash);
     if (sleeper) store_key(matcher, dormant_wake(matcher, instance, sleeper));
-    const struct keyed *keyed = find_key(instance, key, hash);
+    struct keyed *keyed = find_key(instance, key, hash);
     if (!keyed) return;
+    convoy_disband(&matcher->work, keyed);
     summary->partials += keyed_live(keyed);
     summary->queued += keyed_queued(keyed);
     summary->window_events += keyed->watch && keyed->watch->window ? keyed->watch->window->entries.count : 0;

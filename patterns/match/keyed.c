@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 static size_t own_block_at(size_t key_size) {
-    return sizeof(struct keyed) + align8(key_size);
+    return align8(offsetof(struct keyed, key) + key_size);
 }
 
 static void release_block(struct pool *pool, const struct keyed *keyed) {
@@ -53,6 +53,7 @@ void keyed_drop(struct workspace *work, struct keyed *keyed, size_t count) {
     size_t dropped = 0;
     for (; dropped < keyed->count && (dropped < count || !can_lead(keyed_partial(keyed, dropped))); dropped++)
         forget(work, keyed, keyed_partial(keyed, dropped));
+    if (dropped) keyed->followers = 0;
     keyed->first += (uint32_t)dropped;
     keyed->count -= (uint32_t)dropped;
 }

@@ -5,6 +5,7 @@
 #include "base/containers/table.h"
 #include "base/containers/timers.h"
 #include "base/time/clock.h"
+#include "patterns/expr/aggregate.h"
 #include "patterns/live/values.h"
 #include "patterns/match/dormant.h"
 #include "patterns/match/matcher.h"
@@ -70,7 +71,7 @@ struct instance {
     uint64_t wakers;   /* Those that a dormant start has a use for. Zero if the rule can have none. */
     event_time within;
     uint32_t partial_size;
-    bool has_pattern, has_watch, has_gaps, is_streak, expires_quietly;
+    bool has_pattern, has_watch, has_gaps, is_streak, has_convoys, expires_quietly;
     bool may_lack_fields, finished;
     bool is_lodger; /* Its starts can be dormant, or could before it retired, and the dormitory counts its
                        keys. */
@@ -126,6 +127,7 @@ struct keyed {
     bool has_incident : 1; /* As its instance has counted. */
     uint32_t partial_size : 24;
     uint32_t key_size;
+    uint8_t followers; /* The partial matches that the only one stands for besides, in a convoy. */
     char key[];
 };
 
@@ -211,7 +213,7 @@ static inline struct partial *keyed_partial(const struct keyed *keyed, size_t in
 }
 
 static inline size_t keyed_live(const struct keyed *keyed) {
-    return keyed->count - (keyed->crowd ? keyed->crowd->holes : 0);
+    return keyed->count + keyed->followers - (keyed->crowd ? keyed->crowd->holes : 0);
 }
 
 /* Brings its instance's counts up to date. */
@@ -246,6 +248,14 @@ static inline void trail_discard(struct workspace *work, struct trail *trail) {
 
 static inline const struct state *partial_state(const struct rule *rule, const struct partial *partial) {
     return &rule->automaton.states[partial->state];
+}
+
+/* For a partial match whose last event the step has just taken. */
+static inline void update_registers(const struct step *step, struct partial *partial) {
+    for (size_t i = 0; i < step->aggregate_count; i++) {
+        aggregate_update(step->aggregates[i], partial->registers + step->aggregates[i]->first_register,
+                         partial->trail->event);
+    }
 }
 
 static inline void trace(const struct workspace *work, const struct keyed *keyed, enum trace_kind kind,
@@ -305,7 +315,7 @@ void keyed_append(struct pool *pool, struct keyed *keyed, const char *partials, 
 size_t keyed_replace(struct workspace *work, struct keyed *keyed, struct range group);
 /* Removes those among the first `count` partial matches that have no open way. */
 void keyed_sweep(struct workspace *work, struct keyed *keyed, size_t count);
-/* Removes the first `count` partial matches. */
+/* Removes the first `count` partial matches; a leader goes with its followers. */
 void keyed_drop(struct workspace *work, struct keyed *keyed, size_t count);
 /* In a crowded key. keyed_drop() must follow, in case it is the first. */
 void keyed_make_hole(struct workspace *work, struct keyed *keyed, size_t index);
@@ -337,6 +347,31 @@ void crowd_call_sharers(struct workspace *work, const struct keyed *keyed, const
 
 /* streak.c: true if the event is to meet the key's partial matches, which are then ready for it. */
 bool streak_prepare(struct workspace *work, struct keyed *keyed, uint64_t gates);
+
+/* convoy.c */
+bool rule_has_convoys(const struct rule *rule);
+/* True if the workspace's event has met all the key's partial matches, and started its own. If not, the key
+ * has no followers. */
+bool convoy_meet(struct workspace *work, struct keyed *keyed, uint64_t gates);
+/* Makes partial matches of the followers, if it has any. */
+void convoy_disband(struct workspace *work, struct keyed *keyed);
+/* Undoes that, if nothing has changed since. */
+void convoy_regroup(struct workspace *work, struct keyed *keyed, uint8_t followers);
+
+/* judge.c: what the workspace's event does to a partial match, with a bit for each way. */
+struct verdict {
+    uint64_t open, took;
+    bool completes; /* As it is. */
+};
+
+static inline bool verdict_is_fatal(struct verdict verdict) {
+    return !verdict.open && !verdict.took && !verdict.completes;
+}
+
+struct verdict judge(struct workspace *work, const struct keyed *keyed, const struct partial *partial,
+                     uint64_t gates);
+/* The one that the workspace's event may start a match from. It lasts until the next call. */
+const struct partial *empty_match(struct workspace *work, const struct keyed *keyed);
 
 void outcomes_add(struct outcomes *outcomes, struct outcome outcome);
 /* Releases them all. */

@@ -343,6 +343,7 @@ uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time
             struct keyed *keyed = instance->keys.slots[i].item;
             if (!keyed) continue;
             keyed_close_holes(&matcher->work, keyed);
+            convoy_disband(&matcher->work, keyed);
             for (size_t j = 0; j < keyed->count; j++)
                 pending += partial_deadline(keyed_rule(keyed), keyed_partial(keyed, j)) != TIME_MAX;
             pending += keyed->watch && keyed->watch->true_since != TIME_MAX && !keyed->watch->has_alerted;

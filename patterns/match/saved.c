@@ -11,7 +11,6 @@
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
-#include "patterns/expr/aggregate.h"
 #include "patterns/match/keyed.h"
 #include "patterns/route/key.h"
 #include "patterns/window/window.h"
@@ -153,8 +152,11 @@ void matcher_save(struct matcher *matcher, struct buffer *out) {
             prefetch_ahead(&instance->keys, i);
             struct keyed *keyed = instance->keys.slots[i].item;
             if (!keyed) continue;
+            uint8_t followers = keyed->followers;
             keyed_close_holes(&matcher->work, keyed);
+            convoy_disband(&matcher->work, keyed);
             save_key(&saver, keyed, out);
+            convoy_regroup(&matcher->work, keyed, followers);
         }
     }
     free(saver.nodes);
@@ -232,10 +234,7 @@ static void load_node(struct loader *loader, struct wire *wire, uint64_t last_ti
     node->start_time = from->trail ? from->start_time : trail->event->time;
     node->trail = trail;
     node->length++;
-    const struct step *step = &loader->rule->steps[trail->step];
-    for (size_t i = 0; i < step->aggregate_count; i++)
-        aggregate_update(step->aggregates[i], node->registers + step->aggregates[i]->first_register,
-                         trail->event);
+    update_registers(&loader->rule->steps[trail->step], node);
 }
 
 static void load_partials(struct loader *loader, struct wire *wire, struct keyed *keyed) {

@@ -257,18 +257,7 @@ static struct state finish_state(struct builder *builder, struct automaton *auto
                           builder->guard_count,
                           wants,
                           wants_of(builder, is_start, true),
-                          0,
                           builder->completes};
-}
-
-static bool have_one_shape(const struct state *a, const struct state *b) {
-    if (a->way_count != b->way_count || a->guard_count != b->guard_count) return false;
-    for (const struct way *x = a->ways, *y = b->ways; x < a->ways + a->way_count; x++, y++) {
-        if (x->step != y->step || x->kind != y->kind || x->yields_to != y->yields_to ||
-            x->repeats != y->repeats || x->supersedes != y->supersedes)
-            return false;
-    }
-    return !a->guard_count || memcmp(a->guards, b->guards, a->guard_count * sizeof *a->guards) == 0;
 }
 
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err) {
@@ -284,10 +273,6 @@ bool automaton_build(struct automaton *automaton, const struct rule *rule, struc
         expand(&builder, &builder.places[count]->place);
         states = arena_extend(builder.scratch, states, count, sizeof *states);
         states[count] = finish_state(&builder, automaton, count == 0);
-        /* The rounds of a loop tend to be neighbours. */
-        if (count)
-            states[count].shape =
-                states[count - 1].shape + !have_one_shape(&states[count - 1], &states[count]);
         if (builder.too_many_ways)
             ok = error_set(err, "this pattern can go on in more than %d ways from one step", WAYS_MAX);
         if (builder.place_count > STATES_MAX)

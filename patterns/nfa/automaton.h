@@ -35,7 +35,6 @@ struct state {
     uint32_t way_count, guard_count;
     uint64_t wants;        /* An event that passes none of these gates changes nothing here. */
     uint64_t wants_always; /* Those that matter whatever the values in the steps' equalities. */
-    uint32_t shape;        /* States of one shape differ only in where their ways lead. */
     bool completes;        /* Reaching it is a match. */
 };
 
