@@ -14,7 +14,8 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
     for (size_t i = 0; i < rule->from_count; i++)
         is_read |= rule->from[i].rule && streams->input_count + rule->from[i].rule->index == stream;
     if (!is_read || !explainer_survey(explainer, event, streams->names)) return false;
-    buffer_add(&dispatcher->record, &(struct routed){0, sizeof(struct routed)}, sizeof(struct routed));
+    buffer_add(&dispatcher->record, &(struct routed){.event_offset = sizeof(struct routed)},
+               sizeof(struct routed));
     event_pack(&dispatcher->record, event, NULL);
     return true;
 }
@@ -64,7 +65,7 @@ struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decod
                   routes.keyless->syntax->name);
     }
     *(struct routed *)(out->data + start) =
-        (struct routed){(uint32_t)routes.key_count, (uint32_t)(out->size - start)};
+        (struct routed){(uint32_t)routes.key_count, false, (uint32_t)(out->size - start)};
     if (routes.key_count) {
         event_pack(out, event, dispatcher->routing->kept);
     } else {

@@ -19,7 +19,9 @@ struct dispatcher {
  *     | counts | key, routes | key, routes | ... | packed event |
  */
 struct routed {
-    uint32_t key_count, event_offset;
+    uint32_t key_count : 31;
+    uint32_t lacks_first_key : 1; /* It has only one task's keys, and the event's first went to another. */
+    uint32_t event_offset;
 };
 
 void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared);

@@ -3,9 +3,15 @@
 
 #include "cep/job/dispatch.h"
 
+/* Up to so many bytes of keys and routes, every task that needs an event gets them all. */
+enum { SHARED_ROUTES_BYTES_MAX = 192 };
+
 struct route_task {
     struct stage *stage;
     struct dispatcher dispatcher;
+    struct buffer aside;
+    const struct routed_key **keys; /* In `aside`, and then their end. */
+    size_t key_capacity;
     event_time reached; /* The greatest of its watermark and the time of every event, routed or not. */
     event_time earliest, earliest_told;
 };
@@ -23,8 +29,44 @@ static void *open_route(const void *settings, struct stage *stage, struct error 
 }
 
 static void close_route(void *self) {
-    dispatcher_fini(&((struct route_task *)self)->dispatcher);
-    free(self);
+    struct route_task *task = self;
+    dispatcher_fini(&task->dispatcher);
+    buffer_fini(&task->aside);
+    free(task->keys);
+    free(task);
+}
+
+/* With many rules the routes outweigh the event, so each task gets only its own. They are written just before
+ * the event, over the keys, which have been put aside. */
+static void emit_shares(struct route_task *task, struct record record, struct routes routes) {
+    uint32_t tasks = task->dispatcher.shared->setup->parallelism;
+    char *start = task->dispatcher.record.data, *event = start + ((struct routed *)start)->event_offset;
+    size_t event_size = record.size - (size_t)(event - start);
+    const struct routed_key **keys = task->keys =
+        alloc_reserve(task->keys, &task->key_capacity, routes.key_count + 1, sizeof(struct routed_key *));
+    task->aside.size = 0;
+    buffer_add(&task->aside, start, (size_t)(event - start));
+    keys[0] = routed_first_key((const struct routed *)task->aside.data);
+    for (size_t i = 0; i < routes.key_count; i++) keys[i + 1] = routed_key_after(keys[i]);
+
+    uint64_t served = 0;
+    for (size_t first = 0; first < routes.key_count; first++) {
+        uint32_t owner = key_owner(keys[first]->hash, tasks), count = 0;
+        if (served >> owner & 1) continue;
+        served |= UINT64_C(1) << owner;
+        char *front = event;
+        for (size_t i = routes.key_count; i-- > first;) {
+            if (key_owner(keys[i]->hash, tasks) != owner) continue;
+            size_t size = (size_t)((const char *)keys[i + 1] - (const char *)keys[i]);
+            front = memcpy(front - size, keys[i], size);
+            count++;
+        }
+        struct routed *share = (struct routed *)front - 1;
+        *share = (struct routed){count, first > 0, (uint32_t)(event - (char *)share)};
+        record.data = share;
+        record.size = share->event_offset + event_size;
+        stage_emit_keyed(task->stage, &record, &keys[first]->hash, 1);
+    }
 }
 
 static void route(void *self, const struct record *record) {
@@ -46,7 +88,12 @@ static void route(void *self, const struct record *record) {
     struct routes routes = dispatcher_route(&task->dispatcher, event);
     if (!routes.key_count) return;
     struct record routed = routed_record(event, bytes);
-    stage_emit_keyed(task->stage, &routed, routes.key_hashes, routes.key_count);
+    if (routes.key_count > 1 &&
+        ((const struct routed *)bytes->data)->event_offset > SHARED_ROUTES_BYTES_MAX) {
+        emit_shares(task, routed, routes);
+    } else {
+        stage_emit_keyed(task->stage, &routed, routes.key_hashes, routes.key_count);
+    }
 }
 
 /* Goes before whatever lets a match task move on. No sooner, since in a file in falling order every event is

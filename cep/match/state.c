@@ -19,7 +19,7 @@ static bool owns(void *self, uint64_t key_hash) {
 static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = record->data;
-    if (owns((void *)saving->worker, routed_first_key(routed)->hash))
+    if (!routed->lacks_first_key && owns((void *)saving->worker, routed_first_key(routed)->hash))
         event_save(saving->out, routed_event(routed));
 }
 
