@@ -1,0 +1,91 @@
+#!/usr/bin/env python3
+"""Patterns that start with a loop give the same alerts and counts whether or not they form convoys.
+
+A test of `distinct()` that always holds changes no match, but allows no convoy. A count that is in a sum has no ceiling.
+"""
+
+import json
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from support import replay, report, run_in_pieces, seeds  # noqa: E402
+
+START, SECONDS, RULES = 1767600000, 2000, 40
+LOOPS = [
+    "consecutive where count($a) == 0 or v > $a.v",
+    "consecutive where 1 > count($a) or v > prev(v)",
+    "consecutive where count($a) < 1 or (v > $a.v and time() - time($a) < 9s)",
+    "consecutive where (count($a) == 0 and u != 0) or v > $a.v",
+    "consecutive where count($a) == 0 or (count($a) <= 4 and v > $a.v)",
+    "consecutive where count($a.w) == 0 or v > $a.v",
+    "consecutive where count($a) == 0 or v > first($a.v) + 2",
+    "consecutive where up and distinct($a.u) < 3",
+    "consecutive where up",
+    "greedy consecutive where up",
+    "where u == 1",
+]
+ENDS = [
+    "next b where not up",
+    "next b where v * 2 < $a.v",
+    "next b where u == 0 next c where up",
+    "then b where rare",
+    "then b where rare and v < $a.v",
+    "next b? where u == 0 next c where rare",
+    "next not b where u == 0 next c where not up",
+    "then not b where rare",
+]
+
+
+def rule(rng, number):
+    loop, end = rng.choice(LOOPS), rng.choice(ENDS)
+    short = ["{3}", "{2,6}"]  # Few partial matches, and no streak.
+    rounds = rng.choice(short if loop.startswith("where") else [*short, "+", "{5,}", "{70,}"])
+    skip = rng.choice(["overlapping", "past last", "to next", "none", "to last a"])
+    clause = rng.choice(["", "", "unless rare and u == 0", 'on timeout alert ""'])
+    within = rng.choice([15, 40] if end.startswith("then") or loop.startswith("where") else [15, 40, 400])
+    return f"rule r{number} {{ key k match a{rounds} {loop.replace('where ', 'where (')}) ALWAYS {end} within {within}s skip {skip} {clause} }}"
+
+
+def events_for(rng):
+    """Each key's values rise, in runs of its own length."""
+    values = dict.fromkeys([2, 8, 100], 0)
+    for n in range(SECONDS):
+        k = rng.choice(list(values))
+        up = rng.random() > 1 / k
+        values[k] = values[k] + rng.randrange(1, 4) if up else rng.choice([values[k], values[k] // 3])
+        yield {"ts": START + n, "k": k, "v": values[k], "up": up, "u": rng.randrange(3), "w": rng.choice([None, 1])} | {
+            "rare": rng.random() < 0.03
+        }
+
+
+def without_convoys(text):
+    return re.sub(r"count\(\S+?\)", r"(\g<0> + 0)", text).replace("ALWAYS", "and distinct($a.u) >= 0")
+
+
+def check(seed):
+    rng = random.Random(seed)
+    events, rules = list(events_for(rng)), "\n".join(rule(rng, number) for number in range(RULES))
+    update = {"op": "put", "at": START + SECONDS // 2, "source": "\n".join(rule(rng, n) for n in range(RULES // 4))}
+    with tempfile.TemporaryDirectory() as name:
+        folder, alerts, pending = Path(name), [], []
+        (folder / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+        for spell in without_convoys, lambda text: text.replace("ALWAYS", ""):
+            (folder / "all.cep").write_text(spell(rules))
+            (folder / "control.jsonl").write_text(spell(json.dumps(update)))
+            done = replay(folder, "all.cep", "-i", "events.jsonl", "--control", "control.jsonl")
+            found = map(json.loads, done.stdout.splitlines())
+            alerts.append(sorted(json.dumps([a["rule"], a["kind"], a["time"], a["events"]]) for a in found))
+            pending.append(re.findall(r"\d+ deadlines pending", done.stderr))
+        assert len(alerts[0]) > 200
+        assert alerts[0] == alerts[1], f"{rules}\n{sorted(set(alerts[0]) ^ set(alerts[1]))[:3]}"
+        assert pending[0] and pending[0] == pending[1], pending
+        ended = [*events[: SECONDS // 4], {"ts": START + 9999}]
+        assert run_in_pieces(folder, "all.cep", ended, 5) == run_in_pieces(folder, "all.cep", ended, 1), "restarts show"
+
+
+report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(4)])
