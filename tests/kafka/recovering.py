@@ -24,6 +24,20 @@ def test_a_stop_loses_nothing_and_commits_offsets(broker):
         assert service.messages(2) == ["1", "2"]
 
 
+def test_a_waiting_event_with_many_keys_and_rules_is_kept_once(broker):
+    topic, now = broker.topic(), time.time() - 100
+    rules = "".join(f'rule r{n} {{ key {"abc"[n % 3]} match e alert "{n} {{a}}" }}\n' for n in range(30))
+    broker.produce(topic, [{"ts": now, "a": n, "b": n + 100, "c": n + 200} for n in range(20)])
+    service = Service(broker, rules, {"s": {"topic": topic, "idle": "never"}}, http={"listen": "127.0.0.1:0"})
+    with service:
+        wait_for("the events", lambda: service.meter("weir_partition_events_total") == 20)
+    assert "20 events waiting" in replay(service.folder, command="state").stdout
+    service.config["parallelism"] = 2
+    with service:
+        broker.produce(topic, [{"ts": now + 50}])
+        assert sorted(service.messages(600)) == sorted(f"{rule} {n}" for rule in range(30) for n in range(20))
+
+
 def test_an_acknowledged_update_outlives_a_crash(broker):
     topic, control, replies = broker.topic(), broker.topic(), broker.topic()
     service = Service(broker, EACH, {"s": {"topic": topic}}, control={"topic": control, "replies": replies})
