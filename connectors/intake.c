@@ -256,18 +256,20 @@ void intake_expect(struct intake *intake, struct text lines) {
     decoder_expect(intake->decoder, lines);
 }
 
-const struct event *intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
-                                   struct buffer *out) {
+event_time intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                          struct buffer *out) {
     struct decoded event = {0};
-    if (json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, &event)) return NULL;
-    if (timestamp_read(&stream->time_style, time_value(intake, stream, &event), &event.time) != TIMESTAMP_OK)
-        return NULL;
-    if (event.time < intake->settings->from || event.time > intake->settings->to) return NULL;
-    size_t start = out->size;
+    if (!json.size || json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, &event) ||
+        timestamp_read(&stream->time_style, time_value(intake, stream, &event), &event.time) !=
+            TIMESTAMP_OK ||
+        event.time < intake->settings->from || event.time > intake->settings->to) {
+        buffer_add(out, &(struct event){0}, sizeof(struct event));
+        return TIME_MIN;
+    }
     event.json.size = 0;
     event_pack(out, &event, NULL);
     buffer_align(out);
-    return (const struct event *)(out->data + start);
+    return event.time;
 }
 
 void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
@@ -295,9 +297,9 @@ void intake_message(struct intake *intake, const struct origin *origin, bool pad
     if (!origin->bytes.data) {
         intake->settings->counts->tombstones++;
     } else if (stream_format(origin->partition->stream, NULL) == FORMAT_TEXT) {
-        intake_line(intake, origin, text_trim(text_without_bom(origin->bytes)));
+        intake_line(intake, origin, message_content(origin->bytes));
     } else {
-        intake_json(intake, origin, text_trim(text_without_bom(origin->bytes)), padded);
+        intake_json(intake, origin, message_content(origin->bytes), padded);
     }
 }
 
@@ -336,5 +338,5 @@ void intake_line(struct intake *intake, const struct origin *origin, struct text
 void intake_converted(struct intake *intake, const struct origin *origin, struct text value,
                       struct text member) {
     bool is_text = stream_format(origin->partition->stream, NULL) == FORMAT_TEXT;
-    (is_text ? take_line : take_with_member)(intake, origin, text_trim(text_without_bom(value)), member);
+    (is_text ? take_line : take_with_member)(intake, origin, message_content(value), member);
 }

@@ -14,8 +14,9 @@
 
 struct intake_counts {
     _Atomic uint64_t events, rejected, late, future, tombstones;
-    _Atomic uint64_t oversized; /* Of those rejected. */
-    _Atomic uint64_t gaps;      /* Times that a partition no longer had the offset to read. */
+    _Atomic uint64_t oversized;  /* Of those rejected. */
+    _Atomic uint64_t gaps;       /* Times that a partition no longer had the offset to read. */
+    _Atomic uint32_t idle_tasks; /* This process's Kafka sources that have not been behind lately. */
 };
 
 /* Gives the lookup that a command names, or NULL if the job has failed. */
@@ -60,6 +61,11 @@ void intake_expect(struct intake *intake, struct text lines);
 /* `padded` tells that JSON_PADDING readable bytes follow the text. */
 void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded);
 void intake_line(struct intake *intake, const struct origin *origin, struct text line);
+
+static inline struct text message_content(struct text value) {
+    return value.data ? text_trim(text_without_bom(value)) : value;
+}
+
 /* The origin's bytes are a Kafka record's value, or have no data if that is a tombstone. */
 void intake_message(struct intake *intake, const struct origin *origin, bool padded);
 /* The same with another value in place of the origin's. `member` is empty, or a name and a value in JSON,
@@ -69,9 +75,18 @@ void intake_converted(struct intake *intake, const struct origin *origin, struct
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
 
 /* intake_json() in two halves. The first depends on no other event, and reports nothing: it appends the
- * padded text's time and fields to `out`, or returns NULL if intake_json() would reject it. */
-const struct event *intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
-                                   struct buffer *out);
+ * padded text's time and fields to `out`, and returns the time. If intake_json() would not emit an event, it
+ * appends a blank and returns TIME_MIN. */
+event_time intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                          struct buffer *out);
+
+/* Moves `at` past one of those. NULL for a blank. */
+static inline const struct event *next_prepared(const char **at) {
+    const struct event *event = (const struct event *)*at;
+    *at += event->size ? align8(event->size) : sizeof *event;
+    return event->size ? event : NULL;
+}
+
 void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
                      const struct event *prepared);
 

@@ -10,7 +10,7 @@ struct source {
     struct stage *stage;
     struct intake *intake;
     struct turn turns[TURNS_MAX];
-    /* For each record of a turn, a packed event; one of size 0 if it is not an event. */
+    /* From intake_prepare(), for each record of a turn. */
     struct buffer prepared[TURNS_MAX];
 };
 
@@ -87,21 +87,11 @@ static void prepare_turn(struct source *source, struct turn *turn, struct buffer
     prepared->size = 0;
     intake_expect(source->intake, buffer_text(&turn->bytes));
     for (size_t i = 0; i < turn->count; i++) {
-        const struct event *event =
-            turn->records[i].bad
-                ? NULL
-                : intake_prepare(source->intake, turn->partition.stream, text_at(turn, i), prepared);
-        if (event) newest = time_max(newest, event->time);
-        if (!event) buffer_add(prepared, &(struct event){0}, sizeof *event);
+        struct text json = turn->records[i].bad ? text_of("") : text_at(turn, i);
+        newest = time_max(newest, intake_prepare(source->intake, turn->partition.stream, json, prepared));
     }
     intake_expect(source->intake, text_of(""));
     fileset_tell(source->settings->files, turn, newest);
-}
-
-static const struct event *next_prepared(const char **at) {
-    const struct event *event = (const struct event *)*at;
-    *at += event->size ? align8(event->size) : sizeof *event;
-    return event->size ? event : NULL;
 }
 
 static enum turn_result take_turn(struct source *source, struct turn *turn) {

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "connectors/format/json.h"
+#include "connectors/kafka/helpers.h"
 #include "connectors/kafka/roster.h"
 #include "connectors/kafka/unwrap.h"
 
-enum { MESSAGES_PER_TURN = 1024, LINES_BYTES = 64 * 1024, MESSAGES_AHEAD = 8, PREFETCHED_BYTES_MAX = 512 };
+enum { MESSAGES_PER_TURN = SLICES * SLICE_MESSAGES, LINES_BYTES = 64 * 1024 };
 
 struct source {
     const struct kafka_source_settings *settings;
@@ -21,13 +21,25 @@ struct source {
      * its schema. */
     rd_kafka_message_t *messages[MESSAGES_PER_TURN];
     size_t taken, count;
-    struct buffer lines; /* The values of the messages in hand, each with a line feed after it. */
+    struct buffer lines;
+
+    struct helpers *helpers;
+    const struct stream *streams[MESSAGES_PER_TURN]; /* Of the messages that they are offered. */
+    event_time behind_at;                            /* When it last had a full turn to read. */
+    bool is_idle;
 
     struct log_limit errors;
 };
 
+static void set_idle(struct source *source, bool is_idle) {
+    if (is_idle != source->is_idle) source->settings->intake->counts->idle_tasks += is_idle ? 1 : -1;
+    source->is_idle = is_idle;
+}
+
 static void close_source(void *self) {
     struct source *source = self;
+    set_idle(source, false);
+    helpers_free(source->helpers);
     while (source->taken < source->count) rd_kafka_message_destroy(source->messages[source->taken++]);
     roster_close(&source->roster);
     unwrapper_free(source->unwrapper);
@@ -44,6 +56,8 @@ static void *open_source(const void *argument, struct stage *stage, struct error
                               .stage = stage,
                               .intake = intake,
                               .unwrapper = unwrapper_new(intake, settings->intake->log, stage),
+                              .helpers = helpers_new(settings->intake, stage),
+                              .behind_at = TIME_MIN,
                               .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
     if (roster_open(&source->roster, settings, stage, err)) return source;
     close_source(source);
@@ -89,19 +103,26 @@ static void take_error(struct source *source, struct topic *topic, struct topic_
     }
 }
 
-/* False if it has to wait for its schema. */
+/* False if it has to wait for its schema. `prepared` may be NULL. */
 static bool take_record(struct source *source, struct topic_partition *partition,
-                        const rd_kafka_message_t *message, struct text value) {
+                        const rd_kafka_message_t *message, struct text value, const struct event *prepared) {
     if (message->offset < partition->next) return true;
     partition->next = message->offset;
-    if (!unwrap(source->unwrapper, &partition->partition, message, value, true)) return false;
+    if (prepared) {
+        struct origin origin = {&partition->partition, (uint64_t)message->offset, (uint64_t)message->offset,
+                                value};
+        intake_prepared(source->intake, &origin, message_content(value), prepared);
+    } else if (!unwrap(source->unwrapper, &partition->partition, message, value, true)) {
+        return false;
+    }
     partition->next++;
     partition->landmark = (struct landmark){message->offset, rd_kafka_message_timestamp(message, NULL)};
     partition->newer_bytes += message->len;
     return true;
 }
 
-static bool take_message(struct source *source, const rd_kafka_message_t *message, struct text value) {
+static bool take_message(struct source *source, const rd_kafka_message_t *message, struct text value,
+                         const struct event *prepared) {
     struct topic *topic = roster_topic_of(&source->roster, message);
     struct topic_partition *partition =
         topic && message->partition < topic->partition_count ? topic->by_id[message->partition] : NULL;
@@ -116,36 +137,65 @@ static bool take_message(struct source *source, const rd_kafka_message_t *messag
     } else if (partition->is_unconfirmed && !confirm(partition, message)) {
         start_over(source, topic, partition, "the topic was made anew");
     } else {
-        return take_record(source, partition, message, value);
+        return take_record(source, partition, message, value, prepared);
     }
     return true;
 }
 
-/* Takes and destroys the first of the messages in hand, and is false if one has to wait. Their values need a
- * copy to have padding, and as lines of one text they are parsed faster. */
-static bool take_some(struct source *source) {
-    rd_kafka_message_t **messages = source->messages;
-    struct buffer *lines = &source->lines;
-    size_t end = source->taken;
-    for (lines->size = 0; end < source->count && lines->size < LINES_BYTES; end++) {
-        if (end + MESSAGES_AHEAD < source->count)
-            prefetch_lines(messages[end + MESSAGES_AHEAD]->payload,
-                           MIN(messages[end + MESSAGES_AHEAD]->len, PREFETCHED_BYTES_MAX));
-        if (!messages[end]->payload) continue;
-        buffer_add(lines, messages[end]->payload, messages[end]->len);
-        buffer_add_char(lines, '\n');
-    }
-    buffer_room(lines, JSON_PADDING);
-    intake_expect(source->intake, buffer_text(lines));
-    for (const char *line = lines->data; source->taken < end; source->taken++) {
-        rd_kafka_message_t *message = messages[source->taken];
-        struct text value = {message->payload ? line : NULL, message->len};
-        if (value.data) line += value.size + 1;
-        if (!take_message(source, message, value)) break;
+/* Takes and destroys the messages in hand up to `end`, and is false if one has to wait. `line` leads to the
+ * copies of their values, and `prepared` may be NULL. */
+static bool take_copied(struct source *source, size_t end, const char *line, const char *prepared) {
+    for (; source->taken < end; source->taken++) {
+        rd_kafka_message_t *message = source->messages[source->taken];
+        if (!take_message(source, message, next_value(&line, message),
+                          prepared ? next_prepared(&prepared) : NULL))
+            return false;
         rd_kafka_message_destroy(message);
     }
-    intake_expect(source->intake, text_of(""));
-    return source->taken == end;
+    return true;
+}
+
+static bool take_alone(struct source *source, size_t end) {
+    bool ok = true;
+    while (ok && source->taken < end) {
+        size_t count =
+            copy_values(&source->lines, source->messages + source->taken, end - source->taken, LINES_BYTES);
+        intake_expect(source->intake, buffer_text(&source->lines));
+        ok = take_copied(source, source->taken + count, source->lines.data, NULL);
+        intake_expect(source->intake, text_of(""));
+    }
+    return ok;
+}
+
+/* False unless the value of each message is to be read as JSON, just as it is. Then none has to wait. */
+static bool list_plain_streams(struct source *source) {
+    for (size_t i = 0; i < source->count; i++) {
+        const struct topic *topic = roster_topic_of(&source->roster, source->messages[i]);
+        const struct stream *stream = source->streams[i] = topic ? topic->input->stream : NULL;
+        if (!stream || stream->registry || stream->metadata || stream_format(stream, NULL) == FORMAT_TEXT)
+            return false;
+    }
+    return true;
+}
+
+/* A task that is behind has as many helpers as other tasks are idle. False if a message has to wait. */
+static bool take_turn(struct source *source) {
+    event_time now = clock_steady(stage_clock(source->stage));
+    bool is_behind = source->count - source->taken == MESSAGES_PER_TURN;
+    if (is_behind) source->behind_at = now;
+    set_idle(source, now > time_add(source->behind_at, SECOND));
+    uint32_t idle_tasks = source->settings->intake->counts->idle_tasks;
+    if (!is_behind || !idle_tasks || !list_plain_streams(source)) return take_alone(source, source->count);
+
+    helpers_offer(source->helpers, source->messages, source->streams, idle_tasks);
+    for (size_t i = 0; i < SLICES; i++) {
+        const struct slice *slice = helpers_claim(source->helpers, i);
+        size_t end = source->taken + SLICE_MESSAGES;
+        bool ok = slice ? take_copied(source, end, slice->lines.data, slice->prepared.data)
+                        : take_alone(source, end);
+        INVARIANT(ok);
+    }
+    return true;
 }
 
 /* A task with no partition follows the others, so that it holds nothing back and can still take a new one. */
@@ -188,8 +238,7 @@ static bool work(void *self, struct pause *pause) {
         source->count = consumer_read(&source->roster.consumer, source->messages, MESSAGES_PER_TURN);
     }
     intake_begin(source->intake);
-    bool is_waiting = false;
-    while (!is_waiting && source->taken < source->count) is_waiting = !take_some(source);
+    bool is_waiting = !take_turn(source);
     roster_observe(&source->roster);
     move_time(source, pause);
     update_meters(source);
@@ -203,7 +252,10 @@ static bool work(void *self, struct pause *pause) {
 
 static void on_command(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
-    intake_obey(((struct source *)self)->intake, copy->event);
+    struct source *source = self;
+    const struct source_command *command = copy->event;
+    helpers_use_lookup(source->helpers, command->lookup);
+    intake_obey(source->intake, command);
 }
 
 static void save(void *self, struct checkpoint *checkpoint) {

@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 import time
+from pathlib import Path
 
 from rig import Service, wait_for
 from support import ROOT, replay
@@ -37,6 +39,35 @@ def test_the_alert_topic_equals_a_replay(broker):
     got = broker.read(alerts)
     assert all(key == alert["incident"] for key, alert in got)
     assert sorted((alert for _, alert in got), key=lambda a: a["id"]) == sorted(wanted, key=lambda a: a["id"])
+
+
+def test_helpers_decode_a_busy_partition_and_change_nothing(broker):
+    rng, start, topic, control, replies = random.Random(2), time.time() - 7200, broker.topic(), broker.topic(), broker.topic()
+    rules = 'rule r { key user match a where n > 0 then b where v == $a.v within 1m alert "{$a.n}" }'
+    lines = [json.dumps({"ts": start})]
+    for n in range(60000):
+        event = json.dumps(
+            {"ts": round(start + 9 + n / 20 - rng.random() * 1.2, 2), "n": n, "user": n % 99, "v": rng.randrange(99)}
+        )
+        lines.append(rng.choices([event, f"\ufeff {event} ", event[:-1], '{"n": 1}', "[]"], [400, 9, 1, 1, 1])[0])
+    broker.produce(topic, lines[:1])
+    service = Service(broker, "", {"s": {"topic": topic}}, parallelism=4, control={"topic": control, "replies": replies})
+    (service.folder / "put.cep").write_text(rules)
+    (service.folder / "s.0").write_text("\n".join(lines).replace("\ufeff", ""))
+    done = replay(service.folder, "put.cep", "--input", "s.0", "--lateness", "1s", "--drain", statuses=(3,))
+    wanted = sorted((alert["time"], alert["message"]) for alert in map(json.loads, done.stdout.splitlines()))
+    service.config["sources"]["s"]["idle"] = "never"
+    with service:
+        service.logs("reading topic")
+        broker.produce(control, [{"op": "put", "source": rules}])
+        wait_for("the reply", lambda: broker.read(replies))
+        broker.produce(topic, [*lines[1:], {"ts": start + 7000}])
+        service.messages(len(wanted))
+        threads = [path.read_text() for path in Path(f"/proc/{service.process.pid}/task").glob("*/comm")]
+    assert threads.count("kafka helper\n") == 3
+    assert len(wanted) > 1000 and sorted((alert["time"], alert["message"]) for alert in service.alerts()) == wanted
+    for kind in "late", "rejected":
+        assert re.findall(rf"\d+ {kind}", service.log())[-1] == re.findall(rf"\d+ {kind}", done.stderr)[-1]
 
 
 def test_a_missing_topic_and_added_partitions_are_read(broker):

@@ -1,0 +1,46 @@
+/* Threads that decode a source task's messages while other tasks are idle, as they are when one partition has
+ * most of the traffic. The task takes its messages in slices from the front, and the helpers prepare slices
+ * from the back, so the task waits for one slice at most. It still judges and routes each event, in order.
+ *
+ * The helpers belong to one task. Their threads start when they are first wanted. */
+#ifndef WEIR_CONNECTORS_KAFKA_HELPERS_H
+#define WEIR_CONNECTORS_KAFKA_HELPERS_H
+
+#include <librdkafka/rdkafka.h>
+
+#include "connectors/intake.h"
+
+enum { SLICE_MESSAGES = 128, SLICES = 8 };
+
+/* Copies values to `lines`, each with a line feed after it, until that has `bytes` or more. Returns how many
+ * messages it has come to. The copy has padding, and as lines of one text the values are parsed faster. */
+size_t copy_values(struct buffer *lines, rd_kafka_message_t *const *messages, size_t count, size_t bytes);
+
+/* The message's value, which `line` leads to. Moves that on to the next. */
+static inline struct text next_value(const char **line, const rd_kafka_message_t *message) {
+    struct text value = {message->payload ? *line : NULL, message->len};
+    if (value.data) *line += value.size + 1;
+    return value;
+}
+
+struct slice {
+    struct buffer lines;    /* From copy_values(). */
+    struct buffer prepared; /* From intake_prepare(), for each message. */
+};
+
+struct helpers;
+
+struct helpers *helpers_new(const struct intake_settings *settings, struct stage *stage);
+/* Accepts NULL. */
+void helpers_free(struct helpers *helpers);
+/* Not while a slice is on offer. */
+void helpers_use_lookup(struct helpers *helpers, uint64_t lookup);
+
+/* Lets up to `wanted` helpers work on SLICES full slices. Each message has a stream, whose values are JSON as
+ * they are. Both lists are borrowed until helpers_claim() has been called for each slice, in order. */
+void helpers_offer(struct helpers *helpers, rd_kafka_message_t *const *messages,
+                   const struct stream *const *streams, size_t wanted);
+/* NULL if no helper has begun it, and now none will. It lasts until the next offer. */
+const struct slice *helpers_claim(struct helpers *helpers, size_t index);
+
+#endif
