@@ -20,9 +20,10 @@ struct step {
     struct condition where, until;
     const struct condition *group_untils; /* Those of the groups that hold it. */
     size_t group_until_count;
-    struct expr **aggregates; /* Those over this step that have registers. */
+    const struct expr **aggregates; /* Those over this step that have registers. */
     size_t aggregate_count;
-    bool only_next; /* As a guard: it is a `next not`. */
+    bool is_recalled; /* Some condition sees more of it than its last event, or whether it has one. */
+    bool only_next;   /* As a guard: it is a `next not`. */
 };
 
 struct field_list {
@@ -53,7 +54,6 @@ struct rule {
     struct expr *gates[GATES_MAX];
     size_t gate_count;
     uint32_t register_count;
-    bool reads_history; /* Some condition has an aggregate that no register can keep. */
     uint32_t skip_step;
     struct automaton automaton;
 };

@@ -60,41 +60,34 @@ static void keep_running(struct rule *rule, struct expr *aggregate) {
     rule->running[rule->running_count++] = aggregate;
 }
 
-/* A count that is only compared with a constant need not go beyond it, which may allow convoys. */
-static int64_t ceiling_within(const struct expr *parent, uint32_t operand) {
-    const struct expr *other = parent->kind == EXPR_COMPARE ? parent->operands[!operand] : NULL;
-    return other && other->kind == EXPR_CONSTANT && other->value.type == VALUE_INT &&
-                   other->value.integer < INT64_MAX
-               ? other->value.integer + 1
-               : INT64_MAX;
+static bool is_zero(const struct expr *expr) {
+    return expr->kind == EXPR_CONSTANT && expr->value.type == VALUE_INT && !expr->value.integer;
 }
 
-/* Returns the first of the step's aggregates that is like this one, and keeps the registers for all. */
-static struct expr *keeper_of(struct rule *rule, struct expr *aggregate) {
-    struct step *step = &rule->steps[aggregate->step];
-    for (size_t i = 0; i < step->aggregate_count; i++) {
-        if (step->aggregates[i]->op == aggregate->op && step->aggregates[i]->field == aggregate->field)
-            return step->aggregates[i];
-    }
-    aggregate->first_register = (int32_t)rule->register_count;
-    aggregate->ceiling = 0;
-    rule->register_count += aggregate_width(aggregate->op);
-    step->aggregates =
-        arena_extend(rule->arena, step->aggregates, step->aggregate_count, sizeof(struct expr *));
-    return step->aggregates[step->aggregate_count++] = aggregate;
+static void note_recalled(struct rule *rule, const struct expr *expr, bool is_compared_with_zero) {
+    if (expr->kind == EXPR_AGGREGATE && expr->op != AGGREGATE_LAST && expr->op != AGGREGATE_TIME)
+        rule->steps[expr->step].is_recalled |=
+            expr->op != AGGREGATE_COUNT || expr->field || !is_compared_with_zero;
+    for (uint32_t i = 0; i < expr->count; i++)
+        note_recalled(rule, expr->operands[i], expr->kind == EXPR_COMPARE && is_zero(expr->operands[!i]));
 }
 
-static void assign_registers(struct rule *rule, struct expr *expr, int64_t ceiling) {
+static void assign_registers(struct rule *rule, struct expr *expr) {
     if (!expr) return;
     if (expr->kind == EXPR_WINDOW) keep_running(rule, expr);
-    for (uint32_t i = 0; i < expr->count; i++)
-        assign_registers(rule, expr->operands[i], ceiling_within(expr, i));
-    if (expr->kind != EXPR_AGGREGATE) return;
-    rule->reads_history |= !aggregate_width(expr->op);
-    if (!aggregate_width(expr->op)) return;
-    struct expr *keeper = keeper_of(rule, expr);
-    expr->first_register = keeper->first_register;
-    if (ceiling > keeper->ceiling) keeper->ceiling = ceiling;
+    for (uint32_t i = 0; i < expr->count; i++) assign_registers(rule, expr->operands[i]);
+    if (expr->kind != EXPR_AGGREGATE || !aggregate_width(expr->op)) return;
+    struct step *step = &rule->steps[expr->step];
+    for (size_t i = 0; i < step->aggregate_count; i++) {
+        if (step->aggregates[i]->op != expr->op || step->aggregates[i]->field != expr->field) continue;
+        expr->first_register = step->aggregates[i]->first_register;
+        return;
+    }
+    expr->first_register = (int32_t)rule->register_count;
+    rule->register_count += aggregate_width(expr->op);
+    step->aggregates =
+        arena_extend(rule->arena, step->aggregates, step->aggregate_count, sizeof(struct expr *));
+    step->aggregates[step->aggregate_count++] = expr;
 }
 
 /* A rule that has used up its gates leaves whole conditions to the matcher. */
@@ -102,8 +95,11 @@ static struct condition split(struct rule *rule, struct expr *expr) {
     if (!expr) return (struct condition){0};
     struct expr *gate = rule->gate_count < GATES_MAX ? implied(rule->arena, expr, true) : NULL;
     struct expr *rest = gate ? remainder_of(rule->arena, expr) : expr;
-    keep_fields(rule, rest);
-    assign_registers(rule, rest, INT64_MAX);
+    if (rest) {
+        keep_fields(rule, rest);
+        assign_registers(rule, rest);
+        note_recalled(rule, rest, false);
+    }
     if (!gate) return (struct condition){GATE_OPEN, rest};
     expr_take_fingerprints(gate);
     rule->gates[rule->gate_count] = gate;
@@ -148,7 +144,7 @@ void compile_conditions(struct rule *rule) {
     struct expr *const watched[] = {syntax->when, syntax->resolve_when};
     for (size_t i = 0; i < COUNT_OF(watched); i++) {
         keep_fields(rule, watched[i]);
-        assign_registers(rule, watched[i], INT64_MAX);
+        assign_registers(rule, watched[i]);
     }
     rule->unless = split(rule, syntax->unless);
     if (syntax->pattern) compile_element(rule, syntax->pattern, untils, 0);

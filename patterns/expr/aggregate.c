@@ -60,7 +60,7 @@ void aggregate_update(const struct expr *aggregate, struct value *registers, con
         registers[0] = value;
     } else if (aggregate->op != AGGREGATE_COUNT) {
         accumulate(aggregate, registers, value);
-    } else if (value.type != VALUE_NULL && registers[0].integer < aggregate->ceiling) {
+    } else if (value.type != VALUE_NULL) {
         increment(&registers[0]);
     }
 }

@@ -74,7 +74,6 @@ struct expr {
         struct zone *zone;             /* Of a constant given to hour() or weekday(). */
         const struct value_set *set;   /* Of an EXPR_IN whose items are all constants. */
         const struct network *network; /* Of a constant given to cidr(). */
-        int64_t ceiling;               /* Of a count(): its readers cannot tell greater ones from this. */
     };
     const struct field *field;
     uint32_t step;

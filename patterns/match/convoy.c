@@ -11,14 +11,9 @@
  * When anything else happens than one more round or the end of them all, the convoy disbands. */
 #include "patterns/match/keyed.h"
 
-/* Disbanding makes trails of the square of it. */
+/* Disbanding takes time with the square of this. */
 enum { FOLLOWERS_MAX = 62 };
-
-/* Whether the register tells only of the last event, once the step has one. */
-static bool forgets(const struct expr *aggregate) {
-    return aggregate->op == AGGREGATE_LAST || aggregate->op == AGGREGATE_TIME ||
-           (aggregate->op == AGGREGATE_COUNT && !aggregate->field && aggregate->ceiling <= 1);
-}
+enum { FIRST_WAY = 1 }; /* Its bit. */
 
 /* A follower has had fewer rounds than its leader. In such a state it has no way that the leader lacks. */
 static bool is_in_loop(const struct state *state) {
@@ -27,12 +22,9 @@ static bool is_in_loop(const struct state *state) {
 
 bool rule_has_convoys(const struct rule *rule) {
     const struct state *empty = rule->automaton.states;
-    const struct step *loop = &rule->steps[empty->ways->step];
-    for (size_t i = 0; i < loop->aggregate_count; i++) {
-        if (!forgets(loop->aggregates[i])) return false;
-    }
     return empty->way_count == 1 && is_in_loop(&rule->automaton.states[empty->ways->target]) &&
-           !rule->reads_history && !rule->automaton.has_gaps && !rule->automaton.is_streak;
+           !rule->steps[empty->ways->step].is_recalled && !rule->automaton.has_gaps &&
+           !rule->automaton.is_streak;
 }
 
 /* By the first way of its state. */
@@ -42,6 +34,8 @@ static void go_round(struct workspace *work, const struct rule *rule, struct par
     partial->trail =
         trail_retain(trail_extend(&work->pool, partial->trail, ++partial->length, event, tick, way->step, 0));
     partial->state = way->target;
+    partial->open = state_all_ways(partial_state(rule, partial));
+    update_registers(&rule->steps[way->step], partial);
 }
 
 bool convoy_meet(struct workspace *work, struct keyed *keyed, uint64_t gates) {
@@ -61,16 +55,14 @@ bool convoy_meet(struct workspace *work, struct keyed *keyed, uint64_t gates) {
     if (!starts && !verdict.took && verdict.open == leader->open) return true;
 
     const struct state *next = &rule->automaton.states[state->ways->target];
-    if (!starts || verdict.took != 1 || verdict.open || !is_in_loop(next) ||
+    if (!starts || verdict.took != FIRST_WAY || verdict.open || !is_in_loop(next) ||
         keyed->followers == FOLLOWERS_MAX) {
         convoy_disband(work, keyed);
         return false;
     }
     go_round(work, rule, leader, lasting_event(work), keyed->tick);
-    update_registers(&rule->steps[state->ways->step], leader);
-    leader->open = state_all_ways(next);
     keyed->wants |= next->wants;
-    keyed->followers++;
+    set_followers(work, keyed, keyed->followers + 1);
     return true;
 }
 
@@ -80,19 +72,18 @@ void convoy_disband(struct workspace *work, struct keyed *keyed) {
     const struct rule *rule = keyed_rule(keyed);
     const struct trail *taken[FOLLOWERS_MAX], *trail = keyed_partial(keyed, 0)->trail;
     for (size_t i = count; i--; trail = trail->earlier) taken[i] = trail;
-    keyed->followers = 0;
+    set_followers(work, keyed, 0);
     keyed_extend(&work->pool, keyed, count);
     for (size_t i = 0; i < count; i++) {
-        struct partial *follower =
-            memcpy(keyed_partial(keyed, i + 1), keyed_partial(keyed, 0), keyed->partial_size);
+        struct partial *follower = memset(keyed_partial(keyed, i + 1), 0, keyed->partial_size);
         *follower =
             (struct partial){.start = taken[i]->tick, .start_time = taken[i]->event->time, .untouched = true};
         for (size_t j = i; j < count; j++) go_round(work, rule, follower, taken[j]->event, taken[j]->tick);
-        follower->open = state_all_ways(partial_state(rule, follower));
     }
 }
 
 void convoy_regroup(struct workspace *work, struct keyed *keyed, uint8_t followers) {
-    for (; keyed->followers < followers; keyed->followers++)
-        trail_release(&work->pool, keyed_partial(keyed, --keyed->count)->trail);
+    for (size_t i = 1; i <= followers; i++) trail_release(&work->pool, keyed_partial(keyed, i)->trail);
+    keyed->count -= followers;
+    set_followers(work, keyed, followers);
 }

@@ -29,9 +29,8 @@ enum { DORMANT_KEY_BYTES = 40 }; /* Room for a UUID. */
 struct sleeper {
     struct event *event; /* It holds a reference. NULL in a gap, where one has left. */
     uint32_t slot;       /* Its rule's. */
-    uint32_t
-        earlier; /* The place of that rule's sleeper or gap before it, if it has a sleeper there or beyond. */
-    uint32_t bed; /* Its bucket * BEDS + its index there. */
+    uint32_t earlier;    /* The place of that rule's previous one. It means nothing in the oldest. */
+    uint32_t bed;        /* Its bucket * BEDS + its index there. */
     uint32_t key_size;
     char key[DORMANT_KEY_BYTES];
 };

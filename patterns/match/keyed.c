@@ -53,7 +53,7 @@ void keyed_drop(struct workspace *work, struct keyed *keyed, size_t count) {
     size_t dropped = 0;
     for (; dropped < keyed->count && (dropped < count || !can_lead(keyed_partial(keyed, dropped))); dropped++)
         forget(work, keyed, keyed_partial(keyed, dropped));
-    if (dropped) keyed->followers = 0;
+    if (dropped && keyed->followers) set_followers(work, keyed, 0);
     keyed->first += (uint32_t)dropped;
     keyed->count -= (uint32_t)dropped;
 }

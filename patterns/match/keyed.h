@@ -135,6 +135,7 @@ enum { DISCARDED_MAX = 128 };
 
 struct workspace {
     struct pool pool;
+    size_t bytes_owed; /* What the pool would have to give if all convoys disbanded. */
     struct evaluator *evaluator;
     match_handler *handler;
     void *context;
@@ -227,6 +228,26 @@ static inline void keyed_recount(struct keyed *keyed) {
 
 static inline size_t keyed_queued(const struct keyed *keyed) {
     return keyed->queue ? keyed->queue->heap.count : 0;
+}
+
+/* The pairs in the trails of all its followers. */
+static inline size_t follower_pairs(const struct keyed *keyed) {
+    return (size_t)keyed->followers * (keyed->followers + 1) / 2;
+}
+
+static inline size_t follower_bytes(const struct keyed *keyed) {
+    return follower_pairs(keyed) * sizeof(struct trail) + (size_t)keyed->followers * keyed->partial_size;
+}
+
+static inline void set_followers(struct workspace *work, struct keyed *keyed, uint8_t followers) {
+    work->bytes_owed -= follower_bytes(keyed);
+    keyed->followers = followers;
+    work->bytes_owed += follower_bytes(keyed);
+}
+
+/* Convoys count as disbanded, since a restart or a deadline may disband them all at once. */
+static inline size_t bytes_of_keys(const struct workspace *work) {
+    return work->pool.bytes_taken + work->bytes_owed;
 }
 
 /* The copy of the workspace's event. Whoever keeps it adds a reference. */
@@ -350,8 +371,8 @@ bool streak_prepare(struct workspace *work, struct keyed *keyed, uint64_t gates)
 
 /* convoy.c */
 bool rule_has_convoys(const struct rule *rule);
-/* True if the workspace's event has met all the key's partial matches, and started its own. If not, the key
- * has no followers. */
+/* True if that is all that the workspace's event does to the key. If not, the key is left with no followers,
+ * and the event has yet to meet the partial matches that remain. */
 bool convoy_meet(struct workspace *work, struct keyed *keyed, uint64_t gates);
 /* Makes partial matches of the followers, if it has any. */
 void convoy_disband(struct workspace *work, struct keyed *keyed);

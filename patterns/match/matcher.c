@@ -160,7 +160,7 @@ static void feed_key(struct matcher *matcher, struct keyed *keyed, bool is_store
 
 /* A dormant start counts as what it takes once it is woken. */
 static size_t bytes_held(const struct matcher *matcher) {
-    return matcher->work.pool.bytes_taken +
+    return bytes_of_keys(&matcher->work) +
            matcher->dormitory.count *
                (sizeof(struct keyed) + sizeof(struct partial) + sizeof(struct trail) + DORMANT_KEY_BYTES);
 }
@@ -227,7 +227,7 @@ static inline struct picks pick_routes(const struct matcher *matcher, const stru
 }
 
 /* For an event that passes a first step's gate, where the rule has nothing of the key. False if that takes
- * more than a dormant start. */
+ * more than a dormant start. Only a rule whose starts can be dormant has a row. */
 static inline bool start_dormant(struct matcher *matcher, struct instance *instance,
                                  const struct routed_key *key) {
     const struct evaluator *evaluator = matcher->work.evaluator;
@@ -243,10 +243,11 @@ static void feed_rules(struct matcher *matcher, uint32_t level, const struct rou
         struct picks picks = pick_routes(matcher, key, routes, MIN(64, key->route_count - first));
         for (uint64_t left = picks.may_start | picks.may_go_on; left; left &= left - 1) {
             const struct route *route = &routes[__builtin_ctzll(left)];
+            bool may_go_on = picks.may_go_on >> __builtin_ctzll(left) & 1;
             struct instance *instance = instance_of(matcher, route);
             if (!instance || instance->member.level != level) continue;
             event_time began = begin_sample(matcher);
-            if ((picks.may_go_on & left & -left) || !start_dormant(matcher, instance, key))
+            if (may_go_on || !start_dormant(matcher, instance, key))
                 feed_rule(matcher, instance, key, route->gates);
             end_sample(matcher, instance, began);
         }

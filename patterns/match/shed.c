@@ -33,7 +33,7 @@ static uint64_t weight_of(const struct keyed *keyed) {
         weight += keyed->watch->window->entries.count * keyed->watch->latest->size;
     for (size_t i = 0; i < keyed->count; i++) {
         const struct trail *trail = keyed_partial(keyed, i)->trail;
-        if (trail) weight += (uint64_t)trail->length * (sizeof *trail + trail->event->size);
+        if (trail) weight += (trail->length + follower_pairs(keyed)) * (sizeof *trail + trail->event->size);
     }
     return weight;
 }
@@ -75,9 +75,9 @@ void shed_for_memory(struct matcher *matcher) {
         if (matcher->instances[slot]) dormant_wake_all(matcher, matcher->instances[slot]);
     }
     release_discarded(&matcher->work);
-    if (matcher->work.pool.bytes_taken <= matcher->limits.bytes) return;
+    if (bytes_of_keys(&matcher->work) <= matcher->limits.bytes) return;
     for (struct instance *instance;
-         matcher->work.pool.bytes_taken > goal && (instance = heaviest_instance(matcher));) {
+         bytes_of_keys(&matcher->work) > goal && (instance = heaviest_instance(matcher));) {
         struct weighed *keys = alloc_zeroed(instance->keys.count, sizeof *keys);
         size_t count = 0;
         for (size_t i = 0; i < instance->keys.capacity; i++) {
@@ -85,7 +85,7 @@ void shed_for_memory(struct matcher *matcher) {
             if (keyed) keys[count++] = (struct weighed){keyed, weight_of(keyed)};
         }
         qsort(keys, count, sizeof *keys, heaviest_first);
-        for (size_t i = 0; i < count && matcher->work.pool.bytes_taken > goal; i++) {
+        for (size_t i = 0; i < count && bytes_of_keys(&matcher->work) > goal; i++) {
             shed_key(matcher, keys[i].keyed, SHED_MEMORY);
             close_incident(&matcher->work, keys[i].keyed);
             remove_key(matcher, keys[i].keyed);

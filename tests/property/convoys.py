@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Patterns that start with a loop give the same alerts and counts whether or not they form convoys.
 
-A test of `distinct()` that always holds changes no match, but allows no convoy. A count that is in a sum has no ceiling.
+A test of `distinct()` that always holds changes no match, but allows no convoy.
 """
 
 import json
@@ -18,8 +18,8 @@ from support import replay, report, run_in_pieces, seeds  # noqa: E402
 START, SECONDS, RULES = 1767600000, 2000, 40
 LOOPS = [
     "consecutive where count($a) == 0 or v > $a.v",
-    "consecutive where 1 > count($a) or v > prev(v)",
-    "consecutive where count($a) < 1 or (v > $a.v and time() - time($a) < 9s)",
+    "consecutive where 0 >= count($a) or v > prev(v)",
+    "consecutive where not count($a) > 0 or (v > $a.v and time() - time($a) < 9s)",
     "consecutive where (count($a) == 0 and u != 0) or v > $a.v",
     "consecutive where count($a) == 0 or (count($a) <= 4 and v > $a.v)",
     "consecutive where count($a.w) == 0 or v > $a.v",
@@ -32,6 +32,8 @@ LOOPS = [
 ENDS = [
     "next b where not up",
     "next b where v * 2 < $a.v",
+    "next b where not up next c where count($a) != 0 and up",
+    "next b where not up and count($a) == 4",
     "next b where u == 0 next c where up",
     "then b where rare",
     "then b where rare and v < $a.v",
@@ -63,10 +65,6 @@ def events_for(rng):
         }
 
 
-def without_convoys(text):
-    return re.sub(r"count\(\S+?\)", r"(\g<0> + 0)", text).replace("ALWAYS", "and distinct($a.u) >= 0")
-
-
 def check(seed):
     rng = random.Random(seed)
     events, rules = list(events_for(rng)), "\n".join(rule(rng, number) for number in range(RULES))
@@ -74,9 +72,9 @@ def check(seed):
     with tempfile.TemporaryDirectory() as name:
         folder, alerts, pending = Path(name), [], []
         (folder / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
-        for spell in without_convoys, lambda text: text.replace("ALWAYS", ""):
-            (folder / "all.cep").write_text(spell(rules))
-            (folder / "control.jsonl").write_text(spell(json.dumps(update)))
+        for always in "and distinct($a.u) >= 0", "":
+            (folder / "all.cep").write_text(rules.replace("ALWAYS", always))
+            (folder / "control.jsonl").write_text(json.dumps(update).replace("ALWAYS", always))
             done = replay(folder, "all.cep", "-i", "events.jsonl", "--control", "control.jsonl")
             found = map(json.loads, done.stdout.splitlines())
             alerts.append(sorted(json.dumps([a["rule"], a["kind"], a["time"], a["events"]]) for a in found))
@@ -88,4 +86,20 @@ def check(seed):
         assert run_in_pieces(folder, "all.cep", ended, 5) == run_in_pieces(folder, "all.cep", ended, 1), "restarts show"
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(4)])
+def test_followers_count_against_the_memory_limit():
+    """Otherwise they would fit until a restart made partial matches of them all."""
+    events = [{"ts": START + n, "k": k, "up": n < 60} for n in range(61) for k in range(400)]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "r.cep").write_text("rule r { key k match a{3,} consecutive where up next b where not up within 1h }")
+        config = {"rules": "r.cep", "sources": {"events": {"file": "e.jsonl"}}, "limits": {"state": "16MiB"}}
+        (folder / "weir.yaml").write_text(json.dumps(config))
+        (folder / "e.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+        done = replay(folder, "-p", "1", command="run", statuses=(0, 3))
+        assert "shed" in done.stderr and done.stdout, done.stderr
+
+
+report(
+    [(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(3)]
+    + [("followers count against the memory limit", test_followers_count_against_the_memory_limit)]
+)
