@@ -27,7 +27,7 @@ INSTALL_FILES = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' UNITDIR='$(UNITDIR)' ZSH
 
 KILLS ?= 200
 FUZZ_SECONDS ?= 5
-FUZZ_CFLAGS = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+FUZZ_CFLAGS = -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
 	-fno-sanitize=pointer-overflow -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 
 JOBS := $(shell nproc)

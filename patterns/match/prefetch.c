@@ -61,8 +61,11 @@ static size_t prefetch_keys(struct chain *chains, size_t count) {
 size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *const *keys, size_t count) {
     struct chain chains[CHAINS_MAX];
     if (count > KEYS_MAX) count = KEYS_MAX;
-    for (size_t i = 0; i < count; i++)
-        prefetch_lines(dormitory_bucket(&matcher->dormitory, keys[i]->hash), sizeof(struct bucket_of_beds));
+    for (size_t i = 0; i < count; i++) {
+        const struct bucket_of_beds *bucket = dormitory_bucket(&matcher->dormitory, keys[i]->hash);
+        prefetch(bucket->tags);
+        prefetch(&bucket->places[BEDS - 1]);
+    }
     size_t left = list_chains(matcher, keys, count, chains);
     left = prefetch_keys(chains, prefetch_slots(matcher, chains, left));
     for (size_t i = 0; i < left; i++) {
