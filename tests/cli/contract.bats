@@ -3,6 +3,7 @@
 load common
 
 @test "conformance at parallelism 1" {
+    [ -z "${SHORT:-}" ] || skip "the next test has the same cases"
     "$ROOT/tests/conformance/run.py" "$WEIR" --parallelism 1
 }
 
