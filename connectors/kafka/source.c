@@ -109,8 +109,7 @@ static bool take_record(struct source *source, struct topic_partition *partition
     if (message->offset < partition->next) return true;
     partition->next = message->offset;
     if (prepared) {
-        struct origin origin = {&partition->partition, (uint64_t)message->offset, (uint64_t)message->offset,
-                                value};
+        struct origin origin = message_origin(&partition->partition, message, value);
         intake_prepared(source->intake, &origin, message_content(value), prepared);
     } else if (!unwrap(source->unwrapper, &partition->partition, message, value, true)) {
         return false;

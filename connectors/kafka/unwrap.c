@@ -183,7 +183,7 @@ static bool convert(struct unwrapper *unwrapper, const struct origin *origin,
 bool unwrap(struct unwrapper *unwrapper, struct partition *partition, const rd_kafka_message_t *message,
             struct text value, bool padded) {
     const struct stream *stream = partition->stream;
-    struct origin origin = {partition, (uint64_t)message->offset, (uint64_t)message->offset, value};
+    struct origin origin = message_origin(partition, message, value);
     if (!stream->registry && !stream->parse && schema_id(value) >= 0) {
         intake_reject(unwrapper->intake, &origin,
                       "it is not valid JSON, and starts as a schema registry's records do; give the source a "

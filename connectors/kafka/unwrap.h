@@ -10,6 +10,11 @@
 /* How soon a record that waits for its schema is to be offered again. */
 #define SCHEMA_POLL (5 * MILLISECOND)
 
+static inline struct origin message_origin(struct partition *partition, const rd_kafka_message_t *message,
+                                           struct text value) {
+    return (struct origin){partition, (uint64_t)message->offset, (uint64_t)message->offset, value};
+}
+
 struct unwrapper;
 
 struct unwrapper *unwrapper_new(struct intake *intake, const struct log *log, const struct stage *stage);

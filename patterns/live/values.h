@@ -49,7 +49,7 @@ struct value values_read(const struct values *values, const struct variable *var
 struct switch_memo {
     uint64_t as_of;
     event_time on_after;
-    const struct variable *rule;
+    const struct variable *rule; /* Last, since it is read only when the rest is out of date. */
 };
 
 static inline struct switch_memo switch_memo_for(const struct variable *rule) {

@@ -33,8 +33,9 @@ static void count_partials(const struct instance *instance, struct step_counts *
         keys += keyed != NULL;
         for (size_t j = 0; keyed && j < keyed->count; j++) {
             const struct trail *trail = keyed_partial(keyed, j)->trail;
-            if (trail) sampled[trail->step] += 1U + keyed->followers;
-            if (trail) total += 1U + keyed->followers;
+            if (!trail) continue;
+            sampled[trail->step] += 1U + keyed->followers;
+            total += 1U + keyed->followers;
         }
     }
     for (size_t step = 0; total && step < instance->member.rule->syntax->step_count; step++)
