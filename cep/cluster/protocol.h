@@ -9,7 +9,7 @@
 
 #include "cep/version.h"
 
-#define PROTOCOL_RELEASE "weir " WEIR_VERSION ", protocol 2"
+#define PROTOCOL_RELEASE "weir " WEIR_VERSION ", protocol 3"
 
 enum message_kind {
     /* These three may come outside an attempt. In every release the first two start with the sender's

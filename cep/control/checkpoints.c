@@ -230,9 +230,9 @@ static bool load_files(struct coordinator *coordinator, struct error *err) {
     return !wire.failed || checkpoint_unreadable(coordinator->restored, "files as read", err);
 }
 
-static void load_ages(struct coordinator *coordinator) {
-    struct wire wire;
-    if (!checkpoint_next(coordinator->restored, "ages of files", &(size_t){0}, &wire)) return;
+static bool load_ages(struct coordinator *coordinator, struct error *err) {
+    struct wire wire = {{"", 0}, true};
+    checkpoint_next(coordinator->restored, "ages of files", &(size_t){0}, &wire);
     coordinator->rules.changed_at = wire_get_signed(&wire);
     while (wire_has_more(&wire)) {
         const char *name = wire_get_string(&wire);
@@ -242,6 +242,7 @@ static void load_ages(struct coordinator *coordinator) {
                 coordinator->tables[i].changed_at = changed_at;
         }
     }
+    return !wire.failed || checkpoint_unreadable(coordinator->restored, "ages of files", err);
 }
 
 static bool check_sinks(const struct coordinator *coordinator, struct error *err) {
@@ -265,9 +266,8 @@ bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, s
     ledger_add_streams(setup, checkpoint);
     if (!summary_load(checkpoint, &coordinator->summary, err) ||
         !ledger_load(coordinator->book, checkpoint, err) || !load_files(coordinator, err) ||
-        !annals_load(coordinator->annals, checkpoint, err))
+        !annals_load(coordinator->annals, checkpoint, err) || !load_ages(coordinator, err))
         return false;
-    load_ages(coordinator);
     coordinator->summary.job = arena_printf(setup->arena, "%s", coordinator->summary.job);
     coordinator->book->floor = time_max(coordinator->book->floor,
                                         time_max(coordinator->summary.floor, coordinator->summary.reached));

@@ -22,8 +22,7 @@ struct page {
 
 struct annals {
     GHashTable *pages;
-    GQueue deleted;   /* Names, the earliest first. Some may have been put again. */
-    bool is_restored; /* From a checkpoint that had some; those of older releases have none. */
+    GQueue deleted; /* Names, the earliest first. Some may have been put again. */
 };
 
 static void free_entry(void *item) {
@@ -104,7 +103,7 @@ static void note_roster(struct annals *annals, const struct update *update) {
 }
 
 void annals_note(struct annals *annals, const struct update *update) {
-    if (update->is_restored && annals->is_restored) return;
+    if (update->is_restored) return;
     if (update->roster) {
         note_roster(annals, update);
     } else if (update->edit_count && update->edits->variable->kind == VARIABLE_RULE) {
@@ -151,10 +150,9 @@ void annals_save(struct annals *annals, struct checkpoint *checkpoint) {
 }
 
 bool annals_load(struct annals *annals, const struct checkpoint *checkpoint, struct error *err) {
-    struct wire wire = {{"", 0}, false};
+    struct wire wire = {{"", 0}, true};
     checkpoint_next(checkpoint, PART, &(size_t){0}, &wire);
     while (wire_has_more(&wire)) {
-        annals->is_restored = true;
         const char *name = wire_get_string(&wire);
         struct page *page = page_of(annals, name);
         set_source(page, text_of(wire_get_string(&wire)));

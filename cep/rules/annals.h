@@ -18,7 +18,6 @@ void annals_note(struct annals *annals, const struct update *update);
 /* A new list, newest first, or NULL if the rule is unknown. */
 json_t *annals_of(const struct annals *annals, const char *rule);
 void annals_save(struct annals *annals, struct checkpoint *checkpoint);
-/* A checkpoint may lack them. */
 bool annals_load(struct annals *annals, const struct checkpoint *checkpoint, struct error *err);
 
 #endif

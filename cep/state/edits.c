@@ -2,7 +2,7 @@
 
 #include "cep/tables/shards.h"
 
-enum { HAS_RANGES = 1 << 8 }; /* Beside the type. */
+enum { HAS_RANGES = 1 << 8 }; /* It shares a number with the type. */
 enum row_form { ONE_ROW, EDITION, EDITION_ELSEWHERE };
 
 void variable_save(struct buffer *out, const struct variable *variable) {

@@ -117,26 +117,25 @@ static bool read_parts(struct checkpoint *checkpoint, struct wire *wire, struct 
            error_set(err, "it is cut short, or has bytes added");
 }
 
-struct checkpoint *checkpoint_parse(struct text bytes, bool *too_new, struct error *err) {
+struct checkpoint *checkpoint_parse(struct text bytes, bool *is_foreign, struct error *err) {
     size_t magic = strlen(MAGIC);
-    *too_new = false;
+    *is_foreign = false;
     if (bytes.size < magic || memcmp(bytes.data, MAGIC, magic) != 0) {
         error_set(err, "it does not start as a checkpoint does");
         return NULL;
     }
     struct wire wire = {{bytes.data + magic, bytes.size - magic}, false};
     uint64_t format = wire_get(&wire);
-    if (format > CHECKPOINT_FORMAT) {
-        *too_new = true;
+    if (wire_expect(&wire, format > 0) && (format < CHECKPOINT_FORMAT_OLDEST || format > CHECKPOINT_FORMAT)) {
+        *is_foreign = true;
         error_set(err,
                   "it has format %" PRIu64
-                  ", and this weir reads formats up to %d; run the weir that wrote it",
-                  format, CHECKPOINT_FORMAT);
+                  ", and this weir reads formats %d to %d; run the weir that wrote it",
+                  format, CHECKPOINT_FORMAT_OLDEST, CHECKPOINT_FORMAT);
         return NULL;
     }
     struct checkpoint *checkpoint = checkpoint_new(wire_get(&wire));
     checkpoint->format = (uint32_t)format;
-    wire_expect(&wire, format > 0);
     if (read_parts(checkpoint, &wire, err)) return checkpoint;
     checkpoint_free(checkpoint);
     return NULL;

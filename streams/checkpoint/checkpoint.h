@@ -9,8 +9,9 @@
 #include "base/report/error.h"
 #include "base/text/wire.h"
 
-/* It rises whenever the layout of the file or of a part changes. Every earlier version must stay readable. */
-enum { CHECKPOINT_FORMAT = 2 };
+/* It rises whenever the layout of the file or of a part changes. All from the oldest on must stay readable.
+ */
+enum { CHECKPOINT_FORMAT = 3, CHECKPOINT_FORMAT_OLDEST = 2 };
 
 struct part {
     char *name;
@@ -19,7 +20,7 @@ struct part {
 
 struct checkpoint {
     uint64_t number;
-    uint32_t format;
+    uint32_t format;            /* That of the file it was read from. A part's reader goes by it. */
     bool is_final;              /* Sources read no further, and the job is about to stop. */
     atomic_bool is_provisional; /* A source does not know its position yet, so another should follow soon. */
     atomic_size_t tasks_left;   /* Zero when the barrier has passed them all. */
@@ -49,7 +50,7 @@ bool checkpoint_unreadable(const struct checkpoint *checkpoint, const char *name
  *     | "weir checkpoint\n" | format | number | part count | ( name | checksum | size | bytes )... |
  */
 bool checkpoint_write(const struct checkpoint *checkpoint, int fd);
-/* Borrows the bytes. NULL if they are damaged, or if `too_new`, in a later format. */
-struct checkpoint *checkpoint_parse(struct text bytes, bool *too_new, struct error *err);
+/* Borrows the bytes. NULL if they are damaged, or if `is_foreign`, in a format that this weir cannot read. */
+struct checkpoint *checkpoint_parse(struct text bytes, bool *is_foreign, struct error *err);
 
 #endif

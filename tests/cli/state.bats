@@ -19,10 +19,10 @@ latest() {
     find state -name 'checkpoint-*' | sort | tail -1
 }
 
-@test "format 1 is restored" {
-    cp -r "$ROOT/tests/fixtures/format-1/." .
+@test "format 2 is restored, with all kinds of state" {
+    cp -r "$ROOT/tests/fixtures/format-2-node/." .
     run -0 "$WEIR" state state
-    says "format 1"
+    says "format 2"
     says "(finishing): 1 key, 2 started matches"
     says "table owners: 1 row"
     run --separate-stderr -0 "$WEIR" run -p 3 <after.jsonl
@@ -95,12 +95,14 @@ END
     says "move it away to start afresh"
 }
 
-@test "a later format is refused, and not passed over" {
+@test "a format that is too old or too new is refused, and not passed over" {
     pair
-    printf '\x63' | dd of="$(latest)" bs=1 seek=16 conv=notrunc status=none
-    serve ''
-    [ "$status" = 1 ]
-    says "it has format 99"
+    for format in 1 99; do
+        printf '%b' "\\x$(printf %02x "$format")" | dd of="$(latest)" bs=1 seek=16 conv=notrunc status=none
+        serve ''
+        [ "$status" = 1 ]
+        says "it has format $format, and this weir reads formats 2 to 3"
+    done
 }
 
 @test "a second process is refused" {

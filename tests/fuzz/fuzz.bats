@@ -12,7 +12,7 @@ fuzz() {
 }
 
 @test "rules" {
-    cp examples/rules/*.cep tests/fixtures/format-1/rules.cep "$seeds"
+    cp examples/rules/*.cep tests/fixtures/format-2-node/rules.cep "$seeds"
     jq -r .rule tests/conformance/cases.jsonl | sed -n '1~30p' | split -l1 - "$seeds/case"
     fuzz rules
 }
@@ -23,7 +23,7 @@ fuzz() {
 }
 
 @test "control messages" {
-    cp tests/fixtures/format-1/control.jsonl "$seeds"
+    cp tests/fuzz/control.jsonl "$seeds"
     fuzz messages
 }
 
