@@ -6,7 +6,7 @@ void event_pack(struct buffer *out, const struct decoded *decoded, const bool *k
         uint32_t slot = decoded->filled[i];
         if (kept && !kept[slot]) continue;
         field_count++;
-        text_size += decoded->slots[slot].size;
+        if (value_has_text(decoded->slots[slot])) text_size += decoded->slots[slot].size;
     }
     size_t json_at = sizeof(struct event) + field_count * sizeof(struct event_field);
     size_t text_at = json_at + decoded->json.size, size = text_at + text_size;
@@ -25,7 +25,8 @@ void event_pack(struct buffer *out, const struct decoded *decoded, const bool *k
             bits = text_at;
             text_at += value.size;
         }
-        event->fields[event->field_count++] = (struct event_field){slot, value.type, value.size, bits};
+        event->fields[event->field_count++] =
+            (struct event_field){slot, value.type, value.size, value.is_cell, bits};
     }
 }
 

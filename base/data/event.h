@@ -21,11 +21,12 @@ struct decoded {
     const struct value *slots;
     const uint32_t *filled; /* The slots that are not null. */
     size_t filled_count;
+    bool is_mended; /* It came with bad bytes or the like, which `json` no longer has. */
 };
 
 struct event_field {
     uint32_t slot : 24, type : 8;
-    uint32_t size;
+    uint32_t size : 31, is_cell : 1;
     uint64_t bits; /* The value, or where its text starts in the event. */
 };
 
@@ -59,7 +60,8 @@ static inline struct text event_json(const struct event *event) {
 }
 
 static inline struct value event_field_value(const struct event *event, const struct event_field *field) {
-    struct value value = {.type = field->type, .size = field->size, .big = field->bits};
+    struct value value = {
+        .type = field->type, .size = field->size, .is_cell = field->is_cell, .big = field->bits};
     if (value_has_text(value)) value.text = (const char *)event + field->bits;
     return value;
 }

@@ -1,5 +1,7 @@
 #include "base/data/number.h"
 
+#include <float.h>
+#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,7 +31,49 @@ static bool skip_either(struct text text, size_t *at, char one, char other) {
     return found;
 }
 
+static bool parse_hexadecimal(struct text digits, struct value *number) {
+    uint64_t whole = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        int digit = g_ascii_xdigit_value(digits.data[i]);
+        if (digit < 0 || whole >> 60) return false;
+        whole = whole << 4 | (unsigned)digit;
+    }
+    *number = number_of_whole(whole);
+    return true;
+}
+
+/* A program that prints doubles with 17 digits writes 19.989999999999998 for 19.99, and means the latter. */
+static struct value without_noise(struct value number) {
+    if (number.type != VALUE_DECIMAL || llabs(number.integer) >= decimal_power(DBL_DECIMAL_DIG))
+        return number;
+    struct value real = number_of_real(number_real(number));
+    struct decimal shorter;
+    return fabs(real.real) < 1e9 && decimal_of(real, &shorter) && shorter.scale ? real : number;
+}
+
+/* `written` has digits and at most one point. False if no decimal can hold the number. */
+static bool parse_exactly(struct text written, bool is_negative, long exponent, struct value *number) {
+    enum { WRITTEN_MAX = 36 };
+    if (written.size > WRITTEN_MAX || labs(exponent) > WRITTEN_MAX) return false;
+    __int128 digits = 0;
+    for (size_t i = 0; i < written.size; i++) {
+        if (written.data[i] == '.') {
+            exponent -= (long)(written.size - i - 1);
+        } else {
+            digits = digits * 10 + (written.data[i] - '0');
+        }
+    }
+    if (exponent > 0) return false;
+    struct value value = decimal_value((struct decimal){is_negative ? -digits : digits, (unsigned)-exponent});
+    if (value.type == VALUE_REAL && (digits >= decimal_power(DBL_DIG) || -exponent > DECIMAL_SCALE_MAX))
+        return false;
+    *number = without_noise(value);
+    return true;
+}
+
 bool number_parse(struct text text, struct value *number) {
+    if (text.size > 2 && text.data[0] == '0' && g_ascii_tolower(text.data[1]) == 'x')
+        return parse_hexadecimal((struct text){text.data + 2, text.size - 2}, number);
     size_t at = 0;
     size_t first = skip_either(text, &at, '-', '+'), digits = skip_digits(text, &at);
     if (digits && digits <= 30 && at == text.size) {
@@ -40,6 +84,7 @@ bool number_parse(struct text text, struct value *number) {
     }
     if (skip_either(text, &at, '.', '.')) digits += skip_digits(text, &at);
     if (!digits) return false;
+    size_t end = at;
     if (skip_either(text, &at, 'e', 'E')) {
         skip_either(text, &at, '-', '+');
         if (!skip_digits(text, &at)) return false;
@@ -48,6 +93,9 @@ bool number_parse(struct text text, struct value *number) {
     char terminated[SPELLING_BYTES_MAX];
     memcpy(terminated, text.data, text.size);
     terminated[text.size] = '\0';
+    long exponent = end < at ? MAX(strtol(terminated + end + 1, NULL, 10), -LONG_MAX) : 0;
+    if (parse_exactly((struct text){text.data + first, end - first}, text.data[0] == '-', exponent, number))
+        return true;
     double real = strtod(terminated, NULL);
     if (isfinite(real)) *number = number_of_real(real);
     return isfinite(real);
@@ -59,28 +107,46 @@ static int compare_whole_with_real(__int128 whole, double real) {
     return whole != below ? (whole > below ? 1 : -1) : -(real > floor(real));
 }
 
+static int compare_decimals(struct value a, struct value b) {
+    struct decimal x, y;
+    if (decimal_of(a, &x) && decimal_of(b, &y) && decimal_align(&x, &y))
+        return (x.digits > y.digits) - (x.digits < y.digits);
+    return (number_real(a) > number_real(b)) - (number_real(a) < number_real(b));
+}
+
 int number_compare(struct value a, struct value b) {
+    if (a.type == VALUE_DECIMAL || b.type == VALUE_DECIMAL) return compare_decimals(a, b);
     if (a.type == VALUE_REAL && b.type == VALUE_REAL) return (a.real > b.real) - (a.real < b.real);
     if (a.type == VALUE_REAL) return -compare_whole_with_real(number_whole(b), a.real);
     if (b.type == VALUE_REAL) return compare_whole_with_real(number_whole(a), b.real);
     return (number_whole(a) > number_whole(b)) - (number_whole(a) < number_whole(b));
 }
 
-static struct text format_whole(__int128 whole, char digits[NUMBER_TEXT_BYTES]) {
+double number_rank(struct value number) {
+    double real = number_real(number);
+    int side = number.type == VALUE_DECIMAL ? compare_decimals(number, number_of_real(real)) : 0;
+    return side ? nextafter(real, side * DBL_MAX) : real;
+}
+
+/* Its digits must fit 64 bits. */
+static struct text format_decimal(struct decimal decimal, char digits[NUMBER_TEXT_BYTES]) {
     char *end = digits + NUMBER_TEXT_BYTES, *at = end;
-    uint64_t rest = (uint64_t)(whole < 0 ? -whole : whole);
+    uint64_t rest = (uint64_t)(decimal.digits < 0 ? -decimal.digits : decimal.digits);
+    for (unsigned i = 0; i < decimal.scale; i++, rest /= 10) *--at = (char)('0' + rest % 10);
+    if (decimal.scale) *--at = '.';
     do {
         *--at = (char)('0' + rest % 10);
         rest /= 10;
     } while (rest);
-    if (whole < 0) *--at = '-';
+    if (decimal.digits < 0) *--at = '-';
     return (struct text){at, (size_t)(end - at)};
 }
 
 struct text number_format(struct value number, char digits[NUMBER_TEXT_BYTES]) {
-    if (number.type != VALUE_REAL) return format_whole(number_whole(number), digits);
+    struct decimal decimal;
+    bool is_tiny = number.type == VALUE_REAL && number.real != 0 && fabs(number.real) < 1e-7;
+    if (!is_tiny && decimal_of(number, &decimal)) return format_decimal(decimal, digits);
     double real = number.real;
-    if (real == floor(real) && fabs(real) < TWO_TO_THE_64) return format_whole((__int128)real, digits);
     int precision = 15;
     for (;; precision++) {
         snprintf(digits, NUMBER_TEXT_BYTES, "%.*g", precision, real);

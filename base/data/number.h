@@ -1,10 +1,10 @@
-/* Numbers: integers exact to 64 bits, signed or not, and finite doubles. */
+/* Numbers: integers exact to 64 bits, signed or not, decimals exact to 18 digits, and finite doubles. */
 #ifndef WEIR_BASE_DATA_NUMBER_H
 #define WEIR_BASE_DATA_NUMBER_H
 
-#include "base/data/value.h"
+#include "base/data/decimal.h"
 
-enum { NUMBER_TEXT_BYTES = 32 };
+enum { NUMBER_TEXT_BYTES = VALUE_TEXT_BYTES };
 
 /* Of a VALUE_INT or a VALUE_BIG. */
 static inline __int128 number_whole(struct value number) {
@@ -12,6 +12,7 @@ static inline __int128 number_whole(struct value number) {
 }
 
 static inline double number_real(struct value number) {
+    if (number.type == VALUE_DECIMAL) return decimal_real((struct decimal){number.integer, number.size});
     return number.type == VALUE_REAL  ? number.real
            : number.type == VALUE_BIG ? (double)number.big
                                       : (double)number.integer;
@@ -22,7 +23,8 @@ struct value number_of_whole(__int128 whole);
 /* Null where it is not finite. */
 struct value number_of_real(double real);
 
-/* Reads a decimal number that fills the text: an optional sign, digits, a fraction, an exponent. */
+/* Reads a number that fills the text: an optional sign, digits, a fraction and an exponent, or 0x and up to
+ * 64 bits in hexadecimal. */
 bool number_parse(struct text text, struct value *number);
 
 /* Turns a string that spells a number into that number. True if the value is a number afterwards. */
@@ -33,6 +35,9 @@ static inline bool number_from(struct value *value) {
 
 /* Exact, also between an integer and a double. */
 int number_compare(struct value a, struct value b);
+/* A double that lies on the same side as the number does of every number of up to 15 digits. */
+double number_rank(struct value number);
+
 /* The shortest text that reads back as the number; it lies in `digits`. */
 struct text number_format(struct value number, char digits[NUMBER_TEXT_BYTES]);
 

@@ -89,6 +89,15 @@ bool diagnose_error(struct diagnostics *diagnostics, const struct source *source
     return false;
 }
 
+void diagnose_refusal(struct diagnostics *diagnostics, const struct source *source, struct span span,
+                      const char *format, ...) {
+    if (diagnostics->is_restoring) return;
+    va_list arguments;
+    va_start(arguments, format);
+    diagnose_verror(diagnostics, source, span, format, arguments);
+    va_end(arguments);
+}
+
 void diagnose_warning(struct diagnostics *diagnostics, const struct source *source, struct span span,
                       const char *format, ...) {
     if (++diagnostics->warnings > DIAGNOSTICS_SHOWN_MAX) return;

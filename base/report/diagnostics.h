@@ -26,6 +26,7 @@ enum { DIAGNOSTICS_SHOWN_MAX = 50 }; /* Errors, and as many warnings. Later ones
 struct diagnostics {
     struct buffer text;
     size_t errors, warnings;
+    bool is_restoring; /* The text has been accepted before, perhaps by an earlier release. */
 };
 
 void diagnostics_fini(struct diagnostics *diagnostics);
@@ -35,6 +36,9 @@ bool diagnose_error(struct diagnostics *diagnostics, const struct source *source
 void diagnose_verror(struct diagnostics *diagnostics, const struct source *source, struct span span,
                      const char *format, va_list arguments) PRINTF_LIKE(4, 0);
 void diagnose_warning(struct diagnostics *diagnostics, const struct source *source, struct span span,
+                      const char *format, ...) PRINTF_LIKE(4, 5);
+/* An error in a text that can run all the same. It is passed over if the text is being restored. */
+void diagnose_refusal(struct diagnostics *diagnostics, const struct source *source, struct span span,
                       const char *format, ...) PRINTF_LIKE(4, 5);
 /* An error that has no place in a text. Returns false. */
 bool diagnose_plain(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2, 3);

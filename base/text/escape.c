@@ -56,6 +56,10 @@ void escape_json(struct buffer *out, struct text text) {
     buffer_add_char(out, '"');
 }
 
+void escape_json_part(struct buffer *out, struct text text) {
+    escape(out, text, true);
+}
+
 void escape_controls(struct buffer *out, struct text text) {
     escape(out, text, false);
 }

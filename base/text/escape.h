@@ -6,6 +6,8 @@
 
 /* A JSON string, with its quotes. */
 void escape_json(struct buffer *out, struct text text);
+/* The same without the quotes. */
+void escape_json_part(struct buffer *out, struct text text);
 /* For a log line or a terminal: line breaks and other controls are spelled out. */
 void escape_controls(struct buffer *out, struct text text);
 

@@ -24,6 +24,12 @@ size_t text_length(struct text text) {
     return length;
 }
 
+size_t text_character_size(struct text text) {
+    if ((unsigned char)*text.data < 0x80) return 1;
+    gunichar code = g_utf8_get_char_validated(text.data, (gssize)MIN(text.size, 4));
+    return code > 0x10FFFF ? 0 : (size_t)g_unichar_to_utf8(code, NULL);
+}
+
 struct text text_head(struct text text, size_t size_max) {
     if (text.size <= size_max) return text;
     while (size_max && continues_character(text.data[size_max])) size_max--;

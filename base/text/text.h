@@ -58,6 +58,9 @@ int text_compare(struct text a, struct text b);
 bool text_is_like(struct text text, const char *string);
 /* The number of UTF-8 characters. */
 size_t text_length(struct text text);
+/* The bytes of the first character of a text that is not empty, or 0 if it starts with a byte that is not
+ * UTF-8. */
+size_t text_character_size(struct text text);
 /* At most `size_max` bytes of the text, cut between characters. */
 struct text text_head(struct text text, size_t size_max);
 

@@ -1,4 +1,5 @@
 #include "base/text/wire.h"
+#include "base/data/decimal.h"
 
 #include <glib.h>
 #include <math.h>
@@ -7,13 +8,16 @@ void wire_put_string(struct buffer *out, const char *string) {
     wire_put_text(out, (struct text){string, strlen(string) + 1});
 }
 
+enum { WIRE_CELL = 64 }; /* In place of a type. */
+
 void wire_put_value(struct buffer *out, struct value value) {
-    wire_put(out, value.type);
+    wire_put(out, value.is_cell ? WIRE_CELL : value.type);
     if (value_has_text(value)) {
         wire_put_text(out, value_text(value));
     } else {
         wire_put(out, value.big);
     }
+    if (value.type == VALUE_DECIMAL) wire_put(out, value.size);
 }
 
 uint64_t wire_get(struct wire *wire) {
@@ -51,14 +55,23 @@ const char *wire_get_string(struct wire *wire) {
     return wire_expect(wire, text.size && !text.data[text.size - 1]) ? text.data : "";
 }
 
+static bool is_sound(struct value value) {
+    if (value.type == VALUE_DECIMAL) return value.size <= DECIMAL_SCALE_MAX && value.integer != INT64_MIN;
+    if (!value_has_text(value)) return value.type != VALUE_REAL || isfinite(value.real);
+    return !value.size || memchr(value.text, 0, value.size) ||
+           g_utf8_validate_len(value.text, value.size, NULL);
+}
+
 struct value wire_get_value(struct wire *wire) {
     uint64_t type = wire_get(wire);
-    if (!wire_expect(wire, type <= VALUE_OBJECT)) return value_null();
-    struct value value = type >= VALUE_STRING
-                             ? value_of_text((enum value_type)type, wire_get_text(wire))
-                             : (struct value){.type = (enum value_type)type, .big = wire_get(wire)};
-    bool sound = value_has_text(value) ? !value.size || memchr(value.text, 0, value.size) ||
-                                             g_utf8_validate_len(value.text, value.size, NULL)
-                                       : value.type != VALUE_REAL || isfinite(value.real);
-    return wire_expect(wire, sound) ? value : value_null();
+    if (!wire_expect(wire, type <= VALUE_DECIMAL || type == WIRE_CELL)) return value_null();
+    struct value value = {.type = type == WIRE_CELL ? VALUE_STRING : (enum value_type)type};
+    if (value_has_text(value)) {
+        value = value_of_text(value.type, wire_get_text(wire));
+        value.is_cell = type == WIRE_CELL;
+    } else {
+        value.big = wire_get(wire);
+    }
+    if (value.type == VALUE_DECIMAL) value.size = (uint8_t)wire_get(wire);
+    return wire_expect(wire, is_sound(value)) ? value : value_null();
 }

@@ -7,6 +7,7 @@
 #include "base/text/escape.h"
 #include "base/text/wire.h"
 #include "cep/alert/filter.h"
+#include "connectors/format/cells.h"
 #include "connectors/parcel.h"
 #include "patterns/route/key.h"
 
@@ -98,7 +99,9 @@ static void add_member_name(struct buffer *out, const char *name, size_t index) 
 
 /* Valid JSON has line breaks only between its tokens. */
 static void add_on_one_line(struct buffer *out, struct text json) {
-    char *copy = memcpy(buffer_extend(out, json.size), json.data, json.size), *end = copy + json.size;
+    size_t start = out->size;
+    cells_unmark(out, json);
+    char *copy = out->data + start, *end = out->data + out->size;
     for (char *at = copy; (at = memchr(at, '\n', (size_t)(end - at)));) *at = ' ';
     for (char *at = copy; (at = memchr(at, '\r', (size_t)(end - at)));) *at = ' ';
 }

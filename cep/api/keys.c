@@ -5,6 +5,7 @@
 #include "base/text/escape.h"
 #include "cep/api/call.h"
 #include "cep/match/worker.h"
+#include "connectors/format/cells.h"
 #include "patterns/match/inspect.h"
 #include "patterns/route/key.h"
 
@@ -40,7 +41,7 @@ static void add_partial(void *context, const struct partial_view *view) {
         buffer_printf(out, "%s{\"step\":\"%s\",\"time\":", i ? "," : "", view->rule->steps[pair->step].name);
         alert_add_time(out, pair->event->time);
         buffer_add_string(out, ",\"event\":");
-        buffer_add_text(out, out->size < EVENTS_BYTES_MAX ? event_json(pair->event) : text_of("null"));
+        cells_unmark(out, out->size < EVENTS_BYTES_MAX ? event_json(pair->event) : text_of("null"));
         buffer_add_char(out, '}');
     }
     buffer_add_string(out, "]}");

@@ -2,6 +2,7 @@
 #include "base/data/number.h"
 #include "base/report/log.h"
 #include "cep/explain/explainer.h"
+#include "connectors/format/cells.h"
 #include "patterns/live/values.h"
 
 enum { LINES_PER_EVENT = 12, JSON_SHOWN_BYTES = 200 };
@@ -46,8 +47,9 @@ static void add_source(struct buffer *out, const struct rule *rule, const struct
 
 static const char *kind_of(struct value value) {
     if (value.type == VALUE_STRING) return number_from(&value) ? "a number" : "text";
-    static const char *const kinds[] = {NULL,     "a truth value", "a number", "a number", "a number",
-                                        "a time", "a duration",    NULL,       "an array", "an object"};
+    static const char *const kinds[] = {NULL,       "a truth value", "a number",   "a number",
+                                        "a number", "a time",        "a duration", NULL,
+                                        "an array", "an object",     "a number"};
     return kinds[value.type];
 }
 
@@ -104,8 +106,9 @@ bool explainer_show(struct explainer *explainer, const struct rule *rule, struct
     struct text json = event_json(evaluator->event), head = text_head(json, JSON_SHOWN_BYTES);
     explainer->shown++;
     start_moment(explainer, evaluator->now);
-    buffer_printf(&explainer->line, "  %.*s%s", (int)head.size, head.data,
-                  head.size < json.size ? "..." : "");
+    buffer_add_string(&explainer->line, "  ");
+    cells_unmark(&explainer->line, head);
+    if (head.size < json.size) buffer_add_string(&explainer->line, "...");
     print(explainer);
     bool is_on = values_read(evaluator->values, explainer->rule->variable, evaluator->now).integer;
     if (!is_on) explainer_tell(explainer, evaluator->now, "the rule is disabled");

@@ -22,9 +22,9 @@ static void encode_action(struct buffer *out, const void *event) {
 
 static const void *decode_action(struct text bytes, struct arena *arena) {
     const struct encoded_action *encoded = (const struct encoded_action *)bytes.data;
-    if (bytes.size < sizeof *encoded || bytes.size != sizeof *encoded + encoded->rule_size +
-                                                          encoded->change.member.size +
-                                                          encoded->change.value.size)
+    if (bytes.size < sizeof *encoded) return NULL;
+    size_t text_size = value_has_text(encoded->change.value) ? encoded->change.value.size : 0;
+    if (bytes.size != sizeof *encoded + encoded->rule_size + encoded->change.member.size + text_size)
         return NULL;
     struct encoded_action *action = arena_copy(arena, encoded, sizeof *encoded);
     struct change *change = &action->change;

@@ -5,8 +5,20 @@
 #include "base/text/buffer.h"
 #include "base/text/regex.h"
 
-/* Adds a member to the object that `json` has begun. A cell that JSON would read as a number or a truth value
- * becomes one, unless that would lose something, as with 007. An empty cell is null. */
+/* White space, which no other writer would put there, tells a decoder that the object's numbers are cells. */
+#define CELLS_OPENING "{\t \t"
+
+static inline bool cells_are_marked(struct text json) {
+    return json.size > strlen(CELLS_OPENING) && memcmp(json.data, CELLS_OPENING, strlen(CELLS_OPENING)) == 0;
+}
+
+/* Appends the JSON of any event as people are to see it, without that mark. */
+void cells_unmark(struct buffer *out, struct text json);
+
+/* Empties `json`, and begins the object. */
+void cells_begin(struct buffer *json);
+/* Adds a member to it. A cell that JSON would read as a number or a truth value is written as one, in its own
+ * spelling. An empty cell is null. Bytes that are not UTF-8 are left for the decoder to mend and to count. */
 void cells_add(struct buffer *json, struct text name, struct text cell);
 
 /* Replaces `json` by the line's event: the regex's named groups, and `line`. The regex may be NULL.

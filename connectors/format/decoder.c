@@ -2,37 +2,57 @@
 
 #include <stdlib.h>
 
+#include "base/data/number.h"
+#include "base/memory/arena.h"
+#include "connectors/format/cells.h"
 #include "connectors/format/mend.h"
+#include "connectors/stream.h"
 
 struct decoder {
     struct json_parser *parser;
     const struct lookup *lookup;
     struct json_fields fields;
     struct buffer padded, mended;
+    /* For the spellings of numbers, which simdjson does not keep. */
+    struct json_parser *quoted_parser;
+    struct json_fields quoted_fields;
+    struct buffer quoted;
+    struct arena *spellings;
 };
+
+static void resize_fields(struct json_fields *fields, size_t slot_count) {
+    free(fields->slots);
+    free(fields->filled);
+    *fields = (struct json_fields){.slots = alloc_zeroed(slot_count, sizeof(struct value)),
+                                   .filled = alloc_zeroed(slot_count, sizeof(uint32_t))};
+}
 
 struct decoder *decoder_new(const struct lookup *lookup) {
     struct decoder *decoder = alloc_bytes(sizeof *decoder);
-    *decoder = (struct decoder){.parser = json_parser_new()};
+    *decoder = (struct decoder){
+        .parser = json_parser_new(), .quoted_parser = json_parser_new(), .spellings = arena_new()};
     decoder_use(decoder, lookup);
     return decoder;
 }
 
 void decoder_use(struct decoder *decoder, const struct lookup *lookup) {
-    free(decoder->fields.slots);
-    free(decoder->fields.filled);
     decoder->lookup = lookup;
-    decoder->fields = (struct json_fields){alloc_zeroed(lookup->slot_count, sizeof(struct value)),
-                                           alloc_zeroed(lookup->slot_count, sizeof(uint32_t)), 0};
+    resize_fields(&decoder->fields, lookup->slot_count);
+    resize_fields(&decoder->quoted_fields, lookup->slot_count);
 }
 
 void decoder_free(struct decoder *decoder) {
     if (!decoder) return;
     json_parser_free(decoder->parser);
+    json_parser_free(decoder->quoted_parser);
     buffer_fini(&decoder->padded);
     buffer_fini(&decoder->mended);
+    buffer_fini(&decoder->quoted);
+    arena_free(decoder->spellings);
     free(decoder->fields.slots);
     free(decoder->fields.filled);
+    free(decoder->quoted_fields.slots);
+    free(decoder->quoted_fields.filled);
     free(decoder);
 }
 
@@ -44,22 +64,75 @@ static struct json_fields *cleared(struct json_fields *fields) {
     struct json_fields old = *fields;
     for (size_t i = 0; i < old.filled_count; i++) old.slots[old.filled[i]] = value_null();
     fields->filled_count = 0;
+    fields->has_reals = false;
     return fields;
+}
+
+/* The same slots, with each number as the string that it is written as. */
+static const struct value *read_spellings(struct decoder *decoder, struct text json) {
+    decoder->quoted.size = 0;
+    json_quote_numbers(&decoder->quoted, json);
+    buffer_room(&decoder->quoted, JSON_PADDING);
+    json_parse(decoder->quoted_parser, buffer_text(&decoder->quoted), decoder->lookup,
+               cleared(&decoder->quoted_fields));
+    return decoder->quoted_fields.slots;
+}
+
+static void restore_digits(struct decoder *decoder, struct text json) {
+    const struct value *spellings = read_spellings(decoder, json);
+    for (size_t i = 0; i < decoder->fields.filled_count; i++) {
+        uint32_t slot = decoder->fields.filled[i];
+        if (decoder->fields.slots[slot].type == VALUE_REAL)
+            number_parse(value_text(spellings[slot]), &decoder->fields.slots[slot]);
+    }
+}
+
+static void restore_cells(struct decoder *decoder, struct text json) {
+    const struct value *spellings = decoder->fields.has_reals ? read_spellings(decoder, json) : NULL;
+    arena_reset(decoder->spellings);
+    for (size_t i = 0; i < decoder->fields.filled_count; i++) {
+        uint32_t slot = decoder->fields.filled[i];
+        struct value *value = &decoder->fields.slots[slot], truth = *value;
+        struct text text;
+        if (!value_is_number(*value) && !truth_from(&truth)) continue;
+        value_as_text(spellings ? spellings[slot] : *value, arena_alloc(decoder->spellings, VALUE_TEXT_BYTES),
+                      &text);
+        *value = value_of_text(VALUE_STRING, text);
+        value->is_cell = true;
+    }
+}
+
+static const char *read_mended(struct decoder *decoder, struct decoded *event, const char *fault) {
+    decoder->mended.size = 0;
+    bool was_invalid = json_mend(&decoder->mended, event->json);
+    buffer_room(&decoder->mended, JSON_PADDING);
+    struct text mended = buffer_text(&decoder->mended);
+    if (text_equal(mended, event->json)) return fault;
+    if (was_invalid && mended.size > EVENT_BYTES_MAX) return EVENT_TOO_LARGE;
+    fault = json_parse(decoder->parser, mended, decoder->lookup, &decoder->fields);
+    event->is_mended = was_invalid && !fault;
+    if (event->is_mended) event->json = mended;
+    return fault;
 }
 
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
     struct json_fields *fields = cleared(&decoder->fields);
     const char *fault = json_parse(decoder->parser, json, decoder->lookup, fields);
-    if (fault) {
-        decoder->mended.size = 0;
-        json_mend(&decoder->mended, json);
-        buffer_room(&decoder->mended, JSON_PADDING);
-        if (!text_equal(buffer_text(&decoder->mended), json))
-            fault = json_parse(decoder->parser, buffer_text(&decoder->mended), decoder->lookup, fields);
+    *event = (struct decoded){event->time, event->position, json, fields->slots, fields->filled, 0, false};
+    if (fault) fault = read_mended(decoder, event, fault);
+    event->filled_count = fields->filled_count;
+    if (fault) return fault;
+    if (cells_are_marked(json)) {
+        restore_cells(decoder, json);
+    } else if (fields->has_reals && json_has_long_fraction(json)) {
+        restore_digits(decoder, json);
     }
-    *event = (struct decoded){event->time,   event->position, json,
-                              fields->slots, fields->filled,  fields->filled_count};
-    return fault;
+    return NULL;
+}
+
+void decoder_visit(struct decoder *decoder, bool (*wants)(struct text name),
+                   void (*visit)(void *context, struct text name, struct value value), void *context) {
+    json_visit(decoder->parser, wants, visit, context);
 }
 
 void decoder_unpack(struct decoder *decoder, const struct event *packed, struct decoded *event) {
@@ -73,7 +146,8 @@ void decoder_unpack(struct decoder *decoder, const struct event *packed, struct 
     }
     fields->filled_count = count;
     *event = (struct decoded){packed->time,  packed->position, event_json(packed),
-                              fields->slots, fields->filled,   fields->filled_count};
+                              fields->slots, fields->filled,   fields->filled_count,
+                              false};
 }
 
 uint32_t decoder_slot(const struct decoder *decoder, const char *dotted) {

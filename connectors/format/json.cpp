@@ -73,12 +73,13 @@ class line_parser {
 struct json_parser {
     line_parser lines;
     simdjson::dom::parser alone;
+    element root;
     std::deque<std::string> texts; /* Of the arrays and objects that are fields themselves. */
 };
 
 namespace {
 
-value rare_value(json_parser &parser, element item) {
+value rare_value(json_parser &parser, element item, json_fields &fields) {
     value result{};
     switch (item.type()) {
     case element_type::BOOL: return value_of(VALUE_BOOL, item.get_bool().value_unsafe());
@@ -87,6 +88,7 @@ value rare_value(json_parser &parser, element item) {
         result.big = item.get_uint64().value_unsafe();
         return result;
     case element_type::DOUBLE:
+        fields.has_reals = true;
         result.type = VALUE_REAL;
         result.real = item.get_double().value_unsafe();
         return result;
@@ -99,13 +101,13 @@ value rare_value(json_parser &parser, element item) {
 
 /* Both of these are inlined into the loop over an object's members, where most of the time after parsing
  * goes. */
-[[gnu::always_inline]] inline value value_from(json_parser &parser, element item) {
+[[gnu::always_inline]] inline value value_from(json_parser &parser, element item, json_fields &fields) {
     if (item.is_string()) {
         std::string_view string = item.get_string().value_unsafe();
         return value_of_text(VALUE_STRING, text{string.data(), string.size()});
     }
     return item.type() == element_type::INT64 ? value_of(VALUE_INT, item.get_int64().value_unsafe())
-                                              : rare_value(parser, item);
+                                              : rare_value(parser, item, fields);
 }
 
 void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields);
@@ -114,23 +116,24 @@ void take_inner(json_parser &parser, element item, const lookup *node, json_fiel
                                         json_fields &fields) {
     uint32_t slot = node->slot;
     if (slot != NO_SLOT && fields.slots[slot].type == VALUE_NULL && !item.is_null()) {
-        fields.slots[slot] = value_from(parser, item);
+        fields.slots[slot] = value_from(parser, item, fields);
         fields.filled[fields.filled_count++] = slot;
     }
     if (node->name_count | node->index_count) take_inner(parser, item, node, fields);
 }
 
+/* A lone value is a list of one. */
 void take_elements(json_parser &parser, element array, const lookup *node, json_fields &fields) {
     for (size_t i = 0; i < node->index_count; i++) {
-        element member;
-        if (!array.at(node->indexes[i].index).get(member))
+        element member = array;
+        if (array.is_array() ? !array.at(node->indexes[i].index).get(member) : !node->indexes[i].index)
             take(parser, member, node->indexes[i].node, fields);
     }
 }
 
 /* simdjson ends each string with a NUL, in a padded buffer. */
 void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields) {
-    if (item.is_array()) take_elements(parser, item, node, fields);
+    if (node->index_count) take_elements(parser, item, node, fields);
     if (!item.is_object()) return;
     simdjson::dom::object object = item.get_object().value_unsafe();
     for (auto member = object.begin(), end = object.end(); member != end; ++member) {
@@ -175,10 +178,20 @@ const char *json_parse(json_parser *parser, text json, const lookup *lookup, jso
         if (error) return reason_for(error);
         document = &parser->alone.doc;
     }
-    element root = document->root();
+    element root = parser->root = document->root();
     if (!root.is_object()) return "it is not a JSON object";
     take_inner(*parser, root, lookup, *fields);
     return nullptr;
+}
+
+void json_visit(json_parser *parser, bool (*wants)(text name),
+                void (*visit)(void *context, text name, value value), void *context) {
+    json_fields unused{};
+    simdjson::dom::object object = parser->root.get_object().value_unsafe();
+    for (auto member : object) {
+        text name{member.key.data(), member.key.size()};
+        if (wants(name)) visit(context, name, value_from(*parser, member.value, unused));
+    }
 }
 
 struct json_reader {

@@ -21,6 +21,7 @@ struct json_fields {
     struct value *slots;
     uint32_t *filled;
     size_t filled_count;
+    bool has_reals;
 };
 
 struct json_parser *json_parser_new(void);
@@ -31,6 +32,10 @@ void json_expect(struct json_parser *parser, struct text lines);
 /* Returns NULL, or why the text is not an event. */
 const char *json_parse(struct json_parser *parser, struct text json, const struct lookup *lookup,
                        struct json_fields *fields);
+
+/* Visits those members of the event that was parsed last whose names `wants`. */
+void json_visit(struct json_parser *parser, bool (*wants)(struct text name),
+                void (*visit)(void *context, struct text name, struct value value), void *context);
 
 struct json_reader;
 

@@ -1,8 +1,10 @@
 #include "connectors/format/mend.h"
 
+#include <float.h>
 #include <glib.h>
 
 #include "base/data/number.h"
+#include "base/text/escape.h"
 
 /* 1 for \uD800 to \uDBFF, 2 for \uDC00 to \uDFFF, and otherwise 0. */
 static int surrogate_at(struct text json, size_t at) {
@@ -14,45 +16,143 @@ static int surrogate_at(struct text json, size_t at) {
     return digit >= 12 ? 2 : digit >= 8;
 }
 
-static size_t mend_escape(struct buffer *out, struct text json, size_t at) {
+struct mending {
+    struct buffer *out;
+    struct text json;
+    size_t at;
+    bool was_invalid;
+};
+
+static void copy(struct mending *mending, size_t size) {
+    buffer_add(mending->out, mending->json.data + mending->at, size);
+    mending->at += size;
+}
+
+static void replace(struct mending *mending, size_t size, const char *replacement) {
+    buffer_add_string(mending->out, replacement);
+    mending->at += size;
+}
+
+static size_t span_of(struct text json, size_t at, const char *characters) {
+    size_t end = at;
+    while (end < json.size && json.data[end] && strchr(characters, json.data[end])) end++;
+    return end - at;
+}
+
+static void mend_escape(struct mending *mending) {
+    struct text json = mending->json;
+    size_t at = mending->at;
     int half = surrogate_at(json, at);
-    size_t size = half == 1 && surrogate_at(json, at + 6) == 2 ? 12 : half ? 6 : MIN(2, json.size - at);
-    buffer_add(out, size == 6 ? "\\ufffd" : json.data + at, size);
-    return size;
+    struct text start = {json.data, MIN(json.size, at + 6)};
+    if (half == 1 && surrogate_at(json, at + 6) == 2) {
+        copy(mending, 12);
+    } else if (half) {
+        replace(mending, 6, "\\ufffd");
+    } else if (span_of(start, at + 1, "\"\\/bfnrt") ||
+               (span_of(start, at + 1, "u") && span_of(start, at + 2, "0123456789abcdefABCDEF") == 4)) {
+        copy(mending, 2);
+    } else {
+        replace(mending, 1, "\\\\");
+        mending->was_invalid = true;
+    }
 }
 
-static size_t mend_number(struct buffer *out, struct text json, size_t at) {
-    struct text token = {json.data + at, 0};
-    while (at + token.size < json.size && token.data[token.size] &&
-           strchr("0123456789+-.eE", token.data[token.size]))
-        token.size++;
+static void mend_character(struct mending *mending) {
+    struct text rest = {mending->json.data + mending->at, mending->json.size - mending->at};
+    size_t size = text_character_size(rest);
+    if (size && (unsigned char)*rest.data >= ' ') {
+        copy(mending, size);
+        return;
+    }
+    escape_controls(mending->out, (struct text){rest.data, 1});
+    mending->at++;
+    mending->was_invalid = true;
+}
+
+static bool is_plain(unsigned char c) {
+    return c >= ' ' && c < 0x80 && c != '"' && c != '\\';
+}
+
+static void mend_string(struct mending *mending) {
+    struct text json = mending->json;
+    for (size_t end = mending->at + 1;; end = mending->at) {
+        while (end < json.size && is_plain((unsigned char)json.data[end])) end++;
+        bool closes = end < json.size && json.data[end] == '"';
+        copy(mending, end + closes - mending->at);
+        if (closes || end == json.size) return;
+        (json.data[end] == '\\' ? mend_escape : mend_character)(mending);
+    }
+}
+
+/* As Python, JavaScript, C and Go write them. */
+static bool is_not_finite(struct text word) {
+    if (*word.data == '-' || *word.data == '+') word = (struct text){word.data + 1, word.size - 1};
+    return text_is_like(word, "nan") || text_is_like(word, "inf") || text_is_like(word, "infinity");
+}
+
+static bool is_beyond_range(struct text word) {
     struct value number;
-    bool fits =
-        token.size < 5 || (number_parse(token, &number) &&
-                           (number.type != VALUE_REAL || memchr(token.data, '.', token.size) ||
-                            memchr(token.data, 'e', token.size) || memchr(token.data, 'E', token.size)));
-    char *text = fits ? NULL : g_strndup(token.data, token.size);
-    bool quotes = text && g_regex_match_simple("^-?(0|[1-9]\\d*)(\\.\\d+)?([eE][-+]?\\d+)?$", text, 0, 0);
+    bool is_whole = span_of(word, 0, "-0123456789") == word.size;
+    if (word.size < 5 || (number_parse(word, &number) && !(is_whole && number.type == VALUE_REAL)))
+        return false;
+    char *text = g_strndup(word.data, word.size);
+    bool is_number = g_regex_match_simple("^-?(0|[1-9]\\d*+)(\\.\\d++)?([eE][-+]?\\d++)?$", text, 0, 0);
     g_free(text);
-    if (quotes) buffer_add_char(out, '"');
-    buffer_add_text(out, token);
-    if (quotes) buffer_add_char(out, '"');
-    return token.size;
+    return is_number;
 }
 
-void json_mend(struct buffer *out, struct text json) {
-    bool quoted = false;
-    char before = 0;
-    for (size_t at = 0; at < json.size;) {
-        char c = json.data[at];
-        if (c == '\\' && quoted) {
-            at += mend_escape(out, json, at);
-        } else if (!quoted && (c == '-' || is_digit(c)) && before != '{') {
-            at += mend_number(out, json, at);
+static bool is_in_word(char c) {
+    return g_ascii_isalnum(c) || c == '-' || c == '+' || c == '.';
+}
+
+/* A number, or a word such as `true`. */
+static void mend_word(struct mending *mending, bool quotes_numbers) {
+    struct text word = {mending->json.data + mending->at, 0};
+    while (mending->at + word.size < mending->json.size && is_in_word(word.data[word.size])) word.size++;
+    if (is_not_finite(word)) {
+        replace(mending, word.size, "null");
+        mending->was_invalid = true;
+        return;
+    }
+    bool quotes = (is_digit(*word.data) || *word.data == '-') && (quotes_numbers || is_beyond_range(word));
+    if (quotes) buffer_add_char(mending->out, '"');
+    copy(mending, word.size);
+    if (quotes) buffer_add_char(mending->out, '"');
+}
+
+static bool rewrite(struct buffer *out, struct text json, bool quotes_numbers) {
+    struct mending mending = {out, json, 0, false};
+    for (char before = 0; mending.at < json.size;) {
+        char c = json.data[mending.at];
+        if (c == '"') {
+            mend_string(&mending);
+        } else if (is_in_word(c) && before != '{') {
+            mend_word(&mending, quotes_numbers);
         } else {
-            quoted ^= c == '"';
-            buffer_add_char(out, json.data[at++]);
+            copy(&mending, 1);
         }
         if (!is_space(c)) before = c;
     }
+    return mending.was_invalid;
+}
+
+bool json_mend(struct buffer *out, struct text json) {
+    return rewrite(out, json, false);
+}
+
+void json_quote_numbers(struct buffer *out, struct text json) {
+    rewrite(out, json, true);
+}
+
+/* Such a fraction is longer than the stride, so one of the places that are looked at lies in it. */
+bool json_has_long_fraction(struct text json) {
+    for (size_t at = 0; at < json.size; at += DBL_DIG + 2) {
+        size_t from = at, to = at;
+        for (; to < json.size && (is_digit(json.data[to]) || json.data[to] == '.');) to++;
+        if (to == at) continue;
+        for (; from && (is_digit(json.data[from - 1]) || json.data[from - 1] == '.');) from--;
+        if (to - from > DBL_DIG + 1 && memchr(json.data + from, '.', to - from)) return true;
+        at = to - 1;
+    }
+    return false;
 }

@@ -1,10 +1,19 @@
-/* Rewrites the two things that JSON allows and simdjson refuses, so that they cost no event. */
+/* Rewrites what simdjson refuses in the value of one field, so that it does not cost the whole event. */
 #ifndef WEIR_CONNECTORS_FORMAT_MEND_H
 #define WEIR_CONNECTORS_FORMAT_MEND_H
 
 #include "base/text/buffer.h"
 
-/* A number beyond 64 bits or a double's range becomes a string, and half a surrogate pair becomes U+FFFD. */
-void json_mend(struct buffer *out, struct text json);
+/* A number beyond 64 bits or a double's range becomes a string, and half a surrogate pair becomes U+FFFD.
+ * Both are valid JSON. Returns whether it also met any of these, which are not:
+ *
+ *   - a byte that is not UTF-8, which becomes U+FFFD;
+ *   - NaN or Infinity, which become null;
+ *   - in a string, a control character, or a backslash that starts no escape, which stand for themselves. */
+bool json_mend(struct buffer *out, struct text json);
+/* Puts every number of valid JSON in quotes, so that a parser gives its spelling. */
+void json_quote_numbers(struct buffer *out, struct text json);
+/* True if the text has a fraction of more digits than a double keeps, and sometimes if it only seems to. */
+bool json_has_long_fraction(struct text json);
 
 #endif
