@@ -1,13 +1,11 @@
 #include "connectors/intake.h"
 
-#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/text/escape.h"
 #include "connectors/format/cells.h"
 #include "connectors/format/decoder.h"
-#include "connectors/parcel.h"
+#include "connectors/times.h"
 
 struct intake {
     const struct intake_settings *settings;
@@ -15,15 +13,12 @@ struct intake {
     struct decoder *decoder;
     struct regex_scratch *regex;
     struct buffer json, joined, words;
-
-    const struct stream *stream; /* The one that the time slots are for. */
-    uint32_t time_slots[TIME_FIELDS_MAX];
-    size_t time_slot_count;
+    struct time_finder times;
 
     bool is_paused;
     event_time now, latest;
     uint64_t events; /* Not yet in the shared count. */
-    struct log_limit rejections, lates, futures;
+    struct log_limit rejections, lates, futures, mendings;
 };
 
 struct intake *intake_new(const struct intake_settings *settings, struct stage *stage) {
@@ -93,32 +88,11 @@ static void report(const struct intake *intake, struct log_limit *limit, const s
 static void send_dead_letter(struct intake *intake, const struct origin *origin, const char *reason) {
     if (!intake->settings->has_dead_letters) return;
     const struct partition *partition = origin->partition;
-    struct buffer body = {0}, place = {0}, packed = {0};
+    struct buffer place = {0};
     buffer_printf(&place, "%s%" PRIu64, partition->label, origin->place);
-    const char *members[][2] = {{"{\"stream\":", partition->stream->name},
-                                {",\"position\":", buffer_string(&place)},
-                                {",\"reason\":", reason}};
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
-        buffer_add_string(&body, members[i][0]);
-        escape_json(&body, text_of(members[i][1]));
-    }
-    size_t essential = body.size;
-    if (!origin->bytes.size || g_utf8_validate_len(origin->bytes.data, origin->bytes.size, NULL)) {
-        buffer_add_string(&body, ",\"text\":");
-        escape_json(&body, origin->bytes);
-    } else {
-        char *base64 = g_base64_encode((const guchar *)origin->bytes.data, origin->bytes.size);
-        buffer_printf(&body, ",\"base64\":\"%s\"", base64);
-        g_free(base64);
-    }
-    buffer_add_char(&body, '}');
-    parcel_pack(&packed,
-                &(struct parcel){"", text_of(partition->stream->name), buffer_text(&body), essential, {0}});
-    stage_emit(intake->stage,
-               &(struct record){.rank = {RANK_DEAD_LETTER}, .data = packed.data, .size = packed.size});
-    buffer_fini(&body);
+    dead_letter_emit(intake->stage, &(struct dead_letter){partition->stream->name, buffer_string(&place),
+                                                          reason, origin->bytes});
     buffer_fini(&place);
-    buffer_fini(&packed);
 }
 
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason) {
@@ -166,37 +140,27 @@ static void reject_time(struct intake *intake, const struct origin *origin, stru
     intake_reject(intake, origin, buffer_string(words));
 }
 
-static void use_stream(struct intake *intake, const struct stream *stream) {
-    const char *names[TIME_FIELDS_MAX];
-    intake->stream = stream;
-    intake->time_slot_count = stream_time_fields(stream, names);
-    for (size_t i = 0; i < intake->time_slot_count; i++)
-        intake->time_slots[i] = decoder_slot(intake->decoder, names[i]);
-}
-
-static struct value time_value(struct intake *intake, const struct stream *stream,
-                               const struct decoded *event) {
-    if (stream != intake->stream) use_stream(intake, stream);
-    struct value value = value_null();
-    for (size_t i = 0; i < intake->time_slot_count && value.type == VALUE_NULL; i++)
-        value = event->slots[intake->time_slots[i]];
-    return value;
-}
-
 static bool find_time(struct intake *intake, const struct origin *origin, struct decoded *event) {
-    struct value value = time_value(intake, origin->partition->stream, event);
-    enum timestamp_result result =
-        timestamp_read(&origin->partition->stream->time_style, value, &event->time);
-    if (result == TIMESTAMP_TOO_LATE && intake->settings->live) {
+    struct partition *partition = origin->partition;
+    struct found_time found;
+    time_find(&intake->times, partition->stream, intake->decoder, event, &found);
+    if (found.result == TIMESTAMP_OK) {
+        event->time =
+            found.stamp.earlier == found.stamp.later
+                ? found.stamp.earlier
+                : time_settle(found.stamp, &partition->timeline, &partition->stream->policy, intake->now);
+        return true;
+    }
+    if (found.result == TIMESTAMP_TOO_LATE && intake->settings->live) {
         event->time = TIME_MAX;
         return true;
     }
-    if (value.type == VALUE_NULL) {
+    if (found.value.type == VALUE_NULL) {
         reject_timeless(intake, origin);
-    } else if (result != TIMESTAMP_OK) {
-        reject_time(intake, origin, value, result);
+    } else {
+        reject_time(intake, origin, found.value, found.result);
     }
-    return result == TIMESTAMP_OK;
+    return false;
 }
 
 /* Says which setting would have taken the event. */
@@ -240,57 +204,92 @@ static bool judge(struct intake *intake, const struct origin *origin, struct dec
     return timeliness != EVENT_LATE || !partition->stream->policy.reject_late;
 }
 
-static void admit(struct intake *intake, const struct origin *origin, struct decoded *event) {
-    if (event->time < intake->settings->from || event->time > intake->settings->to ||
-        !judge(intake, origin, event))
-        return;
+static void report_mended(struct intake *intake, const struct origin *origin) {
+    intake->settings->counts->mended++;
+    origin->partition->mended++;
+    report(intake, &intake->mendings, origin, "mended",
+           "it is kept, with U+FFFD for bytes that are not UTF-8, null for NaN and Infinity, and escapes for "
+           "raw "
+           "control characters and stray backslashes");
+}
+
+static void admit(struct intake *intake, struct arrival *arrival) {
+    const struct origin *origin = arrival->origin;
+    struct decoded *event = &arrival->event;
+    if (!intake_wants_time(intake->settings, event->time) || !judge(intake, origin, event)) return;
     event->position =
         (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
+    if (event->is_mended) report_mended(intake, origin);
     intake->events++;
     origin->partition->events++;
     intake->latest = time_max(intake->latest, event->time);
-    stage_emit(intake->stage, &(struct record){.time = event->time, .data = event, .size = sizeof *event});
+    stage_emit(intake->stage,
+               &(struct record){.time = event->time, .data = arrival, .size = sizeof *arrival});
 }
 
 void intake_expect(struct intake *intake, struct text lines) {
     decoder_expect(intake->decoder, lines);
 }
 
-event_time intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
-                          struct buffer *out) {
+/* The text is padded. */
+static bool decode_quietly(struct intake *intake, const struct stream *stream, struct text json,
+                           struct decoded *event, struct found_time *found) {
+    if (!json.size || json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, event)) return false;
+    time_find(&intake->times, stream, intake->decoder, event, found);
+    return found->result == TIMESTAMP_OK;
+}
+
+bool intake_peek(struct intake *intake, const struct stream *stream, enum format format, struct text record,
+                 struct timestamp *stamp) {
+    struct found_time found;
+    if (format == FORMAT_TEXT && cells_from_line(&intake->json, stream->parse, intake->regex, record))
+        return false;
+    struct text json = format == FORMAT_TEXT ? buffer_text(&intake->json) : record;
+    if (!decode_quietly(intake, stream, decoder_pad(intake->decoder, json), &(struct decoded){0}, &found))
+        return false;
+    *stamp = found.stamp;
+    return true;
+}
+
+struct timestamp intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                                struct buffer *out) {
     struct decoded event = {0};
-    if (!json.size || json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, &event) ||
-        timestamp_read(&stream->time_style, time_value(intake, stream, &event), &event.time) !=
-            TIMESTAMP_OK ||
-        event.time < intake->settings->from || event.time > intake->settings->to) {
+    struct found_time found;
+    bool has_time = decode_quietly(intake, stream, json, &event, &found),
+         is_repeated = has_time && found.stamp.earlier != found.stamp.later;
+    bool is_wanted = has_time && (is_repeated || intake_wants_time(intake->settings, found.stamp.earlier));
+    if (!is_wanted || is_repeated || event.is_mended) {
         buffer_add(out, &(struct event){0}, sizeof(struct event));
-        return TIME_MIN;
+        return is_wanted ? found.stamp : (struct timestamp){TIME_MIN, TIME_MIN, false};
     }
+    event.time = found.stamp.earlier;
     event.json.size = 0;
     event_pack(out, &event, NULL);
     buffer_align(out);
-    return event.time;
+    return found.stamp;
 }
 
 void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
                      const struct event *prepared) {
-    struct decoded event;
-    decoder_unpack(intake->decoder, prepared, &event);
-    event.json = json;
-    admit(intake, origin, &event);
+    struct arrival arrival;
+    arrival.origin = origin;
+    decoder_unpack(intake->decoder, prepared, &arrival.event);
+    arrival.event.json = json;
+    admit(intake, &arrival);
 }
 
 void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded) {
-    struct decoded event = {0};
+    struct arrival arrival = {.origin = origin};
     const char *fault =
         json.size > EVENT_BYTES_MAX
             ? EVENT_TOO_LARGE
-            : decoder_read(intake->decoder, padded ? json : decoder_pad(intake->decoder, json), &event);
+            : decoder_read(intake->decoder, padded ? json : decoder_pad(intake->decoder, json),
+                           &arrival.event);
     if (fault) {
         intake_reject(intake, origin, fault);
         return;
     }
-    if (find_time(intake, origin, &event)) admit(intake, origin, &event);
+    if (find_time(intake, origin, &arrival.event)) admit(intake, &arrival);
 }
 
 void intake_message(struct intake *intake, const struct origin *origin, bool padded) {
@@ -313,7 +312,7 @@ static void take_with_member(struct intake *intake, const struct origin *origin,
     struct buffer *joined = &intake->joined;
     struct text rest = text_trim((struct text){json.data + 1, json.size - 1});
     joined->size = 0;
-    buffer_add_char(joined, '{');
+    buffer_add_string(joined, cells_are_marked(json) ? CELLS_OPENING : "{");
     buffer_add_text(joined, member);
     if (!text_is(rest, "}")) buffer_add_char(joined, ',');
     buffer_add_text(joined, rest);

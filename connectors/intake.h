@@ -1,6 +1,6 @@
 /* What every source does with a record: decode it, find its time, judge that against its partition, and emit
- * it or say why not. The records that a source emits point to a `struct decoded`, so the operator after it
- * must be chained to it. An intake belongs to one task. */
+ * it or say why not. The records that a source emits are dead letters, or point to a `struct arrival`, so the
+ * operator after it must be chained to it. An intake belongs to one task. */
 #ifndef WEIR_CONNECTORS_INTAKE_H
 #define WEIR_CONNECTORS_INTAKE_H
 
@@ -9,11 +9,12 @@
 #include "base/data/event.h"
 #include "base/report/log.h"
 #include "connectors/command.h"
+#include "connectors/dead_letter.h"
 #include "connectors/partition.h"
 #include "streams/operator.h"
 
 struct intake_counts {
-    _Atomic uint64_t events, rejected, late, future, tombstones;
+    _Atomic uint64_t events, rejected, late, future, tombstones, mended;
     _Atomic uint64_t oversized;  /* Of those rejected. */
     _Atomic uint64_t gaps;       /* Times that a partition no longer had the offset to read. */
     _Atomic uint32_t idle_tasks; /* This process's Kafka sources that have not been behind lately. */
@@ -38,6 +39,10 @@ struct intake_settings {
     event_time from, to;               /* Events outside these are passed over. */
 };
 
+static inline bool intake_wants_time(const struct intake_settings *settings, event_time time) {
+    return time >= settings->from && time <= settings->to;
+}
+
 struct origin {
     struct partition *partition;
     uint64_t offset;   /* That of the event's position. */
@@ -45,9 +50,10 @@ struct origin {
     struct text bytes; /* As they came, for a dead letter. */
 };
 
-/* In place of an event, a source may emit a parcel for the dead-letter output, which has this as its first
- * rank. */
-enum { RANK_DEAD_LETTER = 1 };
+struct arrival {
+    struct decoded event;
+    const struct origin *origin;
+};
 
 struct intake;
 
@@ -74,11 +80,16 @@ void intake_converted(struct intake *intake, const struct origin *origin, struct
                       struct text member);
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
 
+/* Finds the time of a file's record, and reports nothing. False if it would be rejected. */
+bool intake_peek(struct intake *intake, const struct stream *stream, enum format format, struct text record,
+                 struct timestamp *stamp);
+
 /* intake_json() in two halves. The first depends on no other event, and reports nothing: it appends the
  * padded text's time and fields to `out`, and returns the time. If intake_json() would not emit an event, it
- * appends a blank and returns TIME_MIN. */
-event_time intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
-                          struct buffer *out);
+ * appends a blank and returns TIME_MIN. An event that it would mend or whose time has two readings is a blank
+ * too, but its time is returned. */
+struct timestamp intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                                struct buffer *out);
 
 /* Moves `at` past one of those. NULL for a blank. */
 static inline const struct event *next_prepared(const char **at) {

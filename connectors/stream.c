@@ -2,6 +2,8 @@
 
 #include "connectors/file/unpack.h"
 
+const char *const usual_time_fields[TIME_FIELDS_MAX] = {"@timestamp", "timestamp", "time", "ts"};
+
 enum format format_named(const char *name) {
     struct text text = text_of(name);
     if (text_is_like(text, "json") || text_is_like(text, "jsonl") || text_is_like(text, "ndjson"))
@@ -19,8 +21,7 @@ enum format stream_format(const struct stream *stream, const char *path) {
 }
 
 size_t stream_time_fields(const struct stream *stream, const char *names[TIME_FIELDS_MAX]) {
-    static const char *const usual[TIME_FIELDS_MAX] = {"@timestamp", "timestamp", "time", "ts"};
-    memcpy(names, usual, sizeof usual);
+    memcpy(names, usual_time_fields, sizeof usual_time_fields);
     if (stream->time_field) names[0] = stream->time_field;
     return stream->time_field ? 1 : TIME_FIELDS_MAX;
 }

@@ -28,6 +28,9 @@ struct stream {
     bool is_gone; /* It has no source any more, but a checkpoint's events may be from it. */
 };
 
+/* Where an event's time is looked for by default, the preferred one first. */
+extern const char *const usual_time_fields[TIME_FIELDS_MAX];
+
 /* FORMAT_UNSPECIFIED unless the name is json, csv or text. */
 enum format format_named(const char *name);
 /* The stream's own format, or else the one that `parse` or the extension implies. `path` may be NULL. */

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/data/number.h"
+#include "base/time/time_format.h"
 
 enum { TEXT_BYTES_MAX = 127, NO_YEAR = -400 };
 static const int64_t SECONDS_MIN = INT64_C(-9214560000), SECONDS_LIMIT = INT64_C(7258118400);
@@ -38,21 +39,15 @@ bool time_style_set_zone(struct time_style *style, struct arena *arena, const ch
 bool time_style_set_format(struct time_style *style, const char *format, struct error *err) {
     if (strlen(format) > TEXT_BYTES_MAX)
         return error_set(err, "the time format is longer than %d bytes", TEXT_BYTES_MAX);
-
-    for (const char *at = format; (at = strchr(at, '%')) && at[1]; at += 2) {
-        if (at[1] == 's') return error_set(err, "epoch numbers need no time format; leave it out");
-        if (at[1] == 'Z')
-            return error_set(err, "a time format cannot read zone names (%%Z); use %%z, or give the time "
-                                  "zone and write the name out");
-    }
+    if (!time_format_check(format, err)) return false;
     style->format = format;
     return true;
 }
 
-static enum timestamp_result in_range(__int128 nanoseconds, event_time *time) {
+static enum timestamp_result in_range(__int128 nanoseconds, struct timestamp *stamp) {
     if (nanoseconds < (__int128)SECONDS_MIN * SECOND) return TIMESTAMP_TOO_EARLY;
     if (nanoseconds >= (__int128)SECONDS_LIMIT * SECOND) return TIMESTAMP_TOO_LATE;
-    *time = (event_time)nanoseconds;
+    stamp->earlier = stamp->later = (event_time)nanoseconds;
     return TIMESTAMP_OK;
 }
 
@@ -61,14 +56,25 @@ static int64_t epoch_unit(double size) {
     return size < 1e11 ? SECOND : size < 1e14 ? MILLISECOND : size < 1e17 ? MICROSECOND : 1;
 }
 
-static enum timestamp_result read_epoch(struct value number, event_time *time) {
+/* Windows counts in 100 ns from 1601. As nanoseconds from 1970, these numbers would lie in 1973 to 1976. */
+static bool is_file_time(double number) {
+    return number >= 1.16e17 && number <= 2e17;
+}
+
+static enum timestamp_result read_epoch(struct value number, struct timestamp *stamp) {
+    static const int64_t FILE_TIME_OF_1970 = INT64_C(116444736000000000);
     double real = number_real(number);
     int64_t unit = epoch_unit(fabs(real));
-    if (number.type != VALUE_REAL) return in_range(number_whole(number) * unit, time);
+    bool is_whole = number.type == VALUE_INT || number.type == VALUE_BIG;
+    stamp->is_epoch = true;
+    if (unit == 1 && is_file_time(real))
+        return in_range(((is_whole ? number_whole(number) : (__int128)real) - FILE_TIME_OF_1970) * 100,
+                        stamp);
+    if (is_whole) return in_range(number_whole(number) * unit, stamp);
     if (fabs(real) > 1e19) return real > 0 ? TIMESTAMP_TOO_LATE : TIMESTAMP_TOO_EARLY;
     /* A double holds today's date to about a quarter of a microsecond: finer digits are noise. */
     double whole = floor(real), microseconds = round((real - whole) * (double)unit / MICROSECOND);
-    return in_range((__int128)whole * unit + (__int128)microseconds * MICROSECOND, time);
+    return in_range((__int128)whole * unit + (__int128)microseconds * MICROSECOND, stamp);
 }
 
 static inline bool accept(struct cursor *cursor, const char *any_of) {
@@ -148,20 +154,28 @@ static bool read_usual(struct text text, struct civil *civil) {
            cursor.at == cursor.end;
 }
 
-static bool read_formatted(const char *format, struct text text, struct civil *civil) {
-    char subject[TEXT_BYTES_MAX + 1] = {0}, before[TEXT_BYTES_MAX + 1] = {0};
-    if (text.size > TEXT_BYTES_MAX) return false;
+/* strptime knows no fraction. The rest must go through it in one call, which alone joins %I and %p. */
+static bool cut_fraction(char *format, char *subject, int64_t *nanoseconds) {
+    char *mark = strstr(format, "%f");
+    if (!mark) return true;
+    *mark = '\0';
+    char *digits = strptime(subject, format, &(struct tm){0});
+    struct cursor cursor = {digits, strchr(subject, '\0')};
+    if (!digits || !read_fraction(&cursor, nanoseconds)) return false;
+    memmove(digits, cursor.at, strlen(cursor.at) + 1);
+    memmove(mark, mark + 2, strlen(mark + 2) + 1);
+    return true;
+}
+
+static bool read_formatted(const char *written, struct text text, struct civil *civil) {
+    char subject[TEXT_BYTES_MAX + 1] = {0}, format[TEXT_BYTES_MAX + 1];
+    if (text.size > TEXT_BYTES_MAX || memchr(text.data, '\0', text.size)) return false;
     memcpy(subject, text.data, text.size);
+    g_strlcpy(format, written, sizeof format);
     struct tm parts = {.tm_year = NO_YEAR - 1900, .tm_mday = 1, .tm_gmtoff = LONG_MIN};
-    struct cursor cursor = {subject, subject + text.size};
-    const char *fraction = strstr(format, "%f");
-    if (fraction) {
-        memcpy(before, format, (size_t)(fraction - format));
-        cursor.at = strptime(subject, before, &parts);
-        if (!cursor.at || !read_fraction(&cursor, &civil->nanoseconds)) return false;
-        format = fraction + 2;
-    }
-    if (strptime(cursor.at, format, &parts) != cursor.end) return false;
+    const char *end =
+        cut_fraction(format, subject, &civil->nanoseconds) ? strptime(subject, format, &parts) : NULL;
+    if (!end || *end) return false;
     *civil = (struct civil){
         parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,      parts.tm_hour,
         parts.tm_min,         parts.tm_sec,     civil->nanoseconds, parts.tm_gmtoff != LONG_MIN,
@@ -169,15 +183,28 @@ static bool read_formatted(const char *format, struct text text, struct civil *c
     return true;
 }
 
-/* In the hour that autumn repeats, standard time is taken; in the one that spring skips, the offset before
- * it. */
-static long zone_offset(struct zone *zone, int64_t local_seconds) {
-    if (!zone) return 0;
+static long offset_at(struct zone *zone, int64_t seconds) {
     GTimeZone *rules = (GTimeZone *)zone;
-    int interval = g_time_zone_find_interval(rules, G_TIME_TYPE_STANDARD, local_seconds);
-    if (interval < 0)
-        interval = g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, local_seconds - DAY / SECOND);
-    return g_time_zone_get_offset(rules, interval);
+    return g_time_zone_get_offset(rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, seconds));
+}
+
+/* Gives the offsets of a local time's earlier and later readings. A time that spring skips has the offset
+ * from before it. */
+static void find_offsets(struct zone *zone, struct zone_day *known, int64_t day, int64_t local_seconds,
+                         long offsets[2]) {
+    const int64_t day_seconds = DAY / SECOND;
+    long before = known->offset_seconds, after = before;
+    if (known->zone != zone || known->day != day) {
+        before = offset_at(zone, (day - 1) * day_seconds);
+        after = offset_at(zone, (day + 2) * day_seconds);
+    }
+    offsets[0] = offsets[1] = before;
+    if (before == after) {
+        *known = (struct zone_day){zone, day, before};
+    } else if (offset_at(zone, local_seconds - after) == after) {
+        offsets[1] = after;
+        if (offset_at(zone, local_seconds - before) != before) offsets[0] = after;
+    }
 }
 
 /* Counts days from 1970. False if there is no such date. */
@@ -192,32 +219,40 @@ static bool count_days(const struct civil *civil, int64_t *days) {
     return in_year < days_before_month[civil->month] + (is_leap && civil->month >= 2);
 }
 
-static enum timestamp_result from_civil(const struct civil *civil, struct zone *zone, event_time *time) {
+static enum timestamp_result from_civil(const struct civil *civil, struct zone *zone, struct zone_day *known,
+                                        struct timestamp *stamp) {
     int64_t days = 0;
     if (civil->year < 1) return TIMESTAMP_TOO_EARLY;
     if (civil->hour > 23 || civil->minute > 59 || civil->second > 60 || !count_days(civil, &days))
         return TIMESTAMP_UNREADABLE;
     int64_t seconds = ((days * 24 + civil->hour) * 60 + civil->minute) * 60 + civil->second;
-    seconds -= civil->has_offset ? civil->offset_seconds : zone_offset(zone, seconds);
-    return in_range((__int128)seconds * SECOND + civil->nanoseconds, time);
+    stamp->is_epoch = false;
+    if (civil->has_offset || !zone) {
+        seconds -= civil->has_offset ? civil->offset_seconds : 0;
+        return in_range((__int128)seconds * SECOND + civil->nanoseconds, stamp);
+    }
+    long offsets[2];
+    find_offsets(zone, known, days, seconds, offsets);
+    enum timestamp_result result =
+        in_range((__int128)(seconds - offsets[0]) * SECOND + civil->nanoseconds, stamp);
+    if (result == TIMESTAMP_OK) stamp->later += (offsets[0] - offsets[1]) * SECOND;
+    return result;
 }
 
 int64_t time_local_seconds(struct zone *zone, event_time time) {
     int64_t seconds = time / SECOND - (time % SECOND < 0);
-    GTimeZone *rules = (GTimeZone *)zone;
-    return zone ? seconds + g_time_zone_get_offset(
-                                rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, seconds))
-                : seconds;
+    return zone ? seconds + offset_at(zone, seconds) : seconds;
 }
 
 /* It goes back as far as a 29 February may need. */
 static enum timestamp_result from_formatted(struct civil *civil, const struct time_style *style,
-                                            event_time *time) {
-    if (civil->year != NO_YEAR) return from_civil(civil, style->zone, time);
+                                            struct zone_day *known, struct timestamp *stamp) {
+    if (civil->year != NO_YEAR) return from_civil(civil, style->zone, known, stamp);
     event_time latest = (style->written_by ? style->written_by : g_get_real_time() * MICROSECOND) + DAY;
     int year = 1970 + (int)(latest / (365 * DAY));
     for (civil->year = year; civil->year > year - 9; civil->year--) {
-        if (from_civil(civil, style->zone, time) == TIMESTAMP_OK && *time <= latest) return TIMESTAMP_OK;
+        if (from_civil(civil, style->zone, known, stamp) == TIMESTAMP_OK && stamp->earlier <= latest)
+            return TIMESTAMP_OK;
     }
     return TIMESTAMP_UNREADABLE;
 }
@@ -226,24 +261,33 @@ static bool read_syslog(struct text text, struct civil *civil) {
     return read_formatted("%b %d %H:%M:%S", text, civil) || read_formatted("%b %d %H:%M:%S.%f", text, civil);
 }
 
-static enum timestamp_result read_text(const struct time_style *style, struct value value, event_time *time) {
+static enum timestamp_result read_text(const struct time_style *style, struct zone_day *known,
+                                       struct value value, struct timestamp *stamp) {
     char digits[NUMBER_TEXT_BYTES];
     struct text text =
         value.type == VALUE_STRING ? text_trim(value_text(value)) : number_format(value, digits);
     struct civil civil = {0};
     if (style->format) {
-        return read_formatted(style->format, text, &civil) ? from_formatted(&civil, style, time)
+        return read_formatted(style->format, text, &civil) ? from_formatted(&civil, style, known, stamp)
                                                            : TIMESTAMP_UNREADABLE;
     }
     struct value number;
-    if (number_parse(text, &number)) return read_epoch(number, time);
+    if (number_parse(text, &number)) return read_epoch(number, stamp);
     if (text.size && !is_digit(*text.data))
-        return read_syslog(text, &civil) ? from_formatted(&civil, style, time) : TIMESTAMP_UNREADABLE;
-    return read_usual(text, &civil) ? from_civil(&civil, style->zone, time) : TIMESTAMP_UNREADABLE;
+        return read_syslog(text, &civil) ? from_formatted(&civil, style, known, stamp) : TIMESTAMP_UNREADABLE;
+    return read_usual(text, &civil) ? from_civil(&civil, style->zone, known, stamp) : TIMESTAMP_UNREADABLE;
+}
+
+enum timestamp_result timestamp_parse(const struct time_style *style, struct zone_day *day,
+                                      struct value value, struct timestamp *stamp) {
+    if (value_is_number(value) && !style->format) return read_epoch(value, stamp);
+    return value.type == VALUE_STRING || value_is_number(value) ? read_text(style, day, value, stamp)
+                                                                : TIMESTAMP_UNREADABLE;
 }
 
 enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time) {
-    if (value_is_number(value) && !style->format) return read_epoch(value, time);
-    return value.type == VALUE_STRING || value_is_number(value) ? read_text(style, value, time)
-                                                                : TIMESTAMP_UNREADABLE;
+    struct timestamp stamp;
+    enum timestamp_result result = timestamp_parse(style, &(struct zone_day){0}, value, &stamp);
+    if (result == TIMESTAMP_OK) *time = stamp.later;
+    return result;
 }

@@ -49,6 +49,7 @@ static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, 
     enum status status = inputs_run(pipeline);
     if (status != STATUS_FAILED)
         explainer_conclude(&explainer, pipeline->tally.intake.late, pipeline->tally.intake.rejected);
+    if (status == STATUS_SOME_REJECTED) pipeline_summarize(pipeline);
     setup->explainer = NULL;
     explainer_fini(&explainer);
     return status;

@@ -17,7 +17,15 @@ static void count_alert(void *counts, const char *rule) {
     counts_of(counts, rule)->alerts++;
 }
 
-static enum status replay_into(struct setup *setup, GTree *counts) {
+/* The run with the old rules is silent, unless it has lost something that the comparison then lacks. */
+static void summarize_old(const struct pipeline *pipeline) {
+    struct buffer line = {0};
+    pipeline_describe_counts(pipeline, &line);
+    log_write(&(struct log){.file = stderr}, LOG_INFO, "with the old rules: %s", buffer_string(&line));
+    buffer_fini(&line);
+}
+
+static enum status replay_into(struct setup *setup, GTree *counts, bool is_old) {
     struct pipeline pipeline;
     setup->on_alert = counts ? count_alert : NULL;
     setup->context = counts;
@@ -26,7 +34,8 @@ static enum status replay_into(struct setup *setup, GTree *counts) {
     for (size_t i = 0; counts && i < roster->count; i++)
         counts_of(counts, roster->members[i].rule->syntax->name);
     if (status == STATUS_DONE) status = inputs_run(&pipeline);
-    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) pipeline_summarize(&pipeline);
+    if (!is_old && (status == STATUS_DONE || status == STATUS_SOME_REJECTED)) pipeline_summarize(&pipeline);
+    if (is_old && status == STATUS_SOME_REJECTED) summarize_old(&pipeline);
     pipeline_fini(&pipeline);
     return status;
 }
@@ -70,13 +79,14 @@ static enum status compare(struct setup *setup, struct strings old_rules, GTree 
                              : (error_from_errno(&err, "making a temporary file"), command_failed(&err));
     setup->readable = false;
     setup->output = now;
-    if (status == STATUS_DONE) status = replay_into(setup, counts);
+    if (status == STATUS_DONE) status = replay_into(setup, counts, false);
     if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) {
         setup->output = before;
         setup->rule_paths = old_rules.items;
         setup->rule_path_count = old_rules.count;
         setup->log.least = LOG_ERROR;
-        status = replay_into(setup, NULL);
+        enum status old = replay_into(setup, NULL, true);
+        if (old != STATUS_DONE) status = old;
     }
     if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) {
         GHashTable *balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -122,8 +132,8 @@ static enum status replay_with(struct setup *setup, const struct arguments *argu
     bool by_rule =
         old_rules.count || argument_value(arguments, "config") || argument_value(arguments, "summary");
     GTree *counts = g_tree_new_full(by_name, NULL, g_free, g_free);
-    enum status status =
-        old_rules.count ? compare(setup, old_rules, counts) : replay_into(setup, by_rule ? counts : NULL);
+    enum status status = old_rules.count ? compare(setup, old_rules, counts)
+                                         : replay_into(setup, by_rule ? counts : NULL, false);
     if (status == STATUS_DONE || status == STATUS_SOME_REJECTED)
         g_tree_foreach(counts, show_counts, old_rules.count ? counts : NULL);
     g_tree_unref(counts);

@@ -1,7 +1,5 @@
 #include "cep/job/pipeline.h"
 
-#include <inttypes.h>
-
 #include "cep/job/nodes.h"
 
 uint32_t add_node(struct pipeline *pipeline, const char *name, uint32_t parallelism,
@@ -116,30 +114,4 @@ bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err)
 
 bool pipeline_finish(struct pipeline *pipeline, struct error *err) {
     return job_finish(pipeline->job, err);
-}
-
-static void add_count(struct buffer *line, uint64_t count, const char *one, const char *several) {
-    if (count) buffer_printf(line, ", %" PRIu64 " %s", count, count == 1 || !several ? one : several);
-}
-
-void pipeline_summarize(const struct pipeline *pipeline) {
-    const struct tally *tally = &pipeline->tally;
-    const struct setup *setup = pipeline->shared.setup;
-    uint64_t events = tally->intake.events, alerts = tally->alerts;
-    struct buffer line = {0};
-    buffer_printf(&line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
-                  plural(alerts));
-    add_count(&line, tally->intake.rejected, "rejected", NULL);
-    add_count(&line, pipeline->coordinator.rejected, "update or row rejected", "updates or rows rejected");
-    add_count(&line, tally->intake.late, "late", NULL);
-    add_count(&line, tally->intake.future, "from the future", NULL);
-    add_count(&line, tally->intake.tombstones, "tombstone", "tombstones");
-    add_count(&line, tally->keyless, "with no key", NULL);
-    add_count(&line, tally->regexes_given_up, "regex match given up", "regex matches given up");
-    add_count(&line, tally->shed, "started match shed", "started matches shed");
-    add_count(&line, tally->dropped, "refused by a sink and dropped", NULL);
-    add_count(&line, tally->pending, "deadline pending", "deadlines pending");
-    if (tally->pending && !setup->live) buffer_add_string(&line, " (--drain lets them pass)");
-    log_write(&setup->log, LOG_INFO, "%s", buffer_string(&line));
-    buffer_fini(&line);
 }

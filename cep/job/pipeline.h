@@ -38,7 +38,13 @@ bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err)
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err);
 /* Waits for the job's end. False if it failed. */
 bool pipeline_finish(struct pipeline *pipeline, struct error *err);
-/* One line in the log. */
+
+/* summary.c, after the job's end. */
+/* Whether any record, update, match or alert was rejected, dropped or left undecided. */
+bool pipeline_lost_something(const struct pipeline *pipeline);
+/* Appends the counts of what was read, raised and lost. */
+void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line);
+/* Writes them to the log. */
 void pipeline_summarize(const struct pipeline *pipeline);
 
 #endif

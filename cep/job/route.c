@@ -75,7 +75,8 @@ static void route(void *self, const struct record *record) {
         stage_emit(task->stage, record);
         return;
     }
-    const struct decoded *event = record->data;
+    const struct arrival *arrival = record->data;
+    const struct decoded *event = &arrival->event;
     struct buffer *bytes = &task->dispatcher.record;
     task->reached = time_max(task->reached, event->time);
     task->earliest = time_min(task->earliest, event->time);

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/memory/arena.h"
+#include "connectors/file/direction.h"
 #include "connectors/format/json.h"
 #include "connectors/kafka/positions.h"
+#include "connectors/times.h"
 
 enum { TURN_RECORDS = 1024, TURN_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
 
@@ -14,28 +16,35 @@ struct open_file {
     struct partition partition;
     const char *path;
     struct records records;
+    struct direction direction;
     enum format format;
     const char *time_fields[TIME_FIELDS_MAX];
     uint64_t offset, taken, passed;
+    int64_t to_skip;          /* Records at the bottom that were read before a restart. */
     struct landmark landmark; /* How many of its own records have been read, and its inode; 0 for a pipe. */
     struct timeline timeline; /* As it was before the end of the file made it endless. */
     bool exhausted;
     struct turn *told; /* Those that the timeline has yet to reach, in order. */
 };
 
-/* `reading` guards the records, `offset`, `taken` and `exhausted`; `timing` the timelines, `passed` and
- * `told`. */
+/* `timing` guards the timelines, `passed` and `told`, and `reading` the rest of each file. */
 struct fileset {
     struct arena *arena;
+    const struct intake_settings *settings;
     pthread_mutex_t reading, timing;
     pthread_cond_t turn_passed;
     struct open_file *files;
     size_t count;
 };
 
+static void close_file(struct open_file *file) {
+    records_close(&file->records);
+    direction_fini(&file->direction);
+}
+
 void fileset_close(struct fileset *set) {
     if (!set) return;
-    for (size_t i = 0; i < set->count; i++) records_close(&set->files[i].records);
+    for (size_t i = 0; i < set->count; i++) close_file(&set->files[i]);
     arena_free(set->arena);
 }
 
@@ -62,8 +71,19 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
     struct stat status;
     if (ok && !fstat(file->records.lines.fd, &status) && S_ISREG(status.st_mode))
         file->landmark.timestamp = (int64_t)status.st_ino;
+    /* The end of a pipe may never come, so only a job that waits for it anyway can. */
+    if (file->landmark.timestamp || (!live && stream->policy.lateness == TIME_MAX))
+        direction_doubt(&file->direction);
     file->timeline = file->partition.timeline;
     return ok;
+}
+
+/* The count of a file that has been read from the bottom, but not yet to the top, is saved as negative. */
+static struct landmark saved_landmark(const struct open_file *file) {
+    struct landmark landmark = file->landmark;
+    if (file->to_skip || (file->direction.heading == HEADING_UP && !file->exhausted))
+        landmark.offset = -landmark.offset;
+    return landmark;
 }
 
 static bool resume(struct open_file *file, const struct read_position *position, struct error *err) {
@@ -72,6 +92,8 @@ static bool resume(struct open_file *file, const struct read_position *position,
     file->timeline = (struct timeline){time_max(position->watermark, file->timeline.watermark),
                                        position->newest, TIME_MAX};
     if (!file->landmark.timestamp || file->landmark.timestamp != position->landmark.timestamp) return true;
+    if (position->landmark.offset < 0) file->landmark.offset = file->to_skip = -position->landmark.offset;
+    if (position->landmark.offset > 0) file->direction.heading = HEADING_DOWN;
     for (; file->landmark.offset < position->landmark.offset; file->landmark.offset++) {
         enum record_result result = records_await(&file->records, &text, err);
         if (result == RECORD_FAILED) return false;
@@ -84,6 +106,7 @@ static bool resume(struct open_file *file, const struct read_position *position,
 }
 
 bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err) {
+    set->settings = settings;
     for (struct open_file *file = set->files; file < set->files + set->count; file++) {
         struct position_reader reader = {.checkpoint = settings->restored, .part = "files"};
         file->timeline.watermark = settings->floor;
@@ -101,8 +124,8 @@ void fileset_save(const struct fileset *set, struct buffer *out) {
     for (const struct open_file *file = set->files; file < set->files + set->count; file++) {
         position_save(out,
                       &(struct read_position){file->partition.stream->name, (int32_t)file->partition.number,
-                                              (int64_t)file->offset, file->landmark, file->timeline.watermark,
-                                              file->timeline.newest});
+                                              (int64_t)file->offset, saved_landmark(file),
+                                              file->timeline.watermark, file->timeline.newest});
     }
 }
 
@@ -111,6 +134,7 @@ struct fileset *fileset_open(const struct input_file *files, size_t count, const
     struct arena *arena = arena_new();
     struct fileset *set = arena_alloc(arena, sizeof *set);
     *set = (struct fileset){arena,
+                            NULL,
                             PTHREAD_MUTEX_INITIALIZER,
                             PTHREAD_MUTEX_INITIALIZER,
                             PTHREAD_COND_INITIALIZER,
@@ -182,10 +206,11 @@ static void cut_block(struct turn *turn, struct lines *lines) {
     }
 }
 
-static enum record_result copy_records(struct turn *turn, struct records *records, struct error *err) {
+static enum record_result copy_records(struct turn *turn, struct open_file *file, struct error *err) {
+    struct records *records = &file->records;
     while (turn->count < TURN_RECORDS && turn->bytes.size < TURN_BYTES) {
         struct text text;
-        enum record_result result = records_next(records, &text, err);
+        enum record_result result = direction_next(&file->direction, records, &text, err);
         if (result != RECORD_READ && result != RECORD_BAD) return result;
         if (turn->format != FORMAT_TEXT) text = text_trim(text);
         add_record(turn,
@@ -196,19 +221,45 @@ static enum record_result copy_records(struct turn *turn, struct records *record
     return RECORD_READ;
 }
 
-static enum record_result fill(struct turn *turn, struct records *records, struct error *err) {
+static enum record_result skip_records(struct open_file *file, struct error *err) {
+    for (struct text text; file->to_skip; file->to_skip--) {
+        enum record_result result = file->direction.heading == HEADING_UP
+                                        ? direction_next(&file->direction, &file->records, &text, err)
+                                        : RECORD_END;
+        if (result == RECORD_END)
+            error_set(err, "%s has changed since a part of it was read; give the new data a new file",
+                      file->path);
+        if (result == RECORD_END || result == RECORD_FAILED) return RECORD_FAILED;
+    }
+    return RECORD_READ;
+}
+
+/* The turn stays empty while it is not known from which end the file is to be read. */
+static enum record_result fill(struct turn *turn, struct open_file *file, struct intake *intake,
+                               struct error *err) {
+    struct records *records = &file->records;
+    struct direction *direction = &file->direction;
     turn->count = turn->bytes.size = 0;
-    if (!records->csv && !lines_next_block(&records->lines, &turn->bytes, err)) return RECORD_FAILED;
+    if (direction->heading == HEADING_UNKNOWN) {
+        enum record_result result =
+            direction_probe(direction, records, file->partition.stream, file->format, intake, err);
+        if (result != RECORD_READ || direction->heading == HEADING_UNKNOWN) return result;
+        if (skip_records(file, err) == RECORD_FAILED) return RECORD_FAILED;
+    }
+    if (!records->csv && !direction_holds_records(direction) &&
+        !lines_next_block(&records->lines, &turn->bytes, err))
+        return RECORD_FAILED;
     cut_block(turn, &records->lines);
-    enum record_result result = turn->bytes.size ? RECORD_READ : copy_records(turn, records, err);
+    enum record_result result = turn->bytes.size ? RECORD_READ : copy_records(turn, file, err);
     buffer_room(&turn->bytes, JSON_PADDING);
     return result;
 }
 
-static enum turn_result take_from(struct open_file *file, struct turn *turn, struct error *err) {
+static enum turn_result take_from(struct open_file *file, struct intake *intake, struct turn *turn,
+                                  struct error *err) {
     turn->file = file;
     turn->format = file->format;
-    enum record_result result = fill(turn, &file->records, err);
+    enum record_result result = fill(turn, file, intake, err);
     file->exhausted = turn->is_last = result == RECORD_END || result == RECORD_FAILED;
     if (result == RECORD_FAILED) return TURN_FAILED;
     turn->partition = (struct partition){.stream = file->partition.stream,
@@ -220,14 +271,15 @@ static enum turn_result take_from(struct open_file *file, struct turn *turn, str
     turn->first_offset = file->offset;
     file->offset += turn->count;
     file->landmark.offset += (int64_t)turn->count;
-    if (file->exhausted) records_close(&file->records);
+    if (file->exhausted) close_file(file);
     return TURN_TAKEN;
 }
 
-enum turn_result fileset_take(struct fileset *set, struct turn *turn, struct error *err) {
+enum turn_result fileset_take(struct fileset *set, struct intake *intake, struct turn *turn,
+                              struct error *err) {
     pthread_mutex_lock(&set->reading);
     struct open_file *file = furthest_behind(set);
-    enum turn_result result = file ? take_from(file, turn, err) : TURN_NONE_LEFT;
+    enum turn_result result = file ? take_from(file, intake, turn, err) : TURN_NONE_LEFT;
     pthread_mutex_unlock(&set->reading);
     if (result == TURN_TAKEN) {
         pthread_mutex_lock(&set->timing);
@@ -256,20 +308,32 @@ void fileset_pass(struct fileset *set, struct turn *turn) {
     pthread_mutex_unlock(&set->timing);
 }
 
-void fileset_tell(struct fileset *set, struct turn *turn, event_time newest) {
+/* As the intake will when it takes the turn's events. */
+static struct timeline timeline_after(const struct fileset *set, const struct turn *turn) {
+    struct timeline timeline = turn->partition.timeline;
+    const struct time_policy *policy = &turn->partition.stream->policy;
+    const struct timestamp *stamps = (const struct timestamp *)turn->times.data;
+    for (size_t i = 0; i < turn->times.size / sizeof *stamps; i++) {
+        event_time time = stamps[i].earlier == stamps[i].later
+                              ? stamps[i].earlier
+                              : time_settle(stamps[i], &timeline, policy, TIME_MAX);
+        if (time != TIME_MIN && intake_wants_time(set->settings, time))
+            timeline_judge(&timeline, policy, TIME_MAX, &time);
+    }
+    return timeline;
+}
+
+void fileset_tell(struct fileset *set, struct turn *turn) {
     struct open_file *file = turn->file;
     pthread_mutex_lock(&set->timing);
     struct turn **place = &file->told;
     while (*place && (*place)->number < turn->number) place = &(*place)->next_told;
-    turn->newest = newest;
     turn->next_told = *place;
     *place = turn;
     for (struct turn *first; (first = file->told) && first->number == file->passed;) {
-        struct timeline after = first->partition.timeline = file->partition.timeline;
-        if (first->newest != TIME_MIN)
-            timeline_judge(&after, &file->partition.stream->policy, TIME_MAX, &first->newest);
+        first->partition.timeline = file->partition.timeline;
         file->told = first->next_told;
-        pass(set, first, after);
+        pass(set, first, timeline_after(set, first));
     }
     pthread_cond_broadcast(&set->turn_passed);
     pthread_mutex_unlock(&set->timing);
@@ -283,5 +347,6 @@ void fileset_await(struct fileset *set, const struct turn *turn) {
 
 void turn_fini(struct turn *turn) {
     buffer_fini(&turn->bytes);
+    buffer_fini(&turn->times);
     free(turn->records);
 }

@@ -1,7 +1,7 @@
 /* The open files of a source, shared by its tasks, which take turns of some hundred records each.
  *
  * Whether an event is late depends on all before it in its file. So a task first decodes its turn, which is
- * most of the work and needs no one else, and tells its newest time. The file's timeline moves through the
+ * most of the work and needs no one else, and tells its times. The file's timeline moves through the
  * turns that have told theirs, in order, and leaves each the timeline that it starts from. */
 #ifndef WEIR_CONNECTORS_FILE_FILESET_H
 #define WEIR_CONNECTORS_FILE_FILESET_H
@@ -33,8 +33,10 @@ struct turn {
     struct turn_record *records;
     size_t count, capacity;
 
-    event_time newest;    /* As told... */
-    event_time watermark; /* ...and then, once it has been reached, that of all turns yet to be taken. */
+    /* What it tells, as struct timestamp: each time that has two readings, and the newest of each run of the
+     * others. */
+    struct buffer times;
+    event_time watermark; /* Once it has been reached: that of all turns yet to be taken. */
     atomic_bool is_reached;
     struct turn *next_told;
 };
@@ -48,7 +50,7 @@ struct fileset *fileset_open(const struct input_file *files, size_t count, const
 /* Accepts NULL. */
 void fileset_close(struct fileset *set);
 /* With no turn taken. A file that is still the same one, and can be read again, goes on after the records
- * that have been read. Any other starts from its beginning. */
+ * that have been read. Any other starts from its beginning. It borrows the settings. */
 bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err);
 void fileset_save(const struct fileset *set, struct buffer *out);
 /* Each task calls it before its first turn. */
@@ -60,9 +62,10 @@ bool fileset_is_worth_sharing(const struct fileset *set);
 
 /* Takes records from the file whose time is furthest behind. Every turn that is taken must be told or passed,
  * with no wait for another task in between. */
-enum turn_result fileset_take(struct fileset *set, struct turn *turn, struct error *err);
-/* For a file that several tasks read. `newest` is TIME_MIN if the turn has no event. */
-void fileset_tell(struct fileset *set, struct turn *turn, event_time newest);
+enum turn_result fileset_take(struct fileset *set, struct intake *intake, struct turn *turn,
+                              struct error *err);
+/* For a file that several tasks read. */
+void fileset_tell(struct fileset *set, struct turn *turn);
 void fileset_await(struct fileset *set, const struct turn *turn);
 /* For a task that reads alone, whose turns are reached as they are taken: moves the file to the turn's
  * timeline. */

@@ -56,7 +56,8 @@ static void emit(struct source *source, struct turn *turn, size_t index, const s
 /* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
 static void warn_of_serial_dates(const struct source *source, const struct turn *turn) {
     event_time newest = turn->partition.timeline.newest;
-    if (turn->format != FORMAT_CSV || turn->number || newest < 20000 * SECOND || newest > 80000 * SECOND)
+    if (turn->format != FORMAT_CSV || turn->first_offset || newest < 20000 * SECOND ||
+        newest > 80000 * SECOND)
         return;
     log_write(source->settings->intake->log, LOG_WARNING,
               "%s its times are read as seconds since 1970, but look like a spreadsheet's day numbers; if "
@@ -82,21 +83,32 @@ static event_time read_alone(struct source *source) {
     return turn->watermark;
 }
 
+static void add_time(struct turn *turn, event_time earlier, event_time later) {
+    buffer_add(&turn->times, &(struct timestamp){earlier, later, false}, sizeof(struct timestamp));
+}
+
 static void prepare_turn(struct source *source, struct turn *turn, struct buffer *prepared) {
     event_time newest = TIME_MIN;
-    prepared->size = 0;
+    prepared->size = turn->times.size = 0;
     intake_expect(source->intake, buffer_text(&turn->bytes));
     for (size_t i = 0; i < turn->count; i++) {
         struct text json = turn->records[i].bad ? text_of("") : text_at(turn, i);
-        newest = time_max(newest, intake_prepare(source->intake, turn->partition.stream, json, prepared));
+        struct timestamp stamp = intake_prepare(source->intake, turn->partition.stream, json, prepared);
+        if (stamp.earlier == stamp.later) {
+            newest = time_max(newest, stamp.earlier);
+            continue;
+        }
+        add_time(turn, newest, newest);
+        add_time(turn, stamp.earlier, stamp.later);
     }
+    add_time(turn, newest, newest);
     intake_expect(source->intake, text_of(""));
-    fileset_tell(source->settings->files, turn, newest);
+    fileset_tell(source->settings->files, turn);
 }
 
 static enum turn_result take_turn(struct source *source, struct turn *turn) {
     struct error err;
-    enum turn_result result = fileset_take(source->settings->files, turn, &err);
+    enum turn_result result = fileset_take(source->settings->files, source->intake, turn, &err);
     if (result == TURN_FAILED) stage_fail(source->stage, &err);
     return result;
 }

@@ -7,13 +7,20 @@
 #include "base/data/number.h"
 #include "connectors/format/cells.h"
 
+/* A column gives a member for each spelling that it is known by. */
+struct member {
+    struct text name;
+    size_t column;
+};
+
 struct csv_reader {
     const char **fields;
     size_t field_count;
     const char *const *wanted;
     size_t wanted_count;
     struct csv_parser parser;
-    GPtrArray *columns; /* NULL until the header is found. */
+    GArray *members; /* NULL until the header is found. */
+    size_t column_count;
     char *header_line;
     struct arena *arena;
     const struct regex *grouped_with_point, *with_comma;
@@ -55,7 +62,7 @@ void csv_reader_free(struct csv_reader *reader) {
     csv_free(&reader->parser);
     regex_scratch_free(reader->scratch);
     arena_free(reader->arena);
-    if (reader->columns) g_ptr_array_unref(reader->columns);
+    if (reader->members) g_array_unref(reader->members);
     g_free(reader->header_line);
     buffer_fini(&reader->cells);
     buffer_fini(&reader->out);
@@ -64,7 +71,7 @@ void csv_reader_free(struct csv_reader *reader) {
 }
 
 bool csv_reader_has_header(const struct csv_reader *reader) {
-    return reader->columns != NULL;
+    return reader->members != NULL;
 }
 
 static void on_cell(void *data, size_t size, void *context) {
@@ -104,29 +111,44 @@ static bool has_wanted_column(const struct csv_reader *reader) {
     return false;
 }
 
-static char *column_name(const struct csv_reader *reader, struct text cell) {
-    const char *alike = NULL;
-    for (size_t i = 0; i < reader->wanted_count; i++)
-        alike = text_is_like(cell, reader->wanted[i]) ? reader->wanted[i] : alike;
-    for (uint32_t slot = 0; slot < reader->field_count; slot++) {
-        const char *spelling = reader->fields[slot];
-        if (text_is(cell, spelling)) return g_strdup(spelling);
-        if (text_is_like(cell, spelling)) alike = spelling;
+static void add_member(struct csv_reader *reader, const char *name, size_t column) {
+    g_array_append_vals(reader->members, &(struct member){text_of(name), column}, 1);
+}
+
+/* Adds the spellings that differ from the column's name only in letter case, unless another column has them.
+ * True if the name itself is among them. */
+static bool add_spellings(struct csv_reader *reader, GHashTable *taken, const char *name, size_t column,
+                          const char *const *spellings, size_t count) {
+    bool is_known = false;
+    for (size_t i = 0; i < count; i++) {
+        is_known |= strcmp(name, spellings[i]) == 0;
+        if (text_is_like(text_of(name), spellings[i]) && g_hash_table_add(taken, (char *)spellings[i]))
+            add_member(reader, spellings[i], column);
     }
-    return alike ? g_strdup(alike) : g_strndup(cell.data, cell.size);
+    return is_known;
 }
 
 static enum csv_result take_header(struct csv_reader *reader, struct text row) {
     reader->header_line = g_strndup(row.data, row.size);
-    reader->columns = g_ptr_array_new_with_free_func(g_free);
-    GHashTable *seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < reader->cell_count && !reader->out.size; i++) {
-        char *name = column_name(reader, text_trim(cell_at(reader, i)));
-        g_ptr_array_add(reader->columns, name);
-        if (*name && !g_hash_table_add(seen, name))
-            buffer_printf(&reader->out, "two columns are named `%s`; rename one", name);
+    reader->members = g_array_new(false, false, sizeof(struct member));
+    reader->column_count = reader->cell_count;
+    char **names = arena_alloc(reader->arena, reader->column_count * sizeof *names);
+    GHashTable *taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < reader->column_count && !reader->out.size; i++) {
+        struct text cell = text_trim(cell_at(reader, i));
+        names[i] = g_utf8_make_valid(cell.data, (gssize)cell.size);
+        arena_own(reader->arena, names[i], g_free);
+        if (*names[i] && !g_hash_table_add(taken, names[i]))
+            buffer_printf(&reader->out, "two columns are named `%s`; rename one", names[i]);
     }
-    g_hash_table_unref(seen);
+    for (size_t i = 0; i < reader->column_count && !reader->out.size; i++) {
+        if (!*names[i]) continue;
+        guint before = reader->members->len;
+        bool is_known = add_spellings(reader, taken, names[i], i, reader->fields, reader->field_count);
+        is_known |= add_spellings(reader, taken, names[i], i, reader->wanted, reader->wanted_count);
+        if (is_known || reader->members->len == before) add_member(reader, names[i], i);
+    }
+    g_hash_table_unref(taken);
     return reader->out.size ? CSV_BAD_HEADER : CSV_NOTHING;
 }
 
@@ -158,7 +180,7 @@ static struct text without_grouping(struct csv_reader *reader, struct text cell,
 static enum csv_result read_row(struct csv_reader *reader, struct text row) {
     if (!split(reader, row)) return CSV_UNFINISHED;
     if (!text_trim(buffer_text(&reader->cells)).size) return CSV_NOTHING;
-    size_t columns = reader->columns->len;
+    size_t columns = reader->column_count;
     if (reader->cell_count > columns && reader->cells.size > reader->cell_ends[columns - 1]) {
         buffer_printf(
             &reader->out,
@@ -166,31 +188,21 @@ static enum csv_result read_row(struct csv_reader *reader, struct text row) {
             reader->cell_count, columns);
         return CSV_BAD_ROW;
     }
-    buffer_add_char(&reader->out, '{');
-    for (size_t i = 0; i < columns; i++) {
-        struct text name = text_of(g_ptr_array_index(reader->columns, i));
+    cells_begin(&reader->out);
+    for (guint i = 0; i < reader->members->len; i++) {
+        struct member member = g_array_index(reader->members, struct member, i);
+        struct text cell = member.column < reader->cell_count ? cell_at(reader, member.column) : text_of("");
         char digits[NUMBER_TEXT_BYTES];
-        if (name.size)
-            cells_add(&reader->out, name,
-                      i < reader->cell_count ? without_grouping(reader, cell_at(reader, i), digits)
-                                             : text_of(""));
+        cells_add(&reader->out, member.name, without_grouping(reader, cell, digits));
     }
     buffer_add_char(&reader->out, '}');
     return CSV_ROW;
 }
 
 enum csv_result csv_reader_read(struct csv_reader *reader, struct text row, struct text *out) {
-    enum csv_result result = CSV_NOTHING;
     reader->out.size = 0;
-    if (!text_trim(row).size || (reader->columns && text_is(row, reader->header_line))) return result;
-    if (!reader->columns) {
-        result = seek_header(reader, row);
-    } else if (!g_utf8_validate_len(row.data, row.size, NULL)) {
-        buffer_add_string(&reader->out, "it is not UTF-8 text; save the file as UTF-8");
-        result = CSV_BAD_ROW;
-    } else {
-        result = read_row(reader, row);
-    }
+    if (!text_trim(row).size || (reader->members && text_is(row, reader->header_line))) return CSV_NOTHING;
+    enum csv_result result = reader->members ? read_row(reader, row) : seek_header(reader, row);
     *out = (struct text){buffer_string(&reader->out), reader->out.size};
     return result;
 }

@@ -1,8 +1,8 @@
 /* Turns the rows of a CSV file into JSON objects.
  *
  * The header is the first row that has one of the wanted columns, so titles above it are passed over, and the
- * separator is the one that makes it so. Names that differ from a field of the schema only in letter case
- * become that field. */
+ * separator is the one that makes it so. A column also gives each field of the schema that differs from its
+ * name only in letter case, and has no column of its own. */
 #ifndef WEIR_CONNECTORS_FORMAT_CSV_H
 #define WEIR_CONNECTORS_FORMAT_CSV_H
 

@@ -76,6 +76,18 @@ static bool open_tail(struct source *source, struct error *err) {
     return source->tail != NULL;
 }
 
+/* An hour that autumn repeats can be read only from before it starts. */
+static event_time first_wanted(const struct kafka_source_settings *settings) {
+    const event_time from = settings->intake->from, lead = 3 * HOUR;
+    if (from <= lead) return 0;
+    for (size_t i = 0; i < settings->topic_count; i++) {
+        struct zone *zone = settings->topics[i].stream->time_style.zone;
+        if (time_local_seconds(zone, from) - time_local_seconds(zone, from - lead) < lead / SECOND)
+            return from - lead;
+    }
+    return from - MINUTE;
+}
+
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
     const struct kafka_source_settings *settings = argument;
     struct arena *arena = arena_new();
@@ -91,7 +103,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
         return NULL;
     }
     source->heard_at = clock_steady(stage_clock(stage));
-    tail_skip_before(source->tail, settings->intake->from > 0 ? settings->intake->from - MINUTE : 0);
+    tail_skip_before(source->tail, first_wanted(settings));
     return source;
 }
 

@@ -3,7 +3,7 @@
 load common
 
 @test "a bad line is placed, and costs only itself" {
-    printf '{"ts":1,"n":1}\n\n[1]\n{"n":2}\n{"ts":"soon"}\n{"ts":2,"n":"\xff"}\n{"ts":3,"n":3}' >e.jsonl
+    printf '{"ts":1,"n":1}\n\n[1]\n{"n":2}\n{"ts":"soon"}\n{"ts":2,"n":\xff}\n{"ts":3,"n":3}' >e.jsonl
     messages each.cep -i e.jsonl
     [ "$status:$output" = 3:1,3 ]
     says "e.jsonl:3: rejected: it is not a JSON object"
@@ -118,4 +118,37 @@ load common
     TMPDIR=$PWD/missing run --separate-stderr "$WEIR" replay r.cep -i e.jsonl
     [ "$status" = 1 ]
     says "temporary file in $PWD/missing"
+}
+
+@test "a bad byte costs no event, and is counted and placed, at any parallelism" {
+    echo 'rule r { match e where n != "" alert "{n}" }' >r.cep
+    { yes '{"ts":1,"n":"","pad":"0123456789012345678901234567890123456789"}' | head -n 70000 && printf '{"ts":2,"n":"a\xffb","v":NaN}\n'; } >e.jsonl
+    for tasks in 1 3; do
+        run -0 --separate-stderr "$WEIR" replay r.cep -i e.jsonl -p $tasks
+        [[ $output == *'{"ts":2,"n":"a�b","v":null}'* ]]
+        says "e.jsonl:70001: mended"
+        says "70001 events, 1 alert, 1 mended"
+    done
+}
+
+@test "CSV in another encoding keeps its rows and its header" {
+    printf 'ts,n,gr\xf6\xdfe\n1,J\xfcrgen,2\n2,1.10,3\n' >e.csv
+    messages each.cep -i e.csv
+    [ "$status:$output" = 0:J�rgen,1.10 ]
+    says "e.csv:2: mended"
+}
+
+@test "whatever is dropped gives status 3, also under explain and --against" {
+    echo 'rule each { match a+ combinations where n > 0 then b where n < 0 within 1h skip none }' >heavy.cep
+    seq 20 | jq -c '{ts: ., n: .}' >e.jsonl
+    run -3 "$WEIR" replay heavy.cep -i e.jsonl
+    says "started matches shed"
+    run -3 "$WEIR" replay heavy.cep -i e.jsonl --against each.cep
+    says "started matches shed"
+    run -3 "$WEIR" replay each.cep -i e.jsonl --against heavy.cep
+    says "with the old rules: 20 events"
+    seq 3 | jq -c '{ts: ., n: .}' >e.jsonl
+    echo nonsense >control.jsonl
+    run -3 "$WEIR" explain each.cep -i e.jsonl --control control.jsonl
+    says "1 update or row rejected"
 }

@@ -1,6 +1,7 @@
 /* Reading times, and a partition's watermark. */
 #include "base/memory/arena.h"
 #include "base/time/timestamp.h"
+#include "connectors/times.h"
 #include "streams/time/timeline.h"
 #include "tests/unit/support/harness.h"
 
@@ -21,6 +22,13 @@ static void reads_times_as_producers_write_them(void **state) {
         {"1767600001000003", NULL, NULL, "2026-01-05T08:00:01.000003Z"},
         {"1767600001000000004", NULL, NULL, "2026-01-05T08:00:01.000000004Z"},
         {"05/Jan/2026:09:00:00 +0100", "%d/%b/%Y:%H:%M:%S %z", NULL, "2026-01-05T08:00:00.000Z"},
+        {"134120736010000001", NULL, NULL, "2026-01-05T08:00:01.000000100Z"},
+        {"116444736000000000", NULL, NULL, "1970-01-01T00:00:00.000Z"},
+        {"1767600001.123456", NULL, NULL, "2026-01-05T08:00:01.123456Z"},
+        {"1767600001123.456", NULL, NULL, "2026-01-05T08:00:01.123456Z"},
+        {"2026-03-29 02:30:00", NULL, "Europe/Berlin", "2026-03-29T01:30:00.000Z"},
+        {"2026-03-29 03:00:00", NULL, "Europe/Berlin", "2026-03-29T01:00:00.000Z"},
+        {"1/5/2026 8:00:01.25 PM", "%m/%d/%Y %I:%M:%S.%f %p", NULL, "2026-01-05T20:00:01.250Z"},
         {"01/02/2026 08:00", NULL, NULL, ""},
         {"2026-02-30T08:00:00Z", NULL, NULL, ""},
         {"2024-02-29T23:59:59.1234567891Z", NULL, NULL, "2024-02-29T23:59:59.123456789Z"},
@@ -42,6 +50,71 @@ static void reads_times_as_producers_write_them(void **state) {
         expect_text(rows[i].text, out.data, rows[i].wanted);
         arena_free(arena);
     }
+}
+
+static void refuses_a_format_that_gives_no_full_time(void **state) {
+    (void)state;
+    static const struct {
+        const char *format, *complaint;
+    } rows[] = {
+        {"%Y-%m-%d", ""},
+        {"%b %e %T", ""},
+        {"%-d/%-m/%y %r %z", ""},
+        {"%Y.%j %H%% %%p", ""},
+        {"%c", ""},
+        {"%H:%M:%S", "no full date"},
+        {"%Y-%m %H:%M", "no full date"},
+        {"%j %T", "no full date"},
+        {"yyyy-MM-dd HH:mm:ss", "no full date"},
+        {"%F %H:%M %p", "%I"},
+        {"%F %T %p", "%I"},
+        {"%F %l:%M", "add %p"},
+        {"%Y-%m-%d %H:%m:%S", "%m twice"},
+        {"%F %M:%S", "no hour"},
+        {"%F %H:%S", "no minutes"},
+        {"%G-%m-%d", "write %Y"},
+        {"%F %T.%L", "`%L`"},
+        {"%F %", "`%`"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct error err = {""};
+        bool ok = time_style_set_format(&(struct time_style){0}, rows[i].format, &err);
+        assert_int_equal(ok, !*rows[i].complaint);
+        expect_part(rows[i].format, strdup(err.message), rows[i].complaint);
+    }
+}
+
+/* Lord Howe goes back by half an hour, and Moscow once went back with no summer time to end. */
+static void every_instant_is_a_reading_of_its_local_time(void **state) {
+    (void)state;
+    static const char *const zones[] = {"Europe/Berlin", "Europe/Dublin", "Europe/Moscow",
+                                        "America/Sao_Paulo", "Australia/Lord_Howe"};
+    struct arena *arena = arena_new();
+    struct buffer text = {0};
+    struct zone_day day = {0};
+    for (size_t i = 0; i < COUNT_OF(zones); i++) {
+        struct time_style style = {0};
+        size_t repeated = 0;
+        assert_true(time_style_set_zone(&style, arena, zones[i], &(struct error){""}));
+        for (event_time start = 1388534400 * SECOND, time = start; time < start + 365 * DAY;
+             time += 30 * MINUTE) {
+            struct timestamp stamp;
+            int64_t local = time_local_seconds(style.zone, time);
+            text.size = 0;
+            time_format(&text, local * SECOND);
+            text.size--;
+            assert_int_equal(
+                timestamp_parse(&style, &day, value_of_text(VALUE_STRING, buffer_text(&text)), &stamp),
+                TIMESTAMP_OK);
+            assert_true(time == stamp.earlier || time == stamp.later);
+            assert_int_equal(time_local_seconds(style.zone, stamp.earlier), local);
+            assert_int_equal(time_local_seconds(style.zone, stamp.later), local);
+            repeated += stamp.earlier < stamp.later;
+        }
+        assert_in_range(repeated, 2, 4);
+    }
+    buffer_fini(&text);
+    arena_free(arena);
 }
 
 static const struct time_policy policy = {2 * SECOND, 5 * SECOND, false};
@@ -87,9 +160,30 @@ static void quiet_counts_only_while_in_sight(void **state) {
     assert_int_equal(timeline.watermark, 98 * SECOND);
 }
 
+static void a_live_partition_takes_the_repeated_hour_that_it_is_in(void **state) {
+    (void)state;
+    const struct timestamp stamp = {DAY, DAY + HOUR, false};
+    static const struct {
+        event_time newest, now, wanted;
+    } rows[] = {
+        {TIME_MIN, DAY + SECOND, DAY},
+        {TIME_MIN, DAY + HOUR + SECOND, DAY + HOUR},
+        {TIME_MIN, 2 * DAY, DAY},
+        {DAY + 5 * MINUTE, DAY + 5 * MINUTE, DAY},
+        {DAY + 50 * MINUTE, DAY + HOUR, DAY + HOUR},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct timeline timeline = {TIME_MIN, rows[i].newest, TIME_MAX};
+        assert_int_equal(time_settle(stamp, &timeline, &policy, rows[i].now), rows[i].wanted);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_times_as_producers_write_them),
+        cmocka_unit_test(refuses_a_format_that_gives_no_full_time),
+        cmocka_unit_test(every_instant_is_a_reading_of_its_local_time),
+        cmocka_unit_test(a_live_partition_takes_the_repeated_hour_that_it_is_in),
         cmocka_unit_test(a_late_event_happens_at_the_watermark),
         cmocka_unit_test(an_event_from_the_future_moves_nothing),
         cmocka_unit_test(quiet_counts_only_while_in_sight),

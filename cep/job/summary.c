@@ -1,0 +1,59 @@
+/* Says what a job has done, and what it has lost. */
+#include <inttypes.h>
+
+#include "cep/job/pipeline.h"
+
+struct count {
+    uint64_t number;
+    bool is_loss;
+    const char *one, *several; /* The second is NULL if it is the same. */
+};
+
+/* True if some count is of a loss. `line` may be NULL. */
+static bool add_counts(const struct pipeline *pipeline, struct buffer *line) {
+    const struct tally *tally = &pipeline->tally;
+    const struct count counts[] = {
+        {tally->intake.rejected, true, "rejected", NULL},
+        {pipeline->coordinator.rejected, true, "update or row rejected", "updates or rows rejected"},
+        {tally->intake.late, true, "late", NULL},
+        {tally->intake.future, false, "from the future", NULL},
+        {tally->intake.mended, false, "mended", NULL},
+        {tally->intake.tombstones, false, "tombstone", "tombstones"},
+        {tally->intake.gaps, true, "gap in a partition", "gaps in partitions"},
+        {tally->keyless, false, "with no key", NULL},
+        {tally->regexes_given_up, true, "regex match given up", "regex matches given up"},
+        {tally->shed, true, "started match shed", "started matches shed"},
+        {tally->members_refused, true, "member refused by a full set", "members refused by a full set"},
+        {tally->dropped, true, "refused by a sink and dropped", NULL},
+        {tally->pending, false, "deadline pending", "deadlines pending"},
+    };
+    bool has_loss = false;
+    for (const struct count *count = counts; count < counts + COUNT_OF(counts); count++) {
+        if (!count->number) continue;
+        has_loss |= count->is_loss;
+        if (line)
+            buffer_printf(line, ", %" PRIu64 " %s", count->number,
+                          count->number == 1 || !count->several ? count->one : count->several);
+    }
+    return has_loss;
+}
+
+bool pipeline_lost_something(const struct pipeline *pipeline) {
+    return add_counts(pipeline, NULL);
+}
+
+void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line) {
+    uint64_t events = pipeline->tally.intake.events, alerts = pipeline->tally.alerts;
+    buffer_printf(line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
+                  plural(alerts));
+    add_counts(pipeline, line);
+    if (pipeline->tally.pending && !pipeline->shared.setup->live)
+        buffer_add_string(line, " (--drain lets them pass)");
+}
+
+void pipeline_summarize(const struct pipeline *pipeline) {
+    struct buffer line = {0};
+    pipeline_describe_counts(pipeline, &line);
+    log_write(&pipeline->shared.setup->log, LOG_INFO, "%s", buffer_string(&line));
+    buffer_fini(&line);
+}
