@@ -47,9 +47,11 @@ bool followers_have_saved(const struct followers *followers) {
     return !followers || !followers->shares_left;
 }
 
+/* A file with no part does not read as a checkpoint. */
 static bool can_write(const struct store *store, uint64_t number) {
     struct checkpoint *probe = checkpoint_new(number);
     struct error err;
+    wire_put(checkpoint_add(probe, "probe"), number);
     bool ok = store_write_share(store, probe, 0, &err) && store_merge_share(store, probe, 0, &err);
     checkpoint_free(probe);
     return ok;

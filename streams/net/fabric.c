@@ -134,11 +134,23 @@ static void lose(struct fabric *fabric, uint32_t host, const char *how) {
 
 /* ---- Messages and questions. */
 
+/* Counts the message as sent. */
+static struct envelope envelope_for(struct fabric *fabric, uint32_t kind, uint64_t subject,
+                                    struct text payload) {
+    meter_add(fabric->sent, (int64_t)(payload.size + sizeof(struct envelope)));
+    return (struct envelope){fabric->layout->epoch, kind, fabric->layout->own, subject};
+}
+
 void fabric_send(struct fabric *fabric, uint32_t host, uint32_t kind, uint64_t subject, struct text payload) {
-    if (fabric_failure(fabric, NULL)) return;
-    struct envelope envelope = {fabric->layout->epoch, kind, fabric->layout->own, subject};
-    meter_add(fabric->sent, (int64_t)(payload.size + sizeof envelope));
-    if (!link_send(fabric->peers[host].link, envelope, payload)) lose(fabric, host, "broke");
+    if (!fabric_failure(fabric, NULL) &&
+        !link_send(fabric->peers[host].link, envelope_for(fabric, kind, subject, payload), payload))
+        lose(fabric, host, "broke");
+}
+
+/* For what the mesh's own thread has to say. Neither an answer nor progress is wrong for coming late. */
+static void post(struct fabric *fabric, uint32_t host, uint32_t kind, uint64_t subject, struct text payload) {
+    if (!fabric_failure(fabric, NULL))
+        link_post(fabric->peers[host].link, envelope_for(fabric, kind, subject, payload), payload);
 }
 
 void fabric_tell(struct fabric *fabric, uint32_t kind, uint64_t subject, struct text payload) {
@@ -166,7 +178,7 @@ nng_msg *fabric_await(struct fabric *fabric, uint64_t ticket) {
 }
 
 void fabric_answer(struct fabric *fabric, const struct envelope *question, struct text payload) {
-    fabric_send(fabric, question->host, ANSWER, question->subject, payload);
+    post(fabric, question->host, ANSWER, question->subject, payload);
 }
 
 /* ---- On the mesh's thread. */
@@ -205,6 +217,7 @@ void fabric_tick(struct fabric *fabric) {
     for (uint32_t host = 0; host < fabric->layout->host_count; host++) {
         struct peer *peer = &fabric->peers[host];
         if (!peer->link) continue;
+        link_flush(peer->link);
         if (link_is_broken(peer->link)) lose(fabric, host, "broke");
         if ((peer->silence += passed) > fabric->patience) lose(fabric, host, "is silent");
     }
@@ -214,7 +227,9 @@ void fabric_tick(struct fabric *fabric) {
     if (progress == fabric->told && now - fabric->told_at < PROGRESS_INTERVAL) return;
     fabric->told = progress;
     fabric->told_at = now;
-    fabric_tell(fabric, PROGRESS, (uint64_t)progress, text_of(""));
+    for (uint32_t host = 0; host < fabric->layout->host_count; host++) {
+        if (fabric->peers[host].link) post(fabric, host, PROGRESS, (uint64_t)progress, text_of(""));
+    }
 }
 
 /* ---- Channels. */

@@ -64,6 +64,7 @@ void fabric_tell(struct fabric *fabric, uint32_t kind, uint64_t subject, struct 
 uint64_t fabric_ask(struct fabric *fabric, uint32_t host, uint32_t kind, struct text payload);
 /* The caller frees the answer. NULL if the fabric fails first. */
 nng_msg *fabric_await(struct fabric *fabric, uint64_t ticket);
+/* It never waits, so the mesh's thread may call it. */
 void fabric_answer(struct fabric *fabric, const struct envelope *question, struct text payload);
 
 /* ---- For the files of streams/. */

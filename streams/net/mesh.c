@@ -32,6 +32,7 @@ struct mesh_link {
     nng_socket socket;
     event_time patience;
     atomic_bool is_broken;
+    GAsyncQueue *posted; /* The messages that it has had no room for. */
 };
 
 static bool read_pem(const char *path, char **text, struct error *err) {
@@ -151,6 +152,7 @@ struct mesh_link *link_open(const struct mesh *mesh, const char *address) {
     struct mesh_link *link = alloc_zeroed(1, sizeof *link);
     nng_dialer dialer;
     char *url = url_of(mesh, address);
+    link->posted = g_async_queue_new_full((GDestroyNotify)nng_msg_free);
     link->patience = mesh_patience(mesh);
     link->is_broken = nng_push0_open(&link->socket) ||
                       nng_socket_set_int(link->socket, NNG_OPT_SENDBUF, MESSAGES_BUFFERED) ||
@@ -173,15 +175,39 @@ void link_free(struct mesh_link *link) {
     if (!link) return;
     link_cut(link);
     nng_close(link->socket);
+    g_async_queue_unref(link->posted);
     free(link);
 }
 
-bool link_send(struct mesh_link *link, struct envelope envelope, struct text payload) {
+static nng_msg *message_of(struct envelope envelope, struct text payload) {
     nng_msg *message = NULL;
-    if (link->is_broken) return false;
     if (nng_msg_alloc(&message, payload.size + sizeof envelope)) alloc_exhausted(payload.size);
     if (payload.size) memcpy(nng_msg_body(message), payload.data, payload.size);
     memcpy((char *)nng_msg_body(message) + payload.size, &envelope, sizeof envelope);
+    return message;
+}
+
+void link_flush(struct mesh_link *link) {
+    g_async_queue_lock(link->posted);
+    for (nng_msg *message; (message = g_async_queue_try_pop_unlocked(link->posted));) {
+        int failure = nng_sendmsg(link->socket, message, NNG_FLAG_NONBLOCK);
+        if (!failure) continue;
+        g_async_queue_push_front_unlocked(link->posted, message);
+        if (failure != NNG_EAGAIN) link->is_broken = true;
+        break;
+    }
+    g_async_queue_unlock(link->posted);
+}
+
+void link_post(struct mesh_link *link, struct envelope envelope, struct text payload) {
+    if (link->is_broken) return;
+    g_async_queue_push(link->posted, message_of(envelope, payload));
+    link_flush(link);
+}
+
+bool link_send(struct mesh_link *link, struct envelope envelope, struct text payload) {
+    if (link->is_broken) return false;
+    nng_msg *message = message_of(envelope, payload);
     int failure = NNG_ETIMEDOUT;
     for (event_time left = link->patience; failure == NNG_ETIMEDOUT && left > 0 && !link->is_broken;
          left -= TICK_MS * MILLISECOND)

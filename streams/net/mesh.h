@@ -29,7 +29,9 @@ struct envelope {
     uint64_t subject;
 };
 
-/* Both are called on the mesh's own thread, and must not wait for long. */
+/* Both are called on the mesh's own thread, and must not wait for long. In particular they must post, and not
+ * send: two processes whose receiving threads each wait for room in a link to the other would wait for ever.
+ */
 struct mesh_handler {
     void (*receive)(void *context, const struct envelope *envelope, nng_msg *payload); /* Takes it over. */
     void (*tick)(void *context); /* About a hundred times a second. */
@@ -51,6 +53,10 @@ struct mesh_link *link_open(const struct mesh *mesh, const char *address);
 void link_free(struct mesh_link *link);
 /* The rest are for any thread. A send that fails breaks the link. */
 bool link_send(struct mesh_link *link, struct envelope envelope, struct text payload);
+/* It never waits. If the link is full, the message is kept for link_flush(), and so may be overtaken by those
+ * that are sent, though not by those that are posted. */
+void link_post(struct mesh_link *link, struct envelope envelope, struct text payload);
+void link_flush(struct mesh_link *link);
 bool link_is_broken(const struct mesh_link *link);
 /* Breaks it, and ends the sends that wait. */
 void link_cut(struct mesh_link *link);
