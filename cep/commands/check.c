@@ -16,7 +16,8 @@ static enum status check(const struct arguments *arguments) {
     if (!config || config_load(&setup, config, &diagnostics)) {
         struct pipeline pipeline;
         pipeline_init(&pipeline, &setup);
-        pipeline_load_rules(&pipeline, &diagnostics);
+        if (pipeline_load_rules(&pipeline, &diagnostics))
+            setup_check_sink_globs(&setup, pipeline.coordinator.book->roster, &diagnostics);
         rules = pipeline.coordinator.book->roster->count;
         pipeline_fini(&pipeline);
     }

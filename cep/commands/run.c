@@ -13,7 +13,8 @@ static enum status serve(struct service *service, struct setup *setup) {
     struct diagnostics diagnostics = {0};
     if (!coordinator_open_state(&service->pipeline.coordinator, setup, &err))
         return command_log_failure(&setup->log, &err);
-    pipeline_load_rules(&service->pipeline, &diagnostics);
+    if (pipeline_load_rules(&service->pipeline, &diagnostics))
+        setup_check_sink_globs(setup, service->pipeline.coordinator.book->roster, &diagnostics);
     if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
     size_t rules = service->pipeline.coordinator.book->roster->count;
     if (!service_catch_signals(service, &err)) return command_log_failure(&setup->log, &err);

@@ -6,7 +6,7 @@ static bool read_flag(struct setting setting) {
     return setting_choice(setting, (const char *const[]){"false", "true", NULL}, 0);
 }
 
-static void read_globs(struct setting list, struct globs *globs) {
+static void read_globs(struct setting list, struct sink_setup *sink, struct globs *globs) {
     static const char allowed[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-*?[]!";
     struct setting item;
     size_t count = 0;
@@ -18,11 +18,14 @@ static void read_globs(struct setting list, struct globs *globs) {
                          "those to leave out under `except`");
         globs->items = arena_extend(list.yaml->arena, globs->items, globs->count, sizeof glob);
         globs->items[globs->count++] = glob;
+        sink->globs = arena_extend(list.yaml->arena, sink->globs, sink->glob_count, sizeof *sink->globs);
+        sink->globs[sink->glob_count++] = (struct written_glob){glob, list.yaml->source, item.span};
     }
     if (list.node && !count) setting_fail(list, list.name_span, "this list is empty\nremove it");
 }
 
-static void read_filter(struct setting sink, struct alert_filter *filter) {
+static void read_filter(struct setting sink, struct sink_setup *setup) {
+    struct alert_filter *filter = &setup->filter;
     struct setting levels = setting_get(sink, "severity"), least = setting_get(sink, "min_severity"), item;
     unsigned listed = 0;
     for (void *cursor = NULL; setting_next_item(levels, &cursor, &item);)
@@ -31,8 +34,8 @@ static void read_filter(struct setting sink, struct alert_filter *filter) {
     if (levels.node && least.node)
         setting_fail(least, least.name_span, "a sink has either `severity` or `min_severity`");
     filter->severities_left_out = listed ? ~listed : (1U << setting_choice(least, severity_names, 0)) - 1;
-    read_globs(setting_get(sink, "rules"), &filter->rules);
-    read_globs(setting_get(sink, "except"), &filter->except);
+    read_globs(setting_get(sink, "rules"), setup, &filter->rules);
+    read_globs(setting_get(sink, "except"), setup, &filter->except);
 }
 
 static void read_topic_sink(struct setup *setup, struct setting setting, struct sink_setup *sink) {
@@ -124,7 +127,7 @@ void read_sink(struct setup *setup, struct setting setting) {
                      "write %s: {topic: NAME}",
                      setting.name);
     }
-    read_filter(setting, &sink->filter);
+    read_filter(setting, sink);
     if (*setting.name == '(')
         setting_fail(setting, setting.name_span, "a sink's name cannot start with a bracket");
 }

@@ -1,5 +1,7 @@
 #include "cep/job/sinks.h"
 
+#include <fnmatch.h>
+
 #include "cep/job/nodes.h"
 #include "connectors/courier.h"
 #include "connectors/file/print.h"
@@ -23,6 +25,27 @@ bool setup_has_lasting_sink(const struct setup *setup, const char *name) {
         has_sink |=
             (setup->sinks[i].topic || setup->sinks[i].destination) && strcmp(setup->sinks[i].name, name) == 0;
     return has_sink;
+}
+
+/* weir's own alerts come under a rule's name too. */
+static bool matches_a_rule(const char *glob, const struct roster *roster) {
+    bool matches = fnmatch(glob, "weir.limit", 0) == 0;
+    for (size_t i = 0; i < roster->count && !matches; i++)
+        matches = fnmatch(glob, roster->members[i].rule->syntax->name, 0) == 0;
+    return matches;
+}
+
+void setup_check_sink_globs(const struct setup *setup, const struct roster *roster,
+                            struct diagnostics *diagnostics) {
+    for (const struct sink_setup *sink = setup->sinks; sink < setup->sinks + setup->sink_count; sink++) {
+        for (const struct written_glob *item = sink->globs; item < sink->globs + sink->glob_count; item++) {
+            if (!matches_a_rule(item->glob, roster))
+                diagnose_warning(diagnostics, &item->source, item->span,
+                                 "no rule's name matches `%s`, which the sink `%s` lists\ncheck its "
+                                 "spelling, unless such a rule is still to come",
+                                 item->glob, sink->name);
+        }
+    }
 }
 
 static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char *name,

@@ -2,6 +2,16 @@
 # Mistakes in weir.yaml.
 load common
 
+@test "check warns of a sink's glob that no rule matches" {
+    printf '%s\n' 'rules: each.cep' 'sources: {e: {file: "-"}}' 'sinks:' '  a: {file: a, rules: ["e*", "weir.*"]}' >weir.yaml
+    run -0 "$WEIR" check --strict -c weir.yaml
+    echo '  b: {file: b, rules: ["ae*"], except: eahc}' >>weir.yaml
+    run -0 "$WEIR" check -c weir.yaml
+    says 'weir.yaml:5:25: warning: no rule'"'"'s name matches `ae*`'
+    says '`eahc`, which the sink `b` lists'
+    run -2 "$WEIR" check --strict -c weir.yaml
+}
+
 refuses() {
     printf 'rules: each.cep\n%b\n' "$1" >weir.yaml
     run -2 "$WEIR" check -c weir.yaml
