@@ -44,7 +44,8 @@ void courier_failed(struct courier *courier, const char *why, event_time wait) {
 /* Returns how long there is nothing to do. */
 static event_time serve(struct courier *courier) {
     event_time idle = now(courier) < courier->retry_at ? 0 : courier->type->advance(courier->destination);
-    sink_show_undelivered(&courier->meters, courier->letters.all.length, courier->letters.bytes);
+    letters_start_waiting(&courier->letters, courier->clock);
+    letters_show(&courier->letters, &courier->meters);
     event_time wait = courier->retry_at - now(courier);
     return wait > 0 ? wait : idle;
 }

@@ -9,8 +9,9 @@
 #include "connectors/sink.h"
 
 struct letter {
-    GList link;      /* Its data is the letter. */
-    uint64_t sealed; /* For exactly-once delivery, the first checkpoint that held it; otherwise 0. */
+    GList link;       /* Its data is the letter. */
+    uint64_t sealed;  /* For exactly-once delivery, the first checkpoint that held it; otherwise 0. */
+    event_time since; /* The time of day from which it has waited, or 0 until that is noted. */
     size_t key_size, body_size, essential;
     char bytes[];
 };
@@ -24,6 +25,9 @@ struct letters {
 struct letter *letters_add(struct letters *letters, const struct parcel *parcel);
 void letters_remove(struct letters *letters, struct letter *letter);
 void letters_fini(struct letters *letters);
+/* Notes that the letters which have no time yet wait from now on. */
+void letters_start_waiting(struct letters *letters, const struct clock *clock);
+void letters_show(const struct letters *letters, const struct sink_meters *meters);
 void letters_save(const struct letters *letters, const char *sink, struct checkpoint *checkpoint);
 bool letters_load(struct letters *letters, const char *sink, const struct checkpoint *checkpoint,
                   struct error *err);

@@ -15,6 +15,10 @@ static const struct meter_family
                          "The size of the alerts that wait.",
                          METER_GAUGE,
                          {"sink"}},
+    OLDEST = {"weir_sink_oldest_timestamp_seconds",
+              "Since when the oldest undelivered alert has waited.",
+              METER_GAUGE,
+              {"sink"}},
     LIMIT = {"weir_sink_limit_bytes", "The undelivered size at which reading waits.", METER_GAUGE, {"sink"}},
     UP = {"weir_sink_up",
           "0 from a failed attempt until the destination answers again, otherwise 1.",
@@ -24,10 +28,14 @@ static const struct meter_family
 struct sink_meters sink_meters_of(const struct stage *stage, const struct sink_terms *terms) {
     struct meters *all = stage_meters(stage);
     const char *const *name = &terms->name;
-    struct sink_meters meters = {
-        meters_use(all, &DELIVERED, name),         meters_use(all, &FAILURES, name),
-        meters_use(all, &DROPPED, name),           meters_use(all, &UNDELIVERED, name),
-        meters_use(all, &UNDELIVERED_BYTES, name), meters_use(all, &UP, name)};
+    struct sink_meters meters = {meters_use(all, &DELIVERED, name),
+                                 meters_use(all, &FAILURES, name),
+                                 meters_use(all, &DROPPED, name),
+                                 meters_use(all, &UNDELIVERED, name),
+                                 meters_use(all, &UNDELIVERED_BYTES, name),
+                                 meters_use(all, &OLDEST, name),
+                                 meters_use(all, &UP, name)};
+    meter_set(meters.oldest, METER_UNKNOWN);
     meter_set(meters_use(all, &LIMIT, name), (int64_t)terms->bytes_max);
     meter_set(meters.up, 1);
     return meters;
@@ -48,7 +56,8 @@ void sink_count_dropped(const struct sink_meters *meters, const struct sink_term
     ++*terms->dropped;
 }
 
-void sink_show_undelivered(const struct sink_meters *meters, size_t count, size_t bytes) {
+void sink_show_undelivered(const struct sink_meters *meters, size_t count, size_t bytes, event_time oldest) {
+    meter_set(meters->oldest, oldest);
     meter_set(meters->undelivered, (int64_t)count);
     meter_set(meters->undelivered_bytes, (int64_t)bytes);
 }

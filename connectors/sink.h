@@ -16,7 +16,7 @@ struct sink_terms {
 };
 
 struct sink_meters {
-    struct meter *delivered, *failures, *dropped, *undelivered, *undelivered_bytes, *up;
+    struct meter *delivered, *failures, *dropped, *undelivered, *undelivered_bytes, *oldest, *up;
 };
 
 /* A sink is up until an attempt fails. */
@@ -24,7 +24,8 @@ struct sink_meters sink_meters_of(const struct stage *stage, const struct sink_t
 void sink_count_delivered(const struct sink_meters *meters, size_t count);
 void sink_count_failure(const struct sink_meters *meters);
 void sink_count_dropped(const struct sink_meters *meters, const struct sink_terms *terms);
-void sink_show_undelivered(const struct sink_meters *meters, size_t count, size_t bytes);
+/* `oldest` is the time of day since which the first of them has waited, or METER_UNKNOWN. */
+void sink_show_undelivered(const struct sink_meters *meters, size_t count, size_t bytes, event_time oldest);
 
 /* How long a sink goes on trying when the job stops. */
 #define STOP_PATIENCE (10 * SECOND)

@@ -4,7 +4,13 @@
 
 #include "patterns/rule.h"
 
-enum { RULE_FILE_BYTES_MAX = 16 * 1024 * 1024 };
+enum {
+    RULE_FILE_BYTES_MAX = 16 << 20,
+    /* For the automata of a rule set. Those of old versions, and of updates that are not yet in force, count
+     * only towards the second. */
+    RULESET_BYTES_MAX = 256 << 20,
+    HELD_BYTES_MAX = 4 * RULESET_BYTES_MAX,
+};
 
 struct ruleset {
     struct catalog *catalog;
@@ -12,11 +18,12 @@ struct ruleset {
     size_t count;
     struct declaration *declarations;
     size_t declaration_count;
+    bool is_unlimited; /* Its rules were accepted earlier, so the limits above do not apply. */
 
     struct arena *arena;
     struct rule **parsed;
     size_t parsed_count;
-    void *by_name;
+    void *by_name, *declared; /* The rules, and one more than the index of each name's declaration. */
 };
 
 /* The catalog gains the names that the texts declare or mention. */
@@ -27,5 +34,8 @@ void ruleset_free(struct ruleset *ruleset);
 void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics);
 /* After the last text, fills `rules`. False if the diagnostics hold an error. */
 bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics);
+
+/* Reports that with this rule, a rule set is over RULESET_BYTES_MAX. Returns false. */
+bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics);
 
 #endif

@@ -2,6 +2,7 @@
 #include "cep/api/api.h"
 
 #include "cep/api/call.h"
+#include "cep/api/losses.h"
 #include "cep/embedded.h"
 #include "cep/plan/describe.h"
 #include "cep/rules/message.h"
@@ -97,6 +98,24 @@ static bool fits(const char *pattern, const char *path, struct text *starred) {
     return true;
 }
 
+/* Needs the tenancy. Only a leader has all the meters of a cluster. */
+static void sample_losses(const struct api *api) {
+    if (api->losses && (!api->setup->cluster.name || (layout_of(api) && !is_on_worker(api))))
+        losses_sample(api->losses, api->setup->meters, clock_system());
+}
+
+/* A loss counts from the sample that finds it, so there must be samples while no one asks. */
+static void *keep_sampling(void *context) {
+    enum { INTERVAL_US = 2 * G_USEC_PER_SEC };
+    struct api *api = context;
+    while (!g_async_queue_timeout_pop(api->sampler_stop, INTERVAL_US)) {
+        pthread_rwlock_rdlock(&api->tenancy);
+        sample_losses(api);
+        pthread_rwlock_unlock(&api->tenancy);
+    }
+    return NULL;
+}
+
 void answer_request(void *context, const struct http_request *request, struct http_response *response) {
     struct api *api = context;
     struct text rule = {0};
@@ -113,6 +132,7 @@ void answer_request(void *context, const struct http_request *request, struct ht
                endpoint->answer != get_file) {
         pass_to_leader(&call);
     } else {
+        if (endpoint->answer == get_status || endpoint->answer == get_metrics) sample_losses(api);
         endpoint->answer(&call);
     }
     pthread_rwlock_unlock(&api->tenancy);
@@ -140,8 +160,15 @@ void api_expect_delay(struct api *api, event_time extra) {
     }
 }
 
-/* It tells a reader of the partitions' meters which of them are files. */
-static void count_files(const struct setup *setup) {
+/* It tells a reader of the partitions' meters which of them are files, and whose late events are lost. */
+static void describe_sources(const struct setup *setup) {
+    static const struct meter_family rejects_late = {
+        "weir_source_rejects_late", "1 if its late events are dropped.", METER_GAUGE, {"source"}};
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        const struct stream *stream = setup->streams[i];
+        if (!stream->is_gone)
+            meter_set(meters_use(setup->meters, &rejects_late, &stream->name), stream->policy.reject_late);
+    }
     static const struct meter_family files = {
         "weir_source_files", "The files that it reads, if it reads no topic.", METER_GAUGE, {"source"}};
     for (size_t i = 0; i < setup->file_count; i++)
@@ -150,37 +177,49 @@ static void count_files(const struct setup *setup) {
 
 bool api_start(struct api *api, struct pipeline *pipeline, struct error *err) {
     const struct setup *setup = pipeline->shared.setup;
-    *api = (struct api){pipeline,
-                        setup,
-                        NULL,
-                        clock_wall(clock_system()),
-                        clock_wall(clock_system()),
-                        PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                        false,
-                        PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
-    if (!*setup->http.address.host) return true;
+    *api = (struct api){.pipeline = pipeline,
+                        .setup = setup,
+                        .started_at = clock_wall(clock_system()),
+                        .counting_since = clock_wall(clock_system()),
+                        .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+                        .tenancy = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    if (!setup_is_watched(setup)) return true;
     if (!setup->cluster.name) api_expect_delay(api, 0);
-    if (!setup->cluster.name) count_files(setup);
+    if (!setup->cluster.name) describe_sources(setup);
+    api->losses = losses_new();
+    api->sampler_stop = g_async_queue_new();
+    api->sampler = g_thread_new("losses", keep_sampling, api);
+    if (!*setup->http.address.host) return true;
     api->server = http_server_start(
         &setup->http, (struct http_handler){answer_request, needs_token, api, MESSAGE_BYTES_MAX}, err);
-    if (api->server)
+    if (api->server) {
         log_write(&setup->log, LOG_INFO, "the console and the API are at %s/", http_server_url(api->server));
+    } else {
+        api_stop(api);
+    }
     return api->server != NULL;
 }
 
 void api_stop(struct api *api) {
     http_server_stop(api->server);
     api->server = NULL;
+    if (!api->sampler) return;
+    g_async_queue_push(api->sampler_stop, api);
+    g_thread_join(g_steal_pointer(&api->sampler));
+    g_async_queue_unref(api->sampler_stop);
+    losses_free(g_steal_pointer(&api->losses));
 }
 
 void api_use(struct api *api, struct pipeline *pipeline) {
     pthread_rwlock_wrlock(&api->tenancy);
+    sample_losses(api);
+    if (api->losses) losses_change_meters(api->losses);
     api->pipeline = pipeline;
     api->setup = pipeline->shared.setup;
     if (layout_of(api) && !is_on_worker(api)) {
         api->counting_since = clock_wall(clock_system());
         api_expect_delay(api, 0);
-        count_files(api->setup);
+        describe_sources(api->setup);
     }
     pthread_rwlock_unlock(&api->tenancy);
 }

@@ -15,6 +15,9 @@ struct api {
     pthread_rwlock_t lock;     /* Guards `has_job`, and is held for as long as the job is being asked. */
     bool has_job;
     pthread_rwlock_t tenancy; /* Guards the first two, and is held for the whole of a request. */
+    struct losses *losses;    /* NULL if no one can ask for the status. */
+    GThread *sampler;         /* It samples them until something is put in this queue. */
+    GAsyncQueue *sampler_stop;
 };
 
 /* Zeroed, it may be stopped without having been started. */

@@ -1,10 +1,12 @@
-/* Says what is wrong at present, causes before their effects. packaging/prometheus/weir.rules.yml has the
- * same conditions, and those that need a rate. */
+/* Says what is wrong at present, causes before their effects, and then what has been lost lately.
+ * packaging/prometheus/weir.rules.yml has the same conditions. */
 #include <inttypes.h>
 
 #include "base/memory/arena.h"
 #include "base/report/log.h"
 #include "cep/api/readings.h"
+#include "cep/job/fixed_limits.h"
+#include "cep/rules/files.h"
 
 /* How much later than planned a watermark or a checkpoint may be. */
 static const event_time GRACE = MINUTE;
@@ -45,30 +47,30 @@ static void check_sinks(const struct findings *findings) {
     for (size_t i = 0; (sink = readings_row(findings->readings, OF_SINK, i)); i++) {
         int64_t waiting = or_zero(sink->undelivered);
         bool is_full = sink->bytes_max > 0 && sink->bytes >= sink->bytes_max;
-        if (sink->up && !is_full) continue;
-        add(findings, "The sink `%s` is %s, with %" PRId64 " alert%s waiting.%s", sink->labels[0],
+        bool is_delayed = readings_sink_is_delayed(findings->readings, sink);
+        if (sink->up && !is_full && !is_delayed) continue;
+        add(findings, "The sink `%s` is %s, with %" PRId64 " alert%s waiting%s%s.%s", sink->labels[0],
             sink->up ? "too slow" : "down", waiting, plural((uint64_t)waiting),
+            is_delayed ? ", the oldest for " : "", is_delayed ? age_text(findings, sink->oldest) : "",
             is_full ? " That is its limit, so it holds up the job." : "");
     }
 }
 
 static void check_source(const struct findings *findings, const struct row *source) {
-    int64_t events = 0, rejected = 0;
+    struct row sum = readings_sum_source(findings->readings, source->labels[0]);
     const struct row *partition = NULL;
     for (size_t i = 0; (partition = readings_row(findings->readings, OF_PARTITION, i)); i++) {
         if (strcmp(partition->labels[0], source->labels[0]) != 0) continue;
-        events += or_zero(partition->events);
-        rejected += or_zero(partition->rejected);
         if (source->up && *partition->labels[2] == '-')
             add(findings, "The topic `%s` does not exist, or cannot be read.", partition->name);
     }
     if (!source->up) add(findings, "The source `%s` gets no answer from its brokers.", source->labels[0]);
     if (source->awaiting_schema > 0)
         add(findings, "The source `%s` waits for its schema registry.", source->labels[0]);
-    if (rejected && !events)
+    if (sum.rejected && !sum.events)
         add(findings,
             "Every record of the source `%s` has been rejected, %" PRId64 " so far. The log says why.",
-            source->labels[0], rejected);
+            source->labels[0], sum.rejected);
 }
 
 static const char *lag_clause(const struct findings *findings, int64_t lag) {
@@ -102,9 +104,86 @@ static void check_checkpoints(const struct findings *findings) {
     if (!row) return;
     event_time since = time_max(row->stored_at, findings->readings->started_at);
     if (row->failing > 0) {
-        add(findings, "Checkpoints cannot be stored, so updates wait. The log says why.");
+        add(findings, "Checkpoints cannot be stored, so %s. The log says why.",
+            row->blocking > 0 ? "all matching waits" : "updates wait");
     } else if (age(findings, since) > time_add(time_add(row->interval, row->interval), GRACE)) {
         add(findings, "No checkpoint has been stored for %s.", age_text(findings, since));
+    }
+}
+
+/* NULL if there is none. */
+static const struct row *find_row(const struct findings *findings, enum subject subject, const char *name) {
+    const struct row *row = NULL;
+    for (size_t i = 0;
+         (row = readings_row(findings->readings, subject, i)) && strcmp(row->labels[0], name) != 0;)
+        i++;
+    return row;
+}
+
+static void tell_file(const struct findings *findings, const char *name, int64_t count) {
+    (void)count;
+    const struct row *file = find_row(findings, OF_FILE, name);
+    const char *subject = strcmp(name, RULE_FILES_NAME) == 0
+                              ? "A rule file"
+                              : arena_printf(findings->arena, "The table file `%s`", name);
+    if (file && file->failing > 0) {
+        add(findings, "%s is refused, so its last good version stays in force. The log says why.", subject);
+    } else {
+        add(findings, "%s was refused in the last five minutes.", subject);
+    }
+}
+
+static void tell_rejected(const struct findings *findings, const char *name, int64_t count) {
+    struct row sum = readings_sum_source(findings->readings, name);
+    if (sum.events || !sum.rejected)
+        add(findings,
+            "Over 1%% of the records of the source `%s` were rejected, %" PRId64
+            " in the last five minutes. The log says why.",
+            name, count);
+}
+
+static void tell_late(const struct findings *findings, const char *name, int64_t count) {
+    add(findings, "The source `%s` has dropped %" PRId64 " late event%s in the last five minutes.", name,
+        count, plural((uint64_t)count));
+}
+
+static void tell_shed(const struct findings *findings, const char *name, int64_t count) {
+    add(findings, "The rule `%s` has lost %" PRId64 " started match%s at a limit in the last five minutes.",
+        name, count, count == 1 ? "" : "es");
+}
+
+static void tell_limit(const struct findings *findings, const char *name, int64_t count) {
+    for (const struct limit_words *limit = fixed_limits; limit < fixed_limits + FIXED_LIMITS; limit++) {
+        if (strcmp(limit->name, name) == 0)
+            add(findings, "In the last five minutes there were %s: %" PRId64 ".", limit->what, count);
+    }
+}
+
+static void tell_dropped(const struct findings *findings, const char *name, int64_t count) {
+    add(findings, "The sink `%s` has dropped %" PRId64 " alert%s in the last five minutes. The log says why.",
+        name, count, plural((uint64_t)count));
+}
+
+static void tell_delayed(const struct findings *findings, const char *name, int64_t count) {
+    (void)count;
+    const struct row *sink = find_row(findings, OF_SINK, name);
+    if (!sink || !readings_sink_is_delayed(findings->readings, sink))
+        add(findings, "In the last five minutes, the sink `%s` kept alerts waiting for over a minute.", name);
+}
+
+static void check_losses(const struct findings *findings) {
+    static const struct {
+        const char *kind;
+        void (*tell)(const struct findings *findings, const char *name, int64_t count);
+    } kinds[] = {{"file", tell_file},      {"rejected", tell_rejected}, {"late", tell_late},
+                 {"shed", tell_shed},      {"limit", tell_limit},       {"dropped", tell_dropped},
+                 {"delayed", tell_delayed}};
+    for (size_t k = 0; k < COUNT_OF(kinds); k++) {
+        const struct row *loss = NULL;
+        for (size_t i = 0; (loss = readings_row(findings->readings, OF_LOSS, i)); i++) {
+            if (strcmp(loss->labels[0], kinds[k].kind) == 0)
+                kinds[k].tell(findings, loss->labels[1], loss->dropped);
+        }
     }
 }
 
@@ -115,6 +194,7 @@ json_t *readings_problems(const struct readings *readings) {
     for (size_t i = 0; (source = readings_row(readings, OF_SOURCE, i)); i++) check_source(&findings, source);
     check_time(&findings);
     check_checkpoints(&findings);
+    check_losses(&findings);
     arena_free(findings.arena);
     return findings.sentences;
 }

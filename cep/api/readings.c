@@ -1,7 +1,5 @@
 #include "cep/api/readings.h"
 
-#include "base/time/clock.h"
-
 static const struct column {
     const char *meter;
     enum subject subject;
@@ -15,6 +13,7 @@ static const struct column {
     {"weir_source_up", OF_SOURCE, offsetof(struct row, up)},
     {"weir_source_delay_seconds", OF_SOURCE, offsetof(struct row, delay)},
     {"weir_source_tasks_awaiting_schema", OF_SOURCE, offsetof(struct row, awaiting_schema)},
+    {"weir_source_rejects_late", OF_SOURCE, offsetof(struct row, rejects_late)},
     {"weir_source_files", OF_SOURCE, offsetof(struct row, files)},
     {"weir_matched_until_timestamp_seconds", OF_TASK, offsetof(struct row, watermark)},
     {"weir_operator_records_in_total", OF_OPERATOR, offsetof(struct row, records_in)},
@@ -30,6 +29,7 @@ static const struct column {
     {"weir_sink_failures_total", OF_SINK, offsetof(struct row, failures)},
     {"weir_sink_undelivered_alerts", OF_SINK, offsetof(struct row, undelivered)},
     {"weir_sink_undelivered_bytes", OF_SINK, offsetof(struct row, bytes)},
+    {"weir_sink_oldest_timestamp_seconds", OF_SINK, offsetof(struct row, oldest)},
     {"weir_sink_limit_bytes", OF_SINK, offsetof(struct row, bytes_max)},
     {"weir_checkpoints_total", OF_CHECKPOINT, offsetof(struct row, stored)},
     {"weir_checkpoint_failures_total", OF_CHECKPOINT, offsetof(struct row, failures)},
@@ -38,6 +38,11 @@ static const struct column {
     {"weir_checkpoint_size_bytes", OF_CHECKPOINT, offsetof(struct row, bytes)},
     {"weir_checkpoint_failing", OF_CHECKPOINT, offsetof(struct row, failing)},
     {"weir_checkpoint_interval_seconds", OF_CHECKPOINT, offsetof(struct row, interval)},
+    {"weir_checkpoint_blocks_matching", OF_CHECKPOINT, offsetof(struct row, blocking)},
+    {"weir_file_refused", OF_FILE, offsetof(struct row, failing)},
+    {"weir_file_refusals_total", OF_FILE, offsetof(struct row, failures)},
+    {"weir_limit_losses_total", OF_LIMIT, offsetof(struct row, dropped)},
+    {"weir_recent_losses", OF_LOSS, offsetof(struct row, dropped)},
 };
 
 static int64_t *cell(struct row *row, const struct column *column) {
@@ -136,4 +141,20 @@ void readings_init(struct readings *readings, struct meters *meters, event_time 
 
 void readings_fini(struct readings *readings) {
     for (size_t i = 0; i < SUBJECTS; i++) g_ptr_array_unref(readings->rows[i]);
+}
+
+struct row readings_sum_source(const struct readings *readings, const char *source) {
+    struct row sum = {0};
+    const struct row *partition = NULL;
+    for (size_t i = 0; (partition = readings_row(readings, OF_PARTITION, i)); i++) {
+        if (strcmp(partition->labels[0], source) != 0) continue;
+        sum.events += or_zero(partition->events);
+        sum.late += or_zero(partition->late);
+        sum.rejected += or_zero(partition->rejected);
+    }
+    return sum;
+}
+
+bool readings_sink_is_delayed(const struct readings *readings, const struct row *sink) {
+    return sink->oldest != METER_UNKNOWN && readings->now - sink->oldest > MINUTE;
 }

@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 #include "base/report/meters.h"
-#include "base/time/event_time.h"
+#include "base/time/clock.h"
 
 /* What a row is about, with its labels. */
 enum subject {
@@ -18,6 +18,9 @@ enum subject {
     OF_RULE,       /* rule */
     OF_SINK,       /* sink */
     OF_CHECKPOINT, /* none */
+    OF_FILE,       /* file */
+    OF_LIMIT,      /* limit */
+    OF_LOSS,       /* kind, name */
     SUBJECTS
 };
 
@@ -25,11 +28,11 @@ enum subject {
 struct row {
     char *labels[METER_LABELS_MAX];
     char *name; /* A partition's, for people. */
-    int64_t events, late, rejected, lag, watermark, delay, files, awaiting_schema;
+    int64_t events, late, rejected, lag, watermark, delay, files, awaiting_schema, rejects_late;
     int64_t records_in, records_out, blocked, blocked_tasks;
     int64_t alerts, partial_matches, shed;
-    int64_t up, delivered, dropped, undelivered, failures, bytes, bytes_max;
-    int64_t stored, stored_at, took, failing, interval;
+    int64_t up, delivered, dropped, undelivered, failures, bytes, bytes_max, oldest;
+    int64_t stored, stored_at, took, failing, blocking, interval;
 };
 
 struct readings {
@@ -51,6 +54,11 @@ static inline const struct row *readings_row(const struct readings *readings, en
 static inline int64_t or_zero(int64_t value) {
     return value == METER_UNKNOWN ? 0 : value;
 }
+
+/* The events, late events and rejected records of all the source's partitions. */
+struct row readings_sum_source(const struct readings *readings, const char *source);
+/* Whether its oldest alert has waited for over a minute. */
+bool readings_sink_is_delayed(const struct readings *readings, const struct row *sink);
 
 /* problems.c: an array with a sentence for each thing that is wrong at present. */
 json_t *readings_problems(const struct readings *readings);

@@ -74,7 +74,8 @@ static void try_rules(void *context, void *coordinator) {
 
 void post_check(const struct call *call) {
     json_t *body = json_loadb(call->request->body.data, call->request->body.size, 0, NULL);
-    struct dry_run dry_run = {json_string_value(json_object_get(body, "source")), json_array(), {{0}, 0, 0}};
+    struct dry_run dry_run = {
+        json_string_value(json_object_get(body, "source")), json_array(), {.errors = 0}};
     if (!dry_run.source) {
         http_refuse(call->response, 400, "the body must be JSON like {\"source\":\"rule ...\"}");
     } else if (ask_coordinator(call, try_rules, &dry_run)) {

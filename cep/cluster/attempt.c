@@ -79,7 +79,7 @@ bool attempt_lay_out(struct cluster_node *node, struct attempt *attempt, struct 
     for (struct partitioned *table = attempt->shards.tables;
          table < attempt->shards.tables + attempt->shards.count; table++) {
         const struct variable *variable =
-            catalog_find(attempt->pipeline.coordinator.book->catalog, table->name, false);
+            catalog_find_id(attempt->pipeline.coordinator.book->catalog, table->name, false);
         table->rows = variable ? variable->rows : NULL;
     }
     pthread_mutex_unlock(&node->lock);

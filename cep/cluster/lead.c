@@ -33,7 +33,7 @@ static bool admit_table_files(const struct lead *lead, struct attempt *attempt, 
                                        table_in(current_blueprint(lead), table->name)))
             continue;
         if (access(table->file, R_OK)) return error_from_errno(err, "reading %s", table->file);
-        attempt->pipeline.coordinator.tables[i].changed_at = 0;
+        attempt->pipeline.coordinator.tables[i].is_required = true;
     }
     return true;
 }
@@ -98,7 +98,8 @@ static void end_attempt(struct cluster_node *node, struct attempt *attempt, uint
     note_commit(node);
     if (outgrown) {
         log_write(&node->setup->log, LOG_NOTICE,
-                  "the table %s is too large to broadcast, and is to be partitioned", outgrown);
+                  "the table %.*s is too large to broadcast, and is to be partitioned",
+                  (int)strcspn(outgrown, "#"), outgrown);
         g_hash_table_add(lead->outgrown, outgrown);
     }
     crew_release(&lead->crew, culprit);

@@ -1,6 +1,7 @@
 #include "cep/cluster/mirror.h"
 
 #include "cep/state/edits.h"
+#include "streams/checkpoint/checkpoint.h"
 
 void mirror_write_fields(struct mirror *mirror, const struct book *book, struct buffer *out) {
     const struct schema *schema = catalog_schema(book->catalog);
@@ -49,7 +50,7 @@ static void write_roster(struct buffer *out, const struct roster *roster, const 
         wire_put(out, member->slot);
         wire_put(out, member->retiring);
         wire_put(out, is_new);
-        if (is_new) wire_put_text(out, rule_text(member->rule));
+        if (is_new) rule_save(out, member->rule);
     }
     g_hash_table_unref(known);
 }
@@ -64,7 +65,7 @@ static void read_roster(struct book *book, struct wire *wire, struct update *upd
         member->slot = (uint32_t)wire_get(wire);
         member->retiring = wire_get(wire);
         bool is_new = wire_get(wire);
-        member->rule = is_new ? rule_load(wire, book->catalog)
+        member->rule = is_new ? rule_load(wire, book->catalog, CHECKPOINT_FORMAT)
                               : g_hash_table_lookup(known, GUINT_TO_POINTER(member->serial));
         if (is_new && member->rule)
             arena_own(update->arena, (void *)member->rule, (void (*)(void *))rule_release);
@@ -75,22 +76,30 @@ static void read_roster(struct book *book, struct wire *wire, struct update *upd
     update_take_roster(update, roster);
 }
 
+/* NULL if there is none. */
+static const struct roster *roster_before(const struct book *book, const GList *link) {
+    while ((link = link->prev)) {
+        if (((const struct update *)link->data)->roster) return ((const struct update *)link->data)->roster;
+    }
+    return book->in_force ? book->in_force->roster : NULL;
+}
+
 void mirror_write_updates(struct mirror *mirror, const struct book *book, struct buffer *out) {
     wire_put(out, catalog_size(book->catalog) - mirror->variables);
     for (; mirror->variables < catalog_size(book->catalog); mirror->variables++)
         variable_save_model(out, catalog_at(book->catalog, mirror->variables));
-    const struct roster *before = book->in_force ? book->in_force->roster : NULL;
-    for (const GList *link = book->pending.head; link; link = link->next) {
+    const struct roster *before = NULL;
+    for (const GList *link = book_pending_after(book, mirror->updates); link; link = link->next) {
         const struct update *update = link->data;
-        if (update->number > mirror->updates) {
-            wire_put_signed(out, update->at);
-            wire_put(out, update->roster != NULL);
-            if (update->roster) write_roster(out, update->roster, before);
-            wire_put(out, update->edit_count);
-            for (size_t i = 0; i < update->edit_count; i++)
-                edit_save(out, &update->edits[i], update->edits[i].spool);
+        wire_put_signed(out, update->at);
+        wire_put(out, update->roster != NULL);
+        if (update->roster) {
+            write_roster(out, update->roster, before ? before : roster_before(book, link));
+            before = update->roster;
         }
-        if (update->roster) before = update->roster;
+        wire_put(out, update->edit_count);
+        for (size_t i = 0; i < update->edit_count; i++)
+            edit_save(out, &update->edits[i], update->edits[i].spool);
     }
     mirror->updates = book->update_count;
 }

@@ -49,6 +49,10 @@ void open_checkpoint_meters(struct coordinator *coordinator) {
                                 "1 if the last one could not be stored.",
                                 METER_GAUGE,
                                 {0}},
+        [CHECKPOINT_BLOCKING] = {"weir_checkpoint_blocks_matching",
+                                 "1 while all matching waits for one that cannot be stored.",
+                                 METER_GAUGE,
+                                 {0}},
         [CHECKPOINT_INTERVAL] = {"weir_checkpoint_interval_seconds",
                                  "How often one is due.",
                                  METER_GAUGE,
@@ -84,8 +88,10 @@ static void save_files(const struct coordinator *coordinator, struct buffer *out
         wire_put_string(out, text);
     }
     for (size_t i = 0; i < coordinator->setup->table_count; i++) {
-        wire_put_string(out, coordinator->setup->tables[i].name);
+        const struct table_setup *table = &coordinator->setup->tables[i];
+        wire_put_string(out, table->name);
         wire_put(out, coordinator->tables[i].digest);
+        wire_put_string(out, table->topic ? table->topic : "");
     }
 }
 
@@ -141,9 +147,9 @@ static void weigh_tables(struct coordinator *coordinator, const struct checkpoin
     coordinator->table_sizes = table_sizes(checkpoint);
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
         const struct variable *table = catalog_at(catalog, i);
-        size_t bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(coordinator->table_sizes, table->name));
+        size_t bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(coordinator->table_sizes, table->id));
         if (table->rows && shards_is_too_large(coordinator->setup->shards, table, bytes))
-            shards_outgrow(coordinator->setup->shards, table->name);
+            shards_outgrow(coordinator->setup->shards, table->id);
     }
 }
 
@@ -158,9 +164,11 @@ static void on_stored(struct coordinator *coordinator, const struct checkpoint *
     }
     if (coordinator->setup->shards) weigh_tables(coordinator, checkpoint);
     stage_complete_checkpoint(coordinator->stage, checkpoint->number);
-    coordinator->safe = coordinator->offered;
-    for (const GList *link = coordinator->book->pending.head; link; link = link->next)
+    for (const GList *link =
+             book_pending_after(coordinator->book, coordinator->has_stored ? coordinator->safe : 0);
+         link; link = link->next)
         announce_accepted(coordinator, link->data);
+    coordinator->safe = coordinator->offered;
     if (!checkpoint->is_final) stage_broadcast(coordinator->stage, &updates_safe, &coordinator->safe);
     if (coordinator->committer.handle) committer_commit(&coordinator->committer, checkpoint);
     checkpoint_free(coordinator->restored);
@@ -180,13 +188,14 @@ bool finish_checkpoint(struct coordinator *coordinator) {
               store_save(&coordinator->store, checkpoint, &err),
          matching_waits = !ok && (!coordinator->has_stored || coordinator->safe < coordinator->offered);
     meter_checkpoint(coordinator, checkpoint, ok);
+    meter_set(coordinator->meters[CHECKPOINT_BLOCKING], matching_waits);
     if (ok) on_stored(coordinator, checkpoint);
     if (!ok && (checkpoint->is_final || coordinator->store.is_in_doubt)) stage_fail(coordinator->stage, &err);
     if (!ok && !coordinator->store.is_in_doubt)
         log_limited(&coordinator->setup->log, &coordinator->store_limit, "%s; %s until one is stored",
                     err.message,
                     matching_waits ? "all matching waits" : "updates and exactly-once alerts wait");
-    if (!checkpoint->is_final && (!ok || coordinator->is_failing))
+    if (!coordinator->has_paused_for_stop && (!ok || coordinator->is_failing))
         stage_broadcast(coordinator->stage, &source_command_type,
                         &(struct source_command){.flow = matching_waits ? FLOW_PAUSE : FLOW_RESUME});
     coordinator->is_failing = !ok;
@@ -200,18 +209,50 @@ bool finish_checkpoint(struct coordinator *coordinator) {
 
 /* Rows from a topic may never stop coming, so they wait their turn. Other updates start a checkpoint at once.
  */
-bool checkpoint_is_due(const struct coordinator *coordinator) {
+bool checkpoint_is_due(struct coordinator *coordinator) {
+    const struct book *book = coordinator->book;
+    for (const GList *link = book_pending_after(book, MAX(coordinator->looked_over, coordinator->offered));
+         link; link = link->next) {
+        const struct update *update = link->data;
+        if (update->message)
+            *(update->is_quiet ? &coordinator->has_rows_to_offer : &coordinator->has_urgent_update) = true;
+    }
+    coordinator->looked_over = book->update_count;
     if (now() >= coordinator->checkpoint_due_at) return true;
     if (coordinator->is_failing) return false;
-    for (const GList *link = coordinator->book->pending.tail;
-         link && ((struct update *)link->data)->number > coordinator->offered; link = link->prev) {
-        const struct update *update = link->data;
-        if (update->message && (!update->is_quiet || now() >= coordinator->rows_due_at)) return true;
-    }
+    if (coordinator->has_urgent_update ||
+        (coordinator->has_rows_to_offer && now() >= coordinator->rows_due_at))
+        return true;
     return stage_checkpoint_wanted(coordinator->stage);
 }
 
 /* ---- Restoring. */
+
+static bool has_position_in(const struct checkpoint *checkpoint, const char *topic) {
+    struct position_reader reader = {.checkpoint = checkpoint, .part = "control topics"};
+    for (struct read_position position; position_next(&reader, &position);) {
+        if (strcmp(position.topic, topic) == 0) return true;
+    }
+    return false;
+}
+
+/* Format 2 does not name a table's topic, but has a position in every topic that it has read. */
+static void load_table_source(struct coordinator *coordinator, struct wire *wire) {
+    const struct setup *setup = coordinator->setup;
+    const char *name = wire_get_string(wire);
+    uint64_t digest = wire_get(wire);
+    const char *topic = coordinator->restored->format > 2 ? wire_get_string(wire) : NULL;
+    for (const struct table_setup *table = setup->tables; table < setup->tables + setup->table_count;
+         table++) {
+        if (strcmp(table->name, name) != 0) continue;
+        bool is_same = topic ? strcmp(topic, table->topic ? table->topic : "") == 0
+                             : table->file || has_position_in(coordinator->restored, table->topic);
+        coordinator->tables[table - setup->tables] =
+            (struct watch){.table = table_of(coordinator, table),
+                           .digest = is_same && table->file ? digest : 0,
+                           .is_loaded = is_same};
+    }
+}
 
 static bool load_files(struct coordinator *coordinator, struct error *err) {
     struct wire wire = {{"", 0}, true};
@@ -220,13 +261,7 @@ static bool load_files(struct coordinator *coordinator, struct error *err) {
         const char *name = wire_get_string(&wire);
         g_hash_table_insert(coordinator->as_read, g_strdup(name), g_strdup(wire_get_string(&wire)));
     }
-    while (wire_has_more(&wire)) {
-        const char *name = wire_get_string(&wire);
-        uint64_t digest = wire_get(&wire);
-        for (size_t i = 0; i < coordinator->setup->table_count; i++) {
-            if (strcmp(coordinator->setup->tables[i].name, name) == 0) coordinator->tables[i].digest = digest;
-        }
-    }
+    while (wire_has_more(&wire)) load_table_source(coordinator, &wire);
     return !wire.failed || checkpoint_unreadable(coordinator->restored, "files as read", err);
 }
 

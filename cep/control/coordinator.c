@@ -62,10 +62,8 @@ static void offer_updates(struct coordinator *coordinator) {
     if (coordinator->offered == book->update_count) return;
     book_seal(book);
     followers_offer(coordinator->followers, book);
-    const GList *link = book->pending.tail;
-    while (link->prev && ((struct update *)link->prev->data)->number > coordinator->offered)
-        link = link->prev;
-    for (; link; link = link->next) {
+    coordinator->has_rows_to_offer = coordinator->has_urgent_update = false;
+    for (const GList *link = book_pending_after(book, coordinator->offered); link; link = link->next) {
         struct update *update = link->data;
         if (update->routing)
             stage_broadcast(coordinator->stage, &source_command_type,
@@ -82,7 +80,16 @@ static void look_around(struct coordinator *coordinator) {
     book_tidy_tables(coordinator->book, coordinator->horizon);
 }
 
+/* Sinks take input beyond their limit during a stop, so that barriers get through. Reading must end first,
+ * even if an earlier barrier is still on its way. */
+static void pause_for_stop(struct coordinator *coordinator) {
+    if (coordinator->has_paused_for_stop || !stage_stopping(coordinator->stage)) return;
+    coordinator->has_paused_for_stop = true;
+    stage_broadcast(coordinator->stage, &source_command_type, &(struct source_command){.flow = FLOW_PAUSE});
+}
+
 static void stop(struct coordinator *coordinator) {
+    pause_for_stop(coordinator);
     coordinator_read_submitted(coordinator, "the job is stopping");
     if (coordinator->setup->checkpoint_interval && !coordinator->has_final) {
         coordinator->has_final = true;
@@ -123,6 +130,7 @@ static bool take_in(struct coordinator *coordinator, struct pause *pause) {
 static bool work(void *self, struct pause *pause) {
     struct coordinator *coordinator = self;
     bool more = false;
+    pause_for_stop(coordinator);
     if (!coordinator->stopping && (!coordinator->taking || finish_checkpoint(coordinator))) {
         send_replies(coordinator);
         if (stage_stopping(coordinator->stage)) {

@@ -18,8 +18,13 @@
 struct watch {
     uint64_t loaded, seen;
     event_time changed_at; /* Of the files that were last taken up, by any node of a cluster. */
-    uint64_t
-        digest; /* Of a table's rows. The same rows again are no update, which would undo later changes. */
+
+    /* The rest is for a table of the setup, which may have a topic in place of a file. */
+    const struct variable *table;
+    uint64_t digest;  /* Of the file's rows, or 0 for none. The same rows again would undo later changes. */
+    bool is_loaded;   /* That table has been filled from that topic, or from a file. */
+    bool is_required; /* A submitted plan names the file, so the job must not start with the rows of another.
+                       */
 };
 
 enum {
@@ -30,6 +35,7 @@ enum {
     CHECKPOINT_STALL,
     CHECKPOINT_SIZE,
     CHECKPOINT_FAILING,
+    CHECKPOINT_BLOCKING,
     CHECKPOINT_INTERVAL,
     CHECKPOINT_METERS
 };
@@ -74,10 +80,12 @@ struct coordinator {
     struct followers *followers; /* NULL unless it leads a cluster. */
     GHashTable *table_sizes;     /* In a cluster: as of the last checkpoint. */
     struct stage *stage;
-    uint64_t offered;      /* The number of the last update that the tasks have. */
+    uint64_t offered;     /* The number of the last update that the tasks have. */
+    uint64_t looked_over; /* Those after it have not yet been asked whether they need a checkpoint. */
+    bool has_rows_to_offer, has_urgent_update;
     GHashTable *finishing; /* For a member's serial, how many tasks have finished it. */
     event_time looked_at, horizon;
-    bool stopping;
+    bool stopping, has_paused_for_stop;
     GQueue replies; /* Of json_t, until the task runs. */
     FILE *history;
     struct log_limit row_limit;
@@ -114,12 +122,17 @@ const char *coordinator_submit(struct coordinator *coordinator, struct text mess
 bool coordinator_read_topics(struct coordinator *coordinator);
 /* Commits what the API has submitted, or with a `refusal` sends that back. */
 void coordinator_read_submitted(struct coordinator *coordinator, const char *refusal);
+
+/* files.c: NULL if no rule file declares it. */
+const struct variable *table_of(const struct coordinator *coordinator, const struct table_setup *table);
+/* At the start. It fails if that would leave a table without its file's rows. */
+bool load_table_files(struct coordinator *coordinator, struct error *err);
 /* Commits what has changed on disk. With `force` it reads the rule files even if they look the same. */
 void coordinator_read_files(struct coordinator *coordinator, bool force);
 
 /* checkpoints.c */
 void open_checkpoint_meters(struct coordinator *coordinator);
-bool checkpoint_is_due(const struct coordinator *coordinator);
+bool checkpoint_is_due(struct coordinator *coordinator);
 void start_checkpoint(struct coordinator *coordinator, bool is_final);
 void on_barrier_reached(void *self, const struct broadcast *copies, size_t count);
 /* False while the barrier is on its way. */

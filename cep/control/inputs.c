@@ -1,150 +1,15 @@
-/* Where the coordinator's updates come from: rule files, table files, topics and the API. */
+/* Where the coordinator's updates come from, apart from files: topics and the API. */
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/stat.h>
 
-#include "base/containers/hash.h"
 #include "base/text/escape.h"
 #include "cep/control/coordinator.h"
-#include "cep/rules/files.h"
+#include "cep/job/fixed_limits.h"
+#include "cep/rules/control_file.h"
 #include "cep/rules/message.h"
 #include "cep/rules/tables.h"
 
 enum { RECORDS_PER_TURN = 64 };
-
-/* ---- Files. stat() follows links, so this sees an editor's rename and a swapped folder of links alike. */
-
-static uint64_t mark_of(const char *path, uint64_t seed) {
-    struct stat status = {0};
-    stat(path, &status);
-    uint64_t facts[] = {seed,
-                        status.st_ino,
-                        (uint64_t)status.st_size,
-                        (uint64_t)status.st_mtim.tv_sec,
-                        (uint64_t)status.st_mtim.tv_nsec,
-                        (uint64_t)status.st_ctim.tv_nsec,
-                        hash_bytes(path, strlen(path))};
-    return hash_bytes(facts, sizeof facts);
-}
-
-static uint64_t mark_of_rules(const struct setup *setup) {
-    GPtrArray *files = rule_files_list(setup, NULL);
-    uint64_t mark = 1;
-    for (guint i = 0; i < files->len; i++) mark = mark_of(g_ptr_array_index(files, i), mark);
-    g_ptr_array_unref(files);
-    return mark;
-}
-
-static event_time change_time(const char *path) {
-    struct stat status = {0};
-    stat(path, &status);
-    return status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec;
-}
-
-/* A folder's time tells of a file that has been removed. */
-static event_time change_time_of_rules(const struct setup *setup) {
-    GPtrArray *files = rule_files_list(setup, NULL);
-    event_time latest = 0;
-    for (guint i = 0; i < files->len; i++)
-        latest = time_max(latest, change_time(g_ptr_array_index(files, i)));
-    for (size_t i = 0; i < setup->rule_path_count; i++)
-        latest = time_max(latest, change_time(setup->rule_paths[i]));
-    g_ptr_array_unref(files);
-    return latest;
-}
-
-/* A node that takes the lead with an old copy of a file must not undo what has been loaded since. */
-static bool is_outdated(const struct coordinator *coordinator, const struct watch *watch,
-                        event_time changed_at) {
-    return coordinator->setup->cluster.name && changed_at <= watch->changed_at && coordinator->restored;
-}
-
-static bool load_rule_files(struct coordinator *coordinator, struct diagnostics *diagnostics) {
-    uint64_t before = coordinator->book->update_count;
-    event_time changed_at = change_time_of_rules(coordinator->setup);
-    bool ok = rule_files_load(coordinator->book, coordinator->as_read, diagnostics);
-    if (coordinator->book->update_count != before) coordinator->rules.changed_at = changed_at;
-    return ok;
-}
-
-static bool is_due(struct watch *watch, uint64_t mark, bool force) {
-    bool due = mark != watch->loaded && (force || mark == watch->seen);
-    watch->seen = mark;
-    if (due) watch->loaded = mark;
-    return due;
-}
-
-static const struct variable *table_of(const struct coordinator *coordinator,
-                                       const struct table_setup *table) {
-    const struct variable *variable = catalog_find(coordinator->book->catalog, table->name, false);
-    return variable && variable->kind == VARIABLE_TABLE ? variable : NULL;
-}
-
-bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
-    const struct setup *setup = coordinator->setup;
-    is_due(&coordinator->rules, mark_of_rules(setup), true);
-    bool ok = is_outdated(coordinator, &coordinator->rules, change_time_of_rules(setup)) ||
-              load_rule_files(coordinator, diagnostics);
-    if (!ok && !coordinator->restored) return false;
-    if (!ok) {
-        announce_rejected(coordinator, "the rule files", diagnostics_plain_text(diagnostics));
-        diagnostics_fini(diagnostics);
-    }
-    for (const struct table_setup *table = setup->tables; table < setup->tables + setup->table_count;
-         table++) {
-        if (!table_of(coordinator, table))
-            diagnose_plain(diagnostics, "no pattern file declares the table `%s`; add: table %s key COLUMN",
-                           table->name, table->name);
-    }
-    return !diagnostics->errors;
-}
-
-static void commit_table(struct coordinator *coordinator, struct table_loader *loader, const char *origin) {
-    struct update *update = book_begin(coordinator->book, TIME_MIN, origin);
-    coordinator->rejected += loader->rejected;
-    table_loader_finish(loader, update);
-    book_commit(coordinator->book, update);
-}
-
-static bool load_table_file(struct coordinator *coordinator, const struct table_setup *table,
-                            struct error *err) {
-    struct table_loader loader;
-    table_loader_init(&loader, coordinator->book, table_of(coordinator, table));
-    struct watch *watch = &coordinator->tables[table - coordinator->setup->tables];
-    event_time changed_at = change_time(table->file);
-    bool ok = table_loader_read(&loader, table->file, err);
-    if (ok && loader.digest != watch->digest && !table_loader_outgrows(&loader)) {
-        watch->digest = loader.digest;
-        watch->changed_at = changed_at;
-        commit_table(coordinator, &loader, table->file);
-    } else {
-        table_loader_finish(&loader, NULL);
-    }
-    return ok;
-}
-
-static void reload_rules(struct coordinator *coordinator, bool force) {
-    struct diagnostics diagnostics = {0};
-    uint64_t before = coordinator->book->update_count;
-    if (!load_rule_files(coordinator, &diagnostics)) {
-        announce_rejected(coordinator, "the rule files", diagnostics_plain_text(&diagnostics));
-    } else if (force && coordinator->book->update_count == before) {
-        log_write(&coordinator->setup->log, LOG_NOTICE, "the rule files have not changed");
-    }
-    diagnostics_fini(&diagnostics);
-}
-
-void coordinator_read_files(struct coordinator *coordinator, bool force) {
-    const struct setup *setup = coordinator->setup;
-    if (is_due(&coordinator->rules, mark_of_rules(setup), force) || force) reload_rules(coordinator, force);
-    for (size_t i = 0; i < setup->table_count; i++) {
-        const struct table_setup *table = &setup->tables[i];
-        struct error err;
-        if (!table->file || !is_due(&coordinator->tables[i], mark_of(table->file, 1), force)) continue;
-        if (!load_table_file(coordinator, table, &err))
-            announce_rejected(coordinator, table->file, err.message);
-    }
-}
 
 /* ---- Topics. `replies` is NULL but for the API's messages. */
 
@@ -160,6 +25,7 @@ static void take_message(struct coordinator *coordinator, struct text text, cons
         update->replies = replies;
         if (replies)
             arena_own(update->arena, g_async_queue_ref(replies), (void (*)(void *))g_async_queue_unref);
+        book_merge_rows(coordinator->book, text_without_bom(text));
     } else if (is_row) {
         log_limited(&coordinator->setup->log, &coordinator->row_limit, "%s: rejected: %s", origin,
                     diagnostics_plain_text(&diagnostics));
@@ -196,13 +62,13 @@ static void take_row(struct coordinator *coordinator, const struct variable *tab
     buffer_fini(&json);
 }
 
-/* `loaders` go by topic. While there are any, rows go to them. */
+/* `loaders` may be NULL, and go by topic. One that has a table gets the topic's rows. */
 static void take_record(struct coordinator *coordinator, const struct tail_record *record,
                         struct table_loader *loaders) {
     const struct variable *table = coordinator->topic_tables[record->topic];
     struct buffer place = {0}, json = {0};
     buffer_printf(&place, "%s[%d]@", coordinator->topics[record->topic], record->partition);
-    if (table && loaders) {
+    if (loaders && loaders[record->topic].table) {
         add_row_json(&json, record);
         table_loader_add(&loaders[record->topic], buffer_text(&json), buffer_string(&place),
                          (uint64_t)record->offset);
@@ -221,6 +87,8 @@ bool coordinator_read_topics(struct coordinator *coordinator) {
     size_t count = 0;
     for (; coordinator->tail && count < RECORDS_PER_TURN && tail_next(coordinator->tail, &record); count++)
         take_record(coordinator, &record, NULL);
+    if (coordinator->tail)
+        count_loss(coordinator->setup->meters, LIMIT_OFFSETS, tail_take_gaps(coordinator->tail));
     return count == RECORDS_PER_TURN;
 }
 
@@ -286,27 +154,36 @@ static bool catch_up(struct coordinator *coordinator, struct table_loader *loade
     return true;
 }
 
-/* A table's first edition goes before the control messages, which may change its rows. */
+/* Starts a new edition of each table that does not hold its topic's rows, from the start of the topic. It
+ * goes before the control messages, which may change its rows. */
+static void begin_editions(struct coordinator *coordinator, struct table_loader *loaders,
+                           struct update **updates) {
+    const struct setup *setup = coordinator->setup;
+    for (size_t i = 0, topic = 0; i < setup->table_count; topic += setup->tables[i++].topic != NULL) {
+        if (!setup->tables[i].topic || coordinator->tables[i].is_loaded) continue;
+        coordinator->tables[i].is_loaded = true;
+        tail_rewind(coordinator->tail, topic);
+        table_loader_init(&loaders[topic], coordinator->book, coordinator->topic_tables[topic]);
+        updates[topic] = book_begin(coordinator->book, TIME_MIN, coordinator->topics[topic]);
+        book_commit(coordinator->book, updates[topic]);
+    }
+}
+
+/* After a restart, too, events must not overtake the rows that came while the job was down. */
 static bool read_topics_to_end(struct coordinator *coordinator, int cancel_fd, struct error *err) {
     const struct setup *setup = coordinator->setup;
-    coordinator->tail =
-        tail_open(&setup->kafka, coordinator->topics, coordinator->topic_count, &setup->log, err);
+    size_t count = coordinator->topic_count;
+    coordinator->tail = tail_open(&setup->kafka, coordinator->topics, count, &setup->log, err);
     if (!coordinator->tail) return false;
-    if (coordinator->restored) {
-        tail_restore(coordinator->tail, &(struct position_reader){.checkpoint = coordinator->restored,
-                                                                  .part = "control topics"});
-        return true;
-    }
-    size_t tables = coordinator->topic_count - (setup->control_topic != NULL);
-    struct table_loader *loaders = arena_alloc(setup->arena, tables * sizeof *loaders);
-    struct update **updates = arena_alloc(setup->arena, tables * sizeof(struct update *));
-    for (size_t i = 0; i < tables; i++) {
-        table_loader_init(&loaders[i], coordinator->book, coordinator->topic_tables[i]);
-        book_commit(coordinator->book,
-                    updates[i] = book_begin(coordinator->book, TIME_MIN, coordinator->topics[i]));
-    }
+    tail_restore(coordinator->tail,
+                 &(struct position_reader){.checkpoint = coordinator->restored, .part = "control topics"});
+    if (coordinator->restored && !coordinator->topic_tables[0]) return true;
+    struct table_loader *loaders = arena_alloc(setup->arena, count * sizeof *loaders);
+    struct update **updates = arena_alloc(setup->arena, count * sizeof(struct update *));
+    begin_editions(coordinator, loaders, updates);
     bool ok = catch_up(coordinator, loaders, cancel_fd, err);
-    for (size_t i = 0; i < tables; i++) {
+    for (size_t i = 0; i < count; i++) {
+        if (!updates[i]) continue;
         ok = ok && table_loader_flush(&loaders[i], err);
         table_loader_finish(&loaders[i], ok && !table_loader_outgrows(&loaders[i]) ? updates[i] : NULL);
     }
@@ -329,15 +206,8 @@ void coordinator_list_opening(struct coordinator *coordinator) {
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
     const struct setup *setup = coordinator->setup;
     if (setup->keeps_history && !history_open(coordinator, err)) return false;
-    for (size_t i = 0; i < setup->table_count; i++) {
-        const struct table_setup *table = &setup->tables[i];
-        if (table->file && is_due(&coordinator->tables[i], mark_of(table->file, 1), true) &&
-            !is_outdated(coordinator, &coordinator->tables[i], change_time(table->file)) &&
-            !load_table_file(coordinator, table, err)) {
-            if (!coordinator->restored) return false;
-            announce_rejected(coordinator, table->file, err->message);
-        }
-    }
+    coordinator->book->has_read_tables = setup->live;
+    if (!load_table_files(coordinator, err)) return false;
     if (setup->checkpoint_interval && setup->topic_count &&
         !committer_open(&coordinator->committer, &setup->kafka, &setup->log, err))
         return false;

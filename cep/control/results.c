@@ -22,15 +22,17 @@ bool history_open(struct coordinator *coordinator, struct error *err) {
            error_from_errno(err, "writing %s", path);
 }
 
-static void record(struct coordinator *coordinator, const struct update *update) {
-    FILE *history = coordinator->history;
-    json_object_del(update->message, "at");
-    if (update->time != TIME_MIN) json_object_set_new(update->message, "at", json_of_time(update->time));
-    if (!history || (!json_dumpf(update->message, history, JSON_COMPACT) && fputc('\n', history) != EOF &&
-                     !fflush(history)))
-        return;
+static void complain_of_history(struct coordinator *coordinator) {
     log_limited(&coordinator->setup->log, &coordinator->row_limit, "the history lacks an update: %s",
                 strerror(errno));
+}
+
+static void record(struct coordinator *coordinator, json_t *message, event_time time) {
+    FILE *history = coordinator->history;
+    json_object_del(message, "at");
+    if (time != TIME_MIN) json_object_set_new(message, "at", json_of_time(time));
+    if (history && (json_dumpf(message, history, JSON_COMPACT) || fputc('\n', history) == EOF))
+        complain_of_history(coordinator);
 }
 
 static json_t *reply_to(const json_t *message, const char *origin, const char *status) {
@@ -74,25 +76,41 @@ static void log_lines(const struct log *log, enum log_level level, const char *t
     g_strfreev(lines);
 }
 
-void announce_accepted(struct coordinator *coordinator, struct update *update) {
-    if (!update->message || update->is_announced) return;
-    update->is_announced = true;
-    record(coordinator, update);
+static void announce_message(struct coordinator *coordinator, const struct update *update, json_t *message,
+                             const char *origin) {
+    record(coordinator, message, update->time);
     if (update->is_quiet) return;
     struct buffer line = {0};
-    describe(&line, update->message);
-    buffer_printf(&line, ", from %s, is in force %s", update->origin,
+    describe(&line, message);
+    buffer_printf(&line, ", from %s, is in force %s", origin,
                   update->time == TIME_MIN ? "from the first event" : "for events after ");
     if (update->time != TIME_MIN) time_format(&line, update->time);
     log_write(&coordinator->setup->log, update->time == TIME_MIN ? LOG_INFO : LOG_NOTICE, "update: %s",
               buffer_string(&line));
     if (update->warnings) log_lines(&coordinator->setup->log, LOG_WARNING, update->warnings);
     buffer_fini(&line);
-    json_t *reply = reply_to(update->message, update->origin, "accepted");
+    json_t *reply = reply_to(message, origin, "accepted");
     json_object_set_new(reply, "at", json_of_time(update->time));
     if (update->warnings) json_object_set_new(reply, "warnings", json_of_string(update->warnings));
+    if (update->replies && coordinator->history) fflush(coordinator->history);
     if (update->replies) g_async_queue_push(update->replies, json_deep_copy(reply));
     queue_reply(coordinator, reply);
+}
+
+void announce_accepted(struct coordinator *coordinator, struct update *update) {
+    if (!update->message || update->is_announced) return;
+    update->is_announced = true;
+    announce_message(coordinator, update, update->message, update->origin);
+    for (struct wire merged = {buffer_text(&update->merged), false}; wire_has_more(&merged);) {
+        const char *origin = wire_get_string(&merged);
+        struct text text = wire_get_text(&merged);
+        json_t *message = json_loadb(text.data, text.size, 0, NULL);
+        if (message) announce_message(coordinator, update, message, origin);
+        json_decref(message);
+    }
+    buffer_fini(&update->merged);
+    update->merged = (struct buffer){0};
+    if (coordinator->history && fflush(coordinator->history)) complain_of_history(coordinator);
 }
 
 void announce_applied(struct coordinator *coordinator, const struct update *update, uint64_t dropped) {

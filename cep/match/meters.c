@@ -114,6 +114,7 @@ static void update_meters(struct worker *worker) {
 /* The task calls this whenever it has done anything, so one that is idle is woken once more at most. */
 bool tend_meters(void *self, struct pause *pause) {
     struct worker *worker = self;
+    report_limits_by_clock(worker, pause);
     if (!worker->rule_meters || !worker->roster) return false;
     event_time now = clock_steady(stage_clock(worker->stage));
     if (now >= worker->meters_due_at) {

@@ -76,7 +76,7 @@ static void close_worker(void *self) {
     values_free(worker->values);
     g_hash_table_unref(worker->complaints);
     if (worker->rule_meters) g_hash_table_unref(worker->rule_meters);
-    g_queue_clear_full(&worker->updates, free);
+    record_heap_fini(&worker->updates);
     for (size_t i = 0; i < worker->agenda.count; i++) free((void *)worker->agenda.items[i].data);
     record_heap_fini(&worker->agenda);
     buffer_fini(&worker->pulled);

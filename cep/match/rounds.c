@@ -43,6 +43,8 @@ void drive(struct worker *worker) {
             reach(worker, bound);
         } else {
             if (must_finish) finish_level(worker, 0, closing_time(worker));
+            if (worker->has_ended || (worker->barrier && worker->barrier->is_final))
+                report_all_limits(worker);
             if (worker->barrier) save_worker(worker, worker->barrier);
             worker->barrier = NULL;
             stage_hold_input(worker->stage, false);

@@ -4,29 +4,26 @@
 #include "cep/match/worker.h"
 
 void schedule_update(struct worker *worker, struct update *update, event_time time) {
-    struct timed_update *timed = alloc_bytes(sizeof *timed);
-    *timed = (struct timed_update){update, time};
-    GList *before = worker->updates.tail;
-    while (before && ((struct timed_update *)before->data)->time > time) before = before->prev;
-    g_queue_insert_after(&worker->updates, before, timed);
+    record_heap_push(&worker->updates,
+                     (struct record){.time = time, .rank = {update->number}, .data = update});
+    if (update->number > worker->safe) {
+        worker->unsafe_from = worker->last_unsafe > worker->safe ? time_min(worker->unsafe_from, time) : time;
+        worker->last_unsafe = update->number;
+    }
     if (update->edit_count && update->edits->variable->kind == VARIABLE_RULE) worker->meters_due_at = 0;
     stage_broadcast(worker->stage, &update_timed,
                     &(struct update_report){.number = update->number, .time = time});
 }
 
 event_time next_update_time(const struct worker *worker) {
-    return worker->updates.head ? ((const struct timed_update *)worker->updates.head->data)->time + 1
-                                : TIME_MAX;
+    return worker->updates.count ? worker->updates.items->time + 1 : TIME_MAX;
 }
 
+/* A checkpoint holds all the updates that came before its barrier, so they become safe together. */
 event_time open_until(const struct worker *worker) {
     if (!worker->may_start) return worker->done;
-    for (const GList *link = worker->updates.head; link; link = link->next) {
-        const struct timed_update *timed = link->data;
-        if (timed->time >= worker->watermark) break;
-        if (timed->update->number > worker->safe) return timed->time + 1;
-    }
-    return worker->watermark;
+    return worker->last_unsafe > worker->safe ? time_min(worker->watermark, worker->unsafe_from + 1)
+                                              : worker->watermark;
 }
 
 static uint64_t take_roster(struct worker *worker, const struct update *update) {
@@ -76,33 +73,44 @@ static uint64_t apply_edit(struct worker *worker, struct edit *edit, event_time 
 }
 
 static bool has_due_update(const struct worker *worker) {
-    const struct timed_update *next = worker->updates.head ? worker->updates.head->data : NULL;
-    return next && next->time < worker->done && next->update->number <= worker->safe;
+    const struct record *next = worker->updates.items;
+    return worker->updates.count && next->time < worker->done && next->rank[0] <= worker->safe;
 }
 
 void apply_due_updates(struct worker *worker) {
     while (has_due_update(worker)) {
-        struct timed_update *timed = g_queue_pop_head(&worker->updates);
-        struct update *update = timed->update;
-        worker->evaluator.now = timed->time;
+        struct record timed = record_heap_pop(&worker->updates);
+        struct update *update = (struct update *)timed.data;
+        worker->evaluator.now = timed.time;
         uint64_t dropped = update->roster ? take_roster(worker, update) : 0;
         for (size_t i = 0; i < update->edit_count; i++)
-            dropped += apply_edit(worker, &update->edits[i], timed->time);
-        if (worker->has_begun) expect_keys(worker, update, timed->time);
+            dropped += apply_edit(worker, &update->edits[i], timed.time);
+        if (worker->has_begun) expect_keys(worker, update, timed.time);
         stage_broadcast(worker->stage, &update_applied,
                         &(struct update_report){.number = update->number, .dropped = dropped});
-        free(timed);
     }
+}
+
+static int by_time(const void *a, const void *b) {
+    return record_precedes(b, a) - record_precedes(a, b);
 }
 
 GHashTable *awaited_edits(const struct worker *worker) {
     GHashTable *edits = g_hash_table_new(NULL, NULL);
+    GArray *awaited = g_array_new(false, false, sizeof(struct record));
     event_time now = clock_wall(stage_clock(worker->stage));
-    for (const GList *link = worker->updates.head; link; link = link->next) {
-        const struct update *update = ((const struct timed_update *)link->data)->update;
-        for (size_t i = 0; i < update->edit_count && update->at <= now; i++)
-            g_hash_table_insert(edits, (void *)update->edits[i].variable, &update->edits[i]);
+    for (size_t i = 0; i < worker->updates.count; i++) {
+        const struct update *update = worker->updates.items[i].data;
+        bool is_of_table = !update->roster && update->edit_count && update->edits->variable->rows;
+        if (update->at <= now && !is_of_table) g_array_append_vals(awaited, &worker->updates.items[i], 1);
     }
+    g_array_sort(awaited, by_time);
+    for (guint i = 0; i < awaited->len; i++) {
+        const struct update *update = g_array_index(awaited, struct record, i).data;
+        for (size_t j = 0; j < update->edit_count; j++)
+            g_hash_table_insert(edits, (void *)update->edits[j].variable, &update->edits[j]);
+    }
+    g_array_unref(awaited);
     return edits;
 }
 

@@ -19,11 +19,6 @@
 #include "streams/order/heap.h"
 #include "streams/order/sorter.h"
 
-struct timed_update {
-    struct update *update;
-    event_time time;
-};
-
 enum phase { BETWEEN_ROUNDS, AWAITING_PROGRESS, AWAITING_LEVEL };
 
 struct round {
@@ -53,8 +48,10 @@ struct worker {
         pulled; /* A batch of the earliest events, out of the sorter so that each level can read them. */
     size_t pulled_count;
     struct record_heap
-        agenda;     /* Derived events, and moments at which a rule may go off. It owns their data. */
-    GQueue updates; /* Of struct timed_update, in the order that they apply. */
+        agenda; /* Derived events, and moments at which a rule may go off. It owns their data. */
+    struct record_heap updates; /* By their times and numbers, which is the order that they apply in. */
+    uint64_t last_unsafe;       /* The number of the last that came before it was safe. Until it is... */
+    event_time unsafe_from;     /* ...this is the earliest time of those that are not. */
 
     const struct roster *roster;
     bool *level_has_effects;
@@ -148,7 +145,11 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
 
 /* limits.c */
 void on_shedding(void *context, const struct shedding *shedding);
+/* Each tells what is due: now that `done` has moved; by the clock, in the service; and before the task ends.
+ */
 void report_other_limits(struct worker *worker);
+void report_limits_by_clock(struct worker *worker, struct pause *pause);
+void report_all_limits(struct worker *worker);
 
 /* effects.c */
 void on_match(void *context, const struct match *reported);

@@ -52,9 +52,9 @@ json_t *describe_graphs(const struct graph *graph) {
 
 static json_t *describe_table(const struct setup *setup, const struct variable *table, GHashTable *sizes) {
     void *size = NULL;
-    bool is_weighed = g_hash_table_lookup_extended(sizes, table->name, NULL, &size),
+    bool is_weighed = g_hash_table_lookup_extended(sizes, table->id, NULL, &size),
          is_large = GPOINTER_TO_SIZE(size) > setup->cluster.broadcast_bytes,
-         is_partitioned = setup->shards ? shards_find(setup->shards, table->name) >= 0 : is_large;
+         is_partitioned = setup->shards ? shards_find(setup->shards, table->id) >= 0 : is_large;
     char *bytes = g_format_size_full(GPOINTER_TO_SIZE(size), G_FORMAT_SIZE_IEC_UNITS),
          *limit = g_format_size_full(setup->cluster.broadcast_bytes, G_FORMAT_SIZE_IEC_UNITS);
     json_t *why =
@@ -76,7 +76,7 @@ static json_t *describe_table(const struct setup *setup, const struct variable *
 json_t *describe_tables(const struct book *book, GHashTable *sizes) {
     json_t *list = json_array();
     for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
-        if (catalog_at(book->catalog, i)->rows)
+        if (catalog_at(book->catalog, i)->rows && !catalog_at(book->catalog, i)->is_removed)
             json_array_append_new(list, describe_table(book->setup, catalog_at(book->catalog, i), sizes));
     }
     return list;

@@ -3,6 +3,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "base/text/wire.h"
+
+enum { MERGED_ROWS_MAX = 1024 };
+
 struct book *book_new(const struct setup *setup) {
     static const struct roster empty = {.level_count = 1};
     struct book *book = alloc_bytes(sizeof *book);
@@ -26,6 +30,7 @@ static void update_free(void *item) {
     }
     if (update->routing) routing_release(update->routing);
     json_decref(update->message);
+    buffer_fini(&update->merged);
     arena_free(update->arena);
 }
 
@@ -68,6 +73,27 @@ void book_commit(struct book *book, struct update *update) {
     g_hash_table_remove_all(book->finished);
 }
 
+static bool only_changes_rows(const struct update *update) {
+    return !update->roster && update->edit_count && update->edits->variable->kind == VARIABLE_TABLE &&
+           !update->edits->row.edition && !update->replies && !update->is_restored;
+}
+
+void book_merge_rows(struct book *book, struct text message) {
+    struct update *later = book->pending.tail->data,
+                  *earlier = book->pending.tail->prev ? book->pending.tail->prev->data : NULL;
+    if (!earlier || earlier->number <= book->sealed_count || !only_changes_rows(earlier) ||
+        !only_changes_rows(later) || earlier->at != later->at || earlier->is_quiet != later->is_quiet ||
+        earlier->edit_count >= MERGED_ROWS_MAX)
+        return;
+    update_add_row(earlier, later->edits->variable, later->edits->row.key, later->edits->row.cells);
+    if (book->setup->live) {
+        wire_put_string(&earlier->merged, later->origin);
+        wire_put_text(&earlier->merged, message);
+    }
+    book->update_count--;
+    update_free(g_queue_pop_tail(&book->pending));
+}
+
 void book_abandon(struct book *book, struct update *update) {
     uint32_t size = update->catalog_size;
     update_free(update);
@@ -76,11 +102,8 @@ void book_abandon(struct book *book, struct update *update) {
 
 static void publish(struct book *book) {
     pthread_mutex_lock(&book->lock);
-    for (const GList *link = book->pending.tail; link; link = link->prev) {
-        struct update *update = link->data;
-        if (update->number <= book->sealed_count) break;
-        g_hash_table_insert(book->sealed, GSIZE_TO_POINTER(update->number), update);
-    }
+    for (GList *link = book_pending_after(book, book->sealed_count); link; link = link->next)
+        g_hash_table_insert(book->sealed, GSIZE_TO_POINTER(((struct update *)link->data)->number), link);
     book->sealed_count = book->update_count;
     pthread_cond_broadcast(&book->changed);
     pthread_mutex_unlock(&book->lock);
@@ -89,8 +112,8 @@ static void publish(struct book *book) {
 struct update *book_offered(struct book *book, uint64_t number) {
     pthread_mutex_lock(&book->lock);
     while (book->sealed_count < number && !book->is_closed) pthread_cond_wait(&book->changed, &book->lock);
-    struct update *update =
-        book->is_closed ? NULL : g_hash_table_lookup(book->sealed, GSIZE_TO_POINTER(number));
+    const GList *link = book->is_closed ? NULL : g_hash_table_lookup(book->sealed, GSIZE_TO_POINTER(number));
+    struct update *update = link ? link->data : NULL;
     pthread_mutex_unlock(&book->lock);
     return update;
 }
@@ -102,38 +125,48 @@ void book_close(struct book *book) {
     pthread_mutex_unlock(&book->lock);
 }
 
-void book_seal(struct book *book) {
+static struct routing *route_all_rosters(const struct book *book) {
     GPtrArray *rosters = g_ptr_array_new();
-    bool needed = false;
     if (book->in_force) g_ptr_array_add(rosters, book->in_force->roster);
     for (const GList *link = book->pending.head; link; link = link->next) {
         const struct update *update = link->data;
         if (update->roster) g_ptr_array_add(rosters, update->roster);
-        needed |= update->roster && !update->routing;
     }
-    if (needed) book->routing = routing_new(book, rosters);
-    for (const GList *link = book->pending.head; needed && link; link = link->next) {
-        struct update *update = link->data;
-        if (!update->roster || update->routing) continue;
-        update->routing = book->routing;
-        book->routing->references++;
-    }
+    struct routing *routing = routing_new(book, rosters);
     g_ptr_array_unref(rosters);
+    return routing;
+}
+
+void book_seal(struct book *book) {
+    struct routing *routing = NULL;
+    for (const GList *link = book_pending_after(book, book->sealed_count); link; link = link->next) {
+        struct update *update = link->data;
+        if (!update->roster) continue;
+        if (!routing) routing = book->routing = route_all_rosters(book);
+        update->routing = routing;
+        routing->references++;
+    }
     publish(book);
 }
 
+/* Only the book's own thread changes `sealed`, so it needs no lock to read. */
 struct update *book_pending(const struct book *book, uint64_t number) {
-    for (const GList *first = book->pending.head, *last = book->pending.tail; first;
-         first = first->next, last = last->prev) {
-        if (((struct update *)first->data)->number == number) return first->data;
-        if (((struct update *)last->data)->number == number) return last->data;
-    }
-    invariant_broken("a task reports only pending updates", __FILE__, __LINE__);
+    const GList *link = g_hash_table_lookup(book->sealed, GSIZE_TO_POINTER(number));
+    INVARIANT(link);
+    return link->data;
+}
+
+GList *book_pending_after(const struct book *book, uint64_t number) {
+    GList *first = NULL;
+    for (GList *link = book->pending.tail; link && ((struct update *)link->data)->number > number;
+         link = link->prev)
+        first = link;
+    return first;
 }
 
 void book_applied(struct book *book, struct update *update) {
-    g_queue_remove(&book->pending, update);
     pthread_mutex_lock(&book->lock);
+    g_queue_delete_link(&book->pending, g_hash_table_lookup(book->sealed, GSIZE_TO_POINTER(update->number)));
     g_hash_table_remove(book->sealed, GSIZE_TO_POINTER(update->number));
     pthread_mutex_unlock(&book->lock);
     struct update *spent = update->roster ? book->in_force : update;

@@ -25,12 +25,13 @@ struct book {
     struct update *in_force;     /* The last with a roster that all have applied. */
     uint64_t update_count;
     uint32_t serial_count;
-    event_time floor; /* No update may take effect before one that changed the rules. */
+    event_time floor;     /* No update may take effect before one that changed the rules. */
+    bool has_read_tables; /* The service has read the setup's tables, and will not read them whole again. */
 
     /* The pending updates that are sealed, by number, for the tasks. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    GHashTable *sealed;
+    GHashTable *sealed; /* Their links in `pending`. */
     uint64_t sealed_count;
     bool is_closed;
 };
@@ -39,7 +40,9 @@ struct rule_changes {
     const struct ruleset *put; /* May be NULL. */
     const char *const *deleted;
     size_t deleted_count;
-    bool drop; /* Versions that are replaced do not finish their matches. */
+    bool drop;                             /* Versions that are replaced do not finish their matches. */
+    const struct variable *const *removed; /* Params and tables. */
+    size_t removed_count;
 };
 
 struct book *book_new(const struct setup *setup);
@@ -59,6 +62,10 @@ void book_try(struct book *book, const char *source, struct diagnostics *diagnos
 bool book_change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
                        struct diagnostics *diagnostics);
 void book_commit(struct book *book, struct update *update);
+/* If the last two updates only change rows, and are due at the same time, the earlier takes the later one in.
+ * That makes a burst of rows cost little more than the rows. `message` is the text of the later, which is
+ * freed. */
+void book_merge_rows(struct book *book, struct text message);
 void book_abandon(struct book *book, struct update *update);
 /* Gives the committed updates their routing. Doing that once for many saves time. */
 void book_seal(struct book *book);
@@ -68,7 +75,11 @@ void book_seal(struct book *book);
 struct update *book_offered(struct book *book, uint64_t number);
 void book_close(struct book *book);
 
+/* It must be sealed. */
 struct update *book_pending(const struct book *book, uint64_t number);
+/* The link of the first pending update with a greater number, or NULL. It costs a step for each such update.
+ */
+GList *book_pending_after(const struct book *book, uint64_t number);
 void book_applied(struct book *book, struct update *update);
 /* Frees the rows that no read at or after the horizon can see. */
 void book_tidy_tables(const struct book *book, event_time horizon);

@@ -1,7 +1,7 @@
 /* Works out the roster that follows from putting and deleting rules, and whether it can stand. */
 #include <stdlib.h>
 
-#include "cep/rules/book.h"
+#include "cep/rules/declarations.h"
 #include "cep/rules/files.h"
 
 struct draft {
@@ -128,15 +128,22 @@ static bool arrange(struct draft *draft) {
     return ok;
 }
 
-/* A declaration gives its value only when it is new, so putting a text again undoes no `set`. */
-static void declare(const struct draft *draft, const struct declaration *declaration) {
-    struct text text = source_slice(declaration->source, declaration->span);
-    const char *before = g_hash_table_lookup(draft->book->declared, declaration->variable);
-    if (before && text_is(text, before)) return;
-    g_hash_table_insert(draft->book->declared, (void *)declaration->variable,
-                        g_strndup(text.data, text.size));
-    if (declaration->variable->kind != VARIABLE_TABLE)
-        update_add_edit(draft->update, declaration->variable, declaration->values, declaration->value_count);
+static size_t automaton_bytes(const struct roster *roster) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < roster->count; i++)
+        bytes += roster->members[i].retiring ? 0 : roster->members[i].rule->automaton.bytes;
+    return bytes;
+}
+
+/* A restored rule set may be over the limit, and can still take any change that does not add to it. */
+static void check_size(const struct draft *draft, const struct ruleset *put) {
+    size_t bytes = automaton_bytes(draft->roster);
+    if (bytes <= RULESET_BYTES_MAX || bytes <= automaton_bytes(draft->book->roster)) return;
+    const struct rule *largest = put->rules[0];
+    for (size_t i = 1; i < put->count; i++) {
+        if (put->rules[i]->automaton.bytes > largest->automaton.bytes) largest = put->rules[i];
+    }
+    ruleset_refuse_size(largest, draft->diagnostics);
 }
 
 static void start_draft(struct draft *draft, size_t additions) {
@@ -166,11 +173,12 @@ static bool change_rules(struct book *book, struct update *update, const struct 
     for (size_t i = 0; i < count; i++) put(&draft, changes->put->rules[i], changes->drop);
     sweep(&draft);
     check_mentions(&draft);
+    if (count) check_size(&draft, changes->put);
+    declarations_check(book, changes, diagnostics);
     bool ok = !diagnostics->errors && arrange(&draft);
     if (ok && !is_trial) {
-        for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++)
-            declare(&draft, &changes->put->declarations[i]);
         update_take_roster(update, draft.roster);
+        declarations_apply(book, update, changes);
     }
     free(draft.current);
     free(draft.slot_taken);

@@ -5,6 +5,8 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "cep/rules/declarations.h"
+
 enum { FOLDER_DEPTH_MAX = 16 };
 
 bool source_read(struct source *source, struct arena *arena, const char *path, size_t bytes_max,
@@ -87,70 +89,129 @@ static bool compile_files(const struct book *book, GHashTable *as_read, struct r
 }
 
 struct comparison {
-    GHashTable *before, *now;
-    struct buffer changed; /* The texts that differ. */
+    struct book *book;
+    struct update *update;
+    GHashTable *before, *now; /* Texts by name, which for a param or table starts with `$`. */
+    struct buffer changed;    /* The texts that differ. */
 };
 
+/* Also notes the text as read. */
 static bool differs(struct comparison *comparison, const struct variable *variable, struct text text) {
     char *name = g_strconcat(variable->kind == VARIABLE_RULE ? "" : "$", variable->name, NULL);
     const char *before = g_hash_table_lookup(comparison->before, name);
     g_hash_table_insert(comparison->now, name, g_strndup(text.data, text.size));
-    if (before && text_is(text, before)) return false;
-    buffer_add_text(&comparison->changed, text);
-    buffer_add_char(&comparison->changed, '\n');
-    return true;
+    return !before || !text_is(text, before);
+}
+
+static void add_changed(struct buffer *changed, struct text text) {
+    buffer_add_text(changed, text);
+    buffer_add_char(changed, '\n');
+}
+
+/* A declaration that has not changed makes a new variable if a message has removed or retyped the old. That
+ * message stands, unless a rule that has changed needs the declaration. */
+static void keep_declarations(struct comparison *comparison, struct ruleset *rules) {
+    GHashTable *needed = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < rules->count; i++) rule_add_named(rules->rules[i], needed);
+    size_t kept = 0;
+    for (const struct declaration *item = rules->declarations;
+         item < rules->declarations + rules->declaration_count; item++) {
+        struct text text = source_slice(item->source, item->span);
+        bool is_new = item->variable->index >= comparison->update->catalog_size;
+        if (differs(comparison, item->variable, text) ||
+            (is_new && g_hash_table_contains(needed, item->variable))) {
+            add_changed(&comparison->changed, text);
+            rules->declarations[kept++] = *item;
+        } else if (is_new) {
+            catalog_remove(rules->catalog, item->variable);
+        }
+    }
+    rules->declaration_count = kept;
+    g_hash_table_unref(needed);
 }
 
 static void keep_what_differs(struct comparison *comparison, struct ruleset *rules) {
     size_t kept = 0;
-    for (const struct declaration *item = rules->declarations;
-         item < rules->declarations + rules->declaration_count; item++) {
-        if (differs(comparison, item->variable, source_slice(item->source, item->span)))
-            rules->declarations[kept++] = *item;
-    }
-    rules->declaration_count = kept;
-    kept = 0;
     for (size_t i = 0; i < rules->count; i++) {
         if (differs(comparison, rules->rules[i]->variable, rule_text(rules->rules[i])))
             rules->rules[kept++] = rules->rules[i];
     }
     rules->count = kept;
+    keep_declarations(comparison, rules);
+    for (size_t i = 0; i < rules->count; i++) add_changed(&comparison->changed, rule_text(rules->rules[i]));
 }
 
-static bool propose(struct book *book, struct update *update, struct ruleset *rules,
-                    struct comparison *comparison, struct diagnostics *diagnostics) {
-    keep_what_differs(comparison, rules);
+static GPtrArray *list_deleted(const struct comparison *comparison) {
     GPtrArray *deleted = g_ptr_array_new();
-    json_t *names = json_array();
     GHashTableIter iterator;
     void *name = NULL;
     for (g_hash_table_iter_init(&iterator, comparison->before);
          g_hash_table_iter_next(&iterator, &name, NULL);) {
-        if (g_hash_table_contains(comparison->now, name) || !book_find(book, name)) continue;
-        g_ptr_array_add(deleted, name);
-        json_array_append_new(names, json_string(name));
+        if (!g_hash_table_contains(comparison->now, name) && book_find(comparison->book, name))
+            g_ptr_array_add(deleted, name);
     }
-    bool changes = comparison->changed.size || deleted->len;
-    if (changes)
-        update->message = json_pack("{ss ss}", "op", "put", "source", buffer_string(&comparison->changed));
-    if (deleted->len) json_object_set(update->message, "delete", names);
-    bool ok = (!changes && book->update_count) ||
-              book_change_rules(
-                  book, update,
-                  &(struct rule_changes){rules, (const char *const *)deleted->pdata, deleted->len, false},
-                  diagnostics);
-    json_decref(names);
+    return deleted;
+}
+
+/* A variable whose declaration is gone stays while a rule or the config names it. It still counts as read, so
+ * that a later reading removes it. */
+static GPtrArray *list_removed(struct comparison *comparison, const struct rule_changes *changes) {
+    GPtrArray *removed = g_ptr_array_new();
+    GHashTable *named = named_after(comparison->book, changes);
+    GHashTableIter iterator;
+    void *key = NULL, *text = NULL;
+    for (g_hash_table_iter_init(&iterator, comparison->before);
+         g_hash_table_iter_next(&iterator, &key, &text);) {
+        const char *name = key;
+        const struct variable *variable = *name == '$' && !g_hash_table_contains(comparison->now, name)
+                                              ? catalog_find(comparison->book->catalog, name + 1, false)
+                                              : NULL;
+        if (!variable) continue;
+        if (g_hash_table_contains(named, variable) || has_table_source(comparison->book, variable->name)) {
+            g_hash_table_insert(comparison->now, g_strdup(name), g_strdup(text));
+        } else {
+            g_ptr_array_add(removed, (void *)variable);
+        }
+    }
+    g_hash_table_unref(named);
+    return removed;
+}
+
+static json_t *message_of(const char *source, const struct rule_changes *changes) {
+    json_t *deleted = changes->deleted_count ? json_array() : NULL,
+           *removed = changes->removed_count ? json_array() : NULL;
+    for (size_t i = 0; i < changes->deleted_count; i++)
+        json_array_append_new(deleted, json_string(changes->deleted[i]));
+    for (size_t i = 0; i < changes->removed_count; i++)
+        json_array_append_new(removed, json_string(changes->removed[i]->name));
+    return json_pack("{ss ss so* so*}", "op", "put", "source", source, "delete", deleted, "remove", removed);
+}
+
+static bool propose(struct comparison *comparison, struct ruleset *rules, struct diagnostics *diagnostics) {
+    keep_what_differs(comparison, rules);
+    GPtrArray *deleted = list_deleted(comparison);
+    struct rule_changes changes = {
+        .put = rules, .deleted = (const char *const *)deleted->pdata, .deleted_count = deleted->len};
+    GPtrArray *removed = list_removed(comparison, &changes);
+    changes.removed = (const struct variable *const *)removed->pdata;
+    changes.removed_count = removed->len;
+    bool has_changes = comparison->changed.size || deleted->len || removed->len;
+    if (has_changes) comparison->update->message = message_of(buffer_string(&comparison->changed), &changes);
+    bool ok = (!has_changes && comparison->book->update_count) ||
+              book_change_rules(comparison->book, comparison->update, &changes, diagnostics);
     g_ptr_array_unref(deleted);
+    g_ptr_array_unref(removed);
     return ok;
 }
 
 bool rule_files_load(struct book *book, GHashTable *as_read, struct diagnostics *diagnostics) {
-    struct update *update = book_begin(book, TIME_MIN, "the rule files");
+    struct update *update = book_begin(book, TIME_MIN, RULE_FILES_NAME);
     struct ruleset *rules = ruleset_new(book->catalog);
-    struct comparison comparison = {.before = as_read,
+    struct comparison comparison = {.book = book,
+                                    .update = update,
+                                    .before = as_read,
                                     .now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    bool ok = compile_files(book, as_read, rules, diagnostics) &&
-              propose(book, update, rules, &comparison, diagnostics);
+    bool ok = compile_files(book, as_read, rules, diagnostics) && propose(&comparison, rules, diagnostics);
     ruleset_free(rules);
     (update->roster ? book_commit : book_abandon)(book, update);
     if (ok) {

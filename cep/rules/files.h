@@ -4,6 +4,9 @@
 
 #include "cep/rules/book.h"
 
+/* What they are called, all together, as the origin of an update. */
+#define RULE_FILES_NAME "the rule files"
+
 /* Reads a whole file of at most `bytes_max` into the arena, less any byte-order mark. */
 bool source_read(struct source *source, struct arena *arena, const char *path, size_t bytes_max,
                  struct diagnostics *diagnostics);

@@ -5,7 +5,6 @@
 #include "base/data/number.h"
 #include "cep/rules/files.h"
 #include "cep/rules/tables.h"
-#include "connectors/file/records.h"
 
 struct reading {
     struct book *book;
@@ -67,7 +66,7 @@ static const struct variable *find(const struct reading *reading, const char *na
     if (variable && is_of_kind(reading, variable, kind)) return variable;
     struct nearest nearest = {.word = text_of(name)};
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
-        if (is_of_kind(reading, catalog_at(catalog, i), kind))
+        if (!catalog_at(catalog, i)->is_removed && is_of_kind(reading, catalog_at(catalog, i), kind))
             nearest_offer(&nearest, catalog_at(catalog, i)->name);
     }
     report_unknown(reading, variable_kind_name(kind), nearest);
@@ -88,36 +87,71 @@ static bool change_rules(const struct reading *reading, const struct rule_change
     return book_change_rules(reading->book, reading->update, changes, reading->diagnostics);
 }
 
-static bool read_put(const struct reading *reading) {
-    const json_t *state = json_object_get(reading->message, "state"),
-                 *names = json_object_get(reading->message, "delete");
-    const char *source = string_member(reading, "source"),
-               **deleted = arena_alloc(reading->update->arena, json_array_size(names) * sizeof *deleted);
-    bool drop = json_is_string(state) && strcmp(json_string_value(state), "drop") == 0;
-    if (state && !drop) diagnose_plain(reading->diagnostics, "`state` can only be \"drop\"");
+/* A param, a set or a table. Accepts a NULL name. */
+static const struct variable *find_declared(const struct reading *reading, const char *name) {
+    const struct variable *variable =
+        name ? catalog_find(reading->book->catalog, name + (*name == '$'), false) : NULL;
+    return variable ? variable : find(reading, name, VARIABLE_PARAM);
+}
+
+/* A name in the list, or the empty one for anything else. */
+static const char *name_at(const json_t *names, size_t index) {
+    const char *name = json_string_value(json_array_get(names, index));
+    return name ? name : "";
+}
+
+static void read_deleted(const struct reading *reading, struct rule_changes *changes) {
+    const json_t *names = json_object_get(reading->message, "delete");
+    const char **deleted = arena_alloc(reading->update->arena, json_array_size(names) * sizeof *deleted);
     if (names && !json_is_array(names))
         diagnose_plain(reading->diagnostics, "`delete` is a list of rules' names");
     for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        const struct variable *rule = find(reading, name ? name : "", VARIABLE_RULE);
+        const struct variable *rule = find(reading, name_at(names, i), VARIABLE_RULE);
         deleted[i] = rule ? rule->name : NULL;
     }
+    changes->deleted = deleted;
+    changes->deleted_count = json_array_size(names);
+}
+
+static void read_removed(const struct reading *reading, struct rule_changes *changes) {
+    const json_t *names = json_object_get(reading->message, "remove");
+    const struct variable **removed =
+        arena_alloc(reading->update->arena, json_array_size(names) * sizeof(struct variable *));
+    if (names && !json_is_array(names))
+        diagnose_plain(reading->diagnostics, "`remove` is a list of the names of params and tables");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        removed[i] = find_declared(reading, name_at(names, i));
+    changes->removed = removed;
+    changes->removed_count = json_array_size(names);
+}
+
+static bool read_put(const struct reading *reading) {
+    const json_t *state = json_object_get(reading->message, "state");
+    const char *source = string_member(reading, "source");
+    struct rule_changes changes = {.drop = json_is_string(state) &&
+                                           strcmp(json_string_value(state), "drop") == 0};
+    if (state && !changes.drop) diagnose_plain(reading->diagnostics, "`state` can only be \"drop\"");
+    read_deleted(reading, &changes);
+    read_removed(reading, &changes);
     if (!source || reading->diagnostics->errors) return false;
     struct ruleset *rules = book_compile(reading->book, source, reading->diagnostics);
-    if (!reading->diagnostics->errors && !rules->count && !rules->declaration_count && !names)
+    changes.put = rules;
+    if (!reading->diagnostics->errors && !rules->count && !rules->declaration_count &&
+        !json_object_get(reading->message, "delete") && !changes.removed_count)
         diagnose_plain(reading->diagnostics, "`source` holds no rule, param or table");
-    bool ok = !reading->diagnostics->errors &&
-              change_rules(reading, &(struct rule_changes){rules, deleted, json_array_size(names), drop});
+    bool ok = !reading->diagnostics->errors && change_rules(reading, &changes);
     ruleset_free(rules);
     return ok;
 }
 
-static void add_row(const struct reading *reading, const struct variable *table, const struct buffer *key,
-                    const struct buffer *cells) {
-    struct arena *arena = reading->update->arena;
-    update_add_edit(reading->update, table, NULL, 0)->row =
-        (struct row_change){.key = {arena_copy(arena, buffer_text(key).data, key->size), key->size},
-                            .cells = {arena_copy(arena, buffer_text(cells).data, cells->size), cells->size}};
+static bool read_remove(const struct reading *reading) {
+    bool is_table = json_object_get(reading->message, "table");
+    if (is_table && json_object_get(reading->message, "param"))
+        return diagnose_plain(reading->diagnostics, "it removes either a `param` or a `table`");
+    const struct variable *variable = is_table ? find_member(reading, VARIABLE_TABLE)
+                                               : find_declared(reading, string_member(reading, "param"));
+    return variable &&
+           change_rules(reading, &(struct rule_changes){.removed = &variable, .removed_count = 1});
 }
 
 static bool read_delete(const struct reading *reading) {
@@ -131,13 +165,15 @@ static bool read_delete(const struct reading *reading) {
     if (json_object_get(reading->message, "rule"))
         return diagnose_plain(reading->diagnostics, "it deletes either a `rule`, or a `key` of a `table`");
     if (table && value.type == VALUE_NULL)
-        return diagnose_plain(reading->diagnostics, "it needs `key`, as a string or a number");
+        return diagnose_plain(
+            reading->diagnostics,
+            "it needs `key`, as a string or a number; the op `remove` removes a whole table");
     struct buffer key = {0};
     value_write_plain(&key, value);
     struct error err;
     bool ok = table && (row_key_settle(table, &key, &err) ||
                         diagnose_plain(reading->diagnostics, "`key`: %s", err.message));
-    if (ok) add_row(reading, table, &key, &(struct buffer){0});
+    if (ok) update_add_row(reading->update, table, buffer_text(&key), text_of(""));
     buffer_fini(&key);
     return ok;
 }
@@ -148,7 +184,7 @@ static bool read_upsert(const struct reading *reading) {
     struct error err;
     bool ok = table && (row_from_json(table, json_object_get(reading->message, "row"), &key, &cells, &err) ||
                         diagnose_plain(reading->diagnostics, "`row`: %s", err.message));
-    if (ok) add_row(reading, table, &key, &cells);
+    if (ok) update_add_row(reading->update, table, buffer_text(&key), buffer_text(&cells));
     buffer_fini(&key);
     buffer_fini(&cells);
     return ok;
@@ -190,11 +226,15 @@ static bool read_switch(const struct reading *reading) {
 static bool read_members(const struct reading *reading, const struct variable *set, const json_t *list) {
     struct value *members = arena_alloc(reading->update->arena, json_array_size(list) * sizeof *members);
     bool ok = json_is_array(list);
-    for (size_t i = 0; ok && i < json_array_size(list); i++)
-        ok = (members[i] = value_from_json(json_array_get(list, i))).type != VALUE_NULL;
+    for (size_t i = 0; ok && i < json_array_size(list); i++) {
+        members[i] = value_from_json(json_array_get(list, i));
+        ok = members[i].type != VALUE_NULL || json_is_null(json_array_get(list, i));
+    }
     if (ok) update_add_edit(reading->update, set, members, json_array_size(list));
-    return ok || diagnose_plain(reading->diagnostics,
-                                "$%s is a set, so `value` is a list of strings or numbers", set->name);
+    return ok ||
+           diagnose_plain(reading->diagnostics,
+                          "$%s is a set, so `value` is a list of strings, numbers, truth values or null",
+                          set->name);
 }
 
 /* A value of the wrong type would make every comparison false, and silence the rules that read it. */
@@ -202,7 +242,7 @@ static const char *fit(const struct variable *param, struct value *value) {
     event_time duration = 0;
     if (value->type == VALUE_NULL) return NULL;
     if (value_is_number((struct value){.type = param->type})) return number_from(value) ? NULL : "a number";
-    if (param->type == VALUE_BOOL) return value->type == VALUE_BOOL ? NULL : "true or false";
+    if (param->type == VALUE_BOOL) return truth_from(value) ? NULL : "true or false";
     if (param->type != VALUE_DURATION) return NULL;
     if (value->type != VALUE_STRING || !duration_parse(value_text(*value), &duration))
         return "a duration such as \"5m\"";
@@ -228,10 +268,11 @@ static bool read_set(const struct reading *reading) {
 static const struct operation {
     const char *name;
     bool (*read)(const struct reading *reading);
-    const char *members[7];
+    const char *members[8];
 } operations[] = {
-    {"put", read_put, {"op", "id", "at", "source", "state", "delete"}},
+    {"put", read_put, {"op", "id", "at", "source", "state", "delete", "remove"}},
     {"delete", read_delete, {"op", "id", "at", "rule", "table", "key"}},
+    {"remove", read_remove, {"op", "id", "at", "param", "table"}},
     {"enable", read_switch, {"op", "id", "at", "rule"}},
     {"disable", read_switch, {"op", "id", "at", "rule"}},
     {"set", read_set, {"op", "id", "at", "param", "value"}},
@@ -296,54 +337,4 @@ struct update *message_commit(struct book *book, json_t *message, event_time at,
         update->warnings = arena_printf(update->arena, "%s", buffer_string(&diagnostics->text));
     book_commit(book, update);
     return update;
-}
-
-/* ---- A control file. */
-
-struct line {
-    event_time at;
-    uint64_t number;
-    json_t *message;
-};
-
-static int by_time(const void *left, const void *right) {
-    const struct line *a = left, *b = right;
-    return a->at != b->at ? (a->at > b->at) - (a->at < b->at)
-                          : (a->number > b->number) - (a->number < b->number);
-}
-
-static void conclude(const struct setup *setup, uint64_t line, struct diagnostics *diagnostics,
-                     uint64_t *rejected) {
-    const char *text = diagnostics_plain_text(diagnostics);
-    if (*text)
-        fprintf(setup->log.file, "%s:%" PRIu64 ": %s: %s\n", setup->control_name, line,
-                diagnostics->errors ? "rejected" : "accepted", text);
-    *rejected += diagnostics->errors > 0;
-    diagnostics_fini(diagnostics);
-}
-
-bool control_file_load(struct book *book, uint64_t *rejected, struct error *err) {
-    GArray *lines = g_array_new(false, false, sizeof(struct line));
-    struct diagnostics diagnostics = {0};
-    struct records records;
-    struct text text;
-    enum record_result result =
-        records_open(&records, book->setup->control_file, NULL, NULL, err) ? RECORD_READ : RECORD_FAILED;
-    while (result != RECORD_FAILED && (result = records_await(&records, &text, err)) != RECORD_END) {
-        struct line line = {.number = records.line};
-        if (result == RECORD_BAD) diagnose_plain(&diagnostics, "%s", text.data);
-        if (result == RECORD_READ && (line.message = message_parse(text, &line.at, &diagnostics)))
-            g_array_append_vals(lines, &line, 1);
-        conclude(book->setup, line.number, &diagnostics, rejected);
-    }
-    records_close(&records);
-    g_array_sort(lines, by_time);
-    for (guint i = 0; i < lines->len; i++) {
-        const struct line *line = &g_array_index(lines, struct line, i);
-        message_commit(book, line->message, line->at, "", &diagnostics);
-        conclude(book->setup, line->number, &diagnostics, rejected);
-        json_decref(line->message);
-    }
-    g_array_unref(lines);
-    return result == RECORD_END;
 }

@@ -18,8 +18,5 @@ json_t *json_of_version(const struct rule *rule);
 /* Commits the message as an update and returns that, or reports why not and changes nothing. */
 struct update *message_commit(struct book *book, json_t *message, event_time at, const char *origin,
                               struct diagnostics *diagnostics);
-/* Commits the updates of the setup's control file in order of time. A bad one is logged, and counted in
- * `rejected`. */
-bool control_file_load(struct book *book, uint64_t *rejected, struct error *err);
 
 #endif

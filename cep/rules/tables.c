@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/containers/hash.h"
+#include "base/text/escape.h"
 #include "cep/tables/shards.h"
 #include "connectors/file/records.h"
+#include "connectors/file/unpack.h"
 
 enum { COPIES_KEPT = 8, CELL_DEPTH_MAX = 8 };
 
@@ -77,7 +79,7 @@ bool row_from_json(const struct variable *table, const json_t *row, struct buffe
 
 void table_loader_init(struct table_loader *loader, const struct book *book, const struct variable *table) {
     *loader = (struct table_loader){.book = book, .table = table, .edition = edition_new()};
-    if (shards_find(book->setup->shards, table->name) >= 0) {
+    if (shards_find(book->setup->shards, table->id) >= 0) {
         loader->spool_path =
             store_scratch_path(book->setup->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());
         loader->spool = fopen(loader->spool_path, "we");
@@ -94,7 +96,6 @@ static void reject(struct table_loader *loader, const char *label, uint64_t plac
 }
 
 static void keep_copy(struct table_loader *loader, struct text json) {
-
     for (size_t i = 0; i < json.size; i++)
         putc_unlocked(json.data[i] == '\n' || json.data[i] == '\r' ? ' ' : json.data[i], loader->copy);
     putc_unlocked('\n', loader->copy);
@@ -123,7 +124,7 @@ bool table_loader_flush(struct table_loader *loader, struct error *err) {
 
 bool table_loader_outgrows(const struct table_loader *loader) {
     if (!shards_is_too_large(loader->book->setup->shards, loader->table, loader->bytes)) return false;
-    shards_outgrow(loader->book->setup->shards, loader->table->name);
+    shards_outgrow(loader->book->setup->shards, loader->table->id);
     return true;
 }
 
@@ -146,6 +147,43 @@ void table_loader_add(struct table_loader *loader, struct text json, const char 
     json_decref(row);
 }
 
+static bool is_plain_list(const char *path) {
+    size_t size = unpacked_path_size(path);
+    return size >= 4 && text_is_like((struct text){path + size - 4, 4}, ".txt");
+}
+
+/* A comment starts the line or follows a space, so that `C#` is a key. */
+static struct text without_comment(struct text line) {
+    for (size_t at = 0; at < line.size; at++) {
+        if (line.data[at] == '#' && (!at || g_ascii_isspace(line.data[at - 1])))
+            return (struct text){line.data, at};
+    }
+    return line;
+}
+
+/* A GUID in braces is a key, and an object with a quoted name is a row. */
+static bool is_json_row(struct text line) {
+    struct text rest =
+        line.size && *line.data == '{' ? text_trim((struct text){line.data + 1, line.size - 1}) : text_of("");
+    return rest.size && *rest.data == '"';
+}
+
+static void add_listed(struct table_loader *loader, struct text line, const char *label, uint64_t place) {
+    struct text key = text_trim(without_comment(line));
+    if (is_json_row(text_trim(line))) {
+        table_loader_add(loader, line, label, place);
+    } else if (key.size) {
+        struct buffer row = {0};
+        buffer_add_char(&row, '{');
+        escape_json(&row, text_of(loader->table->key_field));
+        buffer_add_char(&row, ':');
+        escape_json(&row, key);
+        buffer_add_char(&row, '}');
+        table_loader_add(loader, buffer_text(&row), label, place);
+        buffer_fini(&row);
+    }
+}
+
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err) {
     const char *const *key_field = &loader->table->key_field;
     struct csv_reader *csv = stream_format(&(struct stream){0}, path) == FORMAT_CSV
@@ -155,9 +193,11 @@ bool table_loader_read(struct table_loader *loader, const char *path, struct err
     struct records records;
     struct text text;
     enum record_result result = records_open(&records, path, csv, hint, err) ? RECORD_READ : RECORD_FAILED;
-    records.lines.may_be_objects = !csv;
+    bool is_list = is_plain_list(path);
+    records.lines.may_be_objects = !csv && !is_list;
     while (result != RECORD_FAILED && (result = records_await(&records, &text, err)) != RECORD_END) {
-        if (result == RECORD_READ) table_loader_add(loader, text, label, records.line);
+        if (result == RECORD_READ)
+            (is_list ? add_listed : table_loader_add)(loader, text, label, records.line);
         if (result == RECORD_BAD) reject(loader, label, records.line, text.data);
     }
     records_close(&records);

@@ -33,7 +33,7 @@ void table_loader_init(struct table_loader *loader, const struct book *book, con
 /* The JSON is a row, or a string that is the key of a row to remove. A bad one is reported, and costs no
  * other. */
 void table_loader_add(struct table_loader *loader, struct text json, const char *label, uint64_t place);
-/* Reads CSV or JSON Lines, by the file's extension. */
+/* Reads CSV, a plain list of keys or JSON Lines, by the file's extension. */
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err);
 /* After the last row. False if the other hosts could not be given it. */
 bool table_loader_flush(struct table_loader *loader, struct error *err);

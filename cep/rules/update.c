@@ -37,3 +37,9 @@ struct edit *update_add_edit(struct update *update, const struct variable *varia
         (struct edit){.variable = variable, .values = copies, .value_count = count};
     return &update->edits[update->edit_count++];
 }
+
+void update_add_row(struct update *update, const struct variable *table, struct text key, struct text cells) {
+    update_add_edit(update, table, NULL, 0)->row =
+        (struct row_change){.key = {arena_copy(update->arena, key.data, key.size), key.size},
+                            .cells = {arena_copy(update->arena, cells.data, cells.size), cells.size}};
+}

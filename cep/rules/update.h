@@ -44,6 +44,8 @@ struct update {
     /* The coordinator's own. */
     struct json_t *message; /* As the history has it; NULL if it changes nothing that can be seen. */
     const char *origin, *warnings;
+    struct buffer
+        merged; /* Until it is announced: the origin and the text of each message that it has taken in. */
     GAsyncQueue *replies; /* Where the API waits for the first reply, or NULL. */
     bool may_drop, is_quiet, is_announced;
     bool is_restored; /* It comes from a checkpoint, whose annals have it. */
@@ -77,5 +79,7 @@ void update_take_roster(struct update *update, struct roster *roster);
 /* The pointer lasts until the next edit is added. */
 struct edit *update_add_edit(struct update *update, const struct variable *variable,
                              const struct value *values, size_t count);
+/* Copies the row. With no cells, it is the removal of the key. */
+void update_add_row(struct update *update, const struct variable *table, struct text key, struct text cells);
 
 #endif

@@ -1,48 +1,83 @@
 #include "cep/state/edits.h"
 
+#include "cep/rules/declarations.h"
 #include "cep/tables/shards.h"
 
-enum { HAS_RANGES = 1 << 8 }; /* It shares a number with the type. */
+enum { HAS_RANGES = 1 << 8, IS_REMOVED = 1 << 9 }; /* They share a number with the type. */
 enum row_form { ONE_ROW, EDITION, EDITION_ELSEWHERE };
 
 void variable_save(struct buffer *out, const struct variable *variable) {
     wire_put(out, variable->kind);
-    wire_put_string(out, variable->name);
+    wire_put_string(out, variable->id);
 }
 
 const struct variable *variable_load(struct wire *wire, const struct catalog *catalog) {
     uint64_t kind = wire_get(wire);
-    const struct variable *variable = catalog_find(catalog, wire_get_string(wire), kind == VARIABLE_RULE);
+    const struct variable *variable = catalog_find_id(catalog, wire_get_string(wire), kind == VARIABLE_RULE);
     return wire_expect(wire, variable && variable->kind == kind) ? variable : NULL;
 }
 
 void variable_save_model(struct buffer *out, const struct variable *variable) {
-    variable_save(out, variable);
-    wire_put(out, variable->type | (variable->has_ranges ? HAS_RANGES : 0));
+    wire_put(out, variable->kind);
+    wire_put_string(out, variable->name);
+    wire_put(out, variable->type | (variable->has_ranges ? HAS_RANGES : 0) |
+                      (variable->is_removed ? IS_REMOVED : 0));
     wire_put_string(out, variable->key_field ? variable->key_field : "");
 }
 
 struct variable variable_load_model(struct wire *wire) {
     uint64_t kind = wire_get(wire);
     const char *name = wire_get_string(wire);
-    uint64_t flagged_type = wire_get(wire), type = flagged_type & ~(uint64_t)HAS_RANGES;
-    wire_expect(wire, kind <= VARIABLE_RULE && type <= VALUE_OBJECT);
+    uint64_t flagged_type = wire_get(wire), type = flagged_type & ~(uint64_t)(HAS_RANGES | IS_REMOVED);
+    wire_expect(wire, kind <= VARIABLE_RULE && type <= VALUE_OBJECT &&
+                          !(kind == VARIABLE_RULE && flagged_type & IS_REMOVED));
     return (struct variable){.name = name,
                              .kind = (enum variable_kind)kind,
                              .type = (enum value_type)type,
                              .key_field = wire_get_string(wire),
-                             .has_ranges = flagged_type & HAS_RANGES};
+                             .has_ranges = flagged_type & HAS_RANGES,
+                             .is_removed = flagged_type & IS_REMOVED};
 }
 
-const struct rule *rule_load(struct wire *wire, struct catalog *catalog) {
+void rule_save(struct buffer *out, const struct rule *rule) {
+    GHashTable *named = g_hash_table_new(NULL, NULL);
+    rule_add_named(rule, named);
+    wire_put(out, g_hash_table_size(named));
+    GHashTableIter iterator;
+    void *variable = NULL;
+    for (g_hash_table_iter_init(&iterator, named); g_hash_table_iter_next(&iterator, &variable, NULL);)
+        variable_save(out, variable);
+    g_hash_table_unref(named);
+    wire_put_text(out, rule_text(rule));
+}
+
+static const struct rule *compile(struct wire *wire, struct catalog *catalog) {
     struct ruleset *rules = ruleset_new(catalog);
-    struct diagnostics diagnostics = {0};
+    rules->is_unlimited = true;
+    struct diagnostics diagnostics = {.is_restoring = true};
     ruleset_parse(rules, &(struct source){"checkpoint", wire_get_text(wire)}, &diagnostics);
     const struct rule *rule = wire_expect(wire, ruleset_compile(rules, &diagnostics) && rules->count == 1)
                                   ? rule_retain(rules->rules[0])
                                   : NULL;
     diagnostics_fini(&diagnostics);
     ruleset_free(rules);
+    return rule;
+}
+
+/* In format 2 a name has only one variable, and the text stands alone. */
+const struct rule *rule_load(struct wire *wire, struct catalog *catalog, uint32_t format) {
+    size_t count = format > 2 ? wire_get_count(wire) : 0, bound = 0;
+    struct binding_before {
+        const char *name;
+        const struct variable *variable;
+    } *before = alloc_zeroed(count, sizeof *before);
+    for (const struct variable *named; bound < count && (named = variable_load(wire, catalog)) &&
+                                       wire_expect(wire, named->kind != VARIABLE_RULE);
+         bound++)
+        before[bound] = (struct binding_before){named->name, catalog_bind(catalog, named->name, named)};
+    const struct rule *rule = compile(wire, catalog);
+    while (bound--) catalog_bind(catalog, before[bound].name, before[bound].variable);
+    free(before);
     return rule;
 }
 

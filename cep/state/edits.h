@@ -5,7 +5,7 @@
 #include "base/text/wire.h"
 #include "cep/rules/book.h"
 
-/* By its name. */
+/* By its id. */
 void variable_save(struct buffer *out, const struct variable *variable);
 /* NULL if the wire fails. */
 const struct variable *variable_load(struct wire *wire, const struct catalog *catalog);
@@ -13,8 +13,10 @@ const struct variable *variable_load(struct wire *wire, const struct catalog *ca
 void variable_save_model(struct buffer *out, const struct variable *variable);
 struct variable variable_load_model(struct wire *wire);
 
-/* Compiles the text that is next. The caller releases the rule, which is NULL if the wire fails. */
-const struct rule *rule_load(struct wire *wire, struct catalog *catalog);
+/* Its text, and which variables the names in it stand for. */
+void rule_save(struct buffer *out, const struct rule *rule);
+/* Compiles it again. The caller releases the rule, which is NULL if the wire fails. */
+const struct rule *rule_load(struct wire *wire, struct catalog *catalog, uint32_t format);
 
 /* A row_visitor, whose context is a buffer. */
 void row_save(void *out, struct text key, struct text cells);

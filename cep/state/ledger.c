@@ -26,7 +26,7 @@ static void save_roster(struct saver *saver, const struct roster *roster) {
         if (known) continue;
         g_hash_table_insert(saver->rules, (void *)member->rule,
                             GUINT_TO_POINTER(g_hash_table_size(saver->rules) + 1));
-        wire_put_text(saver->out, rule_text(member->rule));
+        rule_save(saver->out, member->rule);
     }
 }
 
@@ -43,7 +43,7 @@ static struct place place_of(uint64_t edit) {
 }
 
 static bool is_partitioned(const struct book *book, const struct variable *variable) {
-    return variable->rows && shards_find(book->setup->shards, variable->name) >= 0;
+    return variable->rows && shards_find(book->setup->shards, variable->id) >= 0;
 }
 
 static void save_table(const struct variable *table, event_time done, struct checkpoint *checkpoint) {
@@ -80,6 +80,7 @@ static void save_update(struct saver *saver, const struct update *update) {
     wire_put_string(out, update->origin);
     wire_put_string(out, message ? message : "");
     free(message);
+    wire_put_text(out, buffer_text(&update->merged));
     save_roster(saver, update->roster);
     wire_put(out, update->edit_count);
     for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count; edit++) {
@@ -119,7 +120,8 @@ static void load_catalog(struct loader *loader) {
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
         struct variable model = variable_load_model(wire);
         const char *declaration = wire_get_string(wire);
-        if (!wire_expect(wire, !catalog_find(loader->book->catalog, model.name, model.kind == VARIABLE_RULE)))
+        if (!wire_expect(wire, model.is_removed || !catalog_find(loader->book->catalog, model.name,
+                                                                 model.kind == VARIABLE_RULE)))
             return;
         const struct variable *variable = catalog_add(loader->book->catalog, &model);
         if (*declaration)
@@ -133,7 +135,7 @@ static const struct rule *load_rule(struct loader *loader) {
         return wire_expect(&loader->wire, known <= loader->rules->len)
                    ? g_ptr_array_index(loader->rules, known - 1)
                    : NULL;
-    const struct rule *rule = rule_load(&loader->wire, loader->book->catalog);
+    const struct rule *rule = rule_load(&loader->wire, loader->book->catalog, loader->checkpoint->format);
     if (rule) g_ptr_array_add(loader->rules, (void *)rule);
     return rule;
 }
@@ -193,6 +195,7 @@ static void load_update(struct loader *loader) {
     update->is_quiet = flags & 2;
     update->is_announced = flags & 4;
     update->message = json_loads(wire_get_string(wire), JSON_ALLOW_NUL, NULL);
+    if (loader->checkpoint->format > 2) buffer_add_text(&update->merged, wire_get_text(wire));
     wire_expect(wire, time < TIME_MAX);
     load_roster(loader, update);
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) load_edit(loader, update);
@@ -205,6 +208,7 @@ static bool load_tables(struct book *book, const struct checkpoint *checkpoint, 
     for (size_t cursor = 0; !wire.failed && checkpoint_next(checkpoint, "table", &cursor, &wire);) {
         const struct variable *table = variable_load(&wire, book->catalog);
         if (!table || !wire_expect(&wire, table->kind == VARIABLE_TABLE)) break;
+        if (table->is_removed && !wire_has_more(&wire)) continue;
         size_t at = 0;
         while (at < update->edit_count && update->edits[at].variable != table) at++;
         if (at == update->edit_count) update_add_edit(update, table, NULL, 0)->row.edition = edition_new();

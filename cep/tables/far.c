@@ -53,7 +53,7 @@ void far_free(struct far *far) {
 
 /* NULL for a table that is broadcast. */
 static struct memory *memory_of(struct far *far, const struct variable *table) {
-    int index = shards_find(far->shards, table->name);
+    int index = shards_find(far->shards, table->id);
     if (index < 0) return NULL;
     far->memories[index].table = table;
     return &far->memories[index];

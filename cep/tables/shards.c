@@ -20,11 +20,11 @@ uint32_t shards_host(const struct shards *shards, struct text key) {
 }
 
 bool shards_keep(const struct shards *shards, const struct variable *table, struct text key) {
-    return shards_find(shards, table->name) < 0 || shards_host(shards, key) == shards->layout->own;
+    return shards_find(shards, table->id) < 0 || shards_host(shards, key) == shards->layout->own;
 }
 
 bool shards_is_too_large(const struct shards *shards, const struct variable *table, uint64_t bytes) {
-    return shards && bytes > shards->broadcast_bytes && shards_find(shards, table->name) < 0;
+    return shards && bytes > shards->broadcast_bytes && shards_find(shards, table->id) < 0;
 }
 
 void shards_outgrow(struct shards *shards, const char *table) {

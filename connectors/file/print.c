@@ -44,12 +44,16 @@ static void report_failure(struct printer *printer) {
 static void flush(struct printer *printer) {
     FILE *file = printer->settings->file;
     if (!printer->line_count) return;
+    /* The write waits for as long as a pipe's reader does. */
+    sink_show_undelivered(&printer->meters, printer->line_count, printer->lines.size,
+                          clock_wall(stage_clock(printer->stage)));
     if (fwrite(printer->lines.data, printer->lines.size, 1, file) && !fflush(file)) {
         sink_count_delivered(&printer->meters, printer->line_count);
     } else {
         report_failure(printer);
     }
     printer->lines.size = printer->line_count = 0;
+    sink_show_undelivered(&printer->meters, 0, 0, METER_UNKNOWN);
 }
 
 static void print(void *self, const struct record *record) {

@@ -125,7 +125,8 @@ static void take(void *self, const struct record *record) {
 }
 
 static void update_meters(struct sink *sink) {
-    sink_show_undelivered(&sink->meters, sink->letters.all.length, sink->letters.bytes);
+    letters_start_waiting(&sink->letters, stage_clock(sink->stage));
+    letters_show(&sink->letters, &sink->meters);
     if (sink->silent_since && now(sink) - sink->silent_since < SILENCE_MAX && sink->letters.bytes) return;
     if (sink->silent_since && sink->letters.bytes) sink_count_failure(&sink->meters);
     sink->silent_since = sink->letters.bytes ? now(sink) : 0;

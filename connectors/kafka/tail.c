@@ -24,6 +24,7 @@ struct tail {
     struct followed_topic *topics;
     rd_kafka_message_t *message;
     event_time skip_before; /* Zero for nothing. */
+    uint64_t gaps;
     struct log_limit errors;
 };
 
@@ -71,6 +72,10 @@ void tail_restore(struct tail *tail, struct position_reader *reader) {
             tail->topics[i].partitions[position.partition].next = position.next;
         }
     }
+}
+
+void tail_rewind(struct tail *tail, size_t topic) {
+    tail->topics[topic] = (struct followed_topic){0};
 }
 
 void tail_save(const struct tail *tail, struct buffer *out) {
@@ -158,6 +163,7 @@ static bool take(struct tail *tail, const rd_kafka_message_t *message, struct ta
         log_write(tail->log, LOG_ERROR,
                   "%s[%d] no longer has offset %" PRId64 "; reading goes on from the earliest that is left",
                   tail->names[index], message->partition, partition->next);
+        tail->gaps++;
         rd_kafka_consume_stop(message->rkt, message->partition);
         rd_kafka_consume_start_queue(message->rkt, message->partition,
                                      partition->next = RD_KAFKA_OFFSET_BEGINNING, tail->consumer.queue);
@@ -178,6 +184,12 @@ bool tail_next(struct tail *tail, struct tail_record *record) {
     for (size_t i = 0; sighting && i < tail->consumer.topic_count; i++)
         observe(tail, i, &sighting->topics[i]);
     return false;
+}
+
+uint64_t tail_take_gaps(struct tail *tail) {
+    uint64_t gaps = tail->gaps;
+    tail->gaps = 0;
+    return gaps;
 }
 
 int tail_fd(const struct tail *tail) {

@@ -24,6 +24,8 @@ struct tail *tail_open(const struct properties *properties, const char *const *t
 void tail_close(struct tail *tail);
 /* Before the first record. */
 void tail_restore(struct tail *tail, struct position_reader *reader);
+/* After that: the topic is read from its start all the same. */
+void tail_rewind(struct tail *tail, size_t topic);
 /* Before the first record: leaves out those whose Kafka timestamp is earlier. */
 void tail_skip_before(struct tail *tail, event_time time);
 /* About how many it has yet to return before it has caught up. */
@@ -31,6 +33,8 @@ int64_t tail_remaining(const struct tail *tail);
 void tail_save(const struct tail *tail, struct buffer *out);
 /* False if there is none for now. Then tail_fd() becomes readable when there may be one. */
 bool tail_next(struct tail *tail, struct tail_record *record);
+/* How often, since the last call, a partition no longer had the offset to read. */
+uint64_t tail_take_gaps(struct tail *tail);
 int tail_fd(const struct tail *tail);
 /* Whether it has returned all that the topics held when it first reached the cluster. */
 bool tail_caught_up(const struct tail *tail);

@@ -194,7 +194,7 @@ static void take(void *self, const struct record *record) {
 /* Letters leave only by way of a barrier, so input is held back just for those that could go now. */
 static bool work(void *self, struct pause *pause) {
     struct sink *sink = self;
-    sink_show_undelivered(&sink->meters, sink->letters.all.length, sink->letters.bytes);
+    letters_show(&sink->letters, &sink->meters);
     bool progressed = deliver(sink), is_due = sealed_by(sink->letters.all.head, last_complete(sink));
     if (sink->unsealed_bytes > sink->settings->terms.bytes_max / 2) stage_want_checkpoint(sink->stage);
     stage_hold_input(sink->stage, is_due && sink->letters.bytes > sink->settings->terms.bytes_max &&
@@ -204,12 +204,14 @@ static bool work(void *self, struct pause *pause) {
     return progressed;
 }
 
+/* A letter counts as waiting only from here on, so that a long interval between checkpoints is no problem. */
 static void seal(void *self, struct checkpoint *checkpoint) {
     struct sink *sink = self;
     for (GList *link = sink->letters.all.tail; link && !((struct letter *)link->data)->sealed;
          link = link->prev)
         ((struct letter *)link->data)->sealed = checkpoint->number;
     sink->unsealed_bytes = 0;
+    letters_start_waiting(&sink->letters, stage_clock(sink->stage));
     letters_save(&sink->letters, sink->settings->terms.name, checkpoint);
     stage_barrier(sink->stage, checkpoint);
 }

@@ -79,16 +79,34 @@ groups:
           summary: The topic {{ $labels.topic }} does not exist, or cannot be read
           description: Check its name and weir's rights.
 
-      - alert: WeirRecordsRejected
-        expr: |
-          sum without (topic, partition) (rate(weir_partition_rejected_total[5m]))
-            / sum without (topic, partition) (rate(weir_partition_rejected_total[5m]) + rate(weir_partition_events_total[5m]))
-            > 0.01
-        for: 10m
+      # weir itself keeps weir_recent_losses up for five minutes, so these agree with its status.
+      - alert: WeirFileRefused
+        expr: weir_recent_losses{kind="file"} > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.source }} are rejected"
+          summary: weir has refused {{ $labels.name }}
+          description: What runs is not what the file says. The log has the mistake.
+
+      - alert: WeirRecordsRejected
+        expr: label_replace(weir_recent_losses{kind="rejected"}, "source", "$1", "name", "(.*)") > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the records of {{ $labels.source }} are rejected
           description: No rule sees them. The log and the dead letters say why.
+
+      - alert: WeirLateEventsDropped
+        expr: label_replace(weir_recent_losses{kind="late"}, "source", "$1", "name", "(.*)") > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The source {{ $labels.source }} has dropped {{ $value }} late events
+          description: No rule sees them. The log gives the `lateness` that would have taken them.
+
+      - alert: WeirLimitReached
+        expr: weir_recent_losses{kind="limit"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The fixed limit `{{ $labels.name }}` has cost something
+          description: Rules may miss alerts. weir's own alert `weir.limit` says what was lost.
 
       - alert: WeirEventsLate
         expr: |
@@ -101,7 +119,7 @@ groups:
           description: The log gives the `lateness` that would have taken them.
 
       - alert: WeirMatchesShed
-        expr: increase(weir_rule_shed_matches_total[10m]) > 0
+        expr: label_replace(weir_recent_losses{kind="shed"}, "rule", "$1", "name", "(.*)") > 0
         labels: {severity: warning}
         annotations:
           summary: The rule {{ $labels.rule }} has lost started matches at a limit
@@ -115,6 +133,13 @@ groups:
           summary: The sink {{ $labels.sink }} cannot deliver
           description: Its alerts are kept, and sent when the destination answers. The log has the error.
 
+      - alert: WeirAlertsDelayed
+        expr: label_replace(weir_recent_losses{kind="delayed"}, "sink", "$1", "name", "(.*)") > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Alerts have waited over a minute for the sink {{ $labels.sink }}
+          description: The destination is down, or slower than the alerts arise.
+
       - alert: WeirSinkFilling
         expr: weir_sink_undelivered_bytes / (weir_sink_limit_bytes > 0) > 0.5
         for: 1m
@@ -124,7 +149,7 @@ groups:
           description: At the limit, weir stops reading and every sink waits.
 
       - alert: WeirAlertsDropped
-        expr: increase(weir_sink_dropped_total[10m]) > 0
+        expr: label_replace(weir_recent_losses{kind="dropped"}, "sink", "$1", "name", "(.*)") > 0
         labels: {severity: critical}
         annotations:
           summary: The sink {{ $labels.sink }} has dropped alerts
@@ -139,3 +164,11 @@ groups:
         annotations:
           summary: No checkpoint is being stored
           description: Updates and exactly-once alerts wait. Look at the disk of the state folder, and at the log.
+
+      - alert: WeirMatchingBlocked
+        expr: weir_checkpoint_blocks_matching == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: All matching waits for a checkpoint that cannot be stored
+          description: No rule alerts. Look at the disk of the state folder, and at the log.

@@ -9,7 +9,8 @@ static const struct variable *find_variable(const struct compiler *compiler, con
     struct nearest nearest = {.word = text_of(name)};
     for (size_t i = 0; i < syntax->step_count; i++) nearest_offer(&nearest, syntax->steps[i]->name);
     for (uint32_t i = 0; i < catalog_size(compiler->catalog); i++) {
-        if (catalog_at(compiler->catalog, i)->kind != VARIABLE_RULE)
+        if (catalog_at(compiler->catalog, i)->kind != VARIABLE_RULE &&
+            !catalog_at(compiler->catalog, i)->is_removed)
             nearest_offer(&nearest, catalog_at(compiler->catalog, i)->name);
     }
     if (nearest.best) {

@@ -251,6 +251,8 @@ static struct state finish_state(struct builder *builder, struct automaton *auto
     }
     uint64_t wants = wants_of(builder, is_start, false);
     automaton->wants |= wants;
+    automaton->bytes += sizeof(struct state) + builder->way_count * sizeof(struct way) +
+                        builder->guard_count * sizeof(uint16_t);
     return (struct state){arena_copy(arena, builder->ways, builder->way_count * sizeof(struct way)),
                           arena_copy(arena, builder->guards, builder->guard_count * sizeof(uint16_t)),
                           builder->way_count,

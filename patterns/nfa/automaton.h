@@ -41,6 +41,7 @@ struct state {
 struct automaton {
     const struct state *states;
     size_t state_count;
+    size_t bytes;                        /* Of the states, with their ways and guards. */
     uint64_t wants;                      /* Of all states. */
     const struct equalities *equalities; /* By step: those of its `where`. */
     bool is_streak; /* It is a loop and a last step, and the match that starts first discards all others. */

@@ -25,6 +25,10 @@ refused() {
     refused '{"op":"delete","rule":"r"}' 'cannot be deleted while `up` names it'
     refused '{"op":"put","source":"param limit = 9 rule r { from rule up match e }"}' 'circle through `up`, `r`'
     refused '{"op":"put","source":"param limit = []"}' "already a param"
+    refused '{"op":"put","source":"param limit = \"x\""}' 'cannot get another type while the rule `r` names it'
+    refused '{"op":"remove","param":"limit"}' 'cannot be removed while the rule `r` names it'
+    refused '{"op":"remove","table":"limit"}' 'there is no table `limit`'
+    refused '{"op":"put","source":"param s = []","remove":["s"]}' 'both declared and removed'
 }
 
 @test "check finds mistakes between rules and files" {
@@ -71,6 +75,62 @@ refused() {
     messages r.cep -i e.jsonl --table assets=t.jsonl
     [ "$status:$output" = 3:ops,dev ]
     says 't.jsonl:2: rejected: the row has no `ip`'
+}
+
+@test "a table's file may be a plain list of keys" {
+    echo 'table t key id rule r { match e where $t[k] != null alert "{$t[k].id}" }' >r.cep
+    printf '{"ts":1,"k":"%s"}\n' 007 7 1.10 1.1 'C#' 'a b' '{3F2504E0}' 'say \"no\"' '# Barred' last >e.jsonl
+    printf '\xef\xbb\xbf# Barred\r\n007\r\n\r\n  1.10\t# why\r\nC#\r\n  # gone\r\na b \r\n{3F2504E0}\r\nsay "no"\r\nlast' >t.TXT
+    gzip -k t.TXT
+    for file in t.TXT t.TXT.gz; do
+        messages r.cep -i e.jsonl --table "t=$file"
+        [ "$status:$output" = '0:007,1.10,C#,a b,{3F2504E0},say "no",last' ]
+    done
+    echo '{"id":"last","note":"JSON Lines # in a .txt"}' >t.txt
+    messages r.cep -i e.jsonl --table t=t.txt
+    [ "$status:$output" = 0:last ]
+    echo 'table t ranges net rule r { match e alert "{$t[k].net}" }' >r.cep
+    printf '%s\n' '10.0.0.0/8 # all' 10.1.2.3 oops >t.txt
+    messages r.cep -i - --table t=t.txt < <(printf '{"ts":1,"k":"%s"}\n' 10.1.2.3 10.9.9.9 11.0.0.1)
+    [ "$status:$output" = 3:10.1.2.3,10.0.0.0/8,null ]
+    says 't.txt:3: rejected: `oops` is not an address range'
+}
+
+@test "a burst of rows keeps its order and its times" {
+    echo 'table t key k rule r { match e alert "{$t[k].v}" }' >r.cep
+    seq 0 29999 | awk '{ printf "{\"op\":\"upsert\",\"table\":\"t\",\"row\":{\"k\":%d,\"v\":%d},\"at\":%d}\n", $1 % 7, $1, $1 < 20000 ? 10 : $1 }' >c.jsonl
+    echo '{"op":"delete","table":"t","key":1,"at":10}' >>c.jsonl
+    messages r.cep -i - --control c.jsonl < <(printf '{"ts":%d,"k":%d}\n' 10 0 11 0 11 1 21001 0 40000 0)
+    [ "$status:$output" = 0:null,19999,null,21000,29995 ]
+}
+
+@test "a name may be removed or retyped, and an old version finishes with what it had" {
+    echo 'param p = 1 table t key a rule r { match x where n == 1 then y where n == 2 within 1h alert "{$p} {$t[k].v}" }' >r.cep
+    cat >c.jsonl <<'END'
+{"op":"upsert","table":"t","row":{"a":"k","v":"old"}}
+{"op":"set","param":"p","value":2,"at":50}
+{"op":"put","at":10,"source":"param p = [\"x\"] table t key b rule r { match e where n == 3 alert \"{$p} {$t[k].v}\" }"}
+{"op":"upsert","table":"t","row":{"b":"k","v":"new"},"at":20}
+{"op":"put","at":70,"source":"","delete":["r"],"remove":["p"]}
+{"op":"remove","table":"t","at":71}
+{"op":"put","at":72,"source":"table t key b param p = 5m rule r { match e alert \"{$p} {$t[k].v}\" }"}
+END
+    messages r.cep -i - --control c.jsonl < <(printf '{"ts":%d,"n":%d,"k":"k"}\n' 1 1 11 3 60 2 61 3 80 3)
+    [ "$status:$output" = '0:["x"] null,2 old,["x"] new,5m null' ]
+}
+
+@test "a rule set has a limit as a whole, at once or bit by bit" {
+    big() { echo "rule r$1 { match (a{400} then b){400} within 1h }"; }
+    for n in $(seq 1000); do big "$n"; done >big.cep
+    run -2 "$WEIR" check big.cep
+    says "the patterns of all rules together are over the limit of 256 MiB"
+    for n in $(seq 22); do big "$n" | jq -Rc '{op: "put", source: .}'; done >c.jsonl
+    echo '{"op":"delete","rule":"r1"}' >>c.jsonl
+    big 99 | jq -Rc '{op: "put", source: .}' >>c.jsonl
+    messages each.cep -i - --control c.jsonl <<<'{"ts":1,"n":7}'
+    [ "$status:$output" = 3:7 ]
+    says "c.jsonl:22: rejected"
+    [[ $stderr != *c.jsonl:2[34]* ]]
 }
 
 @test "the worked example" {

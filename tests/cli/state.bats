@@ -81,6 +81,56 @@ END
     [ "$(grep -c '"load"' state/history.jsonl)" = 1 ]
 }
 
+@test "a job does not start without a table, and keeps one whose file is emptied" {
+    echo 'table t key k rule r { match e alert "{$t[k].k}" }' >r.cep
+    serve '{"ts":1,"k":"a"}'
+    serve '{"ts":2,"k":"a"}' 'tables: {t: {file: t.csv}}'
+    [ "$status:$output" = 1: ]
+    says t.csv
+    : >t.csv
+    serve '{"ts":3,"k":"a"}' 'tables: {t: {file: t.csv}}'
+    [ "$status:$output" = 0:null ]
+    time=4
+    for rows in 'k\na\n' '' 'k\n'; do
+        printf '%b' "$rows" >t.csv
+        serve "{\"ts\":$((time++)),\"k\":\"a\"}" 'tables: {t: {file: t.csv}}'
+        [ "$status:$output" = 0:a ]
+    done
+    says "t.csv has lost all its rows"
+}
+
+@test "a table with a file gets another key at a restart" {
+    printf 'a,b\n1,2\n' >t.csv
+    for key in a b; do
+        echo "table t key $key" 'rule r { match e alert "{$t[2].a} by '"$key"'" }' >r.cep
+        serve "{\"ts\":$((++time))}" 'tables: {t: {file: t.csv}}'
+    done
+    [ "$status:$output" = "0:1 by b" ]
+}
+
+@test "rule files remove and retype names, and the history repeats it" {
+    step() {
+        echo "$1" >r.cep
+        echo "$2" >>all.jsonl
+        serve "$2"
+        echo "$output" >>told
+    }
+    pair='rule r { match a where n == 1 then b where n == 2 within 1h alert "{$p}" }'
+    step "param p = 1 param q = 1 $pair" '{"ts":1,"n":1}'
+    step "param p = \"x\" $pair" '{"ts":2}'
+    says 'cannot get another type while the rule `r` names it'
+    step "$pair" '{"ts":3}'
+    grep -q '"remove":\["q"\]' state/history.jsonl
+    step 'param p = "x" rule r { match e where n == 3 alert "{$p}" }' '{"ts":4,"n":3}'
+    step 'rule r { match e where n == 3 alert "none" }' '{"ts":5,"n":3}'
+    step 'rule r { match e where n == 3 alert "none" }' '{"ts":6,"n":2}'
+    step 'rule r { match e where n == 3 alert "{$p}" }' '{"ts":7,"n":3}'
+    says 'no param or table of that name'
+    [ "$(xargs <told)" = "x none 1 none" ]
+    messages -i e=all.jsonl --control state/history.jsonl
+    [ "$status:$output" = 0:x,none,1,none ]
+}
+
 @test "a damaged checkpoint gives way to the one before, and none to a refusal" {
     pair
     serve ''
@@ -121,14 +171,26 @@ END
 @test "a key at its limit is shed and reported, and others are unharmed" {
     echo 'rule r { key k match a+ combinations where t == "a" then b where t == "b" within 1h alert "{k}" }' >r.cep
     serve "$(printf '{"ts":%d,"k":"%s","t":"%s"}\\n' 1 calm a 2 hot a 3 hot a 4 hot a 5 hot a 6 hot a 7 calm b)" 'limits: {partial_matches: 20}'
-    [ "$output" = 'rule r reached the limit `partial_matches`, and dropped 31 started matches, the last of them for the key hot|calm' ]
+    [ "$output" = 'calm|rule r reached the limit `partial_matches`, and dropped 31 started matches, the last of them for the key hot' ]
     says "31 started matches shed"
+}
+
+@test "weir's alerts add up to all that was shed, in the service and in a replay" {
+    echo 'rule r { key k match a+ combinations then b where never within 1h }' >r.cep
+    for time in 1 2 30 100 101 500; do printf "{\"ts\":$time,\"k\":%d}\n" 1 1 1 1 1 2 2 2 2 2; done >e.jsonl
+    printf 'rules: r.cep\nsources: {e: {file: e.jsonl}}\nlimits: {partial_matches: 20}\nparallelism: 1\n' >weir.yaml
+    for command in run "replay -c weir.yaml --from 1970-01-01T00:00:00Z"; do
+        # shellcheck disable=SC2086
+        run --separate-stderr "$WEIR" $command
+        says "372 started matches shed"
+        [ "$(jq -r '"\(.time[14:19]) \(.fields.count)"' <<<"$output" | paste -sd,)" = "00:02 124,01:02 62,02:02 124,08:20 62" ]
+    done
 }
 
 @test "at the limit of state, the heaviest rule pays" {
     echo 'rule hog { key n match a then b within 1d } rule calm { match a where n == 1 then b where n == 50000 within 1d }' >r.cep
     serve "$(seq 50000 | sed 's/.*/{"ts":7,"n":&}/')" 'limits: {state: 2MiB}\nparallelism: 1'
-    [[ $output == 'rule hog reached the limit `state`'*'|calm' ]]
+    [[ $output == *'rule hog reached the limit `state`'* && $output == *calm* && $output != *'rule calm'* ]]
 }
 
 @test "a regex that is given up raises an alert" {

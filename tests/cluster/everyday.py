@@ -59,6 +59,72 @@ def test_a_submitted_table_is_read_however_old_its_file(broker):
         assert wait_for("the alert", lambda: messages(broker, alerts)) == ["older"]
 
 
+def test_a_submitted_table_topic_is_read_before_any_event(broker):
+    topic, alerts, rows = broker.topic(), broker.topic(), broker.topic()
+    broker.produce(rows, [{"id": n} for n in range(3000)])
+    rules = 'table users key id rule r { key k match e where k != null and $users[k] == null alert "{k}" }'
+    with Cluster(broker, rules, {"s": {"topic": topic}}, {"broadcast_limit": "8KiB"}, sinks={"out": {"topic": alerts}}) as cluster:
+        leader = cluster.launch(1, 1)
+        backlog = broker.topic()
+        broker.produce(backlog, [*({"ts": START, "k": n} for n in range(3001)), {"ts": START + 10}])
+        sources = {"s": cluster.config["sources"]["s"] | {"topic": backlog}}
+        assert "version 2" in submit(leader, 0, tables={"users": {"topic": rows}}, sources=sources)
+        assert wait_for("the alert", lambda: messages(broker, alerts)) == ["3000"]
+
+
+def test_a_partitioned_table_gets_another_key_and_a_param_another_type(broker):
+    topic, alerts = broker.topic(), broker.topic()
+    old = 'table t key a param p = 1 rule r { key k match x where s == 1 then y where s == 2 within 1h alert "{$t[k].v} {$p}" }'
+    new = 'table t key b param p = "x" rule r { key k match y where s == 3 alert "{$t[k].v} {$p}" }'
+    with Cluster(broker, old, {"s": {"topic": topic}}, {"broadcast_limit": "1KiB"}, sinks={"out": {"topic": alerts}}) as cluster:
+        leader = cluster.launch(1, 1)
+        worker = worker_of(cluster, leader)
+
+        def update(**message):
+            return wait_for("a reply", lambda: worker.request("/v1/updates", message)[0] == 200)
+
+        for k in range(4):
+            update(op="upsert", table="t", row={"a": k, "v": "old", "padding": "x" * 300})
+        leader.logs("is to be partitioned")
+        cluster.settle()
+        broker.produce(topic, [*({"ts": START, "k": k, "s": 1} for k in range(4)), {"ts": START + 10}])
+        wait_for("the started matches", lambda: worker.ask("/v1/status")["totals"]["partial_matches"] == 4)
+        update(op="put", source=new)
+        for k in range(4):
+            update(op="upsert", table="t", row={"b": k, "v": "new"})
+        for restarts, keys in enumerate([(0, 1), (2, 3)]):
+            if restarts:
+                cluster.stop()
+                for node in cluster.nodes:
+                    node.start()
+                cluster.settle()
+            at = START + 20 * (1 + restarts)
+            broker.produce(topic, [*({"ts": at, "k": k, "s": s} for k in keys for s in (2, 3)), {"ts": at + 10}])
+            wanted = ["new x"] * (2 + 2 * restarts) + ["old 1"] * (2 + 2 * restarts)
+            wait_for("the alerts", lambda wanted=wanted: messages(broker, alerts) == wanted)
+
+
+def test_what_any_node_loses_is_a_problem_of_the_cluster(broker):
+    topic, alerts = broker.topic(2), broker.topic()
+    rules = 'rule r { key k match a+ combinations where t == "a" then b where t == "b" within 1h }'
+    with Cluster(broker, rules, {"s": {"topic": topic}}, sinks={"out": {"topic": alerts}}, limits={"partial_matches": 20}) as cluster:
+        leader = cluster.launch(1, 1)
+        events = [{"ts": START + n, "t": "a", "k": k} for n in range(5) for k in range(8)]
+        for partition in 0, 1:
+            broker.produce(topic, [*(events if partition else []), "[" * 2000 + "]" * 2000, {"ts": START + 10}], partition)
+        (cluster.folder / "rules.cep").write_text("rule broken {")
+        wanted = ["A rule file is refused", "source `s` were rejected, 2 in", "lost 248 started matches", "size or depth: 2."]
+
+        def are_told():
+            problems = " ".join(worker_of(cluster, leader).ask("/v1/status")["problems"])
+            return all(part in problems for part in wanted)
+
+        wait_for("the problems", are_told)
+        wait_for("weir's alerts", lambda: sum(alert["fields"]["count"] for _, alert in broker.read(alerts)) == 250)
+        cluster.add().start()
+        assert cluster.settle() is leader and are_told()
+
+
 def long_test_a_leader_that_stops_spares_the_others_the_timeout(broker):
     with Cluster(broker, EACH, {"s": {"topic": broker.topic()}}, {"timeout": "1m"}) as cluster:
         leader = cluster.launch(1, 1)
@@ -79,9 +145,8 @@ def long_test_a_worker_that_cannot_write_is_left_out(broker):
         leader = cluster.launch(1, 1)
         worker = worker_of(cluster, leader)
         make_read_only(worker, cluster.config["state"])
-        cluster.add().start()
         broker.produce(topic, [{"ts": START, "t": "a", "k": "x"}, {"ts": START + 10}])
-        cluster.settle(leader, cluster.nodes[-1], seconds=30)
+        cluster.settle(leader, seconds=30)
         assert wait_for("the alert", lambda: messages(broker, alerts)) == ["x"]
         assert "Read-only file system" in leader.log()
 

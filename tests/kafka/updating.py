@@ -1,5 +1,6 @@
 """Rules that change while the service runs."""
 
+import itertools
 import json
 import os
 import random
@@ -80,6 +81,52 @@ def test_tables_follow_their_file_and_topic(broker):
         (service.folder / "f.csv").write_text("k,v\na,new\n")
         service.logs("f.csv, is in force for events after")
         assert send(broker, service, topic, k="a") == "new null 3"
+    (service.folder / "s").write_text(broker.kcat("-Ceq", "-t", topic))
+    again = replay(service.folder, "-i", "s", "--control", "state/history.jsonl").stdout
+    assert list(map(json.loads, again.splitlines())) == service.alerts()
+
+
+def test_a_table_is_loaded_from_each_new_source_before_any_event(broker):
+    topic, first, second = broker.topic(), broker.topic(), broker.topic()
+    broker.produce(first, [{"id": n, "other": -n, "v": "first"} for n in range(3000)])
+    broker.produce(second, [{"id": n, "other": -n, "v": "second"} for n in range(2999)])
+    rule = 'rule r { match e where k != null alert "{$t[k].v}" }'
+    service = Service(broker, "table t key id " + rule, {"s": {"topic": topic, "idle": "never"}})
+    (service.folder / "t.csv").write_text("id,v\n2999,file\n")
+    clock = itertools.count(1767600000, 10)
+
+    def restart_with(source, *keys):
+        """The events wait in the topic, so they are read at once."""
+        count = len(service.alerts()) if (service.folder / "out").exists() else 0
+        broker.produce(topic, [*({"ts": next(clock), "k": key} for key in keys), {"ts": next(clock)}])
+        service.config["tables"] = {"t": source} if source else {}
+        with service:
+            return service.messages(count + len(keys))[count:]
+
+    assert restart_with(None, 2999) == ["null"]
+    assert restart_with({"topic": first}, 2999) == ["first"]
+    assert restart_with({"file": "t.csv"}, 1, 2999) == ["null", "file"]
+    assert restart_with({"topic": second}, 2998, 2999) == ["second", "null"]
+    assert restart_with({"file": "t.csv"}, 1, 2999) == ["null", "file"]
+    assert restart_with({"topic": first}, 2999) == ["first"]
+    broker.produce(first, [{"id": n, "v": "meanwhile"} for n in range(3000, 9000)])
+    assert restart_with({"topic": first}, 8999, 1) == ["meanwhile", "first"]
+    (service.folder / "rules.cep").write_text("table t key other " + rule)
+    assert restart_with({"topic": first}, 7, -7) == ["null", "first"]
+
+
+def test_a_burst_of_rows_is_in_force_with_its_replies_and_its_history(broker):
+    topic, rows, control, replies = (broker.topic() for _ in range(4))
+    rules = 'table t key k table c key k rule r { match e alert "{$t[k].v} {$c[k].v}" }'
+    config = {"tables": {"t": {"topic": rows}}, "control": {"topic": control, "replies": replies}, "state": "state"}
+    with Service(broker, rules, {"s": {"topic": topic}}, **config) as service:
+        assert send(broker, service, topic, k=7) == "null null"
+        broker.produce(rows, [{"k": n % 40000, "v": n} for n in range(50000)])
+        broker.produce(control, [{"op": "upsert", "id": n, "table": "c", "row": {"k": n % 2000, "v": n}} for n in range(3000)])
+        history = service.folder / "state/history.jsonl"
+        wait_for("the history", lambda: history.read_text().count('"upsert"') == 53000)
+        assert send(broker, service, topic, k=7) == "40007 2007"
+    assert [reply["id"] for _, reply in broker.read(replies) if "id" in reply] == list(range(3000))
     (service.folder / "s").write_text(broker.kcat("-Ceq", "-t", topic))
     again = replay(service.folder, "-i", "s", "--control", "state/history.jsonl").stdout
     assert list(map(json.loads, again.splitlines())) == service.alerts()

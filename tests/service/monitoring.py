@@ -3,6 +3,7 @@
 
 import json
 import re
+import resource
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from receiver import Receiver  # noqa: E402
 from served import Served, wait_for  # noqa: E402
 from support import ROOT, replay, report  # noqa: E402
 
@@ -51,10 +53,94 @@ def metrics_and_status_count_alike():
         promtool("check", "metrics", given=weir.get("/metrics"))
         status, nodes = weir.get("/v1/status"), weir.get("/v1/plan")["stream_graph"]["nodes"]
         assert [each["name"] for each in status["operators"]] == [node["name"] for node in nodes]
-        assert not status["healthy"] and re.fullmatch(r"Time is held back \w+ by `standard input`\.", *status["problems"])
+        held_back, rejected = status["problems"]
+        assert not status["healthy"] and re.fullmatch(r"Time is held back \w+ by `standard input`\.", held_back)
+        assert rejected.startswith("Over 1% of the records of the source `events` were rejected, 1 in the last five minutes.")
         weir.time_ms = int(time.time() - 1) * 1000
         weir.send()
-        assert wait_for("health", lambda: weir.get("/v1/status")["healthy"])
+        wait_for("time to catch up", lambda: weir.get("/v1/status")["problems"] == [rejected])
+
+
+def is_told(weir, *parts):
+    """Waits until the problems are these, in this order."""
+
+    def agree():
+        problems = weir.get("/v1/status")["problems"]
+        return len(problems) == len(parts) and all(part in problem for part, problem in zip(parts, problems, strict=True))
+
+    wait_for(str(parts), agree)
+
+
+def refused_files_are_problems_across_a_restart():
+    weir = Served("table t key k " + RULES, tables={"t": {"file": "t.txt"}})
+    (weir.folder / "t.txt").write_text("a\n")
+    with weir:
+        assert weir.get("/v1/status")["healthy"]
+        (weir.folder / "t.txt").write_text("# Nothing.\n")
+        (weir.folder / "rules.cep").write_text("rule broken {")
+        is_told(weir, "t.txt` is refused", "A rule file is refused")
+        weir.stop()
+        weir.start()
+        is_told(weir, "t.txt` is refused", "A rule file is refused")
+        (weir.folder / "t.txt").write_text("b\n")
+        (weir.folder / "rules.cep").write_text("table t key k " + RULES)
+        is_told(weir, "t.txt` was refused in the last five minutes", "A rule file was refused in the last five minutes")
+
+
+def losses_are_problems_and_are_told_while_time_stands_still():
+    rules = "rule r { match a+ combinations where n then b where never within 1h }"
+    sources = {"events": {"file": "-", "lateness": "0s", "idle": "never", "late": "reject"}}
+    with Receiver(lambda _: 422) as hook:
+        weir = Served(rules, sources=sources, limits={"partial_matches": 20}, sinks={"hook": {"webhook": hook.url}})
+        weir.time_ms = int(time.time() - 1) * 1000
+        with weir:
+            weir.send(*[{"n": True}] * 10, *[{}] * 200, {"ts": weir.time_ms - 5000}, after_ms=1)
+            weir.process.stdin.write(b'{"a":' * 2000 + b"1" + b"}" * 2000 + b"\n")
+            weir.process.stdin.flush()
+            is_told(weir, "dropped 1 late event", "lost 62 started matches", "size or depth: 1.", "`hook` has dropped 2 alerts")
+            assert sorted(body["fields"]["count"] for body in hook.bodies(2)) == [1, 62]
+            assert samples(weir)['weir_recent_losses{kind="shed",name="r"}'] == 62
+            promtool("check", "metrics", given=weir.get("/metrics"))
+
+
+def an_alert_keeps_its_age_across_a_restart():
+    with Receiver(is_open=False) as hook, Served(RULES, sinks={"hook": {"webhook": hook.url}}) as weir:
+        series, before = 'weir_sink_oldest_timestamp_seconds{sink="hook"}', time.time()
+        weir.send({"t": "a", "user": 1}, {"t": "b", "user": 1})
+        since = wait_for("the alert", lambda: samples(weir).get(series))
+        assert before <= since <= time.time()
+        weir.request("/v1/updates", {"op": "disable", "rule": "pair"})
+        weir.kill()
+        weir.start()
+        assert wait_for("the alert", lambda: samples(weir).get(series)) == since
+        hook.open()
+        wait_for("its delivery", lambda: series not in samples(weir))
+
+
+def a_full_disk_says_what_waits():
+    weir = Served("table t key k " + RULES, tables={"t": {"file": "t.txt"}}, checkpoint={"interval": "1h"})
+    (weir.folder / "t.txt").write_text("a\n")
+    with weir:
+        unlimited = resource.prlimit(weir.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(weir.process.pid, resource.RLIMIT_FSIZE, (20000, unlimited[1]))
+        (weir.folder / "t.txt").write_text("".join(f"{n}\n" for n in range(10000)))
+        is_told(weir, "Checkpoints cannot be stored, so all matching waits.")
+        resource.prlimit(weir.process.pid, resource.RLIMIT_FSIZE, unlimited)
+        is_told(weir)
+
+
+def names_are_removed_for_good_and_rows_freed():
+    with Served("param kept = 1 param p = 1 table t key k " + RULES) as weir:
+        for k in range(3):
+            weir.request("/v1/updates", {"op": "upsert", "table": "t", "row": {"k": k, "v": "x" * 100000}})
+        for message in {"op": "remove", "table": "t"}, {"op": "put", "source": "param p = [1]"}:
+            assert weir.request("/v1/updates", message)[0] == 200
+        weir.send({})
+        wait_for("the rows to go", lambda: weir.request("/v1/updates", {"op": "enable", "rule": "pair"}) and
+                 weir.get("/v1/status")["checkpoint"]["bytes"] < 100000)
+        weir.stop()
+        weir.start()
+        assert [(each["name"], each["value"]) for each in weir.get("/v1/params")["params"]] == [("kept", 1), ("p", ["1"])]
 
 
 def an_absent_broker_is_a_problem():
@@ -143,12 +229,14 @@ def prometheus_scrapes_it():
                 names = {each["__name__"] for each in query('{job="weir"}')}
             finally:
                 prometheus.kill()
-        of_avro = {"weir_source_tasks_awaiting_schema"}
-        assert set(re.findall(r"\b(?:weir|process)_\w+", ALERTING.read_text())) <= names | of_avro
+        only_at_times = {"weir_source_tasks_awaiting_schema", "weir_recent_losses"}
+        assert set(re.findall(r"\b(?:weir|process)_\w+", ALERTING.read_text())) <= names | only_at_times
         manual = (ROOT / "docs/monitoring.md").read_text()
         assert not [name for name in names if name.startswith(("weir_", "process_")) and f"`{name}`" not in manual]
 
 
 TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, an_absent_broker_is_a_problem,
-         a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire]  # fmt: skip
+         a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
+         refused_files_are_problems_across_a_restart, losses_are_problems_and_are_told_while_time_stands_still,
+         an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=2)

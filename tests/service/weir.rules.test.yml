@@ -68,11 +68,11 @@ tests:
       - {series: 'weir_partition_watermark_timestamp_seconds{source="misspelt",partition="-1"}', values: 0+60x15}
       - {series: 'weir_partition_watermark_timestamp_seconds{source="messy"}', values: 0+60x15}
       - {series: 'weir_partition_events_total{source="messy"}', values: 0+1000x15}
-      - {series: 'weir_partition_rejected_total{source="messy"}', values: 0+50x15}
+      - {series: 'weir_recent_losses{kind="rejected",name="messy"}', values: 250x15}
+      - {series: 'weir_recent_losses{kind="late",name="messy"}', values: 250x15}
       - {series: 'weir_partition_late_total{source="messy"}', values: 0+50x15}
       - {series: 'weir_partition_watermark_timestamp_seconds{source="fair"}', values: 0+60x15}
       - {series: 'weir_partition_events_total{source="fair"}', values: 0+1000x15}
-      - {series: 'weir_partition_rejected_total{source="fair"}', values: 0+1x15}
       - {series: 'weir_partition_late_total{source="fair"}', values: 0+1x15}
     promql_expr_test:
       - expr: *firing
@@ -82,21 +82,26 @@ tests:
           - {labels: '{alertname="WeirRegistryDown",source="avro"}', value: 1}
           - {labels: '{alertname="WeirTopicMissing",source="misspelt",partition="-1"}', value: 1}
           - {labels: '{alertname="WeirRecordsRejected",source="messy"}', value: 1}
+          - {labels: '{alertname="WeirLateEventsDropped",source="messy"}', value: 1}
           - {labels: '{alertname="WeirEventsLate",source="messy"}', value: 1}
 
   - name: rules, sinks and checkpoints
     interval: 1m
     input_series:
       - *up
-      - {series: 'weir_rule_shed_matches_total{rule="lately"}', values: 0x12 9x2}
-      - {series: 'weir_rule_shed_matches_total{rule="long ago"}', values: 0 9x14}
+      - {series: 'weir_recent_losses{kind="shed",name="lately"}', values: _x12 9x3}
+      - {series: 'weir_recent_losses{kind="shed",name="long ago"}', values: 9x5 stale}
+      - {series: 'weir_recent_losses{kind="file",name="t.csv"}', values: 1x15}
+      - {series: 'weir_recent_losses{kind="limit",name="regex"}', values: 1x15}
+      - {series: 'weir_recent_losses{kind="delayed",name="dead"}', values: 1x15}
+      - {series: 'weir_checkpoint_blocks_matching{instance="full"}', values: 1x15}
       - {series: 'weir_sink_up{sink="dead"}', values: 0x15}
       - {series: 'weir_sink_undelivered_bytes{sink="dead"}', values: 0+6x15}
       - {series: 'weir_sink_limit_bytes{sink="dead"}', values: 100x15}
       - {series: 'weir_sink_up{sink="blip"}', values: 1x13 0 0}
       - {series: 'weir_sink_undelivered_bytes{sink="blip"}', values: 10x15}
       - {series: 'weir_sink_limit_bytes{sink="blip"}', values: 100x15}
-      - {series: 'weir_sink_dropped_total{sink="picky"}', values: 0x14 1}
+      - {series: 'weir_recent_losses{kind="dropped",name="picky"}', values: _x15 1}
       - {series: 'weir_checkpoint_failing{instance="full"}', values: 1x15}
       - {series: 'weir_checkpoint_timestamp_seconds{instance="stalled"}', values: 0x15}
       - {series: 'weir_checkpoint_interval_seconds{instance="stalled"}', values: 10x15}
@@ -107,6 +112,10 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="WeirMatchesShed",rule="lately"}', value: 1}
+          - {labels: '{alertname="WeirFileRefused"}', value: 1}
+          - {labels: '{alertname="WeirLimitReached"}', value: 1}
+          - {labels: '{alertname="WeirAlertsDelayed",sink="dead"}', value: 1}
+          - {labels: '{alertname="WeirMatchingBlocked",instance="full"}', value: 1}
           - {labels: '{alertname="WeirSinkDown",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirSinkFilling",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirAlertsDropped",sink="picky"}', value: 1}

@@ -1,0 +1,11 @@
+/* A control file: control messages, one on each line, that are all known before the first event. */
+#ifndef WEIR_CEP_RULES_CONTROL_FILE_H
+#define WEIR_CEP_RULES_CONTROL_FILE_H
+
+#include "cep/rules/book.h"
+
+/* Commits the updates of the setup's control file in order of time. A bad one is logged, and counted in
+ * `rejected`. */
+bool control_file_load(struct book *book, uint64_t *rejected, struct error *err);
+
+#endif

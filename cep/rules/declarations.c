@@ -1,0 +1,141 @@
+#include "cep/rules/declarations.h"
+
+void rule_add_named(const struct rule *rule, GHashTable *named) {
+    for (size_t i = 0; i < rule->read_count; i++)
+        g_hash_table_insert(named, (void *)rule->reads[i], (void *)rule);
+    for (size_t i = 0; i < rule->syntax->action_count; i++) {
+        const struct variable *target = rule->syntax->actions[i].variable;
+        if (target->kind != VARIABLE_RULE) g_hash_table_insert(named, (void *)target, (void *)rule);
+    }
+    if (rule->expected) g_hash_table_insert(named, (void *)rule->expected, (void *)rule);
+}
+
+GHashTable *named_after(const struct book *book, const struct rule_changes *changes) {
+    GHashTable *named = g_hash_table_new(NULL, NULL), *replaced = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < changes->deleted_count; i++)
+        g_hash_table_add(replaced, (char *)changes->deleted[i]);
+    for (size_t i = 0; changes->put && i < changes->put->count; i++) {
+        g_hash_table_add(replaced, (char *)changes->put->rules[i]->syntax->name);
+        rule_add_named(changes->put->rules[i], named);
+    }
+    for (size_t i = 0; i < book->roster->count; i++) {
+        const struct member *member = &book->roster->members[i];
+        if (!member->retiring && !g_hash_table_contains(replaced, member->rule->syntax->name))
+            rule_add_named(member->rule, named);
+    }
+    g_hash_table_unref(replaced);
+    return named;
+}
+
+bool has_table_source(const struct book *book, const char *name) {
+    for (size_t i = 0; i < book->setup->table_count; i++) {
+        if (strcmp(book->setup->tables[i].name, name) == 0) return true;
+    }
+    return false;
+}
+
+/* The variable whose name the declaration takes, unless an earlier update has removed it. */
+static const struct variable *replaced_by(const struct declaration *declaration) {
+    const struct variable *replaced = declaration->variable->replaces;
+    return replaced && !replaced->is_removed ? replaced : NULL;
+}
+
+static void check_removal(const struct book *book, const struct variable *variable, GHashTable *named,
+                          struct diagnostics *diagnostics) {
+    const struct rule *rule = g_hash_table_lookup(named, variable);
+    if (rule) {
+        diagnose_plain(
+            diagnostics,
+            "`$%s` cannot be removed while the rule `%s` names it; change or delete that rule first",
+            variable->name, rule->syntax->name);
+    } else if (has_table_source(book, variable->name)) {
+        diagnose_plain(diagnostics, "`$%s` cannot be removed while the config has it under `tables`",
+                       variable->name);
+    }
+}
+
+/* A table with a source gets a new key only at a start, which reads the source before any event. */
+static void check_replacement(const struct book *book, const struct declaration *declaration,
+                              GHashTable *named, struct diagnostics *diagnostics) {
+    const struct variable *old = replaced_by(declaration), *new = declaration->variable;
+    const struct rule *rule = g_hash_table_lookup(named, old);
+    const char *what = old->kind != new->kind ? "kind" : old->kind == VARIABLE_TABLE ? "key" : "type";
+    if (rule) {
+        diagnose_error(
+            diagnostics, declaration->source, declaration->name_span,
+            "`$%s` is already a %s, and cannot get another %s while the rule `%s` names it\nchange or "
+            "delete that rule too, or choose another name",
+            old->name, variable_kind_name(old->kind), what, rule->syntax->name);
+    } else if (has_table_source(book, old->name) && (old->kind != new->kind || book->has_read_tables)) {
+        diagnose_error(diagnostics, declaration->source, declaration->name_span,
+                       "`$%s` cannot get another %s while its rows come from the config's `tables`\n%s",
+                       old->name, what,
+                       old->kind != new->kind
+                           ? "remove it there first"
+                           : "change it in the rule files and restart weir, which reads the rows again");
+    }
+}
+
+void declarations_check(const struct book *book, const struct rule_changes *changes,
+                        struct diagnostics *diagnostics) {
+    GHashTable *named = named_after(book, changes), *removed = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < changes->removed_count; i++) {
+        if (g_hash_table_add(removed, (void *)changes->removed[i]))
+            check_removal(book, changes->removed[i], named, diagnostics);
+    }
+    for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++) {
+        const struct declaration *declaration = &changes->put->declarations[i];
+        if (replaced_by(declaration)) check_replacement(book, declaration, named, diagnostics);
+        if (g_hash_table_contains(removed, declaration->variable))
+            diagnose_error(diagnostics, declaration->source, declaration->name_span,
+                           "`$%s` is both declared and removed", declaration->variable->name);
+    }
+    g_hash_table_unref(removed);
+    g_hash_table_unref(named);
+}
+
+/* A declaration gives its value only when it is new, so putting a text again undoes no `set`. */
+static void declare(struct book *book, struct update *update, const struct declaration *declaration) {
+    struct text text = source_slice(declaration->source, declaration->span);
+    const char *before = g_hash_table_lookup(book->declared, declaration->variable);
+    if (before && text_is(text, before)) return;
+    g_hash_table_insert(book->declared, (void *)declaration->variable, g_strndup(text.data, text.size));
+    if (declaration->variable->kind != VARIABLE_TABLE)
+        update_add_edit(update, declaration->variable, declaration->values, declaration->value_count);
+}
+
+static void remove_variable(struct book *book, const struct variable *variable, GHashTable *unnamed) {
+    catalog_remove(book->catalog, variable);
+    g_hash_table_remove(book->declared, variable);
+    g_hash_table_add(unnamed, (void *)variable);
+}
+
+static void clear(struct update *update, const struct variable *variable) {
+    struct edit *edit =
+        update_add_edit(update, variable, (struct value[]){value_null()}, variable->kind == VARIABLE_PARAM);
+    if (variable->kind == VARIABLE_TABLE) edit->row.edition = edition_new();
+}
+
+static GHashTable *named_in(const struct roster *roster) {
+    GHashTable *named = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < roster->count; i++) rule_add_named(roster->members[i].rule, named);
+    return named;
+}
+
+void declarations_apply(struct book *book, struct update *update, const struct rule_changes *changes) {
+    GHashTable *before = named_in(book->roster), *after = named_in(update->roster);
+    for (size_t i = 0; i < changes->removed_count; i++) remove_variable(book, changes->removed[i], before);
+    for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++) {
+        const struct declaration *declaration = &changes->put->declarations[i];
+        if (replaced_by(declaration)) remove_variable(book, replaced_by(declaration), before);
+        declare(book, update, declaration);
+    }
+    for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
+        const struct variable *variable = catalog_at(book->catalog, i);
+        if (variable->is_removed && g_hash_table_contains(before, variable) &&
+            !g_hash_table_contains(after, variable))
+            clear(update, variable);
+    }
+    g_hash_table_unref(before);
+    g_hash_table_unref(after);
+}
