@@ -1,4 +1,5 @@
-/* PCRE2 with JIT and a limit on the work of one match. A regex is immutable and may be shared by threads. */
+/* PCRE2 with JIT and a limit on the work of one match, which depends only on the pattern and the subject.
+ * A regex is immutable and may be shared by threads. */
 #ifndef WEIR_BASE_TEXT_REGEX_H
 #define WEIR_BASE_TEXT_REGEX_H
 
@@ -9,7 +10,7 @@
 #include "base/text/literals.h"
 #include "base/text/text.h"
 
-enum { REGEX_MATCH_LIMIT = 1000000, REGEX_GROUPS_MAX = 255 };
+enum { REGEX_GROUPS_MAX = 255 };
 
 struct regex;
 /* What one thread needs in order to match. It holds the groups of the latest match. */
@@ -31,7 +32,17 @@ const char *regex_group_name(const struct regex *regex, uint32_t group);
 struct regex_scratch *regex_scratch_new(void);
 void regex_scratch_free(struct regex_scratch *scratch);
 
+/* It is told of each match that is given up. */
+struct regex_observer {
+    void (*gave_up)(void *context, struct text pattern, struct text subject);
+    void *context;
+};
+
+void regex_scratch_observe(struct regex_scratch *scratch, struct regex_observer observer);
+
 enum regex_result regex_match(const struct regex *regex, struct regex_scratch *scratch, struct text subject);
+/* The same with no groups, which lets it decide some subjects that regex_match() gives up on. */
+enum regex_result regex_test(const struct regex *regex, struct regex_scratch *scratch, struct text subject);
 /* After a match: false if the group took no part in it. Group 0 is the whole match. */
 bool regex_group(const struct regex_scratch *scratch, uint32_t group, struct text *out);
 
