@@ -16,10 +16,17 @@ struct intake {
     struct time_finder times;
 
     bool is_paused;
+    bool parse_gave_up; /* On the latest line. */
     event_time now, latest;
     uint64_t events; /* Not yet in the shared count. */
     struct log_limit rejections, lates, futures, mendings;
 };
+
+static void note_given_up(void *intake, struct text pattern, struct text subject) {
+    (void)pattern;
+    (void)subject;
+    ((struct intake *)intake)->parse_gave_up = true;
+}
 
 struct intake *intake_new(const struct intake_settings *settings, struct stage *stage) {
     struct intake *intake = alloc_bytes(sizeof *intake);
@@ -29,6 +36,7 @@ struct intake *intake_new(const struct intake_settings *settings, struct stage *
                               .regex = regex_scratch_new(),
                               .now = TIME_MAX,
                               .latest = TIME_MIN};
+    regex_scratch_observe(intake->regex, (struct regex_observer){note_given_up, intake});
     return intake;
 }
 
@@ -322,7 +330,9 @@ static void take_with_member(struct intake *intake, const struct origin *origin,
 
 static void take_line(struct intake *intake, const struct origin *origin, struct text line,
                       struct text member) {
+    intake->parse_gave_up = false;
     const char *fault = cells_from_line(&intake->json, origin->partition->stream->parse, intake->regex, line);
+    if (intake->parse_gave_up) ++*intake->settings->regexes_given_up;
     if (fault) {
         intake_reject(intake, origin, fault);
     } else {

@@ -32,6 +32,7 @@ struct intake_settings {
     struct lookup_finder later_lookups;
     const struct log *log;
     struct intake_counts *counts;
+    _Atomic uint64_t *regexes_given_up;
     bool live; /* The wall clock tells which events are from the future. */
     bool has_dead_letters;
     const struct checkpoint *restored; /* May be NULL. It lasts until the next checkpoint. */

@@ -28,10 +28,10 @@ static void list_rules(void *context, void *coordinator) {
     for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
         const struct rule_syntax *syntax = member->rule->syntax;
         if (member->retiring || (listing->only && strcmp(listing->only, syntax->name) != 0)) continue;
-        json_t *rule = json_pack("{ss so ss sb s[] si si si si sf}", "name", syntax->name, "version",
+        json_t *rule = json_pack("{ss so ss sb s[] s[] si si si si sf}", "name", syntax->name, "version",
                                  json_of_version(member->rule), "severity", syntax->severity, "enabled",
-                                 !syntax->disabled, "finishing", "events", 0, "keys", 0, "partial_matches", 0,
-                                 "alerts", 0, "cost_seconds", 0.0);
+                                 !syntax->disabled, "finishing", "unseen_fields", "events", 0, "keys", 0,
+                                 "partial_matches", 0, "alerts", 0, "cost_seconds", 0.0);
         if (listing->only) json_object_update_new(rule, details_of(member->rule));
         listing->serial = member->serial;
         json_object_set_new(listing->by_name, syntax->name, rule);
@@ -58,9 +58,25 @@ static void add_count(void *by_name, const struct meter *meter) {
     if (members[kind]) json_object_set_new(rule, members[kind], json_integer(meter->value));
 }
 
+static void add_unseen_fields(const struct setup *setup, json_t *by_name) {
+    json_t *list = unseen_list(setup->unseen, setup->meters);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i), *rules = json_object_get(item, "rules");
+        for (size_t j = 0; j < json_array_size(rules); j++) {
+            json_t *rule = json_object_get(by_name, json_string_value(json_array_get(rules, j)));
+            if (rule)
+                json_array_append_new(json_object_get(rule, "unseen_fields"),
+                                      json_pack("{sO sO}", "field", json_object_get(item, "field"), "nearest",
+                                                json_object_get(item, "nearest")));
+        }
+    }
+    json_decref(list);
+}
+
 static bool fill(const struct call *call, struct listing *listing) {
     if (!ask_coordinator(call, list_rules, listing)) return false;
     meters_visit(call->api->setup->meters, add_count, listing->by_name);
+    add_unseen_fields(call->api->setup, listing->by_name);
     return true;
 }
 

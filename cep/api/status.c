@@ -107,13 +107,14 @@ void get_status(const struct call *call) {
             problems, json_string("This node has no job: the cluster is choosing a leader or a layout, or "
                                   "Kafka or the other nodes cannot be reached. Its log says which."));
     answer_json(call,
-                json_pack("{so* ss so so sb sb so so so so so so so}", "cluster", describe_cluster(call->api),
-                          "version", WEIR_VERSION, "now", json_of_moment(readings.now), "started_at",
-                          json_of_moment(readings.started_at), "ready", is_ready, "healthy",
-                          !json_array_size(problems), "problems", problems, "time", describe_time(&readings),
-                          "totals", describe_totals(&readings), "partitions",
-                          describe_all(readings.rows[OF_PARTITION], describe_partition), "operators",
-                          describe_all(readings.rows[OF_OPERATOR], describe_operator), "sinks",
+                json_pack("{so* ss so so sb sb so so so so so so so so}", "cluster",
+                          describe_cluster(call->api), "version", WEIR_VERSION, "now",
+                          json_of_moment(readings.now), "started_at", json_of_moment(readings.started_at),
+                          "ready", is_ready, "healthy", !json_array_size(problems), "problems", problems,
+                          "unseen_fields", unseen_list(call->api->setup->unseen, call->api->setup->meters),
+                          "time", describe_time(&readings), "totals", describe_totals(&readings),
+                          "partitions", describe_all(readings.rows[OF_PARTITION], describe_partition),
+                          "operators", describe_all(readings.rows[OF_OPERATOR], describe_operator), "sinks",
                           describe_all(readings.rows[OF_SINK], describe_sink), "checkpoint",
                           describe_checkpoint(readings_row(&readings, OF_CHECKPOINT, 0))));
     readings_fini(&readings);

@@ -47,6 +47,7 @@ static void show_rule(struct arena *arena, const json_t *rule) {
         show_line("%-10s %s", facts[i].title, member_text(arena, rule, facts[i].member));
     if (json_array_size(json_object_get(rule, "finishing")))
         show_line("%-10s %s", "finishing", member_text(arena, rule, "finishing"));
+    show_unseen_fields(rule);
     putchar('\n');
     show_text(stdout, member_text(arena, rule, "source"));
     if (!json_array_size(json_object_get(rule, "steps"))) return;

@@ -94,6 +94,12 @@ enum status rules_set(struct client *client, struct strings operands) {
         arena_printf(client->arena, "%s is %s", name, text));
 }
 
+enum status rules_unset(struct client *client, struct strings operands) {
+    const char *name = operands.items[0];
+    return send_update(client, json_pack("{ss ss}", "op", "remove", "param", name), NULL,
+                       arena_printf(client->arena, "%s is removed", name));
+}
+
 /* The newest put of a text that is not in force, and whose version starts with `version`. */
 static const json_t *find_earlier(struct arena *arena, const json_t *history, const char *version) {
     const json_t *in_force = NULL;

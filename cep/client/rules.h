@@ -17,6 +17,7 @@ enum status rules_remove(struct client *client, struct strings operands);
 enum status rules_enable(struct client *client, struct strings operands);
 enum status rules_disable(struct client *client, struct strings operands);
 enum status rules_set(struct client *client, struct strings operands);
+enum status rules_unset(struct client *client, struct strings operands);
 enum status rules_roll_back(struct client *client, struct strings operands);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/report/log.h"
 #include "base/text/escape.h"
+#include "cep/fields/unseen.h"
 
 enum { PADDED_WIDTH_MAX = 60 };
 
@@ -59,6 +60,17 @@ void show_text(FILE *file, const char *text) {
     }
     fputs(buffer_string(&out), file);
     buffer_fini(&out);
+}
+
+void show_unseen_fields(const json_t *answer) {
+    const json_t *list = json_object_get(answer, "unseen_fields");
+    if (json_array_size(list)) putchar('\n');
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct buffer sentence = {0};
+        unseen_describe(&sentence, json_array_get(list, i));
+        show_line("warning: %s", buffer_string(&sentence));
+        buffer_fini(&sentence);
+    }
 }
 
 void show_json(const json_t *json) {

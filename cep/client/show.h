@@ -19,6 +19,8 @@ void show_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Keeps line breaks and tabs, and ends in a line break unless the text is empty. Accepts NULL. */
 void show_text(FILE *file, const char *text);
 void show_json(const json_t *json);
+/* Those of the status, or of a rule. */
+void show_unseen_fields(const json_t *answer);
 /* A line for each object of the array. `headings` ends in one with no title. */
 void show_table(struct arena *arena, const json_t *rows, const struct heading *headings);
 

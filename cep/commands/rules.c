@@ -17,6 +17,7 @@ static const struct action {
     {"disable", "a rule's name", 1, 1, {"at"}, rules_disable},
     {"params", "nothing more", 0, 0, {0}, rules_params},
     {"set", "a param's name and its value", 2, 2, {"at"}, rules_set},
+    {"unset", "the name of a param, set or table", 1, 1, {0}, rules_unset},
     {"rollback", "a rule's name, and perhaps a version", 1, 2, {"drop"}, rules_roll_back},
 };
 
@@ -72,15 +73,17 @@ static const struct flag flags[] = {
     {0},
 };
 
-const struct command rules_command = {"rules",
-                                      "ACTION [options]\n"
-                                      "  ls                       the rules, with their counts\n"
-                                      "  show RULE                its text, its steps and its history\n"
-                                      "  put FILE                 add or replace the rules in a file\n"
-                                      "  rm RULE                  delete it\n"
-                                      "  enable RULE              switch it on\n"
-                                      "  disable RULE             switch it off\n"
-                                      "  params                   the params and sets, with their values\n"
-                                      "  set PARAM VALUE          change one\n"
-                                      "  rollback RULE [VERSION]  put an earlier text again",
-                                      "List and change the rules of the running service", flags, rules};
+const struct command rules_command = {
+    "rules",
+    "ACTION [options]\n"
+    "  ls                       the rules, with their counts\n"
+    "  show RULE                its text, its steps and its history\n"
+    "  put FILE                 add or replace the rules in a file\n"
+    "  rm RULE                  delete it\n"
+    "  enable RULE              switch it on\n"
+    "  disable RULE             switch it off\n"
+    "  params                   the params and sets, with their values\n"
+    "  set PARAM VALUE          change one\n"
+    "  unset NAME               remove a param, set or table that no rule names\n"
+    "  rollback RULE [VERSION]  put an earlier text again",
+    "List and change the rules of the running service", flags, rules};

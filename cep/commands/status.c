@@ -85,6 +85,7 @@ static enum status ask(struct client *client) {
         show_json(status);
     } else {
         show_verdict(client, status);
+        show_unseen_fields(status);
         show_summary(client->arena, status);
         show_parts(client->arena, status);
     }

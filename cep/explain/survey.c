@@ -1,12 +1,12 @@
 /* Looks over all the events for the usual reasons why a rule stays quiet. */
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "base/report/log.h"
 #include "cep/explain/explainer.h"
+#include "cep/fields/names.h"
 #include "patterns/route/key.h"
 
-enum { EVENTS_SAMPLED = 1000, NAMES_MAX = 10000 };
+enum { EVENTS_SAMPLED = 1000 };
 
 void explainer_init(struct explainer *explainer, const struct rule *rule, const char *const *key_parts,
                     FILE *out) {
@@ -34,24 +34,11 @@ void explainer_fini(struct explainer *explainer) {
     free(explainer->shown_for);
 }
 
-static void note_names(GHashTable *names, const char *prefix, json_t *object) {
-    for (void *at = json_object_iter(object); at && g_hash_table_size(names) < NAMES_MAX;
-         at = json_object_iter_next(object, at)) {
-        char *name = g_strconcat(prefix, *prefix ? "." : "", json_object_iter_key(at), NULL);
-        note_names(names, name, json_object_iter_value(at));
-        g_hash_table_add(names, name);
-    }
-}
-
 bool explainer_survey(struct explainer *explainer, const struct decoded *event,
                       const char *const *stream_names) {
     const struct rule *rule = explainer->rule;
     pthread_mutex_lock(&explainer->lock);
-    if (explainer->events++ < EVENTS_SAMPLED) {
-        json_t *json = json_loadb(event->json.data, event->json.size, JSON_DECODE_INT_AS_REAL, NULL);
-        note_names(explainer->names, "", json);
-        json_decref(json);
-    }
+    if (explainer->events++ < EVENTS_SAMPLED) names_gather(explainer->names, event->json, NULL, NULL);
     for (size_t i = 0; i < rule->named.count; i++)
         explainer->present[i] += event->slots[rule->named.items[i]->slot].type != VALUE_NULL;
     explainer->routing.decoded = event;
@@ -69,15 +56,11 @@ bool explainer_survey(struct explainer *explainer, const struct decoded *event,
 
 static void report_missing_field(const struct explainer *explainer, const struct log *out,
                                  const char *field) {
-    struct nearest nearest = {.word = text_of(field)};
-    GList *names = g_list_sort(g_hash_table_get_keys(explainer->names), (GCompareFunc)strcmp);
-    const char *nested = NULL;
+    GList *names = g_hash_table_get_keys(explainer->names);
+    const char *best = NULL;
     for (const GList *name = names; name; name = name->next) {
-        const char *dot = strrchr(name->data, '.');
-        if (strcmp(name->data, field) != 0) nearest_offer(&nearest, name->data);
-        if (dot && strcmp(dot + 1, field) == 0) nested = name->data;
+        if (name_is_nearer(field, name->data, best)) best = name->data;
     }
-    const char *best = nested ? nested : nearest.best;
     log_write(out, LOG_INFO, "No event has a value for `%s`%s%s%s", field, best ? "; did you mean `" : ".",
               best ? best : "", best ? "`?" : "");
     g_list_free(names);
@@ -93,7 +76,7 @@ void explainer_conclude(struct explainer *explainer, uint64_t late, uint64_t rej
     for (size_t i = 0; i < named->count && explainer->events; i++) {
         size_t first = 0;
         while (named->items[first] != named->items[i]) first++;
-        if (first == i && !explainer->present[i])
+        if (first == i && !explainer->present[i] && rule_needs_field(explainer->rule, named->items[i]))
             report_missing_field(explainer, &out, named->items[i]->spelling);
     }
     if (explainer->keyless)

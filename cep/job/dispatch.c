@@ -21,8 +21,6 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
 }
 
 void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
-    if (evaluator->regexes_given_up) shared->tally->regexes_given_up += evaluator->regexes_given_up;
-    evaluator->regexes_given_up = 0;
     if (!*evaluator->mismatch || shared->tally->mismatch_shown ||
         atomic_exchange(&shared->tally->mismatch_shown, true))
         return;
@@ -31,15 +29,26 @@ void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
               evaluator->mismatch);
 }
 
-void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared) {
+static void open_dispatcher(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {
     *dispatcher = (struct dispatcher){.shared = shared};
     evaluator_init(&dispatcher->evaluator);
+    census_init(&dispatcher->census, shared->setup->meters, is_for_alerts);
     dispatcher_use(dispatcher, shared->coordinator->opening_routing);
+}
+
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared) {
+    open_dispatcher(dispatcher, shared, true);
+}
+
+void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared) {
+    open_dispatcher(dispatcher, shared, false);
+    census_restore(&dispatcher->census, shared->coordinator->restored);
 }
 
 void dispatcher_fini(struct dispatcher *dispatcher) {
     tally_evaluator(dispatcher->shared, &dispatcher->evaluator);
     router_free(dispatcher->router);
+    census_fini(&dispatcher->census);
     evaluator_fini(&dispatcher->evaluator);
     buffer_fini(&dispatcher->record);
 }
@@ -50,11 +59,13 @@ void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing
     dispatcher->router = NULL;
     dispatcher->routing = routing;
     dispatcher->evaluator.stream_names = routing->streams.names;
+    census_use(&dispatcher->census, routing->plan, routing->streams);
 }
 
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event) {
     if (!dispatcher->router)
         dispatcher->router = router_new(dispatcher->routing->plan, &dispatcher->evaluator);
+    census_take(&dispatcher->census, event);
     struct buffer *out = &dispatcher->record;
     size_t start = out->size;
     buffer_extend(out, sizeof(struct routed));

@@ -3,6 +3,7 @@
 #ifndef WEIR_CEP_JOB_DISPATCH_H
 #define WEIR_CEP_JOB_DISPATCH_H
 
+#include "cep/fields/census.h"
 #include "cep/job/shared.h"
 #include "patterns/route/router.h"
 
@@ -11,6 +12,7 @@ struct dispatcher {
     const struct routing *routing;
     struct evaluator evaluator;
     struct router *router; /* Made when it is first needed. */
+    struct census census;
     struct buffer record;
 };
 
@@ -24,7 +26,10 @@ struct routed {
     uint32_t event_offset;
 };
 
+/* For a match task. */
 void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared);
+/* For a route task. */
+void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared);
 void dispatcher_fini(struct dispatcher *dispatcher);
 void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing);
 /* Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a use for it.

@@ -14,7 +14,7 @@ void add_sources(struct pipeline *pipeline);
 /* sinks.c: each puts its nodes behind the one that is given. */
 void add_sinks(struct pipeline *pipeline, uint32_t alerts);
 void add_replies(struct pipeline *pipeline, uint32_t coordinator);
-/* Behind every route, which all come before `match`. */
+/* One node, behind every route, which all come before `match`. */
 void add_dead_letters(struct pipeline *pipeline, uint32_t match);
 
 #endif

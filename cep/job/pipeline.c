@@ -1,6 +1,7 @@
 #include "cep/job/pipeline.h"
 
 #include "cep/job/nodes.h"
+#include "cep/job/undecided.h"
 
 uint32_t add_node(struct pipeline *pipeline, const char *name, uint32_t parallelism,
                   const struct operator_type *type, const void *settings, size_t size) {
@@ -25,6 +26,13 @@ static void add_control_edges(struct pipeline *pipeline, uint32_t match) {
     if (setup->reply_topic) add_replies(pipeline, 0);
 }
 
+static void add_relayed_dead_letters(struct pipeline *pipeline, uint32_t match) {
+    uint32_t relay = add_node(pipeline, "undecided", 1, &dead_letter_relay, NULL, 0);
+    graph_add_edge(&pipeline->graph, match, relay, EDGE_CONTROL);
+    add_dead_letters(pipeline, match);
+    graph_add_edge(&pipeline->graph, relay, (uint32_t)pipeline->graph.node_count - 1, EDGE_FORWARD);
+}
+
 void pipeline_build_graph(struct pipeline *pipeline) {
     const struct setup *setup = pipeline->shared.setup;
     if (setup->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, &pipeline->coordinator, 0);
@@ -42,7 +50,7 @@ void pipeline_build_graph(struct pipeline *pipeline) {
     }
     if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
     add_sinks(pipeline, match);
-    if (setup->dead_letter_topic || setup->dead_letter_file) add_dead_letters(pipeline, match);
+    if (setup->dead_letter_topic || setup->dead_letter_file) add_relayed_dead_letters(pipeline, match);
     if (setup->live) add_control_edges(pipeline, match);
 }
 
@@ -92,6 +100,7 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
         {lookup_of_update, coordinator->book},
         &setup->log,
         &pipeline->tally.intake,
+        &pipeline->tally.regexes_given_up,
         setup->live,
         setup->dead_letter_topic || setup->dead_letter_file,
         coordinator->restored,

@@ -44,7 +44,7 @@ bool pipeline_finish(struct pipeline *pipeline, struct error *err);
 bool pipeline_lost_something(const struct pipeline *pipeline);
 /* Appends the counts of what was read, raised and lost. */
 void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line);
-/* Writes them to the log. */
+/* Writes them to the log, after the fields that no event has had. */
 void pipeline_summarize(const struct pipeline *pipeline);
 
 #endif

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cep/job/dispatch.h"
+#include "cep/job/undecided.h"
 
 /* Up to so many bytes of keys and routes, every task that needs an event gets them all. */
 enum { SHARED_ROUTES_BYTES_MAX = 192 };
@@ -9,6 +10,7 @@ enum { SHARED_ROUTES_BYTES_MAX = 192 };
 struct route_task {
     struct stage *stage;
     struct dispatcher dispatcher;
+    struct undecided undecided;
     struct buffer aside;
     const struct routed_key **keys; /* In `aside`, and then their end. */
     size_t key_capacity;
@@ -24,7 +26,8 @@ static void *open_route(const void *settings, struct stage *stage, struct error 
                                 .earliest_told = TIME_MAX,
                                 .reached =
                                     ((const struct shared *)settings)->coordinator->opening_summary.reached};
-    dispatcher_init(&task->dispatcher, settings);
+    dispatcher_init_for_input(&task->dispatcher, settings);
+    undecided_open_route(&task->undecided, settings, stage, &task->dispatcher.evaluator);
     return task;
 }
 
@@ -87,6 +90,10 @@ static void route(void *self, const struct record *record) {
         bytes->size = 0;
     }
     struct routes routes = dispatcher_route(&task->dispatcher, event);
+    if (task->dispatcher.evaluator.regexes_given_up) {
+        task->dispatcher.evaluator.regexes_given_up = 0;
+        undecided_report(&task->undecided, arrival->origin);
+    }
     if (!routes.key_count) return;
     struct record routed = routed_record(event, bytes);
     if (routes.key_count > 1 &&
@@ -135,6 +142,7 @@ static void pass_safe(void *self, const struct broadcast *copy, size_t count) {
 static void save(void *self, struct checkpoint *checkpoint) {
     struct route_task *task = self;
     summary_save_reached(checkpoint, task->reached);
+    census_save(&task->dispatcher.census, checkpoint);
     tell_earliest(task);
     stage_barrier(task->stage, checkpoint);
 }

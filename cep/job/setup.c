@@ -21,6 +21,7 @@ void setup_init(struct setup *setup, bool live) {
 
                             .log = {.file = stderr, .clock = live ? clock_system() : NULL},
                             .meters = meters_new(),
+                            .unseen = unseen_new(),
                             .parallelism = MIN(g_get_num_processors(), (guint)DEFAULT_PARALLELISM_MAX),
                             .live = live,
                             .from = TIME_MIN,
@@ -30,7 +31,7 @@ void setup_init(struct setup *setup, bool live) {
 }
 
 void setup_fini(struct setup *setup) {
-
+    unseen_free(setup->unseen);
     meters_free(setup->meters);
     arena_free(setup->arena);
 }

@@ -4,6 +4,7 @@
 
 #include "base/report/diagnostics.h"
 #include "base/report/meters.h"
+#include "cep/fields/unseen.h"
 #include "cep/job/sinks.h"
 #include "connectors/file/source.h"
 #include "connectors/http/server.h"
@@ -34,6 +35,7 @@ struct setup {
     struct arena *arena; /* Holds all below. */
     struct log log;
     struct meters *meters;
+    struct unseen *unseen;
     struct http_settings http;
     uint32_t parallelism;
     bool live;     /* Input has no end, and alerts go out as they arise. Otherwise they are sorted. */

@@ -51,8 +51,21 @@ void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *li
         buffer_add_string(line, " (--drain lets them pass)");
 }
 
+static void report_unseen_fields(const struct setup *setup) {
+    json_t *list = unseen_list(setup->unseen, setup->meters);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct buffer line = {0};
+        unseen_describe(&line, json_array_get(list, i));
+        log_write(&setup->log, LOG_WARNING, "%s", buffer_string(&line));
+        buffer_fini(&line);
+    }
+    json_decref(list);
+}
+
 void pipeline_summarize(const struct pipeline *pipeline) {
     struct buffer line = {0};
+    /* A node of a cluster may know only of its own events. */
+    if (!pipeline->shared.setup->cluster.name) report_unseen_fields(pipeline->shared.setup);
     pipeline_describe_counts(pipeline, &line);
     log_write(&pipeline->shared.setup->log, LOG_INFO, "%s", buffer_string(&line));
     buffer_fini(&line);

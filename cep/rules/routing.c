@@ -60,6 +60,7 @@ struct routing *routing_new(const struct book *book, const GPtrArray *rosters) {
     routing->lookup = lookup_new((const struct field *const *)fields, field_count, arena);
     routing->plan =
         route_plan_new((void *)gathering.members->data, gathering.members->len, routing->streams, arena);
+    unseen_use(book->setup->unseen, book->roster, routing->streams);
     g_free(fields);
     g_hash_table_unref(gathering.rules);
     g_hash_table_unref(gathering.serials);
