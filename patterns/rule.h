@@ -44,6 +44,7 @@ struct rule {
     const struct expr **running; /* The window's aggregates that conditions read. */
     size_t running_count;
     const struct variable *expected;
+    bool reads_previous; /* Of the key's previous event. */
     bool has_watch; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
     const struct rule_syntax *syntax;
     const struct source *source;

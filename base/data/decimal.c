@@ -66,9 +66,17 @@ static bool has_own_double(struct decimal decimal) {
     return decimal.scale <= DECIMAL_SCALE_MAX && has_at_most(decimal.digits, DBL_DIG);
 }
 
+/* Many at a time, since to divide 128 bits is slow. */
+static struct decimal without_zeros(struct decimal decimal) {
+    for (unsigned count = 16; count; count /= 2) {
+        while (count <= decimal.scale && decimal.digits % decimal_power(count) == 0)
+            decimal = (struct decimal){decimal.digits / decimal_power(count), decimal.scale - count};
+    }
+    return decimal;
+}
+
 struct value decimal_value(struct decimal decimal) {
-    for (; !has_own_double(decimal) && decimal.scale && decimal.digits % 10 == 0; decimal.scale--)
-        decimal.digits /= 10;
+    if (!has_own_double(decimal)) decimal = without_zeros(decimal);
     if (!decimal.scale) return number_of_whole(decimal.digits);
     if (has_own_double(decimal))
         return number_of_real((double)(int64_t)decimal.digits / POWERS[decimal.scale]);

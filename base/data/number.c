@@ -122,9 +122,9 @@ int number_compare(struct value a, struct value b) {
     return (number_whole(a) > number_whole(b)) - (number_whole(a) < number_whole(b));
 }
 
-double number_rank(struct value number) {
+double number_rank_of_decimal(struct value number) {
     double real = number_real(number);
-    int side = number.type == VALUE_DECIMAL ? compare_decimals(number, number_of_real(real)) : 0;
+    int side = compare_decimals(number, number_of_real(real));
     return side ? nextafter(real, side * DBL_MAX) : real;
 }
 

@@ -35,8 +35,12 @@ static inline bool number_from(struct value *value) {
 
 /* Exact, also between an integer and a double. */
 int number_compare(struct value a, struct value b);
+double number_rank_of_decimal(struct value number);
+
 /* A double that lies on the same side as the number does of every number of up to 15 digits. */
-double number_rank(struct value number);
+static inline double number_rank(struct value number) {
+    return number.type == VALUE_DECIMAL ? number_rank_of_decimal(number) : number_real(number);
+}
 
 /* The shortest text that reads back as the number; it lies in `digits`. */
 struct text number_format(struct value number, char digits[NUMBER_TEXT_BYTES]);

@@ -3,6 +3,7 @@
 
 #include "cep/match/worker.h"
 #include "connectors/parcel.h"
+#include "patterns/expr/array.h"
 
 /* ---- Actions, which go to every task. */
 
@@ -58,6 +59,17 @@ void on_action(void *self, const struct broadcast *copy, size_t count) {
     take_change(worker, &change);
 }
 
+/* Given an array, it adds or removes each element. */
+static void change_members(struct worker *worker, const struct action *action, struct change change) {
+    struct evaluator *evaluator = &worker->writer.evaluator;
+    struct elements elements = elements_of(evaluate(evaluator, action->value));
+    for (struct value member; elements_next(evaluator, &elements, &member);) {
+        if (member.type == VALUE_OBJECT) continue;
+        change_name_member(&change, member, action->kind == ACTION_ADD, &evaluator->text);
+        stage_broadcast(worker->stage, &action_type, &change);
+    }
+}
+
 static void act(struct worker *worker, const struct match *match, uint32_t clause) {
     const struct action *action = &match->rule->syntax->actions[clause];
     struct evaluator *evaluator = &worker->writer.evaluator;
@@ -65,13 +77,16 @@ static void act(struct worker *worker, const struct match *match, uint32_t claus
     struct change change = {
         action->variable,
         {"", 0},
-        value_of(VALUE_BOOL, action->kind == ACTION_ADD || action->kind == ACTION_ENABLE),
+        value_of(VALUE_BOOL, action->kind == ACTION_ENABLE),
         time,
         time_add(time, action->duration),
         {match->rule->syntax->name, {worker->writer.id[0], worker->writer.id[1]}, clause}};
     if (action->kind == ACTION_SET) change.value = evaluate(evaluator, action->value);
-    if (action->variable->kind != VARIABLE_SET || evaluate_identity(evaluator, action->value, &change.member))
+    if (action->variable->kind == VARIABLE_SET) {
+        change_members(worker, action, change);
+    } else {
         stage_broadcast(worker->stage, &action_type, &change);
+    }
     evaluator_forget(evaluator);
 }
 

@@ -8,7 +8,8 @@
 
 static void note_dependence(void *is_foreseeable, const struct expr *expr) {
     bool is_plain = expr->kind == EXPR_CONSTANT || expr->kind == EXPR_FIELD || expr->kind == EXPR_REGEX ||
-                    expr->kind == EXPR_ARITHMETIC || (expr->kind == EXPR_CALL && expr->count);
+                    expr->kind == EXPR_ARITHMETIC || expr->kind == EXPR_JOIN ||
+                    (expr->kind == EXPR_CALL && expr->count);
     if (!is_plain || expr->reads_match) *(bool *)is_foreseeable = false;
 }
 
@@ -35,7 +36,8 @@ static void want_rows(struct worker *worker, const struct route *route) {
     for (guint i = 0; lookups && i < lookups->len; i++) {
         const struct expr *lookup = lookups->pdata[i];
         struct text key;
-        if (evaluate_identity(&worker->foresight, lookup->operands[0], &key))
+        if (evaluator_row_key(&worker->foresight, lookup->variable,
+                              evaluate(&worker->foresight, lookup->operands[0]), &key))
             far_want(worker->far, lookup->variable, key);
         evaluator_forget(&worker->foresight);
     }

@@ -43,11 +43,8 @@ static uint64_t take_roster(struct worker *worker, const struct update *update) 
 static void replace_members(struct worker *worker, const struct edit *edit, struct change change) {
     struct buffer member = {0};
     values_empty_set(worker->values, edit->variable, change.time);
-    change.value = value_of(VALUE_BOOL, true);
     for (size_t i = 0; i < edit->value_count; i++) {
-        member.size = 0;
-        value_write_plain(&member, edit->values[i]);
-        change.member = buffer_text(&member);
+        change_name_member(&change, edit->values[i], true, &member);
         values_change(worker->values, &change);
     }
     buffer_fini(&member);

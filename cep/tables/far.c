@@ -76,6 +76,11 @@ static struct answer *recall(const struct memory *memory, struct text key) {
     return answer;
 }
 
+static void forget_key(struct memory *memory, struct text key) {
+    const struct answer *answer = recall(memory, key);
+    if (answer) table_remove(&memory->answers, hash_bytes(key.data, key.size), answer);
+}
+
 void far_note_change(struct far *far, const struct variable *table, const struct row_change *change,
                      event_time time) {
     struct memory *memory = memory_of(far, table);
@@ -84,10 +89,14 @@ void far_note_change(struct far *far, const struct variable *table, const struct
     memory->changed_at = time;
     if (change->edition || table->has_ranges) {
         forget(memory);
-    } else if (recall(memory, change->key)) {
-        table_remove(&memory->answers, hash_bytes(change->key.data, change->key.size),
-                     recall(memory, change->key));
+        return;
     }
+    char room[VALUE_TEXT_BYTES];
+    far->scratch.size = 0;
+    buffer_add_text(&far->scratch, row_key_usual(change->key, room));
+    buffer_add_char(&far->scratch, ROW_KEY_IN_ANY_SPELLING);
+    forget_key(memory, change->key);
+    forget_key(memory, buffer_text(&far->scratch));
 }
 
 static struct text keep(struct memory *memory, struct text text) {

@@ -1,6 +1,7 @@
 #include "cep/tables/shards.h"
 
 #include "base/containers/hash.h"
+#include "patterns/live/rows.h"
 #include "patterns/route/key.h"
 #include "streams/record.h"
 
@@ -13,7 +14,8 @@ int shards_find(const struct shards *shards, const char *table) {
 
 uint32_t shards_host(const struct shards *shards, struct text key) {
     struct buffer whole = {0};
-    key_add_part(&whole, key);
+    char room[VALUE_TEXT_BYTES];
+    key_add_part(&whole, row_key_usual(key, room));
     uint32_t task = key_owner(hash_bytes(whole.data, whole.size), layout_slots(shards->layout));
     buffer_fini(&whole);
     return layout_host(shards->layout, task);

@@ -52,13 +52,15 @@ static void build_automaton(const struct compiler *compiler) {
 
 bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics *diagnostics) {
     const struct rule_syntax *syntax = rule->syntax;
-    const struct compiler compiler = {rule, catalog, diagnostics, false};
+    const struct compiler compiler = {.rule = rule, .catalog = catalog, .diagnostics = diagnostics};
     size_t errors = diagnostics->errors;
 
     if (syntax->pattern) check_pattern(&compiler);
     check_alerting_clauses(&compiler);
     bind_other_rules(&compiler);
     resolve_expressions(&compiler);
+    if (diagnostics->errors > errors) return false;
+    check_types(&compiler);
     if (diagnostics->errors > errors) return false;
     warn_of_traps(&compiler);
     compile_conditions(rule);

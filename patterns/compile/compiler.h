@@ -11,7 +11,9 @@ struct compiler {
     struct rule *rule;
     struct catalog *catalog;
     struct diagnostics *diagnostics;
-    bool has_element; /* Inside the condition of any() or all(). */
+    bool has_element;   /* Inside the condition of any() or all(). */
+    bool has_key_names; /* In an alert's text, a field or an action. */
+    bool has_no_match;  /* prev() reads the key's previous event. */
 };
 
 void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...)
@@ -32,6 +34,8 @@ void bind_other_rules(const struct compiler *compiler);
 void bind_variable(const struct compiler *compiler, struct expr *expr);
 /* Binds the names in every expression. */
 void resolve_expressions(const struct compiler *compiler);
+/* Refuses what its types keep from ever being true, or from having a value. */
+void check_types(const struct compiler *compiler);
 /* Warns of what is allowed, but rarely meant. */
 void warn_of_traps(const struct compiler *compiler);
 /* Fills the rule's steps, gates and registers, and marks the fields that must travel with an event. */

@@ -4,6 +4,7 @@
 #include "patterns/expr/aggregate.h"
 #include "patterns/expr/functions.h"
 #include "patterns/expr/network.h"
+#include "patterns/expr/text_set.h"
 #include "patterns/expr/value_set.h"
 
 static void resolve(const struct compiler *compiler, struct expr *expr);
@@ -42,7 +43,9 @@ static void become_previous(const struct compiler *compiler, struct expr *call) 
         return;
     }
     const struct field *field = call->operands[0]->field;
+    compiler->rule->reads_previous |= compiler->has_no_match;
     *call = (struct expr){.kind = EXPR_PREVIOUS,
+                          .op = compiler->has_no_match,
                           .field = field,
                           .slot = field->slot,
                           .span = call->span,
@@ -77,15 +80,46 @@ static void resolve_operands(const struct compiler *compiler, struct expr *expr,
     }
 }
 
+static void release_texts(void *set) {
+    text_set_fini(set);
+}
+
+/* NULL unless it is a list of constants. */
+static struct text_set *index_list(const struct compiler *compiler, struct expr *list) {
+    struct arena *arena = compiler->rule->arena;
+    if (list->kind != EXPR_LIST) return NULL;
+    struct text_set *set = arena_alloc(arena, sizeof *set);
+    arena_own(arena, set, release_texts);
+    for (uint32_t i = 0; i < list->count; i++) {
+        const struct expr *item = list->operands[i];
+        struct text *text = arena_copy(arena, (struct text[]){text_of(TEXT_OF_NULL)}, sizeof *text);
+        char *room = value_is_number(item->value) ? arena_alloc(arena, VALUE_TEXT_BYTES) : NULL;
+        if (item->kind != EXPR_CONSTANT || !(expr_is_null(item) || value_as_text(item->value, room, text)))
+            return NULL;
+        if (!text_set_find(set, *text)) text_set_add(set, text);
+    }
+    list->texts = set;
+    return set;
+}
+
+static void resolve_range(const struct compiler *compiler, struct expr *range) {
+    if (range->kind != EXPR_CONSTANT) return;
+    struct network *network = arena_alloc(compiler->rule->arena, sizeof *network);
+    range->network = network;
+    if (range->value.type == VALUE_STRING && network_parse(value_text(range->value), network)) return;
+    compiler_fail(compiler, range->span,
+                  "this is not an address range\nwrite \"10.0.0.0/8\" or \"2001:db8::/32\"");
+}
+
 static void resolve_ranges(const struct compiler *compiler, struct expr *call) {
     for (uint32_t i = 1; i < call->count; i++) {
-        struct expr *range = call->operands[i];
-        if (range->kind != EXPR_CONSTANT) continue;
-        struct network *network = arena_alloc(compiler->rule->arena, sizeof *network);
-        range->network = network;
-        if (range->value.type == VALUE_STRING && network_parse(value_text(range->value), network)) continue;
-        compiler_fail(compiler, range->span,
-                      "this is not an address range\nwrite \"10.0.0.0/8\" or \"2001:db8::/32\"");
+        struct expr *ranges = call->operands[i];
+        resolve_range(compiler, ranges);
+        for (uint32_t j = 0; ranges->kind == EXPR_LIST && j < ranges->count; j++) {
+            if (!expr_is_null(ranges->operands[j])) resolve_range(compiler, ranges->operands[j]);
+        }
+        struct text_set *texts = index_list(compiler, ranges);
+        if (texts) text_set_index_ranges(texts);
     }
 }
 
@@ -109,8 +143,7 @@ static void resolve_over_array(const struct compiler *compiler, struct expr *cal
 
 static void resolve_function(const struct compiler *compiler, struct expr *call) {
     const char *name = call->value.text;
-    const struct function *function = function_at(0);
-    for (size_t i = 1; function && strcmp(function->name, name) != 0; i++) function = function_at(i);
+    const struct function *function = function_named(name);
     if (!function) {
         report_unknown_function(compiler, call);
     } else if (call->count < function->arguments_min || call->count > function->arguments_max || call->op ||
@@ -158,13 +191,66 @@ static void resolve_name(const struct compiler *compiler, struct expr *expr) {
 }
 
 static void check_set(const struct compiler *compiler, const struct expr *set) {
-    bool is_param = set->kind == EXPR_VARIABLE && set->variable && set->variable->kind == VARIABLE_PARAM &&
-                    set->variable->type != VALUE_NULL;
-    if (!is_param && set->kind != EXPR_CONSTANT && (set->kind != EXPR_VARIABLE || !set->count || set->field))
-        return;
+    if (set->kind != EXPR_CONSTANT && (set->kind != EXPR_VARIABLE || !set->count || set->field)) return;
     compiler_fail(compiler, set->span,
                   "`in` takes a list or a set, or a field that is an array\nwrite in [\"a\", \"b\"], or in "
                   "$name after `param name = []`; for a table, $name[KEY] != null");
+}
+
+static void index_items(const struct compiler *compiler, struct expr *in) {
+    struct value_set *set = value_set_new(compiler->rule->arena);
+    for (uint32_t i = 1; i < in->count; i++) {
+        if (in->operands[i]->kind != EXPR_CONSTANT || !value_set_add(set, in->operands[i]->value)) return;
+    }
+    value_set_sort(set);
+    in->set = set;
+}
+
+static bool is_written_as_text(const struct expr *expr) {
+    return expr->kind == EXPR_JOIN || expr->kind == EXPR_TEMPLATE ||
+           (expr->kind == EXPR_CONSTANT && expr->value.type == VALUE_STRING);
+}
+
+/* What follows from the operands' kinds. */
+static void settle_operator(const struct compiler *compiler, struct expr *expr) {
+    if (expr->kind == EXPR_MEMBER) check_set(compiler, expr->operands[1]);
+    if (expr->kind == EXPR_IN) index_items(compiler, expr);
+    if (expr->kind == EXPR_ARITHMETIC && expr->op == '+' &&
+        (is_written_as_text(expr->operands[0]) || is_written_as_text(expr->operands[1])))
+        expr->kind = EXPR_JOIN;
+    bool is_search =
+        expr->kind == EXPR_CONTAINS || expr->kind == EXPR_STARTS_WITH || expr->kind == EXPR_ENDS_WITH;
+    struct text_set *texts = is_search ? index_list(compiler, expr->operands[1]) : NULL;
+    if (texts) text_set_index_parts(texts);
+}
+
+/* Makes a field that has the name of a part of the key coalesce(FIELD, PART). */
+static void fall_back_on_key(const struct compiler *compiler, struct expr *expr) {
+    const struct rule_syntax *syntax = compiler->rule->syntax;
+    for (const struct named_expr *key = syntax->keys; key < syntax->keys + syntax->key_count; key++) {
+        if (strcmp(key->name, expr->field->spelling) != 0 ||
+            (key->expr->kind == EXPR_FIELD && key->expr->field == expr->field))
+            continue;
+        struct arena *arena = compiler->rule->arena;
+        struct expr *field = arena_copy(arena, expr, sizeof *expr);
+        *expr = *expr_new(arena, EXPR_CALL, field->span);
+        expr->function = function_named("coalesce");
+        expr->value = value_of_text(VALUE_STRING, text_of(expr->function->name));
+        expr_add_operand(arena, expr, field);
+        expr_add_operand(arena, expr, key->expr);
+        return;
+    }
+}
+
+/* In a checkpoint, what looks like a hole may have been meant as plain text. */
+static void resolve_holes(const struct compiler *compiler, struct expr *expr) {
+    struct diagnostics unheard = {0};
+    struct compiler trial = *compiler;
+    if (expr->value.type == VALUE_STRING) trial.diagnostics = &unheard;
+    resolve_operands(&trial, expr, false);
+    if (unheard.errors)
+        *expr = (struct expr){.kind = EXPR_CONSTANT, .value = expr->value, .span = expr->span, .depth = 1};
+    diagnostics_fini(&unheard);
 }
 
 static void resolve(const struct compiler *compiler, struct expr *expr) {
@@ -175,6 +261,7 @@ static void resolve(const struct compiler *compiler, struct expr *expr) {
         break;
     case EXPR_STEP: resolve_name(compiler, expr); break;
     case EXPR_CALL: resolve_call(compiler, expr); break;
+    case EXPR_TEMPLATE: resolve_holes(compiler, expr); break;
     case EXPR_REGEX:
         compiler_fail(compiler, expr->span, "a regex is not a value\nwrite FIELD matches /regex/");
         break;
@@ -182,9 +269,8 @@ static void resolve(const struct compiler *compiler, struct expr *expr) {
     }
     if (expr->kind == EXPR_FIELD || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_AGGREGATE)
         field_list_add(compiler->rule, &compiler->rule->named, expr->field);
-    if (expr->kind == EXPR_MEMBER) check_set(compiler, expr->operands[1]);
-    if (expr->kind == EXPR_IN)
-        expr->set = value_set_new(compiler->rule->arena, expr->operands + 1, expr->count - 1);
+    if (expr->kind == EXPR_FIELD && compiler->has_key_names) fall_back_on_key(compiler, expr);
+    settle_operator(compiler, expr);
 }
 
 static void resolve_if_present(const struct compiler *compiler, struct expr *expr) {
@@ -192,7 +278,7 @@ static void resolve_if_present(const struct compiler *compiler, struct expr *exp
 }
 
 static void note_match(void *found, const struct expr *expr) {
-    *(bool *)found |= expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS;
+    *(bool *)found |= expr->kind == EXPR_AGGREGATE || (expr->kind == EXPR_PREVIOUS && !expr->op);
 }
 
 static void note_window(void *found, const struct expr *expr) {
@@ -234,9 +320,14 @@ void resolve_expressions(const struct compiler *compiler) {
     for (size_t i = 0; i < syntax->key_count; i++)
         resolve_before_matching(compiler, syntax->keys[i].expr, "key");
     if (syntax->pattern) resolve_element(compiler, syntax->pattern);
+    resolve_if_present(compiler, syntax->unless);
+    struct compiler inner = *compiler;
+    compiler = &inner;
+    inner.has_no_match = true;
     resolve_before_matching(compiler, syntax->when, "when");
     resolve_before_matching(compiler, syntax->resolve_when, "resolve when");
-    resolve_if_present(compiler, syntax->unless);
+    inner.has_no_match = !syntax->pattern;
+    inner.has_key_names = true;
     for (size_t i = 0; i < syntax->action_count; i++) resolve_if_present(compiler, syntax->actions[i].value);
     resolve_template(compiler, syntax->alert);
     resolve_template(compiler, syntax->timeout_alert);

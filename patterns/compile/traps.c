@@ -22,8 +22,8 @@ static bool fixed_at_first(const struct expr *expr, const struct element *step) 
 static const struct expr *null_at_first(struct evaluator *blank, const struct expr *expr,
                                         const struct element *step) {
     if (expr->kind == EXPR_REGEX || !expr->reads_match) return NULL;
-    bool passes_null =
-        expr->kind == EXPR_ARITHMETIC || (expr->kind == EXPR_CALL && expr->function->arguments_max <= 2);
+    bool passes_null = expr->kind == EXPR_ARITHMETIC || expr->kind == EXPR_JOIN ||
+                       (expr->kind == EXPR_CALL && expr->function->arguments_max <= 2);
     for (uint32_t i = 0; passes_null && i < expr->count; i++) {
         const struct expr *cause = null_at_first(blank, expr->operands[i], step);
         if (cause) return cause;
@@ -44,9 +44,11 @@ static const struct expr *blocks_first(struct evaluator *blank, const struct exp
         return cause;
     }
     uint32_t compared =
-        expr->kind == EXPR_IN                                                                       ? 1
-        : expr->kind == EXPR_COMPARE || (expr->kind >= EXPR_CONTAINS && expr->kind <= EXPR_MATCHES) ? 2
-                                                                                                    : 0;
+        expr->kind == EXPR_COMPARE || (expr->kind >= EXPR_CONTAINS && expr->kind <= EXPR_MATCHES)
+            ? 2
+            : expr->kind == EXPR_IN;
+    for (uint32_t i = 1; i < expr->count && expr->kind == EXPR_IN; i++)
+        compared &= !expr_is_null(expr->operands[i]);
     for (uint32_t i = 0; i < compared && !cause; i++) cause = null_at_first(blank, expr->operands[i], step);
     if (cause) return cause;
     return fixed_at_first(expr, step) && !evaluate_condition(blank, expr) ? expr : NULL;
@@ -113,53 +115,50 @@ static void warn_of_loop(const struct compiler *compiler, const struct element *
     }
 }
 
-/* ---- Times and durations beside what can be neither. */
+/* ---- The hour of an event, in a condition that is judged long after it. */
 
-/* VALUE_NULL where it is not known. Whatever an event's field holds counts as a string. */
-static enum value_type type_of(const struct expr *expr) {
-    switch (expr->kind) {
-    case EXPR_CONSTANT: return expr->value.type;
-    case EXPR_VARIABLE: return expr->variable->type;
-    case EXPR_WINDOW:
-    case EXPR_ELEMENT: return VALUE_NULL;
-    case EXPR_CALL: return expr->function->result;
-    case EXPR_AGGREGATE: return expr->op == AGGREGATE_TIME ? VALUE_TIME : VALUE_STRING;
-    case EXPR_FIELD:
-    case EXPR_PREVIOUS: return VALUE_STRING;
-    case EXPR_ARITHMETIC: {
-        bool between_times = expr->op == '-' && type_of(expr->operands[1]) == VALUE_TIME;
-        return between_times ? VALUE_DURATION : VALUE_NULL;
+/* 1 if it can only rise as events leave the window, -1 if it can only fall, 0 if it stays, and 2 otherwise. A
+ * condition rises to true. Amounts are taken not to be negative. */
+static int drift_of(const struct expr *expr) {
+    if (expr->kind == EXPR_WINDOW) {
+        bool falls = expr->op == AGGREGATE_COUNT || expr->op == AGGREGATE_SUM || expr->op == AGGREGATE_MAX ||
+                     expr->op == AGGREGATE_DISTINCT;
+        return falls ? -1 : expr->op == AGGREGATE_MIN ? 1 : 2;
     }
-    default: return VALUE_BOOL;
+    if (expr->kind == EXPR_CALL && !expr->count)
+        return expr->reads_match ? 1 : text_is(value_text(expr->value), "now") ? 2 : 0;
+    bool is_ordering = expr->kind == EXPR_COMPARE && expr->op != ORDER_EQUAL && !(expr->op & ORDER_DIFFERENT);
+    bool keeps_sense = is_ordering || (expr->kind >= EXPR_OR && expr->kind <= EXPR_NOT);
+    int drift = 0;
+    for (uint32_t i = 0; i < expr->count; i++) {
+        int part = drift_of(expr->operands[i]);
+        bool reverses = expr->kind == EXPR_NOT || (is_ordering && (expr->op & ORDER_LESS ? i == 0 : i == 1));
+        if (part && (part == 2 || !keeps_sense)) return 2;
+        if (reverses) part = -part;
+        if (part && drift == -part) return 2;
+        if (part) drift = part;
     }
+    return drift;
 }
 
-static void warn_of_types(const struct compiler *compiler, const struct expr *expr) {
-    if (!expr) return;
-    for (uint32_t i = 0; i < expr->count; i++) warn_of_types(compiler, expr->operands[i]);
-    if (expr->kind != EXPR_COMPARE &&
-        !(expr->kind == EXPR_ARITHMETIC && (expr->op == '+' || expr->op == '-')))
-        return;
-    for (int side = 0; side < 2; side++) {
-        enum value_type one = type_of(expr->operands[side]), other = type_of(expr->operands[!side]);
-        if (other == VALUE_NULL || other == VALUE_TIME || other == VALUE_DURATION) continue;
-        if (one == VALUE_TIME) {
-            diagnose_warning(compiler->diagnostics, compiler->rule->source, expr->operands[!side]->span,
-                             "this is not a time, but stands beside one\nread it with parse_time(), or write "
-                             "a duration such as 5s");
-        } else if (one == VALUE_DURATION) {
-            diagnose_warning(compiler->diagnostics, compiler->rule->source, expr->operands[!side]->span,
-                             "this is not a duration, but stands beside one\ngive it a unit, as in 5s or "
-                             "FIELD * 1ms, or use seconds() on the duration");
-        }
-    }
+static bool is_call(const struct expr *expr, const char *name) {
+    return expr->kind == EXPR_CALL && strcmp(expr->function->name, name) == 0;
+}
+
+static void warn_of_event_hours(const struct compiler *compiler, const struct expr *expr) {
+    if ((is_call(expr, "hour") || is_call(expr, "weekday")) && is_call(expr->operands[0], "time"))
+        diagnose_warning(
+            compiler->diagnostics, compiler->rule->source, expr->span,
+            "time() is that of the key's last event, but this condition can come true long after it, as "
+            "events leave the window\nwrite %s(now())",
+            expr->function->name);
+    for (uint32_t i = 0; i < expr->count && expr->kind != EXPR_WINDOW; i++)
+        warn_of_event_hours(compiler, expr->operands[i]);
 }
 
 static void warn_of_element(const struct compiler *compiler, const struct element *element) {
     if (element_is_loop(element)) warn_of_loop(compiler, element);
     warn_if_never_starts(compiler, element);
-    warn_of_types(compiler, element->where);
-    warn_of_types(compiler, element->until);
     for (const struct element *child = element->first_child; child; child = child->next)
         warn_of_element(compiler, child);
 }
@@ -167,7 +166,6 @@ static void warn_of_element(const struct compiler *compiler, const struct elemen
 void warn_of_traps(const struct compiler *compiler) {
     const struct rule_syntax *syntax = compiler->rule->syntax;
     if (syntax->pattern) warn_of_element(compiler, syntax->pattern);
-    warn_of_types(compiler, syntax->when);
-    warn_of_types(compiler, syntax->filter);
-    warn_of_types(compiler, syntax->unless);
+    if (syntax->when && syntax->window && drift_of(syntax->when) > 0)
+        warn_of_event_hours(compiler, syntax->when);
 }

@@ -33,6 +33,8 @@ uint64_t rule_version(const struct rule_syntax *syntax) {
                       syntax->suppress, syntax->resolves, syntax->expected ? syntax->expected : "");
         expr_describe(&out, syntax->when);
         expr_describe(&out, syntax->resolve_when);
+        if (syntax->resolve_for || syntax->resolve_after)
+            buffer_printf(&out, "{%" PRId64 " %" PRId64 "}", syntax->resolve_for, syntax->resolve_after);
     }
     buffer_printf(&out, "%" PRId64 " %d %s %d", syntax->within, syntax->skip,
                   syntax->skip_step ? syntax->skip_step : "", syntax->timeout_alert != NULL);

@@ -3,7 +3,8 @@
 
 static void note_reach(void *context, const struct expr *expr) {
     const struct expr **found = context;
-    if (expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_WINDOW)
+    bool is_now = expr->kind == EXPR_CALL && text_is(value_text(expr->value), "now");
+    if (expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_WINDOW || is_now)
         found[0] = expr;
     if (expr->kind == EXPR_VARIABLE) found[1] = expr;
 }
@@ -56,6 +57,11 @@ void check_alerting_clauses(const struct compiler *compiler) {
         compiler_fail(compiler, rule->resolve_span,
                       "a `match` rule must say what resolves it\nwrite `resolve when CONDITION`, or `resolve "
                       "when true` for any event");
+    }
+    if (rule->pattern && rule->resolve_after) {
+        compiler_fail(compiler, rule->resolve_span,
+                      "`resolve after` is for a `when` condition that stays unknown\nin a `match` rule, "
+                      "write `window 1h resolve when count() == 0`");
     }
     if (!rule->expected) return;
     const struct variable *table = catalog_find(compiler->catalog, rule->expected, false);

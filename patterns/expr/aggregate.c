@@ -135,7 +135,7 @@ static struct value different_values(struct evaluator *evaluator, const struct e
             sightings[different++] = sightings[i];
     }
     if (aggregate->op == AGGREGATE_DISTINCT) return value_of(VALUE_INT, (int64_t)different);
-    return count ? list_of(evaluator, sightings, different) : value_null();
+    return list_of(evaluator, sightings, different);
 }
 
 struct value aggregate_value(struct evaluator *evaluator, const struct expr *aggregate) {

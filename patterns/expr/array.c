@@ -1,6 +1,7 @@
 #include "patterns/expr/array.h"
 
 #include <glib.h>
+#include <stdlib.h>
 
 #include "base/data/number.h"
 
@@ -32,7 +33,8 @@ static struct text unquote(struct evaluator *evaluator, struct text json) {
         if (*at != '\\' || ++at == end) {
             *to++ = at[-(at == end)];
         } else if (*at == 'u' && end - at > 4) {
-            *to++ = (char)((g_ascii_xdigit_value(at[3]) * 16 + g_ascii_xdigit_value(at[4])) & 0x7F);
+            to += g_unichar_to_utf8((g_ascii_xdigit_value(at[3]) * 16 + g_ascii_xdigit_value(at[4])) & 0xFF,
+                                    to);
             at += 4;
         } else {
             const char *known = *at ? strchr(written, *at) : NULL;
@@ -61,6 +63,72 @@ bool array_next(struct evaluator *evaluator, struct text *rest, struct value *el
     return true;
 }
 
+static bool is_punctuation(char c) {
+    return c == '[' || c == ']' || c == ',';
+}
+
+bool elements_next(struct evaluator *evaluator, struct elements *elements, struct value *element) {
+    struct text *rest = &elements->rest;
+    *element = elements->lone;
+    elements->lone = value_null();
+    while (element->type == VALUE_NULL && rest->size > 1) {
+        if (is_punctuation(rest->data[1])) {
+            *rest = (struct text){rest->data + 1, rest->size - 1};
+        } else if (!array_next(evaluator, rest, element)) {
+            break;
+        }
+    }
+    return element->type != VALUE_NULL;
+}
+
+struct member {
+    struct text name, json;
+    size_t place;
+};
+
+static int by_name(const void *left, const void *right) {
+    const struct member *a = left, *b = right;
+    int order = text_compare(a->name, b->name);
+    return order ? order : (a->place > b->place) - (a->place < b->place);
+}
+
+/* The caller frees them. */
+static struct member *members_of(struct evaluator *evaluator, struct value value, size_t *count) {
+    struct member *members = NULL, member = {{"", 0}, {"", 0}, 0};
+    size_t capacity = 0;
+    for (struct text rest = value_text(value);
+         (value.type == VALUE_ARRAY || next_part(&rest, &member.name)) && next_part(&rest, &member.json);
+         member.place++) {
+        if (value.type == VALUE_OBJECT) member.name = unquote(evaluator, member.name);
+        members = alloc_reserve(members, &capacity, member.place + 1, sizeof member);
+        members[member.place] = member;
+    }
+    *count = member.place;
+    if (members && value.type == VALUE_OBJECT) qsort(members, *count, sizeof member, by_name);
+    return members;
+}
+
+/* Each level reads all that is in it again, so below some depth the texts must agree. */
+static bool equal_to_depth(struct evaluator *evaluator, struct value a, struct value b, unsigned depth) {
+    if (a.type == VALUE_NULL || b.type == VALUE_NULL) return a.type == b.type;
+    if (value_equal(a, b)) return true;
+    if (a.type != b.type || (a.type != VALUE_ARRAY && a.type != VALUE_OBJECT) || !depth) return false;
+    size_t count = 0, other_count = 0;
+    struct member *these = members_of(evaluator, a, &count), *those = members_of(evaluator, b, &other_count);
+    bool is_equal = count == other_count;
+    for (size_t i = 0; is_equal && i < count; i++)
+        is_equal = text_equal(these[i].name, those[i].name) &&
+                   equal_to_depth(evaluator, value_from(evaluator, these[i].json),
+                                  value_from(evaluator, those[i].json), depth - 1);
+    free(these);
+    free(those);
+    return is_equal;
+}
+
+bool members_equal(struct evaluator *evaluator, struct value a, struct value b) {
+    return equal_to_depth(evaluator, a, b, PATH_SEGMENTS_MAX);
+}
+
 /* How many of the segments the name spells, with dots between them; 0 if it does not. */
 static size_t segments_in(struct text name, const struct segment *segments, size_t count) {
     for (size_t used = 0, at = 0; used < count && segments[used].name; at++) {
@@ -76,6 +144,8 @@ static size_t segments_in(struct text name, const struct segment *segments, size
 struct value value_descend(struct evaluator *evaluator, struct value value, const struct segment *segments,
                            size_t count) {
     if (!count) return value;
+    if (!segments->name && !segments->index && value.type != VALUE_ARRAY)
+        return value_descend(evaluator, value, segments + 1, count - 1);
     if (value.type != (segments->name ? VALUE_OBJECT : VALUE_ARRAY)) return value_null();
     struct text rest = value_text(value), name = {0}, json;
     for (uint32_t index = 0; (!segments->name || next_part(&rest, &name)) && next_part(&rest, &json);

@@ -23,6 +23,7 @@ struct evaluator {
     /* The match so far, or NULL, and its registers if the expression uses any. */
     const struct trail *trail;
     const struct value *registers;
+    const struct event *previous; /* The key's event before the current one, or NULL. */
 
     /* After routing: params and tables are read as of `now`. */
     const struct values *values;
@@ -41,8 +42,8 @@ struct evaluator {
     bool scratch_used;
     struct buffer text;
     struct regex_scratch *regex;
-    uint64_t regexes_given_up; /* They count as not matching. */
-    char mismatch[160];        /* Empty, or the first field that was used as a number, and is text. */
+    uint64_t regexes_given_up; /* Their tests hold neither with `not` nor without. */
+    char mismatch[320]; /* Empty, or a sentence on the first value that was of no use where it stood. */
 };
 
 void evaluator_init(struct evaluator *evaluator);
@@ -57,13 +58,63 @@ static inline void evaluator_forget(struct evaluator *evaluator) {
 }
 
 struct value evaluate(struct evaluator *evaluator, const struct expr *expr);
-/* Only `true` holds: null and every other value do not. */
-bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr);
-/* False unless the expression gives a string or a number, which stands for its digits. */
-bool evaluate_text(struct evaluator *evaluator, const struct expr *expr, struct text *text);
-/* The value as a key, a member of a set or the key of a row: false for null, an array or an object. The text
- * lasts until the evaluator's next use. */
+
+/* As evaluate(). Most operands are fields, constants and registers, which need no call. */
+static inline struct value evaluate_operand(struct evaluator *evaluator, const struct expr *expr) {
+    if (expr->kind == EXPR_CONSTANT) return expr->value;
+    if (expr->kind == EXPR_AGGREGATE && expr->first_register != NO_REGISTER && expr->op != AGGREGATE_AVG &&
+        evaluator->registers[expr->first_register].type != VALUE_NULL)
+        return evaluator->registers[expr->first_register];
+    if (expr->kind != EXPR_FIELD) return evaluate(evaluator, expr);
+    return evaluator->decoded ? evaluator->decoded->slots[expr->slot]
+                              : event_get(evaluator->event, expr->slot);
+}
+
+/* False unless it gives a number, or a string that spells one. */
+bool evaluate_number(struct evaluator *evaluator, const struct expr *expr, struct value *number);
+/* False unless the value is a string, a number or a truth value. The text lasts until evaluator_forget(). */
+bool evaluator_text_of(struct evaluator *evaluator, struct value value, struct text *text);
+/* The value as a key: false for null, an array or an object. The text lasts until the evaluator's next use,
+ * as does that of the next. */
 bool evaluate_identity(struct evaluator *evaluator, const struct expr *expr, struct text *text);
+/* What to look the value up by in the table. */
+bool evaluator_row_key(struct evaluator *evaluator, const struct variable *table, struct value value,
+                       struct text *key);
+
+/* These note that a field or a param has a value, not null, where it is of no use. */
+void evaluator_lacks_number(struct evaluator *evaluator, const struct expr *expr, struct value value);
+void evaluator_lacks_truth(struct evaluator *evaluator, const struct expr *expr, struct value value);
+void evaluator_lacks_range(struct evaluator *evaluator, const struct expr *expr, struct value value);
+
+/* ---- condition.c */
+
+enum truth { TRUTH_FALSE, TRUTH_TRUE, TRUTH_UNKNOWN };
+
+/* What null makes unknown, and not false. */
+enum logic { LOGIC_TWO_VALUED, LOGIC_UNKNOWN_COMPARISONS, LOGIC_UNKNOWN_VALUES };
+
+static inline enum truth truth_of_null(enum logic logic) {
+    return logic == LOGIC_TWO_VALUED ? TRUTH_FALSE : TRUTH_UNKNOWN;
+}
+
+static inline enum truth truth_not(enum truth truth) {
+    return truth == TRUTH_UNKNOWN ? truth : (enum truth) !truth;
+}
+
+static inline enum truth truth_or(enum truth a, enum truth b) {
+    return a == TRUTH_TRUE || b == TRUTH_FALSE ? a : b;
+}
+
+enum truth evaluate_truth(struct evaluator *evaluator, const struct expr *expr, enum logic logic);
+
+/* Only `true` holds, or a string that spells it. */
+static inline bool evaluate_condition(struct evaluator *evaluator, const struct expr *expr) {
+    return evaluate_truth(evaluator, expr, LOGIC_TWO_VALUED) == TRUTH_TRUE;
+}
+
+/* For a `when`: unknown if it hangs on a comparison that cannot be made, or if all that it tests is null. */
+enum truth evaluate_when(struct evaluator *evaluator, const struct expr *expr);
+
 /* On a match, the evaluator's regex scratch holds the groups. */
 bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject);
 

@@ -1,6 +1,7 @@
 #include "patterns/expr/expr.h"
 
 #include "base/containers/hash.h"
+#include "base/data/number.h"
 #include "base/text/escape.h"
 
 struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span) {
@@ -16,7 +17,8 @@ void expr_add_operand(struct arena *arena, struct expr *expr, struct expr *opera
     expr->reads_match |= operand->reads_match;
 }
 
-void expr_describe(struct buffer *out, const struct expr *expr) {
+/* A version knows a constant of many digits by its double, and a fingerprint by all of them. */
+static void describe(struct buffer *out, const struct expr *expr, bool is_exact) {
     static const char *const names[] = {
         [EXPR_CONSTANT] = "constant",
         [EXPR_FIELD] = "field",
@@ -40,6 +42,9 @@ void expr_describe(struct buffer *out, const struct expr *expr) {
         [EXPR_ENDS_WITH] = "endswith",
         [EXPR_MATCHES] = "matches",
         [EXPR_ARITHMETIC] = "arithmetic",
+        [EXPR_JOIN] = "arithmetic",
+        [EXPR_TEMPLATE] = "template",
+        [EXPR_LIST] = "list",
     };
     if (!expr) {
         buffer_add_string(out, "()");
@@ -47,16 +52,21 @@ void expr_describe(struct buffer *out, const struct expr *expr) {
     }
     buffer_printf(out, "(%s %u %s", names[expr->kind], expr->op,
                   expr->value.type == VALUE_DURATION ? "~" : "");
-    value_write_json(out, expr->value);
+    bool is_rounded = expr->value.type == VALUE_DECIMAL && !is_exact;
+    value_write_json(out, is_rounded ? number_of_real(number_real(expr->value)) : expr->value);
     if (expr->field) escape_json(out, text_of(expr->field->spelling));
-    for (uint32_t i = 0; i < expr->count; i++) expr_describe(out, expr->operands[i]);
+    for (uint32_t i = 0; i < expr->count; i++) describe(out, expr->operands[i], is_exact);
     buffer_add_char(out, ')');
+}
+
+void expr_describe(struct buffer *out, const struct expr *expr) {
+    describe(out, expr, false);
 }
 
 void expr_take_fingerprints(struct expr *expr) {
     if (!expr) return;
     struct buffer description = {0};
-    expr_describe(&description, expr);
+    describe(&description, expr, true);
     XXH128_hash_t digest = XXH3_128bits(description.data, description.size);
     expr->fingerprint = (struct fingerprint){{digest.low64, digest.high64}};
     buffer_fini(&description);

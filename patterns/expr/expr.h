@@ -14,9 +14,9 @@ enum expr_kind {
     EXPR_STEP,     /* `$name` or `$name.field`; the checker turns it into one of the next two. */
     EXPR_VARIABLE, /* A param or a set; or a table's cell, with the key as its operand. */
     EXPR_AGGREGATE,
-    EXPR_WINDOW,  /* An aggregate over the window. Its operands are the value, and which events count. */
-    EXPR_ELEMENT, /* `it`, or a field of it, in any() or all(). */
-    EXPR_PREVIOUS,
+    EXPR_WINDOW,   /* An aggregate over the window. Its operands are the value, and which events count. */
+    EXPR_ELEMENT,  /* `it`, or a field of it, in any() or all(). */
+    EXPR_PREVIOUS, /* `op` is 1 for the key's previous event, and 0 for the match's. */
     EXPR_REGEX,
     EXPR_CALL,
     EXPR_OR,
@@ -31,6 +31,10 @@ enum expr_kind {
     EXPR_ENDS_WITH,
     EXPR_MATCHES,
     EXPR_ARITHMETIC, /* `op` is the operator's character. */
+    EXPR_JOIN,       /* A `+` beside a text constant or another join. */
+    EXPR_TEMPLATE,   /* A text with holes. In a rule that is restored, its value is the text as it is written.
+                      */
+    EXPR_LIST,
 };
 
 enum aggregate_kind {
@@ -52,6 +56,7 @@ struct function;
 struct regex;
 struct value_set;
 struct network;
+struct text_set;
 
 struct variable;
 
@@ -74,6 +79,7 @@ struct expr {
         struct zone *zone;             /* Of a constant given to hour() or weekday(). */
         const struct value_set *set;   /* Of an EXPR_IN whose items are all constants. */
         const struct network *network; /* Of a constant given to cidr(). */
+        const struct text_set *texts;  /* Of a list of constants that is searched, or NULL. */
     };
     const struct field *field;
     uint32_t step;
@@ -86,6 +92,10 @@ struct expr {
 
 struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span);
 void expr_add_operand(struct arena *arena, struct expr *expr, struct expr *operand);
+static inline bool expr_is_null(const struct expr *expr) {
+    return expr->kind == EXPR_CONSTANT && expr->value.type == VALUE_NULL;
+}
+
 /* Equal expressions give equal text, however they were laid out. Rule versions are hashes of it, so it must
  * not change between releases. Accepts NULL. */
 void expr_describe(struct buffer *out, const struct expr *expr);

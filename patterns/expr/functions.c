@@ -8,7 +8,7 @@
 #include "base/time/timestamp.h"
 #include "patterns/expr/arithmetic.h"
 #include "patterns/expr/array.h"
-#include "patterns/expr/network.h"
+#include "patterns/expr/search.h"
 #include "patterns/window/window.h"
 
 static struct value call_if(struct evaluator *evaluator, const struct expr *call) {
@@ -22,9 +22,9 @@ static struct value call_coalesce(struct evaluator *evaluator, const struct expr
     return value;
 }
 
-static struct value change_case(struct evaluator *evaluator, const struct expr *call, bool upper) {
+static struct value in_case(struct evaluator *evaluator, struct value value, bool upper) {
     struct text text;
-    if (!evaluate_text(evaluator, call->operands[0], &text)) return value_null();
+    if (!evaluator_text_of(evaluator, value, &text)) return value_null();
     char *changed = evaluator_alloc(evaluator, text.size * 2),
          *to = changed; /* A letter grows by a byte at most. */
     for (const char *from = text.data; from < text.data + text.size; from = g_utf8_next_char(from)) {
@@ -36,6 +36,20 @@ static struct value change_case(struct evaluator *evaluator, const struct expr *
         }
     }
     return value_of_text(VALUE_STRING, (struct text){changed, (size_t)(to - changed)});
+}
+
+static struct value change_case(struct evaluator *evaluator, const struct expr *call, bool upper) {
+    struct value value = evaluate_operand(evaluator, call->operands[0]), element;
+    if (value.type != VALUE_ARRAY) return in_case(evaluator, value, upper);
+    struct buffer *out = &evaluator->text;
+    out->size = 0;
+    buffer_add_char(out, '[');
+    for (struct elements elements = elements_of(value); elements_next(evaluator, &elements, &element);) {
+        if (out->size > 1) buffer_add_char(out, ',');
+        value_write_json(out, in_case(evaluator, element, upper));
+    }
+    buffer_add_char(out, ']');
+    return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
 }
 
 static struct value call_lower(struct evaluator *evaluator, const struct expr *call) {
@@ -63,70 +77,57 @@ static size_t count_members(struct text json) {
 
 static struct value call_len(struct evaluator *evaluator, const struct expr *call) {
     struct value value = evaluate(evaluator, call->operands[0]);
-    char digits[NUMBER_TEXT_BYTES];
-    if (value_is_number(value)) return value_of(VALUE_INT, (int64_t)number_format(value, digits).size);
-    if (!value_has_text(value)) return value_null();
-    return value_of(VALUE_INT,
-                    (int64_t)(value.type == VALUE_STRING ? text_length : count_members)(value_text(value)));
+    struct text text;
+    if (evaluator_text_of(evaluator, value, &text)) return value_of(VALUE_INT, (int64_t)text_length(text));
+    return value_has_text(value) ? value_of(VALUE_INT, (int64_t)count_members(value_text(value)))
+                                 : value_null();
 }
 
 static struct value call_abs(struct evaluator *evaluator, const struct expr *call) {
-    struct value value = evaluate(evaluator, call->operands[0]);
-    if (value.type != VALUE_DURATION && !number_from(&value)) return value_null();
+    struct value value;
+    if (!evaluate_number(evaluator, call->operands[0], &value) && value.type != VALUE_DURATION)
+        return value_null();
     return number_real(value) < 0 ? arithmetic('*', value, value_of(VALUE_INT, -1)) : value;
 }
 
-static struct value round_with(struct evaluator *evaluator, const struct expr *call,
-                               double (*to_whole)(double)) {
-    struct value value = evaluate(evaluator, call->operands[0]);
-    struct value decimals = call->count > 1 ? evaluate(evaluator, call->operands[1]) : value_of(VALUE_INT, 0);
-    if (!number_from(&value) || !number_from(&decimals) || decimals.type != VALUE_INT) return value_null();
-    if (value.type != VALUE_REAL && decimals.integer >= 0) return value;
-    double real = number_real(value), scale = pow(10, fabs((double)decimals.integer));
-    if (decimals.integer < 0) return number_of_real(to_whole(real / scale) * scale);
-    if (!isfinite(real * scale)) return value;
-    double rounded = to_whole(real * scale) / scale;
-    return !decimals.integer && fabs(rounded) < 9e18 ? value_of(VALUE_INT, (int64_t)rounded)
-                                                     : number_of_real(rounded);
+static struct value round_with(struct evaluator *evaluator, const struct expr *call, enum rounding rounding) {
+    struct value value, places = value_of(VALUE_INT, 0);
+    if (!evaluate_number(evaluator, call->operands[0], &value) ||
+        (call->count > 1 && !evaluate_number(evaluator, call->operands[1], &places)))
+        return value_null();
+    struct value whole = number_round(places, 0, ROUND_DOWN);
+    return whole.type == VALUE_INT && value_equal(whole, places)
+               ? number_round(value, whole.integer, rounding)
+               : value_null();
 }
 
 static struct value call_round(struct evaluator *evaluator, const struct expr *call) {
-    return round_with(evaluator, call, round);
+    return round_with(evaluator, call, ROUND_NEAREST);
 }
 
 static struct value call_floor(struct evaluator *evaluator, const struct expr *call) {
-    return round_with(evaluator, call, floor);
+    return round_with(evaluator, call, ROUND_DOWN);
 }
 
 static struct value call_ceil(struct evaluator *evaluator, const struct expr *call) {
-    return round_with(evaluator, call, ceil);
+    return round_with(evaluator, call, ROUND_UP);
 }
 
+/* Of an array, from the first element that matches. */
 static struct value call_extract(struct evaluator *evaluator, const struct expr *call) {
     const struct regex *regex = call->operands[1]->regex;
+    struct elements elements = elements_of(evaluate_operand(evaluator, call->operands[0]));
     struct text text;
-    bool found = evaluate_text(evaluator, call->operands[0], &text) &&
-                 evaluate_regex(evaluator, regex, text) &&
-                 regex_group(evaluator->regex, regex_group_count(regex) ? 1 : 0, &text);
-    return found ? value_of_text(VALUE_STRING, text) : value_null();
-}
-
-static bool evaluate_network(struct evaluator *evaluator, const struct expr *expr, struct network *network) {
-    if (expr->kind == EXPR_CONSTANT && expr->network) {
-        *network = *expr->network;
-        return true;
+    for (struct value element; elements_next(evaluator, &elements, &element);) {
+        if (evaluator_text_of(evaluator, element, &text) && evaluate_regex(evaluator, regex, text) &&
+            regex_group(evaluator->regex, regex_group_count(regex) ? 1 : 0, &text))
+            return value_of_text(VALUE_STRING, text);
     }
-    struct text text;
-    return evaluate_text(evaluator, expr, &text) && network_parse(text, network);
+    return value_null();
 }
 
 static struct value call_cidr(struct evaluator *evaluator, const struct expr *call) {
-    struct network address, range;
-    bool inside = false, known = evaluate_network(evaluator, call->operands[0], &address);
-    for (uint32_t i = 1; known && !inside && i < call->count; i++) {
-        inside = evaluate_network(evaluator, call->operands[i], &range) && network_contains(&range, &address);
-    }
-    return value_of(VALUE_BOOL, inside);
+    return value_of(VALUE_BOOL, search_ranges(evaluator, call, LOGIC_TWO_VALUED) == TRUTH_TRUE);
 }
 
 static struct value call_stream(struct evaluator *evaluator, const struct expr *call) {
@@ -139,6 +140,11 @@ static struct value call_stream(struct evaluator *evaluator, const struct expr *
 static struct value call_time(struct evaluator *evaluator, const struct expr *call) {
     (void)call;
     return value_of(VALUE_TIME, evaluator->decoded ? evaluator->decoded->time : evaluator->event->time);
+}
+
+static struct value call_now(struct evaluator *evaluator, const struct expr *call) {
+    (void)call;
+    return value_of(VALUE_TIME, evaluator->decoded ? evaluator->decoded->time : evaluator->now);
 }
 
 static struct value call_parse_time(struct evaluator *evaluator, const struct expr *call) {
@@ -155,23 +161,32 @@ static struct value call_seconds(struct evaluator *evaluator, const struct expr 
     return arithmetic('/', value_of(VALUE_INT, value.integer), value_of(VALUE_INT, SECOND));
 }
 
-/* Whether some element gives the condition that outcome. Null if there is no array. */
-static struct value find_element(struct evaluator *evaluator, const struct expr *call, bool outcome) {
-    struct value array = evaluate(evaluator, call->operands[0]), outer = evaluator->element;
-    if (array.type != VALUE_ARRAY) return value_null();
-    bool found = false;
-    for (struct text rest = value_text(array); !found && array_next(evaluator, &rest, &evaluator->element);)
-        found = evaluate_condition(evaluator, call->operands[1]) == outcome;
+/* any() or all() of a value that is not null. A lone value is a list of one. */
+static enum truth test_elements(struct evaluator *evaluator, const struct expr *call, struct value array,
+                                enum logic logic) {
+    enum truth decisive = text_is(value_text(call->value), "any"), result = truth_not(decisive);
+    struct value outer = evaluator->element;
+    struct text rest = value_text(array);
+    evaluator->element = array;
+    if (array.type != VALUE_ARRAY) result = evaluate_truth(evaluator, call->operands[1], logic);
+    while (array.type == VALUE_ARRAY && result != decisive &&
+           array_next(evaluator, &rest, &evaluator->element)) {
+        enum truth truth = evaluate_truth(evaluator, call->operands[1], logic);
+        if (truth != truth_not(decisive)) result = truth;
+    }
     evaluator->element = outer;
-    return value_of(VALUE_BOOL, found == outcome);
+    return result;
 }
 
-static struct value call_any(struct evaluator *evaluator, const struct expr *call) {
-    return find_element(evaluator, call, true);
+static enum truth decide_elements(struct evaluator *evaluator, const struct expr *call, enum logic logic) {
+    struct value array = evaluate(evaluator, call->operands[0]);
+    return array.type == VALUE_NULL ? truth_of_null(logic) : test_elements(evaluator, call, array, logic);
 }
 
-static struct value call_all(struct evaluator *evaluator, const struct expr *call) {
-    return find_element(evaluator, call, false);
+static struct value call_elements(struct evaluator *evaluator, const struct expr *call) {
+    struct value array = evaluate(evaluator, call->operands[0]);
+    if (array.type == VALUE_NULL) return array;
+    return value_of(VALUE_BOOL, test_elements(evaluator, call, array, LOGIC_TWO_VALUED) == TRUTH_TRUE);
 }
 
 static struct value call_full(struct evaluator *evaluator, const struct expr *call) {
@@ -183,8 +198,10 @@ static struct value call_full(struct evaluator *evaluator, const struct expr *ca
 static struct value call_geo_km(struct evaluator *evaluator, const struct expr *call) {
     double angles[4];
     for (size_t i = 0; i < COUNT_OF(angles); i++) {
-        struct value degrees = evaluate(evaluator, call->operands[i]);
-        if (!number_from(&degrees) || (i % 2 == 0 && fabs(number_real(degrees)) > 90)) return value_null();
+        struct value degrees;
+        if (!evaluate_number(evaluator, call->operands[i], &degrees) ||
+            (i % 2 == 0 && fabs(number_real(degrees)) > 90))
+            return value_null();
         angles[i] = number_real(degrees) * M_PI / 180;
     }
     double half_chord = pow(sin((angles[2] - angles[0]) / 2), 2) +
@@ -202,8 +219,8 @@ static bool hour_of_week(struct evaluator *evaluator, const struct expr *call, i
     struct error err;
     if (call->count > 1 && !style.zone) {
         evaluator->scratch_used = true;
-        bool is_name = evaluate_text(evaluator, call->operands[1], &name) && name.size && *name.data != '/' &&
-                       !memchr(name.data, '.', name.size);
+        bool is_name = evaluator_text_of(evaluator, evaluate(evaluator, call->operands[1]), &name) &&
+                       name.size && *name.data != '/' && !memchr(name.data, '.', name.size);
         if (!is_name || !time_style_set_zone(&style, evaluator->scratch,
                                              arena_copy(evaluator->scratch, name.data, name.size), &err))
             return false;
@@ -224,28 +241,48 @@ static struct value call_weekday(struct evaluator *evaluator, const struct expr 
 }
 
 const struct function *function_at(size_t index) {
+    enum {
+        DATE = TYPE_TIME | TYPE_TEXT | TYPE_NUMBER,
+        TEXTS = TYPE_SEARCHABLE | TYPE_SET,
+        CASED = TYPE_ANY_TEXT | TYPE_LIST
+    };
     static const struct function functions[] = {
-        {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, VALUE_NULL, call_if},
-        {"coalesce", "coalesce(VALUE, FALLBACK, ...)", 1, UINT32_MAX, VALUE_NULL, call_coalesce},
-        {"lower", "lower(TEXT)", 1, 1, VALUE_STRING, call_lower},
-        {"upper", "upper(TEXT)", 1, 1, VALUE_STRING, call_upper},
-        {"len", "len(TEXT)", 1, 1, VALUE_INT, call_len},
-        {"abs", "abs(NUMBER)", 1, 1, VALUE_NULL, call_abs},
-        {"round", "round(NUMBER) or round(NUMBER, DECIMALS)", 1, 2, VALUE_REAL, call_round},
-        {"floor", "floor(NUMBER)", 1, 1, VALUE_INT, call_floor},
-        {"ceil", "ceil(NUMBER)", 1, 1, VALUE_INT, call_ceil},
-        {"extract", "extract(TEXT, /before(wanted)after/)", 2, 2, VALUE_STRING, call_extract},
-        {"cidr", "cidr(ADDRESS, \"10.0.0.0/8\", ...)", 2, UINT32_MAX, VALUE_BOOL, call_cidr},
-        {"stream", "stream()", 0, 0, VALUE_STRING, call_stream},
-        {"time", "time() or time($step)", 0, 0, VALUE_TIME, call_time},
-        {"parse_time", "parse_time(FIELD)", 1, 1, VALUE_TIME, call_parse_time},
-        {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, VALUE_BOOL, call_any},
-        {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, VALUE_BOOL, call_all},
-        {"full", "full(), in a rule with a `window`", 0, 0, VALUE_BOOL, call_full},
-        {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, VALUE_REAL, call_geo_km},
-        {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, VALUE_INT, call_hour},
-        {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, VALUE_INT, call_weekday},
-        {"seconds", "seconds(DURATION)", 1, 1, VALUE_REAL, call_seconds},
+        {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, TYPE_TRUTH, TYPE_ANY, 0, call_if, NULL},
+        {"coalesce", "coalesce(VALUE, FALLBACK, ...)", 1, UINT32_MAX, TYPE_ANY, TYPE_ANY, 0, call_coalesce,
+         NULL},
+        {"lower", "lower(TEXT)", 1, 1, TEXTS, 0, CASED, call_lower, NULL},
+        {"upper", "upper(TEXT)", 1, 1, TEXTS, 0, CASED, call_upper, NULL},
+        {"len", "len(TEXT)", 1, 1, TEXTS, 0, TYPE_NUMBER, call_len, NULL},
+        {"abs", "abs(NUMBER)", 1, 1, TYPE_NUMBER | TYPE_DURATION, 0, 0, call_abs, NULL},
+        {"round", "round(NUMBER) or round(NUMBER, DECIMALS)", 1, 2, TYPE_NUMBER, TYPE_NUMBER, TYPE_NUMBER,
+         call_round, NULL},
+        {"floor", "floor(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_floor, NULL},
+        {"ceil", "ceil(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_ceil, NULL},
+        {"extract", "extract(TEXT, /before(wanted)after/)", 2, 2, TYPE_SEARCHABLE, TYPE_ANY, TYPE_ANY_TEXT,
+         call_extract, NULL},
+        {"cidr", "cidr(ADDRESS, \"10.0.0.0/8\", ...)", 2, UINT32_MAX, TYPE_TEXT | TYPE_LIST,
+         TYPE_TEXT | TYPE_LIST | TYPE_SET, TYPE_TRUTH, call_cidr, search_ranges},
+        {"stream", "stream()", 0, 0, 0, 0, TYPE_TEXT, call_stream, NULL},
+        {"time", "time() or time($step)", 0, 0, 0, 0, TYPE_TIME, call_time, NULL},
+        {"now", "now()", 0, 0, 0, 0, TYPE_TIME, call_now, NULL},
+        {"parse_time", "parse_time(FIELD)", 1, 1, DATE, 0, TYPE_TIME, call_parse_time, NULL},
+        {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, TYPE_ANY, TYPE_TRUTH, TYPE_TRUTH, call_elements,
+         decide_elements},
+        {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_ANY, TYPE_TRUTH, TYPE_TRUTH, call_elements,
+         decide_elements},
+        {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_full, NULL},
+        {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, TYPE_NUMBER, TYPE_NUMBER,
+         TYPE_NUMBER, call_geo_km, NULL},
+        {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, DATE, TYPE_TEXT, TYPE_NUMBER, call_hour, NULL},
+        {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, DATE, TYPE_TEXT, TYPE_NUMBER, call_weekday,
+         NULL},
+        {"seconds", "seconds(DURATION)", 1, 1, TYPE_DURATION | TYPE_TIME, 0, TYPE_NUMBER, call_seconds, NULL},
     };
     return index < COUNT_OF(functions) ? &functions[index] : NULL;
+}
+
+const struct function *function_named(const char *name) {
+    const struct function *function = function_at(0);
+    for (size_t i = 1; function && strcmp(function->name, name) != 0; i++) function = function_at(i);
+    return function;
 }

@@ -4,12 +4,31 @@
 
 #include "base/data/number.h"
 
+/* The colon before a port follows a bracket or an address with dots. Any other is part of an IPv6 address. */
+static struct text without_port(struct text text) {
+    size_t size = text.size;
+    while (size && is_digit(text.data[size - 1])) size--;
+    bool has_port = size > 1 && size < text.size && text.data[size - 1] == ':' &&
+                    (text.data[size - 2] == ']' || memchr(text.data, '.', size));
+    return has_port ? (struct text){text.data, size - 1} : text;
+}
+
+static struct text bare_address(struct text text) {
+    text = without_port(text);
+    if (text.size >= 2 && *text.data == '[' && text.data[text.size - 1] == ']')
+        text = (struct text){text.data + 1, text.size - 2};
+    const char *zone = memchr(text.data, '%', text.size);
+    return zone ? (struct text){text.data, (size_t)(zone - text.data)} : text;
+}
+
 bool network_parse(struct text text, struct network *network) {
+    text = text_trim(text);
     const char *slash = memchr(text.data, '/', text.size);
     size_t size = slash ? (size_t)(slash - text.data) : text.size;
+    struct text bare = bare_address((struct text){text.data, size});
     char address[INET6_ADDRSTRLEN] = {0};
-    if (size >= sizeof address || memchr(text.data, '\0', size)) return false;
-    memcpy(address, text.data, size);
+    if (bare.size >= sizeof address || memchr(bare.data, '\0', bare.size)) return false;
+    memcpy(address, bare.data, bare.size);
 
     *network = (struct network){.address = {[10] = 0xFF, [11] = 0xFF}, .prefix_bits = 128};
     bool short_form = inet_pton(AF_INET, address, network->address + 12) == 1;

@@ -12,7 +12,7 @@ struct network {
     unsigned prefix_bits;
 };
 
-/* An address with no `/bits` is a range of one. */
+/* An address with no `/bits` is a range of one. A port, brackets and a zone are passed over. */
 bool network_parse(struct text text, struct network *network);
 bool network_contains(const struct network *outer, const struct network *inner);
 

@@ -1,12 +1,16 @@
-/* The constants of an `in [...]` list, sorted so that a long list costs a binary search. */
+/* Values, sorted so that finding one among many costs a binary search. */
 #ifndef WEIR_PATTERNS_EXPR_VALUE_SET_H
 #define WEIR_PATTERNS_EXPR_VALUE_SET_H
 
-#include "patterns/expr/expr.h"
+#include "base/data/value.h"
+#include "base/memory/arena.h"
 
-/* NULL unless every item is a constant string or number. */
-const struct value_set *value_set_new(struct arena *arena, struct expr *const *items, size_t count);
-/* Whether the value equals a member, as `==` has it. */
+struct value_set *value_set_new(struct arena *arena);
+/* Borrows its text. False, with nothing added, unless it is null, a truth value, a number or a string. */
+bool value_set_add(struct value_set *set, struct value value);
+/* After the last is added, and before the first search. */
+void value_set_sort(struct value_set *set);
+/* Whether the value equals a member, as `==` has it, or it and a member are both null. */
 bool value_set_has(const struct value_set *set, struct value value);
 
 #endif

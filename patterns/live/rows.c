@@ -33,13 +33,15 @@ struct edition {
     struct stamp stamp;
     struct edition *older;
     struct arena *arena;
-    struct table by_key; /* Of struct row. */
+    struct table by_key;   /* Of struct row. */
+    struct table by_usual; /* A row of each key that is an unusual spelling of a number, by the usual one. */
 };
 
 struct rows {
     pthread_rwlock_t lock;
     struct edition *editions;
-    struct table changes; /* Of the struct row in each key's newest version. */
+    struct table changes;  /* Of the struct row in each key's newest version. */
+    struct table by_usual; /* As an edition's, for those. */
     uint64_t order;
     size_t untidy; /* How much may have become invisible. */
     bool has_ranges;
@@ -119,6 +121,23 @@ static struct row *put_row(struct table *table, struct row *row) {
     return replaced;
 }
 
+static bool is_in_any_spelling(struct text key) {
+    return key.size && key.data[key.size - 1] == ROW_KEY_IN_ANY_SPELLING;
+}
+
+struct text row_key_usual(struct text key, char room[VALUE_TEXT_BYTES]) {
+    struct text usual;
+    if (is_in_any_spelling(key)) return (struct text){key.data, key.size - 1};
+    return value_respell(key, room, &usual) ? usual : key;
+}
+
+static void note_spelling(struct table *by_usual, struct row *row) {
+    char room[VALUE_TEXT_BYTES];
+    struct text usual;
+    if (value_respell(key_of(row), room, &usual))
+        table_add(by_usual, hash_bytes(usual.data, usual.size), row);
+}
+
 static struct version *version_of(struct row *row) {
     return row ? (struct version *)((char *)row - offsetof(struct version, row)) : NULL;
 }
@@ -134,15 +153,17 @@ void edition_free(struct edition *edition) {
     while (edition) {
         struct edition *older = edition->older;
         table_fini(&edition->by_key);
+        table_fini(&edition->by_usual);
         arena_free(edition->arena);
         edition = older;
     }
 }
 
 bool edition_add(struct edition *edition, struct text key, struct text cells) {
-    return !put_row(
-        &edition->by_key,
-        fill_row(arena_alloc(edition->arena, sizeof(struct row) + key.size + cells.size), key, cells));
+    struct row *row = fill_row(arena_alloc(edition->arena, sizeof *row + key.size + cells.size), key, cells);
+    if (put_row(&edition->by_key, row)) return false;
+    note_spelling(&edition->by_usual, row);
+    return true;
 }
 
 size_t edition_size(const struct edition *edition) {
@@ -178,6 +199,7 @@ void rows_free(struct rows *rows) {
     for (size_t i = 0; i < rows->changes.capacity; i++)
         free_versions(version_of(rows->changes.slots[i].item));
     table_fini(&rows->changes);
+    table_fini(&rows->by_usual);
     edition_free(rows->editions);
     free(rows);
 }
@@ -211,6 +233,7 @@ void rows_change(struct rows *rows, struct row_change *change, event_time time, 
         version->stamp = (struct stamp){time, ++rows->order};
         version->older =
             version_of(put_row(&rows->changes, fill_row(&version->row, change->key, change->cells)));
+        if (!version->older) note_spelling(&rows->by_usual, &version->row);
         rows->untidy++;
     }
     change->made = true;
@@ -269,8 +292,31 @@ static const struct row *row_at(const struct rows *rows, struct text key, event_
     return row && row->cells_size ? row : NULL;
 }
 
+/* Of several, it is that of the least key, so that the order in which they came has no say. */
+static const struct row *row_spelled_otherwise(const struct rows *rows, struct text usual, event_time time) {
+    const struct table *tables[] = {&rows->by_usual, &edition_at(rows, time)->by_usual};
+    uint64_t hash = hash_bytes(usual.data, usual.size);
+    const struct row *best = NULL, *row = NULL;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (size_t at = table_first(tables[i], hash); (row = table_next(tables[i], hash, &at));) {
+            char room[VALUE_TEXT_BYTES];
+            row =
+                text_equal(row_key_usual(key_of(row), room), usual) ? row_at(rows, key_of(row), time) : NULL;
+            if (row && (!best || text_compare(key_of(row), key_of(best)) < 0)) best = row;
+        }
+    }
+    return best;
+}
+
+static const struct row *row_of_key(const struct rows *rows, struct text key, event_time time) {
+    if (!is_in_any_spelling(key)) return row_at(rows, key, time);
+    key.size--;
+    const struct row *row = row_at(rows, key, time);
+    return row ? row : row_spelled_otherwise(rows, key, time);
+}
+
 static const struct row *look_up(const struct rows *rows, struct text key, event_time time) {
-    if (!rows->has_ranges) return row_at(rows, key, time);
+    if (!rows->has_ranges) return row_of_key(rows, key, time);
     struct network network;
     const struct row *row = NULL;
     for (unsigned bits = network_parse(key, &network) ? network.prefix_bits + 1 : 0; !row && bits--;) {
@@ -300,7 +346,7 @@ struct value rows_read(struct rows *rows, struct text key, const char *name, eve
 }
 
 /* Returns how many of the key's versions are still to come. */
-static size_t tidy_key(struct table *kept, struct table_slot slot, const struct edition *edition,
+static size_t tidy_key(struct rows *rows, struct table_slot slot, const struct edition *edition,
                        event_time horizon) {
     struct version *newest = version_of(slot.item), *current = version_at(newest, horizon);
     if (current) {
@@ -315,7 +361,8 @@ static size_t tidy_key(struct table *kept, struct table_slot slot, const struct 
         free(current);
         return 0;
     }
-    table_add(kept, slot.hash, slot.item);
+    table_add(&rows->changes, slot.hash, slot.item);
+    note_spelling(&rows->by_usual, slot.item);
     return current != newest;
 }
 
@@ -327,9 +374,10 @@ void rows_tidy(struct rows *rows, event_time horizon) {
     if (unseen || rows->untidy > rows->changes.count / 2) {
         struct table all = rows->changes;
         rows->changes = (struct table){0};
+        table_fini(&rows->by_usual);
         rows->untidy = 0;
         for (size_t i = 0; i < all.capacity; i++) {
-            if (all.slots[i].item) rows->untidy += tidy_key(&rows->changes, all.slots[i], edition, horizon);
+            if (all.slots[i].item) rows->untidy += tidy_key(rows, all.slots[i], edition, horizon);
         }
         table_fini(&all);
     }

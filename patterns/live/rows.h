@@ -25,6 +25,13 @@ struct value cells_read(struct text cells, const char *name, struct arena *arena
 /* Turns an address range, as it is written, into the key of its row. False if it is not one. */
 bool range_make_key(struct buffer *key);
 
+/* A key to look up that ends in this stands for a number or a truth value. It finds the row of the usual
+ * spelling, which comes before the mark, or else that of any other. */
+#define ROW_KEY_IN_ANY_SPELLING '\xFF'
+
+/* The one text that all the keys which may find each other's rows have in common. It may lie in `room`. */
+struct text row_key_usual(struct text key, char room[VALUE_TEXT_BYTES]);
+
 typedef void row_visitor(void *context, struct text key, struct text cells);
 
 struct edition *edition_new(void);

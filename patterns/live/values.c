@@ -1,24 +1,23 @@
 #include "patterns/live/values.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 
-#include "base/containers/hash.h"
 #include "base/containers/table.h"
 #include "base/containers/timers.h"
-#include "base/text/escape.h"
 
 struct cell {
     struct timer untidy; /* First. Due when the horizon makes a change needless. */
     const struct variable *variable;
     struct change *changes; /* In order. Each owns its text and the name in its cause. */
     size_t count, capacity;
-    size_t member_size;
-    char member[];
+    struct text member; /* It lies in `bytes`. */
+    char bytes[];
 };
 
 struct holder {
     struct cell *cell;
-    struct table members; /* Of a set. */
+    struct text_set members; /* Of a set. */
 };
 
 struct values {
@@ -28,6 +27,18 @@ struct values {
     struct timers untidy;
 };
 
+void change_name_member(struct change *change, struct value member, bool is_in, struct buffer *spelling) {
+    spelling->size = 0;
+    if (member.type == VALUE_NULL) {
+        buffer_add_string(spelling, TEXT_OF_NULL);
+    } else {
+        value_write_plain(spelling, member);
+    }
+    change->member = buffer_text(spelling);
+    change->value =
+        value_of(value_is_number(member) || member.type == VALUE_BOOL ? VALUE_INT : VALUE_BOOL, is_in);
+}
+
 struct values *values_new(void) {
     return alloc_zeroed(1, sizeof(struct values));
 }
@@ -35,6 +46,16 @@ struct values *values_new(void) {
 static void release_change(const struct change *change) {
     if (value_has_text(change->value)) free((char *)change->value.text);
     free((char *)change->cause.rule);
+}
+
+/* Accepts NULL. */
+static struct cell *cell_of(const struct text *member) {
+    return member ? (struct cell *)((char *)member - offsetof(struct cell, member)) : NULL;
+}
+
+/* NULL in a free slot. */
+static struct cell *cell_at(const struct text_set *members, size_t slot) {
+    return cell_of(members->by_text.slots[slot].item);
 }
 
 static void free_cell(struct cell *cell) {
@@ -48,29 +69,24 @@ void values_free(struct values *values) {
     if (!values) return;
     for (struct holder *holder = values->holders; holder < values->holders + values->count; holder++) {
         free_cell(holder->cell);
-        for (size_t i = 0; i < holder->members.capacity; i++) free_cell(holder->members.slots[i].item);
-        table_fini(&holder->members);
+        for (size_t i = 0; i < holder->members.by_text.capacity; i++) free_cell(cell_at(&holder->members, i));
+        text_set_fini(&holder->members);
     }
     timers_fini(&values->untidy);
     free(values->holders);
     free(values);
 }
 
-static struct text member_of(const struct cell *cell) {
-    return (struct text){cell->member, cell->member_size};
+/* NULL if it has never had any. Searches add indexes to it. */
+static struct text_set *members_of(const struct values *values, const struct variable *set) {
+    return set->index < values->count ? &values->holders[set->index].members : NULL;
 }
 
 static struct cell *find_cell(const struct values *values, const struct variable *variable,
                               struct text member) {
     if (variable->index >= values->count) return NULL;
     const struct holder *holder = &values->holders[variable->index];
-    if (variable->kind != VARIABLE_SET) return holder->cell;
-    uint64_t hash = hash_bytes(member.data, member.size);
-    struct cell *cell = NULL;
-    for (size_t at = table_first(&holder->members, hash); (cell = table_next(&holder->members, hash, &at));) {
-        if (text_equal(member_of(cell), member)) break;
-    }
-    return cell;
+    return variable->kind == VARIABLE_SET ? cell_of(text_set_find(&holder->members, member)) : holder->cell;
 }
 
 static struct cell *add_cell(struct values *values, const struct variable *variable, struct text member) {
@@ -81,10 +97,10 @@ static struct cell *add_cell(struct values *values, const struct variable *varia
     *cell = (struct cell){.variable = variable,
                           .changes = alloc_bytes(sizeof *cell->changes),
                           .capacity = 1,
-                          .member_size = member.size};
-    if (member.size) memcpy(cell->member, member.data, member.size);
+                          .member = {cell->bytes, member.size}};
+    if (member.size) memcpy(cell->bytes, member.data, member.size);
     if (variable->kind == VARIABLE_SET) {
-        table_add(&values->holders[variable->index].members, hash_bytes(member.data, member.size), cell);
+        text_set_add(members_of(values, variable), &cell->member);
     } else {
         values->holders[variable->index].cell = cell;
     }
@@ -104,14 +120,14 @@ bool values_change(struct values *values, const struct change *change) {
     struct cell *cell = find_cell(values, change->variable, change->member);
     uint32_t index = change->variable->index;
     if (!cell && change->cause.rule && index < values->count &&
-        values->holders[index].members.count >= SET_MEMBERS_MAX)
+        values->holders[index].members.by_text.count >= SET_MEMBERS_MAX)
         return false;
     if (!cell) cell = add_cell(values, change->variable, change->member);
     cell->changes = alloc_reserve(cell->changes, &cell->capacity, cell->count + 1, sizeof *change);
     struct change *place = cell->changes + cell->count++;
     for (; place > cell->changes && comes_before(change, place - 1); place--) *place = place[-1];
     *place = *change;
-    place->member = member_of(cell);
+    place->member = cell->member;
     if (value_has_text(change->value))
         place->value.text = memcpy(alloc_bytes(change->value.size), change->value.text, change->value.size);
     if (change->cause.rule) place->cause.rule = alloc_string(change->cause.rule);
@@ -122,12 +138,12 @@ bool values_change(struct values *values, const struct change *change) {
 }
 
 void values_empty_set(struct values *values, const struct variable *set, event_time time) {
-    const struct table *members = set->index < values->count ? &values->holders[set->index].members : NULL;
-    for (size_t i = 0; members && i < members->capacity; i++) {
-        const struct cell *cell = members->slots[i].item;
+    const struct text_set *members = members_of(values, set);
+    for (size_t i = 0; members && i < members->by_text.capacity; i++) {
+        const struct cell *cell = cell_at(members, i);
         if (cell)
             values_change(values, &(struct change){.variable = set,
-                                                   .member = member_of(cell),
+                                                   .member = cell->member,
                                                    .value = value_of(VALUE_BOOL, false),
                                                    .time = time,
                                                    .until = TIME_MAX});
@@ -185,8 +201,7 @@ void values_tidy(struct values *values, event_time horizon) {
         struct cell *cell = (struct cell *)first.timer;
         timers_set(&values->untidy, &cell->untidy, tidy_cell(cell, horizon));
         if (cell->count || cell->variable->kind != VARIABLE_SET) continue;
-        table_remove(&values->holders[cell->variable->index].members,
-                     hash_bytes(cell->member, cell->member_size), cell);
+        text_set_remove(members_of(values, cell->variable), &cell->member);
         free_cell(cell);
     }
 }
@@ -200,8 +215,8 @@ void values_visit(const struct values *values, void (*visit)(void *context, cons
                   void *context) {
     for (const struct holder *holder = values->holders; holder < values->holders + values->count; holder++) {
         visit_cell(holder->cell, visit, context);
-        for (size_t i = 0; i < holder->members.capacity; i++)
-            visit_cell(holder->members.slots[i].item, visit, context);
+        for (size_t i = 0; i < holder->members.by_text.capacity; i++)
+            visit_cell(cell_at(&holder->members, i), visit, context);
     }
 }
 
@@ -219,9 +234,51 @@ bool values_is_on(const struct values *values, struct switch_memo *memo, event_t
     return value_at(cell, time).integer;
 }
 
-bool values_has(const struct values *values, const struct variable *set, struct text member,
+static bool is_in_at(const void *time, const struct text *member) {
+    return value_at(cell_of(member), *(const event_time *)time).integer;
+}
+
+static bool has_text(const struct text_set *members, struct text text, event_time time) {
+    if (is_in_at(&time, text_set_find(members, text))) return true;
+    char room[VALUE_TEXT_BYTES];
+    if (!value_respell(text, room, &text)) return false;
+    struct value is_in = value_at(cell_of(text_set_find(members, text)), time);
+    return is_in.type == VALUE_INT && is_in.integer;
+}
+
+bool values_has(const struct values *values, const struct variable *set, struct value value,
                 event_time time) {
-    return value_at(find_cell(values, set, member), time).integer;
+    const struct text_set *members = members_of(values, set);
+    char room[VALUE_TEXT_BYTES];
+    struct text text;
+    if (!members || value.type == VALUE_OBJECT) return false;
+    if (value.type == VALUE_STRING) return has_text(members, value_text(value), time);
+    if (value_as_text(value, room, &text))
+        return is_in_at(&time, text_set_find(members, text)) ||
+               text_set_has_spelling(members, text, (struct member_test){is_in_at, &time});
+    struct buffer spelling = {0};
+    struct change named;
+    change_name_member(&named, value, true, &spelling);
+    bool is_in = is_in_at(&time, text_set_find(members, named.member));
+    buffer_fini(&spelling);
+    return is_in;
+}
+
+bool values_has_part(const struct values *values, const struct variable *set, struct text subject,
+                     enum text_place place, event_time time) {
+    struct text_set *members = members_of(values, set);
+    if (members) text_set_index_parts(members);
+    return members && text_set_has_part(members, subject, place, (struct member_test){is_in_at, &time});
+}
+
+const struct text *values_index_ranges(const struct values *values, const struct variable *set) {
+    return members_of(values, set) ? text_set_index_ranges(members_of(values, set)) : NULL;
+}
+
+bool values_has_range(const struct values *values, const struct variable *set, const struct network *address,
+                      event_time time) {
+    const struct text_set *members = members_of(values, set);
+    return members && text_set_has_range(members, address, (struct member_test){is_in_at, &time});
 }
 
 static int by_text(const void *a, const void *b) {
@@ -231,18 +288,19 @@ static int by_text(const void *a, const void *b) {
 void values_list(const struct values *values, const struct variable *set, event_time time,
                  struct buffer *out) {
     const struct table *members =
-        set->index < values->count ? &values->holders[set->index].members : &(struct table){0};
+        members_of(values, set) ? &members_of(values, set)->by_text : &(struct table){0};
     struct text *texts = alloc_zeroed(members->count, sizeof *texts);
     size_t count = 0;
     for (size_t i = 0; i < members->capacity; i++) {
-        if (members->slots[i].item && value_at(members->slots[i].item, time).integer)
-            texts[count++] = member_of(members->slots[i].item);
+        const struct text *member = members->slots[i].item;
+        if (member && is_in_at(&time, member)) texts[count++] = *member;
     }
     qsort(texts, count, sizeof *texts, by_text);
     buffer_add_char(out, '[');
     for (size_t i = 0; i < count; i++) {
         if (i) buffer_add_char(out, ',');
-        escape_json(out, texts[i]);
+        value_write_json(out, text_is(texts[i], TEXT_OF_NULL) ? value_null()
+                                                              : value_of_text(VALUE_STRING, texts[i]));
     }
     buffer_add_char(out, ']');
     free(texts);

@@ -5,6 +5,7 @@
 #define WEIR_PATTERNS_LIVE_VALUES_H
 
 #include "base/time/event_time.h"
+#include "patterns/expr/text_set.h"
 #include "patterns/live/catalog.h"
 
 /* It orders the changes of one time. */
@@ -17,7 +18,9 @@ struct cause {
 
 struct change {
     const struct variable *variable;
-    struct text member; /* Of a set, in its plain spelling. Then the value is whether it is in. */
+    /* Of a set, in its plain spelling. Then the value is whether it is in: a bool, or the integer 1 for a
+     * member that was given as a number or a truth value, and so is found in any spelling. */
+    struct text member;
     struct value value;
     event_time time; /* It holds after this... */
     event_time
@@ -26,6 +29,9 @@ struct change {
 };
 
 struct values;
+
+/* Makes the change add a value to its set, or take it out. The member's text lies in `spelling`. */
+void change_name_member(struct change *change, struct value member, bool is_in, struct buffer *spelling);
 
 struct values *values_new(void);
 /* Accepts NULL. */
@@ -57,8 +63,15 @@ static inline struct switch_memo switch_memo_for(const struct variable *rule) {
 }
 
 bool values_is_on(const struct values *values, struct switch_memo *memo, event_time time);
-bool values_has(const struct values *values, const struct variable *set, struct text member, event_time time);
-/* A JSON array of texts, sorted. */
+/* Whether the value equals a member, or it and a member are both null. */
+bool values_has(const struct values *values, const struct variable *set, struct value value, event_time time);
+/* These are the searches of a text_set, among the members at that time. */
+bool values_has_part(const struct values *values, const struct variable *set, struct text subject,
+                     enum text_place place, event_time time);
+const struct text *values_index_ranges(const struct values *values, const struct variable *set);
+bool values_has_range(const struct values *values, const struct variable *set, const struct network *address,
+                      event_time time);
+/* A JSON array of texts, sorted, and last any null. */
 void values_list(const struct values *values, const struct variable *set, event_time time,
                  struct buffer *out);
 /* Whether the rule is off at any point after the events of `time` and before later ones. */

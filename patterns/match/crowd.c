@@ -13,7 +13,7 @@
 /* A key gets a crowd when it has been scanned so often at such a size. */
 enum { CROWD_PARTIALS_MIN = 64, CROWD_SCANS_MIN = 32 };
 
-enum roll_kind { ROLL_GATE, ROLL_VALUE, ROLL_EVENT };
+enum roll_kind { ROLL_GATE, ROLL_VALUE, ROLL_ANY_VALUE, ROLL_EVENT };
 
 struct mention {
     struct mention *next;
@@ -27,23 +27,27 @@ static uint64_t roll_name(enum roll_kind kind, uint64_t which, uint64_t value) {
 /* Equal for values that are equal, as 42, 42.0 and "42" are. */
 static uint64_t hash_of_value(struct value value) {
     if (number_from(&value)) return (struct value){.real = number_real(value) + 0.0}.big;
-    return value_has_text(value) ? hash_bytes(value.text, value.size) : value.big;
+    return !truth_from(&value) && value_has_text(value) ? hash_bytes(value.text, value.size) : value.big;
 }
 
-/* Names the roll by one side of each of the step's equalities. False if one is null, and so equals nothing.
- */
-static bool value_roll(struct evaluator *evaluator, const struct rule *rule, uint32_t step, enum side side,
-                       uint64_t *name) {
+enum equals { EQUALS_NOTHING, EQUALS_ITS_LIKE, EQUALS_OTHERS };
+
+/* Names the roll by one side of each of the step's equalities. Null equals nothing. An array or an object
+ * equals values that it has no hash in common with, so the step has one roll for all of those. */
+static enum equals value_roll(struct evaluator *evaluator, const struct rule *rule, uint32_t step,
+                              enum side side, uint64_t *name) {
     const struct equalities *equalities = &rule->automaton.equalities[step];
-    bool is_whole = true;
+    enum equals equals = EQUALS_ITS_LIKE;
     *name = step;
-    for (size_t i = 0; i < equalities->count && is_whole; i++) {
+    for (size_t i = 0; i < equalities->count && equals != EQUALS_NOTHING; i++) {
         struct value value = evaluate(evaluator, equalities->items[i].sides[side]);
-        is_whole = value.type != VALUE_NULL;
+        if (value.type == VALUE_NULL) equals = EQUALS_NOTHING;
+        if (value.type == VALUE_ARRAY || value.type == VALUE_OBJECT) equals = EQUALS_OTHERS;
         *name = roll_name(ROLL_VALUE, *name, hash_of_value(value));
     }
+    if (equals == EQUALS_OTHERS) *name = roll_name(ROLL_ANY_VALUE, step, 0);
     evaluator_forget(evaluator);
-    return is_whole;
+    return equals;
 }
 
 static struct mention *find_roll(const struct crowd *crowd, uint64_t name) {
@@ -62,7 +66,7 @@ static void enter_by_value(struct workspace *work, const struct keyed *keyed, co
                            uint32_t step) {
     uint64_t name = 0;
     if (keyed_rule(keyed)->automaton.equalities[step].count &&
-        value_roll(work->evaluator, keyed_rule(keyed), step, MATCH_SIDE, &name))
+        value_roll(work->evaluator, keyed_rule(keyed), step, MATCH_SIDE, &name) != EQUALS_NOTHING)
         enter(work, keyed->crowd, name, partial->start);
 }
 
@@ -123,16 +127,20 @@ static void keep_each_once(struct workspace *work) {
 
 bool crowd_call(struct workspace *work, struct keyed *keyed, uint64_t gates) {
     const struct rule *rule = keyed_rule(keyed);
+    bool needs_scan = false;
     work->called_count = 0;
     for (uint64_t rest = gates & keyed->wants; rest; rest &= rest - 1)
         call(work, keyed->crowd, roll_name(ROLL_GATE, rest & -rest, 0));
     for (uint32_t step = 0; step < rule->syntax->step_count; step++) {
         uint64_t name = 0;
-        if (rule->automaton.equalities[step].count && (gates & rule->steps[step].where.gate) &&
-            value_roll(work->evaluator, rule, step, EVENT_SIDE, &name))
-            call(work, keyed->crowd, name);
+        if (!rule->automaton.equalities[step].count || !(gates & rule->steps[step].where.gate)) continue;
+        enum equals equals = value_roll(work->evaluator, rule, step, EVENT_SIDE, &name);
+        needs_scan |= equals == EQUALS_OTHERS;
+        if (equals != EQUALS_ITS_LIKE) continue;
+        call(work, keyed->crowd, name);
+        call(work, keyed->crowd, roll_name(ROLL_ANY_VALUE, step, 0));
     }
-    if (work->called_count > keyed->count / 2) {
+    if (needs_scan || work->called_count > keyed->count / 2) {
         crowd_disperse(work, keyed);
         return false;
     }

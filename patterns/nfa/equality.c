@@ -3,7 +3,7 @@
 /* Whether it gives one value for as long as the partial match lives. A call with no operand reads the event.
  */
 static bool is_fixed_by_match(const struct expr *expr) {
-    if (expr->kind != EXPR_ARITHMETIC && (expr->kind != EXPR_CALL || !expr->count))
+    if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_JOIN && (expr->kind != EXPR_CALL || !expr->count))
         return expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_CONSTANT;
     for (uint32_t i = 0; i < expr->count; i++) {
         if (!is_fixed_by_match(expr->operands[i])) return false;

@@ -1,8 +1,10 @@
 #include "patterns/route/router.h"
 
 #include "base/data/number.h"
+#include "patterns/expr/array.h"
 #include "patterns/route/key.h"
 #include "patterns/route/tester.h"
+#include <stdlib.h>
 
 struct key_use {
     uint32_t target_count; /* Zero between events. */
@@ -76,19 +78,60 @@ static inline void visit_segment(struct router *router, const struct segments *s
     if (segments->rest) visit(router, segments->rest[at]);
 }
 
+/* In an index of texts or of numbers. */
+static inline const struct branch *find_branch(const struct index *index, struct value value) {
+    if (index->kind == CLUE_TEXT)
+        return value.type == VALUE_STRING ? index_find_text(index, value_text(value)) : NULL;
+    return number_from(&value) ? index_find_word(index, word_of_number(number_rank(value))) : NULL;
+}
+
+static int by_address(const void *left, const void *right) {
+    uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Each branch is visited once, however many elements lead to it. */
+__attribute__((noinline)) static void search_elements(struct router *router, const struct index *index,
+                                                      struct value array) {
+    struct evaluator *evaluator = router->tester.evaluator;
+    const struct branch **found = NULL;
+    size_t count = 0;
+    struct value element;
+    evaluator->scratch_used = true;
+    for (struct elements elements = elements_of(array); elements_next(evaluator, &elements, &element);) {
+        const struct branch *branch = find_branch(index, element);
+        if (!branch) continue;
+        found = arena_extend(evaluator->scratch, found, count, sizeof(struct branch *));
+        found[count++] = branch;
+    }
+    if (count > 1) qsort(found, count, sizeof(struct branch *), by_address);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || found[i] != found[i - 1]) visit(router, found[i]);
+    }
+}
+
+/* A band stands for all of a gate's bounds, but in an array each bound may be met by another element. */
+__attribute__((noinline)) static void try_each_gate(struct router *router, const struct segments *segments) {
+    for (size_t i = 0; i < segments->gate_count; i++) {
+        const struct gate *gate = segments->gates[i];
+        if (tester_passes_gate(&router->tester, gate)) reach(router, gate->users, gate->user_count);
+    }
+}
+
 static void search(struct router *router, const struct index *index) {
     struct value value = router->tester.evaluator->decoded->slots[index->slot];
-    if (index->kind == CLUE_TEXT) {
-        if (value.type == VALUE_STRING) visit(router, index_find_text(index, value_text(value)));
-    } else if (index->kind == CLUE_NEEDLE) {
+    if (index->kind == CLUE_NEEDLE) {
         const struct finds *finds = tester_scan(&router->tester, index->slot);
         for (uint32_t i = 0; i < finds->count; i++) visit(router, index_find_word(index, finds->numbers[i]));
-    } else if (index->kind == CLUE_NUMBER) {
-        if (number_from(&value)) visit(router, index_find_word(index, word_of_number(number_real(value))));
+    } else if (index->kind != CLUE_BAND) {
+        if (value.type == VALUE_ARRAY) search_elements(router, index, value);
+        visit(router, find_branch(index, value));
     } else if (number_from(&value)) {
-        visit_segment(router, &index->segments, number_real(value));
-    } else if (value.type == VALUE_STRING) {
-        tester_note_mismatch(&router->tester, index->segments.sample);
+        visit_segment(router, &index->segments, number_rank(value));
+    } else if (value.type == VALUE_ARRAY) {
+        try_each_gate(router, &index->segments);
+    } else if (value.type != VALUE_NULL) {
+        tester_note_mismatch(&router->tester, index->segments.gates[0]);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/data/number.h"
 #include "base/text/regex.h"
+#include "patterns/expr/functions.h"
 
 /* Every update files each clue anew, so longer lists are left to the evaluator's search. */
 enum { CLUES_MAX = 128 };
@@ -18,9 +19,10 @@ struct survey {
     bool is_exact;
 };
 
-/* Below 2^53, a constant compares with any number just as it does with that number rounded to a double. */
+/* Such a constant compares with any number just as it does with that number's rank. */
 static bool is_plain_number(struct value value) {
-    return value_is_number(value) && fabs(number_real(value)) < 0x1p53;
+    return value_is_number(value) && value.type != VALUE_DECIMAL && fabs(number_real(value)) < 1e15 &&
+           decimal_of(value, &(struct decimal){0});
 }
 
 static bool add_clue(struct survey *survey, struct clue clue) {
@@ -35,6 +37,7 @@ static bool add_equality(struct survey *survey, const struct expr *field, const 
     struct value value = constant->value;
     if (value.type == VALUE_STRING) {
         struct text text = value_text(value);
+        if (truth_from(&value)) return false;
         if (!number_from(&value))
             return add_clue(survey, (struct clue){CLUE_TEXT, field->slot, .text = text});
         survey->is_exact = false;
@@ -52,10 +55,16 @@ static bool add_needle(struct survey *survey, const struct expr *field, struct t
 }
 
 static bool add_substring(struct survey *survey, const struct expr *expr) {
-    const struct expr *part = expr->operands[1];
+    bool is_list = expr->operands[1]->kind == EXPR_LIST;
+    uint32_t count = is_list ? expr->operands[1]->count : 1;
     survey->is_exact &= expr->kind == EXPR_CONTAINS;
-    return part->kind == EXPR_CONSTANT && part->value.type == VALUE_STRING &&
-           add_needle(survey, expr->operands[0], value_text(part->value), false);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct expr *part = is_list ? expr->operands[1]->operands[i] : expr->operands[1];
+        if (part->kind != EXPR_CONSTANT || part->value.type != VALUE_STRING ||
+            !add_needle(survey, expr->operands[0], value_text(part->value), false))
+            return false;
+    }
+    return count > 0;
 }
 
 static bool add_literals(struct survey *survey, const struct expr *field, const struct literals *literals) {
@@ -116,11 +125,26 @@ static bool add_band(struct survey *survey, const struct expr *expr) {
     return add_clue(survey, (struct clue){CLUE_BAND, field->slot, .band = band});
 }
 
+/* Whether the evaluator may find that an operand is no number, no truth value or no address range. */
+static bool may_warn(const struct expr *expr) {
+    if (expr->kind == EXPR_CALL)
+        return expr->count && (expr->function->decide || !(expr->function->takes_first & TYPE_TEXT));
+    for (uint32_t i = 0; i < expr->count; i++) {
+        const struct expr *operand = expr->operands[i];
+        if (expr->kind == EXPR_COMPARE
+                ? operand->kind == EXPR_CONSTANT && operand->value.type == VALUE_BOOL
+                : expr->kind >= EXPR_OR && expr->kind <= EXPR_NOT && operand->kind == EXPR_FIELD)
+            return true;
+    }
+    return expr->kind == EXPR_ARITHMETIC || is_ordering(expr);
+}
+
 static void weigh(void *context, const struct expr *expr) {
     struct test *test = context;
-    test->may_warn |= expr->kind == EXPR_ARITHMETIC || is_ordering(expr);
+    test->may_warn |= may_warn(expr);
     switch (expr->kind) {
     case EXPR_CONSTANT:
+    case EXPR_LIST:
     case EXPR_FIELD: break;
     case EXPR_REGEX: test->cost += regex_is_anchored(expr->regex) ? COST_COMPARE : COST_REGEX; break;
     case EXPR_IN: test->cost += COST_LOOK_UP; break;
@@ -153,7 +177,7 @@ static struct clues *keep_clues(struct arena *arena, struct survey *survey, stru
 }
 
 struct test test_of(struct arena *arena, const struct expr *expr, struct haystacks *haystacks) {
-    struct test test = {.expr = expr};
+    struct test test = {.expr = expr, .may_warn = expr->kind == EXPR_FIELD};
     expr_visit(expr, weigh, &test);
     struct survey survey;
     survey.count = 0;

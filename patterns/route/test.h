@@ -15,7 +15,7 @@ enum clue_kind {
     CLUE_KINDS,
 };
 
-/* Something about one field that an index can find. */
+/* Something about one field that an index can find. Of an array, it holds if it does for some element. */
 struct clue {
     enum clue_kind kind;
     uint32_t slot;
@@ -43,7 +43,7 @@ struct test {
     uint32_t number;
     uint32_t cost;
     bool is_exact; /* It has one list of clues, and holds whenever one of them does. */
-    bool may_warn; /* It goes to the evaluator, which may notice text in place of a number. */
+    bool may_warn; /* It goes to the evaluator, which may notice a value of the wrong type. */
 };
 
 /* The needles of each slot, or NULL for one that has none. The slot of every clue is below `slot_count`. */

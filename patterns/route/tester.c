@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/data/number.h"
+#include "patterns/expr/array.h"
 
 /* One trial in so many has its tests sorted. A prime, so that the same few are not picked again and again. */
 enum { SORT_PERIOD = 251, RUNS_REMEMBERED = 1 << 12, SORTED_TESTS_MAX = 32 };
@@ -13,6 +14,7 @@ struct test_result {
     uint64_t stamp;
     uint16_t runs, failures;
     bool holds;
+    bool gave_up; /* It fails only since a regex was given up. */
 };
 
 struct scan {
@@ -37,40 +39,70 @@ void tester_init(struct tester *tester, struct arena *arena, const struct route_
     }
 }
 
+/* The texts of the elements, parted by a byte that no needle has. */
+__attribute__((noinline)) static struct text join_elements(struct evaluator *evaluator, struct value value) {
+    struct buffer *out = &evaluator->text;
+    struct value element;
+    out->size = 0;
+    for (struct elements elements = elements_of(value); elements_next(evaluator, &elements, &element);) {
+        char room[VALUE_TEXT_BYTES];
+        struct text text;
+        if (value_as_text(element, room, &text)) buffer_add_text(out, text);
+        buffer_add_char(out, '\xFF');
+    }
+    return buffer_text(out);
+}
+
 const struct finds *tester_scan(struct tester *tester, uint32_t slot) {
     struct scan *scan = &tester->scans[slot];
     if (scan->stamp == tester->stamp) return &scan->finds;
     scan->stamp = tester->stamp;
-    char digits[NUMBER_TEXT_BYTES];
     struct value value = tester->evaluator->decoded->slots[slot];
     struct text text = value.type == VALUE_STRING ? value_text(value)
-                       : value_is_number(value)   ? number_format(value, digits)
-                                                  : text_of("");
+                       : value.type == VALUE_NULL ? text_of("")
+                                                  : join_elements(tester->evaluator, value);
     needles_find(tester->plan->forest.haystacks.by_slot[slot], text, &scan->finds);
     return &scan->finds;
 }
 
 void tester_note_mismatch(struct tester *tester, const struct gate *gate) {
     struct evaluator *evaluator = tester->evaluator;
-    if (*evaluator->mismatch) return;
+    if (*evaluator->mismatch || !gate) return;
     uint64_t given_up = evaluator->regexes_given_up;
     if ((!gate->filter || evaluate_condition(evaluator, gate->filter)) && gate->condition)
         evaluate_condition(evaluator, gate->condition);
     evaluator->regexes_given_up = given_up;
 }
 
-static bool clue_holds(struct tester *tester, const struct clue *clue, const struct gate *gate) {
-    struct value value = tester->evaluator->decoded->slots[clue->slot];
+static bool holds_for(struct tester *tester, const struct clue *clue, struct value value,
+                      const struct gate *gate) {
     switch (clue->kind) {
     case CLUE_TEXT: return value.type == VALUE_STRING && text_equal(value_text(value), clue->text);
-    case CLUE_NUMBER: return number_from(&value) && number_real(value) == clue->number;
-    case CLUE_NEEDLE: return tester_scan(tester, clue->slot)->has[clue->needle];
+    case CLUE_NUMBER: return number_from(&value) && number_rank(value) == clue->number;
     default:
         if (number_from(&value))
-            return number_real(value) >= clue->band.low && number_real(value) < clue->band.high;
-        if (value.type == VALUE_STRING) tester_note_mismatch(tester, gate);
+            return number_rank(value) >= clue->band.low && number_rank(value) < clue->band.high;
+        if (value.type != VALUE_NULL) tester_note_mismatch(tester, gate);
         return false;
     }
+}
+
+__attribute__((noinline)) static bool holds_for_element(struct tester *tester, const struct clue *clue,
+                                                        struct value array, const struct gate *gate) {
+    struct value element;
+    for (struct elements elements = elements_of(array);
+         elements_next(tester->evaluator, &elements, &element);) {
+        if (holds_for(tester, clue, element, NULL)) return true;
+    }
+    if (clue->kind == CLUE_BAND) tester_note_mismatch(tester, gate);
+    return false;
+}
+
+static bool clue_holds(struct tester *tester, const struct clue *clue, const struct gate *gate) {
+    if (clue->kind == CLUE_NEEDLE) return tester_scan(tester, clue->slot)->has[clue->needle];
+    struct value value = tester->evaluator->decoded->slots[clue->slot];
+    return value.type == VALUE_ARRAY ? holds_for_element(tester, clue, value, gate)
+                                     : holds_for(tester, clue, value, gate);
 }
 
 static inline bool any_holds(struct tester *tester, const struct clues *clues, const struct gate *gate) {
@@ -94,7 +126,10 @@ static bool holds(struct tester *tester, uint32_t number, const struct gate *gat
     struct test_result *result = &tester->results[number];
     if (result->stamp == tester->stamp) return result->holds;
     result->stamp = tester->stamp;
+    uint64_t given_up = tester->evaluator->regexes_given_up;
     result->holds = compute(tester, tester->plan->tests[number], gate);
+    result->gave_up = !result->holds && tester->evaluator->regexes_given_up != given_up;
+    tester->evaluator->regexes_given_up = given_up;
     result->failures += !result->holds;
     if (++result->runs == RUNS_REMEMBERED) {
         result->runs /= 2;
@@ -122,12 +157,27 @@ static void sort_tests(const struct tester *tester, uint32_t *numbers, uint32_t 
     }
 }
 
+/* A regex that is given up counts only if no other test fails, so the order of the tests has no say in it. */
+static inline bool all_hold(struct tester *tester, const uint32_t *numbers, uint32_t count,
+                            const struct gate *gate) {
+    bool is_undecided = false;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t number = numbers ? numbers[i] : gate->tests[i]->number;
+        if (holds(tester, number, gate)) continue;
+        if (!tester->results[number].gave_up) return false;
+        is_undecided = true;
+    }
+    tester->evaluator->regexes_given_up += is_undecided;
+    return !is_undecided;
+}
+
+bool tester_passes_gate(struct tester *tester, const struct gate *gate) {
+    return all_hold(tester, NULL, gate->test_count, gate);
+}
+
 bool tester_passes(struct tester *tester, const struct trial *trial) {
     uint32_t *numbers = tester->trial_tests + trial->first;
     if (trial->count > 1 && tester->trials_run++ % SORT_PERIOD == 0)
         sort_tests(tester, numbers, trial->count);
-    for (uint32_t i = 0; i < trial->count; i++) {
-        if (!holds(tester, numbers[i], trial->gate)) return false;
-    }
-    return true;
+    return all_hold(tester, numbers, trial->count, trial->gate);
 }

@@ -25,9 +25,12 @@ static inline void tester_start(struct tester *tester, const struct decoded *eve
 }
 
 bool tester_passes(struct tester *tester, const struct trial *trial);
+/* The same with all of its tests, whatever the indexes have found. */
+bool tester_passes_gate(struct tester *tester, const struct gate *gate);
 /* The needles in a field, whose slot must have some. */
 const struct finds *tester_scan(struct tester *tester, uint32_t slot);
-/* The gate bounds a field that holds text. Lets the evaluator notice, if the gate as written gets that far.
+/* The gate bounds a field that holds no number. Lets the evaluator notice, if the gate as written gets that
+ * far.
  */
 void tester_note_mismatch(struct tester *tester, const struct gate *gate);
 

@@ -35,7 +35,6 @@ struct draft {
     struct table by_hash;
     struct group *groups;
     size_t count;
-    const struct gate *sample; /* The first that was filed. */
     struct draft *next;
 };
 
@@ -157,7 +156,7 @@ static void file_under(struct grower *grower, struct draft **drafts, const struc
         struct prospect *prospect = prospect_of(grower, &clue);
         if (!prospect->draft) {
             prospect->draft = arena_alloc(grower->scratch, sizeof *prospect->draft);
-            *prospect->draft = (struct draft){.sample = filing->gate, .next = *drafts};
+            *prospect->draft = (struct draft){.next = *drafts};
             *drafts = prospect->draft;
         }
         pile_add(grower, &group_for(grower, prospect->draft, clue)->pile, rest);
@@ -216,8 +215,11 @@ static const struct branch *copy_users(struct buffer *users, const struct branch
 static void fill_segments(struct grower *grower, struct index *index, const struct draft *draft) {
     struct band *items = arena_alloc(grower->scratch, draft->count * sizeof *items);
     size_t count = 0;
-    for (const struct group *group = draft->groups; group; group = group->next)
+    const struct gate **gates = arena_alloc(grower->arena, draft->count * sizeof(struct gate *));
+    for (const struct group *group = draft->groups; group; group = group->next) {
         items[count++] = group->clue.band;
+        gates[draft->count - count] = group->pile.items->gate;
+    }
     struct bands bands = bands_new(grower->arena, items, count);
     uint32_t *starts = arena_alloc(grower->arena, (bands.count + 1) * sizeof *starts);
     const struct branch **cells = fill_cells(grower, bands, draft->groups), **rest = NULL;
@@ -229,7 +231,7 @@ static void fill_segments(struct grower *grower, struct index *index, const stru
         if (left) rest[i] = left;
     }
     const struct user *copied = arena_copy(grower->arena, buffer_text(&users).data, users.size);
-    index->segments = (struct segments){bands, starts, copied, rest, draft->sample};
+    index->segments = (struct segments){bands, starts, copied, rest, gates, count};
     buffer_fini(&users);
 }
 

@@ -55,7 +55,8 @@ struct segments {
     const uint32_t *starts; /* In `users`, with one more for the end of the last. */
     const struct user *users;
     const struct branch **rest; /* What was not copied, or NULL. It is NULL itself if all was. */
-    const struct gate *sample;  /* One of the gates. */
+    const struct gate **gates;  /* All that are filed here, in the order that they are written. */
+    size_t gate_count;
 };
 
 struct index {

@@ -138,14 +138,15 @@ static struct expr *parse_variable(struct parser *parser) {
     return parser_accept(parser, ".") ? parse_path(parser, expr) : expr;
 }
 
-/* primary = NUMBER | DURATION | STRING | regex | variable | word | "(" expression ")" */
+/* primary = NUMBER | DURATION | STRING | regex | variable | word | "[" items | "(" expression ")" */
 static struct expr *parse_primary(struct parser *parser) {
     struct token token = parser->token;
     if (token.kind == TOKEN_NUMBER) return parse_number(parser);
-    if (token.kind == TOKEN_STRING) return parse_string(parser);
+    if (token.kind == TOKEN_STRING) return parse_text(parser);
     if (token.kind == TOKEN_VARIABLE) return parse_variable(parser);
     if (token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED) return parse_word(parser);
     if (token_is(token, "/")) return parse_regex(parser);
+    if (token_is(token, "[")) return parse_items(parser, expr_new(parser->arena, EXPR_LIST, token.span), "]");
     if (!parser_accept(parser, "(")) {
         parser_unexpected(parser, "a field, a value or a function", NULL);
         return NULL;
@@ -164,8 +165,13 @@ struct expr *parse_unary(struct parser *parser) {
     struct expr *operand = nested(parser, parse_unary);
     if (!operand || operand->kind != EXPR_CONSTANT)
         return attach(parser, wrap(parser, EXPR_ARITHMETIC, '*', factor->span, factor), operand);
+    bool was_whole = operand->value.type == VALUE_BIG;
     operand->value = arithmetic('*', factor->value, operand->value);
     operand->span = span_join(factor->span, operand->span);
+    if (was_whole && operand->value.type == VALUE_REAL) refuse_large_number(parser, operand->span);
+    if (expr_is_null(operand))
+        diagnose_refusal(parser->diagnostics, parser->source, operand->span,
+                         "only a number or a duration can be negative");
     return operand;
 }
 
@@ -228,17 +234,12 @@ static struct expr *parse_membership(struct parser *parser, struct expr *expr) {
     return attach(parser, expr, parse_sum(parser));
 }
 
-static bool is_null_constant(const struct expr *expr) {
-    return expr->kind == EXPR_CONSTANT && expr->value.type == VALUE_NULL;
-}
-
 /* Every comparison with null is false, but for `== null` and `!= null` as written. */
 static struct expr *rewrite_null_test(struct parser *parser, struct expr *expr) {
     bool equality = expr->kind == EXPR_COMPARE && (expr->op == ORDER_EQUAL || expr->op & ORDER_DIFFERENT);
-    if (!equality || !(is_null_constant(expr->operands[0]) || is_null_constant(expr->operands[1])))
-        return expr;
+    if (!equality || !(expr_is_null(expr->operands[0]) || expr_is_null(expr->operands[1]))) return expr;
     struct expr *test =
-        wrap(parser, EXPR_IS_NULL, 0, expr->span, expr->operands[is_null_constant(expr->operands[0])]);
+        wrap(parser, EXPR_IS_NULL, 0, expr->span, expr->operands[expr_is_null(expr->operands[0])]);
     return expr->op == ORDER_EQUAL ? test : wrap(parser, EXPR_NOT, 0, expr->span, test);
 }
 

@@ -55,7 +55,7 @@ static bool starts_with(struct text source, size_t at, const char *prefix) {
 static size_t skip_quoted(struct text source, size_t at, const char *quote) {
     for (at += strlen(quote); !ends_line(source, at); at++) {
         if (starts_with(source, at, quote)) return at + strlen(quote);
-        if (source.data[at] == '\\' && *quote != '`' && !ends_line(source, at + 1)) at++;
+        if (source.data[at] == '\\' && *quote != '`' && *quote != '\'' && !ends_line(source, at + 1)) at++;
     }
     return 0;
 }
@@ -82,8 +82,8 @@ struct token lexer_token(struct text source, size_t offset) {
         return token_between(source, TOKEN_WORD, at, skip_word(source, at));
     if (c == '$' && in_word(character_at(source, at + 1)))
         return token_between(source, TOKEN_VARIABLE, at, skip_word(source, at + 1));
-    if (c == '"' || c == '`' || starts_with(source, at, "\\\"")) {
-        size_t end = skip_quoted(source, at, c == '"' ? "\"" : c == '`' ? "`" : "\\\"");
+    if (c == '"' || c == '\'' || c == '`' || starts_with(source, at, "\\\"")) {
+        size_t end = skip_quoted(source, at, c == '\\' ? "\\\"" : (char[]){c, 0});
         if (!end) return token_between(source, TOKEN_UNCLOSED, at, at + 1);
         return token_between(source, c == '`' ? TOKEN_QUOTED : TOKEN_STRING, at, end);
     }

@@ -11,7 +11,7 @@ enum token_kind {
     TOKEN_QUOTED,   /* `a field` */
     TOKEN_VARIABLE, /* $name */
     TOKEN_NUMBER,   /* With any letters after it, so durations too. */
-    TOKEN_STRING,   /* Also \"text\", as written inside the braces of an alert text. */
+    TOKEN_STRING,   /* Also 'text', and \"text\" as written inside the braces of an alert text. */
     TOKEN_SYMBOL,
     TOKEN_UNCLOSED, /* A quote with no partner on its line. */
 };

@@ -66,7 +66,8 @@ static bool parse_param(struct parser *parser, struct declaration *declaration) 
     struct token opener = parser->token;
     if (!parser_accept(parser, "[")) {
         if (!parse_constant(parser, declaration)) return false;
-        declaration->model.type = declaration->values->type;
+        declaration->model.type =
+            declaration->values->type == VALUE_DECIMAL ? VALUE_REAL : declaration->values->type;
         return true;
     }
     declaration->model.kind = VARIABLE_SET;

@@ -60,7 +60,7 @@ static const char *habit_hint(const struct parser *parser) {
         {"is", "write `== null` or `!= null`"},
         {"->", "write `then`"},
         {"followedBy", "write `then`"},
-        {"'", "text goes in double quotes: \"like this\""},
+        {"‘", "text goes in straight quotes: \"like this\""},
         {"“", "text goes in straight double quotes: \"like this\""},
         {"”", "text goes in straight double quotes: \"like this\""},
         {"@", "a field with such a name goes in backticks: `@timestamp`"},

@@ -13,6 +13,7 @@ struct parser {
     struct arena *arena;   /* That of the rule being read. */
     struct token token, previous;
     unsigned depth;
+    bool texts_have_holes; /* In a `field`. */
 };
 
 /* Continues at the first token at or after `offset`. */
@@ -40,6 +41,9 @@ bool parser_limit(struct parser *parser, const char *keyword, event_time *durati
 /* literal.c */
 struct expr *parse_number(struct parser *parser);
 struct expr *parse_string(struct parser *parser);
+/* A string, or where texts have holes, a template. */
+struct expr *parse_text(struct parser *parser);
+void refuse_large_number(struct parser *parser, struct span span);
 struct expr *parse_regex(struct parser *parser);
 struct template *parse_template(struct parser *parser);
 /* expression.c */

@@ -69,10 +69,13 @@ static bool parse_key(struct parser *parser, struct rule_syntax *rule) {
 
 /* field = NAME "=" expression */
 static bool parse_field(struct parser *parser, struct rule_syntax *rule) {
-    if (parser->token.kind == TOKEN_WORD && token_is(parser_peek(parser), "="))
-        return parse_named(parser, &rule->fields, &rule->field_count);
-    return parser_fail(parser, parser->token.span,
-                       "a field needs a name and a value\nwrite field NAME = EXPRESSION");
+    if (parser->token.kind != TOKEN_WORD || !token_is(parser_peek(parser), "="))
+        return parser_fail(parser, parser->token.span,
+                           "a field needs a name and a value\nwrite field NAME = EXPRESSION");
+    parser->texts_have_holes = true;
+    bool ok = parse_named(parser, &rule->fields, &rule->field_count);
+    parser->texts_have_holes = false;
+    return ok;
 }
 
 static bool parse_within(struct parser *parser, struct rule_syntax *rule) {
@@ -97,6 +100,7 @@ static bool parse_skip(struct parser *parser, struct rule_syntax *rule) {
         parser_advance(parser);
         if (modes[i].second) parser_advance(parser);
         rule->skip = (enum skip_mode)i;
+        rule->has_skip = true;
         if (rule->skip != SKIP_TO_FIRST && rule->skip != SKIP_TO_LAST) return true;
         rule->skip_step_span = parser->token.span;
         rule->skip_step = parser_name(parser, "the step to skip to");
@@ -152,11 +156,27 @@ static bool parse_when(struct parser *parser, struct rule_syntax *rule) {
     return rule->when && (!parser_accept(parser, "for") || parser_duration(parser, "for", &rule->when_for));
 }
 
-/* resolve = [ "when" expression ] */
+/* resolve = [ "after" DURATION ] [ "when" expression [ "for" DURATION ] ] [ "after" DURATION ], with one
+ * "after" */
 static bool parse_resolve(struct parser *parser, struct rule_syntax *rule) {
+    if (rule->resolves && !token_is(parser->token, rule->resolve_after ? "when" : "after"))
+        return parser_fail(parser, parser->previous.span,
+                           "this rule already has `resolve`\nmerge the two, or remove one");
     rule->resolves = true;
     rule->resolve_span = parser->previous.span;
-    return !parser_accept(parser, "when") || (rule->resolve_when = parse_expression(parser));
+    for (bool ok = true; ok;) {
+        if (!rule->resolve_after && parser_accept(parser, "after")) {
+            ok = parser_limit(parser, "resolve after", &rule->resolve_after);
+        } else if (!rule->resolve_when && (!rule->resolve_after || rule->when || rule->pattern) &&
+                   parser_accept(parser, "when")) {
+            rule->resolve_when = parse_expression(parser);
+            ok = rule->resolve_when &&
+                 (!parser_accept(parser, "for") || parser_duration(parser, "for", &rule->resolve_for));
+        } else {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* expect = "keys" "from" TABLE */
@@ -175,12 +195,12 @@ static const struct clause {
     bool (*parse)(struct parser *parser, struct rule_syntax *rule);
     bool repeats;
 } clauses[] = {
-    {"from", parse_from, false},       {"filter", parse_filter, false}, {"key", parse_key, false},
-    {"match", parse_pattern, false},   {"within", parse_within, false}, {"skip", parse_skip, false},
-    {"unless", parse_unless, false},   {"on", parse_on, true},          {"severity", parse_severity, false},
-    {"alert", parse_alert, false},     {"field", parse_field, true},    {"disabled", parse_switch, false},
-    {"quiet", parse_switch, false},    {"window", parse_window, false}, {"when", parse_when, false},
-    {"resolve", parse_resolve, false}, {"expect", parse_expect, false}, {"suppress", parse_suppress, false},
+    {"from", parse_from, false},      {"filter", parse_filter, false}, {"key", parse_key, false},
+    {"match", parse_pattern, false},  {"within", parse_within, false}, {"skip", parse_skip, false},
+    {"unless", parse_unless, false},  {"on", parse_on, true},          {"severity", parse_severity, false},
+    {"alert", parse_alert, false},    {"field", parse_field, true},    {"disabled", parse_switch, false},
+    {"quiet", parse_switch, false},   {"window", parse_window, false}, {"when", parse_when, false},
+    {"resolve", parse_resolve, true}, {"expect", parse_expect, false}, {"suppress", parse_suppress, false},
 };
 
 static bool parse_clause(struct parser *parser, struct rule_syntax *rule, bool seen[COUNT_OF(clauses)]) {

@@ -78,14 +78,15 @@ struct rule_syntax {
     size_t step_count;
     event_time within; /* TIME_MAX if it is `forever` or absent. */
     enum skip_mode skip;
+    bool has_skip; /* It is written, and not the default. */
     const char *skip_step;
 
     const char *severity;
     struct template *alert, *timeout_alert;
     struct named_expr *fields;
     size_t field_count;
-    event_time window, suppress, when_for; /* Zero where absent. */
-    struct expr *when, *resolve_when;      /* With `when` there is no pattern. */
+    event_time window, suppress, when_for, resolve_for, resolve_after; /* Zero where absent. */
+    struct expr *when, *resolve_when;                                  /* With `when` there is no pattern. */
     bool resolves;
     const char *expected; /* The table of `expect keys`, or NULL. */
     struct span resolve_span, expected_span;

@@ -6,8 +6,7 @@
 #include "base/data/number.h"
 #include "patterns/expr/arithmetic.h"
 
-static const int64_t SCALE = INT64_C(1000000000000);
-static const double HUGE_NUMBER = 2e19;
+enum { SUM_SCALE = DECIMAL_DIGITS_MAX };
 
 /* A different value: as for keys, 42 and "42" are one. */
 struct sighting {
@@ -27,23 +26,38 @@ static struct item *item_at(const struct running *running, size_t index) {
     return ring_at(&running->items, index, sizeof(struct item));
 }
 
-static __int128 sum_of(const struct running *running) {
-    __int128 sum = 0;
-    memcpy(&sum, running->sum, sizeof sum);
-    return sum;
+static __int128 wide_of(const uint64_t halves[2]) {
+    __int128 wide = 0;
+    memcpy(&wide, halves, sizeof wide);
+    return wide;
+}
+
+static void add_wide(uint64_t halves[2], __int128 step) {
+    memcpy(halves, &(__int128){wide_of(halves) + step}, sizeof step);
+}
+
+/* A double that is no decimal is rounded to one, if that leaves it twelve digits. */
+static bool fit_for_sum(struct value number, struct decimal *decimal) {
+    if (decimal_of(number, decimal) && decimal->scale <= SUM_SCALE) return true;
+    double real = number_real(number);
+    if (fabs(real) < 1e-6 || fabs(real) >= 0x1p64) return false;
+    *decimal = (struct decimal){(__int128)roundl(real * (long double)decimal_power(SUM_SCALE)), SUM_SCALE};
+    return true;
 }
 
 static void add_to_sum(struct running *running, struct value number, int sign) {
-    double real = number_real(number);
-    if (fabs(real) > HUGE_NUMBER) {
-        running->huge_count += (size_t)sign;
-        running->huge_sum = running->huge_count ? running->huge_sum + sign * real : 0;
-        return;
+    struct decimal decimal;
+    if (number.type == VALUE_INT || number.type == VALUE_DURATION) {
+        add_wide(running->wholes, sign * (__int128)number.integer);
+    } else if (fit_for_sum(number, &decimal)) {
+        __int128 unit = decimal_power(decimal.scale), whole = decimal.digits / unit;
+        add_wide(running->wholes, sign * whole);
+        add_wide(running->fractions,
+                 sign * (decimal.digits - whole * unit) * decimal_power(SUM_SCALE - decimal.scale));
+    } else {
+        running->odd_count += (size_t)sign;
+        running->odd_sum = running->odd_count ? running->odd_sum + sign * number_real(number) : 0;
     }
-    __int128 scaled = number.type == VALUE_REAL ? (__int128)roundl((long double)real * SCALE)
-                                                : number_whole(number) * SCALE;
-    unsigned __int128 sum = (unsigned __int128)sum_of(running) + (unsigned __int128)(sign * scaled);
-    memcpy(running->sum, &sum, sizeof sum);
 }
 
 static struct sighting *sight(struct running *running, struct pool *pool, struct value value) {
@@ -95,7 +109,7 @@ void running_add(struct running *running, struct pool *pool, uint64_t number, st
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
-    if (is_summed(running) ? !is_number
+    if (is_summed(running) ? !is_number && value.type != VALUE_DURATION
         : is_extreme       ? !is_number && (value.type < VALUE_TIME || value.type > VALUE_STRING)
                            : value.type == VALUE_NULL && kind != AGGREGATE_FIRST && kind != AGGREGATE_LAST)
         return;
@@ -118,19 +132,27 @@ void running_remove(struct running *running, struct pool *pool, uint64_t number)
 }
 
 static struct value sum_value(const struct running *running) {
-    __int128 sum = sum_of(running);
-    if (!running->huge_count && sum % SCALE == 0) return number_of_whole(sum / SCALE);
-    return number_of_real((double)((long double)sum / SCALE + running->huge_sum));
+    struct decimal sum = {wide_of(running->wholes), 0};
+    __int128 fractions = wide_of(running->fractions);
+    if (running->items.count && item_at(running, 0)->value.type == VALUE_DURATION)
+        return arithmetic('*', value_of(VALUE_DURATION, 1), decimal_value(sum));
+    if (!running->odd_count && !fractions) return number_of_whole(sum.digits);
+    if (!running->odd_count && decimal_rescale(&sum, SUM_SCALE))
+        return decimal_value((struct decimal){sum.digits + fractions, SUM_SCALE});
+    return number_of_real((double)((long double)sum.digits +
+                                   (long double)fractions / (long double)decimal_power(SUM_SCALE) +
+                                   running->odd_sum));
 }
 
 static struct value list_of(const struct running *running, struct evaluator *evaluator) {
     struct buffer *out = &evaluator->text;
     out->size = 0;
+    buffer_add_char(out, '[');
     for (size_t i = 0; i < running->items.count; i++) {
         const struct item *item = item_at(running, i);
         if (item->sighting->is_listed) continue;
         item->sighting->is_listed = true;
-        buffer_add_char(out, i ? ',' : '[');
+        if (i) buffer_add_char(out, ',');
         value_write_json(out, item->value);
     }
     buffer_add_char(out, ']');
@@ -145,7 +167,7 @@ struct value running_value(const struct running *running, struct evaluator *eval
     case AGGREGATE_DISTINCT: return value_of(VALUE_INT, (int64_t)running->different.count);
     case AGGREGATE_SUM: return sum_value(running);
     case AGGREGATE_AVG: return arithmetic('/', sum_value(running), count);
-    case AGGREGATE_VALUES: return count.integer ? list_of(running, evaluator) : value_null();
+    case AGGREGATE_VALUES: return list_of(running, evaluator);
     default:
         return count.integer
                    ? item_at(running, running->kind == AGGREGATE_LAST ? running->items.count - 1 : 0)->value

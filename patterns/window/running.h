@@ -10,10 +10,11 @@
 struct running {
     enum aggregate_kind kind;
     struct ring items; /* For min and max, only those that may yet be the answer. */
-    /* Sums are kept in whole trillionths, so that taking a value out leaves no trace of it. */
-    uint64_t sum[2];
-    double huge_sum; /* Of the values that are too large for that. */
-    size_t huge_count;
+    /* A sum is kept as two integers of 128 bits, the whole parts and the fractions, so that taking a value
+     * out leaves no trace of it. */
+    uint64_t wholes[2], fractions[2];
+    double odd_sum; /* Of the values that are too large or too small for that. */
+    size_t odd_count;
     struct table different;
 };
 

@@ -1,4 +1,5 @@
 #include "patterns/window/window.h"
+#include "base/data/number.h"
 
 struct window *window_new(struct pool *pool, const struct rule *rule, event_time full_at) {
     struct window *window = pool_take(pool, sizeof *window + rule->running_count * sizeof *window->running);
@@ -22,6 +23,17 @@ uint64_t window_counted(struct evaluator *evaluator, const struct rule *rule) {
     return counted;
 }
 
+static void add_value(struct running *running, struct pool *pool, uint64_t number,
+                      struct evaluator *evaluator, const struct expr *aggregate) {
+    struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
+    bool is_summed = aggregate->op == AGGREGATE_SUM || aggregate->op == AGGREGATE_AVG;
+    bool is_extreme = aggregate->op == AGGREGATE_MIN || aggregate->op == AGGREGATE_MAX;
+    if (is_summed ? value.type != VALUE_DURATION && !number_from(&value)
+                  : is_extreme && value.type == VALUE_ARRAY)
+        evaluator_lacks_number(evaluator, aggregate->operands[0], value);
+    running_add(running, pool, number, value);
+}
+
 void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
                 const struct rule *rule, struct window_entry entry) {
     uint64_t number = window->left_count + window->entries.count;
@@ -29,9 +41,7 @@ void window_add(struct pool *pool, struct window *window, struct evaluator *eval
     entry.event->references++;
     evaluator->event = entry.event;
     for (size_t i = 0; i < window->running_count; i++) {
-        if (entry.counted >> i & 1)
-            running_add(&window->running[i], pool, number,
-                        evaluate(evaluator, rule->running[i]->operands[0]));
+        if (entry.counted >> i & 1) add_value(&window->running[i], pool, number, evaluator, rule->running[i]);
     }
     evaluator_forget(evaluator);
 }
@@ -55,7 +65,7 @@ struct value window_value(struct evaluator *evaluator, const struct expr *aggreg
         evaluator->event = window_at(window, i)->event;
         if (evaluator->complete) evaluator->event = evaluator->complete(evaluator->context, evaluator->event);
         if (evaluate_condition(evaluator, aggregate->operands[1]))
-            running_add(&running, &evaluator->pool, i, evaluate(evaluator, aggregate->operands[0]));
+            add_value(&running, &evaluator->pool, i, evaluator, aggregate);
     }
     evaluator->event = current;
     struct value value = running_value(&running, evaluator);
