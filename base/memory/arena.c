@@ -7,7 +7,7 @@
 
 #include "base/memory/alloc.h"
 
-enum { BLOCK_BYTES_MIN = 2048, BLOCK_BYTES_MAX = 256 * 1024 };
+enum { BLOCK_BYTES_MIN = 512, BLOCK_BYTES_MAX = 256 * 1024 };
 
 struct block {
     struct block *older;

@@ -92,9 +92,11 @@ static void commit_line(struct book *book, const struct line *line, struct remov
     json_t *message = message_parse(line->text, &at, diagnostics);
     const struct variable *removed = removed_since(removals, message, line->number),
                           *current = removed ? catalog_bind(book->catalog, removed->name, removed) : NULL;
-    const struct update *update = message_commit(book, message, at, "", diagnostics);
+    struct update *update = message_commit(book, message, at, "", diagnostics);
     if (removed) catalog_bind(book->catalog, removed->name, current);
     if (update && update->roster) note_removals(removals, book->catalog, line->number);
+    /* A replay announces nothing, and holds all its updates at once. */
+    if (update && !book->setup->live) json_decref(g_steal_pointer(&update->message));
     if (update) book_merge_rows(book, line->text);
     json_decref(message);
 }

@@ -1,6 +1,7 @@
 """What works on a node alone must work on several: sources, sinks, the clock, stops, and a folder that fails."""
 
 import json
+import resource
 import signal
 import subprocess
 import threading
@@ -145,10 +146,23 @@ def long_test_a_worker_that_cannot_write_is_left_out(broker):
         leader = cluster.launch(1, 1)
         worker = worker_of(cluster, leader)
         make_read_only(worker, cluster.config["state"])
+        cluster.add().start()
         broker.produce(topic, [{"ts": START, "t": "a", "k": "x"}, {"ts": START + 10}])
-        cluster.settle(leader, seconds=30)
+        cluster.settle(leader, cluster.nodes[-1], seconds=30)
         assert wait_for("the alert", lambda: messages(broker, alerts)) == ["x"]
         assert "Read-only file system" in leader.log()
+
+
+def test_a_worker_whose_share_cannot_be_written_is_blamed(broker):
+    topic, alerts = broker.topic(), broker.topic()
+    sinks = {"out": {"topic": alerts, "delivery": "exactly-once"}}
+    with Cluster(broker, EACH, {"s": {"topic": topic}}, sinks=sinks) as cluster:
+        leader = cluster.launch(1, 1)
+        worker = worker_of(cluster, leader)
+        resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (1, 1))
+        leader.logs(f"the job lost {worker.address}: {worker.address}: writing a checkpoint")
+        broker.produce(topic, [{"ts": START, "t": "a", "k": "x"}, {"ts": START + 10}])
+        assert wait_for("the alert", lambda: messages(broker, alerts)) == ["x"]
 
 
 def long_test_a_full_disk_costs_no_node(broker):

@@ -111,7 +111,7 @@ def test_a_table_is_loaded_from_each_new_source_before_any_event(broker):
     assert restart_with({"topic": first}, 2999) == ["first"]
     broker.produce(first, [{"id": n, "v": "meanwhile"} for n in range(3000, 9000)])
     assert restart_with({"topic": first}, 8999, 1) == ["meanwhile", "first"]
-    (service.folder / "rules.cep").write_text("table t key other " + rule)
+    (service.folder / "rules.cep").write_text("table t key other " + rule.replace("match e", "match f"))
     assert restart_with({"topic": first}, 7, -7) == ["null", "first"]
 
 

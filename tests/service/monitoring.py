@@ -177,6 +177,19 @@ def a_full_sink_is_named_while_it_holds_up_the_job():
                 weir.kill()
 
 
+def a_stop_ends_reading_before_it_lifts_a_sinks_limit():
+    """The barrier of an earlier checkpoint waits at the full sink. Only the turn that the source has in hand may follow."""
+    with Receiver(lambda _: (429, {"Retry-After": "60"})) as hook:
+        config = {"limits": {"undelivered": "16MiB"}, "checkpoint": {"interval": "100ms"}, "parallelism": 1}
+        weir = Served("rule r { match e }", sinks={"hook": {"webhook": hook.url}}, sources={"e": {"file": "many"}}, **config)
+        (weir.folder / "many").write_text("".join(f'{{"ts":{weir.time_ms + n * 10},"v":"{n:0500}"}}\n' for n in range(60000)))
+        with weir:
+            wait_for("back-pressure", lambda: samples(weir)['weir_operator_blocked_seconds_total{id="2",operator="route"}'] > 1)
+            read = weir.get("/v1/status")["totals"]["events"]
+            weir.stop()
+            assert read <= int(re.search(r"(\d+) events, ", weir.log())[1]) < read + 1500, read
+
+
 def the_log_is_json_from_first_to_last():
     weir = Served(RULES, log="json")
     weir.start()
@@ -238,5 +251,6 @@ def prometheus_scrapes_it():
 TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, an_absent_broker_is_a_problem,
          a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
          refused_files_are_problems_across_a_restart, losses_are_problems_and_are_told_while_time_stands_still,
-         an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed]  # fmt: skip
+         an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed,
+         a_stop_ends_reading_before_it_lifts_a_sinks_limit]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=2)
