@@ -74,7 +74,7 @@ void intake_barrier(struct intake *intake, struct checkpoint *checkpoint) {
 }
 
 bool intake_is_paused(const struct intake *intake) {
-    return intake->is_paused;
+    return intake->is_paused || (intake->settings->live && stage_stopping(intake->stage));
 }
 
 struct ending intake_ending(const struct intake *intake, bool drain) {

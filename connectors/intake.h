@@ -109,7 +109,7 @@ void intake_begin(struct intake *intake);
 void intake_obey(struct intake *intake, const struct source_command *command);
 /* Passes the barrier on, after the source has added its state. */
 void intake_barrier(struct intake *intake, struct checkpoint *checkpoint);
-/* Whether the source has been told to read nothing for now. */
+/* Whether the source has been told to read nothing for now, or the service is stopping. */
 bool intake_is_paused(const struct intake *intake);
 /* For input that is complete: the clock stops at `to`, or else at the last event. */
 struct ending intake_ending(const struct intake *intake, bool drain);

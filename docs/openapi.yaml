@@ -61,7 +61,11 @@ paths:
               type: object
               required: [op]
               properties:
-                op: {type: string, enum: [put, delete, enable, disable, set, upsert]}
+                op: {type: string, enum: [put, delete, enable, disable, set, upsert, remove]}
+                remove:
+                  type: array
+                  items: {type: string}
+                  description: With `put`, params, sets and tables to remove in the same update.
             example: {op: set, param: limit, value: 500}
       responses:
         "200": {$ref: "#/components/responses/Reply"}
@@ -304,6 +308,15 @@ paths:
                           type: object
                           description: As sinks get it. Beyond 256 KiB it has `truncated` in place of `events`.
                           required: [id, incident, rule, version, kind, severity, time, key, message, fields]
+                          properties:
+                            reason:
+                              type: string
+                              enum: [condition, no_data, disabled, deleted, changed, limit]
+                              description: Why the incident was resolved. Only an alert of the kind `resolved` has it.
+                            events:
+                              type: object
+                              description: By step. A `resolved` alert has the event that resolved it, if one did.
+                              additionalProperties: {type: array, items: {type: object}}
         default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
@@ -343,15 +356,24 @@ components:
               id: {description: The message's.}
   schemas:
     Time: {type: string, format: date-time, nullable: true}
+    UnseenField:
+      type: object
+      description: A field that a rule reads, and in which no event of the rule's streams has had a value.
+      required: [field, nearest]
+      properties:
+        field: {type: string}
+        nearest: {type: string, nullable: true, description: The nearest name that the events do have.}
+        rules: {type: array, items: {type: string}, description: Only in the status.}
     Rule:
       type: object
-      required: [name, version, severity, enabled, finishing, events, keys, partial_matches, alerts, cost_seconds]
+      required: [name, version, severity, enabled, finishing, unseen_fields, events, keys, partial_matches, alerts, cost_seconds]
       properties:
         name: {type: string}
         version: {type: string}
         severity: {type: string}
         enabled: {type: boolean}
         finishing: {type: array, items: {type: string}, description: Older versions that still finish their matches.}
+        unseen_fields: {type: array, items: {$ref: "#/components/schemas/UnseenField"}}
         events: {type: integer, description: Those that some step may have a use for.}
         keys: {type: integer}
         partial_matches: {type: integer}
@@ -467,7 +489,7 @@ components:
         rejected: {type: integer}
     Status:
       type: object
-      required: [version, now, started_at, ready, healthy, problems, time, totals, partitions, operators, sinks, checkpoint]
+      required: [version, now, started_at, ready, healthy, problems, unseen_fields, time, totals, partitions, operators, sinks, checkpoint]
       properties:
         version: {type: string}
         now: {$ref: "#/components/schemas/Time"}
@@ -491,6 +513,7 @@ components:
         ready: {type: boolean}
         healthy: {type: boolean, description: There are no problems.}
         problems: {type: array, items: {type: string}, description: A sentence for each.}
+        unseen_fields: {type: array, items: {$ref: "#/components/schemas/UnseenField"}, description: They are no problems.}
         time:
           type: object
           required: [matched_until, behind_seconds, delay_seconds, held_by]

@@ -9,6 +9,16 @@ import { plain } from "./json.js";
 import { timeline } from "./timeline.js";
 import { badge, empty, facts, ruleLink, table } from "./widgets.js";
 
+/** @type {Record<string, string>} */
+const REASONS = {
+  condition: "Its condition resolved it",
+  no_data: "Its condition was unknown for too long, as “resolve after” sets",
+  disabled: "Its rule was disabled",
+  deleted: "Its rule was deleted",
+  changed: "Its rule was changed",
+  limit: "Its key was dropped at a limit",
+};
+
 /** @param {Alert} alert */
 export function alertBadge({ kind, severity }) {
   return kind === "resolved" ? badge("good", kind) : badge(severity);
@@ -54,6 +64,7 @@ export function alertInFull(recent) {
     h("header", {}, h("h2", {}, alert.message), alertBadge(alert)),
     facts([
       ["Rule", [ruleLink(alert.rule), alert.kind === "timeout" && " ran out of time"]],
+      ["Reason", alert.reason ? [h("code", {}, alert.reason), " ", REASONS[alert.reason]] : null],
       ["Time", moment(alert.time)],
       ["Key", key.size ? [chips(alert.key), lookUp] : null],
       ["Fields", chips(alert.fields)],

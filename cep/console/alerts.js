@@ -14,7 +14,7 @@ const FETCHED_AT_REFRESH = 200;
 
 /** @param {Recent} recent @param {string} search */
 function fits({ alert }, search) {
-  const words = [alert.rule, alert.severity, alert.kind, alert.message, ...Object.values(alert.key)];
+  const words = [alert.rule, alert.severity, alert.kind, alert.reason, alert.message, ...Object.values(alert.key)];
   return words.join("\n").toLowerCase().includes(search.toLowerCase());
 }
 

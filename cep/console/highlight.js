@@ -13,10 +13,10 @@ const STRING = String.raw`"(?:[^"\\\n]|\\.)*"?`;
 const RULE_TOKENS = new RegExp(
   [
     String.raw`(?<comment>#.*)`,
-    String.raw`(?<string>${STRING}|(?<=(?:matches|,)\s{0,8})/(?:[^/\\\n]|\\.)+/[imsx]*)`,
+    String.raw`(?<string>${STRING}|'[^'\n]*'?|(?<=(?:matches|,)\s{0,8})/(?:[^/\\\n]|\\.)+/[imsx]*)`,
     String.raw`(?<variable>\$\w+)`,
     String.raw`(?<constant>\b\d[\w.]*|\b(?:true|false|null)\b)`,
-    String.raw`(?<keyword>(?<!\.)\b(?:${KEYWORDS.join("|")})\b(?![.(]))`,
+    String.raw`(?<keyword>(?<!\.)\b(?:${KEYWORDS.join("|")})\b(?![.(])|(?<![.\w])now(?=\(\)))`,
   ].join("|"),
   "g",
 );

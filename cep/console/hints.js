@@ -1,5 +1,5 @@
 // Says why a rule is quiet, from its counts and from how far time has come.
-/** @import {RuleDetails, Status} from "./types.js" */
+/** @import {RuleDetails, Status, UnseenField} from "./types.js" */
 import { counted, duration } from "./format.js";
 import { unmetSteps } from "./states.js";
 
@@ -50,6 +50,7 @@ function aboutMatching(rule, idleSeconds) {
       "neutral",
       "Its condition has not held",
       "Events reach it, but “when” has not been true for long enough for any key.",
+      "While a value that it compares is missing, it is unknown, and changes nothing.",
     );
   return hint(
     "neutral",
@@ -59,17 +60,23 @@ function aboutMatching(rule, idleSeconds) {
   );
 }
 
+/** @param {UnseenField} unseen */
+function aboutField({ field, nearest }) {
+  const advice = nearest ? `Did you mean “${nearest}”?` : "Compare its name with a real event.";
+  return hint("warn", `No event has had the field “${field}”`, "It has been null in every event of this rule’s streams.", advice);
+}
+
 /** @param {RuleDetails} rule @param {Status} status @param {number} idleSeconds For how long it has been seen to get no event. */
 export function hintsFor(rule, { time }, idleSeconds) {
   if (!rule.enabled) return [hint("warn", "This rule is off", "It sees no events until it is enabled.")];
   const holder = time.held_by ? `The slowest is ${time.held_by.name}.` : "";
   if (!time.matched_until)
     return [hint("warn", "Time has not started", "No rule sees an event until every partition has a watermark.", holder)];
-  const matching = aboutMatching(rule, idleSeconds);
+  const matching = [...rule.unseen_fields.map(aboutField), aboutMatching(rule, idleSeconds)];
   const behind = time.behind_seconds ?? 0;
-  if (behind < HELD_BACK_SECONDS) return [matching];
+  if (behind < HELD_BACK_SECONDS) return matching;
   if (behind < time.delay_seconds + HELD_BACK_SECONDS)
-    return [matching, hint("neutral", `Matching is ${duration(behind)} behind the clock`, "The sources’ settings allow for that.")];
+    return [...matching, hint("neutral", `Matching is ${duration(behind)} behind the clock`, "The sources’ settings allow for that.")];
   const title = `Time is held back by ${duration(time.behind_seconds)}`;
-  return [hint("warn", title, "Newer events and deadlines wait until every partition has come as far.", holder), matching];
+  return [hint("warn", title, "Newer events and deadlines wait until every partition has come as far.", holder), ...matching];
 }

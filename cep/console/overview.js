@@ -8,6 +8,7 @@ import { ago, brief, bytes, count, counted, duration, moment, secondsBetween } f
 import { badge, card, empty, facts, notice, prose, ruleLink, table, tile } from "./widgets.js";
 
 const ALERTS_SHOWN = 6;
+const FIELDS_SHOWN = 10;
 const INCIDENTS_SHOWN = 50;
 const PARTITIONS_SHOWN = 100;
 
@@ -27,6 +28,18 @@ function verdict(status) {
     );
   if (!status.ready) return notice("warn", "weir is starting or stopping", h("p", {}, `${about}.`));
   return notice("good", "weir is healthy", h("p", {}, `${about}, with ${counted(status.totals.rules, "rule")}.`));
+}
+
+/** @param {Status} status */
+function unseenFields({ unseen_fields: fields }) {
+  const items = fields.slice(0, FIELDS_SHOWN).map(({ field, nearest, rules = [] }) => {
+    const readers = rules.length > 1 ? ` and ${counted(rules.length - 1, "other rule")}` : "";
+    const advice = nearest && [". Did you mean ", h("code", {}, nearest), "?"];
+    return h("li", {}, h("code", {}, field), ", read by ", ruleLink(rules[0]), readers, advice);
+  });
+  const title = `Rules read ${counted(fields.length, "field")} that no event has had`;
+  const more = fields.length > FIELDS_SHOWN && h("p", {}, "The rules’ pages have the others.");
+  return h("div.fields", {}, notice("warn", title, h("ul", {}, items), more));
 }
 
 /** @param {Status} status @param {Page["rates"]} rates */
@@ -165,6 +178,7 @@ export function overviewView({ rates }) {
     draw: (status) => [
       h("h1.unseen", {}, "Overview"),
       h("div.verdict", {}, verdict(status)),
+      status.unseen_fields.length > 0 && unseenFields(status),
       tiles(status, rates),
       h("div.thirds", {}, timeCard(status), sinksCard(status), checkpointCard(status)),
       h(

@@ -12,6 +12,7 @@ const PAGE_SIZE = 100;
 /** @param {Rule} rule */
 function state(rule) {
   if (!rule.enabled) return badge("neutral", "off");
+  if (rule.unseen_fields.length) return badge("warn", "unseen field");
   return rule.events ? badge("good", "on") : badge("warn", "no events");
 }
 

@@ -9,10 +9,11 @@
  *   failures: number, dropped: number}} Sink
  * @typedef {{stored: number, failures: number, stored_at: Time, duration_seconds: number, bytes: number}} Checkpoint
  * @typedef {{name: string, nodes: {address: string, slots: number, leads: boolean}[]}} Cluster
+ * @typedef {{field: string, nearest: string | null, rules?: string[]}} UnseenField
  * @typedef {{version: string, now: string, started_at: string, ready: boolean, healthy: boolean, problems: string[],
  *   time: {matched_until: Time, behind_seconds: number | null, delay_seconds: number, held_by: Partition | null},
  *   totals: Record<string, number>, partitions: Partition[], operators: Operator[], sinks: Sink[],
- *   checkpoint: Checkpoint | null, cluster?: Cluster}} Status
+ *   unseen_fields: UnseenField[], checkpoint: Checkpoint | null, cluster?: Cluster}} Status
  *
  * @typedef {{name: string, link: string, negated: boolean, quantifier: string, where: string}} Step
  * @typedef {{id: number, step: string | null, completes: boolean, guards: string[]}} State
@@ -20,7 +21,7 @@
  * @typedef {{steps: Step[], states: State[], ways: Way[], state_count: number}} Automaton
  * @typedef {{name: string, events: number, partial_matches: number}} StepCounts
  * @typedef {{name: string, version: string, severity: string, enabled: boolean, finishing: string[], events: number,
- *   keys: number, partial_matches: number, alerts: number, cost_seconds: number}} Rule
+ *   keys: number, partial_matches: number, alerts: number, cost_seconds: number, unseen_fields: UnseenField[]}} Rule
  * @typedef {Rule & {source: string, quiet: boolean, key: string[], automaton: Automaton | null,
  *   steps: StepCounts[] | null}} RuleDetails
  * @typedef {{op: string, at: Time, origin: string, version?: string, source?: string}} Change
@@ -35,7 +36,7 @@
  *   matches: PartialMatch[]}} KeyState
  * @typedef {{id: string, rule: string, version: string, kind: string, severity: string, time: Time, message: string,
  *   key: Record<string, string>, fields: Record<string, unknown>, events?: Record<string, unknown[]>,
- *   suppressed?: number, truncated?: boolean}} Alert
+ *   reason?: string, suppressed?: number, truncated?: boolean}} Alert
  * @typedef {{sequence: number, times: Time[], alert: Alert}} Recent
  * @typedef {{incident: string, rule: string, severity: string, opened_at: Time, key: Record<string, string>,
  *   message: string}} Incident

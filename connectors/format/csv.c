@@ -11,6 +11,7 @@
 struct member {
     struct text name;
     size_t column;
+    bool has_decimal_comma; /* An earlier cell has shown it. */
 };
 
 struct csv_reader {
@@ -23,7 +24,7 @@ struct csv_reader {
     size_t column_count;
     char *header_line;
     struct arena *arena;
-    const struct regex *grouped_with_point, *with_comma;
+    const struct regex *grouped_with_point, *with_comma, *grouped_whole, *negative;
     struct regex_scratch *scratch;
 
     struct buffer cells; /* The row's, end to end. */
@@ -51,6 +52,8 @@ struct csv_reader *csv_reader_new(const struct schema *schema, const char *const
     reader->with_comma =
         compile(reader->arena,
                 "^-?(?![1-9]\\d{0,2},\\d{3}$)(0|[1-9]\\d*|[1-9]\\d{0,2}([. \\x{a0}\\x{202f}]\\d{3})+),\\d+$");
+    reader->grouped_whole = compile(reader->arena, "^-?[1-9]\\d{0,2}([. \\x{a0}\\x{202f}]\\d{3})+$");
+    reader->negative = compile(reader->arena, "^\\x{2212}\\d[\\d,. \\x{a0}\\x{202f}]*$");
     reader->scratch = regex_scratch_new();
     csv_init(&reader->parser, 0);
     csv_set_blk_size(&reader->parser, 65536);
@@ -112,7 +115,7 @@ static bool has_wanted_column(const struct csv_reader *reader) {
 }
 
 static void add_member(struct csv_reader *reader, const char *name, size_t column) {
-    g_array_append_vals(reader->members, &(struct member){text_of(name), column}, 1);
+    g_array_append_vals(reader->members, &(struct member){text_of(name), column, false}, 1);
 }
 
 /* Adds the spellings that differ from the column's name only in letter case, unless another column has them.
@@ -160,21 +163,39 @@ static enum csv_result seek_header(struct csv_reader *reader, struct text row) {
     return CSV_NOTHING;
 }
 
-/* 1,5 and 1.499,5 and 1,499.5 as a spreadsheet shows them. 1,499 could be either of two numbers, so it stays
- * text. */
-static struct text without_grouping(struct csv_reader *reader, struct text cell,
-                                    char digits[NUMBER_TEXT_BYTES]) {
-    if (cell.size >= NUMBER_TEXT_BYTES || !memchr(cell.data, ',', cell.size)) return cell;
-    bool point = regex_match(reader->grouped_with_point, reader->scratch, cell) == REGEX_MATCH;
-    if (!point && (csv_get_delim(&reader->parser) == ',' ||
-                   regex_match(reader->with_comma, reader->scratch, cell) != REGEX_MATCH))
-        return cell;
+static bool fits(const struct csv_reader *reader, const struct regex *form, struct text cell) {
+    return regex_match(form, reader->scratch, cell) == REGEX_MATCH;
+}
+
+/* Keeps the sign, the digits and the decimal mark, as a point. The cell may lie in `digits`. */
+static struct text plain_digits(struct text cell, char mark, char digits[NUMBER_TEXT_BYTES]) {
     size_t size = 0;
     for (size_t i = 0; i < cell.size; i++) {
         char c = cell.data[i];
-        if (is_digit(c) || c == '-' || c == (point ? '.' : ',')) digits[size++] = c == ',' ? '.' : c;
+        if (is_digit(c) || c == '-' || c == mark) digits[size++] = c == ',' ? '.' : c;
     }
     return (struct text){digits, size};
+}
+
+/* 1,5 and 1.499,5 and 1,499.5 as a spreadsheet shows them. 1,499 could be either of two numbers, so it stays
+ * text. 12.000 is a whole number only below a cell with a decimal comma. */
+static struct text without_grouping(struct csv_reader *reader, struct member *member, struct text cell,
+                                    char digits[NUMBER_TEXT_BYTES]) {
+    const size_t minus_bytes = strlen("\u2212");
+    if (cell.size >= NUMBER_TEXT_BYTES || cell.size < 2) return cell;
+    if (*cell.data == *"\u2212" && fits(reader, reader->negative, cell)) {
+        *digits = '-';
+        memcpy(digits + 1, cell.data + minus_bytes, cell.size - minus_bytes);
+        cell = (struct text){digits, cell.size - minus_bytes + 1};
+    }
+    if (!memchr(cell.data, ',', cell.size))
+        return member->has_decimal_comma && fits(reader, reader->grouped_whole, cell)
+                   ? plain_digits(cell, ',', digits)
+                   : cell;
+    if (fits(reader, reader->grouped_with_point, cell)) return plain_digits(cell, '.', digits);
+    if (csv_get_delim(&reader->parser) == ',' || !fits(reader, reader->with_comma, cell)) return cell;
+    member->has_decimal_comma = true;
+    return plain_digits(cell, ',', digits);
 }
 
 static enum csv_result read_row(struct csv_reader *reader, struct text row) {
@@ -190,10 +211,11 @@ static enum csv_result read_row(struct csv_reader *reader, struct text row) {
     }
     cells_begin(&reader->out);
     for (guint i = 0; i < reader->members->len; i++) {
-        struct member member = g_array_index(reader->members, struct member, i);
-        struct text cell = member.column < reader->cell_count ? cell_at(reader, member.column) : text_of("");
+        struct member *member = &g_array_index(reader->members, struct member, i);
+        struct text cell =
+            member->column < reader->cell_count ? cell_at(reader, member->column) : text_of("");
         char digits[NUMBER_TEXT_BYTES];
-        cells_add(&reader->out, member.name, without_grouping(reader, cell, digits));
+        cells_add(&reader->out, member->name, without_grouping(reader, member, cell, digits));
     }
     buffer_add_char(&reader->out, '}');
     return CSV_ROW;

@@ -47,6 +47,13 @@ load common
     says '`n` holds the text "1,499"'
 }
 
+@test "a column with decimal commas has points between thousands, and a minus sign is one" {
+    echo 'rule r { match e alert "{n * 2} {m * 2}" }' >r.cep
+    printf 'ts;n;m\n1;1,5;1.5\n2;12.000;12.000\n3;−1 200;−3.25\n' >e.csv
+    messages r.cep -i e.csv
+    [ "$status:$output" = "0:3 3,24000 24,-2400 -6.5" ]
+}
+
 @test "CSV with no time column says what to do" {
     printf 'when,n\n1,1\n' >e.csv
     messages each.cep -i e.csv

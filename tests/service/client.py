@@ -46,6 +46,33 @@ def status_names_what_holds_time_back():
         assert f"at {weir.url} is healthy" in ask(weir, "status", "-u", weir.url + "/", WEIR_URL="?")
 
 
+def a_field_that_no_event_has_is_named_until_one_has_it():
+    with Served(RULES) as weir:
+
+        def unseen():
+            return [(each["field"], each["nearest"], each["rules"]) for each in weir.get("/v1/status")["unseen_fields"]]
+
+        weir.send({"amount": 1, "n": 0, "user": {"name": "ann"}})
+        ask(weir, "rules", "put", "-", given='rule typo { match e where user.nmae == "x" or rare == 1 }')
+        weir.send({"user": {"name": "bob"}})
+        wait_for("the fields", lambda: unseen() == [("rare", None, ["typo"]), ("user.nmae", "user.name", ["typo"])])
+        assert "no event has had `user.nmae`; did you mean `user.name`?" in ask(weir, "rules", "show", "typo")
+        assert "no event has had" not in ask(weir, "rules", "show", "big")
+        assert "no event has had `rare`, which is read by the rule typo" in ask(weir, "status", status=3)
+        weir.send({"rare": 0})
+        wait_for("the rare field", lambda: len(unseen()) == 1)
+        ask(weir, "rules", "put", "-", given='rule typo { match e where user.name == "x" or rare == 1 }')
+        weir.send({"user": {"name": "eve"}})
+        wait_for("the correction", lambda: not unseen())
+
+
+def a_param_that_no_rule_names_is_unset():
+    with Served(RULES) as weir:
+        assert "big" in ask(weir, "rules", "unset", "limit", status=2)
+        assert "mode is removed" in ask(weir, "rules", "unset", "mode")
+        assert [param["name"] for param in weir.get("/v1/params")["params"]] == ["limit", "watched"]
+
+
 def rules_are_put_switched_and_rolled_back():
     with Served(RULES) as weir:
 
@@ -165,5 +192,6 @@ def answers_do_not_drive_the_terminal():
 
 
 TESTS = [status_names_what_holds_time_back, rules_are_put_switched_and_rolled_back, params_are_set, mistakes_are_explained,
+         a_field_that_no_event_has_is_named_until_one_has_it, a_param_that_no_rule_names_is_unset,
          a_token_and_a_certificate_are_found, answers_do_not_drive_the_terminal]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS])

@@ -305,7 +305,37 @@ def the_overview_shows_the_status(browser):
         assert len(browser.texts(".verdict li")) == len(problems)
 
 
+def a_field_that_no_event_has_is_named(browser):
+    with console(browser, 'rule typo { match e where outcom == "failure" }') as weir:
+        log_in(weir, "ann")
+        visit(browser, weir, "")
+        browser.find(".fields", "outcom, read by typo. Did you mean outcome?")
+        browser.find(".fields a").click()
+        browser.find(".hints", "No event has had the field “outcom”")
+        browser.find(".hints", "Did you mean “outcome”?")
+
+
+def a_resolved_alert_shows_its_reason_and_every_digit(browser):
+    rule = r"""rule hot { key user when celsius > 50 and path != 'C:\#' resolve after 1h field at = now() field c = celsius }"""
+    with console(browser, rule) as weir:
+        weir.send({"user": "ann", "celsius": 60, "path": "a"})
+        line = '{"time":%d,"user":"ann","path":"a","celsius":41.2500000000000001,"price":1.10,"far":1e400}\n' % weir.time_ms
+        weir.process.stdin.write(line.encode())
+        weir.send()
+        visit(browser, weir, "alerts")
+        browser.find(".feed button", "resolved").click()
+        browser.find(".alert", "condition Its condition resolved it")
+        shown = browser.find("details[open] .json").text
+        assert all(digits in shown for digits in (": 41.2500000000000001,", ": 1.10,", ": 1e400")), shown
+        visit(browser, weir, "rules/hot")
+        browser.find("[aria-label=Text] .string")
+        assert browser.texts("[aria-label=Text] .string") == [r"'C:\#'"] and not browser.texts("[aria-label=Text] .comment")
+        assert {"resolve", "after", "now"} <= set(browser.texts("[aria-label=Text] .keyword"))
+
+
 TESTS = [
+    a_field_that_no_event_has_is_named,
+    a_resolved_alert_shows_its_reason_and_every_digit,
     the_overview_shows_the_status,
     markup_and_long_integers_stay_as_they_are,
     a_rule_says_why_it_is_quiet,
