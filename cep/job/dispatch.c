@@ -24,9 +24,7 @@ void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
     if (!*evaluator->mismatch || shared->tally->mismatch_shown ||
         atomic_exchange(&shared->tally->mismatch_shown, true))
         return;
-    log_write(&shared->setup->log, LOG_WARNING,
-              "%s, which is not a number: arithmetic on it is null, and it is neither above nor below any",
-              evaluator->mismatch);
+    log_write(&shared->setup->log, LOG_WARNING, "%s", evaluator->mismatch);
 }
 
 static void open_dispatcher(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {

@@ -4,7 +4,7 @@
 #define WEIR_CEP_JOB_DISPATCH_H
 
 #include "cep/fields/census.h"
-#include "cep/job/shared.h"
+#include "cep/job/undecided.h"
 #include "patterns/route/router.h"
 
 struct dispatcher {
@@ -13,6 +13,7 @@ struct dispatcher {
     struct evaluator evaluator;
     struct router *router; /* Made when it is first needed. */
     struct census census;
+    struct undecided undecided; /* Its task opens it. */
     struct buffer record;
 };
 

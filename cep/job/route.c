@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "cep/job/dispatch.h"
-#include "cep/job/undecided.h"
 
 /* Up to so many bytes of keys and routes, every task that needs an event gets them all. */
 enum { SHARED_ROUTES_BYTES_MAX = 192 };
@@ -10,7 +9,6 @@ enum { SHARED_ROUTES_BYTES_MAX = 192 };
 struct route_task {
     struct stage *stage;
     struct dispatcher dispatcher;
-    struct undecided undecided;
     struct buffer aside;
     const struct routed_key **keys; /* In `aside`, and then their end. */
     size_t key_capacity;
@@ -27,7 +25,7 @@ static void *open_route(const void *settings, struct stage *stage, struct error 
                                 .reached =
                                     ((const struct shared *)settings)->coordinator->opening_summary.reached};
     dispatcher_init_for_input(&task->dispatcher, settings);
-    undecided_open_route(&task->undecided, settings, stage, &task->dispatcher.evaluator);
+    undecided_open_route(&task->dispatcher.undecided, settings, stage, &task->dispatcher.evaluator);
     return task;
 }
 
@@ -92,7 +90,7 @@ static void route(void *self, const struct record *record) {
     struct routes routes = dispatcher_route(&task->dispatcher, event);
     if (task->dispatcher.evaluator.regexes_given_up) {
         task->dispatcher.evaluator.regexes_given_up = 0;
-        undecided_report(&task->undecided, arrival->origin);
+        undecided_report(&task->dispatcher.undecided, arrival->origin);
     }
     if (!routes.key_count) return;
     struct record routed = routed_record(event, bytes);

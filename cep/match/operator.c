@@ -57,14 +57,19 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
     matcher_limit(worker->matcher,
                   (struct matcher_limits){limits->partial_matches,
                                           limits->state_bytes / stage_parallelism(stage), on_shedding});
-    if (start(worker, err)) return worker;
-    close_worker(worker);
-    return NULL;
+    if (!start(worker, err)) {
+        close_worker(worker);
+        return NULL;
+    }
+    undecided_open_match(&worker->dispatcher.undecided, shared, stage, &worker->evaluator,
+                         &worker->writer.evaluator, &worker->dispatcher.evaluator);
+    return worker;
 }
 
 static void close_worker(void *self) {
     struct worker *worker = self;
     tally_evaluator(worker->shared, &worker->evaluator);
+    tally_evaluator(worker->shared, &worker->writer.evaluator);
     matcher_free(worker->matcher);
     dispatcher_fini(&worker->dispatcher);
     decoder_free(worker->decoder);
@@ -99,6 +104,7 @@ static void hold_derived(void *self, const struct record *record) {
 static void on_watermark(void *self, event_time watermark) {
     struct worker *worker = self;
     worker->watermark = time_max(worker->watermark, watermark);
+    tally_evaluator(worker->shared, &worker->writer.evaluator);
     drive(worker);
 }
 

@@ -138,7 +138,11 @@ static bool find_wanted(struct evaluator *evaluator, const struct expr *expr, bo
 
 static bool has_wanted(struct evaluator *evaluator, const struct expr *expr, const struct wanted *wanted,
                        struct text whole) {
-    if (expr->kind == EXPR_MATCHES) return evaluate_regex(evaluator, wanted->expr->regex, whole);
+    if (expr->kind == EXPR_MATCHES) {
+        enum regex_result result = regex_test(wanted->expr->regex, evaluator->regex, whole);
+        evaluator->regexes_given_up += result == REGEX_GAVE_UP;
+        return result == REGEX_MATCH;
+    }
     enum text_place place = expr->kind == EXPR_CONTAINS      ? TEXT_ANYWHERE
                             : expr->kind == EXPR_STARTS_WITH ? TEXT_AT_START
                                                              : TEXT_AT_END;

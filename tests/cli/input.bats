@@ -47,6 +47,13 @@ load common
     says '`n` holds the text "1,499"'
 }
 
+@test "a text that an alert uses as a number is pointed out too" {
+    echo 'rule r { match e alert "{n * 2}" }' >r.cep
+    messages r.cep -i - <<<'{"ts":1,"n":"12 kg"}'
+    [ "$status:$output" = 0:null ]
+    says '`n` holds the text "12 kg"'
+}
+
 @test "a column with decimal commas has points between thousands, and a minus sign is one" {
     echo 'rule r { match e alert "{n * 2} {m * 2}" }' >r.cep
     printf 'ts;n;m\n1;1,5;1.5\n2;12.000;12.000\n3;−1 200;−3.25\n' >e.csv

@@ -70,16 +70,17 @@ static void evaluates(void **state) {
         expect_text(rows[i][0], value_for(rows[i][0], event), rows[i][1]);
 }
 
-static void a_runaway_regex_counts_as_no_match(void **state) {
+static void a_regex_that_backtracks_too_much_is_decided_all_the_same(void **state) {
     (void)state;
     expect_text(
         "runaway",
-        value_for("s matches /^(a+)+$/", "{\"s\":\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab\"}"),
-        "false");
+        value_for("s matches /(a+)+$/", "{\"s\":\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab a\"}"),
+        "true");
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(evaluates),
-                                       cmocka_unit_test(a_runaway_regex_counts_as_no_match)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(evaluates),
+        cmocka_unit_test(a_regex_that_backtracks_too_much_is_decided_all_the_same)};
     return RUN_TESTS(tests);
 }
