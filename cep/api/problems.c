@@ -73,6 +73,15 @@ static void check_source(const struct findings *findings, const struct row *sour
             source->labels[0], sum.rejected);
 }
 
+static void check_tables(const struct findings *findings) {
+    const struct row *table = NULL;
+    for (size_t i = 0; (table = readings_row(findings->readings, OF_TABLE, i)); i++) {
+        if (table->failing > 0)
+            add(findings, "The topic `%s` does not exist, or cannot be read, so its table gets no rows.",
+                table->labels[0]);
+    }
+}
+
 static const char *lag_clause(const struct findings *findings, int64_t lag) {
     if (lag == METER_UNKNOWN) return "";
     if (!lag) return ", which has no newer event";
@@ -192,6 +201,7 @@ json_t *readings_problems(const struct readings *readings) {
     check_sinks(&findings);
     const struct row *source = NULL;
     for (size_t i = 0; (source = readings_row(readings, OF_SOURCE, i)); i++) check_source(&findings, source);
+    check_tables(&findings);
     check_time(&findings);
     check_checkpoints(&findings);
     check_losses(&findings);

@@ -41,6 +41,7 @@ static const struct column {
     {"weir_checkpoint_blocks_matching", OF_CHECKPOINT, offsetof(struct row, blocking)},
     {"weir_file_refused", OF_FILE, offsetof(struct row, failing)},
     {"weir_file_refusals_total", OF_FILE, offsetof(struct row, failures)},
+    {"weir_table_topic_missing", OF_TABLE, offsetof(struct row, failing)},
     {"weir_limit_losses_total", OF_LIMIT, offsetof(struct row, dropped)},
     {"weir_recent_losses", OF_LOSS, offsetof(struct row, dropped)},
 };

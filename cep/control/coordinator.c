@@ -76,6 +76,7 @@ static void offer_updates(struct coordinator *coordinator) {
 
 static void look_around(struct coordinator *coordinator) {
     coordinator_read_files(coordinator, atomic_exchange(&coordinator->reload_asked, false));
+    coordinator_meter_topics(coordinator);
     book_tidy(coordinator->book);
     book_tidy_tables(coordinator->book, coordinator->horizon);
 }

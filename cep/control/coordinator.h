@@ -120,6 +120,7 @@ const char *coordinator_submit(struct coordinator *coordinator, struct text mess
 
 /* inputs.c: commits what has arrived on the topics. True if there may be more. */
 bool coordinator_read_topics(struct coordinator *coordinator);
+void coordinator_meter_topics(struct coordinator *coordinator);
 /* Commits what the API has submitted, or with a `refusal` sends that back. */
 void coordinator_read_submitted(struct coordinator *coordinator, const char *refusal);
 

@@ -129,6 +129,9 @@ static bool load_table_file(struct coordinator *coordinator, const struct table_
         ok = error_set(err, "%s has lost all its rows, so $%s keeps the ones that it has", table->file,
                        table->name);
     if (ok && (loader.digest != watch->digest || !watch->is_loaded) && !table_loader_outgrows(&loader)) {
+        if (!loader.digest)
+            log_write(&coordinator->setup->log, LOG_WARNING, "%s has no rows, so $%s starts empty",
+                      table->file, table->name);
         watch->is_loaded = true;
         watch->digest = loader.digest;
         watch->changed_at = changed_at;

@@ -87,9 +87,19 @@ bool coordinator_read_topics(struct coordinator *coordinator) {
     size_t count = 0;
     for (; coordinator->tail && count < RECORDS_PER_TURN && tail_next(coordinator->tail, &record); count++)
         take_record(coordinator, &record, NULL);
-    if (coordinator->tail)
-        count_loss(coordinator->setup->meters, LIMIT_OFFSETS, tail_take_gaps(coordinator->tail));
     return count == RECORDS_PER_TURN;
+}
+
+void coordinator_meter_topics(struct coordinator *coordinator) {
+    static const struct meter_family missing = {"weir_table_topic_missing",
+                                                "1 while a table's topic does not exist, or cannot be read.",
+                                                METER_GAUGE,
+                                                {"topic"}};
+    struct meters *meters = coordinator->setup->meters;
+    if (!coordinator->tail) return;
+    count_loss(meters, LIMIT_OFFSETS, tail_take_gaps(coordinator->tail));
+    for (size_t i = 0; i < coordinator->topic_count && coordinator->topic_tables[i]; i++)
+        meter_set(meters_use(meters, &missing, &coordinator->topics[i]), tail_lacks(coordinator->tail, i));
 }
 
 /* ---- The API. */

@@ -192,6 +192,12 @@ uint64_t tail_take_gaps(struct tail *tail) {
     return gaps;
 }
 
+bool tail_lacks(const struct tail *tail, size_t topic) {
+    rd_kafka_resp_err_t error = tail->topics[topic].error;
+    return error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+           error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+}
+
 int tail_fd(const struct tail *tail) {
     return tail->consumer.wake_fd;
 }

@@ -35,6 +35,8 @@ void tail_save(const struct tail *tail, struct buffer *out);
 bool tail_next(struct tail *tail, struct tail_record *record);
 /* How often, since the last call, a partition no longer had the offset to read. */
 uint64_t tail_take_gaps(struct tail *tail);
+/* Whether the brokers' last answer was that the topic does not exist, or cannot be read. */
+bool tail_lacks(const struct tail *tail, size_t topic);
 int tail_fd(const struct tail *tail);
 /* Whether it has returned all that the topics held when it first reached the cluster. */
 bool tail_caught_up(const struct tail *tail);

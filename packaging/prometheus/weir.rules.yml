@@ -72,7 +72,9 @@ groups:
           description: Look for a full sink, a failing checkpoint, or a costly rule in `weir rules ls`.
 
       - alert: WeirTopicMissing
-        expr: weir_partition_events_total{partition="-1"} and on (job, instance, source) weir_source_up == 1
+        expr: |
+          weir_partition_events_total{partition="-1"} and on (job, instance, source) weir_source_up == 1
+            or weir_table_topic_missing == 1
         for: 5m
         labels: {severity: warning}
         annotations:

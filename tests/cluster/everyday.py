@@ -64,7 +64,9 @@ def test_a_submitted_table_topic_is_read_before_any_event(broker):
     topic, alerts, rows = broker.topic(), broker.topic(), broker.topic()
     broker.produce(rows, [{"id": n} for n in range(3000)])
     rules = 'table users key id rule r { key k match e where k != null and $users[k] == null alert "{k}" }'
-    with Cluster(broker, rules, {"s": {"topic": topic}}, {"broadcast_limit": "8KiB"}, sinks={"out": {"topic": alerts}}) as cluster:
+    with Cluster(
+        broker, rules, {"s": {"topic": topic}}, {"broadcast_limit": "8KiB"}, sinks={"out": {"topic": alerts}}
+    ) as cluster:
         leader = cluster.launch(1, 1)
         backlog = broker.topic()
         broker.produce(backlog, [*({"ts": START, "k": n} for n in range(3001)), {"ts": START + 10}])
@@ -108,7 +110,9 @@ def test_a_partitioned_table_gets_another_key_and_a_param_another_type(broker):
 def test_what_any_node_loses_is_a_problem_of_the_cluster(broker):
     topic, alerts = broker.topic(2), broker.topic()
     rules = 'rule r { key k match a+ combinations where t == "a" then b where t == "b" within 1h }'
-    with Cluster(broker, rules, {"s": {"topic": topic}}, sinks={"out": {"topic": alerts}}, limits={"partial_matches": 20}) as cluster:
+    with Cluster(
+        broker, rules, {"s": {"topic": topic}}, sinks={"out": {"topic": alerts}}, limits={"partial_matches": 20}
+    ) as cluster:
         leader = cluster.launch(1, 1)
         events = [{"ts": START + n, "t": "a", "k": k} for n in range(5) for k in range(8)]
         for partition in 0, 1:

@@ -115,6 +115,15 @@ def test_a_table_is_loaded_from_each_new_source_before_any_event(broker):
     assert restart_with({"topic": first}, 7, -7) == ["null", "first"]
 
 
+def test_a_missing_table_topic_is_a_problem(broker):
+    rows = f"{broker.topic()}-later"
+    config = {"tables": {"t": {"topic": rows}}, "http": "127.0.0.1:0"}
+    with Service(broker, "table t key k rule r { match e }", {"s": {"topic": broker.topic()}}, **config) as service:
+        wait_for("the problem", lambda: f"`{rows}` does not exist" in service.get("/v1/status"))
+        broker.topic(name=rows)
+        wait_for("health", lambda: json.loads(service.get("/v1/status"))["healthy"])
+
+
 def test_a_burst_of_rows_is_in_force_with_its_replies_and_its_history(broker):
     topic, rows, control, replies = (broker.topic() for _ in range(4))
     rules = 'table t key k table c key k rule r { match e alert "{$t[k].v} {$c[k].v}" }'

@@ -136,8 +136,13 @@ def names_are_removed_for_good_and_rows_freed():
         for message in {"op": "remove", "table": "t"}, {"op": "put", "source": "param p = [1]"}:
             assert weir.request("/v1/updates", message)[0] == 200
         weir.send({})
-        wait_for("the rows to go", lambda: weir.request("/v1/updates", {"op": "enable", "rule": "pair"}) and
-                 weir.get("/v1/status")["checkpoint"]["bytes"] < 100000)
+        wait_for(
+            "the rows to go",
+            lambda: (
+                weir.request("/v1/updates", {"op": "enable", "rule": "pair"})
+                and weir.get("/v1/status")["checkpoint"]["bytes"] < 100000
+            ),
+        )
         weir.stop()
         weir.start()
         assert [(each["name"], each["value"]) for each in weir.get("/v1/params")["params"]] == [("kept", 1), ("p", ["1"])]
@@ -242,7 +247,7 @@ def prometheus_scrapes_it():
                 names = {each["__name__"] for each in query('{job="weir"}')}
             finally:
                 prometheus.kill()
-        only_at_times = {"weir_source_tasks_awaiting_schema", "weir_recent_losses"}
+        only_at_times = {"weir_source_tasks_awaiting_schema", "weir_recent_losses", "weir_table_topic_missing"}
         assert set(re.findall(r"\b(?:weir|process)_\w+", ALERTING.read_text())) <= names | only_at_times
         manual = (ROOT / "docs/monitoring.md").read_text()
         assert not [name for name in names if name.startswith(("weir_", "process_")) and f"`{name}`" not in manual]

@@ -63,6 +63,7 @@ tests:
       - {series: 'weir_partition_events_total{source="down",partition="-1"}', values: 0x15}
       - {series: 'weir_partition_watermark_timestamp_seconds{source="down",partition="-1"}', values: 0+60x15}
       - {series: 'weir_source_tasks_awaiting_schema{source="avro"}', values: 1x15}
+      - {series: 'weir_table_topic_missing{instance="tableless"}', values: 1x15}
       - {series: 'weir_source_up{source="misspelt"}', values: 1x15}
       - {series: 'weir_partition_events_total{source="misspelt",partition="-1"}', values: 0x15}
       - {series: 'weir_partition_watermark_timestamp_seconds{source="misspelt",partition="-1"}', values: 0+60x15}
@@ -81,6 +82,7 @@ tests:
           - {labels: '{alertname="WeirSourceDown",source="down"}', value: 1}
           - {labels: '{alertname="WeirRegistryDown",source="avro"}', value: 1}
           - {labels: '{alertname="WeirTopicMissing",source="misspelt",partition="-1"}', value: 1}
+          - {labels: '{alertname="WeirTopicMissing",instance="tableless"}', value: 1}
           - {labels: '{alertname="WeirRecordsRejected",source="messy"}', value: 1}
           - {labels: '{alertname="WeirLateEventsDropped",source="messy"}', value: 1}
           - {labels: '{alertname="WeirEventsLate",source="messy"}', value: 1}
