@@ -16,3 +16,12 @@ bool rule_reads(const struct rule *rule, const char *stream) {
     }
     return rule->syntax->from_count == 0;
 }
+
+bool rule_keeps_more(const struct rule *rule, const struct rule *other) {
+    for (size_t i = 0; i < rule->kept.count; i++) {
+        size_t j = 0;
+        while (j < other->kept.count && other->kept.items[j] != rule->kept.items[i]) j++;
+        if (j == other->kept.count) return true;
+    }
+    return false;
+}

@@ -26,6 +26,12 @@ struct step {
     bool only_next;   /* As a guard: it is a `next not`. */
 };
 
+/* What a `when` or a `resolve when` depends on. */
+struct condition_reads {
+    bool window;
+    bool event; /* Some field of the latest event that is no part of the key, or prev(). */
+};
+
 struct field_list {
     const struct field **items;
     size_t count;
@@ -45,10 +51,13 @@ struct rule {
     size_t running_count;
     const struct variable *expected;
     bool reads_previous; /* Of the key's previous event. */
+    bool links_matches;  /* The last event of a match may also start the next. */
+    struct condition_reads when_reads, resolve_reads;
     bool has_watch; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
     const struct rule_syntax *syntax;
     const struct source *source;
     uint64_t version;
+    uint64_t input_version; /* Equal for rules that see the same events under the same keys. */
 
     struct step *steps;
     struct condition unless;
@@ -65,6 +74,9 @@ void rule_release(const struct rule *rule);
 static inline struct text rule_text(const struct rule *rule) {
     return source_slice(rule->source, rule->syntax->span);
 }
+
+/* Whether it keeps some field with an event that the other does not. */
+bool rule_keeps_more(const struct rule *rule, const struct rule *other);
 
 /* Whether the rule reads the input stream of that name. */
 bool rule_reads(const struct rule *rule, const char *stream);

@@ -28,6 +28,11 @@ const char *alert_kind(const struct match *match) {
     return match->kind == MATCH_TIMEOUT ? "timeout" : match->kind == MATCH_RESOLVED ? "resolved" : "match";
 }
 
+const char *alert_reason(const struct match *match) {
+    static const char *const reasons[] = {"condition", "no_data", "disabled", "deleted", "changed"};
+    return reasons[match->reason];
+}
+
 static int by_step(const void *left, const void *right) {
     const struct trail *a = *(const struct trail *const *)left, *b = *(const struct trail *const *)right;
     return a->step != b->step ? a->step - b->step : (a->tick > b->tick) - (a->tick < b->tick);
@@ -79,7 +84,8 @@ static void identify_alert(struct alert_writer *writer, const struct match *matc
     add_number(identity, match->rule->version);
     add_number(identity, match->kind);
     add_number(identity, (uint64_t)match->time);
-    if (match->kind == MATCH_RESOLVED) add_number(identity, match->trail->event->position.offset);
+    if (match->kind == MATCH_RESOLVED || match->delayed.size)
+        add_number(identity, match->trail->event->position.offset);
     for (size_t i = 0; i < writer->taken_count; i++) {
         struct position position = writer->taken[i]->event->position;
         const char *stream = writer->evaluator.stream_names[position.stream];
@@ -87,6 +93,34 @@ static void identify_alert(struct alert_writer *writer, const struct match *matc
         add_number(identity, (uint64_t)writer->taken[i]->step << 32 | position.partition);
         add_number(identity, position.offset);
     }
+}
+
+/* ---- Memos, which the matcher keeps of an alert that opens an incident or is delayed. Checkpoints hold
+ * them. */
+
+struct memo {
+    struct text message, fields;
+    event_time time;
+    uint8_t severity;
+    struct text events; /* Only of one that is delayed. */
+};
+
+static void write_memo(struct buffer *out, struct memo memo) {
+    wire_put_text(out, memo.message);
+    wire_put_text(out, memo.fields);
+    wire_put_signed(out, memo.time);
+    wire_put(out, memo.severity);
+    buffer_add_text(out, memo.events);
+}
+
+static struct memo read_memo(struct text bytes) {
+    struct wire wire = {bytes, false};
+    struct memo memo = {.message = wire_get_text(&wire)};
+    memo.fields = wire_get_text(&wire);
+    memo.time = wire_get_signed(&wire);
+    memo.severity = (uint8_t)(wire_get(&wire) % SEVERITY_COUNT);
+    memo.events = wire.rest;
+    return memo;
 }
 
 /* ---- JSON. */
@@ -106,9 +140,8 @@ static void add_on_one_line(struct buffer *out, struct text json) {
     for (char *at = copy; (at = memchr(at, '\r', (size_t)(end - at)));) *at = ' ';
 }
 
-static void write_events(struct alert_writer *writer, const struct rule *rule) {
+static void write_pairs(struct alert_writer *writer, const struct rule *rule) {
     struct buffer *out = &writer->body;
-    buffer_add_string(out, ",\"events\":{");
     for (size_t i = 0; i < writer->taken_count; i++) {
         const struct trail *pair = writer->taken[i];
         if (i && pair->step == writer->taken[i - 1]->step) {
@@ -120,7 +153,21 @@ static void write_events(struct alert_writer *writer, const struct rule *rule) {
         }
         add_on_one_line(out, event_json(pair->event));
     }
-    buffer_add_string(out, writer->taken_count ? "]}}" : "}}");
+    if (writer->taken_count) buffer_add_char(out, ']');
+}
+
+/* The members of `events`. */
+static void write_events(struct alert_writer *writer, const struct match *match) {
+    struct buffer *out = &writer->body;
+    if (match->delayed.size) {
+        buffer_add_text(out, read_memo(match->delayed).events);
+    } else if (match->kind != MATCH_RESOLVED) {
+        write_pairs(writer, match->rule);
+    } else if (!match->at_deadline) {
+        buffer_add_string(out, "\"resolved\":[");
+        add_on_one_line(out, event_json(match->trail->event));
+        buffer_add_char(out, ']');
+    }
 }
 
 static void write_fields(struct alert_writer *writer, const struct rule_syntax *rule) {
@@ -130,33 +177,27 @@ static void write_fields(struct alert_writer *writer, const struct rule_syntax *
     }
 }
 
-/* A resolved alert has no events, and repeats the message and fields of the one that opened the incident.
- * Returns the severity to route by, which for a resolved alert is also that one's: both go to the same sinks.
- */
+/* A resolved alert repeats the message and fields of the one that opened the incident. Returns the severity
+ * to route by, which for a resolved alert is also that one's: both go to the same sinks. */
 static uint8_t gather(struct alert_writer *writer, const struct match *match) {
-    uint8_t severity = severity_rank(match->rule->syntax->severity);
-    if (match->kind == MATCH_RESOLVED) {
-        struct wire memo = {buffer_text(match->memo), false};
-        buffer_add_text(&writer->message, wire_get_text(&memo));
-        buffer_add_text(&writer->fields, wire_get_text(&memo));
+    bool is_resolved = match->kind == MATCH_RESOLVED;
+    if (is_resolved || match->delayed.size) {
+        struct memo memo = read_memo(is_resolved ? buffer_text(match->memo) : match->delayed);
+        buffer_add_text(&writer->message, memo.message);
+        buffer_add_text(&writer->fields, memo.fields);
         writer->taken_count = 0;
-        wire_get_signed(&memo);
-        return wire_has_more(&memo) ? (uint8_t)(wire_get(&memo) % SEVERITY_COUNT) : severity;
+        if (is_resolved) return memo.severity;
+    } else {
+        list_pairs(writer, match->trail);
+        write_message(writer, match);
+        write_fields(writer, match->rule->syntax);
     }
-    list_pairs(writer, match->trail);
-    write_message(writer, match);
-    write_fields(writer, match->rule->syntax);
-    if (!match->memo) return severity;
-    wire_put_text(match->memo, buffer_text(&writer->message));
-    wire_put_text(match->memo, buffer_text(&writer->fields));
-    wire_put_signed(match->memo, match->time);
-    wire_put(match->memo, severity);
-    return severity;
+    return severity_rank(match->rule->syntax->severity);
 }
 
 static enum parcel_role role_of(const struct match *match) {
     if (match->kind == MATCH_RESOLVED) return PARCEL_CLOSES;
-    return match->memo && match->rule->syntax->resolves ? PARCEL_OPENS : PARCEL_STANDS_ALONE;
+    return match->memo ? PARCEL_OPENS : PARCEL_STANDS_ALONE;
 }
 
 static void write_values(struct buffer *out, const struct rule_syntax *rule, struct text key,
@@ -181,18 +222,16 @@ void alert_add_time(struct buffer *out, event_time time) {
     }
 }
 
-/* A memo need not have the time. */
 void alert_write_incident(struct buffer *out, const struct rule *rule, struct text key, struct text memo) {
-    struct wire wire = {memo, false};
-    struct text message = wire_get_text(&wire), fields = wire_get_text(&wire);
+    struct memo opening = read_memo(memo);
     struct buffer identity = {0};
     identify_incident(&identity, rule, key);
     buffer_add_string(out, "{\"incident\":\"");
     alert_add_digest(out, buffer_text(&identity));
     buffer_printf(out, "\",\"rule\":\"%s\",\"severity\":\"%s\",\"opened_at\":", rule->syntax->name,
                   rule->syntax->severity);
-    alert_add_time(out, wire_has_more(&wire) ? wire_get_signed(&wire) : TIME_MIN);
-    write_values(out, rule->syntax, key, message, fields);
+    alert_add_time(out, opening.time);
+    write_values(out, rule->syntax, key, opening.message, opening.fields);
     buffer_add_char(out, '}');
     buffer_fini(&identity);
 }
@@ -223,6 +262,15 @@ static size_t write_heading(struct alert_writer *writer, const struct match *mat
     return incident_at;
 }
 
+/* Deadlines come first, then input events, then derived events, and last what updates and switches bring
+ * about. */
+static uint64_t rank_of(const struct alert_writer *writer, const struct match *match) {
+    if (match->follows_update) return UINT64_MAX;
+    struct position last = match->trail->event->position;
+    uint32_t stream = last.stream < writer->setup->stream_count ? last.stream : INT32_MAX - 1;
+    return (uint64_t)!match->at_deadline << 63 | (uint64_t)stream << 32 | last.partition;
+}
+
 struct record alert_write(struct alert_writer *writer, const struct match *match) {
     enum { DIGEST_DIGITS = 32 };
     writer->message.size = writer->body.size = writer->display.size = writer->parcel.size = 0;
@@ -230,6 +278,7 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     writer->evaluator.trail = match->trail;
     writer->evaluator.event = match->trail->event;
     writer->evaluator.window = match->window;
+    writer->evaluator.previous = match->previous;
     writer->fields.size = 0;
     uint8_t severity = gather(writer, match);
     size_t incident_at = write_heading(writer, match);
@@ -237,8 +286,20 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
                  buffer_text(&writer->fields));
     if (match->suppressed)
         buffer_printf(&writer->body, ",\"suppressed\":%llu", (unsigned long long)match->suppressed);
+    if (match->kind == MATCH_RESOLVED)
+        buffer_printf(&writer->body, ",\"reason\":\"%s\"", alert_reason(match));
     size_t essential = writer->body.size;
-    write_events(writer, match->rule);
+    buffer_add_string(&writer->body, ",\"events\":{");
+    size_t events_at = writer->body.size;
+    write_events(writer, match);
+    if (match->memo && match->kind != MATCH_RESOLVED)
+        write_memo(match->memo, (struct memo){buffer_text(&writer->message),
+                                              buffer_text(&writer->fields),
+                                              match->time,
+                                              severity,
+                                              {writer->body.data + events_at,
+                                               match->is_delayed ? writer->body.size - events_at : 0}});
+    buffer_add_string(&writer->body, "}}");
     if (writer->setup->readable) alert_display(writer, match);
     evaluator_forget(&writer->evaluator);
 
@@ -248,12 +309,9 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
                             essential,
                             {severity, role_of(match), buffer_text(&writer->display)}};
     parcel_pack(&writer->parcel, &parcel);
-    struct position last = match->trail->event->position;
-    uint32_t stream =
-        last.stream < writer->setup->stream_count ? last.stream : INT32_MAX; /* Derived events come last. */
-    uint64_t rank = (uint64_t)!match->at_deadline << 63 | (uint64_t)stream << 32 | last.partition;
-    return (struct record){match->time,
-                           {rank, last.offset * 2 + (match->kind != MATCH_RESOLVED)},
-                           writer->parcel.data,
-                           writer->parcel.size};
+    return (struct record){
+        match->time,
+        {rank_of(writer, match), match->trail->event->position.offset * 2 + (match->kind != MATCH_RESOLVED)},
+        writer->parcel.data,
+        writer->parcel.size};
 }

@@ -41,5 +41,7 @@ struct record alert_write_own(struct alert_writer *writer, const struct own_aler
 /* display.c: fills `display`, given the message and the pairs. */
 void alert_display(struct alert_writer *writer, const struct match *match);
 const char *alert_kind(const struct match *match);
+/* Of a resolved alert. */
+const char *alert_reason(const struct match *match);
 
 #endif

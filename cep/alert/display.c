@@ -53,7 +53,11 @@ void alert_display(struct alert_writer *writer, const struct match *match) {
     paint(writer, "0;1");
     buffer_add_string(out, rule->name);
     paint(writer, "0");
-    if (match->kind != MATCH_COMPLETE) buffer_printf(out, " (%s)", alert_kind(match));
+    if (match->kind == MATCH_RESOLVED && match->reason != REASON_CONDITION) {
+        buffer_printf(out, " (resolved: %s)", alert_reason(match));
+    } else if (match->kind != MATCH_COMPLETE) {
+        buffer_printf(out, " (%s)", alert_kind(match));
+    }
     if (!text_is(buffer_text(&writer->message), rule->name)) {
         buffer_add_string(out, "  ");
         escape_controls(out, buffer_text(&writer->message));

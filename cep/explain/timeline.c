@@ -3,6 +3,7 @@
 #include "base/report/log.h"
 #include "cep/explain/explainer.h"
 #include "connectors/format/cells.h"
+#include "patterns/expr/functions.h"
 #include "patterns/live/values.h"
 
 enum { LINES_PER_EVENT = 12, JSON_SHOWN_BYTES = 200 };
@@ -46,32 +47,37 @@ static void add_source(struct buffer *out, const struct rule *rule, const struct
 }
 
 static const char *kind_of(struct value value) {
-    if (value.type == VALUE_STRING) return number_from(&value) ? "a number" : "text";
-    static const char *const kinds[] = {NULL,       "a truth value", "a number",   "a number",
-                                        "a number", "a time",        "a duration", NULL,
-                                        "an array", "an object",     "a number"};
-    return kinds[value.type];
+    if (value.type == VALUE_NULL || value.type == VALUE_ARRAY) return NULL;
+    if (number_from(&value)) return "a number";
+    if (truth_from(&value)) return "a truth value";
+    return value.type == VALUE_TIME       ? "a time"
+           : value.type == VALUE_DURATION ? "a duration"
+           : value.type == VALUE_STRING   ? "text"
+                                          : "an object";
 }
 
 static void add_values(struct buffer *out, const struct rule *rule, struct evaluator *evaluator,
                        const struct expr *expr) {
+    bool is_search = expr->kind == EXPR_CALL && expr->function->decide;
     bool compares = expr->kind >= EXPR_COMPARE && expr->kind <= EXPR_MATCHES;
-    const char *kinds[2] = {0};
+    struct value values[2] = {0};
     for (uint32_t i = 0; i < (compares ? expr->count : 1) && i < 2; i++) {
-        const struct expr *part = compares ? expr->operands[i] : expr;
-        if (part->kind == EXPR_REGEX || (part->kind == EXPR_VARIABLE && part->variable->kind == VARIABLE_SET))
+        const struct expr *part = compares || is_search ? expr->operands[i] : expr;
+        if (part->kind == EXPR_REGEX || part->kind == EXPR_LIST ||
+            (part->kind == EXPR_VARIABLE && part->variable->kind == VARIABLE_SET))
             continue;
-        struct value value = evaluate(evaluator, part);
-        kinds[i] = kind_of(value);
+        struct value value = values[i] = evaluate(evaluator, part);
         if (part->kind == EXPR_CONSTANT || (!compares && value.type == VALUE_BOOL)) continue;
         buffer_add_string(out, ", ");
         add_source(out, rule, part);
         buffer_add_string(out, " is ");
         if (value_has_text(value)) value.size = (uint32_t)text_head(value_text(value), 80).size;
-        value_write_json(out, value);
+        (value.is_cell ? value_write_plain : value_write_json)(out, value);
     }
-    if (expr->kind == EXPR_COMPARE && kinds[0] && kinds[1] && strcmp(kinds[0], kinds[1]) != 0)
-        buffer_printf(out, " (type mismatch: %s against %s)", kinds[0], kinds[1]);
+    const char *left = kind_of(values[0]), *right = kind_of(values[1]);
+    bool are_texts = values[0].type == VALUE_STRING && values[1].type == VALUE_STRING;
+    if (expr->kind == EXPR_COMPARE && left && right && !are_texts && strcmp(left, right) != 0)
+        buffer_printf(out, " (type mismatch: %s against %s)", left, right);
 }
 
 /* The parts that make a false condition so. */
@@ -100,6 +106,30 @@ static bool tell_if_false(struct explainer *explainer, const struct rule *rule, 
     explainer_tell(explainer, evaluator->now, "%s: %s", what, buffer_string(&why));
     buffer_fini(&why);
     return true;
+}
+
+/* The first part that is unknown. */
+static void add_unknown(struct buffer *out, const struct rule *rule, struct evaluator *evaluator,
+                        const struct expr *expr) {
+    for (uint32_t i = 0; i < expr->count && expr->kind >= EXPR_OR && expr->kind <= EXPR_NOT; i++) {
+        if (evaluate_when(evaluator, expr->operands[i]) != TRUTH_UNKNOWN) continue;
+        add_unknown(out, rule, evaluator, expr->operands[i]);
+        return;
+    }
+    add_source(out, rule, expr);
+    buffer_add_string(out, " is unknown");
+    add_values(out, rule, evaluator, expr);
+}
+
+static void tell_of_when(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator) {
+    if (evaluate_when(evaluator, rule->syntax->when) == TRUTH_UNKNOWN) {
+        struct buffer why = {0};
+        add_unknown(&why, rule, evaluator, rule->syntax->when);
+        explainer_tell(explainer, evaluator->now, "when: %s", buffer_string(&why));
+        buffer_fini(&why);
+    } else if (!tell_if_false(explainer, rule, evaluator, "when", rule->syntax->when)) {
+        explainer_tell(explainer, evaluator->now, "when: true");
+    }
 }
 
 bool explainer_show(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator) {
@@ -151,8 +181,7 @@ void explainer_trace(void *context, const struct rule *rule, struct evaluator *e
                           rule->syntax->steps[step]->where))
             explainer->shown_for[step] = explainer->shown;
     } else if (kind == TRACE_CHECKED) {
-        if (!tell_if_false(explainer, rule, evaluator, "when", rule->syntax->when))
-            explainer_tell(explainer, now, "when: true");
+        tell_of_when(explainer, rule, evaluator);
     } else if (kind == TRACE_TOOK) {
         explainer_tell(explainer, now, "%s takes it: %s", rule->steps[step].name, buffer_string(&attempt));
     } else if (kind == TRACE_FORBIDDEN) {

@@ -97,22 +97,30 @@ const struct routed *derived_routed(const struct record *record) {
                                    2 * sizeof(uint64_t));
 }
 
-static void derive(struct worker *worker, const struct match *match, struct text json) {
-    const struct variable *rule = match->rule->variable;
-    const uint64_t *id = worker->writer.id;
-    struct decoded event = {
-        .time = match->now,
-        .position = {worker->dispatcher.routing->streams.input_count + rule->index, UINT32_MAX, id[0]}};
+/* An alert starts with its id. */
+static uint64_t half_of_id(struct text json, size_t half) {
+    enum { DIGITS = 16 };
+    size_t from = strlen("{\"id\":\"") + half * DIGITS;
+    uint64_t number = 0;
+    for (size_t i = from; i < from + DIGITS && i < json.size; i++)
+        number = number << 4 | (g_ascii_xdigit_value(json.data[i]) & 0xF);
+    return number;
+}
+
+static void derive(struct worker *worker, uint32_t stream, event_time time, struct text json) {
+    const char *rule = worker->dispatcher.routing->streams.names[stream];
+    const uint64_t id[] = {half_of_id(json, 0), half_of_id(json, 1)};
+    struct decoded event = {.time = time, .position = {stream, UINT32_MAX, id[0]}};
     const char *fault = decoder_read(worker->decoder, decoder_pad(worker->decoder, json), &event);
     if (fault) {
         if (!worker->shared->tally->intake.rejected++)
-            log_write(&worker->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s",
-                      rule->name, fault);
+            log_write(&worker->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
+                      fault);
         return;
     }
     struct buffer *bytes = &worker->dispatcher.record;
     bytes->size = 0;
-    buffer_add(bytes, rule->name, strlen(rule->name) + 1);
+    buffer_add(bytes, rule, strlen(rule) + 1);
     buffer_align(bytes);
     buffer_add(bytes, (uint64_t[]){htobe64(id[0]), htobe64(id[1])}, 2 * sizeof *id);
     size_t prefix = bytes->size;
@@ -126,10 +134,23 @@ static void derive(struct worker *worker, const struct match *match, struct text
                          routes.key_hashes, routes.key_count);
 }
 
+void keep_unread(struct worker *worker, uint32_t stream, struct text json) {
+    event_pack(&worker->unread, &(struct decoded){.position.stream = stream, .json = json}, NULL);
+    buffer_align(&worker->unread);
+}
+
+/* Every level stands at the last moment that is done, and can take more events of that time. */
+event_time send_unread(struct worker *worker) {
+    event_time time = worker->unread.size ? worker->done - 1 : TIME_MAX;
+    for (size_t at = 0; at < worker->unread.size; at += align8(unread_at(worker, at)->size))
+        derive(worker, unread_at(worker, at)->position.stream, time, event_json(unread_at(worker, at)));
+    worker->unread.size = 0;
+    return time;
+}
+
 /* ---- Alerts. */
 
-/* The event with every field that is kept now. It lasts until the next call. */
-static const struct event *complete(void *context, const struct event *event) {
+const struct event *complete_event(void *context, const struct event *event) {
     struct worker *worker = context;
     struct buffer *packed = &worker->dispatcher.record;
     struct decoded decoded = {.time = event->time, .position = event->position};
@@ -139,13 +160,17 @@ static const struct event *complete(void *context, const struct event *event) {
     return (const struct event *)packed->data;
 }
 
+static struct event *completed_copy(struct worker *worker, const struct event *event, struct arena *arena) {
+    event = complete_event(worker, event);
+    return arena_copy(arena, event, event->size);
+}
+
 static const struct trail *decode_again(struct worker *worker, const struct trail *trail,
                                         struct arena *arena) {
     struct trail *copies = arena_alloc(arena, trail->length * sizeof *copies);
     for (struct trail *copy = copies; trail; trail = trail->earlier, copy++) {
-        const struct event *event = complete(worker, trail->event);
         *copy = *trail;
-        copy->event = arena_copy(arena, event, event->size);
+        copy->event = completed_copy(worker, trail->event, arena);
         copy->earlier = trail->earlier ? copy + 1 : NULL;
     }
     return copies;
@@ -156,22 +181,35 @@ static void explain_alert(struct worker *worker, const struct match *match) {
     if (!explainer || match->rule->variable != explainer->tracer.rule ||
         !text_equal(match->key, explainer->tracer.key))
         return;
-    const char *held = match->is_withheld           ? ", held back by `suppress` or an open incident"
+    const char *held = match->is_delayed    ? ", held back until `suppress` ends, unless it is resolved first"
+                       : match->is_withheld ? ", held back by `suppress` or an open incident"
                        : match->rule->syntax->quiet ? ", but the rule is quiet"
                                                     : "";
-    explainer_tell(explainer, match->now, "ALERT (%s%s): %s", alert_kind(match), held,
-                   buffer_string(&worker->writer.message));
+    bool is_resolved = match->kind == MATCH_RESOLVED;
+    explainer_tell(explainer, match->now, "ALERT (%s%s%s%s): %s", alert_kind(match), is_resolved ? ": " : "",
+                   is_resolved ? alert_reason(match) : "", held, buffer_string(&worker->writer.message));
+}
+
+static void pass_to_readers(struct worker *worker, const struct match *match, struct text json) {
+    uint32_t stream = worker->dispatcher.routing->streams.input_count + match->rule->variable->index;
+    if (match->is_out_of_turn) {
+        keep_unread(worker, stream, json);
+    } else {
+        derive(worker, stream, match->now, json);
+    }
 }
 
 void on_match(void *context, const struct match *reported) {
     struct worker *worker = context;
     const struct rule_syntax *rule = reported->rule->syntax;
-    bool is_silent = (rule->quiet && !reported->is_read && !rule->resolves) || reported->is_withheld;
+    bool is_silent =
+        reported->is_withheld ? !reported->is_delayed : rule->quiet && !reported->is_read && !reported->memo;
     if (is_silent && !rule->action_count && !worker->shared->setup->explainer) return;
     struct match match = *reported;
     struct arena *arena = match.may_lack_fields ? arena_new() : NULL;
     if (arena) match.trail = decode_again(worker, match.trail, arena);
-    worker->writer.evaluator.complete = arena ? complete : NULL;
+    if (arena && match.previous) match.previous = completed_copy(worker, match.previous, arena);
+    worker->writer.evaluator.complete = arena ? complete_event : NULL;
     worker->writer.evaluator.context = worker;
     struct record alert = alert_write(&worker->writer, &match);
     explain_alert(worker, &match);
@@ -182,7 +220,8 @@ void on_match(void *context, const struct match *reported) {
         recent_add(worker->shared->recent, &alert, worker->writer.taken, worker->writer.taken_count);
         stage_emit(worker->stage, &alert);
     }
-    for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE; i++) act(worker, &match, i);
-    if (match.is_read && !match.is_withheld) derive(worker, &match, parcel_unpack(&alert).body);
+    for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)
+        act(worker, &match, i);
+    if (match.is_read && !match.is_withheld) pass_to_readers(worker, &match, parcel_unpack(&alert).body);
     arena_free(arena);
 }

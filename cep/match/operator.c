@@ -51,6 +51,7 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
     worker->evaluator.values = worker->writer.evaluator.values = worker->values;
     worker->evaluator.far = worker->writer.evaluator.far = far_reader(worker->far);
     worker->matcher = matcher_new(&worker->evaluator, on_match, worker);
+    matcher_complete_with(worker->matcher, complete_event);
     if (shared->setup->explainer) matcher_trace(worker->matcher, &shared->setup->explainer->tracer);
     open_meters(worker);
     const struct limits *limits = &shared->setup->limits;
@@ -85,6 +86,7 @@ static void close_worker(void *self) {
     for (size_t i = 0; i < worker->agenda.count; i++) free((void *)worker->agenda.items[i].data);
     record_heap_fini(&worker->agenda);
     buffer_fini(&worker->pulled);
+    buffer_fini(&worker->unread);
     sorter_free(worker->waiting);
     free(worker->own_keys);
     free(worker->level_has_effects);

@@ -15,6 +15,7 @@ const struct broadcast_type level_done_type = {.name = "level done", .plain_size
 static void send_progress(struct worker *worker) {
     struct progress progress = {pull_events(worker), matcher_earliest_deadline(worker->matcher),
                                 worker->latest_alert, worker->done >= worker->watermark};
+    progress.earliest = time_min(progress.earliest, send_unread(worker));
     if (worker->pulled.size)
         progress.earliest =
             time_min(progress.earliest, ((const struct batch_item *)worker->pulled.data)->time);

@@ -39,7 +39,7 @@ static void show(struct worker *worker, uint32_t level, const struct event *even
             rule = member->rule;
     }
     if (!rule) return;
-    matcher_advance(worker->matcher, level, event->time);
+    matcher_approach(worker->matcher, level, event->time);
     worker->evaluator.event = event;
     worker->evaluator.now = event->time;
     if (explainer_show(explainer, rule, &worker->evaluator)) matcher_inspect(worker->matcher);
@@ -108,7 +108,7 @@ static void attend(struct worker *worker, uint32_t level, const struct record *i
     worker->evaluator.now = item->time;
     if (!values_switched_off(worker->values, rule, item->time)) return;
     for (uint32_t each = item->time == bound - 1 ? 0 : level; each <= level; each++)
-        matcher_drop(worker->matcher, rule, each);
+        matcher_drop(worker->matcher, rule, each, each == level);
 }
 
 void run_level(struct worker *worker, uint32_t level, event_time bound) {

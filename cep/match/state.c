@@ -47,6 +47,9 @@ void save_worker(struct worker *worker, struct checkpoint *checkpoint) {
         return;
     }
     matcher_save(worker->matcher, checkpoint_add(checkpoint, "matches"));
+    struct buffer *unread = worker->unread.size ? checkpoint_add(checkpoint, "unread") : NULL;
+    for (size_t at = 0; at < worker->unread.size; at += align8(unread_at(worker, at)->size))
+        event_save(unread, unread_at(worker, at));
     if (stage_index(worker->stage) == 0) {
         values_visit(worker->values, save_change, checkpoint_add(checkpoint, "values"));
         summary_save_time(checkpoint, worker->done, worker->watermark);
@@ -82,7 +85,8 @@ static const struct event *read_event(void *self, struct wire *wire) {
 }
 
 static void load_matches(struct worker *worker, struct wire *wire) {
-    matcher_load(worker->matcher, wire, &(struct loading){read_event, owns, worker});
+    matcher_load(worker->matcher, wire,
+                 &(struct loading){read_event, owns, worker, worker->shared->coordinator->restored->format});
 }
 
 static void load_waiting(struct worker *worker, struct wire *wire) {
@@ -94,6 +98,12 @@ static void load_waiting(struct worker *worker, struct wire *wire) {
         for (size_t i = 0; i < routes.key_count; i++) is_ours |= owns(worker, routes.key_hashes[i]);
         struct record record = routed_record(&event, bytes);
         if (is_ours) sorter_add(worker->waiting, &record);
+    }
+}
+
+static void load_unread(struct worker *worker, struct wire *wire) {
+    for (struct decoded event = {0}; wire_has_more(wire) && decode_event(worker, wire, &event);) {
+        if (stage_index(worker->stage) == 0) keep_unread(worker, event.position.stream, event.json);
     }
 }
 
@@ -117,7 +127,10 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
     static const struct {
         const char *name;
         void (*load)(struct worker *worker, struct wire *wire);
-    } parts[] = {{"values", load_values}, {"matches", load_matches}, {"waiting", load_waiting}};
+    } parts[] = {{"values", load_values},
+                 {"matches", load_matches},
+                 {"waiting", load_waiting},
+                 {"unread", load_unread}};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct wire wire;
         for (size_t cursor = 0; checkpoint_next(checkpoint, parts[i].name, &cursor, &wire);) {
@@ -125,6 +138,7 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
             if (wire.failed) return checkpoint_unreadable(checkpoint, parts[i].name, err);
         }
     }
+    matcher_end_loading(worker->matcher);
     const struct coordinator *coordinator = worker->shared->coordinator;
     const struct layout *layout = worker->shared->fabric ? fabric_layout(worker->shared->fabric) : NULL;
     uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(worker->stage);

@@ -33,6 +33,7 @@ static uint64_t take_roster(struct worker *worker, const struct update *update) 
     for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
         worker->level_has_effects[member->level] |= member->is_read || member->rule->syntax->action_count;
     }
+    if (!roster->has_rounds) worker->unread.size = 0;
     plan_lookups(worker);
     dispatcher_use(&worker->dispatcher, update->routing);
     decoder_use(worker->decoder, update->routing->lookup);
@@ -65,7 +66,7 @@ static uint64_t apply_edit(struct worker *worker, struct edit *edit, event_time 
         values_change(worker->values, &change);
     }
     return variable->kind == VARIABLE_RULE && !change.value.integer
-               ? matcher_drop(worker->matcher, variable, ANY_LEVEL)
+               ? matcher_drop(worker->matcher, variable, ANY_LEVEL, false)
                : 0;
 }
 

@@ -66,6 +66,8 @@ struct worker {
     struct evaluator foresight;
 
     struct alert_writer writer;
+    struct buffer
+        unread; /* Alerts that arose out of turn, as packed events. Rules read them in the next round. */
     event_time latest_alert;
     GHashTable *complaints;
     uint64_t tallies_seen[4];
@@ -153,6 +155,16 @@ void report_all_limits(struct worker *worker);
 
 /* effects.c */
 void on_match(void *context, const struct match *reported);
+/* The event with every field that is kept now. It lasts until the next call. */
+const struct event *complete_event(void *context, const struct event *event);
+void keep_unread(struct worker *worker, uint32_t stream, struct text json);
+/* Before a round. Returns the time that it gave them, or TIME_MAX if there were none. */
+event_time send_unread(struct worker *worker);
+
+static inline const struct event *unread_at(const struct worker *worker, size_t offset) {
+    return (const struct event *)(worker->unread.data + offset);
+}
+
 extern const struct broadcast_type action_type;
 void on_action(void *self, const struct broadcast *copy, size_t count);
 void take_change(struct worker *worker, const struct change *change);

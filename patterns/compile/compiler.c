@@ -68,5 +68,6 @@ bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics
     rule->has_watch = syntax->window || syntax->when || syntax->resolves || syntax->suppress;
     if (syntax->window || syntax->when || syntax->resolves) rule->automaton.wants |= GATE_OPEN;
     rule->version = rule_version(syntax);
+    rule->input_version = rule_input_version(syntax);
     return diagnostics->errors == errors;
 }

@@ -42,5 +42,7 @@ void warn_of_traps(const struct compiler *compiler);
 void compile_conditions(struct rule *rule);
 /* A hash of the clauses that decide what matches. */
 uint64_t rule_version(const struct rule_syntax *syntax);
+/* The same of `from`, `filter` and `key`. */
+uint64_t rule_input_version(const struct rule_syntax *syntax);
 
 #endif

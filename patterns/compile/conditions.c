@@ -136,6 +136,36 @@ static void split_filter(struct rule *rule, struct expr *filter) {
     keep_fields(rule, rule->filter_rest);
 }
 
+static void note_reads(const struct rule_syntax *syntax, const struct expr *expr,
+                       struct condition_reads *reads) {
+    if (!expr) return;
+    bool is_key = false;
+    for (size_t i = 0; i < syntax->key_count && expr->kind == EXPR_FIELD; i++)
+        is_key |= syntax->keys[i].expr->kind == EXPR_FIELD && syntax->keys[i].expr->field == expr->field;
+    reads->window |= expr->kind == EXPR_WINDOW;
+    reads->event |= (expr->kind == EXPR_FIELD && !is_key) || expr->kind == EXPR_PREVIOUS;
+    for (uint32_t i = 0; i < expr->count && expr->kind != EXPR_WINDOW; i++)
+        note_reads(syntax, expr->operands[i], reads);
+}
+
+static void note_first_step(void *found, const struct expr *expr) {
+    *(bool *)found |= expr->kind == EXPR_PREVIOUS || (expr->kind == EXPR_AGGREGATE && expr->step == 0);
+}
+
+static bool is_single_step(const struct element *element) {
+    return element && element->kind == ELEMENT_STEP && element->rounds_min == 1 && element->rounds_max == 1 &&
+           !element_is_negation(element);
+}
+
+/* Whether the pattern compares one event with another, as "the value has changed" does. */
+static bool compares_two_events(const struct rule_syntax *syntax) {
+    const struct element *first = syntax->pattern ? syntax->pattern->first_child : NULL;
+    bool reads_first = false;
+    if (is_single_step(first) && is_single_step(first->next) && !first->next->next)
+        expr_visit(first->next->where, note_first_step, &reads_first);
+    return reads_first;
+}
+
 void compile_conditions(struct rule *rule) {
     const struct rule_syntax *syntax = rule->syntax;
     struct condition untils[GROUP_DEPTH_MAX];
@@ -146,6 +176,9 @@ void compile_conditions(struct rule *rule) {
         keep_fields(rule, watched[i]);
         assign_registers(rule, watched[i]);
     }
+    note_reads(syntax, syntax->when, &rule->when_reads);
+    note_reads(syntax, syntax->resolve_when, &rule->resolve_reads);
+    rule->links_matches = !syntax->has_skip && compares_two_events(syntax);
     rule->unless = split(rule, syntax->unless);
     if (syntax->pattern) compile_element(rule, syntax->pattern, untils, 0);
     split_filter(rule, syntax->filter);

@@ -18,15 +18,32 @@ static void describe_element(struct buffer *out, const struct element *element) 
     buffer_add_char(out, ']');
 }
 
+static void describe_input(struct buffer *out, const struct rule_syntax *syntax, bool with_unless) {
+    for (size_t i = 0; i < syntax->from_count; i++) {
+        if (syntax->from[i].is_rule) buffer_add_string(out, "rule");
+        escape_json(out, text_of(syntax->from[i].name));
+    }
+    expr_describe(out, syntax->filter);
+    if (with_unless) expr_describe(out, syntax->unless);
+    for (size_t i = 0; i < syntax->key_count; i++) expr_describe(out, syntax->keys[i].expr);
+}
+
+/* Frees the description. */
+static uint64_t digest(struct buffer *description) {
+    uint64_t hash = hash_bytes(description->data, description->size);
+    buffer_fini(description);
+    return hash;
+}
+
+uint64_t rule_input_version(const struct rule_syntax *syntax) {
+    struct buffer out = {0};
+    describe_input(&out, syntax, false);
+    return digest(&out);
+}
+
 uint64_t rule_version(const struct rule_syntax *syntax) {
     struct buffer out = {0};
-    for (size_t i = 0; i < syntax->from_count; i++) {
-        if (syntax->from[i].is_rule) buffer_add_string(&out, "rule");
-        escape_json(&out, text_of(syntax->from[i].name));
-    }
-    expr_describe(&out, syntax->filter);
-    expr_describe(&out, syntax->unless);
-    for (size_t i = 0; i < syntax->key_count; i++) expr_describe(&out, syntax->keys[i].expr);
+    describe_input(&out, syntax, true);
     if (syntax->pattern) describe_element(&out, syntax->pattern);
     if (syntax->window || syntax->when || syntax->resolves || syntax->suppress || syntax->expected) {
         buffer_printf(&out, "{%" PRId64 " %" PRId64 " %" PRId64 " %d %s}", syntax->window, syntax->when_for,
@@ -38,7 +55,5 @@ uint64_t rule_version(const struct rule_syntax *syntax) {
     }
     buffer_printf(&out, "%" PRId64 " %d %s %d", syntax->within, syntax->skip,
                   syntax->skip_step ? syntax->skip_step : "", syntax->timeout_alert != NULL);
-    uint64_t version = hash_bytes(out.data, out.size);
-    buffer_fini(&out);
-    return version;
+    return digest(&out);
 }

@@ -63,6 +63,15 @@ void expr_describe(struct buffer *out, const struct expr *expr) {
     describe(out, expr, false);
 }
 
+bool expr_is_same(const struct expr *a, const struct expr *b) {
+    if (!a || !b) return a == b;
+    bool is_same = a->kind == b->kind && a->op == b->op && a->count == b->count && a->field == b->field &&
+                   a->value.type == b->value.type &&
+                   (a->value.type == VALUE_NULL || value_equal(a->value, b->value));
+    for (uint32_t i = 0; is_same && i < a->count; i++) is_same = expr_is_same(a->operands[i], b->operands[i]);
+    return is_same;
+}
+
 void expr_take_fingerprints(struct expr *expr) {
     if (!expr) return;
     struct buffer description = {0};

@@ -99,6 +99,8 @@ static inline bool expr_is_null(const struct expr *expr) {
 /* Equal expressions give equal text, however they were laid out. Rule versions are hashes of it, so it must
  * not change between releases. Accepts NULL. */
 void expr_describe(struct buffer *out, const struct expr *expr);
+/* Whether they are written alike. Accepts NULL. */
+bool expr_is_same(const struct expr *a, const struct expr *b);
 /* Sets its fingerprint, and those of the conditions that it joins by `and`. Accepts NULL. */
 void expr_take_fingerprints(struct expr *expr);
 /* Calls `visit` for it and for everything in it. Accepts NULL. */

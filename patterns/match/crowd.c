@@ -198,7 +198,7 @@ static void gather(struct workspace *work, struct keyed *keyed) {
 void crowd_review(struct workspace *work, struct keyed *keyed) {
     const struct crowd *crowd = keyed->crowd;
     if (!crowd) {
-        if (keyed->count >= CROWD_PARTIALS_MIN && !keyed->instance->has_gaps && !work->tracer &&
+        if (keyed->count >= CROWD_PARTIALS_MIN && !keyed->instance->has_gaps && !keyed->is_traced &&
             ++keyed->scans >= CROWD_SCANS_MIN)
             gather(work, keyed);
     } else if (keyed_live(keyed) < CROWD_PARTIALS_MIN / 2) {

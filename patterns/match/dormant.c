@@ -148,7 +148,7 @@ struct sleeper *dormant_find(struct matcher *matcher, struct instance *instance,
 struct keyed *dormant_copy(struct matcher *matcher, struct instance *instance,
                            const struct sleeper *sleeper) {
     struct text key = key_of(sleeper);
-    struct keyed *keyed = keyed_new(&matcher->work.pool, instance, key, hash_bytes(key.data, key.size));
+    struct keyed *keyed = keyed_new(&matcher->work, instance, key, hash_bytes(key.data, key.size));
     open_key(&matcher->work, keyed, sleeper->event);
     return keyed;
 }

@@ -1,4 +1,5 @@
 /* How the matcher takes on, rewords, retires and drops rules. */
+#include <glib.h>
 #include <stdlib.h>
 
 #include "patterns/match/keyed.h"
@@ -11,12 +12,13 @@ struct instance *find_instance(const struct matcher *matcher, uint64_t serial) {
     return NULL;
 }
 
-uint64_t instance_clear(struct matcher *matcher, struct instance *instance) {
+uint64_t instance_clear(struct matcher *matcher, struct instance *instance, enum resolve_reason reason,
+                        bool is_in_turn) {
     uint64_t dropped = dormant_clear(matcher, instance);
     for (size_t i = 0; i < instance->keys.capacity; i++) {
         struct keyed *keyed = instance->keys.slots[i].item;
         if (!keyed) continue;
-        if (matcher->work.handler) watch_resolve(&matcher->work, keyed, false);
+        if (matcher->work.handler) incident_abandon(&matcher->work, keyed, reason, is_in_turn);
         dropped += keyed_live(keyed) + keyed_queued(keyed);
         count_awake(matcher, instance, keyed->hash, -1);
         keyed_free(matcher, keyed);
@@ -35,15 +37,6 @@ static void change_level(struct matcher *matcher, const struct instance *instanc
         timers_set(from, &keyed->deadline, TIME_MAX);
         timers_set(&matcher->levels[level].deadlines, &keyed->deadline, due);
     }
-}
-
-static bool keeps_more_fields(const struct rule *rule, const struct rule *before) {
-    for (size_t i = 0; i < rule->kept.count; i++) {
-        size_t j = 0;
-        while (j < before->kept.count && before->kept.items[j] != rule->kept.items[i]) j++;
-        if (j == before->kept.count) return true;
-    }
-    return false;
 }
 
 static void forget_idle_keys(struct matcher *matcher, struct instance *instance) {
@@ -67,21 +60,20 @@ static struct opening opening_of(const struct rule *rule) {
     return (struct opening){first->wants, state_all_ways(first), empty->ways->target, empty->ways->step};
 }
 
-/* A tracer has to be told of each partial match, so it allows no short cut. */
-static void summarize(struct instance *instance, const struct rule *rule, bool is_traced) {
+static void summarize(struct instance *instance, const struct rule *rule) {
     const struct rule_syntax *syntax = rule->syntax;
     instance->within = syntax->within;
     instance->partial_size = (uint32_t)partial_size(rule);
     instance->is_on = switch_memo_for(rule->variable);
-    instance->opening = syntax->pattern && !is_traced ? opening_of(rule) : (struct opening){0};
+    instance->opening = syntax->pattern ? opening_of(rule) : (struct opening){0};
     instance->has_pattern = syntax->pattern;
     instance->has_watch = rule->has_watch;
     instance->has_gaps = rule->automaton.has_gaps;
     instance->has_filter = rule->filter_rest;
-    instance->is_streak = rule->automaton.is_streak && !is_traced;
-    instance->has_convoys = syntax->pattern && !is_traced && rule_has_convoys(rule);
+    instance->is_streak = rule->automaton.is_streak;
+    instance->has_convoys = syntax->pattern && rule_has_convoys(rule);
     instance->expires_quietly = syntax->pattern && !instance->has_gaps && !syntax->timeout_alert &&
-                                !is_traced && !element_is_negation(element_last_child(syntax->pattern));
+                                !element_is_negation(element_last_child(syntax->pattern));
 }
 
 /* A start can be dormant if it has a deadline, and nothing but a later event can make anything of it. */
@@ -99,19 +91,42 @@ static void enlist(struct matcher *matcher, struct instance *instance, const str
         dormant_wake_all(matcher, instance);
     if (instance->member.level != member->level) change_level(matcher, instance, member->level);
     if (instance->member.rule != member->rule)
-        instance->may_lack_fields |= keeps_more_fields(member->rule, instance->member.rule);
+        instance->may_lack_fields |= rule_keeps_more(member->rule, instance->member.rule);
+    instance->has_just_retired = member->retiring && !instance->member.retiring;
+    instance->heir = NULL;
     instance->member = *member;
-    summarize(instance, member->rule, matcher->work.tracer);
+    summarize(instance, member->rule);
     instance->starters =
         member->retiring || !member->rule->syntax->pattern ? 0 : member->rule->automaton.states[0].wants;
     if (is_new) instance->is_lodger = wakers_of(instance);
     instance->wakers = instance->is_lodger ? wakers_of(instance) : 0;
     matcher->callers[member->slot] = instance->is_lodger ? instance->starters : UINT64_MAX;
     if (!member->retiring || instance->finished) return;
-    if (member->rule->has_watch) forget_idle_keys(matcher, instance);
     matcher->retiring = alloc_reserve(matcher->retiring, &matcher->retiring_capacity,
                                       matcher->retiring_count + 1, sizeof(struct instance *));
     matcher->retiring[matcher->retiring_count++] = instance;
+}
+
+/* The instances that start matches, by their rules' variables. */
+static GHashTable *current_versions(const struct matcher *matcher) {
+    GHashTable *current = g_hash_table_new(NULL, NULL);
+    for (size_t slot = 0; slot < matcher->slot_count; slot++) {
+        struct instance *instance = matcher->instances[slot];
+        if (instance && !instance->member.retiring)
+            g_hash_table_insert(current, (void *)instance->member.rule->variable, instance);
+    }
+    return current;
+}
+
+/* An heir on another level is at another time, so the matches that the old version has yet to finish cannot
+ * be subject to it. */
+static void retire(struct matcher *matcher, struct instance *old, GHashTable *current) {
+    struct instance *heir = g_hash_table_lookup(current, old->member.rule->variable);
+    if (heir && heir->member.rule->input_version == old->member.rule->input_version) {
+        if (old->has_just_retired && old->has_watch) inherit_keys(matcher, old, heir);
+        if (heir->has_watch && heir->member.level == old->member.level) old->heir = heir;
+    }
+    if (old->has_watch) forget_idle_keys(matcher, old);
 }
 
 uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
@@ -121,7 +136,7 @@ uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
                                     sizeof *matcher->levels);
     for (; matcher->level_count < roster->level_count; matcher->level_count++) {
         event_time reached = matcher->level_count ? matcher->levels->reached : TIME_MIN;
-        matcher->levels[matcher->level_count] = (struct level){.reached = reached};
+        matcher->levels[matcher->level_count] = (struct level){.reached = reached, .instant = TIME_MAX};
     }
     matcher->slot_count = matcher->retiring_count = 0;
     for (size_t i = 0; i < roster->count; i++) {
@@ -143,24 +158,29 @@ uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
         }
         enlist(matcher, matcher->instances[member->slot] = instance, member);
     }
+    GHashTable *current = current_versions(matcher);
+    for (size_t i = 0; i < matcher->retiring_count; i++) retire(matcher, matcher->retiring[i], current);
     uint64_t dropped = 0;
     for (size_t slot = 0; slot < before_count; slot++) {
         if (!before[slot]) continue;
-        dropped += instance_clear(matcher, before[slot]);
+        const struct instance *successor = g_hash_table_lookup(current, before[slot]->member.rule->variable);
+        before[slot]->member.is_read = successor && successor->member.is_read;
+        dropped += instance_clear(matcher, before[slot], successor ? REASON_CHANGED : REASON_DELETED, false);
         free(before[slot]->measures);
         free(before[slot]);
     }
+    g_hash_table_unref(current);
     free(before);
     return dropped;
 }
 
-uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint32_t level) {
+uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint32_t level, bool is_in_turn) {
     uint64_t dropped = 0;
     for (size_t slot = 0; slot < matcher->slot_count; slot++) {
         struct instance *instance = matcher->instances[slot];
         if (instance && instance->member.rule->variable == rule &&
             (level == ANY_LEVEL || instance->member.level == level))
-            dropped += instance_clear(matcher, instance);
+            dropped += instance_clear(matcher, instance, REASON_DISABLED, is_in_turn);
     }
     return dropped;
 }

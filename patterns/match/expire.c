@@ -63,7 +63,7 @@ static void expire_quietly(struct workspace *work, struct keyed *keyed, event_ti
 void expire_ways(struct workspace *work, struct keyed *keyed, event_time time) {
     if (keyed->followers && partial_deadline(keyed_rule(keyed), keyed_partial(keyed, 0)) > time) return;
     convoy_disband(work, keyed);
-    if (keyed->instance->expires_quietly) {
+    if (keyed->instance->expires_quietly && !keyed->is_traced) {
         expire_quietly(work, keyed, time);
         return;
     }

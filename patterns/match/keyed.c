@@ -11,14 +11,15 @@ static void release_block(struct pool *pool, const struct keyed *keyed) {
         pool_give(pool, keyed->partials, (size_t)keyed->capacity * keyed->partial_size);
 }
 
-struct keyed *keyed_new(struct pool *pool, struct instance *instance, struct text key, uint64_t hash) {
-    struct keyed *keyed = pool_take(pool, own_block_at(key.size) + instance->partial_size);
+struct keyed *keyed_new(struct workspace *work, struct instance *instance, struct text key, uint64_t hash) {
+    struct keyed *keyed = pool_take(&work->pool, own_block_at(key.size) + instance->partial_size);
     *keyed = (struct keyed){.instance = instance,
                             .hash = hash,
                             .partials = (char *)keyed + own_block_at(key.size),
                             .capacity = 1,
                             .partial_size = instance->partial_size,
-                            .key_size = (uint32_t)key.size};
+                            .key_size = (uint32_t)key.size,
+                            .is_traced = is_traced(work, instance, key)};
     if (key.size) memcpy(keyed->key, key.data, key.size);
     return keyed;
 }
@@ -32,7 +33,7 @@ void keyed_free(struct matcher *matcher, struct keyed *keyed) {
     keyed_drop(work, keyed, keyed->count);
     if (keyed->crowd) crowd_disperse(work, keyed);
     if (keyed->queue) queue_drop(matcher, keyed);
-    if (keyed->watch) watch_free(&work->pool, keyed->watch);
+    if (keyed->watch) watch_free(matcher, keyed);
     release_block(&work->pool, keyed);
     pool_give(&work->pool, keyed, own_block_at(keyed->key_size) + keyed->partial_size);
 }

@@ -72,10 +72,12 @@ struct instance {
     event_time within;
     uint32_t partial_size;
     bool has_pattern, has_watch, has_gaps, is_streak, has_convoys, expires_quietly;
-    bool may_lack_fields, finished;
+    bool may_lack_fields, has_just_retired, finished;
     bool is_lodger; /* Its starts can be dormant, or could before it retired, and the dormitory counts its
                        keys. */
     struct measures *measures; /* NULL unless the matcher has a clock. */
+    struct instance
+        *heir; /* Of one that retires: NULL, or the version that has its suppression and incidents. */
     struct opening opening;
     uint64_t partials, incidents; /* In `keys`. */
 };
@@ -83,12 +85,24 @@ struct instance {
 struct watch {
     struct window *window; /* NULL if the rule has none. */
     struct event *latest;
+    struct event *previous; /* NULL unless the rule reads it. */
+    uint64_t met;           /* The workspace's `feedings` when it met `latest`. */
     event_time checked_at;
-    event_time true_since; /* Of `when`; TIME_MAX while it is false. */
-    bool has_alerted;      /* Since then. */
+    /* Each of these is TIME_MAX while it is not so. */
+    event_time true_since; /* Of `when`. */
+    event_time
+        unknown_since;      /* Of `when`: the time of the event that was the latest when it became unknown. */
+    event_time clear_since; /* `resolve when` has held, with something to resolve. */
     event_time quiet_until;
     uint64_t suppressed;
     struct text incident; /* The memo of the alert that opened it; empty if none is open. */
+    struct text delayed;  /* Empty, or the memo of the pattern's alert that is owed. */
+    uint32_t waiting_at;  /* One more than its index in its level's `waiting`, or 0. */
+    bool has_alerted;     /* Since `when` came true. */
+    bool is_owed;         /* Suppression has held an alert back, and nothing has resolved it since. */
+    bool is_delayed_timeout;
+    bool has_new_event; /* Since it began to wait. */
+    bool is_inherited;  /* From an older version at `checked_at`, and yet to be judged by this one. */
 };
 
 struct queue {
@@ -127,6 +141,7 @@ struct keyed {
     bool has_incident : 1; /* As its instance has counted. */
     uint32_t partial_size : 24;
     uint32_t key_size;
+    bool is_traced;    /* A tracer has to be told of each partial match, so it allows no short cut. */
     uint8_t followers; /* The partial matches that the only one stands for besides, in a convoy. */
     char key[];
 };
@@ -146,7 +161,8 @@ struct workspace {
     struct outcomes completed, timed_out;
     struct partial *blank; /* The empty match, with room for any rule's registers so far. */
     size_t blank_size;
-    bool is_at_deadline;
+    uint64_t feedings; /* Counts those events. */
+    const struct event *(*complete)(void *context, const struct event *event);
     struct buffer memo;
     const struct tracer *tracer; /* Nearly always NULL. */
     uint64_t *called;            /* Starts from a crowd's rolls. */
@@ -158,6 +174,11 @@ struct workspace {
 struct level {
     struct timers deadlines;
     event_time reached; /* The deadlines up to and including it have passed. */
+    /* The keys whose windows have changed at `instant`, and which are judged once all its events have come.
+     * One that is gone is NULL. With none, `instant` is TIME_MAX. */
+    struct keyed **waiting;
+    size_t waiting_count, waiting_capacity;
+    event_time instant;
 };
 
 struct matcher {
@@ -169,6 +190,7 @@ struct matcher {
     struct instance **retiring; /* Those that have not yet finished. */
     size_t retiring_count, retiring_capacity;
     struct dormitory dormitory;
+    struct restored_events *restored; /* NULL, but while a checkpoint is loaded. */
     struct level *levels;
     size_t level_count, level_capacity;
     struct timers waiting;
@@ -279,29 +301,60 @@ static inline void update_registers(const struct step *step, struct partial *par
     }
 }
 
+static inline bool is_traced(const struct workspace *work, const struct instance *instance, struct text key) {
+    return work->tracer && work->tracer->rule == instance->member.rule->variable &&
+           text_equal(work->tracer->key, key);
+}
+
 static inline void trace(const struct workspace *work, const struct keyed *keyed, enum trace_kind kind,
                          const struct trail *trail, uint32_t step) {
-    const struct tracer *tracer = work->tracer;
-    if (__builtin_expect(!tracer, 1) || tracer->rule != keyed_rule(keyed)->variable ||
-        !text_equal(tracer->key, (struct text){keyed->key, keyed->key_size}))
-        return;
-    tracer->handle(tracer->context, keyed_rule(keyed), work->evaluator, kind, trail, step);
+    if (__builtin_expect(keyed->is_traced, 0))
+        work->tracer->handle(work->tracer->context, keyed_rule(keyed), work->evaluator, kind, trail, step);
 }
 
 /* watch.c */
 struct watch *watch_new(struct pool *pool, const struct rule *rule, event_time now);
-void watch_free(struct pool *pool, struct watch *watch);
-void watch_keep_incident(struct pool *pool, struct watch *watch, struct text memo);
+void watch_free(struct matcher *matcher, struct keyed *keyed);
 /* Before the workspace's event meets the partial matches. One that is not real stays out of the window. */
 void watch_meet(struct workspace *work, struct keyed *keyed, bool is_real);
-/* At the evaluator's time, before ways expire. */
-void watch_expire(struct workspace *work, struct keyed *keyed);
-/* Takes a match to the handler, withheld or not. */
-void watch_report(struct workspace *work, const struct keyed *keyed, struct match *match);
-/* Closes the open incident, if there is one. Other rules hear of it only if `is_read`. */
-void watch_resolve(struct workspace *work, const struct keyed *keyed, bool is_read);
+/* At the evaluator's time, before ways expire. `may_get_events` tells that events of that time may follow. */
+void watch_expire(struct workspace *work, struct keyed *keyed, bool may_get_events);
+/* For a key that has waited for the end of the evaluator's time. */
+void watch_end_instant(struct workspace *work, struct keyed *keyed);
 event_time watch_deadline(const struct keyed *keyed);
 bool watch_is_needed(const struct keyed *keyed);
+
+static inline bool is_unresolved(const struct watch *watch) {
+    return watch->incident.size || watch->is_owed;
+}
+
+/* The time that its alerts have. What has been inherited is judged just after the update, and as of its time.
+ */
+static inline event_time watch_time(const struct workspace *work, const struct watch *watch) {
+    return work->evaluator->now - watch->is_inherited;
+}
+
+/* incident.c */
+/* Replaces the memo by a copy of `text`. */
+void memo_keep(struct pool *pool, struct text *memo, struct text text);
+/* Takes a match to the handler, withheld or not. */
+void incident_report(struct workspace *work, struct keyed *keyed, struct match *match);
+/* The alert of a `when`, or the one that is owed. */
+void incident_raise(struct workspace *work, struct keyed *keyed, bool is_by_event);
+/* Closes the open incident, if there is one, and owes no alert any more. */
+void incident_resolve(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
+                      bool is_by_event);
+/* The same for a key that is about to be dropped. */
+void incident_abandon(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
+                      bool is_in_turn);
+bool incident_is_in_older_version(const struct matcher *matcher, const struct keyed *keyed);
+
+/* inherit.c */
+/* Gives the new version what it can use of the old one's windows, suppression and incidents. */
+void inherit_keys(struct matcher *matcher, struct instance *old, struct instance *heir);
+/* The same key in its instance's heir, as it is after the event or the deadline at hand. `last` is the last
+ * event of the match that is to be reported. */
+struct keyed *heir_of_key(struct matcher *matcher, const struct keyed *keyed, struct event *last);
 
 /* NULL if there is none. */
 struct instance *find_instance(const struct matcher *matcher, uint64_t serial);
@@ -310,6 +363,9 @@ struct keyed *find_key(const struct instance *instance, struct text key, uint64_
 void remove_key(struct matcher *matcher, struct keyed *keyed);
 /* Puts a key that has something pending into its instance's table. */
 void store_key(struct matcher *matcher, struct keyed *keyed);
+/* For one that is in the table, and has been changed on another key's behalf. It stays until its timer is
+ * due. */
+void revisit_key(struct matcher *matcher, struct keyed *keyed);
 
 /* shed.c: leaves the key with nothing pending, and emits any matches that waited. */
 void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason reason);
@@ -317,14 +373,15 @@ void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason rea
 void shed_for_memory(struct matcher *matcher);
 
 /* enlist.c: frees all its keys, and returns how many matches they had. */
-uint64_t instance_clear(struct matcher *matcher, struct instance *instance);
+uint64_t instance_clear(struct matcher *matcher, struct instance *instance, enum resolve_reason reason,
+                        bool is_in_turn);
 
 /* keyed.c */
 struct range {
     size_t from, to;
 };
 
-struct keyed *keyed_new(struct pool *pool, struct instance *instance, struct text key, uint64_t hash);
+struct keyed *keyed_new(struct workspace *work, struct instance *instance, struct text key, uint64_t hash);
 /* Cancels its timers, and leaves its instance's table to the caller. */
 void keyed_free(struct matcher *matcher, struct keyed *keyed);
 /* Returns room at the end for partial matches that start no earlier than those that it has. */

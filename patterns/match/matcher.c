@@ -6,6 +6,7 @@
 
 #include "base/containers/hash.h"
 #include "patterns/match/keyed.h"
+#include "patterns/match/saved.h"
 
 struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context) {
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
@@ -19,12 +20,21 @@ void matcher_limit(struct matcher *matcher, struct matcher_limits limits) {
     matcher->limits = limits;
 }
 
+void matcher_complete_with(struct matcher *matcher,
+                           const struct event *(*complete)(void *context, const struct event *event)) {
+    matcher->work.complete = complete;
+}
+
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
     matcher->work.handler = NULL;
     matcher_enlist(matcher, &(struct roster){0});
     buffer_fini(&matcher->work.memo);
-    for (size_t i = 0; i < matcher->level_count; i++) timers_fini(&matcher->levels[i].deadlines);
+    for (size_t i = 0; i < matcher->level_count; i++) {
+        timers_fini(&matcher->levels[i].deadlines);
+        free(matcher->levels[i].waiting);
+    }
+    matcher_end_loading(matcher);
     timers_fini(&matcher->waiting);
     free(matcher->levels);
     free(matcher->dormitory.buckets);
@@ -74,29 +84,60 @@ static void end_sample(const struct matcher *matcher, const struct instance *ins
     if (began) instance->measures->cost += (uint64_t)(clock_steady(matcher->clock) - began) * SAMPLE_PERIOD;
 }
 
-static void pass_deadlines(struct matcher *matcher, struct level *level, event_time time) {
-    struct timers *deadlines = &level->deadlines;
-    level->reached = time_max(level->reached, time);
-    for (struct timer_entry first; (first = timers_first(deadlines)).due <= time && first.timer;) {
-        struct keyed *keyed = (struct keyed *)first.timer; /* The timer is its first member. */
-        const struct instance *instance = keyed->instance;
-        event_time began = begin_sample(matcher);
-        prefetch_deadlines(deadlines, first.timer);
-        matcher->work.evaluator->now = first.due;
-        matcher->work.is_at_deadline = true;
-        if (keyed->watch) watch_expire(&matcher->work, keyed);
-        expire_ways(&matcher->work, keyed, first.due);
-        if (conclude(matcher, keyed)) {
-            timers_set(deadlines, &keyed->deadline, keyed_deadline(keyed));
-        } else {
-            remove_key(matcher, keyed);
-        }
-        end_sample(matcher, instance, began);
+static void rearm_or_remove(struct matcher *matcher, struct timers *deadlines, struct keyed *keyed) {
+    if (conclude(matcher, keyed)) {
+        timers_set(deadlines, &keyed->deadline, keyed_deadline(keyed));
+    } else {
+        remove_key(matcher, keyed);
     }
+}
+
+static void end_instant(struct matcher *matcher, struct level *level) {
+    matcher->work.evaluator->now = level->instant;
+    for (size_t i = 0; i < level->waiting_count; i++) {
+        struct keyed *keyed = level->waiting[i];
+        if (!keyed) continue;
+        watch_end_instant(&matcher->work, keyed);
+        rearm_or_remove(matcher, &level->deadlines, keyed);
+    }
+    level->waiting_count = 0;
+    level->instant = TIME_MAX;
+}
+
+static void pass_deadline(struct matcher *matcher, struct timers *deadlines, struct timer_entry first,
+                          bool may_get_events) {
+    struct keyed *keyed = (struct keyed *)first.timer; /* The timer is its first member. */
+    const struct instance *instance = keyed->instance;
+    event_time began = begin_sample(matcher);
+    prefetch_deadlines(deadlines, first.timer);
+    matcher->work.evaluator->now = first.due;
+    if (keyed->watch) watch_expire(&matcher->work, keyed, may_get_events);
+    expire_ways(&matcher->work, keyed, first.due);
+    rearm_or_remove(matcher, deadlines, keyed);
+    end_sample(matcher, instance, began);
+}
+
+static void pass_deadlines(struct matcher *matcher, struct level *level, event_time time) {
+    level->reached = time_max(level->reached, time);
+    for (;;) {
+        struct timer_entry first = timers_first(&level->deadlines);
+        if (level->instant < time_min(first.due, time)) {
+            end_instant(matcher, level);
+        } else if (first.due <= time && first.timer) {
+            pass_deadline(matcher, &level->deadlines, first, first.due == time);
+        } else {
+            return;
+        }
+    }
+}
+
+void matcher_approach(struct matcher *matcher, uint32_t level, event_time time) {
+    pass_deadlines(matcher, &matcher->levels[level], time);
 }
 
 void matcher_advance(struct matcher *matcher, uint32_t level, event_time time) {
     pass_deadlines(matcher, &matcher->levels[level], time);
+    if (matcher->levels[level].waiting_count) end_instant(matcher, &matcher->levels[level]);
     release_discarded(&matcher->work);
 }
 
@@ -138,6 +179,14 @@ void store_key(struct matcher *matcher, struct keyed *keyed) {
     add_key(matcher, keyed);
     keyed_recount(keyed);
     timers_set(deadlines_of(matcher, keyed->instance), &keyed->deadline, keyed_deadline(keyed));
+}
+
+void revisit_key(struct matcher *matcher, struct keyed *keyed) {
+    keyed_recount(keyed);
+    event_time due = keyed_deadline(keyed);
+    if (!keyed->count && !watch_is_needed(keyed))
+        due = time_min(due, time_add(matcher->work.evaluator->now, 1));
+    timers_set(deadlines_of(matcher, keyed->instance), &keyed->deadline, due);
 }
 
 static void feed_key(struct matcher *matcher, struct keyed *keyed, bool is_stored, uint64_t gates,
@@ -191,8 +240,9 @@ static void feed_rule(struct matcher *matcher, struct instance *instance, const 
     if (!is_visible(work->evaluator, instance, true)) return;
     if (stored || sleeper) {
         feed_key(matcher, stored ? stored : dormant_wake(matcher, instance, sleeper), stored, gates, true);
-    } else if (!instance->wakers || !has_room_for_sleepers(matcher) || !dormant_add(matcher, instance, key)) {
-        feed_key(matcher, keyed_new(&work->pool, instance, text, key->hash), false, gates, true);
+    } else if (!instance->wakers || !has_room_for_sleepers(matcher) || is_traced(work, instance, text) ||
+               !dormant_add(matcher, instance, key)) {
+        feed_key(matcher, keyed_new(work, instance, text, key->hash), false, gates, true);
     }
 }
 
@@ -231,7 +281,8 @@ static inline struct picks pick_routes(const struct matcher *matcher, const stru
 static inline bool start_dormant(struct matcher *matcher, struct instance *instance,
                                  const struct routed_key *key) {
     const struct evaluator *evaluator = matcher->work.evaluator;
-    return instance->sleepers.row && !instance->has_filter && has_room_for_sleepers(matcher) &&
+    return instance->sleepers.row && !instance->has_filter && !matcher->work.tracer &&
+           has_room_for_sleepers(matcher) &&
            values_is_on(evaluator->values, &instance->is_on, evaluator->now) &&
            dormant_add(matcher, instance, key);
 }
@@ -260,7 +311,7 @@ void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *e
     pass_deadlines(matcher, &matcher->levels[level], event->time);
     work->event = work->evaluator->event = event;
     work->evaluator->now = event->time;
-    work->is_at_deadline = false;
+    work->feedings++;
     for (size_t i = 0; i < count; i++) {
         if (matcher->clock) count_event(matcher, level, keys[i]);
         feed_rules(matcher, level, keys[i]);
@@ -279,9 +330,9 @@ void matcher_expect(struct matcher *matcher, const struct member *member, const 
     if (find_key(instance, key, hash)) return;
     work->event = work->evaluator->event = event;
     work->evaluator->now = event->time;
+    work->feedings++;
     if (wants_of_new(instance) && is_visible(work->evaluator, instance, false))
-        feed_key(matcher, keyed_new(&work->pool, instance, key, hash), false, GATE_OPEN | instance->starters,
-                 false);
+        feed_key(matcher, keyed_new(work, instance, key, hash), false, GATE_OPEN | instance->starters, false);
     if (work->copy) event_release(&work->pool, work->copy);
     work->event = work->copy = NULL;
 }
@@ -347,12 +398,13 @@ uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time
             convoy_disband(&matcher->work, keyed);
             for (size_t j = 0; j < keyed->count; j++)
                 pending += partial_deadline(keyed_rule(keyed), keyed_partial(keyed, j)) != TIME_MAX;
-            pending += keyed->watch && keyed->watch->true_since != TIME_MAX && !keyed->watch->has_alerted;
+            pending += keyed->watch && (keyed->watch->is_owed ||
+                                        (keyed->watch->true_since != TIME_MAX && !keyed->watch->has_alerted));
             keyed_drop(&matcher->work, keyed, keyed->count);
             if (keyed->queue) report_outcomes(&matcher->work, keyed);
-            if (keyed->watch) watch_keep_incident(&matcher->work.pool, keyed->watch, (struct text){0});
+            if (keyed->watch) memo_keep(&matcher->work.pool, &keyed->watch->incident, (struct text){0});
         }
-        instance_clear(matcher, instance);
+        instance_clear(matcher, instance, REASON_DELETED, true);
     }
     return pending;
 }

@@ -155,19 +155,21 @@ event_time meet_event(struct workspace *work, struct keyed *keyed, uint64_t gate
     uint64_t starters = instance->starters;
     work->made.size = 0;
     keyed->tick++;
-    if (instance->has_convoys && convoy_meet(work, keyed, gates)) return TIME_MAX;
-    if (keyed->crowd || (keyed->wants & gates && !instance->is_streak)) crowd_review(work, keyed);
-    if (instance->is_streak) {
+    bool is_streak = instance->is_streak && !keyed->is_traced,
+         has_opening = instance->opening.open && !keyed->is_traced;
+    if (instance->has_convoys && !keyed->is_traced && convoy_meet(work, keyed, gates)) return TIME_MAX;
+    if (keyed->crowd || (keyed->wants & gates && !is_streak)) crowd_review(work, keyed);
+    if (is_streak) {
         if (streak_prepare(work, keyed, gates)) meet_started(&meeting);
         if (keyed->count) starters = meeting.rule->automaton.states[0].wants;
         keyed->wants = meeting.rule->automaton.wants;
     } else if (keyed->wants & gates) {
         meet_started(&meeting);
     }
-    if (starters & gates && !instance->opening.open) meet(&meeting, empty_match(work, keyed));
+    if (starters & gates && !has_opening) meet(&meeting, empty_match(work, keyed));
     if (keyed->crowd) enter_made(&meeting);
     if (work->made.size)
         keyed_append(&work->pool, keyed, work->made.data, work->made.size / keyed->partial_size);
-    if (starters & gates && instance->opening.open) start_plainly(work, keyed, lasting_event(work));
+    if (starters & gates && has_opening) start_plainly(work, keyed, lasting_event(work));
     return meeting.earliest_deadline;
 }

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
+#include "base/memory/arena.h"
 #include "patterns/match/keyed.h"
 #include "patterns/route/key.h"
 #include "patterns/window/window.h"
@@ -76,6 +77,13 @@ static void save_watch(struct buffer *out, const struct watch *watch) {
     wire_put(out, watch->has_alerted);
     wire_put(out, watch->suppressed);
     wire_put_text(out, watch->incident);
+    wire_put_signed(out, watch->unknown_since);
+    wire_put_signed(out, watch->clear_since);
+    wire_put_text(out, watch->delayed);
+    const bool flags[] = {watch->is_owed, watch->is_delayed_timeout, watch->is_inherited,
+                          watch->previous != NULL};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) wire_put(out, flags[i]);
+    if (watch->previous) event_save(out, watch->previous);
     event_save(out, watch->latest);
     for (size_t i = 0; watch->window && i < watch->window->entries.count; i++) {
         wire_put(out, window_at(watch->window, i)->counted);
@@ -192,6 +200,64 @@ static struct partial *node_at(const struct loader *loader, struct wire *wire, u
                : NULL;
 }
 
+/* Each holds a reference to its event, and borrows the bytes that it was saved as. */
+struct restored_event {
+    struct text saved;
+    struct event *event;
+};
+
+struct restored_events {
+    struct arena *arena;
+    struct table by_bytes;
+};
+
+/* A new reference, or NULL if the wire fails. */
+static struct event *load_event(const struct loader *loader, struct wire *wire) {
+    struct restored_events *restored = loader->matcher->restored;
+    struct wire after = *wire;
+    event_skip(&after);
+    struct text saved = {wire->rest.data, wire->rest.size - after.rest.size};
+    uint64_t hash = hash_bytes(saved.data, saved.size);
+    struct restored_event *known = NULL;
+    for (size_t at = table_first(&restored->by_bytes, hash);
+         (known = table_next(&restored->by_bytes, hash, &at));) {
+        if (text_equal(known->saved, saved)) break;
+    }
+    if (!known) {
+        const struct event *packed = loader->loading->read_event(loader->loading->context, wire);
+        if (!packed) return NULL;
+        known = arena_alloc(restored->arena, sizeof *known);
+        *known = (struct restored_event){saved, event_copy(&loader->matcher->work.pool, packed)};
+        table_add(&restored->by_bytes, hash, known);
+    }
+    *wire = after;
+    known->event->references++;
+    return known->event;
+}
+
+void matcher_end_loading(struct matcher *matcher) {
+    struct restored_events *restored = matcher->restored;
+    if (!restored) return;
+    for (size_t i = 0; i < restored->by_bytes.capacity; i++) {
+        const struct restored_event *known = restored->by_bytes.slots[i].item;
+        if (known) event_release(&matcher->work.pool, known->event);
+    }
+    table_fini(&restored->by_bytes);
+    arena_free(restored->arena);
+    matcher->restored = NULL;
+}
+
+/* In one key, each tick must have an event of its own, even if a record was read twice. Those taken are
+ * marked. */
+static struct event *load_event_of_tick(const struct loader *loader, struct wire *wire) {
+    struct pool *pool = &loader->matcher->work.pool;
+    struct event *event = load_event(loader, wire), *taken = event && event->marked ? event : NULL;
+    if (taken) event = event_copy(pool, taken);
+    if (taken) event_release(pool, taken);
+    if (event) event->marked = true;
+    return event;
+}
+
 static uint64_t hash_of_tick(uint64_t tick) {
     return tick * UINT64_C(0x9E3779B97F4A7C15);
 }
@@ -201,10 +267,8 @@ static struct trail *load_trail(struct loader *loader, struct wire *wire, const 
     struct pool *pool = &loader->matcher->work.pool;
     size_t at = table_first(&loader->events, hash_of_tick(tick));
     const struct trail *same_tick = table_next(&loader->events, hash_of_tick(tick), &at);
-    const struct event *packed =
-        same_tick ? NULL : loader->loading->read_event(loader->loading->context, wire);
-    if (!same_tick && !packed) return NULL;
-    struct event *event = same_tick ? same_tick->event : event_copy(pool, packed);
+    struct event *event = same_tick ? same_tick->event : load_event_of_tick(loader, wire);
+    if (!event) return NULL;
     struct trail *trail =
         trail_retain(trail_extend(pool, from->trail, from->length + 1, event, tick,
                                   partial_state(loader->rule, from)->ways[way].step, (uint8_t)way));
@@ -269,10 +333,16 @@ static void load_queue(struct loader *loader, struct wire *wire, struct keyed *k
     }
 }
 
-/* NULL if the wire fails. */
-static struct event *load_event(const struct loader *loader, struct wire *wire) {
-    const struct event *packed = loader->loading->read_event(loader->loading->context, wire);
-    return packed ? event_copy(&loader->matcher->work.pool, packed) : NULL;
+/* The members that format 2 lacks. */
+static void load_incident_state(const struct loader *loader, struct wire *wire, struct watch *watch) {
+    watch->unknown_since = wire_get_signed(wire);
+    watch->clear_since = wire_get_signed(wire);
+    memo_keep(&loader->matcher->work.pool, &watch->delayed, wire_get_text(wire));
+    watch->is_owed = wire_get(wire);
+    watch->is_delayed_timeout = wire_get(wire);
+    watch->is_inherited = wire_get(wire);
+    if (wire_get(wire)) watch->previous = load_event(loader, wire);
+    wire_expect(wire, !watch->is_owed || watch->delayed.size || loader->rule->syntax->when);
 }
 
 static void load_watch(const struct loader *loader, struct wire *wire, struct keyed *keyed) {
@@ -283,7 +353,8 @@ static void load_watch(const struct loader *loader, struct wire *wire, struct ke
     event_time full_at = wire_get_signed(wire);
     watch->has_alerted = wire_get(wire);
     watch->suppressed = wire_get(wire);
-    watch_keep_incident(&work->pool, watch, wire_get_text(wire));
+    memo_keep(&work->pool, &watch->incident, wire_get_text(wire));
+    if (loader->loading->format > 2) load_incident_state(loader, wire, watch);
     watch->latest = load_event(loader, wire);
     if (!watch->window) return;
     for (watch->window->full_at = full_at; wire_has_more(wire);) {
@@ -307,7 +378,7 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
                      uint64_t hash) {
     struct matcher *matcher = loader->matcher;
     struct pool *pool = &matcher->work.pool;
-    struct keyed *keyed = keyed_new(pool, instance, key, hash);
+    struct keyed *keyed = keyed_new(&matcher->work, instance, key, hash);
     size_t size = partial_size(loader->rule);
     loader->nodes.size = 0;
     memset(buffer_extend(&loader->nodes, size), 0, size);
@@ -318,8 +389,11 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
         load_node(loader, wire, keyed->tick);
     load_partials(loader, wire, keyed);
     load_queue(loader, wire, keyed);
-    for (size_t at = size; at < loader->nodes.size; at += size)
-        trail_release(pool, ((struct partial *)(loader->nodes.data + at))->trail);
+    for (size_t at = size; at < loader->nodes.size; at += size) {
+        struct trail *trail = ((struct partial *)(loader->nodes.data + at))->trail;
+        trail->event->marked = false;
+        trail_release(pool, trail);
+    }
     table_clear(&loader->events);
     if (loader->rule->has_watch) load_watch(loader, wire, keyed);
     if (!wire_expect(wire, (keyed->count || (keyed->watch && !keyed->queue)) &&
@@ -332,6 +406,11 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
 
 void matcher_load(struct matcher *matcher, struct wire *wire, const struct loading *loading) {
     struct loader loader = {.matcher = matcher, .loading = loading};
+    if (!matcher->restored) {
+        struct arena *arena = arena_new();
+        matcher->restored = arena_alloc(arena, sizeof *matcher->restored);
+        matcher->restored->arena = arena;
+    }
     while (wire_has_more(wire)) {
         struct instance *instance = find_instance(matcher, wire_get(wire));
         size_t count = wire_get_count(wire);

@@ -16,12 +16,16 @@ struct loading {
     const struct event *(*read_event)(void *context, struct wire *wire);
     bool (*owns)(void *context, uint64_t key_hash);
     void *context;
+    unsigned format; /* The checkpoint's. */
 };
 
 /* Between two events. Members are named by their serials. */
 void matcher_save(struct matcher *matcher, struct buffer *out);
 /* Takes the keys that it owns from what one matcher saved. It must have the roster that that one had. */
 void matcher_load(struct matcher *matcher, struct wire *wire, const struct loading *loading);
+
+/* After the last of those calls. Until then, an event that was saved more than once is loaded once. */
+void matcher_end_loading(struct matcher *matcher);
 
 struct saved_counts {
     uint64_t serial, keys, matches;

@@ -28,7 +28,7 @@ struct weighed {
 /* The bytes of its trails, as if they shared nothing and all events were as large as the last. */
 static uint64_t weight_of(const struct keyed *keyed) {
     uint64_t weight = sizeof *keyed;
-    if (keyed->watch) weight += keyed->watch->incident.size;
+    if (keyed->watch) weight += keyed->watch->incident.size + keyed->watch->delayed.size;
     if (keyed->watch && keyed->watch->window)
         weight += keyed->watch->window->entries.count * keyed->watch->latest->size;
     for (size_t i = 0; i < keyed->count; i++) {
@@ -59,12 +59,12 @@ static int heaviest_first(const void *left, const void *right) {
 }
 
 /* Nothing else would ever close it. The key's level may be ahead of the one that is running, or behind it, so
- * the time is after both, and no rule reads the alert. */
-static void close_incident(struct workspace *work, const struct keyed *keyed) {
+ * the time is after both. */
+static void close_incident(struct workspace *work, struct keyed *keyed) {
     if (!keyed->watch) return;
     event_time now = work->evaluator->now;
     work->evaluator->now = time_add(time_max(now, keyed->watch->checked_at), 1);
-    watch_resolve(work, keyed, false);
+    incident_abandon(work, keyed, REASON_NO_DATA, false);
     work->evaluator->now = now;
 }
 

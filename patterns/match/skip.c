@@ -1,7 +1,7 @@
 /* Decides which completed matches and timeouts are reported, and what each one discards. */
 #include "patterns/match/keyed.h"
 
-static void report(struct workspace *work, const struct keyed *keyed, const struct outcome *outcome,
+static void report(struct workspace *work, struct keyed *keyed, const struct outcome *outcome,
                    enum match_kind kind) {
     struct match match = {.rule = keyed_rule(keyed),
                           .kind = kind,
@@ -12,8 +12,8 @@ static void report(struct workspace *work, const struct keyed *keyed, const stru
                           .may_lack_fields = keyed->instance->may_lack_fields,
                           .key = {keyed->key, keyed->key_size},
                           .trail = outcome->trail};
-    if (keyed->watch) {
-        watch_report(work, keyed, &match);
+    if (keyed->watch || keyed->instance->heir) {
+        incident_report(work, keyed, &match);
     } else {
         work->handler(work->context, &match);
     }
@@ -63,7 +63,9 @@ static bool is_marked(const struct marks *marks, const struct trail *trail) {
 
 static bool is_discarded(const struct workspace *work, const struct keyed *keyed, const struct marks *marks,
                          const struct partial *partial) {
-    if (!is_marked(marks, partial->trail)) return false;
+    if (!is_marked(marks, partial->trail) ||
+        (keyed_rule(keyed)->links_matches && partial->start == keyed->tick))
+        return false;
     trace(work, keyed, TRACE_SKIPPED, partial->trail, 0);
     return true;
 }
@@ -142,7 +144,7 @@ static bool release(struct workspace *work, struct keyed *keyed, const struct ou
     report(work, keyed, match, MATCH_COMPLETE);
     *discarded = discards_before(keyed_rule(keyed), match);
     size_t count = keyed_count_before(keyed, *discarded);
-    for (size_t i = 0; work->tracer && i < count; i++)
+    for (size_t i = 0; keyed->is_traced && i < count; i++)
         trace(work, keyed, TRACE_SKIPPED, keyed_partial(keyed, i)->trail, 0);
     keyed_drop(work, keyed, count);
     return true;

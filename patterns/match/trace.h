@@ -11,7 +11,7 @@ enum trace_kind {
     TRACE_BROKEN,    /* The event closed the last way without being taken. */
     TRACE_EXPIRED,
     TRACE_SKIPPED,
-    TRACE_CHECKED, /* `when` is about to be evaluated. */
+    TRACE_CHECKED, /* `when` is about to be judged. */
     TRACE_WAITING, /* From matcher_inspect(): the trail, NULL for a new attempt, has an open way to `step`. */
 };
 

@@ -1,182 +1,221 @@
-/* What a key has besides partial matches: its window, the state of `when`, its open incident, and
- * suppression. */
+/* What a key has besides partial matches: its window, and how its `when` and `resolve when` stand.
+ *
+ * A key whose window loses events at some time waits until all the events of that time have come, and is then
+ * judged once. So a steady rate is never seen between one event's leaving and the next one's entering. */
 #include "patterns/match/keyed.h"
 #include "patterns/window/window.h"
 
-enum { EVENTS_SHOWN = 5 };
+static const event_time RESOLVE_AFTER = DAY;
+/* How long an idle key is kept for prev(). A monthly reading still finds the one before. */
+static const event_time PREVIOUS_KEPT_FOR = 35 * DAY;
 
 struct watch *watch_new(struct pool *pool, const struct rule *rule, event_time now) {
     struct watch *watch = pool_take(pool, sizeof *watch);
     event_time span = rule->syntax->window;
     *watch = (struct watch){.window = span ? window_new(pool, rule, time_add(now, span)) : NULL,
                             .true_since = TIME_MAX,
+                            .unknown_since = TIME_MAX,
+                            .clear_since = TIME_MAX,
                             .quiet_until = TIME_MIN,
                             .checked_at = now};
     return watch;
 }
 
-void watch_keep_incident(struct pool *pool, struct watch *watch, struct text memo) {
-    if (watch->incident.size) pool_give(pool, (void *)watch->incident.data, watch->incident.size);
-    watch->incident =
-        (struct text){memo.size ? memcpy(pool_take(pool, memo.size), memo.data, memo.size) : NULL, memo.size};
+static struct level *level_of(struct matcher *matcher, const struct keyed *keyed) {
+    return &matcher->levels[keyed->instance->member.level];
 }
 
-void watch_free(struct pool *pool, struct watch *watch) {
+void watch_free(struct matcher *matcher, struct keyed *keyed) {
+    struct pool *pool = &matcher->work.pool;
+    struct watch *watch = keyed->watch;
+    if (watch->waiting_at) level_of(matcher, keyed)->waiting[watch->waiting_at - 1] = NULL;
     if (watch->window) window_free(pool, watch->window);
     if (watch->latest) event_release(pool, watch->latest);
-    watch_keep_incident(pool, watch, (struct text){0});
+    if (watch->previous) event_release(pool, watch->previous);
+    memo_keep(pool, &watch->incident, (struct text){0});
+    memo_keep(pool, &watch->delayed, (struct text){0});
     pool_give(pool, watch, sizeof *watch);
 }
 
-static struct match match_of(const struct workspace *work, const struct keyed *keyed, enum match_kind kind,
-                             const struct trail *trail) {
-    event_time now = work->evaluator->now;
-    return (struct match){.rule = keyed_rule(keyed),
-                          .kind = kind,
-                          .time = now,
-                          .now = now,
-                          .at_deadline = !work->event || work->is_at_deadline,
-                          .is_read = keyed->instance->member.is_read,
-                          .may_lack_fields = keyed->instance->may_lack_fields,
-                          .key = {keyed->key, keyed->key_size},
-                          .trail = trail};
+/* ---- Times. Each is TIME_MAX if nothing is under way. */
+
+static event_time alert_time(const struct watch *watch, const struct rule_syntax *rule) {
+    return watch->has_alerted ? TIME_MAX : time_add(watch->true_since, rule->when_for);
 }
 
-/* An incident has one name in all versions of a rule, so an older one's is the key's too. */
-static bool is_open_in_older_version(const struct matcher *matcher, const struct keyed *keyed) {
-    for (size_t i = 0; i < matcher->retiring_count; i++) {
-        const struct instance *older = matcher->retiring[i];
-        if (older == keyed->instance || older->member.rule->variable != keyed_rule(keyed)->variable) continue;
-        const struct keyed *same = find_key(older, (struct text){keyed->key, keyed->key_size}, keyed->hash);
-        if (same && same->watch && same->watch->incident.size) return true;
-    }
-    return false;
+static event_time resolve_time(const struct watch *watch, const struct rule_syntax *rule) {
+    return time_add(watch->clear_since, rule->resolve_for);
 }
 
-void watch_report(struct workspace *work, const struct keyed *keyed, struct match *match) {
-    struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = match->rule->syntax;
-    bool is_open = watch->incident.size || is_open_in_older_version((struct matcher *)work, keyed),
-         is_quiet = !is_open && match->now < watch->quiet_until;
-    match->window = watch->window;
-    match->is_withheld = is_open || is_quiet;
-    match->suppressed = watch->suppressed;
-    match->memo = &work->memo;
-    work->memo.size = 0;
-    work->handler(work->context, match);
-    watch->suppressed += is_quiet;
-    if (match->is_withheld) return;
-    watch->suppressed = 0;
-    if (rule->suppress) watch->quiet_until = time_add(match->now, rule->suppress);
-    if (rule->resolves) watch_keep_incident(&work->pool, watch, buffer_text(&work->memo));
+static event_time no_data_time(const struct watch *watch, const struct rule_syntax *rule) {
+    if (!watch->has_alerted && !is_unresolved(watch)) return TIME_MAX;
+    return time_add(watch->unknown_since, rule->resolve_after ? rule->resolve_after : RESOLVE_AFTER);
 }
 
-/* The newer version may have been waiting to open the incident itself. */
-static void wake_newer_version(struct matcher *matcher, const struct keyed *keyed) {
-    const struct member *older = &keyed->instance->member;
-    for (size_t slot = 0; older->retiring && slot < matcher->slot_count; slot++) {
-        const struct instance *newer = matcher->instances[slot];
-        if (!newer || newer->member.retiring || newer->member.rule->variable != older->rule->variable ||
-            newer->member.level != older->level)
-            continue;
-        struct keyed *same = find_key(newer, (struct text){keyed->key, keyed->key_size}, keyed->hash);
-        if (same && same->watch)
-            timers_set(deadlines_of(matcher, newer), &same->deadline,
-                       time_min(keyed_deadline(same), matcher->work.evaluator->now + 1));
-    }
+/* ---- Judging. */
+
+static bool is_window_empty(const struct watch *watch) {
+    return watch->window && !watch->window->entries.count;
 }
 
-void watch_resolve(struct workspace *work, const struct keyed *keyed, bool is_read) {
-    struct watch *watch = keyed->watch;
-    if (!watch || !watch->incident.size) return;
-    struct trail trail = {.event = watch->latest, .length = 1};
-    struct match match = match_of(work, keyed, MATCH_RESOLVED, &trail);
-    match.is_read &= is_read;
-    match.memo = &(struct buffer){(char *)watch->incident.data, watch->incident.size, 0};
-    work->handler(work->context, &match);
-    watch_keep_incident(&work->pool, watch, (struct text){0});
-    if (is_read) wake_newer_version((struct matcher *)work, keyed);
+static void begin_anew(struct watch *watch) {
+    watch->true_since = TIME_MAX;
+    watch->has_alerted = false;
 }
 
-static void alert(struct workspace *work, const struct keyed *keyed) {
-    const struct window *window = keyed->watch->window;
-    struct trail trail[EVENTS_SHOWN] = {{.event = keyed->watch->latest, .length = 1}};
-    size_t held = window ? window->entries.count : 0, shown = held < EVENTS_SHOWN ? held : EVENTS_SHOWN;
-    for (size_t i = 0; i < shown; i++)
-        trail[i] = (struct trail){.earlier = i ? &trail[i - 1] : NULL,
-                                  .event = window_at(window, held - shown + i)->event,
-                                  .tick = i,
-                                  .length = (uint32_t)i + 1};
-    struct match match = match_of(work, keyed, MATCH_COMPLETE, &trail[shown ? shown - 1 : 0]);
-    watch_report(work, keyed, &match);
-}
-
-static bool holds(struct evaluator *evaluator, const struct expr *condition) {
-    bool result = evaluate_condition(evaluator, condition);
+/* While more events of the instant may come, the window may be short of them. So a condition on it is then
+ * judged only for the sake of the event's own fields, and only its truth counts. False if there is nothing to
+ * go by. */
+static bool decide(struct workspace *work, const struct keyed *keyed, const struct expr *condition,
+                   struct condition_reads reads, enum truth *truth) {
+    const struct watch *watch = keyed->watch;
+    struct evaluator *evaluator = work->evaluator;
+    bool is_early = watch->waiting_at && reads.window;
+    if (!condition || (is_early && !reads.event)) return false;
+    evaluator->event = watch->latest;
+    evaluator->previous = watch->previous;
+    evaluator->window = watch->window;
+    if (condition == keyed_rule(keyed)->syntax->when) trace(work, keyed, TRACE_CHECKED, NULL, 0);
+    *truth = evaluate_when(evaluator, condition);
     evaluator_forget(evaluator);
-    return result;
+    return !is_early || *truth == TRUTH_TRUE;
+}
+
+static void judge_resolve(struct workspace *work, struct keyed *keyed) {
+    struct watch *watch = keyed->watch;
+    const struct rule *rule = keyed_rule(keyed);
+    enum truth truth = TRUTH_UNKNOWN;
+    if (!is_unresolved(watch) ||
+        !decide(work, keyed, rule->syntax->resolve_when, rule->resolve_reads, &truth))
+        return;
+    if (truth == TRUTH_TRUE) {
+        watch->clear_since = time_min(watch->clear_since, watch_time(work, watch));
+    } else if (truth == TRUTH_FALSE || is_window_empty(watch)) {
+        watch->clear_since = TIME_MAX;
+    }
+}
+
+static void judge_when(struct workspace *work, struct keyed *keyed, bool is_by_event) {
+    struct watch *watch = keyed->watch;
+    const struct rule *rule = keyed_rule(keyed);
+    enum truth truth = TRUTH_UNKNOWN;
+    if (!decide(work, keyed, rule->syntax->when, rule->when_reads, &truth)) return;
+    watch->unknown_since =
+        truth == TRUTH_UNKNOWN ? time_min(watch->unknown_since, watch->latest->time) : TIME_MAX;
+    if (truth == TRUTH_TRUE) {
+        if (!keyed->instance->member.retiring)
+            watch->true_since = time_min(watch->true_since, watch_time(work, watch));
+    } else if (truth == TRUTH_FALSE) {
+        begin_anew(watch);
+        if (!rule->syntax->resolve_when) incident_resolve(work, keyed, REASON_CONDITION, is_by_event);
+    } else if (is_window_empty(watch) && !(watch->has_alerted && watch->incident.size)) {
+        begin_anew(watch);
+    }
+}
+
+/* Sends what has become due. Under `resolve`, an alert waits for the end of suppression, since `resolved`
+ * would otherwise be the last word on a condition that lasts. */
+static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by_event) {
+    struct watch *watch = keyed->watch;
+    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    event_time now = work->evaluator->now;
+    if (no_data_time(watch, rule) <= now) {
+        begin_anew(watch);
+        incident_resolve(work, keyed, REASON_NO_DATA, false);
+    }
+    bool is_due = alert_time(watch, rule) <= now;
+    if ((!is_due && !watch->is_owed) || incident_is_in_older_version((struct matcher *)work, keyed)) return;
+    if (rule->resolves && now < watch->quiet_until) {
+        watch->is_owed |= !watch->incident.size;
+        return;
+    }
+    watch->has_alerted |= is_due;
+    incident_raise(work, keyed, is_by_event);
 }
 
 /* `has_changed` tells that an event has entered or left, and not only time passed. */
-static void check(struct workspace *work, struct keyed *keyed, bool has_changed) {
+static void check(struct workspace *work, struct keyed *keyed, bool has_changed, bool is_by_event) {
     struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
-    struct evaluator *evaluator = work->evaluator;
-    evaluator->event = watch->latest;
-    evaluator->window = watch->window;
-    watch->checked_at = evaluator->now;
-    if (has_changed && watch->incident.size && rule->resolve_when && holds(evaluator, rule->resolve_when))
-        watch_resolve(work, keyed, true);
-    if (!rule->when) return;
-    if (has_changed) trace(work, keyed, TRACE_CHECKED, NULL, 0);
-    if (has_changed && !holds(evaluator, rule->when)) {
-        watch->true_since = TIME_MAX;
-        watch->has_alerted = false;
-        if (!rule->resolve_when) watch_resolve(work, keyed, true);
-    } else if (has_changed && watch->true_since == TIME_MAX && !keyed->instance->member.retiring) {
-        watch->true_since = evaluator->now;
-    }
-    if (watch->has_alerted || time_add(watch->true_since, rule->when_for) > evaluator->now ||
-        is_open_in_older_version((struct matcher *)work, keyed))
-        return;
-    /* Otherwise `resolved` would be the last word on a condition that lasts. */
-    if (rule->resolves && evaluator->now < watch->quiet_until) return;
-    watch->has_alerted = true;
-    alert(work, keyed);
+    const struct rule *rule = keyed_rule(keyed);
+    event_time now = work->evaluator->now;
+    watch->checked_at = now;
+    if (has_changed) judge_resolve(work, keyed);
+    if (resolve_time(watch, rule->syntax) <= now && (!watch->waiting_at || !rule->syntax->resolve_for))
+        incident_resolve(work, keyed, REASON_CONDITION, is_by_event && !rule->syntax->resolve_for);
+    if (has_changed) judge_when(work, keyed, is_by_event);
+    if (!watch->waiting_at || watch->true_since == now) alert_if_due(work, keyed, is_by_event);
 }
 
 void watch_meet(struct workspace *work, struct keyed *keyed, bool is_real) {
     struct watch *watch = keyed->watch;
-    if (!work->copy) work->copy = event_copy(&work->pool, work->event);
-    if (watch->latest) event_release(&work->pool, watch->latest);
-    watch->latest = work->copy;
+    const struct rule *rule = keyed_rule(keyed);
+    work->evaluator->window = watch->window;
+    if (watch->met == work->feedings) return;
+    watch->met = work->feedings;
+    if (watch->previous) event_release(&work->pool, watch->previous);
+    watch->previous = rule->reads_previous ? watch->latest : NULL;
+    if (watch->latest && !watch->previous) event_release(&work->pool, watch->latest);
+    watch->latest = lasting_event(work);
     watch->latest->references++;
+    watch->has_new_event = true;
+    work->evaluator->event = watch->latest;
     if (watch->window && is_real)
-        window_add(&work->pool, watch->window, work->evaluator, keyed_rule(keyed),
-                   (struct window_entry){watch->latest, window_counted(work->evaluator, keyed_rule(keyed))});
-    check(work, keyed, true);
+        window_add(&work->pool, watch->window, work->evaluator, rule,
+                   (struct window_entry){watch->latest, window_counted(work->evaluator, rule)});
+    check(work, keyed, true, true);
 }
 
-void watch_expire(struct workspace *work, struct keyed *keyed) {
-    struct window *window = keyed->watch->window;
+static void wait_for_instant(struct level *level, struct keyed *keyed, event_time now) {
+    level->waiting = alloc_reserve(level->waiting, &level->waiting_capacity, level->waiting_count + 1,
+                                   sizeof(struct keyed *));
+    level->waiting[level->waiting_count++] = keyed;
+    level->instant = keyed->watch->checked_at = now;
+    keyed->watch->waiting_at = (uint32_t)level->waiting_count;
+    keyed->watch->has_new_event = false;
+}
+
+/* A pattern's key always waits, so that its deadlines come first however the input is cut into stretches. */
+void watch_expire(struct workspace *work, struct keyed *keyed, bool may_get_events) {
+    struct watch *watch = keyed->watch;
+    struct window *window = watch->window;
     event_time now = work->evaluator->now;
     size_t before = window ? window->entries.count : 0;
+    if (watch->waiting_at) return;
     if (window) window_expire(&work->pool, window, time_add(now, -keyed_rule(keyed)->syntax->window));
     bool has_changed = window && (window->entries.count != before ||
-                                  (window->full_at <= now && window->full_at > keyed->watch->checked_at));
-    check(work, keyed, has_changed);
+                                  (window->full_at <= now && window->full_at > watch->checked_at));
+    if (has_changed && !watch->is_inherited && (may_get_events || keyed->instance->has_pattern)) {
+        wait_for_instant(level_of((struct matcher *)work, keyed), keyed, now);
+        return;
+    }
+    check(work, keyed, has_changed || watch->is_inherited, false);
+    watch->is_inherited = false;
+}
+
+void watch_end_instant(struct workspace *work, struct keyed *keyed) {
+    keyed->watch->waiting_at = 0;
+    check(work, keyed, true, keyed->watch->has_new_event);
 }
 
 static event_time if_ahead(const struct watch *watch, event_time time) {
     return time > watch->checked_at ? time : TIME_MAX;
 }
 
+static event_time previous_expiry(const struct keyed *keyed) {
+    const struct rule *rule = keyed_rule(keyed);
+    return rule->reads_previous && rule->syntax->when
+               ? time_add(keyed->watch->latest->time, PREVIOUS_KEPT_FOR)
+               : TIME_MIN;
+}
+
 event_time watch_deadline(const struct keyed *keyed) {
     const struct watch *watch = keyed->watch;
     const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
-    event_time due = if_ahead(watch, watch->quiet_until);
-    if (!watch->has_alerted && watch->true_since != TIME_MAX)
-        due = time_min(due, if_ahead(watch, time_add(watch->true_since, rule->when_for)));
+    if (watch->is_inherited) return time_add(watch->checked_at, 1);
+    event_time due = time_min(if_ahead(watch, watch->quiet_until), if_ahead(watch, previous_expiry(keyed)));
+    if (watch->true_since != TIME_MAX) due = time_min(due, if_ahead(watch, alert_time(watch, rule)));
+    if (watch->clear_since != TIME_MAX) due = time_min(due, if_ahead(watch, resolve_time(watch, rule)));
+    if (watch->unknown_since != TIME_MAX) due = time_min(due, if_ahead(watch, no_data_time(watch, rule)));
     if (!watch->window) return due;
     due = time_min(due, if_ahead(watch, watch->window->full_at));
     return watch->window->entries.count
@@ -188,8 +227,9 @@ event_time watch_deadline(const struct keyed *keyed) {
 bool watch_is_needed(const struct keyed *keyed) {
     const struct watch *watch = keyed->watch;
     bool is_true = watch->true_since != TIME_MAX;
-    if (watch->incident.size || (is_true && !watch->has_alerted)) return true;
+    if (watch->waiting_at || is_unresolved(watch) || (is_true && !watch->has_alerted)) return true;
     if (keyed->instance->member.retiring) return false;
     return is_true || watch->suppressed || watch->quiet_until > watch->checked_at ||
-           (watch->window && (watch->window->entries.count || watch->window->full_at > watch->checked_at));
+           (watch->window && (watch->window->entries.count || watch->window->full_at > watch->checked_at)) ||
+           previous_expiry(keyed) > watch->checked_at;
 }

@@ -203,7 +203,7 @@ static bool longer_always_wins(const struct builder *builder) {
     return (skip == SKIP_OVERLAPPING || skip == SKIP_PAST_LAST || skip == SKIP_TO_NEXT) &&
            !rule->syntax->timeout_alert && !rule->unless.rest && builder->ways[0].kind != WAY_THEN_ANY &&
            out->kind == WAY_THEN && out->gap == TIME_MAX && !rule->steps[out->step].where.rest &&
-           !last->quantifier_span.size && !last->next && !last->parent->parent &&
+           last->rounds_min == 1 && last->rounds_max == 1 && !last->next && !last->parent->parent &&
            rule->syntax->steps[builder->ways[0].step]->next == last;
 }
 
