@@ -7,6 +7,7 @@
 #include "cep/job/fixed_limits.h"
 #include "cep/rules/control_file.h"
 #include "cep/rules/message.h"
+#include "cep/rules/row.h"
 #include "cep/rules/tables.h"
 
 enum { RECORDS_PER_TURN = 64 };
@@ -51,7 +52,7 @@ static void take_row(struct coordinator *coordinator, const struct variable *tab
                      const struct tail_record *record, const char *origin) {
     struct buffer json = {0};
     add_row_json(&json, record);
-    json_t *part = json_loadb(buffer_text(&json).data, json.size, JSON_DECODE_ANY, NULL);
+    json_t *part = row_parse(buffer_text(&json), &(struct error){0});
     bool removes = !record->value.data;
     json_t *message = json_pack("{ss ss so?}", "op", removes ? "delete" : "upsert", "table", table->name,
                                 removes ? "key" : "row", part);

@@ -4,6 +4,7 @@
 
 #include "base/data/number.h"
 #include "cep/rules/files.h"
+#include "cep/rules/row.h"
 #include "cep/rules/tables.h"
 
 struct reading {
@@ -182,8 +183,9 @@ static bool read_upsert(const struct reading *reading) {
     const struct variable *table = find_member(reading, VARIABLE_TABLE);
     struct buffer key = {0}, cells = {0};
     struct error err;
-    bool ok = table && (row_from_json(table, json_object_get(reading->message, "row"), &key, &cells, &err) ||
-                        diagnose_plain(reading->diagnostics, "`row`: %s", err.message));
+    bool ok =
+        table && (row_from_json(table, json_object_get(reading->message, "row"), false, &key, &cells, &err) ||
+                  diagnose_plain(reading->diagnostics, "`row`: %s", err.message));
     if (ok) update_add_row(reading->update, table, buffer_text(&key), buffer_text(&cells));
     buffer_fini(&key);
     buffer_fini(&cells);

@@ -7,75 +7,13 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
+#include "cep/rules/row.h"
 #include "cep/tables/shards.h"
 #include "connectors/file/records.h"
 #include "connectors/file/unpack.h"
+#include "connectors/format/cells.h"
 
-enum { COPIES_KEPT = 8, CELL_DEPTH_MAX = 8 };
-
-struct value value_from_json(const json_t *json) {
-    if (json_is_string(json))
-        return value_of_text(VALUE_STRING, (struct text){json_string_value(json), json_string_length(json)});
-    if (json_is_real(json)) return (struct value){.type = VALUE_REAL, .real = json_real_value(json)};
-    if (json_is_integer(json)) return value_of(VALUE_INT, json_integer_value(json));
-    return json_is_boolean(json) ? value_of(VALUE_BOOL, json_is_true(json)) : value_null();
-}
-
-struct flattening {
-    const char *key_field;
-    struct buffer name, *key, *cells;
-    bool has_key;
-};
-
-static void flatten_members(struct flattening *flattening, const json_t *json, unsigned depth);
-
-static void flatten(struct flattening *flattening, const json_t *json, unsigned depth) {
-    struct value value = value_from_json(json);
-    if (value.type != VALUE_NULL) {
-        cells_pack(flattening->cells, buffer_text(&flattening->name), value);
-        if (flattening->has_key || !text_is(buffer_text(&flattening->name), flattening->key_field)) return;
-        value_write_plain(flattening->key, value);
-        flattening->has_key = true;
-    } else if (!json_is_null(json) && depth < CELL_DEPTH_MAX) {
-        char *text = json_dumps(json, JSON_COMPACT);
-        cells_pack(flattening->cells, buffer_text(&flattening->name),
-                   value_of_text(json_is_array(json) ? VALUE_ARRAY : VALUE_OBJECT, text_of(text)));
-        free(text);
-        flatten_members(flattening, json, depth + 1);
-    }
-}
-
-static void flatten_members(struct flattening *flattening, const json_t *json, unsigned depth) {
-    size_t size = flattening->name.size;
-    for (void *at = json_object_iter((json_t *)json); at; at = json_object_iter_next((json_t *)json, at)) {
-        if (size) buffer_add_char(&flattening->name, '.');
-        buffer_add_string(&flattening->name, json_object_iter_key(at));
-        flatten(flattening, json_object_iter_value(at), depth);
-        flattening->name.size = size;
-    }
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        buffer_printf(&flattening->name, "[%zu]", i);
-        flatten(flattening, json_array_get(json, i), depth);
-        flattening->name.size = size;
-    }
-}
-
-bool row_key_settle(const struct variable *table, struct buffer *key, struct error *err) {
-    return !table->has_ranges || range_make_key(key) ||
-           error_set(err, "`%.60s` is not an address range, such as 10.0.0.0/8 or 2001:db8::/32",
-                     buffer_string(key));
-}
-
-bool row_from_json(const struct variable *table, const json_t *row, struct buffer *key, struct buffer *cells,
-                   struct error *err) {
-    if (!json_is_object(row)) return error_set(err, "a row is a JSON object");
-    struct flattening flattening = {.key_field = table->key_field, .key = key, .cells = cells};
-    flatten_members(&flattening, row, 0);
-    buffer_fini(&flattening.name);
-    return flattening.has_key ? row_key_settle(table, key, err)
-                              : error_set(err, "the row has no `%s`, which is the key of $%s",
-                                          table->key_field, table->name);
-}
+enum { COPIES_KEPT = 8 };
 
 void table_loader_init(struct table_loader *loader, const struct book *book, const struct variable *table) {
     *loader = (struct table_loader){.book = book, .table = table, .edition = edition_new()};
@@ -128,18 +66,44 @@ bool table_loader_outgrows(const struct table_loader *loader) {
     return true;
 }
 
+/* The text must end in a brace. */
+static const char *truth_in_quotes(const char *at) {
+    if (g_ascii_strncasecmp(at, "\"true\"", strlen("\"true\"")) == 0) return "true";
+    return g_ascii_strncasecmp(at, "\"false\"", strlen("\"false\"")) == 0 ? "false" : NULL;
+}
+
+/* Checkpoints hold digests, and a file whose digest differs is loaded again, which undoes the updates to its
+ * rows. So a CSV row is hashed as plain JSON with its truth values bare, whatever form the decoder takes it
+ * in. */
+static void add_to_digest(struct table_loader *loader, struct text json) {
+    struct buffer *plain = &loader->cells;
+    bool is_csv = cells_are_marked(json);
+    plain->size = 0;
+    if (is_csv) buffer_add_char(plain, '{');
+    for (size_t at = strlen(CELLS_OPENING); is_csv && at < json.size; at++) {
+        const char *word =
+            json.data[at - 1] == ':' && json.data[at - 2] == '"' ? truth_in_quotes(json.data + at) : NULL;
+        if (word) {
+            buffer_add_string(plain, word);
+            at += strlen(word) + 1;
+        } else {
+            buffer_add_char(plain, json.data[at]);
+        }
+    }
+    if (is_csv) json = buffer_text(plain);
+    loader->digest = XXH3_64bits_withSeed(json.data, json.size, loader->digest);
+}
+
 void table_loader_add(struct table_loader *loader, struct text json, const char *label, uint64_t place) {
-    json_error_t fault;
     struct error err;
-    json_t *row = json_loadb(json.data, json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    json_t *row = row_parse(json, &err);
     loader->key.size = loader->cells.size = 0;
     if (json_is_string(row)) buffer_add_text(&loader->key, value_text(value_from_json(row)));
-    if (!row) error_set(&err, "it is not valid JSON: %s", fault.text);
-    if (row &&
-        (json_is_string(row) ? row_key_settle(loader->table, &loader->key, &err)
-                             : row_from_json(loader->table, row, &loader->key, &loader->cells, &err))) {
+    if (row && (json_is_string(row) ? row_key_settle(loader->table, &loader->key, &err)
+                                    : row_from_json(loader->table, row, cells_are_marked(json), &loader->key,
+                                                    &loader->cells, &err))) {
         add_row(loader);
-        loader->digest = XXH3_64bits_withSeed(json.data, json.size, loader->digest);
+        add_to_digest(loader, json);
         if (loader->copy) keep_copy(loader, json);
     } else {
         reject(loader, label, place, err.message);

@@ -1,19 +1,8 @@
-/* Makes the rows of tables from JSON and from files. */
+/* Loads whole tables, from files and topics. */
 #ifndef WEIR_CEP_RULES_TABLES_H
 #define WEIR_CEP_RULES_TABLES_H
 
-#include <jansson.h>
-
 #include "cep/rules/book.h"
-
-/* Borrows a string's text. Arrays and objects are null. */
-struct value value_from_json(const json_t *json);
-
-/* Turns a key as it is written into the one that the table files its row under. */
-bool row_key_settle(const struct variable *table, struct buffer *key, struct error *err);
-/* Appends the row's key and its cells. */
-bool row_from_json(const struct variable *table, const json_t *row, struct buffer *key, struct buffer *cells,
-                   struct error *err);
 
 /* Gathers an edition, and keeps a copy of it for the history, if there is one. */
 struct table_loader {

@@ -19,6 +19,10 @@ static bool is_plain_number(struct text cell) {
     return cell.data[end] == '.' && skip_digits(cell, end + 1) > end + 1;
 }
 
+bool cell_has_type(struct text cell) {
+    return text_is_like(cell, "true") || text_is_like(cell, "false") || (cell.size && is_plain_number(cell));
+}
+
 /* The bytes before the first that is not UTF-8. */
 static size_t valid_size(struct text text) {
     size_t at = 0;

@@ -15,6 +15,9 @@ static inline bool cells_are_marked(struct text json) {
 /* Appends the JSON of any event as people are to see it, without that mark. */
 void cells_unmark(struct buffer *out, struct text json);
 
+/* Whether the cell is written as a number or a truth value. */
+bool cell_has_type(struct text cell);
+
 /* Empties `json`, and begins the object. */
 void cells_begin(struct buffer *json);
 /* Adds a member to it. A cell that JSON would read as a number or a truth value is written as one, in its own

@@ -16,6 +16,8 @@ static int surrogate_at(struct text json, size_t at) {
     return digit >= 12 ? 2 : digit >= 8;
 }
 
+enum quoting { QUOTE_BEYOND_64_BITS, QUOTE_BEYOND_63_BITS, QUOTE_ALL };
+
 struct mending {
     struct buffer *out;
     struct text json;
@@ -90,10 +92,12 @@ static bool is_not_finite(struct text word) {
     return text_is_like(word, "nan") || text_is_like(word, "inf") || text_is_like(word, "infinity");
 }
 
-static bool is_beyond_range(struct text word) {
+static bool is_beyond_range(struct text word, enum quoting quoting) {
     struct value number;
     bool is_whole = span_of(word, 0, "-0123456789") == word.size;
-    if (word.size < 5 || (number_parse(word, &number) && !(is_whole && number.type == VALUE_REAL)))
+    if (word.size < 5) return false;
+    if (number_parse(word, &number) && (!is_whole || number.type == VALUE_INT ||
+                                        (number.type == VALUE_BIG && quoting == QUOTE_BEYOND_64_BITS)))
         return false;
     char *text = g_strndup(word.data, word.size);
     bool is_number = g_regex_match_simple("^-?(0|[1-9]\\d*+)(\\.\\d++)?([eE][-+]?\\d++)?$", text, 0, 0);
@@ -106,7 +110,7 @@ static bool is_in_word(char c) {
 }
 
 /* A number, or a word such as `true`. */
-static void mend_word(struct mending *mending, bool quotes_numbers) {
+static void mend_word(struct mending *mending, enum quoting quoting) {
     struct text word = {mending->json.data + mending->at, 0};
     while (mending->at + word.size < mending->json.size && is_in_word(word.data[word.size])) word.size++;
     if (is_not_finite(word)) {
@@ -114,20 +118,21 @@ static void mend_word(struct mending *mending, bool quotes_numbers) {
         mending->was_invalid = true;
         return;
     }
-    bool quotes = (is_digit(*word.data) || *word.data == '-') && (quotes_numbers || is_beyond_range(word));
+    bool quotes = (is_digit(*word.data) || *word.data == '-') &&
+                  (quoting == QUOTE_ALL || is_beyond_range(word, quoting));
     if (quotes) buffer_add_char(mending->out, '"');
     copy(mending, word.size);
     if (quotes) buffer_add_char(mending->out, '"');
 }
 
-static bool rewrite(struct buffer *out, struct text json, bool quotes_numbers) {
+static bool rewrite(struct buffer *out, struct text json, enum quoting quoting) {
     struct mending mending = {out, json, 0, false};
     for (char before = 0; mending.at < json.size;) {
         char c = json.data[mending.at];
         if (c == '"') {
             mend_string(&mending);
         } else if (is_in_word(c) && before != '{') {
-            mend_word(&mending, quotes_numbers);
+            mend_word(&mending, quoting);
         } else {
             copy(&mending, 1);
         }
@@ -137,11 +142,15 @@ static bool rewrite(struct buffer *out, struct text json, bool quotes_numbers) {
 }
 
 bool json_mend(struct buffer *out, struct text json) {
-    return rewrite(out, json, false);
+    return rewrite(out, json, QUOTE_BEYOND_64_BITS);
+}
+
+void json_mend_for_jansson(struct buffer *out, struct text json) {
+    rewrite(out, json, QUOTE_BEYOND_63_BITS);
 }
 
 void json_quote_numbers(struct buffer *out, struct text json) {
-    rewrite(out, json, true);
+    rewrite(out, json, QUOTE_ALL);
 }
 
 /* Such a fraction is longer than the stride, so one of the places that are looked at lies in it. */

@@ -11,6 +11,8 @@
  *   - NaN or Infinity, which become null;
  *   - in a string, a control character, or a backslash that starts no escape, which stand for themselves. */
 bool json_mend(struct buffer *out, struct text json);
+/* The same for a parser whose integers end at 2^63. */
+void json_mend_for_jansson(struct buffer *out, struct text json);
 /* Puts every number of valid JSON in quotes, so that a parser gives its spelling. */
 void json_quote_numbers(struct buffer *out, struct text json);
 /* True if the text has a fraction of more digits than a double keeps, and sometimes if it only seems to. */
