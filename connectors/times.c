@@ -54,25 +54,32 @@ static void offer_member(void *search, struct text name, struct value value) {
     offer(search, value, TIME_FIELDS_MAX + usual_place(name));
 }
 
-static void use_stream(struct time_finder *finder, const struct stream *stream,
-                       const struct decoder *decoder) {
+/* This and the next are out of line, so that the usual event costs few registers. */
+__attribute__((noinline)) static void use_stream(struct time_finder *finder, const struct stream *stream,
+                                                 const struct decoder *decoder) {
     const char *names[TIME_FIELDS_MAX];
+    size_t count = stream_time_fields(stream, names);
     finder->stream = stream;
-    finder->slot_count = stream_time_fields(stream, names);
-    for (size_t i = 0; i < finder->slot_count; i++) finder->slots[i] = decoder_slot(decoder, names[i]);
+    for (size_t i = 0; i < TIME_FIELDS_MAX; i++) finder->slots[i] = decoder_slot(decoder, names[i % count]);
+}
+
+__attribute__((noinline)) static void find_better(struct time_finder *finder, struct decoder *decoder,
+                                                  const struct decoded *event, struct found_time *found) {
+    struct search search = {finder, found, 0};
+    for (size_t place = 1; place < TIME_FIELDS_MAX; place++)
+        offer(&search, event->slots[finder->slots[place]], place);
+    if (quality_of(found) != PLAUSIBLE) decoder_visit(decoder, is_usual, offer_member, &search);
 }
 
 void time_find(struct time_finder *finder, const struct stream *stream, struct decoder *decoder,
                const struct decoded *event, struct found_time *found) {
     if (stream != finder->stream) use_stream(finder, stream, decoder);
-    size_t place = 0;
-    while (event->slots[finder->slots[place]].type == VALUE_NULL && place + 1 < finder->slot_count) place++;
-    read_value(finder, event->slots[finder->slots[place]], found);
-    if (quality_of(found) == PLAUSIBLE || stream->time_field) return;
-
-    struct search search = {finder, found, place};
-    while (++place < finder->slot_count) offer(&search, event->slots[finder->slots[place]], place);
-    if (quality_of(found) != PLAUSIBLE) decoder_visit(decoder, is_usual, offer_member, &search);
+    const struct value *first = &event->slots[finder->slots[0]];
+    for (size_t i = 1; i < TIME_FIELDS_MAX && first->type == VALUE_NULL; i++)
+        first = &event->slots[finder->slots[i]];
+    read_value(finder, *first, found);
+    if ((found->result != TIMESTAMP_OK || found->stamp.earlier < PLAUSIBLE_FROM) && !stream->time_field)
+        find_better(finder, decoder, event, found);
 }
 
 event_time time_settle(struct timestamp stamp, struct timeline *timeline, const struct time_policy *policy,

@@ -7,9 +7,8 @@
 
 /* It belongs to one task, and starts zeroed. */
 struct time_finder {
-    const struct stream *stream; /* The one that the slots are for. */
-    uint32_t slots[TIME_FIELDS_MAX];
-    size_t slot_count;
+    const struct stream *stream;     /* The one that the slots are for. */
+    uint32_t slots[TIME_FIELDS_MAX]; /* A field that the stream names fills them all. */
     struct zone_day day;
 };
 

@@ -97,7 +97,14 @@ static bool copy_escape(struct writer *writer) {
     writer->needs_backtracking |= is_one_of(writer, 1, "gkKR");
     writer->needs_captures |= is_one_of(writer, 1, "gkKG123456789");
     if (is_one_of(writer, 1, "gk123456789")) add_callout(writer);
-    if (!narrow(writer, false)) copy(writer, escape_size(writer));
+    if (starts_with(writer, "\\w")) {
+        /* The same characters, but the JIT finds those of ASCII in a bitmap before it asks Unicode's tables.
+         */
+        buffer_add_string(writer->out, "[0-9A-Z_a-z\\w]");
+        writer->at += 2;
+    } else if (!narrow(writer, false)) {
+        copy(writer, escape_size(writer));
+    }
     return is_character;
 }
 
@@ -116,7 +123,7 @@ static void copy_class(struct writer *writer) {
 }
 
 static void enter_group(struct writer *writer) {
-    INVARIANT(writer->scope + 1 < writer->scopes + DEPTH_MAX);
+    if (writer->scope + 1 == writer->scopes + DEPTH_MAX) return;
     writer->scope[1] = *writer->scope;
     writer->scope++;
 }

@@ -11,6 +11,10 @@
 enum { TEXT_BYTES_MAX = 127, NO_YEAR = -400 };
 static const int64_t SECONDS_MIN = INT64_C(-9214560000), SECONDS_LIMIT = INT64_C(7258118400);
 
+/* Windows counts in 100 ns from 1601. As nanoseconds from 1970, these numbers would lie in 1973 to 1976. */
+static const int64_t FILE_TIME_MIN = INT64_C(116000000000000000), FILE_TIME_MAX = INT64_C(200000000000000000),
+                     FILE_TIME_OF_1970 = INT64_C(116444736000000000);
+
 /* A reading of a clock on the wall, and of its offset from UTC if the text gave one. */
 struct civil {
     int year, month, day, hour, minute, second;
@@ -56,18 +60,12 @@ static int64_t epoch_unit(double size) {
     return size < 1e11 ? SECOND : size < 1e14 ? MILLISECOND : size < 1e17 ? MICROSECOND : 1;
 }
 
-/* Windows counts in 100 ns from 1601. As nanoseconds from 1970, these numbers would lie in 1973 to 1976. */
-static bool is_file_time(double number) {
-    return number >= 1.16e17 && number <= 2e17;
-}
-
 static enum timestamp_result read_epoch(struct value number, struct timestamp *stamp) {
-    static const int64_t FILE_TIME_OF_1970 = INT64_C(116444736000000000);
     double real = number_real(number);
     int64_t unit = epoch_unit(fabs(real));
     bool is_whole = number.type == VALUE_INT || number.type == VALUE_BIG;
     stamp->is_epoch = true;
-    if (unit == 1 && is_file_time(real))
+    if (real >= (double)FILE_TIME_MIN && real <= (double)FILE_TIME_MAX)
         return in_range(((is_whole ? number_whole(number) : (__int128)real) - FILE_TIME_OF_1970) * 100,
                         stamp);
     if (is_whole) return in_range(number_whole(number) * unit, stamp);
@@ -261,8 +259,10 @@ static bool read_syslog(struct text text, struct civil *civil) {
     return read_formatted("%b %d %H:%M:%S", text, civil) || read_formatted("%b %d %H:%M:%S.%f", text, civil);
 }
 
-static enum timestamp_result read_text(const struct time_style *style, struct zone_day *known,
-                                       struct value value, struct timestamp *stamp) {
+/* Out of line, so that a number does not pay for its stack frame. */
+__attribute__((noinline)) static enum timestamp_result read_text(const struct time_style *style,
+                                                                 struct zone_day *known, struct value value,
+                                                                 struct timestamp *stamp) {
     char digits[NUMBER_TEXT_BYTES];
     struct text text =
         value.type == VALUE_STRING ? text_trim(value_text(value)) : number_format(value, digits);
@@ -280,6 +280,10 @@ static enum timestamp_result read_text(const struct time_style *style, struct zo
 
 enum timestamp_result timestamp_parse(const struct time_style *style, struct zone_day *day,
                                       struct value value, struct timestamp *stamp) {
+    if (value.type == VALUE_INT && !style->format && value.integer >= 0 && value.integer < FILE_TIME_MIN) {
+        stamp->is_epoch = true;
+        return in_range((__int128)value.integer * epoch_unit((double)value.integer), stamp);
+    }
     if (value_is_number(value) && !style->format) return read_epoch(value, stamp);
     return value.type == VALUE_STRING || value_is_number(value) ? read_text(style, day, value, stamp)
                                                                 : TIMESTAMP_UNREADABLE;
