@@ -29,7 +29,7 @@ def check(page, kafka=""):
         (folder / "build").symlink_to(Path(WEIR).parent)
         (folder / "examples").symlink_to(ROOT / "examples")
         (folder / "rules").mkdir()
-        (folder / "rules" / "any.cep").write_text("rule any_event { match e }")
+        (folder / "rules" / "any.cep").write_text("rule any_event { match e } rule fraud_trial { match e }")
         (folder / "access.log").write_text('192.0.2.1 - - [05/Jan/2026:09:00:00 +0100] "GET / HTTP/1.1" 200 5\n')
         for secret in re.findall(r"\$\{(\w+)\}", "".join(body for kind, body in blocks if kind == "yaml")):
             os.environ.setdefault(secret, "https://secret.invalid/")

@@ -122,6 +122,16 @@ static GHashTable *named_in(const struct roster *roster) {
     return named;
 }
 
+/* Its rows may be meant to come from updates. But a config that has just been given its source is not read
+ * yet. */
+static void warn_of_empty_table(const struct book *book, const struct variable *table,
+                                const struct rule *reader) {
+    log_write(&book->setup->log, LOG_WARNING,
+              "the rule %s reads the new table $%s, which starts empty, since the running config gives it no "
+              "source",
+              reader->syntax->name, table->name);
+}
+
 void declarations_apply(struct book *book, struct update *update, const struct rule_changes *changes) {
     GHashTable *before = named_in(book->roster), *after = named_in(update->roster);
     for (size_t i = 0; i < changes->removed_count; i++) remove_variable(book, changes->removed[i], before);
@@ -129,6 +139,10 @@ void declarations_apply(struct book *book, struct update *update, const struct r
         const struct declaration *declaration = &changes->put->declarations[i];
         if (replaced_by(declaration)) remove_variable(book, replaced_by(declaration), before);
         declare(book, update, declaration);
+        const struct variable *variable = declaration->variable;
+        const struct rule *reader = g_hash_table_lookup(after, variable);
+        if (book->has_read_tables && reader && variable->rows && variable->index >= update->catalog_size)
+            warn_of_empty_table(book, variable, reader);
     }
     for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
         const struct variable *variable = catalog_at(book->catalog, i);

@@ -36,7 +36,7 @@ refused() {
     echo 'rule a { match e where n > $limit on match enable b for 1m }' >rules/a.cep
     echo 'param limit = 1 rule b { match e disabled }' >rules/b.cep
     run -0 "$WEIR" check rules
-    for mistake in 'key $limit match e|cannot read a param' 'match e where n in $limit|takes a list or a set' \
+    for mistake in 'key $limit match e|cannot read a param' 'match e where n == $limit.x|has no parts' \
         'match e on match add n to $limit|is a param' 'match e on match disable c|after 1s' 'from rule bb match e|no rule `bb`'; do
         echo "rule c { ${mistake%|*} }" >rules/c.cep
         run -2 "$WEIR" check rules

@@ -194,7 +194,7 @@ END
 }
 
 @test "a regex that is given up raises an alert" {
-    echo 'rule r { match e where s matches /^(a+)+\1$/ }' >r.cep
+    printf '%s\n' 'rule r { match e where s matches /^(a+)+\1$/ }' >r.cep
     serve '{"ts":1,"s":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab"}'
     [ "$output" = "regex matches given up at the limit of their work: 1" ]
 }

@@ -146,6 +146,8 @@ def names_are_removed_for_good_and_rows_freed():
         weir.stop()
         weir.start()
         assert [(each["name"], each["value"]) for each in weir.get("/v1/params")["params"]] == [("kept", 1), ("p", ["1"])]
+        weir.request("/v1/updates", {"op": "put", "source": "table t key id rule r { match e where $t[k] == null }"})
+        assert "the rule r reads the new table $t, which starts empty" in weir.log()
 
 
 def an_absent_broker_is_a_problem():

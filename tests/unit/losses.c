@@ -2,6 +2,7 @@
 #include "cep/api/losses.h"
 
 #include "tests/unit/support/harness.h"
+#include "tests/unit/support/status.h"
 
 static const event_time START = 1767600000 * SECOND;
 
@@ -37,19 +38,6 @@ struct step {
     const char *problems;
 };
 
-static char *problems_at(struct meters *meters, event_time now) {
-    struct readings readings;
-    readings_init(&readings, meters, now);
-    readings.now = now;
-    json_t *problems = readings_problems(&readings);
-    struct buffer all = {0};
-    for (size_t i = 0; i < json_array_size(problems); i++)
-        buffer_printf(&all, "%s%s", i ? " | " : "", json_string_value(json_array_get(problems, i)));
-    json_decref(problems);
-    readings_fini(&readings);
-    return (char *)buffer_string(&all);
-}
-
 static void follow(const struct step *steps, size_t count) {
     struct test_clock clock = {{read_clock, read_clock}, START};
     struct meters *meters = meters_new();
@@ -67,7 +55,7 @@ static void follow(const struct step *steps, size_t count) {
         char name[32];
         g_snprintf(name, sizeof name, "at %d s", step->second);
         losses_sample(losses, meters, &clock.clock);
-        expect_text(name, problems_at(meters, clock.now), step->problems);
+        expect_text(name, problems_at(meters, START, clock.now), step->problems);
     }
     losses_free(losses);
     meters_free(meters);

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/time/clock.h"
-#include "cep/api/readings.h"
 #include "tests/unit/support/harness.h"
+#include "tests/unit/support/status.h"
 
 enum { METERS_MAX = 6 };
 
@@ -27,17 +27,9 @@ static char *problems_of(const struct sample *samples) {
         bool is_age = strstr(samples[i].name, "timestamp") && value != METER_UNKNOWN && value != TIME_MAX;
         meter_set(meters_use(meters, &families[i], samples[i].labels), is_age ? now - value : value);
     }
-    struct readings readings;
-    readings_init(&readings, meters, now - DAY);
-    readings.now = now;
-    json_t *problems = readings_problems(&readings);
-    struct buffer all = {0};
-    for (size_t i = 0; i < json_array_size(problems); i++)
-        buffer_printf(&all, "%s%s", i ? " | " : "", json_string_value(json_array_get(problems, i)));
-    json_decref(problems);
-    readings_fini(&readings);
+    char *problems = problems_at(meters, now - DAY, now);
     meters_free(meters);
-    return (char *)buffer_string(&all);
+    return problems;
 }
 
 static void each_trouble_has_its_sentence(void **state) {
