@@ -311,7 +311,7 @@ paths:
                           properties:
                             reason:
                               type: string
-                              enum: [condition, no_data, disabled, deleted, changed, limit]
+                              enum: [condition, no_data, disabled, deleted, changed]
                               description: Why the incident was resolved. Only an alert of the kind `resolved` has it.
                             events:
                               type: object

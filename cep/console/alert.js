@@ -12,11 +12,10 @@ import { badge, empty, facts, ruleLink, table } from "./widgets.js";
 /** @type {Record<string, string>} */
 const REASONS = {
   condition: "Its condition resolved it",
-  no_data: "Its condition was unknown for too long, as “resolve after” sets",
+  no_data: "Its condition was unknown for longer than “resolve after”, or its key was dropped at a limit",
   disabled: "Its rule was disabled",
   deleted: "Its rule was deleted",
   changed: "Its rule was changed",
-  limit: "Its key was dropped at a limit",
 };
 
 /** @param {Alert} alert */

@@ -319,8 +319,8 @@ def a_resolved_alert_shows_its_reason_and_every_digit(browser):
     rule = r"""rule hot { key user when celsius > 50 and path != 'C:\#' resolve after 1h field at = now() field c = celsius }"""
     with console(browser, rule) as weir:
         weir.send({"user": "ann", "celsius": 60, "path": "a"})
-        line = '{"time":%d,"user":"ann","path":"a","celsius":41.2500000000000001,"price":1.10,"far":1e400}\n' % weir.time_ms
-        weir.process.stdin.write(line.encode())
+        members = '"user":"ann","path":"a","celsius":41.2500000000000001,"price":1.10,"far":1e400'
+        weir.process.stdin.write(f'{{"time":{weir.time_ms},{members}}}\n'.encode())
         weir.send()
         visit(browser, weir, "alerts")
         browser.find(".feed button", "resolved").click()
