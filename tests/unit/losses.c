@@ -55,7 +55,7 @@ static void follow(const struct step *steps, size_t count) {
         char name[32];
         g_snprintf(name, sizeof name, "at %d s", step->second);
         losses_sample(losses, meters, &clock.clock);
-        expect_text(name, problems_at(meters, START, clock.now), step->problems);
+        expect_text(name, problems_at(meters, clock.now, clock.now), step->problems);
     }
     losses_free(losses);
     meters_free(meters);
