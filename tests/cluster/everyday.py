@@ -46,6 +46,24 @@ def test_a_webhook_gets_its_body_and_the_plan_gets_no_secret(broker):
         server.shutdown()
 
 
+def test_what_workers_see_and_give_up_reaches_the_leader(broker):
+    topic, dead = broker.topic(4), broker.topic()
+    rules = r"""rule r { key k match e where rare == 9 or outcom == 9 or s != "" field f = extract(s, /(\w+)\1\d/) }"""
+    with Cluster(broker, rules, {"s": {"topic": topic}}, dead_letters={"topic": dead}) as cluster:
+        leader = cluster.launch(1, 1)
+
+        def unseen():
+            return [(each["field"], each["nearest"]) for each in leader.ask("/v1/status")["unseen_fields"]]
+
+        for partition, extra in enumerate([{"rare": 1}, {"outcome": 1}, {}, {}]):
+            events = [{"ts": START, "k": f"{partition}.{n}", "s": "a" * 9000} | extra for n in range(3)]
+            broker.produce(topic, [*events, {"ts": START + 10}], partition)
+        wait_for("the field", lambda: unseen() == [("outcom", "outcome")])
+        wait_for("the letters", lambda: len(broker.kcat("-Ceq", "-t", dead).splitlines()) == 12)
+        places = {json.loads(line)["position"] for line in broker.kcat("-Ceq", "-t", dead).splitlines()}
+        assert places == {f"{topic}[{partition}]@{offset}" for partition in range(4) for offset in range(3)}, places
+
+
 def test_a_submitted_table_is_read_however_old_its_file(broker):
     topic, alerts = broker.topic(), broker.topic()
     rules = 'table owners key id rule r { match e where t alert "{$owners[k].name}" }'

@@ -1,9 +1,13 @@
 """Time on live topics."""
 
 import signal
+import subprocess
 import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from rig import Service
+from support import WEIR
 
 
 def test_a_lone_match_among_twelve_partitions_fires(broker):
@@ -71,3 +75,15 @@ def alone_test_a_broker_that_is_down_raises_no_false_absence(broker):
 
 def alone_test_a_frozen_broker_raises_no_false_absence(broker):
     outage(broker, lambda: broker.process.send_signal(signal.SIGSTOP), lambda: broker.process.send_signal(signal.SIGCONT))
+
+
+def test_the_hour_that_autumn_repeats_keeps_its_order_live_and_in_a_backtest(broker):
+    topic, berlin = broker.topic(), ZoneInfo("Europe/Berlin")
+    seconds = range(1761433200, 1761447600)
+    broker.produce(topic, [{"Time": f"{datetime.fromtimestamp(n, berlin):%F %T}", "n": n} for n in seconds])
+    rule = f'rule r {{ match e where time() != parse_time(n) or n == {seconds[-10]} alert "{{n}}" }}'
+    with Service(broker, rule, {"s": {"topic": topic, "timezone": "Europe/Berlin"}}) as service:
+        assert service.messages(1) == [str(seconds[-10])]
+    span = ["--from", "2025-10-26T01:10:00Z", "--to", "2025-10-26T01:19:59Z"]
+    done = subprocess.run([WEIR, "replay", "-c", "weir.yaml", *span], cwd=service.folder, capture_output=True, text=True)
+    assert done.returncode == 0 and "600 events, 0 alerts" in done.stderr, done.stderr
