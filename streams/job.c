@@ -141,7 +141,8 @@ static bool lay_out(struct job *job, const struct graph *graph, const struct bin
             arena_alloc(job->arena, (task->input_count + task->lane_count + 4) * sizeof *task->watched);
         broadcast_open(task, job->arena);
         if (!job->runners[i].is_own) continue;
-        if (!task->head->type->record) job->commons.progress[i].watermark = TIME_MIN;
+        bool is_source = task->head->type->work && !task->head->type->record;
+        if (is_source) job->commons.progress[i].watermark = TIME_MIN;
         job->commons.progress[i].wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (job->commons.progress[i].wake_fd < 0) return error_from_errno(err, "starting a job");
     }
