@@ -35,19 +35,20 @@ enum value_order value_compare(struct value a, struct value b) {
     if (value_is_number(a) || value_is_number(b)) {
         return number_from(&a) && number_from(&b) ? order_of(number_compare(a, b)) : ORDER_DIFFERENT;
     }
-    if (a.type == VALUE_BOOL || b.type == VALUE_BOOL)
-        return truth_from(&a) && truth_from(&b) && a.integer == b.integer ? ORDER_EQUAL : ORDER_DIFFERENT;
+    if ((a.type == VALUE_BOOL || b.type == VALUE_BOOL) && !(truth_from(&a) && truth_from(&b)))
+        return ORDER_DIFFERENT;
     if (a.type != b.type) return ORDER_DIFFERENT;
     switch (a.type) {
     case VALUE_STRING: return order_of(compare_strings(a, b));
+    case VALUE_BOOL:
     case VALUE_TIME:
     case VALUE_DURATION: return order_of((a.integer > b.integer) - (a.integer < b.integer));
-    default: return text_equal(value_text(a), value_text(b)) ? ORDER_EQUAL : ORDER_DIFFERENT;
+    default: return ORDER_DIFFERENT;
     }
 }
 
 bool value_equal(struct value a, struct value b) {
-    if (a.type == VALUE_STRING && b.type == VALUE_STRING) {
+    if (a.type == b.type && value_has_text(a)) {
         if (text_equal(value_text(a), value_text(b))) return true;
         if (!a.is_cell || !b.is_cell || !(truth_from(&a) || number_from(&a))) return false;
     }

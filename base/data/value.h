@@ -69,8 +69,8 @@ bool truth_from(struct value *value);
 /* Beside a number or a truth value, a string that spells one is that value. Two strings are equal only if
  * their bytes are. Null equals nothing, and arrays and objects go by their text. */
 bool value_equal(struct value a, struct value b);
-/* The same for `<` and `>`, where two strings that both spell numbers are those numbers. Values that have no
- * order between them are ORDER_EQUAL or ORDER_DIFFERENT. */
+/* The same for `<` and `>`, where two strings that both spell numbers are those numbers. False is less than
+ * true. Values that have no order between them are ORDER_DIFFERENT. */
 enum value_order value_compare(struct value a, struct value b);
 
 enum { VALUE_TEXT_BYTES = 32 };

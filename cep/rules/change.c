@@ -3,6 +3,7 @@
 
 #include "cep/rules/declarations.h"
 #include "cep/rules/files.h"
+#include "patterns/compile/succession.h"
 
 struct draft {
     struct book *book;
@@ -52,6 +53,7 @@ static void put(struct draft *draft, const struct rule *rule, bool drop) {
         member->rule = rule;
         return;
     }
+    if (member) warn_of_empty_start(draft->diagnostics, member->rule, rule, drop);
     if (member) member->retiring = true;
     if (member && drop) strike(draft, rule->variable);
     while (draft->slot_taken[draft->free_slot]) draft->free_slot++;

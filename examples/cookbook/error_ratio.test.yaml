@@ -16,6 +16,4 @@ tests:
           source: rule error_ratio { from requests key service window 1m when count() > 10 resolve }
     alerts:
       - 11m15ms error_ratio
-      - 15m4ms error_ratio: {kind: resolved, message: "cart: 20 of 320 requests failed"}
-      - 15m4ms1ns error_ratio: error_ratio
-      - 20m49s error_ratio: {kind: resolved}
+      - 20m49s error_ratio: {kind: resolved, reason: condition, message: "cart: 20 of 320 requests failed"}

@@ -191,7 +191,10 @@ static void resolve_name(const struct compiler *compiler, struct expr *expr) {
 }
 
 static void check_set(const struct compiler *compiler, const struct expr *set) {
-    if (set->kind != EXPR_CONSTANT && (set->kind != EXPR_VARIABLE || !set->count || set->field)) return;
+    bool is_param = set->kind == EXPR_VARIABLE && set->variable && set->variable->kind == VARIABLE_PARAM &&
+                    set->variable->type != VALUE_NULL;
+    if (!is_param && set->kind != EXPR_CONSTANT && (set->kind != EXPR_VARIABLE || !set->count || set->field))
+        return;
     compiler_fail(compiler, set->span,
                   "`in` takes a list or a set, or a field that is an array\nwrite in [\"a\", \"b\"], or in "
                   "$name after `param name = []`; for a table, $name[KEY] != null");

@@ -4,6 +4,7 @@
 
 #include "base/data/number.h"
 #include "patterns/expr/arithmetic.h"
+#include "patterns/expr/array.h"
 
 bool aggregate_named(struct text name, enum aggregate_kind *kind) {
     static const char *const names[] = {"count", "first", "last",     "sum",    "avg",
@@ -58,6 +59,9 @@ void aggregate_update(const struct expr *aggregate, struct value *registers, con
         aggregate->field ? event_get(event, aggregate->slot) : value_of(VALUE_TIME, event->time);
     if (aggregate->op == AGGREGATE_LAST || aggregate->op == AGGREGATE_TIME) {
         registers[0] = value;
+    } else if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
+        for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
+            accumulate(aggregate, registers, value);
     } else if (aggregate->op != AGGREGATE_COUNT) {
         accumulate(aggregate, registers, value);
     } else if (value.type != VALUE_NULL) {

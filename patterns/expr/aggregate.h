@@ -10,6 +10,11 @@
 
 /* False if no aggregate has that name. */
 bool aggregate_named(struct text name, enum aggregate_kind *kind);
+/* Such an aggregate takes each number of an array. */
+static inline bool aggregate_is_numeric(enum aggregate_kind kind) {
+    return kind >= AGGREGATE_SUM && kind <= AGGREGATE_MAX;
+}
+
 /* How many registers it needs. They start as null. */
 uint32_t aggregate_width(enum aggregate_kind kind);
 /* Takes an event of the aggregate's step into account. `registers` are the aggregate's own, and afterwards

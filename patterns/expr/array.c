@@ -27,7 +27,7 @@ static bool next_part(struct text *rest, struct text *part) {
 static struct text unquote(struct evaluator *evaluator, struct text json) {
     static const char written[] = "bfnrt", meant[] = "\b\f\n\r\t";
     struct text inner = {json.data + 1, json.size >= 2 ? json.size - 2 : 0};
-    if (!memchr(inner.data, '\\', inner.size)) return inner;
+    if (!evaluator || !memchr(inner.data, '\\', inner.size)) return inner;
     char *plain = evaluator_alloc(evaluator, inner.size), *to = plain;
     for (const char *at = inner.data, *end = at + inner.size; at < end; at++) {
         if (*at != '\\' || ++at == end) {
@@ -79,6 +79,14 @@ bool elements_next(struct evaluator *evaluator, struct elements *elements, struc
         }
     }
     return element->type != VALUE_NULL;
+}
+
+/* No number is spelled with an escape, so nothing needs an evaluator's memory. */
+bool elements_next_number(struct elements *elements, struct value *number) {
+    while (elements_next(NULL, elements, number)) {
+        if (number_from(number)) return true;
+    }
+    return false;
 }
 
 struct member {

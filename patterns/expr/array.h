@@ -19,6 +19,9 @@ static inline struct elements elements_of(struct value value) {
 /* An element's text lasts until evaluator_forget(). */
 bool elements_next(struct evaluator *evaluator, struct elements *elements, struct value *element);
 
+/* The same for those that are, or spell, numbers. */
+bool elements_next_number(struct elements *elements, struct value *number);
+
 /* Of two arrays or two objects: whether their members are equal. Those of objects may be in any order. */
 bool members_equal(struct evaluator *evaluator, struct value a, struct value b);
 

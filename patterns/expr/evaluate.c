@@ -79,6 +79,11 @@ bool evaluator_text_of(struct evaluator *evaluator, struct value value, struct t
                          text);
 }
 
+bool evaluator_subject_text(struct evaluator *evaluator, struct value value, struct text *text) {
+    if (value.type == VALUE_OBJECT) value.type = VALUE_STRING;
+    return evaluator_text_of(evaluator, value, text);
+}
+
 static inline bool identity_of(struct evaluator *evaluator, struct value value, struct text *text) {
     *text = value_text(value);
     if (value.type == VALUE_NULL || value_has_text(value)) return value.type == VALUE_STRING;

@@ -74,6 +74,8 @@ static inline struct value evaluate_operand(struct evaluator *evaluator, const s
 bool evaluate_number(struct evaluator *evaluator, const struct expr *expr, struct value *number);
 /* False unless the value is a string, a number or a truth value. The text lasts until evaluator_forget(). */
 bool evaluator_text_of(struct evaluator *evaluator, struct value value, struct text *text);
+/* The same for a subject that is searched, where an object stands for its JSON. */
+bool evaluator_subject_text(struct evaluator *evaluator, struct value value, struct text *text);
 /* The value as a key: false for null, an array or an object. The text lasts until the evaluator's next use,
  * as does that of the next. */
 bool evaluate_identity(struct evaluator *evaluator, const struct expr *expr, struct text *text);

@@ -24,7 +24,7 @@ static struct value call_coalesce(struct evaluator *evaluator, const struct expr
 
 static struct value in_case(struct evaluator *evaluator, struct value value, bool upper) {
     struct text text;
-    if (!evaluator_text_of(evaluator, value, &text)) return value_null();
+    if (!evaluator_subject_text(evaluator, value, &text)) return value_null();
     char *changed = evaluator_alloc(evaluator, text.size * 2),
          *to = changed; /* A letter grows by a byte at most. */
     for (const char *from = text.data; from < text.data + text.size; from = g_utf8_next_char(from)) {
@@ -119,7 +119,7 @@ static struct value call_extract(struct evaluator *evaluator, const struct expr 
     struct elements elements = elements_of(evaluate_operand(evaluator, call->operands[0]));
     struct text text;
     for (struct value element; elements_next(evaluator, &elements, &element);) {
-        if (evaluator_text_of(evaluator, element, &text) && evaluate_regex(evaluator, regex, text) &&
+        if (evaluator_subject_text(evaluator, element, &text) && evaluate_regex(evaluator, regex, text) &&
             regex_group(evaluator->regex, regex_group_count(regex) ? 1 : 0, &text))
             return value_of_text(VALUE_STRING, text);
     }
@@ -266,10 +266,10 @@ const struct function *function_at(size_t index) {
         {"time", "time() or time($step)", 0, 0, 0, 0, TYPE_TIME, call_time, NULL},
         {"now", "now()", 0, 0, 0, 0, TYPE_TIME, call_now, NULL},
         {"parse_time", "parse_time(FIELD)", 1, 1, DATE, 0, TYPE_TIME, call_parse_time, NULL},
-        {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, TYPE_ANY, TYPE_TRUTH, TYPE_TRUTH, call_elements,
-         decide_elements},
-        {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_ANY, TYPE_TRUTH, TYPE_TRUTH, call_elements,
-         decide_elements},
+        {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
+         call_elements, decide_elements},
+        {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
+         call_elements, decide_elements},
         {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_full, NULL},
         {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, TYPE_NUMBER, TYPE_NUMBER,
          TYPE_NUMBER, call_geo_km, NULL},

@@ -162,7 +162,7 @@ enum truth search_text(struct evaluator *evaluator, const struct expr *expr, enu
     if (!find_wanted(evaluator, expr->operands[1], false, &wanted)) return truth_of_null(logic);
     if (subject.type == VALUE_STRING) return has_wanted(evaluator, expr, &wanted, value_text(subject));
     for (struct elements elements = elements_of(subject); elements_next(evaluator, &elements, &element);) {
-        if (evaluator_text_of(evaluator, element, &text) && has_wanted(evaluator, expr, &wanted, text))
+        if (evaluator_subject_text(evaluator, element, &text) && has_wanted(evaluator, expr, &wanted, text))
             return TRUTH_TRUE;
     }
     return TRUTH_FALSE;

@@ -81,10 +81,9 @@ static void inherit_alerting(const struct succession *succession, struct watch *
         from->incident = (struct text){0};
         if (expr_is_same(old->resolve_when, new->resolve_when)) watch->clear_since = from->clear_since;
     }
-    watch->is_owed = from->is_owed && (from->delayed.size || new->when);
+    watch->is_owed = from->is_owed && new->resolves && (from->delayed.size || new->when);
     watch->is_delayed_timeout = from->is_delayed_timeout;
-    watch->delayed = from->delayed;
-    from->delayed = (struct text){0};
+    if (watch->is_owed) memo_keep(&succession->work->pool, &watch->delayed, from->delayed);
     from->is_owed = from->has_alerted = false;
     from->true_since = from->clear_since = TIME_MAX;
 }

@@ -89,10 +89,10 @@ struct watch {
     uint64_t met;           /* The workspace's `feedings` when it met `latest`. */
     event_time checked_at;
     /* Each of these is TIME_MAX while it is not so. */
-    event_time true_since; /* Of `when`. */
-    event_time
-        unknown_since;      /* Of `when`: the time of the event that was the latest when it became unknown. */
-    event_time clear_since; /* `resolve when` has held, with something to resolve. */
+    event_time true_since;    /* Of `when`. */
+    event_time unknown_since; /* Of `when`: counted from the event that was then the latest, or from a later
+                                 alert. */
+    event_time clear_since;   /* `resolve when` has held, with something to resolve. */
     event_time quiet_until;
     uint64_t suppressed;
     struct text incident; /* The memo of the alert that opened it; empty if none is open. */

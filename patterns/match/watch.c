@@ -100,8 +100,8 @@ static void judge_when(struct workspace *work, struct keyed *keyed, bool is_by_e
     const struct rule *rule = keyed_rule(keyed);
     enum truth truth = TRUTH_UNKNOWN;
     if (!decide(work, keyed, rule->syntax->when, rule->when_reads, &truth)) return;
-    watch->unknown_since =
-        truth == TRUTH_UNKNOWN ? time_min(watch->unknown_since, watch->latest->time) : TIME_MAX;
+    if (truth != TRUTH_UNKNOWN || watch->unknown_since == TIME_MAX)
+        watch->unknown_since = truth == TRUTH_UNKNOWN ? watch->latest->time : TIME_MAX;
     if (truth == TRUTH_TRUE) {
         if (!keyed->instance->member.retiring)
             watch->true_since = time_min(watch->true_since, watch_time(work, watch));
@@ -130,6 +130,8 @@ static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by
         return;
     }
     watch->has_alerted |= is_due;
+    if (watch->unknown_since != TIME_MAX && !watch->incident.size)
+        watch->unknown_since = watch_time(work, watch);
     incident_raise(work, keyed, is_by_event);
 }
 

@@ -45,9 +45,8 @@ __attribute__((noinline)) static struct text join_elements(struct evaluator *eva
     struct value element;
     out->size = 0;
     for (struct elements elements = elements_of(value); elements_next(evaluator, &elements, &element);) {
-        char room[VALUE_TEXT_BYTES];
         struct text text;
-        if (value_as_text(element, room, &text)) buffer_add_text(out, text);
+        if (evaluator_subject_text(evaluator, element, &text)) buffer_add_text(out, text);
         buffer_add_char(out, '\xFF');
     }
     return buffer_text(out);

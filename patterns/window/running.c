@@ -105,14 +105,14 @@ static bool beats(const struct running *running, struct value value, struct valu
     return value_compare(value, older) == (running->kind == AGGREGATE_MIN ? ORDER_LESS : ORDER_GREATER);
 }
 
-void running_add(struct running *running, struct pool *pool, uint64_t number, struct value value) {
+bool running_add(struct running *running, struct pool *pool, uint64_t number, struct value value) {
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
     if (is_summed(running) ? !is_number && value.type != VALUE_DURATION
         : is_extreme       ? !is_number && (value.type < VALUE_TIME || value.type > VALUE_STRING)
                            : value.type == VALUE_NULL && kind != AGGREGATE_FIRST && kind != AGGREGATE_LAST)
-        return;
+        return false;
     while (is_extreme && running->items.count &&
            beats(running, value, item_at(running, running->items.count - 1)->value))
         release(running, pool, item_at(running, --running->items.count));
@@ -123,12 +123,14 @@ void running_add(struct running *running, struct pool *pool, uint64_t number, st
     if (value_has_text(value)) value.text = memcpy(pool_take(pool, value.size + 1), value.text, value.size);
     *(struct item *)ring_push(&running->items, pool, sizeof(struct item)) =
         (struct item){number, value, sighting};
+    return true;
 }
 
 void running_remove(struct running *running, struct pool *pool, uint64_t number) {
-    if (!running->items.count || item_at(running, 0)->number != number) return;
-    release(running, pool, item_at(running, 0));
-    ring_pop_first(&running->items, pool, sizeof(struct item));
+    while (running->items.count && item_at(running, 0)->number == number) {
+        release(running, pool, item_at(running, 0));
+        ring_pop_first(&running->items, pool, sizeof(struct item));
+    }
 }
 
 static struct value sum_value(const struct running *running) {

@@ -19,9 +19,10 @@ struct running {
 };
 
 void running_fini(struct running *running, struct pool *pool);
-/* Copies the value. `number` rises from call to call. */
-void running_add(struct running *running, struct pool *pool, uint64_t number, struct value value);
-/* Takes out the value of that number, if it has one. It must be the oldest. */
+/* Copies the value. `number` never falls from call to call. False if the aggregate has no use for the value.
+ */
+bool running_add(struct running *running, struct pool *pool, uint64_t number, struct value value);
+/* Takes out the values of that number, if it has any. They must be the oldest. */
 void running_remove(struct running *running, struct pool *pool, uint64_t number);
 struct value running_value(const struct running *running, struct evaluator *evaluator);
 

@@ -1,5 +1,7 @@
 #include "patterns/window/window.h"
 #include "base/data/number.h"
+#include "patterns/expr/aggregate.h"
+#include "patterns/expr/array.h"
 
 struct window *window_new(struct pool *pool, const struct rule *rule, event_time full_at) {
     struct window *window = pool_take(pool, sizeof *window + rule->running_count * sizeof *window->running);
@@ -26,12 +28,12 @@ uint64_t window_counted(struct evaluator *evaluator, const struct rule *rule) {
 static void add_value(struct running *running, struct pool *pool, uint64_t number,
                       struct evaluator *evaluator, const struct expr *aggregate) {
     struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
-    bool is_summed = aggregate->op == AGGREGATE_SUM || aggregate->op == AGGREGATE_AVG;
-    bool is_extreme = aggregate->op == AGGREGATE_MIN || aggregate->op == AGGREGATE_MAX;
-    if (is_summed ? value.type != VALUE_DURATION && !number_from(&value)
-                  : is_extreme && value.type == VALUE_ARRAY)
+    if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
+        for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
+            running_add(running, pool, number, value);
+    } else if (!running_add(running, pool, number, value)) {
         evaluator_lacks_number(evaluator, aggregate->operands[0], value);
-    running_add(running, pool, number, value);
+    }
 }
 
 void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,

@@ -61,7 +61,7 @@ def check(seed):
     for n in range(1500):
         time += rng.choice([0, 1, 1])
         v = rng.randrange(150)
-        spelling = rng.choice([v, v, v, float(v), str(v), None])
+        spelling = rng.choice([v, v, v, float(v), str(v), hex(v), None, [v, v + 1] if n % 9 == 0 else v])
         event = {"t": rng.choice("aaaabbc"), "v": spelling, "w": rng.randrange(600), "u": rng.randrange(3)}
         events.append({"ts": time, "n": n, **event, "rare": rng.random() < 0.004})
     rules = "\n".join(f"rule r{number} {{ {text} }}" for number, text in enumerate(rules_for(rng)))

@@ -28,7 +28,7 @@ class Author:
     """Writes a rule, as text and for the reference. It may not be a valid one."""
 
     def __init__(self, rng):
-        self.rng, self.steps = rng, []
+        self.rng, self.steps, self.conditions = rng, [], {}
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -54,6 +54,7 @@ class Author:
         if self.chance(0.1):
             return ""
         text, element.where = self.condition()
+        self.conditions[element.name] = text
         return f" where {text}"
 
     def element(self, link, depth):
@@ -93,17 +94,32 @@ class Author:
             elements.append(element)
         return text, elements
 
+    def compares_two_events(self, elements):
+        single = [e for e in elements if not (e.children or e.negated) and e.least == e.most == 1]
+        return len(elements) == len(single) == 2 and any(word in self.conditions.get("s1", "") for word in ("$s0", "prev("))
+
+    def pair(self):
+        """Two steps, of which the second compares its event with the first's."""
+        first, second = Element(name="s0"), Element(self.rng.choice(["next", "then", "then any"]), "s1")
+        self.steps, self.conditions["s1"] = ["s0", "s1"], "v != $s0.v"
+        text, first.where = self.condition()
+        second.where = lambda event, taken: event["v"] != taken[0][1]["v"]
+        return f"s0 where {text} {second.link} s1 where v != $s0.v", [first, second]
+
     def rule(self, name):
-        pattern, elements = self.sequence(0)
+        pattern, elements = self.pair() if self.chance(0.1) else self.sequence(0)
         step = self.rng.choice(self.steps)
         skip = self.rng.choice(
             ["overlapping"] * 3 + ["none", "none", "to next", "past last", f"to first {step}", f"to last {step}"]
         )
         unless, cancels = self.condition() if self.chance(0.1) else ("", None)
         rule = Rule(Element(children=elements), self.rng.choice([3, 6, 12, math.inf]), skip, self.chance(0.4), cancels)
+        is_default = skip == "overlapping" and self.chance(0.6)
+        rule.links = is_default and self.compares_two_events(elements)
         within = "forever" if rule.within == math.inf else f"{rule.within}s"
         clauses = ('on timeout alert "" ' if rule.timeouts else "") + (f"unless {unless}" if unless else "")
-        return f"rule {name} {{ key k match {pattern} within {within} skip {skip} {clauses} }}", rule
+        clauses += "" if is_default else f" skip {skip}"
+        return f"rule {name} {{ key k match {pattern} within {within} {clauses} }}", rule
 
 
 def expected(rule, events):

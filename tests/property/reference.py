@@ -36,6 +36,7 @@ class Rule:
     skip: str
     timeouts: bool
     unless: Condition | None
+    links: bool = False  # The last event of a match may start the next.
 
 
 Place = tuple[tuple[Element, int], ...]  # from the pattern down to a step, each with its round
@@ -233,6 +234,8 @@ class Matcher:
 
     def discards(self, match: Partial, other: Partial) -> bool:
         words = self.rule.skip.split()
+        if self.rule.links and len(other.pairs) == 1 and other.start == match.pairs[-1][1]:
+            return False
         if words[0] in ("none", "overlapping"):
             return match.pairs == other.pairs if words[0] == "none" else bool(match.events & other.events)
         if len(words) == 2:

@@ -25,19 +25,19 @@ static const char *choices_for(char symbol) {
     case 'F': return "a a b b c";
     case 'N':
         return "0 1 2 3 5 -1 2.5 1.0 404 9007199254740991 9007199254740992 9007199254740993 "
-               "18446744073709551615";
+               "18446744073709551615 0.1 0.100000000000000001 0.099999999999999999 2.50000000000000001";
     case 'S':
         return "\"\" \"a\" \"ab\" \"abk\" \"absk\" \"ABSK\" \"sk/ab\" \"bsk/abab\" \"éab\" \"1\" \"1.0\" "
-               "\"404\" \"04\"";
+               "\"404\" \"04\" \"0x194\" \"true\" \"TRUE\" \"rue\"";
     case 'V': return "%N %S";
-    case 'J': return "%N %N %S %S \"%W%W%W%W\" -0.0 2.4999 1e300 null true [1] {}";
+    case 'J': return "%N %N %S %S \"%W%W%W%W\" -0.0 2.4999 1e300 null true [] [%N] [%V,%V] [%J,%J,%J] {}";
     case 'L': return "%V %V %V %V,%V %V,%V,%V %M %M,%M %M,%M,%M,%M,%M,%M,%M,%M,%M,%M,%M";
     case 'M': return "%V,7,8,9,10,11,12,13,14,15,16,17";
     case 'O': return "< <= > >=";
     case 'T':
         return "%F_==_%S %F_==_%S %F_==_%N %V_==_%F %F_!=_%V %F_%O_%N %F_%O_%N %N_%O_%F %F_%O_%S %F_==_null "
                "%F_in_[%L] %F_not_in_[%V,%V] %F_contains_%S %F_contains_%S %F_startswith_%S "
-               "%F_endswith_%S "
+               "%F_endswith_%S %F_contains_[%S,%S] %F_startswith_[%L] %F_in_[null,true,%V] %F_==_true "
                "%F_matches_/ab%Z/ %F_matches_/bsk.*%Z%Z/ %F_matches_/(?:%Z|sk)%Z/i %F_+_1_>_%N len(%F)_<_3 "
                "not_(%T) (%T_or_%T) "
                "(%T_or_%T) "
