@@ -17,6 +17,7 @@ RULES = """table users key id
     rule zoned { key ip match e where $zones[ip].level == 3 and n % 5 == 0 alert "{$zones[ip].name}" }
     rule moved { key k match a where v == 1 then b where $users[$a.u].team == $users[u].team and v == 2 within 5s }
     rule silent { key k match a where v == 3 then not b where v == 4 within 1s alert "{$users[$a.u].risk} {$few[k].x}" }
+    rule numbered { key k match e where $users[k].team == "changed" and v == 5 }
     table sensors key id
     rule end { match e where last }"""
 LATER = """param hot = []
@@ -66,6 +67,7 @@ class Traffic:
                 {"op": "upsert", "table": "users", "row": row},
                 {"op": "delete", "table": "users", "key": f"user{rng.randrange(600)}"},
                 {"op": "upsert", "table": "zones", "row": zone(rng)},
+                {"op": "upsert", "table": "users", "row": row | {"id": f"00{rng.randrange(20)}"}},
                 {"op": "upsert", "table": "sensors", "row": {"id": f"new{self.now}"}},
             ]
             self.broker.produce(self.control, updates)
@@ -123,7 +125,7 @@ def test_partitioned_tables_give_the_same_alerts(broker):
         wanted = Counter(json.dumps(json.loads(line)) for line in lines)
         got = Counter(json.dumps(alert) for _, alert in broker.read(alerts))
         by_rule = Counter(json.loads(line)["rule"] for line in lines)
-        assert all(by_rule[rule] > 10 for rule in ("risky", "zoned", "moved", "silent", "unheard", "again")), by_rule
+        assert all(by_rule[rule] > 10 for rule in ("risky", "zoned", "moved", "silent", "unheard", "again", "numbered")), by_rule
         assert got == wanted, f"lost\n{sorted(wanted - got)[:2]}\nfalse\n{sorted(got - wanted)[:2]}"
         assert not list((cluster.folder / "state").glob("scratch-*"))
 
