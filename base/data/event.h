@@ -26,7 +26,7 @@ struct decoded {
 
 struct event_field {
     uint32_t slot : 24, type : 8;
-    uint32_t size : 31, is_cell : 1;
+    uint32_t size_and_flag;
     uint64_t bits; /* The value, or where its text starts in the event. */
 };
 
@@ -60,8 +60,7 @@ static inline struct text event_json(const struct event *event) {
 }
 
 static inline struct value event_field_value(const struct event *event, const struct event_field *field) {
-    struct value value = {
-        .type = field->type, .size = field->size, .is_cell = field->is_cell, .big = field->bits};
+    struct value value = {.type = field->type, .size_and_flag = field->size_and_flag, .big = field->bits};
     if (value_has_text(value)) value.text = (const char *)event + field->bits;
     return value;
 }

@@ -25,10 +25,16 @@ enum value_type {
 /* Zeroed, it is null. */
 struct value {
     enum value_type type;
-    uint32_t size : 31; /* Of `text`. */
-    /* A string from a format with no types, such as CSV, that is written as a number or a truth value. It is
-     * that value in JSON and beside another cell, and otherwise a text like any other. */
-    uint32_t is_cell : 1;
+    union {
+        struct {
+            uint32_t size : 31; /* Of `text`. */
+            /* A string from a format with no types, such as CSV, that is written as a number or a truth
+             * value. It is that value in JSON and beside another cell, and otherwise a text like any other.
+             */
+            uint32_t is_cell : 1;
+        };
+        uint32_t size_and_flag; /* To copy both at once. */
+    };
     union {
         int64_t integer; /* Also a bool, a time or a duration. */
         uint64_t big;
@@ -40,15 +46,17 @@ struct value {
 enum value_order { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4, ORDER_DIFFERENT = 8, ORDER_NULL = 16 };
 
 static inline struct value value_null(void) {
-    return (struct value){VALUE_NULL, 0, 0, {0}};
+    return (struct value){VALUE_NULL, {{0, 0}}, {0}};
 }
 
 static inline struct value value_of(enum value_type type, int64_t integer) {
-    return (struct value){type, 0, 0, {integer}};
+    return (struct value){type, {{0, 0}}, {integer}};
 }
 
 static inline struct value value_of_text(enum value_type type, struct text text) {
-    return (struct value){.type = type, .size = (uint32_t)text.size, .is_cell = 0, .text = text.data};
+    struct value value = {type, {{(uint32_t)text.size, 0}}, {0}};
+    value.text = text.data;
+    return value;
 }
 
 static inline bool value_is_number(struct value value) {

@@ -136,7 +136,7 @@ static bool close_incident(struct workspace *work, struct keyed *keyed, enum res
 
 void incident_resolve(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
                       bool is_by_event) {
-    if (is_unresolved(keyed->watch) && close_incident(work, keyed, reason, is_by_event, true))
+    if (close_incident(work, keyed, reason, is_by_event, true))
         wake_newer_version((struct matcher *)work, keyed);
 }
 

@@ -107,7 +107,8 @@ static void judge_when(struct workspace *work, struct keyed *keyed, bool is_by_e
             watch->true_since = time_min(watch->true_since, watch_time(work, watch));
     } else if (truth == TRUTH_FALSE) {
         begin_anew(watch);
-        if (!rule->syntax->resolve_when) incident_resolve(work, keyed, REASON_CONDITION, is_by_event);
+        if (!rule->syntax->resolve_when && is_unresolved(watch))
+            incident_resolve(work, keyed, REASON_CONDITION, is_by_event);
     } else if (is_window_empty(watch) && !(watch->has_alerted && watch->incident.size)) {
         begin_anew(watch);
     }
@@ -119,6 +120,7 @@ static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by
     struct watch *watch = keyed->watch;
     const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
     event_time now = work->evaluator->now;
+    if (watch->true_since == TIME_MAX && !is_unresolved(watch)) return;
     if (no_data_time(watch, rule) <= now) {
         begin_anew(watch);
         incident_resolve(work, keyed, REASON_NO_DATA, false);

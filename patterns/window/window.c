@@ -25,8 +25,8 @@ uint64_t window_counted(struct evaluator *evaluator, const struct rule *rule) {
     return counted;
 }
 
-static void add_value(struct running *running, struct pool *pool, uint64_t number,
-                      struct evaluator *evaluator, const struct expr *aggregate) {
+static inline void add_value(struct running *running, struct pool *pool, uint64_t number,
+                             struct evaluator *evaluator, const struct expr *aggregate) {
     struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
     if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
         for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
