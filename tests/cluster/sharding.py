@@ -109,6 +109,8 @@ def test_partitioned_tables_give_the_same_alerts(broker):
         cluster.settle()
         write_rows(files["users"], users(rng, 2000))
         traffic.flow(15)
+        # A sensor that came after the last event would alert at a time that only the replay's watermark reaches.
+        wait_for("the last update", lambda: f"new{traffic.now}" in (cluster.folder / "state/history.jsonl").read_text())
         traffic.finish()
         wait_for("the last alert", lambda: any(alert["rule"] == "end" for _, alert in broker.read(alerts)))
         plan = replay(leader.folder, "-c", "weir.yaml", command="plan").stdout
