@@ -47,4 +47,6 @@ with tempfile.TemporaryDirectory() as scratch:
         print(f"{name}: {SIZES[0]:,} rows take {small:.2f} CPU s, and {SIZES[1]:,} take {large / small:.1f} times that")
     (Path(scratch) / "rules.cep").write_text("rule r { key k match fail{5,} where bad then ok where not bad within 1h }")
     small, large = (explain_seconds(Path(scratch), events) for events in SIZES)
-    print(f"explain: {SIZES[0]:,} events of another key take {small:.2f} CPU s, and {SIZES[1]:,} take {large / small:.1f} times that")
+    print(
+        f"explain: {SIZES[0]:,} events of another key take {small:.2f} CPU s, and {SIZES[1]:,} take {large / small:.1f} times that"
+    )
