@@ -26,12 +26,6 @@ struct step {
     bool only_next;   /* As a guard: it is a `next not`. */
 };
 
-/* What a `when` or a `resolve when` depends on. */
-struct condition_reads {
-    bool window;
-    bool event; /* Some field of the latest event that is no part of the key, or prev(). */
-};
-
 struct field_list {
     const struct field **items;
     size_t count;
@@ -52,7 +46,7 @@ struct rule {
     const struct variable *expected;
     bool reads_previous; /* Of the key's previous event. */
     bool links_matches;  /* The last event of a match may also start the next. */
-    struct condition_reads when_reads, resolve_reads;
+    bool judges_window;  /* Its `when` or `resolve when` reads an aggregate of the window. */
     bool has_watch; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
     const struct rule_syntax *syntax;
     const struct source *source;

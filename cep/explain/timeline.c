@@ -58,7 +58,7 @@ static const char *kind_of(struct value value) {
 
 static void add_values(struct buffer *out, const struct rule *rule, struct evaluator *evaluator,
                        const struct expr *expr) {
-    bool is_search = expr->kind == EXPR_CALL && expr->function->decide;
+    bool is_search = expr->kind == EXPR_CALL && expr->count && expr->function->decide;
     bool compares = expr->kind >= EXPR_COMPARE && expr->kind <= EXPR_MATCHES;
     struct value values[2] = {0};
     for (uint32_t i = 0; i < (compares ? expr->count : 1) && i < 2; i++) {

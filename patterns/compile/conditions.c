@@ -136,16 +136,8 @@ static void split_filter(struct rule *rule, struct expr *filter) {
     keep_fields(rule, rule->filter_rest);
 }
 
-static void note_reads(const struct rule_syntax *syntax, const struct expr *expr,
-                       struct condition_reads *reads) {
-    if (!expr) return;
-    bool is_key = false;
-    for (size_t i = 0; i < syntax->key_count && expr->kind == EXPR_FIELD; i++)
-        is_key |= syntax->keys[i].expr->kind == EXPR_FIELD && syntax->keys[i].expr->field == expr->field;
-    reads->window |= expr->kind == EXPR_WINDOW;
-    reads->event |= (expr->kind == EXPR_FIELD && !is_key) || expr->kind == EXPR_PREVIOUS;
-    for (uint32_t i = 0; i < expr->count && expr->kind != EXPR_WINDOW; i++)
-        note_reads(syntax, expr->operands[i], reads);
+static void note_window(void *found, const struct expr *expr) {
+    *(bool *)found |= expr->kind == EXPR_WINDOW;
 }
 
 static void note_first_step(void *found, const struct expr *expr) {
@@ -175,9 +167,8 @@ void compile_conditions(struct rule *rule) {
     for (size_t i = 0; i < COUNT_OF(watched); i++) {
         keep_fields(rule, watched[i]);
         assign_registers(rule, watched[i]);
+        expr_visit(watched[i], note_window, &rule->judges_window);
     }
-    note_reads(syntax, syntax->when, &rule->when_reads);
-    note_reads(syntax, syntax->resolve_when, &rule->resolve_reads);
     rule->links_matches = !syntax->has_skip && compares_two_events(syntax);
     rule->unless = split(rule, syntax->unless);
     if (syntax->pattern) compile_element(rule, syntax->pattern, untils, 0);

@@ -30,7 +30,9 @@ static void check_use(const struct compiler *compiler, const struct expr *expr) 
     const char *name = expr->variable->name;
     bool is_table = expr->variable->kind == VARIABLE_TABLE;
     if (is_table && !expr->count) {
-        compiler_fail(compiler, expr->span, "`$%s` is a table\nwrite $%s[KEY].COLUMN", name, name);
+        compiler_fail(compiler, expr->span,
+                      "`$%s` is a table\nwrite $%s[KEY].COLUMN, or $%s[KEY] != null to test for a row", name,
+                      name, name);
     } else if (!is_table && (expr->count || expr->field)) {
         compiler_fail(compiler, expr->span, "`$%s` is a %s, and has no parts\nwrite %s$%s", name,
                       variable_kind_name(expr->variable->kind),

@@ -156,9 +156,55 @@ static void warn_of_event_hours(const struct compiler *compiler, const struct ex
         warn_of_event_hours(compiler, expr->operands[i]);
 }
 
+struct clocks {
+    bool has_now, has_time;
+};
+
+static void note_clock(void *context, const struct expr *expr) {
+    struct clocks *clocks = context;
+    clocks->has_now |= is_call(expr, "now");
+    clocks->has_time |= is_call(expr, "time");
+}
+
+static void warn_of_waiting(void *context, const struct expr *expr) {
+    const struct compiler *compiler = context;
+    struct clocks clocks = {0};
+    if (expr->kind == EXPR_COMPARE) expr_visit(expr, note_clock, &clocks);
+    if (clocks.has_now && clocks.has_time)
+        diagnose_warning(
+            compiler->diagnostics, compiler->rule->source, expr->span,
+            "this is judged only when an event enters or leaves the window, and not as time passes\nto wait "
+            "for "
+            "silence, write `window 5m when count() == 0`; to wait on a condition, `when ... for 5m`");
+}
+
+/* ---- The name of a part of the key, where it is only a field's. */
+
+static void note_field(void *field, const struct expr *expr) {
+    if (expr->field == *(const struct field **)field) *(const struct field **)field = NULL;
+}
+
+static void warn_of_key_name(void *context, const struct expr *expr) {
+    const struct compiler *compiler = context;
+    const struct rule_syntax *syntax = compiler->rule->syntax;
+    for (size_t i = 0; i < syntax->key_count && expr->kind == EXPR_FIELD; i++) {
+        const struct field *unread = expr->field;
+        if (strcmp(syntax->keys[i].name, unread->spelling) != 0) continue;
+        expr_visit(syntax->keys[i].expr, note_field, &unread);
+        struct text written = text_head(source_slice(compiler->rule->source, syntax->keys[i].expr->span), 80);
+        if (unread)
+            diagnose_warning(compiler->diagnostics, compiler->rule->source, expr->span,
+                             "in a condition, `%s` is a field of the event, and not the part of the key\nfor "
+                             "that part, write %.*s",
+                             unread->spelling, (int)written.size, written.data);
+    }
+}
+
 static void warn_of_element(const struct compiler *compiler, const struct element *element) {
     if (element_is_loop(element)) warn_of_loop(compiler, element);
     warn_if_never_starts(compiler, element);
+    expr_visit(element->where, warn_of_key_name, (void *)compiler);
+    expr_visit(element->until, warn_of_key_name, (void *)compiler);
     for (const struct element *child = element->first_child; child; child = child->next)
         warn_of_element(compiler, child);
 }
@@ -166,6 +212,11 @@ static void warn_of_element(const struct compiler *compiler, const struct elemen
 void warn_of_traps(const struct compiler *compiler) {
     const struct rule_syntax *syntax = compiler->rule->syntax;
     if (syntax->pattern) warn_of_element(compiler, syntax->pattern);
+    const struct expr *conditions[] = {syntax->filter, syntax->unless, syntax->when, syntax->resolve_when};
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        expr_visit(conditions[i], warn_of_key_name, (void *)compiler);
+    expr_visit(syntax->when, warn_of_waiting, (void *)compiler);
+    expr_visit(syntax->resolve_when, warn_of_waiting, (void *)compiler);
     if (syntax->when && syntax->window && drift_of(syntax->when) > 0)
         warn_of_event_hours(compiler, syntax->when);
 }

@@ -58,11 +58,6 @@ void check_alerting_clauses(const struct compiler *compiler) {
                       "a `match` rule must say what resolves it\nwrite `resolve when CONDITION`, or `resolve "
                       "when true` for any event");
     }
-    if (rule->pattern && rule->resolve_after) {
-        compiler_fail(compiler, rule->resolve_span,
-                      "`resolve after` is for a `when` condition that stays unknown\nin a `match` rule, "
-                      "write `window 1h resolve when count() == 0`");
-    }
     if (!rule->expected) return;
     const struct variable *table = catalog_find(compiler->catalog, rule->expected, false);
     compiler->rule->expected = table;

@@ -24,9 +24,22 @@ static bool are_equal(struct evaluator *evaluator, const struct expr *expr, stru
     return value_equal(a, b);
 }
 
+/* Whether two texts are a number and a stand-in for none, such as "50" and "n/a". A constant is taken as it
+ * is written. */
+static bool is_number_beside_word(const struct expr *expr, struct value *a, struct value *b) {
+    if (a->type != VALUE_STRING || b->type != VALUE_STRING || expr->operands[0]->kind == EXPR_CONSTANT ||
+        expr->operands[1]->kind == EXPR_CONSTANT)
+        return false;
+    struct value x = *a, y = *b;
+    if (number_from(&x) == number_from(&y)) return false;
+    *a = x;
+    *b = y;
+    return true;
+}
+
 static enum truth order_values(struct evaluator *evaluator, const struct expr *expr, struct value a,
                                struct value b, enum logic logic) {
-    enum value_order order = value_compare(a, b);
+    enum value_order order = is_number_beside_word(expr, &a, &b) ? ORDER_DIFFERENT : value_compare(a, b);
     if (order != ORDER_DIFFERENT) return expr->op & order ? TRUTH_TRUE : TRUTH_FALSE;
     if (value_is_number(a) || value_is_number(b))
         evaluator_lacks_number(evaluator, expr->operands[value_is_number(a)], value_is_number(a) ? b : a);

@@ -189,9 +189,16 @@ static struct value call_elements(struct evaluator *evaluator, const struct expr
     return value_of(VALUE_BOOL, test_elements(evaluator, call, array, LOGIC_TWO_VALUED) == TRUTH_TRUE);
 }
 
-static struct value call_full(struct evaluator *evaluator, const struct expr *call) {
+/* While a window that an edit has made longer fills, what it would hold is unknown. */
+static enum truth decide_full(struct evaluator *evaluator, const struct expr *call, enum logic logic) {
     (void)call;
-    return value_of(VALUE_BOOL, evaluator->window && evaluator->now >= evaluator->window->full_at);
+    const struct window *window = evaluator->window;
+    if (window && evaluator->now >= window->full_at) return TRUTH_TRUE;
+    return window && window->was_full ? truth_of_null(logic) : TRUTH_FALSE;
+}
+
+static struct value call_full(struct evaluator *evaluator, const struct expr *call) {
+    return value_of(VALUE_BOOL, decide_full(evaluator, call, LOGIC_TWO_VALUED) == TRUTH_TRUE);
 }
 
 /* The haversine formula, on a sphere of the Earth's mean radius. */
@@ -270,7 +277,7 @@ const struct function *function_at(size_t index) {
          call_elements, decide_elements},
         {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
          call_elements, decide_elements},
-        {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_full, NULL},
+        {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_full, decide_full},
         {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, TYPE_NUMBER, TYPE_NUMBER,
          TYPE_NUMBER, call_geo_km, NULL},
         {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, DATE, TYPE_TEXT, TYPE_NUMBER, call_hour, NULL},

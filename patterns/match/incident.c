@@ -88,7 +88,8 @@ void incident_raise(struct workspace *work, struct keyed *keyed, bool is_by_even
     const struct watch *watch = keyed->watch;
     const struct window *window = watch->delayed.size ? NULL : watch->window;
     struct trail trail[EVENTS_SHOWN] = {{.event = watch->latest, .length = 1}};
-    size_t held = window ? window->entries.count : 0, shown = held < EVENTS_SHOWN ? held : EVENTS_SHOWN;
+    size_t held = window ? window->entries.count - watch->unjudged : 0,
+           shown = held < EVENTS_SHOWN ? held : EVENTS_SHOWN;
     for (size_t i = 0; i < shown; i++)
         trail[i] = (struct trail){.earlier = i ? &trail[i - 1] : NULL,
                                   .event = window_at(window, held - shown + i)->event,

@@ -46,14 +46,16 @@ static uint64_t counted_by_heir(const struct succession *succession, struct wind
     return counted;
 }
 
-/* A longer window is full once it reaches back no further than the old one did. */
+/* A longer window is full once it no longer reaches back to an event that the old one may have let go. */
 static void inherit_window(const struct succession *succession, const struct window *from,
                            struct watch *watch) {
     struct workspace *work = succession->work;
     event_time now = watch->checked_at, old_span = succession->old->syntax->window,
                span = succession->new->syntax->window;
-    watch->window->full_at =
-        time_add(span > old_span ? time_max(from->full_at, now) : from->full_at, span - old_span);
+    event_time since = time_add(from->full_at, -old_span);
+    if (span > old_span) since = time_max(since, time_min(time_add(now, -old_span), watch->latest->time));
+    watch->window->full_at = time_add(since, span);
+    watch->window->was_full = from->was_full || from->full_at <= now;
     for (size_t i = 0; i < from->entries.count; i++) {
         struct window_entry entry = *window_at(from, i);
         if (entry.event->time <= time_add(now, -span)) continue;

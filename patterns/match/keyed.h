@@ -89,20 +89,21 @@ struct watch {
     uint64_t met;           /* The workspace's `feedings` when it met `latest`. */
     event_time checked_at;
     /* Each of these is TIME_MAX while it is not so. */
-    event_time true_since;    /* Of `when`. */
-    event_time unknown_since; /* Of `when`: counted from the event that was then the latest, or from a later
-                                 alert. */
-    event_time clear_since;   /* `resolve when` has held, with something to resolve. */
+    event_time true_since; /* Of `when`. */
+    event_time
+        unknown_since; /* Counted from the event that was then the latest, or from a later alert or edit. */
+    event_time clear_since; /* `resolve when` has held, with something to resolve. */
     event_time quiet_until;
     uint64_t suppressed;
     struct text incident; /* The memo of the alert that opened it; empty if none is open. */
     struct text delayed;  /* Empty, or the memo of the pattern's alert that is owed. */
     uint32_t waiting_at;  /* One more than its index in its level's `waiting`, or 0. */
-    bool has_alerted;     /* Since `when` came true. */
-    bool is_owed;         /* Suppression has held an alert back, and nothing has resolved it since. */
+    uint32_t
+        unjudged; /* The last events of the window, which have entered it since and are not yet `latest`. */
+    bool has_alerted; /* Since `when` came true. */
+    bool is_owed;     /* Suppression has held an alert back, and nothing has resolved it since. */
     bool is_delayed_timeout;
-    bool has_new_event; /* Since it began to wait. */
-    bool is_inherited;  /* From an older version at `checked_at`, and yet to be judged by this one. */
+    bool is_inherited; /* From an older version at `checked_at`, and yet to be judged by this one. */
 };
 
 struct queue {

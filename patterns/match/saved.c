@@ -81,7 +81,7 @@ static void save_watch(struct buffer *out, const struct watch *watch) {
     wire_put_signed(out, watch->clear_since);
     wire_put_text(out, watch->delayed);
     const bool flags[] = {watch->is_owed, watch->is_delayed_timeout, watch->is_inherited,
-                          watch->previous != NULL};
+                          watch->window && watch->window->was_full, watch->previous != NULL};
     for (size_t i = 0; i < COUNT_OF(flags); i++) wire_put(out, flags[i]);
     if (watch->previous) event_save(out, watch->previous);
     event_save(out, watch->latest);
@@ -341,6 +341,7 @@ static void load_incident_state(const struct loader *loader, struct wire *wire, 
     watch->is_owed = wire_get(wire);
     watch->is_delayed_timeout = wire_get(wire);
     watch->is_inherited = wire_get(wire);
+    if (wire_get(wire) && watch->window) watch->window->was_full = true;
     if (wire_get(wire)) watch->previous = load_event(loader, wire);
     wire_expect(wire, !watch->is_owed || watch->delayed.size || loader->rule->syntax->when);
 }

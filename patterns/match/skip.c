@@ -61,11 +61,14 @@ static bool is_marked(const struct marks *marks, const struct trail *trail) {
     return false;
 }
 
+/* A start that is spared has had its match, so it is no timeout if it finds no second. */
 static bool is_discarded(const struct workspace *work, const struct keyed *keyed, const struct marks *marks,
-                         const struct partial *partial) {
-    if (!is_marked(marks, partial->trail) ||
-        (keyed_rule(keyed)->links_matches && partial->start == keyed->tick))
+                         struct partial *partial) {
+    if (!is_marked(marks, partial->trail)) return false;
+    if (keyed_rule(keyed)->links_matches && partial->start == keyed->tick) {
+        partial->silenced = true;
         return false;
+    }
     trace(work, keyed, TRACE_SKIPPED, partial->trail, 0);
     return true;
 }

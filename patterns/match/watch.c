@@ -1,7 +1,8 @@
 /* What a key has besides partial matches: its window, and how its `when` and `resolve when` stand.
  *
- * A key whose window loses events at some time waits until all the events of that time have come, and is then
- * judged once. So a steady rate is never seen between one event's leaving and the next one's entering. */
+ * A key whose window loses events at some time is not judged until all the events of that time have entered
+ * it. So a steady rate is never seen between one event's leaving and the next one's entering. */
+#include "patterns/expr/aggregate.h"
 #include "patterns/match/keyed.h"
 #include "patterns/window/window.h"
 
@@ -54,63 +55,86 @@ static event_time no_data_time(const struct watch *watch, const struct rule_synt
 
 /* ---- Judging. */
 
-static bool is_window_empty(const struct watch *watch) {
-    return watch->window && !watch->window->entries.count;
-}
-
 static void begin_anew(struct watch *watch) {
     watch->true_since = TIME_MAX;
     watch->has_alerted = false;
 }
 
-/* While more events of the instant may come, the window may be short of them. So a condition on it is then
- * judged only for the sake of the event's own fields, and only its truth counts. False if there is nothing to
- * go by. */
-static bool decide(struct workspace *work, const struct keyed *keyed, const struct expr *condition,
-                   struct condition_reads reads, enum truth *truth) {
-    const struct watch *watch = keyed->watch;
-    struct evaluator *evaluator = work->evaluator;
-    bool is_early = watch->waiting_at && reads.window;
-    if (!condition || (is_early && !reads.event)) return false;
+static bool has_empty_aggregate(struct evaluator *evaluator, const struct expr *expr) {
+    if (expr->kind == EXPR_WINDOW)
+        return aggregate_is_numeric(expr->op) && window_value(evaluator, expr).type == VALUE_NULL;
+    for (uint32_t i = 0; i < expr->count; i++) {
+        if (has_empty_aggregate(evaluator, expr->operands[i])) return true;
+    }
+    return false;
+}
+
+/* For a condition that has just been unknown: whether the window is empty, at least of the values that it
+ * aggregates. */
+static bool is_window_empty(struct evaluator *evaluator, const struct expr *condition) {
+    bool is_empty =
+        evaluator->window && (!evaluator->window->entries.count || has_empty_aggregate(evaluator, condition));
+    evaluator_forget(evaluator);
+    return is_empty;
+}
+
+static enum truth decide(struct evaluator *evaluator, const struct expr *condition) {
+    enum truth truth = evaluate_when(evaluator, condition);
+    evaluator_forget(evaluator);
+    return truth;
+}
+
+static void point_at(struct evaluator *evaluator, const struct watch *watch) {
     evaluator->event = watch->latest;
     evaluator->previous = watch->previous;
     evaluator->window = watch->window;
-    if (condition == keyed_rule(keyed)->syntax->when) trace(work, keyed, TRACE_CHECKED, NULL, 0);
-    *truth = evaluate_when(evaluator, condition);
-    evaluator_forget(evaluator);
-    return !is_early || *truth == TRUTH_TRUE;
 }
 
-static void judge_resolve(struct workspace *work, struct keyed *keyed) {
+/* Each of these two gives false if there is no such condition to judge. */
+static enum truth judge_resolve(struct workspace *work, struct keyed *keyed) {
     struct watch *watch = keyed->watch;
-    const struct rule *rule = keyed_rule(keyed);
-    enum truth truth = TRUTH_UNKNOWN;
-    if (!is_unresolved(watch) ||
-        !decide(work, keyed, rule->syntax->resolve_when, rule->resolve_reads, &truth))
-        return;
+    const struct expr *condition = keyed_rule(keyed)->syntax->resolve_when;
+    if (!condition || !is_unresolved(watch)) return TRUTH_FALSE;
+    point_at(work->evaluator, watch);
+    enum truth truth = decide(work->evaluator, condition);
     if (truth == TRUTH_TRUE) {
         watch->clear_since = time_min(watch->clear_since, watch_time(work, watch));
-    } else if (truth == TRUTH_FALSE || is_window_empty(watch)) {
+    } else if (truth == TRUTH_FALSE || is_window_empty(work->evaluator, condition)) {
         watch->clear_since = TIME_MAX;
     }
+    return truth;
 }
 
-static void judge_when(struct workspace *work, struct keyed *keyed, bool is_by_event) {
+static enum truth judge_when(struct workspace *work, struct keyed *keyed, bool is_by_event) {
     struct watch *watch = keyed->watch;
-    const struct rule *rule = keyed_rule(keyed);
-    enum truth truth = TRUTH_UNKNOWN;
-    if (!decide(work, keyed, rule->syntax->when, rule->when_reads, &truth)) return;
-    if (truth != TRUTH_UNKNOWN || watch->unknown_since == TIME_MAX)
-        watch->unknown_since = truth == TRUTH_UNKNOWN ? watch->latest->time : TIME_MAX;
+    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    if (!rule->when) return TRUTH_FALSE;
+    point_at(work->evaluator, watch);
+    trace(work, keyed, TRACE_CHECKED, NULL, 0);
+    enum truth truth = decide(work->evaluator, rule->when);
     if (truth == TRUTH_TRUE) {
         if (!keyed->instance->member.retiring)
             watch->true_since = time_min(watch->true_since, watch_time(work, watch));
     } else if (truth == TRUTH_FALSE) {
         begin_anew(watch);
-        if (!rule->syntax->resolve_when && is_unresolved(watch))
+        if (!rule->resolve_when && is_unresolved(watch))
             incident_resolve(work, keyed, REASON_CONDITION, is_by_event);
-    } else if (is_window_empty(watch) && !(watch->has_alerted && watch->incident.size)) {
+    } else if (!(watch->has_alerted && watch->incident.size) &&
+               is_window_empty(work->evaluator, rule->when)) {
         begin_anew(watch);
+    }
+    return truth;
+}
+
+/* An incident lacks data if `when` is unknown, or if that is false and `resolve when` is unknown. */
+static void note_lack_of_data(const struct workspace *work, struct watch *watch, enum truth when,
+                              enum truth resolve) {
+    bool is_unknown =
+        when == TRUTH_UNKNOWN || (when == TRUTH_FALSE && resolve == TRUTH_UNKNOWN && is_unresolved(watch));
+    if (!is_unknown) {
+        watch->unknown_since = TIME_MAX;
+    } else if (watch->unknown_since == TIME_MAX) {
+        watch->unknown_since = watch->is_inherited ? watch_time(work, watch) : watch->latest->time;
     }
 }
 
@@ -124,6 +148,7 @@ static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by
     if (no_data_time(watch, rule) <= now) {
         begin_anew(watch);
         incident_resolve(work, keyed, REASON_NO_DATA, false);
+        watch->unknown_since = TIME_MAX;
     }
     bool is_due = alert_time(watch, rule) <= now;
     if ((!is_due && !watch->is_owed) || incident_is_in_older_version((struct matcher *)work, keyed)) return;
@@ -140,14 +165,22 @@ static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by
 /* `has_changed` tells that an event has entered or left, and not only time passed. */
 static void check(struct workspace *work, struct keyed *keyed, bool has_changed, bool is_by_event) {
     struct watch *watch = keyed->watch;
-    const struct rule *rule = keyed_rule(keyed);
-    event_time now = work->evaluator->now;
-    watch->checked_at = now;
-    if (has_changed) judge_resolve(work, keyed);
-    if (resolve_time(watch, rule->syntax) <= now && (!watch->waiting_at || !rule->syntax->resolve_for))
-        incident_resolve(work, keyed, REASON_CONDITION, is_by_event && !rule->syntax->resolve_for);
-    if (has_changed) judge_when(work, keyed, is_by_event);
-    if (!watch->waiting_at || watch->true_since == now) alert_if_due(work, keyed, is_by_event);
+    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    watch->checked_at = work->evaluator->now;
+    enum truth resolve = has_changed ? judge_resolve(work, keyed) : TRUTH_FALSE;
+    if (resolve_time(watch, rule) <= watch->checked_at)
+        incident_resolve(work, keyed, REASON_CONDITION, is_by_event && !rule->resolve_for);
+    if (has_changed) note_lack_of_data(work, watch, judge_when(work, keyed, is_by_event), resolve);
+    alert_if_due(work, keyed, is_by_event);
+}
+
+static void make_latest(struct pool *pool, struct keyed *keyed, struct event *event) {
+    struct watch *watch = keyed->watch;
+    event->references++;
+    if (watch->previous) event_release(pool, watch->previous);
+    watch->previous = keyed_rule(keyed)->reads_previous ? watch->latest : NULL;
+    if (watch->latest && !watch->previous) event_release(pool, watch->latest);
+    watch->latest = event;
 }
 
 void watch_meet(struct workspace *work, struct keyed *keyed, bool is_real) {
@@ -156,17 +189,17 @@ void watch_meet(struct workspace *work, struct keyed *keyed, bool is_real) {
     work->evaluator->window = watch->window;
     if (watch->met == work->feedings) return;
     watch->met = work->feedings;
-    if (watch->previous) event_release(&work->pool, watch->previous);
-    watch->previous = rule->reads_previous ? watch->latest : NULL;
-    if (watch->latest && !watch->previous) event_release(&work->pool, watch->latest);
-    watch->latest = lasting_event(work);
-    watch->latest->references++;
-    watch->has_new_event = true;
-    work->evaluator->event = watch->latest;
+    struct event *event = lasting_event(work);
+    work->evaluator->event = event;
     if (watch->window && is_real)
         window_add(&work->pool, watch->window, work->evaluator, rule,
-                   (struct window_entry){watch->latest, window_counted(work->evaluator, rule)});
-    check(work, keyed, true, true);
+                   (struct window_entry){event, window_counted(work->evaluator, rule)});
+    if (watch->waiting_at) {
+        watch->unjudged++;
+    } else {
+        make_latest(&work->pool, keyed, event);
+        check(work, keyed, true, is_real);
+    }
 }
 
 static void wait_for_instant(struct level *level, struct keyed *keyed, event_time now) {
@@ -175,7 +208,6 @@ static void wait_for_instant(struct level *level, struct keyed *keyed, event_tim
     level->waiting[level->waiting_count++] = keyed;
     level->instant = keyed->watch->checked_at = now;
     keyed->watch->waiting_at = (uint32_t)level->waiting_count;
-    keyed->watch->has_new_event = false;
 }
 
 /* A pattern's key always waits, so that its deadlines come first however the input is cut into stretches. */
@@ -188,7 +220,8 @@ void watch_expire(struct workspace *work, struct keyed *keyed, bool may_get_even
     if (window) window_expire(&work->pool, window, time_add(now, -keyed_rule(keyed)->syntax->window));
     bool has_changed = window && (window->entries.count != before ||
                                   (window->full_at <= now && window->full_at > watch->checked_at));
-    if (has_changed && !watch->is_inherited && (may_get_events || keyed->instance->has_pattern)) {
+    if (has_changed && (may_get_events || keyed->instance->has_pattern) && keyed_rule(keyed)->judges_window &&
+        !watch->is_inherited) {
         wait_for_instant(level_of((struct matcher *)work, keyed), keyed, now);
         return;
     }
@@ -196,9 +229,17 @@ void watch_expire(struct workspace *work, struct keyed *keyed, bool may_get_even
     watch->is_inherited = false;
 }
 
+/* Each of the instant's events has its turn as the latest, against the window that has them all. A pattern
+ * has had them already, and may have opened an incident that the earlier ones must not resolve. */
 void watch_end_instant(struct workspace *work, struct keyed *keyed) {
-    keyed->watch->waiting_at = 0;
-    check(work, keyed, true, keyed->watch->has_new_event);
+    struct watch *watch = keyed->watch;
+    watch->waiting_at = 0;
+    if (!watch->unjudged) check(work, keyed, true, false);
+    while (watch->unjudged) {
+        make_latest(&work->pool, keyed,
+                    window_at(watch->window, watch->window->entries.count - watch->unjudged--)->event);
+        if (!watch->unjudged || !keyed->instance->has_pattern) check(work, keyed, true, true);
+    }
 }
 
 static event_time if_ahead(const struct watch *watch, event_time time) {

@@ -13,6 +13,7 @@ struct window_entry {
 
 struct window {
     event_time full_at;
+    bool was_full; /* Before an edit made it longer. */
     struct ring entries;
     uint64_t left_count; /* How many events have left. */
     size_t running_count;

@@ -235,6 +235,7 @@ class Matcher:
     def discards(self, match: Partial, other: Partial) -> bool:
         words = self.rule.skip.split()
         if self.rule.links and len(other.pairs) == 1 and other.start == match.pairs[-1][1]:
+            self.reported |= other.events
             return False
         if words[0] in ("none", "overlapping"):
             return match.pairs == other.pairs if words[0] == "none" else bool(match.events & other.events)

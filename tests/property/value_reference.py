@@ -90,18 +90,20 @@ def equal(a: Value, b: Value) -> bool | None:
     return same(a, b)
 
 
-def ordered(op: str, a: Value, b: Value) -> bool | None:
+def ordered(op: str, a: Value, b: Value, is_constant: bool) -> bool | None:
     if a is not None and b is not None and isinstance(a, list) != isinstance(b, list):
-        return some(ordered(op, x, y) for x in elements(a) for y in elements(b))
+        return some(ordered(op, x, y, is_constant) for x in elements(a) for y in elements(b))
     if number(a) is not None and number(b) is not None:
         return bool(ORDERS[op](number(a), number(b)))
     if (isinstance(a, bool) or isinstance(b, bool)) and None not in (truth(a), truth(b)):
         return bool(ORDERS[op](bool(truth(a)), bool(truth(b))))
+    if not is_constant and (number(a) is None) != (number(b) is None):
+        return None
     return ORDERS[op](a.encode(), b.encode()) if isinstance(a, str) and isinstance(b, str) else None
 
 
-def compare(op: str, a: Value, b: Value) -> bool | None:
-    return ordered(op, a, b) if op in ORDERS else equal(a, b) if op == "==" else negated(equal(a, b))
+def compare(op: str, a: Value, b: Value, is_constant: bool = True) -> bool | None:
+    return ordered(op, a, b, is_constant) if op in ORDERS else equal(a, b) if op == "==" else negated(equal(a, b))
 
 
 def for_some_pair(subject: Value, wanted: Value, is_written: bool, holds: Callable[[Value, Value], bool]) -> bool | None:

@@ -65,7 +65,7 @@ class Author:
             return f"{f} {op} {written(value)}", lambda e: slow.compare(op, e[f], value)
         if kind == 3:
             op = rng.choice(["==", "!=", "<", ">"])
-            return f"{f} {op} {g}", lambda e: slow.compare(op, e[f], e[g])
+            return f"{f} {op} {g}", lambda e: slow.compare(op, e[f], e[g], False)
         if kind == 4:
             items = list({slow.text(item): item for item in (constant(rng) for _ in range(rng.randint(1, 4)))}.values()) + null
             return f"{f} in {self.many(items)}", lambda e: slow.for_some_pair(e[f], items, True, slow.same)

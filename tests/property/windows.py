@@ -50,7 +50,7 @@ class Key:
         self.rule, self.key, self.alerts = rule, key, alerts
         self.window, self.previous, self.latest, self.full_at = [], None, None, None
         self.since = self.unknown_since = self.calm_since = self.incident = self.quiet = None
-        self.alerted, self.owed, self.held = False, False, 0
+        self.alerted, self.owed, self.held, self.was_full = False, False, 0, False
 
     def value(self):
         if self.rule.span:
@@ -69,21 +69,22 @@ class Key:
             return
         if value is not None and (value < rule.bar - 1 if rule.above else value > rule.bar + 1):
             self.calm_since = now if self.calm_since is None else self.calm_since
-        elif value is not None or (rule.span and not self.window):
+        elif value is not None or rule.span:
             self.calm_since = None
+        return value is None
 
     def judge_when(self, now):
         rule, value = self.rule, self.value()
         holds = None if value is None else value > rule.bar if rule.above else value < rule.bar
-        holds = False if rule.full and now < self.full_at else holds
-        if holds is not None or self.unknown_since is None:
-            self.unknown_since = self.latest["ts"] if holds is None else None
+        if rule.full and now < self.full_at:
+            holds = None if self.was_full and holds is not False else False
         if holds:
             self.since = now if self.since is None else self.since
-        elif holds is False or (rule.span and not self.window and not (self.alerted and self.incident)):
+        elif holds is False or (rule.span and (not self.window or value is None) and not (self.alerted and self.incident)):
             self.since, self.alerted = None, False
         if holds is False and rule.calm is None:
             self.resolve(now, "condition")
+        return holds
 
     def alert(self, now):
         rule, is_quiet = self.rule, self.quiet is not None and now < self.quiet
@@ -99,22 +100,25 @@ class Key:
                 self.quiet, self.held, self.owed = now + rule.suppress if rule.suppress else None, 0, False
                 self.incident = [self.value()] if rule.resolves else None
 
-    def check(self, now, changed):
+    def check(self, now, changed, is_edit=False):
         rule = self.rule
-        if changed:
-            self.judge_resolve(now)
+        cannot_resolve = changed and self.judge_resolve(now)
         if self.calm_since is not None and now >= self.calm_since + rule.calm:
             self.resolve(now, "condition")
         if changed:
-            self.judge_when(now)
+            holds = self.judge_when(now)
+            if holds is not None and (holds or not cannot_resolve or not (self.incident or self.owed)):
+                self.unknown_since = None
+            elif self.unknown_since is None:
+                self.unknown_since = now if is_edit else self.latest["ts"]
         patience = rule.no_data if rule.resolves else 86400
         if self.unknown_since is not None and now >= self.unknown_since + patience and (self.alerted or self.incident or self.owed):
-            self.since, self.alerted = None, False
+            self.since, self.alerted, self.unknown_since = None, False, None
             self.resolve(now, "no_data")
         self.alert(now)
         is_idle = self.since is None and not (self.window or self.incident or self.owed or self.held)
         if rule.span and is_idle and (self.quiet is None or self.quiet <= now) and self.full_at <= now:
-            self.latest = self.unknown_since = self.quiet = None
+            self.latest, self.unknown_since, self.quiet, self.was_full = None, None, None, False
 
     def second(self, now, events):
         kept = [event for event in self.window if event["ts"] > now - self.rule.span]
@@ -122,20 +126,21 @@ class Key:
         self.window = kept
         if self.latest and not changed:
             self.check(now, False)
+        self.window += events * bool(changed)
         for event in events:
             self.full_at = self.full_at if self.latest else now + self.rule.span
             self.previous, self.latest = self.latest, event
-            self.window += [event] * bool(self.rule.span)
-            if not changed:
-                self.check(now, True)
-        if changed:
+            self.window += [event] * bool(self.rule.span and not changed)
+            self.check(now, True)
+        if changed and not events:
             self.check(now, True)
 
     def edit(self, now, rule):
         old, self.rule = self.rule, rule
         if not self.latest:
             return
-        self.full_at = (max(self.full_at, now) if rule.span > old.span else self.full_at) + rule.span - old.span
+        since, self.was_full = self.full_at - old.span, self.full_at <= now
+        self.full_at = (max(since, min(now - old.span, self.latest["ts"])) if rule.span > old.span else since) + rule.span
         self.window = [event for event in self.window if event["ts"] > now - rule.span]
         self.quiet = self.quiet + rule.suppress - old.suppress if self.quiet is not None and rule.suppress else None
         conditions = [(each.function, each.filtered) * bool(each.span) + (each.above, each.bar, each.calm is None) for each in (old, rule)]
@@ -144,7 +149,7 @@ class Key:
         if not rule.resolves and self.incident:
             self.alerts[rule.name, self.key, now, "resolved", self.incident[0], "changed"] += 1
             self.incident = None
-        self.check(now, True)
+        self.check(now, True, True)
 
 
 def summaries(lines):
