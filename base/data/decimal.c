@@ -13,13 +13,19 @@ static const double POWERS[DECIMAL_SCALE_MAX + 1] = {1e0,  1e1,  1e2,  1e3,  1e4
                                                      1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 enum { EXPONENT_MAX = 38 };
 
-__int128 decimal_power(unsigned exponent) {
+static inline __int128 power_of_ten(unsigned exponent) {
     if (exponent <= DECIMAL_DIGITS_MAX) return (int64_t)POWERS[exponent];
-    return decimal_power(exponent - DECIMAL_DIGITS_MAX) * decimal_power(DECIMAL_DIGITS_MAX);
+    __int128 power = (int64_t)POWERS[DECIMAL_DIGITS_MAX];
+    for (; exponent > DECIMAL_DIGITS_MAX; exponent--) power *= 10;
+    return power;
 }
 
-static bool has_at_most(__int128 digits, unsigned count) {
-    return digits < decimal_power(count) && digits > -decimal_power(count);
+__int128 decimal_power(unsigned exponent) {
+    return power_of_ten(exponent);
+}
+
+static inline bool has_at_most(__int128 digits, unsigned count) {
+    return (digits < 0 ? -digits : digits) < power_of_ten(count);
 }
 
 static bool fits_scale(double real, unsigned scale, struct decimal *decimal) {
@@ -68,6 +74,8 @@ static bool has_own_double(struct decimal decimal) {
 
 /* Many at a time, since to divide 128 bits is slow. */
 static struct decimal without_zeros(struct decimal decimal) {
+    if (decimal.digits & 1 || (decimal.digits == (int64_t)decimal.digits && (int64_t)decimal.digits % 10))
+        return decimal;
     for (unsigned count = 16; count; count /= 2) {
         while (count <= decimal.scale && decimal.digits % decimal_power(count) == 0)
             decimal = (struct decimal){decimal.digits / decimal_power(count), decimal.scale - count};
@@ -87,7 +95,8 @@ struct value decimal_value(struct decimal decimal) {
 
 bool decimal_rescale(struct decimal *decimal, unsigned scale) {
     unsigned rise = scale - decimal->scale;
-    if (rise && (rise >= EXPONENT_MAX || !has_at_most(decimal->digits, EXPONENT_MAX - 1 - rise)))
+    bool is_small = rise <= DECIMAL_DIGITS_MAX && decimal->digits == (int64_t)decimal->digits;
+    if (rise && !is_small && (rise >= EXPONENT_MAX || !has_at_most(decimal->digits, EXPONENT_MAX - 1 - rise)))
         return false;
     *decimal = (struct decimal){decimal->digits * decimal_power(rise), scale};
     return true;

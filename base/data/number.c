@@ -44,8 +44,10 @@ static bool parse_hexadecimal(struct text digits, struct value *number) {
 
 /* A program that prints doubles with 17 digits writes 19.989999999999998 for 19.99, and means the latter. */
 static struct value without_noise(struct value number) {
+    enum { NOISE_MAX = 12 }; /* In the 17th digit: half the distance between two doubles. */
     if (number.type != VALUE_DECIMAL || llabs(number.integer) >= decimal_power(DBL_DECIMAL_DIG))
         return number;
+    if ((llabs(number.integer) + NOISE_MAX) % 100 > 2 * NOISE_MAX) return number;
     struct value real = number_of_real(number_real(number));
     struct decimal shorter;
     return fabs(real.real) < 1e9 && decimal_of(real, &shorter) && shorter.scale ? real : number;
@@ -55,14 +57,17 @@ static struct value without_noise(struct value number) {
 static bool parse_exactly(struct text written, bool is_negative, long exponent, struct value *number) {
     enum { WRITTEN_MAX = 36 };
     if (written.size > WRITTEN_MAX || labs(exponent) > WRITTEN_MAX) return false;
-    __int128 digits = 0;
-    for (size_t i = 0; i < written.size; i++) {
-        if (written.data[i] == '.') {
-            exponent -= (long)(written.size - i - 1);
-        } else {
-            digits = digits * 10 + (written.data[i] - '0');
-        }
+    const char *point = memchr(written.data, '.', written.size), *end = written.data + written.size,
+               *at = written.data;
+    uint64_t leading = 0;
+    for (const char *stop = at + MIN(written.size, DECIMAL_DIGITS_MAX + 1); at < stop; at++) {
+        if (at != point) leading = leading * 10 + (uint64_t)(*at - '0');
     }
+    __int128 digits = leading;
+    for (; at < end; at++) {
+        if (at != point) digits = digits * 10 + (*at - '0');
+    }
+    if (point) exponent -= end - point - 1;
     if (exponent > 0) return false;
     struct value value = decimal_value((struct decimal){is_negative ? -digits : digits, (unsigned)-exponent});
     if (value.type == VALUE_REAL && (digits >= decimal_power(DBL_DIG) || -exponent > DECIMAL_SCALE_MAX))

@@ -5,6 +5,7 @@
 #include "base/data/number.h"
 #include "base/memory/arena.h"
 #include "connectors/format/cells.h"
+#include "connectors/format/fractions.h"
 #include "connectors/format/mend.h"
 #include "connectors/stream.h"
 
@@ -78,17 +79,47 @@ static const struct value *read_spellings(struct decoder *decoder, struct text j
     return decoder->quoted_fields.slots;
 }
 
-static void restore_digits(struct decoder *decoder, struct text json) {
+static void parse_spellings(struct decoder *decoder, struct text json) {
     const struct value *spellings = read_spellings(decoder, json);
     for (size_t i = 0; i < decoder->fields.filled_count; i++) {
         uint32_t slot = decoder->fields.filled[i];
-        if (decoder->fields.slots[slot].type == VALUE_REAL)
+        if (value_is_number(decoder->fields.slots[slot]))
             number_parse(value_text(spellings[slot]), &decoder->fields.slots[slot]);
     }
 }
 
+/* Gives the number to the slots that have its double. False if one of those may have been written otherwise:
+ * a double that is no short decimal's must come from a long fraction, and from this one unless another has
+ * the same. */
+static bool give_digits(const struct json_fields *fields, struct value number) {
+    double real = number_real(number);
+    for (size_t i = 0; i < fields->filled_count; i++) {
+        struct value *slot = &fields->slots[fields->filled[i]];
+        if ((slot->type != VALUE_REAL && slot->type != VALUE_DECIMAL) || number_real(*slot) != real) continue;
+        bool is_known = slot->type == VALUE_DECIMAL || decimal_of(*slot, &(struct decimal){0});
+        if (is_known ? number_compare(*slot, number) != 0 : number.type != VALUE_DECIMAL) return false;
+        *slot = number;
+    }
+    return true;
+}
+
+static void restore_digits(struct decoder *decoder, struct text json) {
+    enum { FRACTIONS_MATCHED_MAX = 16 };
+    struct text fraction;
+    struct value number;
+    size_t count = 0;
+    for (struct text rest = json; fractions_next_long(&rest, &fraction);) {
+        if (++count <= FRACTIONS_MATCHED_MAX &&
+            (!number_parse(fraction, &number) || give_digits(&decoder->fields, number)))
+            continue;
+        parse_spellings(decoder, json);
+        return;
+    }
+}
+
 static void restore_cells(struct decoder *decoder, struct text json) {
-    const struct value *spellings = decoder->fields.has_reals ? read_spellings(decoder, json) : NULL;
+    const struct value *spellings =
+        decoder->fields.has_reals && fractions_have_spelling(json) ? read_spellings(decoder, json) : NULL;
     arena_reset(decoder->spellings);
     for (size_t i = 0; i < decoder->fields.filled_count; i++) {
         uint32_t slot = decoder->fields.filled[i];
@@ -124,7 +155,7 @@ const char *decoder_read(struct decoder *decoder, struct text json, struct decod
     if (fault) return fault;
     if (cells_are_marked(json)) {
         restore_cells(decoder, json);
-    } else if (fields->has_reals && json_has_long_fraction(json)) {
+    } else if (fields->has_reals) {
         restore_digits(decoder, json);
     }
     return NULL;

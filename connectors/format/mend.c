@@ -1,6 +1,5 @@
 #include "connectors/format/mend.h"
 
-#include <float.h>
 #include <glib.h>
 
 #include "base/data/number.h"
@@ -151,17 +150,4 @@ void json_mend_for_jansson(struct buffer *out, struct text json) {
 
 void json_quote_numbers(struct buffer *out, struct text json) {
     rewrite(out, json, QUOTE_ALL);
-}
-
-/* Such a fraction is longer than the stride, so one of the places that are looked at lies in it. */
-bool json_has_long_fraction(struct text json) {
-    for (size_t at = 0; at < json.size; at += DBL_DIG + 2) {
-        size_t from = at, to = at;
-        for (; to < json.size && (is_digit(json.data[to]) || json.data[to] == '.');) to++;
-        if (to == at) continue;
-        for (; from && (is_digit(json.data[from - 1]) || json.data[from - 1] == '.');) from--;
-        if (to - from > DBL_DIG + 1 && memchr(json.data + from, '.', to - from)) return true;
-        at = to - 1;
-    }
-    return false;
 }

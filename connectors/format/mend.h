@@ -15,7 +15,5 @@ bool json_mend(struct buffer *out, struct text json);
 void json_mend_for_jansson(struct buffer *out, struct text json);
 /* Puts every number of valid JSON in quotes, so that a parser gives its spelling. */
 void json_quote_numbers(struct buffer *out, struct text json);
-/* True if the text has a fraction of more digits than a double keeps, and sometimes if it only seems to. */
-bool json_has_long_fraction(struct text json);
 
 #endif
