@@ -76,12 +76,24 @@ static void read_dead_letters(struct setup *setup, struct setting setting) {
                      "a source reads this topic, and would reject its own dead letters without end");
 }
 
+static bool has_table(const char *path, const char *table) {
+    struct diagnostics unheard = {0};
+    struct yaml yaml = {.arena = arena_new(), .diagnostics = &unheard};
+    struct setting root;
+    bool is_there = yaml_load(&yaml, path, &root) && setting_get(setting_get(root, "tables"), table).node;
+    arena_free(yaml.arena);
+    diagnostics_fini(&unheard);
+    return is_there;
+}
+
 bool read_config(struct setup *setup, struct setting root) {
     const struct diagnostics *diagnostics = root.yaml->diagnostics;
     struct setting pair;
     setting_allow(root, (const char *const[]){"rules", "kafka", "sources", "sinks", "parallelism", "state",
                                               "checkpoint", "http", "control", "tables", "limits",
                                               "dead_letters", "log", "cluster", "operator_attributes", NULL});
+    setup->config_has_table = has_table;
+    setup->config_path = arena_printf(setup->arena, "%s", root.yaml->home);
     read_state(setup, root);
     read_http(setup, setting_get(root, "http"));
     setup->log.as_json =

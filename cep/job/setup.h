@@ -49,6 +49,9 @@ struct setup {
     void (*on_alert)(void *context, const char *rule); /* NULL, or what the task that prints them calls. */
     void *context;
     struct explainer *explainer; /* Usually NULL. */
+    /* NULL, or what tells whether the config, as it is on disk by now, has a source for a table. */
+    bool (*config_has_table)(const char *config_path, const char *table);
+    const char *config_path;
 
     const char **rule_paths;
     size_t rule_path_count;

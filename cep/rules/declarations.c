@@ -76,6 +76,35 @@ static void check_replacement(const struct book *book, const struct declaration 
     }
 }
 
+static GHashTable *named_in(const struct roster *roster) {
+    GHashTable *named = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < roster->count; i++) rule_add_named(roster->members[i].rule, named);
+    return named;
+}
+
+/* Rules are read again while weir runs, and the config is not. So of two files that are changed together, a
+ * rule could come before its table's source. */
+static void check_new_readers(const struct book *book, const struct ruleset *put,
+                              struct diagnostics *diagnostics) {
+    const struct setup *setup = book->setup;
+    if (!put || !book->has_read_tables || !setup->config_has_table) return;
+    GHashTable *seen = named_in(book->roster);
+    for (const struct rule *const *rule = put->rules; rule < put->rules + put->count; rule++) {
+        for (size_t i = 0; i <= (*rule)->read_count; i++) {
+            const struct variable *table = i < (*rule)->read_count ? (*rule)->reads[i] : (*rule)->expected;
+            if (!table || !table->rows || !g_hash_table_add(seen, (void *)table) ||
+                has_table_source(book, table->name) ||
+                !setup->config_has_table(setup->config_path, table->name))
+                continue;
+            diagnose_error(diagnostics, (*rule)->source, (*rule)->syntax->name_span,
+                           "this rule would find `$%s` empty, since the config has gained its source while "
+                           "weir runs\n%s to load it",
+                           table->name, setup->cluster.name ? "use `weir submit`" : "restart weir");
+        }
+    }
+    g_hash_table_unref(seen);
+}
+
 void declarations_check(const struct book *book, const struct rule_changes *changes,
                         struct diagnostics *diagnostics) {
     GHashTable *named = named_after(book, changes), *removed = g_hash_table_new(NULL, NULL);
@@ -92,6 +121,7 @@ void declarations_check(const struct book *book, const struct rule_changes *chan
     }
     g_hash_table_unref(removed);
     g_hash_table_unref(named);
+    check_new_readers(book, changes->put, diagnostics);
 }
 
 /* A declaration gives its value only when it is new, so putting a text again undoes no `set`. */
@@ -116,14 +146,7 @@ static void clear(struct update *update, const struct variable *variable) {
     if (variable->kind == VARIABLE_TABLE) edit->row.edition = edition_new();
 }
 
-static GHashTable *named_in(const struct roster *roster) {
-    GHashTable *named = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < roster->count; i++) rule_add_named(roster->members[i].rule, named);
-    return named;
-}
-
-/* Its rows may be meant to come from updates. But a config that has just been given its source is not read
- * yet. */
+/* Its rows may be meant to come from updates, or its source may be yet to be written into the config. */
 static void warn_of_empty_table(const struct book *book, const struct variable *table,
                                 const struct rule *reader) {
     log_write(&book->setup->log, LOG_WARNING,

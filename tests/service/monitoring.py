@@ -87,6 +87,22 @@ def refused_files_are_problems_across_a_restart():
         is_told(weir, "t.txt` was refused in the last five minutes", "A rule file was refused in the last five minutes")
 
 
+def a_rule_waits_for_a_table_that_the_config_has_gained():
+    with Served(RULES) as weir:
+        (weir.folder / "known.txt").write_text("ana\n")
+        weir.config["tables"] = {"known": {"file": "known.txt"}}
+        (weir.folder / "weir.yaml").write_text(json.dumps(weir.config))
+        (weir.folder / "rules.cep").write_text('table known key u rule r { match e where u != null and not $known[u] alert "{u}" }')
+        is_told(weir, "A rule file is refused")
+        assert "would find `$known` empty" in weir.log()
+        weir.send({"u": "ana"})
+        weir.stop()
+        weir.start()
+        weir.send({"u": "ana"}, {"u": "bo"})
+        wait_for("the alert", lambda: '"bo"' in (weir.folder / "out").read_text())
+        assert '"message":"ana"' not in (weir.folder / "out").read_text()
+
+
 def losses_are_problems_and_are_told_while_time_stands_still():
     rules = "rule r { match a+ combinations where n then b where never within 1h }"
     sources = {"events": {"file": "-", "lateness": "0s", "idle": "never", "late": "reject"}}
@@ -259,5 +275,5 @@ TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, an_absent_broker
          a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
          refused_files_are_problems_across_a_restart, losses_are_problems_and_are_told_while_time_stands_still,
          an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed,
-         a_stop_ends_reading_before_it_lifts_a_sinks_limit]  # fmt: skip
+         a_stop_ends_reading_before_it_lifts_a_sinks_limit, a_rule_waits_for_a_table_that_the_config_has_gained]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=2)
