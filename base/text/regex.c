@@ -45,6 +45,7 @@ struct regex {
     const struct literals *literals;
     uint32_t group_count, last_recalled_group;
     bool is_anchored;
+    bool is_too_large; /* For its counted form, so that only PCRE2's own limit bounds it. */
 };
 
 struct budget {
@@ -91,13 +92,16 @@ static pcre2_code *compile(struct text pattern, uint32_t options, size_t *error_
     return NULL;
 }
 
-/* A form is longer than the pattern, and so may be too large where that was not. */
+/* A form is longer than the pattern, and so may be too large where that was not. The plain one is then the
+ * pattern itself. */
 static bool compile_form(struct arena *arena, const struct regex *regex, enum rewriting form,
                          struct program *program, struct error *err) {
     struct buffer text = {0};
     bool is_needed = rewrite_pattern(&text, regex->pattern, regex->options & PCRE2_EXTENDED, form);
     program->code = is_needed ? compile(buffer_text(&text), regex->options, &(size_t){0}, err) : NULL;
     buffer_fini(&text);
+    if (!program->code && form == REWRITE_PLAIN)
+        program->code = compile(regex->pattern, regex->options, &(size_t){0}, err);
     if (!program->code) return !is_needed;
     arena_own(arena, program->code, release_code);
     size_t jit_bytes = 0;
@@ -125,9 +129,8 @@ const struct regex *regex_compile(struct arena *arena, struct text pattern, stru
         error_set(err, "it has more than %d groups", REGEX_GROUPS_MAX);
         return NULL;
     }
-    if (!compile_form(arena, regex, REWRITE_PLAIN, &regex->plain, err) ||
-        !compile_form(arena, regex, REWRITE_COUNTED, &regex->counted, err))
-        return NULL;
+    if (!compile_form(arena, regex, REWRITE_PLAIN, &regex->plain, err)) return NULL;
+    regex->is_too_large = !compile_form(arena, regex, REWRITE_COUNTED, &regex->counted, err);
     if (!(options & PCRE2_EXTENDED))
         regex->literals = literals_required(arena, pattern, options & PCRE2_CASELESS);
     return regex;
@@ -245,6 +248,11 @@ static struct budget budget_for(const struct regex *regex, struct allowance allo
 static enum regex_result try_counting(const struct regex *regex, struct regex_scratch *scratch,
                                       struct text subject, struct allowance allowance, bool needs_groups) {
     scratch->budget = budget_for(regex, allowance, subject);
+    if (regex->is_too_large) {
+        pcre2_set_match_limit(scratch->quick,
+                              scratch->quick_limit = (uint32_t)(allowance.steps / BYTES_PER_STEP));
+        return run(&regex->plain, scratch, scratch->quick, subject, 0);
+    }
     const struct program *program = regex->counted.code ? &regex->counted : &regex->plain;
     enum regex_result result = run(program, scratch, scratch->counting, subject, 0);
     if (result != REGEX_MATCH || !needs_groups || program->group_count == regex->group_count) return result;

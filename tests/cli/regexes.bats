@@ -66,3 +66,10 @@ REASON='the regex /(?=[a-z]*\d)/ reached its limit of work on a text of 100000 b
     messages r.cep -i e.jsonl
     [ "$status:$output" = 0:1 ]
 }
+
+@test "a regex of nearly PCRE2's greatest size loads and matches" {
+    echo "rule r { match e where s matches /$(seq -f 'e%g-\d+\w+x' 2500 | paste -sd'|')/ alert \"{n}\" }" >r.cep
+    messages r.cep -i - <<<'{"ts":1,"n":1,"s":"see e2499-12abx"}
+{"ts":2,"n":2,"s":"see e2499-abx"}'
+    [ "$status:$output" = 0:1 ]
+}
