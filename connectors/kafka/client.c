@@ -67,6 +67,7 @@ bool kafka_client_open(struct kafka_client *client, const struct kafka_role *rol
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
     if (role->delivered) rd_kafka_conf_set_dr_msg_cb(conf, role->delivered);
+    if (role->created) rd_kafka_conf_interceptor_add_on_new(conf, "weir", role->created, client);
     set_ours(conf, common);
     set_ours(conf, role->defaults);
     bool ok = true;

@@ -32,6 +32,7 @@ struct kafka_role {
     const struct properties *chosen;
     const struct property *required;
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
+    rd_kafka_interceptor_f_on_new_t *created; /* Gets the client as its opaque. */
 };
 
 bool kafka_client_open(struct kafka_client *client, const struct kafka_role *role, const struct log *log,

@@ -11,11 +11,11 @@ enum { POLL_MS = 50, REQUEST_MS = 1000 };
 static const event_time LISTING_INTERVAL = 500 * MILLISECOND, LEAVING_PATIENCE = 2 * SECOND;
 
 struct group {
+    struct kafka_client client; /* First, since callbacks are given its address. */
     struct group_settings settings;
-    struct kafka_client client;
     rd_kafka_queue_t *results;
     pthread_t thread;
-    atomic_bool is_leaving;
+    atomic_bool is_leaving, has_asked_to_join, has_had_assignment;
     _Atomic uint64_t tenure;
     uint64_t tenure_count;
     bool has_topic;
@@ -125,7 +125,31 @@ static void *listen_to_group(void *argument) {
     return NULL;
 }
 
+/* No public call tells how far a join has come, but only a member with an assignment sends heartbeats. */
+static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
+                                      int16_t api, int16_t version, int32_t correlation, size_t size,
+                                      void *self) {
+    enum { API_JOIN_GROUP = 11, API_HEARTBEAT = 12 };
+    (void)handle, (void)socket, (void)broker, (void)broker_id, (void)version, (void)correlation, (void)size;
+    struct group *group = self;
+    if (api == API_JOIN_GROUP) group->has_asked_to_join = true;
+    if (api == API_HEARTBEAT) group->has_had_assignment = true;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t on_created(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *group,
+                                      char *message, size_t size) { // NOLINT(readability-non-const-parameter)
+    (void)conf, (void)message, (void)size;
+    return rd_kafka_interceptor_add_on_request_sent(handle, "weir", on_request, group);
+}
+
+/* Before 2.3, destroying a sticky member that awaits its first assignment aborts the process. One that has
+ * never led leaves only as the process ends, so it is silenced and left to that. */
 static void free_group(struct group *group) {
+    if (group->has_asked_to_join && !group->has_had_assignment && !group->tenure_count) {
+        rd_kafka_set_log_level(group->client.handle, 0);
+        return;
+    }
     if (group->results) rd_kafka_queue_destroy(group->results);
     kafka_client_close(&group->client);
     g_strfreev(group->members);
@@ -150,7 +174,10 @@ struct group *group_join(struct group_settings settings, struct error *err) {
                                         {NULL, NULL}};
     struct group *group = alloc_bytes(sizeof *group);
     *group = (struct group){.settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct kafka_role role = {.type = RD_KAFKA_CONSUMER, .chosen = settings.properties, .required = required};
+    struct kafka_role role = {.type = RD_KAFKA_CONSUMER,
+                              .chosen = settings.properties,
+                              .required = required,
+                              .created = on_created};
     if (kafka_client_open(&group->client, &role, settings.log, err)) {
         rd_kafka_poll_set_consumer(group->client.handle);
         group->results = rd_kafka_queue_new(group->client.handle);

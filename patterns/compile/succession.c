@@ -17,14 +17,14 @@ void warn_of_empty_start(struct diagnostics *diagnostics, const struct rule *old
     }
     if (after->suppress && before->suppress && !inherits) add_item(&list, "its suppression");
     if (new->reads_previous && (!inherits || !old->reads_previous)) add_item(&list, "prev()");
-    if (after->resolves && before->resolves && !inherits) add_item(&list, "its incidents");
+    if (after->resolves && before->resolves && !inherits)
+        add_item(&list, "its incidents (the open ones are resolved as `changed`)");
     if (list.size)
         diagnose_warning(diagnostics, new->source, after->name_span,
                          "in the new version of `%s`, this starts empty: %s\n%s", after->name,
                          buffer_string(&list),
                          drops      ? "the update drops the old version's state"
                          : inherits ? "the old version kept no more than that"
-                                    : "it has another `from`, `filter` or `key`; the old version stays to "
-                                      "resolve its own incidents");
+                                    : "it has another `from`, `filter` or `key`");
     buffer_fini(&list);
 }

@@ -118,6 +118,16 @@ static GHashTable *current_versions(const struct matcher *matcher) {
     return current;
 }
 
+static void abandon_incidents(struct matcher *matcher, const struct instance *instance,
+                              enum resolve_reason reason) {
+    for (size_t i = 0; i < instance->keys.capacity; i++) {
+        struct keyed *keyed = instance->keys.slots[i].item;
+        if (!keyed) continue;
+        incident_abandon(&matcher->work, keyed, reason, false);
+        keyed_recount(keyed);
+    }
+}
+
 /* An heir on another level is at another time, so the matches that the old version has yet to finish cannot
  * be subject to it. */
 static void retire(struct matcher *matcher, struct instance *old, GHashTable *current) {
@@ -125,6 +135,8 @@ static void retire(struct matcher *matcher, struct instance *old, GHashTable *cu
     if (heir && heir->member.rule->input_version == old->member.rule->input_version) {
         if (old->has_just_retired && old->has_watch) inherit_keys(matcher, old, heir);
         if (heir->has_watch && heir->member.level == old->member.level) old->heir = heir;
+    } else if (old->has_just_retired && old->has_watch) {
+        abandon_incidents(matcher, old, heir ? REASON_CHANGED : REASON_DELETED);
     }
     if (old->has_watch) forget_idle_keys(matcher, old);
 }

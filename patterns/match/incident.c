@@ -25,18 +25,14 @@ static struct match match_of(const struct workspace *work, const struct keyed *k
                           .trail = trail};
 }
 
-static struct keyed *same_key_in(const struct instance *instance, const struct keyed *keyed) {
-    struct keyed *same = find_key(instance, (struct text){keyed->key, keyed->key_size}, keyed->hash);
-    return same && same->watch ? same : NULL;
-}
-
-/* An incident has one name in all versions of a rule, so an older one's is the key's too. */
-bool incident_is_in_older_version(const struct matcher *matcher, const struct keyed *keyed) {
-    for (size_t i = 0; i < matcher->retiring_count; i++) {
-        const struct instance *older = matcher->retiring[i];
-        if (older == keyed->instance || older->member.rule->variable != keyed_rule(keyed)->variable) continue;
-        const struct keyed *same = same_key_in(older, keyed);
-        if (same && same->watch->incident.size) return true;
+/* An incident has one name in all versions of a rule, so the current one's is a retiring key's too. */
+static bool is_open_in_current_version(const struct matcher *matcher, const struct keyed *keyed) {
+    for (size_t slot = 0; keyed->instance->member.retiring && slot < matcher->slot_count; slot++) {
+        const struct instance *other = matcher->instances[slot];
+        if (!other || other->member.retiring || other->member.rule->variable != keyed_rule(keyed)->variable)
+            continue;
+        const struct keyed *same = find_key(other, (struct text){keyed->key, keyed->key_size}, keyed->hash);
+        return same && same->watch && same->watch->incident.size;
     }
     return false;
 }
@@ -47,11 +43,28 @@ static void owe_nothing(struct pool *pool, struct watch *watch) {
     memo_keep(pool, &watch->delayed, (struct text){0});
 }
 
-/* `keyed` has the suppression and the incident that the match is subject to. */
-static void report(struct workspace *work, const struct keyed *keyed, struct match *match) {
+static void close_incident(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
+                           bool is_by_event, bool is_in_turn) {
+    struct watch *watch = keyed->watch;
+    owe_nothing(&work->pool, watch);
+    if (!watch->incident.size) return;
+    struct trail trail = {.event = watch->latest, .length = 1};
+    struct match match = match_of(work, keyed, MATCH_RESOLVED, &trail, is_by_event);
+    match.reason = reason;
+    match.follows_update |= reason != REASON_CONDITION && reason != REASON_NO_DATA;
+    match.is_out_of_turn = !is_in_turn;
+    match.memo = &(struct buffer){(char *)watch->incident.data, watch->incident.size, 0};
+    work->handler(work->context, &match);
+    memo_keep(&work->pool, &watch->incident, (struct text){0});
+}
+
+/* `keyed` has the suppression and the incident that the match is subject to. A retiring version keeps no
+ * incident, since the events that would resolve it may never come. */
+static void report(struct workspace *work, struct keyed *keyed, struct match *match) {
     struct watch *watch = keyed->watch;
     const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
-    bool is_open = watch->incident.size || incident_is_in_older_version((struct matcher *)work, keyed),
+    bool is_open = watch->incident.size ||
+                   (rule->resolves && is_open_in_current_version((struct matcher *)work, keyed)),
          is_quiet = !is_open && match->now < watch->quiet_until;
     match->is_withheld = is_open || is_quiet;
     match->is_delayed = is_quiet && rule->resolves && !watch->is_owed;
@@ -72,6 +85,7 @@ static void report(struct workspace *work, const struct keyed *keyed, struct mat
     watch->suppressed = 0;
     if (rule->suppress) watch->quiet_until = time_add(watch_time(work, watch), rule->suppress);
     if (rule->resolves) memo_keep(&work->pool, &watch->incident, buffer_text(&work->memo));
+    if (keyed->instance->member.retiring) close_incident(work, keyed, REASON_CHANGED, false, true);
 }
 
 void incident_report(struct workspace *work, struct keyed *keyed, struct match *match) {
@@ -103,42 +117,9 @@ void incident_raise(struct workspace *work, struct keyed *keyed, bool is_by_even
     report(work, keyed, &match);
 }
 
-/* The newer version may have been waiting to open the incident itself. */
-static void wake_newer_version(struct matcher *matcher, const struct keyed *keyed) {
-    const struct member *older = &keyed->instance->member;
-    for (size_t slot = 0; older->retiring && slot < matcher->slot_count; slot++) {
-        const struct instance *newer = matcher->instances[slot];
-        if (!newer || newer->member.retiring || newer->member.rule->variable != older->rule->variable ||
-            newer->member.level != older->level)
-            continue;
-        struct keyed *same = same_key_in(newer, keyed);
-        if (same)
-            timers_set(deadlines_of(matcher, newer), &same->deadline,
-                       time_min(keyed_deadline(same), matcher->work.evaluator->now + 1));
-    }
-}
-
-/* False if none was open. */
-static bool close_incident(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
-                           bool is_by_event, bool is_in_turn) {
-    struct watch *watch = keyed->watch;
-    owe_nothing(&work->pool, watch);
-    if (!watch->incident.size) return false;
-    struct trail trail = {.event = watch->latest, .length = 1};
-    struct match match = match_of(work, keyed, MATCH_RESOLVED, &trail, is_by_event);
-    match.reason = reason;
-    match.follows_update |= reason != REASON_CONDITION && reason != REASON_NO_DATA;
-    match.is_out_of_turn = !is_in_turn;
-    match.memo = &(struct buffer){(char *)watch->incident.data, watch->incident.size, 0};
-    work->handler(work->context, &match);
-    memo_keep(&work->pool, &watch->incident, (struct text){0});
-    return true;
-}
-
 void incident_resolve(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
                       bool is_by_event) {
-    if (close_incident(work, keyed, reason, is_by_event, true))
-        wake_newer_version((struct matcher *)work, keyed);
+    close_incident(work, keyed, reason, is_by_event, true);
 }
 
 void incident_abandon(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,

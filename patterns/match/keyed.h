@@ -348,7 +348,6 @@ void incident_resolve(struct workspace *work, struct keyed *keyed, enum resolve_
 /* The same for a key that is about to be dropped. */
 void incident_abandon(struct workspace *work, struct keyed *keyed, enum resolve_reason reason,
                       bool is_in_turn);
-bool incident_is_in_older_version(const struct matcher *matcher, const struct keyed *keyed);
 
 /* inherit.c */
 /* Gives the new version what it can use of the old one's windows, suppression and incidents. */

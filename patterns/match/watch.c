@@ -151,7 +151,7 @@ static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by
         watch->unknown_since = TIME_MAX;
     }
     bool is_due = alert_time(watch, rule) <= now;
-    if ((!is_due && !watch->is_owed) || incident_is_in_older_version((struct matcher *)work, keyed)) return;
+    if (!is_due && !watch->is_owed) return;
     if (rule->resolves && now < watch->quiet_until) {
         watch->is_owed |= !watch->incident.size;
         return;

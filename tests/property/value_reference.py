@@ -13,7 +13,11 @@ from typing import Any
 
 Value = Any
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-SEARCHES: dict[str, Callable[[str, str], bool]] = {"contains": str.__contains__, "startswith": str.startswith, "endswith": str.endswith}
+SEARCHES: dict[str, Callable[[str, str], bool]] = {
+    "contains": str.__contains__,
+    "startswith": str.startswith,
+    "endswith": str.endswith,
+}
 
 
 class Cell(str):
@@ -93,11 +97,12 @@ def equal(a: Value, b: Value) -> bool | None:
 def ordered(op: str, a: Value, b: Value, is_constant: bool) -> bool | None:
     if a is not None and b is not None and isinstance(a, list) != isinstance(b, list):
         return some(ordered(op, x, y, is_constant) for x in elements(a) for y in elements(b))
-    if number(a) is not None and number(b) is not None:
-        return bool(ORDERS[op](number(a), number(b)))
+    left, right = number(a), number(b)
+    if left is not None and right is not None:
+        return bool(ORDERS[op](left, right))
     if (isinstance(a, bool) or isinstance(b, bool)) and None not in (truth(a), truth(b)):
         return bool(ORDERS[op](bool(truth(a)), bool(truth(b))))
-    if not is_constant and (number(a) is None) != (number(b) is None):
+    if not is_constant and (left is None) != (right is None):
         return None
     return ORDERS[op](a.encode(), b.encode()) if isinstance(a, str) and isinstance(b, str) else None
 
@@ -119,7 +124,9 @@ def has_text(op: str, whole: Value, part: Value) -> bool:
 
 
 def in_range(value: Value, network: Value) -> bool:
-    found = re.fullmatch(r"([\d.]+)(?::\d+)?|\[([^%]+).*\](?::\d+)?|([^%]*:[^%]*)(?:%.*)?", value) if isinstance(value, str) else None
+    found = (
+        re.fullmatch(r"([\d.]+)(?::\d+)?|\[([^%]+).*\](?::\d+)?|([^%]*:[^%]*)(?:%.*)?", value) if isinstance(value, str) else None
+    )
     try:
         return found is not None and ipaddress.ip_address(found[found.lastindex or 0]) in ipaddress.ip_network(network)
     except ValueError:

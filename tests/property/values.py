@@ -17,7 +17,20 @@ from value_reference import json_text as written  # noqa: E402
 
 NUMBERS = "0 1 7 9 10 760 -2.5 0.1 0.3 1.1 19.99 0.100000000000000001 1234567890123456.78 1234567890123456.79".split()
 CELLS = [*NUMBERS, "1.10", "7.0", "true", "False"]
-TEXTS = [*CELLS, "007", "0x2f8", "TRUE", "abc", "/bin/nc", "/usr/bin/socat", "bin", "ünï", "10.1.2.3:80", "[fe80::1]:443", "fe80::2%eth0"]
+TEXTS = [
+    *CELLS,
+    "007",
+    "0x2f8",
+    "TRUE",
+    "abc",
+    "/bin/nc",
+    "/usr/bin/socat",
+    "bin",
+    "ünï",
+    "10.1.2.3:80",
+    "[fe80::1]:443",
+    "fe80::2%eth0",
+]
 PARTS = ["/nc", "/bin", "socat", "b", "ï", "1.1", "10", "rue", "usr/bin/so"]
 RANGES = ["10.0.0.0/8", "10.1.2.3", "192.0.2.0/24", "fe80::/10", "fe80::2"]
 
@@ -71,7 +84,9 @@ class Author:
             return f"{f} in {self.many(items)}", lambda e: slow.for_some_pair(e[f], items, True, slow.same)
         if kind == 5:
             parts = rng.sample(PARTS, rng.randint(1, 3)) + null
-            return f"{f} {search} {self.many(parts)}", lambda e: slow.for_some_pair(e[f], parts, True, lambda x, y: slow.has_text(search, x, y))
+            return f"{f} {search} {self.many(parts)}", lambda e: slow.for_some_pair(
+                e[f], parts, True, lambda x, y: slow.has_text(search, x, y)
+            )
         if kind == 6:
             return f"{f} {search} {g}", lambda e: slow.for_some_pair(e[f], e[g], False, lambda x, y: slow.has_text(search, x, y))
         if kind == 7:
@@ -119,7 +134,9 @@ def check_conditions(seed):
     rows = {slow.text(key): (key, Fraction(n)) for n, key in enumerate(short_constant(rng) for _ in range(12))}
     author = Author(rng, rows)
     conditions = [author.condition() for _ in range(120)]
-    rules = [f"rule m{n} {{ match e where {text} }} rule w{n} {{ when {text} resolve }}" for n, (text, _) in enumerate(conditions)]
+    rules = [
+        f"rule m{n} {{ match e where {text} }} rule w{n} {{ when {text} resolve }}" for n, (text, _) in enumerate(conditions)
+    ]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "r.cep").write_text("\n".join(["table t key k", *author.params, *rules]))
@@ -156,7 +173,9 @@ def check_decimals(seed):
         return Fraction(int(value * 100 + Fraction(1 if value > 0 else -1, 2)), 100)
 
     wanted = {
-        "each": [[*(slow.arithmetic(op, e["a"], e["b"]) for op in "+-*"), e["c"] + Fraction(1, 100), rounded(e["a"])] for e in events],
+        "each": [
+            [*(slow.arithmetic(op, e["a"], e["b"]) for op in "+-*"), e["c"] + Fraction(1, 100), rounded(e["a"])] for e in events
+        ],
         "steps": [totals(events[n : n + 5]) for n in range(0, len(events), 5)],
         "window": [totals(events[max(0, n - 6) : n + 1]) for n in range(len(events))],
     }

@@ -38,7 +38,9 @@ class Rule:
         self.text = f"rule {name} {{ key k {f'window {self.span}s' * has_window} field value = {value} "
         self.text += f"when {'full() and ' * self.full}{value} {'<>'[self.above]} {self.bar} for {self.patience}s "
         self.text += f"suppress {self.suppress}s " * bool(self.suppress) + f"resolve after {self.no_data}s " * self.resolves
-        self.text += f"when {value} {'><'[self.above]} {self.bar - self.margin} for {self.calm}s" * (self.calm is not None) + " }\n"
+        self.text += (
+            f"when {value} {'><'[self.above]} {self.bar - self.margin} for {self.calm}s" * (self.calm is not None) + " }\n"
+        )
 
     @property
     def margin(self):
@@ -112,7 +114,11 @@ class Key:
             elif self.unknown_since is None:
                 self.unknown_since = now if is_edit else self.latest["ts"]
         patience = rule.no_data if rule.resolves else 86400
-        if self.unknown_since is not None and now >= self.unknown_since + patience and (self.alerted or self.incident or self.owed):
+        if (
+            self.unknown_since is not None
+            and now >= self.unknown_since + patience
+            and (self.alerted or self.incident or self.owed)
+        ):
             self.since, self.alerted, self.unknown_since = None, False, None
             self.resolve(now, "no_data")
         self.alert(now)
@@ -143,7 +149,9 @@ class Key:
         self.full_at = (max(since, min(now - old.span, self.latest["ts"])) if rule.span > old.span else since) + rule.span
         self.window = [event for event in self.window if event["ts"] > now - rule.span]
         self.quiet = self.quiet + rule.suppress - old.suppress if self.quiet is not None and rule.suppress else None
-        conditions = [(each.function, each.filtered) * bool(each.span) + (each.above, each.bar, each.calm is None) for each in (old, rule)]
+        conditions = [
+            (each.function, each.filtered) * bool(each.span) + (each.above, each.bar, each.calm is None) for each in (old, rule)
+        ]
         self.calm_since = self.calm_since if conditions[0] == conditions[1] else None
         self.owed = self.owed and rule.resolves
         if not rule.resolves and self.incident:
@@ -154,7 +162,14 @@ class Key:
 
 def summaries(lines):
     return Counter(
-        (a["rule"], a["key"]["k"], datetime.fromisoformat(a["time"]).timestamp(), a["kind"], a["fields"]["value"], a.get("reason", a.get("suppressed", 0)))
+        (
+            a["rule"],
+            a["key"]["k"],
+            datetime.fromisoformat(a["time"]).timestamp(),
+            a["kind"],
+            a["fields"]["value"],
+            a.get("reason", a.get("suppressed", 0)),
+        )
         for a in map(json.loads, lines)
     )
 
@@ -181,11 +196,16 @@ def check(seed):
         folder = Path(name)
         (folder / "r.cep").write_text("".join(rule.text for rule in rules))
         (folder / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
-        (folder / "control.jsonl").write_text(json.dumps({"op": "put", "at": edited_at, "source": "".join(e.text for e in edits)}))
+        (folder / "control.jsonl").write_text(
+            json.dumps({"op": "put", "at": edited_at, "source": "".join(e.text for e in edits)})
+        )
         arguments = "r.cep", "-i", "events.jsonl", "-p", str(1 + seed % 3)
         plain, edited = (replay(folder, *arguments, *more).stdout.splitlines() for more in ([], ["--control", "control.jsonl"]))
         assert run_in_pieces(folder, "r.cep", events, 4) == sorted(plain), "restarts show"
-    for got, wanted in (summaries(plain), expected(rules, events, rules, None)), (summaries(edited), expected(rules, events, edits, edited_at)):
+    for got, wanted in (
+        (summaries(plain), expected(rules, events, rules, None)),
+        (summaries(edited), expected(rules, events, edits, edited_at)),
+    ):
         first = min((wanted - got) + (got - wanted), key=lambda alert: alert[2], default=None)
         assert got and not first, (
             f"{'missing' if wanted[first] > got[first] else 'unexpected'} {first}\n{rules[int(first[0][1:])].text}"

@@ -11,14 +11,55 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from support import replay, report  # noqa: E402
 
-EVENT = {"ts": 1767600000, "num": 7, "digits": "7", "text": "ab", "yes": True, "word": "TRUE", "array": [7, "ab"], "object": {"a": 7}}
-DECLARATIONS = '''param set = [7, "ab"] table t key k\n'''
+EVENT = {
+    "ts": 1767600000,
+    "num": 7,
+    "digits": "7",
+    "text": "ab",
+    "yes": True,
+    "word": "TRUE",
+    "array": [7, "ab"],
+    "object": {"a": 7},
+}
+DECLARATIONS = """param set = [7, "ab"] table t key k\n"""
 CONSTANTS = ["7", '"7"', '"ab"', "true", "null", "time()", "7s", "$set", "$t[7]"]
 OPERANDS = [*CONSTANTS, "num", "digits", "text", "yes", "word", "array", "object", "none"]
 BINARY = [f"A {op} B" for op in "== != < >= + - * / % and or contains startswith endswith in".split()]
-BINARY += ["A not in B", "A in [B]", "A not in [B]", "A contains [B]", "round(A, B)", "cidr(A, B)", "hour(A, B)", "any(A, it == B)"]
-UNARY = ["not A", "-A", "A == null", "A matches /^(7|ab|true)$/i", "if(A, 1, 2)", "coalesce(A, 1)", "lower(A)", "upper(A)", "len(A)", "abs(A)", "round(A)", "floor(A)"]
-UNARY += ["ceil(A)", "extract(A, /\\w/)", "parse_time(A)", "hour(A)", "weekday(A)", "seconds(A)", "geo_km(A, 0, 7, 0)", "all(A, it > 1)", "$t[A].v"]
+BINARY += [
+    "A not in B",
+    "A in [B]",
+    "A not in [B]",
+    "A contains [B]",
+    "round(A, B)",
+    "cidr(A, B)",
+    "hour(A, B)",
+    "any(A, it == B)",
+]
+UNARY = [
+    "not A",
+    "-A",
+    "A == null",
+    "A matches /^(7|ab|true)$/i",
+    "if(A, 1, 2)",
+    "coalesce(A, 1)",
+    "lower(A)",
+    "upper(A)",
+    "len(A)",
+    "abs(A)",
+    "round(A)",
+    "floor(A)",
+]
+UNARY += [
+    "ceil(A)",
+    "extract(A, /\\w/)",
+    "parse_time(A)",
+    "hour(A)",
+    "weekday(A)",
+    "seconds(A)",
+    "geo_km(A, 0, 7, 0)",
+    "all(A, it > 1)",
+    "$t[A].v",
+]
 UNARY += [f"{name}(A)" for name in "count sum avg min max first last distinct values".split()] + ["count(where A)"]
 HEADING = """\
 # What each operator and function gives. A is the row, and B the column; for a function of one value, A is the column.
@@ -48,7 +89,9 @@ def answers(expressions):
         (folder / "t.jsonl").write_text('{"k":7,"v":"row"}')
         for _ in expressions:
             numbers = [number for number, result in results.items() if result is None]
-            (folder / "r.cep").write_text(DECLARATIONS + "".join(rule(n, expressions[n]) for n in numbers) + "rule last { match e quiet }")
+            (folder / "r.cep").write_text(
+                DECLARATIONS + "".join(rule(n, expressions[n]) for n in numbers) + "rule last { match e quiet }"
+            )
             done = replay(folder, "r.cep", "-i", "e.jsonl", "--table", "t=t.jsonl", statuses=(0, 2))
             results |= {numbers[int(line) - 2]: "x" for line in re.findall(r"^r\.cep:(\d+):\d+: error", done.stderr, re.M)}
             if done.returncode == 0:
@@ -75,7 +118,9 @@ def tables():
 
 
 def check(title, rows):
-    wanted = next(block for block in Path(__file__).with_suffix(".txt").read_text().split("\n\n") if block.startswith(f"{title} "))
+    wanted = next(
+        block for block in Path(__file__).with_suffix(".txt").read_text().split("\n\n") if block.startswith(f"{title} ")
+    )
     got = table(title, rows)
     assert got.split() == wanted.split(), f"weir gives\n{got}"
 

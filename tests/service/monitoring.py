@@ -92,7 +92,9 @@ def a_rule_waits_for_a_table_that_the_config_has_gained():
         (weir.folder / "known.txt").write_text("ana\n")
         weir.config["tables"] = {"known": {"file": "known.txt"}}
         (weir.folder / "weir.yaml").write_text(json.dumps(weir.config))
-        (weir.folder / "rules.cep").write_text('table known key u rule r { match e where u != null and not $known[u] alert "{u}" }')
+        (weir.folder / "rules.cep").write_text(
+            'table known key u rule r { match e where u != null and not $known[u] alert "{u}" }'
+        )
         is_told(weir, "A rule file is refused")
         assert "would find `$known` empty" in weir.log()
         weir.send({"u": "ana"})
