@@ -121,6 +121,8 @@ static void sample_readings(struct losses *losses, const struct readings *readin
     }
     for (size_t i = 0; (row = readings_row(readings, OF_SOURCE, i)); i++)
         sample_source(losses, readings, row);
+    for (size_t i = 0; (row = readings_row(readings, OF_TABLE, i)); i++)
+        sample_counter(losses, "rows", row->labels[0], row->rejected);
     for (size_t i = 0; (row = readings_row(readings, OF_RULE, i)); i++)
         sample_counter(losses, "shed", row->labels[0], row->shed);
     for (size_t i = 0; (row = readings_row(readings, OF_LIMIT, i)); i++)

@@ -142,6 +142,11 @@ static void tell_file(const struct findings *findings, const char *name, int64_t
     }
 }
 
+static void tell_rows(const struct findings *findings, const char *name, int64_t count) {
+    add(findings, "The table `%s` has rejected %" PRId64 " row%s in the last five minutes. The log says why.",
+        name, count, plural((uint64_t)count));
+}
+
 static void tell_rejected(const struct findings *findings, const char *name, int64_t count) {
     struct row sum = readings_sum_source(findings->readings, name);
     if (sum.events || !sum.rejected)
@@ -184,9 +189,9 @@ static void check_losses(const struct findings *findings) {
     static const struct {
         const char *kind;
         void (*tell)(const struct findings *findings, const char *name, int64_t count);
-    } kinds[] = {{"file", tell_file},      {"rejected", tell_rejected}, {"late", tell_late},
-                 {"shed", tell_shed},      {"limit", tell_limit},       {"dropped", tell_dropped},
-                 {"delayed", tell_delayed}};
+    } kinds[] = {{"file", tell_file},       {"rows", tell_rows},      {"rejected", tell_rejected},
+                 {"late", tell_late},       {"shed", tell_shed},      {"limit", tell_limit},
+                 {"dropped", tell_dropped}, {"delayed", tell_delayed}};
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
         const struct row *loss = NULL;
         for (size_t i = 0; (loss = readings_row(findings->readings, OF_LOSS, i)); i++) {

@@ -42,6 +42,7 @@ static const struct column {
     {"weir_file_refused", OF_FILE, offsetof(struct row, failing)},
     {"weir_file_refusals_total", OF_FILE, offsetof(struct row, failures)},
     {"weir_table_topic_missing", OF_TABLE, offsetof(struct row, failing)},
+    {"weir_table_rows_rejected_total", OF_TABLE, offsetof(struct row, rejected)},
     {"weir_limit_losses_total", OF_LIMIT, offsetof(struct row, dropped)},
     {"weir_recent_losses", OF_LOSS, offsetof(struct row, dropped)},
 };

@@ -19,7 +19,7 @@ enum subject {
     OF_SINK,       /* sink */
     OF_CHECKPOINT, /* none */
     OF_FILE,       /* file */
-    OF_TABLE,      /* topic */
+    OF_TABLE,      /* topic, or table */
     OF_LIMIT,      /* limit */
     OF_LOSS,       /* kind, name */
     SUBJECTS

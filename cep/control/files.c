@@ -89,6 +89,25 @@ const struct variable *table_of(const struct coordinator *coordinator, const str
     return variable && variable->kind == VARIABLE_TABLE ? variable : NULL;
 }
 
+/* No file has the rules that came by updates, so nothing else would tell that one has a mistake. */
+static void check_restored_rules(const struct coordinator *coordinator) {
+    const struct book *book = coordinator->book;
+    for (const struct member *member = book->roster->members;
+         member < book->roster->members + book->roster->count; member++) {
+        const char *name = member->rule->variable->name;
+        if (member->retiring || g_hash_table_contains(coordinator->as_read, name)) continue;
+        struct diagnostics diagnostics = {0};
+        struct ruleset *rules = ruleset_new(book->catalog);
+        ruleset_parse(rules, &(struct source){"checkpoint", rule_text(member->rule)}, &diagnostics);
+        if (!ruleset_compile(rules, &diagnostics))
+            log_write(&book->setup->log, LOG_WARNING,
+                      "the rule `%s` goes on, but would not load now, so put it again: %s", name,
+                      diagnostics_plain_text(&diagnostics));
+        ruleset_free(rules);
+        diagnostics_fini(&diagnostics);
+    }
+}
+
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
     const struct setup *setup = coordinator->setup;
     is_due(&coordinator->rules, mark_of_rules(setup), true);
@@ -97,6 +116,7 @@ bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics 
     if (!ok && !coordinator->restored) return false;
     note_verdict(coordinator, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(diagnostics));
     if (!ok) diagnostics_fini(diagnostics);
+    if (coordinator->restored) check_restored_rules(coordinator);
     for (const struct table_setup *table = setup->tables; table < setup->tables + setup->table_count;
          table++) {
         struct watch *watch = &coordinator->tables[table - setup->tables];

@@ -12,9 +12,20 @@
 
 enum { RECORDS_PER_TURN = 64 };
 
+/* A job that was further behind the clock than this may not be reading events as they happen. */
+static const event_time LAG_MAX = 5 * MINUTE;
+
+/* Reading the topics to their ends, before the first event. */
+struct catch_up {
+    struct table_loader *loaders; /* By topic. One that has a table gets the topic's rows. */
+    event_time lag;               /* Of the events that were last read, behind the clock; or TIME_MAX. */
+    event_time floor;             /* For the first row of each partition. */
+    GHashTable *floors;           /* For its next, by the partition's name. */
+};
+
 /* ---- Topics. `replies` is NULL but for the API's messages. */
 
-static void take_message(struct coordinator *coordinator, struct text text, const char *origin, bool is_row,
+static void take_message(struct coordinator *coordinator, struct text text, const char *origin,
                          GAsyncQueue *replies) {
     struct diagnostics diagnostics = {0};
     event_time at = TIME_MIN;
@@ -22,14 +33,10 @@ static void take_message(struct coordinator *coordinator, struct text text, cons
     struct update *update =
         message ? message_commit(coordinator->book, message, at, origin, &diagnostics) : NULL;
     if (update) {
-        update->is_quiet = is_row;
         update->replies = replies;
         if (replies)
             arena_own(update->arena, g_async_queue_ref(replies), (void (*)(void *))g_async_queue_unref);
         book_merge_rows(coordinator->book, text_without_bom(text));
-    } else if (is_row) {
-        log_limited(&coordinator->setup->log, &coordinator->row_limit, "%s: rejected: %s", origin,
-                    diagnostics_plain_text(&diagnostics));
     } else {
         json_t *reply = reject_update(coordinator, message, origin, diagnostics_plain_text(&diagnostics));
         if (replies) g_async_queue_push(replies, reply);
@@ -49,35 +56,64 @@ static void add_row_json(struct buffer *out, const struct tail_record *record) {
 }
 
 static void take_row(struct coordinator *coordinator, const struct variable *table,
-                     const struct tail_record *record, const char *origin) {
+                     const struct tail_record *record, event_time at, const char *origin) {
     struct buffer json = {0};
+    struct diagnostics diagnostics = {0};
     add_row_json(&json, record);
     json_t *part = row_parse(buffer_text(&json), &(struct error){0});
     bool removes = !record->value.data;
     json_t *message = json_pack("{ss ss so?}", "op", removes ? "delete" : "upsert", "table", table->name,
                                 removes ? "key" : "row", part);
-    char *text = json_dumps(message, JSON_COMPACT);
-    take_message(coordinator, text_of(text), origin, true, NULL);
-    free(text);
+    struct update *update = message_commit(coordinator->book, message, at, origin, &diagnostics);
+    if (update) {
+        char *text = json_dumps(message, JSON_COMPACT);
+        update->is_quiet = true;
+        book_merge_rows(coordinator->book, text_of(text));
+        free(text);
+    } else {
+        coordinator->rejected++;
+        count_rejected_row(coordinator->setup->meters, table);
+        log_limited(&coordinator->setup->log, &coordinator->row_limit, "%s: rejected: %s", origin,
+                    diagnostics_plain_text(&diagnostics));
+    }
     json_decref(message);
+    diagnostics_fini(&diagnostics);
     buffer_fini(&json);
 }
 
-/* `loaders` may be NULL, and go by topic. One that has a table gets the topic's rows. */
+/* A row that came while the job was down takes effect where it would have if the job had kept running. Whole
+ * seconds let a burst of rows be one update. */
+static event_time time_of_missed_row(struct catch_up *catch_up, const struct tail_record *record,
+                                     const char *partition) {
+    if (catch_up->lag == TIME_MAX) return catch_up->floor;
+    event_time *floor = g_hash_table_lookup(catch_up->floors, partition);
+    if (!floor)
+        g_hash_table_insert(catch_up->floors, g_strdup(partition),
+                            floor = g_memdup2(&catch_up->floor, sizeof *floor));
+    int64_t written_ms =
+        CLAMP(rd_kafka_message_timestamp(record->message, NULL), 0, clock_wall(clock_system()) / MILLISECOND);
+    return *floor = time_max(*floor, (written_ms * MILLISECOND - catch_up->lag) / SECOND * SECOND);
+}
+
+/* `catch_up` is NULL once the job runs. */
 static void take_record(struct coordinator *coordinator, const struct tail_record *record,
-                        struct table_loader *loaders) {
+                        struct catch_up *catch_up) {
     const struct variable *table = coordinator->topic_tables[record->topic];
+    event_time *floor = &coordinator->summary.rows_floor;
     struct buffer place = {0}, json = {0};
     buffer_printf(&place, "%s[%d]@", coordinator->topics[record->topic], record->partition);
-    if (loaders && loaders[record->topic].table) {
+    if (catch_up && catch_up->loaders[record->topic].table) {
         add_row_json(&json, record);
-        table_loader_add(&loaders[record->topic], buffer_text(&json), buffer_string(&place),
+        table_loader_add(&catch_up->loaders[record->topic], buffer_text(&json), buffer_string(&place),
                          (uint64_t)record->offset);
-    } else {
+    } else if (table) {
+        event_time at = catch_up ? time_of_missed_row(catch_up, record, buffer_string(&place)) : *floor;
+        *floor = time_max(*floor, at);
         buffer_printf(&place, "%" PRId64, record->offset);
-        if (table) take_row(coordinator, table, record, buffer_string(&place));
-        if (!table && record->value.data)
-            take_message(coordinator, record->value, buffer_string(&place), false, NULL);
+        take_row(coordinator, table, record, at, buffer_string(&place));
+    } else if (record->value.data) {
+        buffer_printf(&place, "%" PRId64, record->offset);
+        take_message(coordinator, record->value, buffer_string(&place), NULL);
     }
     buffer_fini(&place);
     buffer_fini(&json);
@@ -127,8 +163,7 @@ void coordinator_read_submitted(struct coordinator *coordinator, const char *ref
     for (struct submitted *next; (next = g_queue_pop_head(&coordinator->submitted)); free(next)) {
         if (refusal) g_async_queue_push(next->replies, json_string(refusal));
         if (!refusal)
-            take_message(coordinator, (struct text){next->message, next->size}, "the API", false,
-                         next->replies);
+            take_message(coordinator, (struct text){next->message, next->size}, "the API", next->replies);
         g_async_queue_unref(next->replies);
     }
 }
@@ -149,12 +184,12 @@ static void list_topics(struct coordinator *coordinator) {
     if (setup->control_topic) coordinator->topics[coordinator->topic_count++] = setup->control_topic;
 }
 
-static bool catch_up(struct coordinator *coordinator, struct table_loader *loaders, int cancel_fd,
+static bool take_all(struct coordinator *coordinator, struct catch_up *catch_up, int cancel_fd,
                      struct error *err) {
     struct tail_record record;
     while (!tail_caught_up(coordinator->tail)) {
         if (tail_next(coordinator->tail, &record)) {
-            take_record(coordinator, &record, loaders);
+            take_record(coordinator, &record, catch_up);
             continue;
         }
         struct pollfd watched[] = {{tail_fd(coordinator->tail), POLLIN, 0}, {cancel_fd, POLLIN, 0}};
@@ -180,6 +215,11 @@ static void begin_editions(struct coordinator *coordinator, struct table_loader 
     }
 }
 
+static event_time last_lag(const struct summary *summary) {
+    if (summary->reached == TIME_MIN || summary->reached < summary->written_at - LAG_MAX) return TIME_MAX;
+    return summary->written_at - time_min(summary->reached, summary->written_at);
+}
+
 /* After a restart, too, events must not overtake the rows that came while the job was down. */
 static bool read_topics_to_end(struct coordinator *coordinator, int cancel_fd, struct error *err) {
     const struct setup *setup = coordinator->setup;
@@ -192,10 +232,14 @@ static bool read_topics_to_end(struct coordinator *coordinator, int cancel_fd, s
     struct table_loader *loaders = arena_alloc(setup->arena, count * sizeof *loaders);
     struct update **updates = arena_alloc(setup->arena, count * sizeof(struct update *));
     begin_editions(coordinator, loaders, updates);
-    bool ok = catch_up(coordinator, loaders, cancel_fd, err);
+    struct catch_up catch_up = {loaders, last_lag(&coordinator->summary), coordinator->summary.rows_floor,
+                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    bool ok = take_all(coordinator, &catch_up, cancel_fd, err);
+    g_hash_table_unref(catch_up.floors);
     for (size_t i = 0; i < count; i++) {
         if (!updates[i]) continue;
-        ok = ok && table_loader_flush(&loaders[i], err);
+        coordinator->rejected += loaders[i].rejected;
+        ok = ok && table_loader_end(&loaders[i], coordinator->topics[i], err);
         table_loader_finish(&loaders[i], ok && !table_loader_outgrows(&loaders[i]) ? updates[i] : NULL);
     }
     return ok;

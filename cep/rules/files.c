@@ -91,8 +91,10 @@ static bool compile_files(const struct book *book, GHashTable *as_read, struct r
 struct comparison {
     struct book *book;
     struct update *update;
-    GHashTable *before, *now; /* Texts by name, which for a param or table starts with `$`. */
-    struct buffer changed;    /* The texts that differ. */
+    /* Texts by name, which for a param or table starts with `$`. With `@` in place of that, its file. */
+    GHashTable *before, *now;
+    GHashTable *paths;     /* Of the files that hold something. */
+    struct buffer changed; /* The texts that differ. */
 };
 
 /* Also notes the text as read. */
@@ -117,6 +119,9 @@ static void keep_declarations(struct comparison *comparison, struct ruleset *rul
     for (const struct declaration *item = rules->declarations;
          item < rules->declarations + rules->declaration_count; item++) {
         struct text text = source_slice(item->source, item->span);
+        g_hash_table_add(comparison->paths, g_strdup(item->source->path));
+        g_hash_table_insert(comparison->now, g_strconcat("@", item->variable->name, NULL),
+                            g_strdup(item->source->path));
         bool is_new = item->variable->index >= comparison->update->catalog_size;
         if (differs(comparison, item->variable, text) ||
             (is_new && g_hash_table_contains(needed, item->variable))) {
@@ -133,6 +138,7 @@ static void keep_declarations(struct comparison *comparison, struct ruleset *rul
 static void keep_what_differs(struct comparison *comparison, struct ruleset *rules) {
     size_t kept = 0;
     for (size_t i = 0; i < rules->count; i++) {
+        g_hash_table_add(comparison->paths, g_strdup(rules->rules[i]->source->path));
         if (differs(comparison, rules->rules[i]->variable, rule_text(rules->rules[i])))
             rules->rules[kept++] = rules->rules[i];
     }
@@ -153,8 +159,8 @@ static GPtrArray *list_deleted(const struct comparison *comparison) {
     return deleted;
 }
 
-/* A variable whose declaration is gone stays while a rule or the config names it. It still counts as read, so
- * that a later reading removes it. */
+/* A variable whose declaration is gone stays while a rule or the config names it, and while its whole file is
+ * away, which may be for a moment. It still counts as read, so that a later reading removes it. */
 static GPtrArray *list_removed(struct comparison *comparison, const struct rule_changes *changes) {
     GPtrArray *removed = g_ptr_array_new();
     GHashTable *named = named_after(comparison->book, changes);
@@ -167,11 +173,16 @@ static GPtrArray *list_removed(struct comparison *comparison, const struct rule_
                                               ? catalog_find(comparison->book->catalog, name + 1, false)
                                               : NULL;
         if (!variable) continue;
-        if (g_hash_table_contains(named, variable) || has_table_source(comparison->book, variable->name)) {
+        char *path_key = g_strconcat("@", variable->name, NULL);
+        const char *path = g_hash_table_lookup(comparison->before, path_key);
+        if (g_hash_table_contains(named, variable) || has_table_source(comparison->book, variable->name) ||
+            !path || !g_hash_table_contains(comparison->paths, path)) {
             g_hash_table_insert(comparison->now, g_strdup(name), g_strdup(text));
+            if (path) g_hash_table_insert(comparison->now, g_strdup(path_key), g_strdup(path));
         } else {
             g_ptr_array_add(removed, (void *)variable);
         }
+        g_free(path_key);
     }
     g_hash_table_unref(named);
     return removed;
@@ -197,8 +208,17 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     changes.removed_count = removed->len;
     bool has_changes = comparison->changed.size || deleted->len || removed->len;
     if (has_changes) comparison->update->message = message_of(buffer_string(&comparison->changed), &changes);
+    size_t said = diagnostics->text.size;
     bool ok = (!has_changes && comparison->book->update_count) ||
               book_change_rules(comparison->book, comparison->update, &changes, diagnostics);
+    for (guint i = 0; ok && i < removed->len; i++)
+        log_write(&comparison->book->setup->log, LOG_NOTICE,
+                  "$%s is removed with its contents, since its file no longer declares it",
+                  changes.removed[i]->name);
+    /* At the start, the caller shows them. */
+    if (ok && comparison->book->has_read_tables && diagnostics->text.size > said)
+        comparison->update->warnings =
+            arena_printf(comparison->update->arena, "%s", buffer_string(&diagnostics->text) + said);
     g_ptr_array_unref(deleted);
     g_ptr_array_unref(removed);
     return ok;
@@ -210,6 +230,7 @@ bool rule_files_load(struct book *book, GHashTable *as_read, struct diagnostics 
     struct comparison comparison = {.book = book,
                                     .update = update,
                                     .before = as_read,
+                                    .paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                     .now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     bool ok = compile_files(book, as_read, rules, diagnostics) && propose(&comparison, rules, diagnostics);
     ruleset_free(rules);
@@ -224,6 +245,7 @@ bool rule_files_load(struct book *book, GHashTable *as_read, struct diagnostics 
         g_hash_table_steal_all(comparison.now);
     }
     g_hash_table_unref(comparison.now);
+    g_hash_table_unref(comparison.paths);
     buffer_fini(&comparison.changed);
     return ok;
 }

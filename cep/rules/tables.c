@@ -27,8 +27,15 @@ void table_loader_init(struct table_loader *loader, const struct book *book, con
     loader->copy = fopen(loader->copy_path, "we");
 }
 
+void count_rejected_row(struct meters *meters, const struct variable *table) {
+    static const struct meter_family family = {
+        "weir_table_rows_rejected_total", "Rows that were left out of the table.", METER_COUNTER, {"table"}};
+    meter_add(meters_use(meters, &family, &table->name), 1);
+}
+
 static void reject(struct table_loader *loader, const char *label, uint64_t place, const char *reason) {
     loader->rejected++;
+    count_rejected_row(loader->book->setup->meters, loader->table);
     log_limited(&loader->book->setup->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place,
                 reason);
 }
@@ -53,7 +60,8 @@ static void add_row(struct table_loader *loader) {
     buffer_fini(&row);
 }
 
-bool table_loader_flush(struct table_loader *loader, struct error *err) {
+bool table_loader_end(struct table_loader *loader, const char *source, struct error *err) {
+    if (loader->rejected && !loader->bytes) return error_set(err, "%s has no usable row", source);
     return !loader->spool_path ||
            (loader->spool && !fflush(loader->spool) && !ferror(loader->spool) &&
             !fsync(fileno(loader->spool))) ||
@@ -167,9 +175,7 @@ bool table_loader_read(struct table_loader *loader, const char *path, struct err
     records_close(&records);
     g_free(hint);
     g_free(label);
-    if (result == RECORD_END && loader->rejected && !loader->bytes)
-        return error_set(err, "%s has no usable row", path);
-    return result == RECORD_END && table_loader_flush(loader, err);
+    return result == RECORD_END && table_loader_end(loader, path, err);
 }
 
 static event_time modified(const char *path) {

@@ -18,14 +18,16 @@ struct table_loader {
     struct log_limit limit;
 };
 
+void count_rejected_row(struct meters *meters, const struct variable *table);
+
 void table_loader_init(struct table_loader *loader, const struct book *book, const struct variable *table);
 /* The JSON is a row, or a string that is the key of a row to remove. A bad one is reported, and costs no
  * other. */
 void table_loader_add(struct table_loader *loader, struct text json, const char *label, uint64_t place);
 /* Reads CSV, a plain list of keys or JSON Lines, by the file's extension. */
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err);
-/* After the last row. False if the other hosts could not be given it. */
-bool table_loader_flush(struct table_loader *loader, struct error *err);
+/* After the last row. False if every row was rejected, or the other hosts could not be given them. */
+bool table_loader_end(struct table_loader *loader, const char *source, struct error *err);
 /* True, with a plea for a new layout, if it is too large to broadcast. It must then be discarded. */
 bool table_loader_outgrows(const struct table_loader *loader);
 /* Gives the edition to the update, or discards it if that is NULL. */

@@ -17,7 +17,10 @@ bool consumer_open(struct consumer *consumer, const struct probe_settings *setti
         {"enable.partition.eof", "true"}, {"auto.offset.reset", "error"}, {NULL, NULL}};
     *consumer = (struct consumer){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (consumer->wake_fd < 0) return error_from_errno(err, "setting up Kafka");
-    struct kafka_role role = {RD_KAFKA_CONSUMER, defaults, settings->properties, required, NULL};
+    struct kafka_role role = {.type = RD_KAFKA_CONSUMER,
+                              .defaults = defaults,
+                              .chosen = settings->properties,
+                              .required = required};
     if (!kafka_client_open(&consumer->client, &role, settings->log, err)) return false;
     consumer->queue = rd_kafka_queue_new(consumer->client.handle);
     rd_kafka_queue_io_event_enable(consumer->queue, consumer->wake_fd, &(eventfd_t){1}, sizeof(eventfd_t));

@@ -35,7 +35,8 @@ struct journal *journal_open(const struct properties *properties, const char *to
     struct journal *journal = alloc_bytes(sizeof *journal);
     *journal =
         (struct journal){.topic = topic, .is_transactional = identity, .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct kafka_role role = {RD_KAFKA_PRODUCER, NULL, properties, required, on_delivery};
+    struct kafka_role role = {
+        .type = RD_KAFKA_PRODUCER, .chosen = properties, .required = required, .delivered = on_delivery};
     if (kafka_client_open(&journal->producer, &role, log, err) &&
         (!identity || kafka_succeeded(rd_kafka_init_transactions(journal->producer.handle, TIMEOUT_MS), err)))
         return journal;

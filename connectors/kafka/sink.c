@@ -82,8 +82,11 @@ static bool connect_sink(struct sink *sink, struct error *err) {
     for (GList *link = sink->letters.all.head; link; link = link->next)
         g_queue_push_tail(&sink->unposted, link->data);
     const struct property required[] = {batching_property(&sink->batching), {NULL, NULL}};
-    struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, required,
-                              on_delivery};
+    struct kafka_role role = {.type = RD_KAFKA_PRODUCER,
+                              .defaults = producer_defaults,
+                              .chosen = sink->settings->properties,
+                              .required = required,
+                              .delivered = on_delivery};
     return kafka_client_open(&sink->client, &role, sink->settings->terms.log, err);
 }
 

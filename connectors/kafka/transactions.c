@@ -91,8 +91,11 @@ static bool connect_producer(struct sink *sink, struct error *err) {
                                         {"retry.backoff.ms", "20"},
                                         batching_property(&sink->batching),
                                         {NULL, NULL}};
-    struct kafka_role role = {RD_KAFKA_PRODUCER, producer_defaults, sink->settings->properties, required,
-                              on_delivery};
+    struct kafka_role role = {.type = RD_KAFKA_PRODUCER,
+                              .defaults = producer_defaults,
+                              .chosen = sink->settings->properties,
+                              .required = required,
+                              .delivered = on_delivery};
     sink->connecting_since = now(sink);
     return kafka_client_open(&sink->producer, &role, sink->settings->terms.log, err);
 }

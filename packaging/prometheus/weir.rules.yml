@@ -89,6 +89,13 @@ groups:
           summary: weir has refused {{ $labels.name }}
           description: What runs is not what the file says. The log has the mistake.
 
+      - alert: WeirRowsRejected
+        expr: label_replace(weir_recent_losses{kind="rows"}, "table", "$1", "name", "(.*)") > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The table {{ $labels.table }} has rejected rows
+          description: Rules do not find them. The log says why.
+
       - alert: WeirRecordsRejected
         expr: label_replace(weir_recent_losses{kind="rejected"}, "source", "$1", "name", "(.*)") > 0
         labels: {severity: warning}

@@ -90,7 +90,7 @@ static void report(struct workspace *work, struct keyed *keyed, struct match *ma
 
 void incident_report(struct workspace *work, struct keyed *keyed, struct match *match) {
     struct matcher *matcher = (struct matcher *)work;
-    bool is_heirs = keyed->instance->heir && !(keyed->watch && keyed->watch->incident.size);
+    bool is_heirs = !keyed->watch || (keyed->instance->heir && !keyed->watch->incident.size);
     struct keyed *owner = is_heirs ? heir_of_key(matcher, keyed, match->trail->event) : keyed;
     match->window = keyed->watch ? keyed->watch->window : NULL;
     match->previous = keyed->watch ? keyed->watch->previous : NULL;

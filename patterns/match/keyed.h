@@ -64,14 +64,14 @@ static inline size_t gate_number(const struct rule *rule, uint64_t gate) {
 struct instance {
     _Alignas(LINE_BYTES) struct member member; /* A dormant start needs only this cache line. */
     struct sleepers sleepers;
-    bool has_filter;
+    bool has_filter, has_pattern, has_watch, has_gaps;
+    uint32_t partial_size;
     struct switch_memo is_on;
     struct table keys;
     uint64_t starters; /* The gates that may start a match. */
     uint64_t wakers;   /* Those that a dormant start has a use for. Zero if the rule can have none. */
     event_time within;
-    uint32_t partial_size;
-    bool has_pattern, has_watch, has_gaps, is_streak, has_convoys, expires_quietly;
+    bool is_streak, has_convoys, expires_quietly;
     bool may_lack_fields, has_just_retired, finished;
     bool is_lodger; /* Its starts can be dormant, or could before it retired, and the dormitory counts its
                        keys. */

@@ -18,6 +18,14 @@ load common
     [ "$(jq -r .message <<<"$output" | sort | paste -sd';')" = "4 failures;tool /bin/nc, for data;web is hot, for ops" ]
 }
 
+@test "a rule that came by an update, and no longer loads, is named at every start" {
+    cp -r "$ROOT/tests/fixtures/format-2-put/." .
+    for time in 10 20; do
+        run --separate-stderr -0 "$WEIR" run <<<"{\"ts\":$time}"
+        says 'the rule `slow` goes on, but would not load now'
+    done
+}
+
 @test "an event that rules share is restored once" {
     for n in $(seq 20); do echo "rule r$n { key k match a where s == \"a\" then b where s == \"b\" and r == $n within 1h }"; done >rules.cep
     echo '{rules: rules.cep, sources: {events: {file: "-"}}, limits: {state: 8MiB}, parallelism: 1}' >weir.yaml
@@ -42,4 +50,20 @@ load common
     run --separate-stderr -0 "$WEIR" run <<<'{"ts":99}'
     says "starts empty: the part of its window that is older than 1h"
     [ "$(jq -r '.key.k + " " + .kind' <<<"$output" | sort | paste -sd,)" = "a resolved,b match" ]
+}
+
+@test "a param keeps its value while its whole file is away" {
+    mkdir rules
+    echo 'rule other { match e where never }' >rules/other.cep
+    echo 'param p = 1 rule learn { match e where v != null on match set $p = v quiet } rule r { match e where ask alert "{$p}" }' >rules/r.cep
+    echo '{rules: rules, sources: {events: {file: "-"}}}' >weir.yaml
+    printf '%s\n' '{"ts":1,"v":7}' '{"ts":9}' | "$WEIR" run
+    mv rules/r.cep .
+    "$WEIR" run <<<'{"ts":19}'
+    mv r.cep rules
+    run --separate-stderr -0 "$WEIR" run < <(printf '%s\n' '{"ts":21,"ask":true}' '{"ts":29}')
+    [ "$(jq -r .message <<<"$output")" = 7 ]
+    echo 'rule r { match e where never }' >rules/r.cep
+    run --separate-stderr -0 "$WEIR" run <<<'{"ts":39}'
+    says '$p is removed with its contents'
 }

@@ -5,12 +5,13 @@ import json
 import os
 import random
 import signal
+import subprocess
 import threading
 import time
 from pathlib import Path
 
 from rig import Service, wait_for
-from support import replay
+from support import WEIR, replay
 
 
 def send(broker, service, topic, **members):
@@ -113,6 +114,36 @@ def test_a_table_is_loaded_from_each_new_source_before_any_event(broker):
     assert restart_with({"topic": first}, 8999, 1) == ["meanwhile", "first"]
     (service.folder / "rules.cep").write_text("table t key other " + rule.replace("match e", "match f"))
     assert restart_with({"topic": first}, 7, -7) == ["null", "first"]
+
+
+def test_rows_that_came_while_it_was_down_take_effect_in_their_time(broker):
+    topic, rows = broker.topic(), broker.topic()
+    rules = 'table t key k rule r { match e where k != null alert "{$t[k].v}" }'
+    service = Service(broker, rules, {"s": {"topic": topic}}, tables={"t": {"topic": rows}})
+    with service:
+        assert send(broker, service, topic, k=1) == "null"
+    for value in "first", "second":
+        time.sleep(1)
+        broker.produce(topic, [{"ts": time.time(), "k": 1}])
+        time.sleep(5)
+        broker.produce(rows, [{"k": 1, "v": value}])
+    broker.produce(topic, [{"ts": time.time(), "k": 1}])
+    with service:
+        assert service.messages(4) == ["null", "null", "first", "second"]
+
+
+def test_rejected_rows_are_a_problem_and_only_bad_ones_stop_the_start(broker):
+    rows = broker.topic()
+    config = {"tables": {"t": {"topic": rows}}, "http": "127.0.0.1:0"}
+    service = Service(broker, "table t key k rule r { match e }", {"s": {"topic": broker.topic()}}, **config)
+    broker.produce(rows, [{"K": 1}])
+    (service.folder / "weir.yaml").write_text(json.dumps(service.config))
+    done = subprocess.run([WEIR, "run"], cwd=service.folder, capture_output=True, text=True, timeout=30)
+    assert done.returncode and f"{rows} has no usable row" in done.stderr, done.stderr
+    broker.produce(rows, [{"k": 1}])
+    with service:
+        broker.produce(rows, [{"K": 2}])
+        wait_for("the problem", lambda: "The table `t` has rejected 2 rows" in service.get("/v1/status"))
 
 
 def test_a_missing_table_topic_is_a_problem(broker):

@@ -87,6 +87,12 @@ def refused_files_are_problems_across_a_restart():
         is_told(weir, "t.txt` was refused in the last five minutes", "A rule file was refused in the last five minutes")
 
 
+def an_edit_of_a_file_says_what_starts_empty():
+    with Served("rule r { key a window 1h when count() > 9 }") as weir:
+        (weir.folder / "rules.cep").write_text("rule r { key b window 1h when count() > 9 }")
+        wait_for("the warning", lambda: "starts empty: its window" in weir.log())
+
+
 def a_rule_waits_for_a_table_that_the_config_has_gained():
     with Served(RULES) as weir:
         (weir.folder / "known.txt").write_text("ana\n")
@@ -277,5 +283,6 @@ TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, an_absent_broker
          a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
          refused_files_are_problems_across_a_restart, losses_are_problems_and_are_told_while_time_stands_still,
          an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed,
-         a_stop_ends_reading_before_it_lifts_a_sinks_limit, a_rule_waits_for_a_table_that_the_config_has_gained]  # fmt: skip
+         a_stop_ends_reading_before_it_lifts_a_sinks_limit, a_rule_waits_for_a_table_that_the_config_has_gained,
+         an_edit_of_a_file_says_what_starts_empty]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=2)

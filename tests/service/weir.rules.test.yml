@@ -11,7 +11,7 @@ tests:
       - {series: 'process_start_time_seconds{job="weir",instance="looping"}', values: 0+60x15}
       - {series: 'process_start_time_seconds{job="weir",instance="upgraded"}', values: 0x10 660x4}
     promql_expr_test:
-      - expr: &firing count by (alertname, instance, source, partition, rule, sink) (ALERTS{alertstate="firing"})
+      - expr: &firing count by (alertname, instance, source, partition, rule, sink, table) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="WeirDown",instance="dead"}', value: 1}
@@ -94,6 +94,7 @@ tests:
       - {series: 'weir_recent_losses{kind="shed",name="lately"}', values: _x12 9x3}
       - {series: 'weir_recent_losses{kind="shed",name="long ago"}', values: 9x5 stale}
       - {series: 'weir_recent_losses{kind="file",name="t.csv"}', values: 1x15}
+      - {series: 'weir_recent_losses{kind="rows",name="assets"}', values: 1x15}
       - {series: 'weir_recent_losses{kind="limit",name="regex"}', values: 1x15}
       - {series: 'weir_recent_losses{kind="delayed",name="dead"}', values: 1x15}
       - {series: 'weir_checkpoint_blocks_matching{instance="full"}', values: 1x15}
@@ -115,6 +116,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="WeirMatchesShed",rule="lately"}', value: 1}
           - {labels: '{alertname="WeirFileRefused"}', value: 1}
+          - {labels: '{alertname="WeirRowsRejected",table="assets"}', value: 1}
           - {labels: '{alertname="WeirLimitReached"}', value: 1}
           - {labels: '{alertname="WeirAlertsDelayed",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirMatchingBlocked",instance="full"}', value: 1}
