@@ -6,6 +6,7 @@
 #include "cep/control/coordinator.h"
 #include "cep/rules/files.h"
 #include "cep/rules/tables.h"
+#include "cep/state/sent.h"
 
 /* stat() follows links, so this sees an editor's rename and a swapped folder of links alike. */
 static uint64_t mark_of(const char *path, uint64_t seed) {
@@ -110,6 +111,8 @@ static void check_restored_rules(const struct coordinator *coordinator) {
 
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
     const struct setup *setup = coordinator->setup;
+    if (coordinator->restored)
+        coordinator->book->floor = time_max(coordinator->book->floor, sent_marks_latest(setup->state));
     is_due(&coordinator->rules, mark_of_rules(setup), true);
     bool ok = is_outdated(coordinator, &coordinator->rules, change_time_of_rules(setup)) ||
               load_rule_files(coordinator, diagnostics);

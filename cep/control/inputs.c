@@ -9,6 +9,7 @@
 #include "cep/rules/message.h"
 #include "cep/rules/row.h"
 #include "cep/rules/tables.h"
+#include "cep/state/sent.h"
 
 enum { RECORDS_PER_TURN = 64 };
 
@@ -261,6 +262,7 @@ void coordinator_list_opening(struct coordinator *coordinator) {
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
     const struct setup *setup = coordinator->setup;
     if (setup->keeps_history && !history_open(coordinator, err)) return false;
+    if (setup->checkpoint_interval && !coordinator->restored) sent_marks_remove(setup->state);
     coordinator->book->has_read_tables = setup->live;
     if (!load_table_files(coordinator, err)) return false;
     if (setup->checkpoint_interval && setup->topic_count &&

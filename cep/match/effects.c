@@ -218,6 +218,7 @@ void on_match(void *context, const struct match *reported) {
         worker->shared->tally->alerts++;
         count_for_rule(worker, match.rule, RULE_ALERTS, 1);
         recent_add(worker->shared->recent, &alert, worker->writer.taken, worker->writer.taken_count);
+        if (worker->sent) sent_mark_cover(worker->sent, match.now, worker->watermark);
         stage_emit(worker->stage, &alert);
     }
     for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)

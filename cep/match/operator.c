@@ -58,7 +58,9 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
     matcher_limit(worker->matcher,
                   (struct matcher_limits){limits->partial_matches,
                                           limits->state_bytes / stage_parallelism(stage), on_shedding});
-    if (!start(worker, err)) {
+    if (shared->setup->checkpoint_interval)
+        worker->sent = sent_mark_open(shared->setup->state, stage_index(stage), err);
+    if ((shared->setup->checkpoint_interval && !worker->sent) || !start(worker, err)) {
         close_worker(worker);
         return NULL;
     }
@@ -72,6 +74,7 @@ static void close_worker(void *self) {
     tally_evaluator(worker->shared, &worker->evaluator);
     tally_evaluator(worker->shared, &worker->writer.evaluator);
     matcher_free(worker->matcher);
+    sent_mark_close(worker->sent);
     dispatcher_fini(&worker->dispatcher);
     decoder_free(worker->decoder);
     alert_writer_fini(&worker->writer);

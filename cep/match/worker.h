@@ -13,6 +13,7 @@
 #include "cep/alert/alert.h"
 #include "cep/explain/explainer.h"
 #include "cep/job/dispatch.h"
+#include "cep/state/sent.h"
 #include "cep/tables/far.h"
 #include "connectors/format/decoder.h"
 #include "patterns/live/values.h"
@@ -69,6 +70,7 @@ struct worker {
     struct buffer
         unread; /* Alerts that arose out of turn, as packed events. Rules read them in the next round. */
     event_time latest_alert;
+    struct sent_mark *sent; /* NULL without checkpoints. */
     GHashTable *complaints;
     uint64_t tallies_seen[4];
     GHashTable *rule_meters; /* By variable. NULL unless there is an API. */

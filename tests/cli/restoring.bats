@@ -67,3 +67,26 @@ load common
     run --separate-stderr -0 "$WEIR" run <<<'{"ts":39}'
     says '$p is removed with its contents'
 }
+
+@test "after a crash, an edit does not reach back over alerts that were sent" {
+    echo 'rule r { match e where v alert "old {ts}" }' >rules.cep
+    echo '{rules: rules.cep, sources: {events: {file: "-", lateness: 0s}}, checkpoint: {interval: 1h}}' >weir.yaml
+    printf '%s\n' '{"ts":1,"v":true}' '{"ts":2,"v":true}' '{"ts":9}' >before
+    mkfifo pipe
+    "$WEIR" run <pipe >out 3>&- &
+    exec 4>pipe
+    timeout 20 sh -c 'until ls state/checkpoint-* 2>/dev/null; do sleep 0.05; done'
+    cat before >&4
+    timeout 20 sh -c 'until grep -q "old 2" out; do sleep 0.05; done'
+    kill -9 $!
+    wait $! || true
+    exec 4>&-
+    sed -i s/old/new/ rules.cep
+    run --separate-stderr -0 "$WEIR" run < <(cat before && printf '%s\n' '{"ts":11,"v":true}' '{"ts":19}')
+    [ "$(jq -r .message <<<"$output" | sort | paste -sd,)" = "new 11,old 1,old 2" ]
+    rm state/checkpoint-*
+    run --separate-stderr -0 "$WEIR" run <<<'{"ts":0}'
+    sed -i s/new/newer/ rules.cep
+    run --separate-stderr -0 "$WEIR" run <before
+    [ "$(jq -r .message <<<"$output" | sort | paste -sd,)" = "newer 1,newer 2" ]
+}
