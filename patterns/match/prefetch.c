@@ -1,6 +1,7 @@
 /* A key's state is a chain of cache misses: its slot, the key, its partial matches, their trails and their
  * events. Each function here walks many chains side by side, so that their misses overlap. */
 #include "patterns/match/keyed.h"
+#include "patterns/window/window.h"
 
 enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 160, PARTIALS_BYTES_MAX = 2048, TIMERS_AHEAD = 8 };
 
@@ -58,6 +59,16 @@ static size_t prefetch_keys(struct chain *chains, size_t count) {
     return left;
 }
 
+static void prefetch_windows(const struct chain *chains, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const struct watch *watch = chains[i].keyed->watch;
+        if (!watch || !watch->window) continue;
+        prefetch_lines(watch->window, sizeof(struct window) + keyed_rule(chains[i].keyed)->running_count *
+                                                                  sizeof(struct running));
+        prefetch(watch->latest);
+    }
+}
+
 size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *const *keys, size_t count) {
     struct chain chains[CHAINS_MAX];
     if (count > KEYS_MAX) count = KEYS_MAX;
@@ -68,12 +79,16 @@ size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *
     }
     size_t left = list_chains(matcher, keys, count, chains);
     left = prefetch_keys(chains, prefetch_slots(matcher, chains, left));
+    bool has_watches = false;
     for (size_t i = 0; i < left; i++) {
         const struct keyed *keyed = chains[i].keyed;
+        if (keyed->watch) prefetch_lines(keyed->watch, sizeof *keyed->watch);
+        has_watches |= keyed->watch != NULL;
         size_t bytes = ((size_t)keyed->count + 1) * keyed->partial_size;
         if (!(keyed->wants & chains[i].gates) || keyed->crowd) continue;
         prefetch_lines(keyed_partial(keyed, 0), bytes < PARTIALS_BYTES_MAX ? bytes : PARTIALS_BYTES_MAX);
     }
+    if (has_watches) prefetch_windows(chains, left);
     return count;
 }
 
