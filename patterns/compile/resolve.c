@@ -80,16 +80,11 @@ static void resolve_operands(const struct compiler *compiler, struct expr *expr,
     }
 }
 
-static void release_texts(void *set) {
-    text_set_fini(set);
-}
-
 /* NULL unless it is a list of constants. */
 static struct text_set *index_list(const struct compiler *compiler, struct expr *list) {
     struct arena *arena = compiler->rule->arena;
     if (list->kind != EXPR_LIST) return NULL;
-    struct text_set *set = arena_alloc(arena, sizeof *set);
-    arena_own(arena, set, release_texts);
+    struct text_set *set = text_set_new(arena);
     for (uint32_t i = 0; i < list->count; i++) {
         const struct expr *item = list->operands[i];
         struct text *text = arena_copy(arena, (struct text[]){text_of(TEXT_OF_NULL)}, sizeof *text);

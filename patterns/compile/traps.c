@@ -127,7 +127,7 @@ static int drift_of(const struct expr *expr) {
     }
     if (expr->kind == EXPR_CALL && !expr->count)
         return expr->reads_match ? 1 : text_is(value_text(expr->value), "now") ? 2 : 0;
-    bool is_ordering = expr->kind == EXPR_COMPARE && expr->op != ORDER_EQUAL && !(expr->op & ORDER_DIFFERENT);
+    bool is_ordering = expr->kind == EXPR_COMPARE && !op_is_equality(expr->op);
     bool keeps_sense = is_ordering || (expr->kind >= EXPR_OR && expr->kind <= EXPR_NOT);
     int drift = 0;
     for (uint32_t i = 0; i < expr->count; i++) {

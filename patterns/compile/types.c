@@ -124,7 +124,7 @@ static bool is_true(const struct expr *expr) {
 
 /* `op` is as an EXPR_COMPARE's. */
 static void check_pair(const struct compiler *compiler, struct typed left, struct typed right, uint32_t op) {
-    bool is_ordering = op != ORDER_EQUAL && !(op & ORDER_DIFFERENT);
+    bool is_ordering = !op_is_equality(op);
     struct typed sides[] = {left, right};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct expr *expr = sides[i].expr;

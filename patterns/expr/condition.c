@@ -6,10 +6,6 @@
 #include "patterns/expr/search.h"
 #include "patterns/live/catalog.h"
 
-static bool is_equality(const struct expr *expr) {
-    return expr->op == ORDER_EQUAL || expr->op & ORDER_DIFFERENT;
-}
-
 static bool are_equal(struct evaluator *evaluator, const struct expr *expr, struct value a, struct value b) {
     if (a.type == b.type && (a.type == VALUE_ARRAY || a.type == VALUE_OBJECT))
         return members_equal(evaluator, a, b);
@@ -64,7 +60,7 @@ __attribute__((noinline)) static enum truth compare_values(struct evaluator *eva
         !(a.is_cell && b.is_cell))
         return text_equal(value_text(a), value_text(b));
     if (a.type == VALUE_NULL || b.type == VALUE_NULL) return truth_of_null(logic);
-    if (is_equality(expr)) return are_equal(evaluator, expr, a, b) == (expr->op == ORDER_EQUAL);
+    if (op_is_equality(expr->op)) return are_equal(evaluator, expr, a, b) == (expr->op == ORDER_EQUAL);
     if ((a.type == VALUE_ARRAY) != (b.type == VALUE_ARRAY))
         return order_elements(evaluator, expr, a, b, logic);
     return order_values(evaluator, expr, a, b, logic);

@@ -92,6 +92,11 @@ struct expr {
 
 struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span);
 void expr_add_operand(struct arena *arena, struct expr *expr, struct expr *operand);
+/* Whether it is `==` or `!=`, given that it is an EXPR_COMPARE with this `op`. */
+static inline bool op_is_equality(uint32_t op) {
+    return op == ORDER_EQUAL || op & ORDER_DIFFERENT;
+}
+
 static inline bool expr_is_null(const struct expr *expr) {
     return expr->kind == EXPR_CONSTANT && expr->value.type == VALUE_NULL;
 }

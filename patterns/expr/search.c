@@ -104,14 +104,10 @@ static bool has_part(struct text whole, struct text part, enum text_place place)
         (struct text){whole.data + (place == TEXT_AT_END ? whole.size - part.size : 0), part.size}, part);
 }
 
-static void release_texts(void *set) {
-    text_set_fini(set);
-}
-
 /* An index of an array's texts, which lasts until evaluator_forget(). */
 static struct text_set *index_elements(struct evaluator *evaluator, struct value array) {
-    struct text_set *set = evaluator_alloc(evaluator, sizeof *set);
-    arena_own(evaluator->scratch, set, release_texts);
+    evaluator->scratch_used = true;
+    struct text_set *set = text_set_new(evaluator->scratch);
     struct value element;
     for (struct elements elements = elements_of(array); elements_next(evaluator, &elements, &element);) {
         struct text *text = evaluator_alloc(evaluator, sizeof *text);

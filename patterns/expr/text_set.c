@@ -174,6 +174,16 @@ void text_set_fini(struct text_set *set) {
     free(set->ranges);
 }
 
+static void release(void *set) {
+    text_set_fini(set);
+}
+
+struct text_set *text_set_new(struct arena *arena) {
+    struct text_set *set = arena_alloc(arena, sizeof *set);
+    arena_own(arena, set, release);
+    return set;
+}
+
 void text_set_add(struct text_set *set, struct text *member) {
     char room[VALUE_TEXT_BYTES];
     struct text usual;

@@ -4,6 +4,7 @@
 #define WEIR_PATTERNS_EXPR_TEXT_SET_H
 
 #include "base/containers/table.h"
+#include "base/memory/arena.h"
 #include "base/text/text.h"
 
 struct network;
@@ -27,6 +28,8 @@ enum text_place { TEXT_ANYWHERE, TEXT_AT_START, TEXT_AT_END };
 /* Stands for null in a set. It is not UTF-8, and so is no part of any subject. */
 #define TEXT_OF_NULL "\xFF"
 
+/* It lasts as long as the arena. */
+struct text_set *text_set_new(struct arena *arena);
 void text_set_fini(struct text_set *set);
 /* The set must have no equal member yet. */
 void text_set_add(struct text_set *set, struct text *member);

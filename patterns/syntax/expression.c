@@ -236,7 +236,7 @@ static struct expr *parse_membership(struct parser *parser, struct expr *expr) {
 
 /* Every comparison with null is false, but for `== null` and `!= null` as written. */
 static struct expr *rewrite_null_test(struct parser *parser, struct expr *expr) {
-    bool equality = expr->kind == EXPR_COMPARE && (expr->op == ORDER_EQUAL || expr->op & ORDER_DIFFERENT);
+    bool equality = expr->kind == EXPR_COMPARE && op_is_equality(expr->op);
     if (!equality || !(expr_is_null(expr->operands[0]) || expr_is_null(expr->operands[1]))) return expr;
     struct expr *test =
         wrap(parser, EXPR_IS_NULL, 0, expr->span, expr->operands[expr_is_null(expr->operands[0])]);
