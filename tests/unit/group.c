@@ -26,6 +26,7 @@ static void a_member_may_leave_between_its_join_and_its_assignment(void **state)
     struct properties properties = {&servers, 1};
     struct group *group =
         group_join((struct group_settings){&properties, "g", "t", "member", MINUTE, &log}, &err);
+    INVARIANT(group);
     g_usleep(4 * G_TIME_SPAN_SECOND);
     assert_int_equal(group_tenure(group), 0);
     group_leave(group);
