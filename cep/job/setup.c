@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The machine's, or the container's if that is less. */
+#include "cep/job/cgroup.h"
+
+/* The machine's, or the limit of a container or a systemd unit if that is less. */
 static size_t memory_bytes(void) {
-    size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    char *limit = NULL;
-    if (g_file_get_contents("/sys/fs/cgroup/memory.max", &limit, NULL, NULL) && is_digit(*limit))
-        bytes = MIN(bytes, strtoull(limit, NULL, 10));
-    g_free(limit);
-    return bytes;
+    size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    uint64_t allowed = cgroup_memory_bytes("/");
+    return (size_t)MIN(machine, allowed);
 }
 
 /* A checkpoint is about as large as the state and is made in memory, so the state may have only a third. */
