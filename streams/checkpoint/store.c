@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char PREFIX[] = "checkpoint-", PARTIAL[] = "checkpoint.partial", SCRATCH[] = "scratch-";
+static const char PREFIX[] = "checkpoint-", PARTIAL[] = "checkpoint.partial", SCRATCH[] = "scratch-",
+                  LOCK[] = "lock";
 
 struct file_name {
     char text[64];
@@ -35,20 +36,35 @@ static uint64_t number_below(const struct store *store, uint64_t limit) {
     return greatest;
 }
 
+static bool refuse_as_used(const struct store *store, struct error *err) {
+    return error_set(
+        err, "another weir is using the state folder %s; stop it, or give this one a `state` of its own",
+        store->path);
+}
+
+/* An NFS client keeps the lock of a folder to itself. It sends that of a regular file to the server, and then
+ * wants the file open for writing if the lock is exclusive, and for reading if it is shared. The file is
+ * never removed, or two processes could each lock another file of that name.
+ *
+ * The folder is locked too where that can be done. This keeps out a release that locks only the folder, and a
+ * second process on this machine even if someone has removed the file. */
+static bool lock_folder(struct store *store, int lock, struct error *err) {
+    if (flock(store->fd, lock | LOCK_NB) && errno == EWOULDBLOCK) return refuse_as_used(store, err);
+    store->lock_fd =
+        openat(store->fd, LOCK, (lock == LOCK_EX ? O_RDWR : O_RDONLY) | O_CREAT | O_CLOEXEC, 0600);
+    if (store->lock_fd >= 0 && !flock(store->lock_fd, lock | LOCK_NB)) return true;
+    return errno == EWOULDBLOCK ? refuse_as_used(store, err)
+                                : error_from_errno(err, "locking %s/%s", store->path, LOCK);
+}
+
 /* `lock` is an operation of flock(), or 0 for a reader. */
 static bool open_folder(struct store *store, const char *path, int lock, struct error *err) {
-    *store = (struct store){.path = path, .fd = -1};
+    *store = (struct store){.path = path, .fd = -1, .lock_fd = -1};
     if (lock && g_mkdir_with_parents(path, 0700))
         return error_from_errno(err, "making the state folder %s", path);
     store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->fd < 0) return error_from_errno(err, "opening the state folder %s", path);
-    if (lock && flock(store->fd, lock | LOCK_NB)) {
-        return errno == EWOULDBLOCK ? error_set(err,
-                                                "another weir is using the state folder %s; stop it, or give "
-                                                "this one a `state` of its own",
-                                                path)
-                                    : error_from_errno(err, "locking the state folder %s", path);
-    }
+    if (lock && !lock_folder(store, lock, err)) return false;
     store->latest_number = number_below(store, UINT64_MAX);
     return true;
 }
@@ -64,7 +80,9 @@ bool store_share(struct store *store, const char *path, struct store_term term, 
 }
 
 void store_close(struct store *store) {
-    if (store->path && store->fd >= 0) close(store->fd);
+    if (!store->path) return;
+    if (store->lock_fd >= 0) close(store->lock_fd);
+    if (store->fd >= 0) close(store->fd);
 }
 
 /* A file that cannot be opened may be whole, so that is `fatal` and no reason to go back. */

@@ -18,7 +18,7 @@ struct store {
     struct store_term term; /* Zeroed for a process that is alone. */
     bool is_in_doubt;       /* A commit has failed, and the term must end. */
     const char *path;
-    int fd;
+    int fd, lock_fd;
     uint64_t latest_number; /* Of any file, damaged or not. */
     uint64_t good_number;   /* Of the last that was read or written, or 0. */
 };

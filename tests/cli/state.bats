@@ -157,8 +157,12 @@ END
 
 @test "a second process is refused" {
     pair
-    run -1 flock state "$WEIR" run </dev/null
-    says "another weir is using the state folder"
+    for locked in state/lock state; do
+        for kind in --exclusive --shared; do
+            run -1 flock "$kind" "$locked" "$WEIR" run </dev/null
+            says "another weir is using the state folder"
+        done
+    done
 }
 
 @test "dead letters have the bytes, the position and the reason" {
