@@ -37,14 +37,24 @@ static void read_addresses(struct cluster_setup *cluster, struct setting setting
     }
 }
 
-static void read_tls(struct mesh_settings *mesh, struct setting tls) {
+static void read_tls(struct credential_files *files, struct setting tls) {
     setting_allow(tls, (const char *const[]){"ca", "certificate", "key", NULL});
-    mesh->authority = setting_path(setting_get(tls, "ca"));
-    mesh->certificate = setting_path(setting_get(tls, "certificate"));
-    mesh->key = setting_path(setting_get(tls, "key"));
-    if (tls.node && !(mesh->authority && mesh->certificate && mesh->key))
+    files->authority = setting_path(setting_get(tls, "ca"));
+    files->certificate = setting_path(setting_get(tls, "certificate"));
+    files->key = setting_path(setting_get(tls, "key"));
+    if (tls.node && !(files->authority && files->certificate && files->key))
         setting_fail(tls, tls.name_span,
                      "mutual TLS needs three PEM files\nwrite tls: {ca: FILE, certificate: FILE, key: FILE}");
+}
+
+/* Not an error, since commands such as `submit` read the config and are no node. A node refuses to start. */
+static void warn_of_wrong_name(const struct mesh_settings *mesh, struct setting certificate) {
+    struct yaml *yaml = certificate.yaml;
+    struct error err;
+    if (mesh->tls.certificate && !yaml->diagnostics->errors &&
+        !credentials_check_name(mesh->tls.certificate, mesh->advertised, &err))
+        diagnose_warning(yaml->diagnostics, &yaml->source, certificate.span,
+                         "a node cannot start with this certificate\n%s", err.message);
 }
 
 static void read_name(struct setup *setup, struct setting setting) {
@@ -68,7 +78,10 @@ void read_cluster(struct setup *setup, struct setting root) {
                                                  "broadcast_limit", NULL});
     read_name(setup, setting);
     read_addresses(cluster, setting);
-    read_tls(&cluster->mesh, setting_get(setting, "tls"));
+    read_tls(&cluster->mesh.tls, setting_get(setting, "tls"));
+    cluster->mesh.advertised = cluster->advertised;
+    cluster->mesh.log = &setup->log;
+    warn_of_wrong_name(&cluster->mesh, setting_get(setting_get(setting, "tls"), "certificate"));
     cluster->mesh.patience = setting_duration(timeout, NULL, 6 * SECOND);
     if (cluster->mesh.patience < SECOND || cluster->mesh.patience > 5 * MINUTE)
         setting_fail(timeout, timeout.span,

@@ -5,7 +5,6 @@
 #include <glib.h>
 #include <nng/protocol/pipeline0/pull.h>
 #include <nng/protocol/pipeline0/push.h>
-#include <nng/supplemental/tls/tls.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,7 +19,7 @@ enum { TICK_MS = 10, MESSAGES_BUFFERED = 4096, MESSAGE_BYTES_MAX = INT32_MAX };
 struct mesh {
     const struct mesh_settings *settings;
     struct mesh_handler handler;
-    nng_tls_config *as_server, *as_client;
+    struct credentials *credentials; /* NULL without TLS. */
     nng_socket socket;
     int readable_fd;
     pthread_t thread;
@@ -29,40 +28,16 @@ struct mesh {
 };
 
 struct mesh_link {
+    const struct mesh_settings *settings;
+    char *address;
     nng_socket socket;
-    event_time patience;
-    atomic_bool is_broken;
+    nng_dialer dialer;
+    atomic_bool has_connected, is_broken;
     GAsyncQueue *posted; /* The messages that it has had no room for. */
 };
 
-static bool read_pem(const char *path, char **text, struct error *err) {
-    GError *fault = NULL;
-    if (g_file_get_contents(path, text, NULL, &fault)) return true;
-    error_set(err, "%s", fault->message);
-    g_error_free(fault);
-    return false;
-}
-
-static bool configure_tls(const struct mesh_settings *settings, nng_tls_mode mode, nng_tls_config **config,
-                          struct error *err) {
-    char *authority = NULL, *certificate = NULL, *key = NULL;
-    bool ok = read_pem(settings->authority, &authority, err) &&
-              read_pem(settings->certificate, &certificate, err) && read_pem(settings->key, &key, err);
-    if (ok && nng_tls_config_alloc(config, mode)) ok = error_set(err, "this build of nng has no TLS");
-    if (ok) nng_tls_config_auth_mode(*config, NNG_TLS_AUTH_MODE_REQUIRED);
-    if (ok && nng_tls_config_ca_chain(*config, authority, NULL))
-        ok = error_set(err, "%s is not a certificate in PEM form", settings->authority);
-    if (ok && nng_tls_config_own_cert(*config, certificate, key, NULL))
-        ok = error_set(err, "%s and %s are not a certificate and an unencrypted key in PEM form",
-                       settings->certificate, settings->key);
-    g_free(authority);
-    g_free(certificate);
-    g_free(key);
-    return ok;
-}
-
 static char *url_of(const struct mesh *mesh, const char *address) {
-    return g_strconcat(mesh->as_server ? "tls+tcp://" : "tcp://", address, NULL);
+    return g_strconcat(mesh->credentials ? "tls+tcp://" : "tcp://", address, NULL);
 }
 
 static void hand_over(const struct mesh *mesh, nng_msg *message) {
@@ -105,10 +80,10 @@ static bool listen_on(struct mesh *mesh, struct error *err) {
     if (!failure) failure = nng_socket_get_int(mesh->socket, NNG_OPT_RECVFD, &mesh->readable_fd);
     if (!failure) failure = nng_listener_create(&listener, mesh->socket, url);
     if (!failure) failure = nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true);
-    if (!failure && mesh->as_server)
-        failure = nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, mesh->as_server);
-    if (!failure) failure = nng_listener_start(listener, 0);
     g_free(url);
+    if (!failure && mesh->credentials && !credentials_give_listener(mesh->credentials, listener, err))
+        return false;
+    if (!failure) failure = nng_listener_start(listener, 0);
     return !failure || error_set(err, "listening for other nodes on %s: %s", mesh->settings->listen,
                                  nng_strerror(failure));
 }
@@ -117,8 +92,9 @@ struct mesh *mesh_open(const struct mesh_settings *settings, struct mesh_handler
     struct mesh *mesh = alloc_bytes(sizeof *mesh);
     *mesh = (struct mesh){.settings = settings, .handler = handler};
     channels_prepare();
-    bool ok = !settings->authority || (configure_tls(settings, NNG_TLS_MODE_SERVER, &mesh->as_server, err) &&
-                                       configure_tls(settings, NNG_TLS_MODE_CLIENT, &mesh->as_client, err));
+    bool ok = !settings->tls.authority ||
+              ((mesh->credentials = credentials_read(settings->tls, err)) &&
+               credentials_check_name(settings->tls.certificate, settings->advertised, err));
     if (ok && listen_on(mesh, err)) {
         mesh->has_thread = !pthread_create(&mesh->thread, NULL, receive, mesh);
         if (mesh->has_thread) return mesh;
@@ -133,8 +109,7 @@ void mesh_close(struct mesh *mesh) {
     mesh->is_closing = true;
     if (mesh->has_thread) pthread_join(mesh->thread, NULL);
     if (nng_socket_id(mesh->socket) > 0) nng_close(mesh->socket);
-    if (mesh->as_server) nng_tls_config_free(mesh->as_server);
-    if (mesh->as_client) nng_tls_config_free(mesh->as_client);
+    credentials_free(mesh->credentials);
     free(mesh);
 }
 
@@ -144,25 +119,28 @@ event_time mesh_patience(const struct mesh *mesh) {
 
 static void on_pipe(nng_pipe pipe, nng_pipe_ev event, void *context) {
     struct mesh_link *link = context;
+    link->has_connected = true;
     if (event == NNG_PIPE_EV_REM_POST) link->is_broken = true;
     if (event == NNG_PIPE_EV_ADD_PRE && link->is_broken) nng_pipe_close(pipe);
 }
 
 struct mesh_link *link_open(const struct mesh *mesh, const char *address) {
     struct mesh_link *link = alloc_zeroed(1, sizeof *link);
-    nng_dialer dialer;
+    struct error err;
     char *url = url_of(mesh, address);
     link->posted = g_async_queue_new_full((GDestroyNotify)nng_msg_free);
-    link->patience = mesh_patience(mesh);
-    link->is_broken = nng_push0_open(&link->socket) ||
-                      nng_socket_set_int(link->socket, NNG_OPT_SENDBUF, MESSAGES_BUFFERED) ||
-                      nng_socket_set_ms(link->socket, NNG_OPT_SENDTIMEO, TICK_MS) ||
-                      nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, 200) ||
-                      nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, link) ||
-                      nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe, link) ||
-                      nng_dialer_create(&dialer, link->socket, url) ||
-                      (mesh->as_client && nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, mesh->as_client)) ||
-                      nng_dialer_start(dialer, NNG_FLAG_NONBLOCK);
+    link->settings = mesh->settings;
+    link->address = g_strdup(address);
+    link->is_broken =
+        nng_push0_open(&link->socket) ||
+        nng_socket_set_int(link->socket, NNG_OPT_SENDBUF, MESSAGES_BUFFERED) ||
+        nng_socket_set_ms(link->socket, NNG_OPT_SENDTIMEO, TICK_MS) ||
+        nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, 200) ||
+        nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, link) ||
+        nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe, link) ||
+        nng_dialer_create(&link->dialer, link->socket, url) ||
+        (mesh->credentials && !credentials_give_dialer(mesh->credentials, link->dialer, address, &err)) ||
+        nng_dialer_start(link->dialer, NNG_FLAG_NONBLOCK);
     g_free(url);
     return link;
 }
@@ -171,10 +149,28 @@ void link_cut(struct mesh_link *link) {
     link->is_broken = true;
 }
 
+/* A dialer that tries in the background tells of its failures only in nng's statistics. */
+static bool has_failed_handshake(nng_dialer dialer) {
+    nng_stat *all = NULL;
+    if (nng_stats_get(&all)) return false;
+    nng_stat *own = nng_stat_find_dialer(all, dialer), *failures = own ? nng_stat_find(own, "auth") : NULL;
+    bool has_failed = failures && nng_stat_value(failures);
+    nng_stats_free(all);
+    return has_failed;
+}
+
 void link_free(struct mesh_link *link) {
     if (!link) return;
+    const struct mesh_settings *settings = link->settings;
+    if (settings->tls.authority && !link->has_connected && has_failed_handshake(link->dialer))
+        log_write(
+            settings->log, LOG_WARNING,
+            "the TLS handshake with %s fails; that node's certificate must have that host as a DNS entry of "
+            "its subjectAltName, and both nodes' certificates must be in date and signed by the other's `ca`",
+            link->address);
     link_cut(link);
     nng_close(link->socket);
+    g_free(link->address);
     g_async_queue_unref(link->posted);
     free(link);
 }
@@ -209,7 +205,7 @@ bool link_send(struct mesh_link *link, struct envelope envelope, struct text pay
     if (link->is_broken) return false;
     nng_msg *message = message_of(envelope, payload);
     int failure = NNG_ETIMEDOUT;
-    for (event_time left = link->patience; failure == NNG_ETIMEDOUT && left > 0 && !link->is_broken;
+    for (event_time left = link->settings->patience; failure == NNG_ETIMEDOUT && left > 0 && !link->is_broken;
          left -= TICK_MS * MILLISECOND)
         failure = nng_sendmsg(link->socket, message, 0);
     if (!failure) return true;

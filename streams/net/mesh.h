@@ -7,14 +7,19 @@
 #include <nng/nng.h>
 
 #include "base/report/error.h"
+#include "base/report/log.h"
 #include "base/text/text.h"
 #include "base/time/event_time.h"
+#include "streams/net/credentials.h"
 
 struct mesh_settings {
     const char *listen; /* HOST:PORT */
-    /* PEM files, or all NULL. With them, both ends of a link need a certificate from that authority. */
-    const char *authority, *certificate, *key;
-    event_time patience; /* For a send, and for a silent process. */
+    /* All NULL, or both ends of a link need a certificate from that authority, and the end that listens needs
+     * one that names the host that is dialled. */
+    struct credential_files tls;
+    const char *advertised; /* With TLS: the HOST:PORT that others dial. */
+    const struct log *log;  /* With TLS: for handshakes that fail. */
+    event_time patience;    /* For a send, and for a silent process. */
 };
 
 /* One layout of a job: a leader's term, and which of its attempts. */
@@ -41,7 +46,7 @@ struct mesh_handler {
 struct mesh;
 struct mesh_link;
 
-/* Borrows the settings. */
+/* Borrows the settings, which must outlive its links too. */
 struct mesh *mesh_open(const struct mesh_settings *settings, struct mesh_handler handler, struct error *err);
 /* Accepts NULL. */
 void mesh_close(struct mesh *mesh);
@@ -49,7 +54,7 @@ event_time mesh_patience(const struct mesh *mesh);
 
 /* It does not wait: messages are kept until the other end answers. A link that cannot be made is broken. */
 struct mesh_link *link_open(const struct mesh *mesh, const char *address);
-/* Accepts NULL. No send may be under way. */
+/* Accepts NULL. No send may be under way. Logs it if TLS is why the link was never made. */
 void link_free(struct mesh_link *link);
 /* The rest are for any thread. A send that fails breaks the link. */
 bool link_send(struct mesh_link *link, struct envelope envelope, struct text payload);

@@ -67,10 +67,11 @@ class Machine:
         return int(listing.split(" bytes ")[1].split()[0])
 
 
-def certify(folder: Path, name: str, authority: str = "ca") -> dict[str, str]:
+def certify(folder: Path, name: str, host: str, authority: str = "ca") -> dict[str, str]:
     """Makes a node's certificate, and the authority too if it is new. Returns the `tls` setting."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30"
-    for subject, signing in (authority, ""), (name, f"-CA {authority}.pem -CAkey {authority}.key"):
+    as_node = f"-CA {authority}.pem -CAkey {authority}.key -addext subjectAltName=DNS:{host},IP:{host}"
+    for subject, signing in (authority, ""), (name, as_node):
         if not (folder / f"{subject}.pem").exists():
             command = f"{new} -subj /CN={subject} -keyout {subject}.key -out {subject}.pem {signing}"
             subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)

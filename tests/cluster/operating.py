@@ -108,7 +108,7 @@ def test_nodes_that_do_not_fit_are_refused(broker):
         older.binary = older.folder / "weir"
         older.binary.write_bytes(re.sub(rb", protocol \d\0", b", protocol 0\0", Path(WEIR).read_bytes()))
         older.binary.chmod(0o755)
-        stranger.meeting["tls"] = certify(cluster.folder, "stranger", authority="other")
+        stranger.meeting["tls"] = certify(cluster.folder, "stranger", stranger.machine.address, authority="other")
         apart.own["state"] = "state"
         for node in older, stranger, apart:
             node.start()
@@ -117,6 +117,7 @@ def test_nodes_that_do_not_fit_are_refused(broker):
         leader.logs(f"{older.address} is refused")
         apart.logs("is not the leader's")
         leader.logs(f"{stranger.address} is in the group but does not answer")
+        leader.logs(f"the TLS handshake with {stranger.address} fails")
         assert leader.log().count("running on") == 1
         assert "This node has no job" in stranger.ask("/v1/status")["problems"][-1]
         stranger.end(signal.SIGTERM)
