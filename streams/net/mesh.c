@@ -149,12 +149,22 @@ void link_cut(struct mesh_link *link) {
     link->is_broken = true;
 }
 
-/* A dialer that tries in the background tells of its failures only in nng's statistics. */
+static uint64_t statistic(nng_stat *scope, const char *name) {
+    nng_stat *found = nng_stat_find(scope, name);
+    return found ? nng_stat_value(found) : 0;
+}
+
+/* A dialer that tries in the background tells of its failures only in nng's statistics. In nng 1.5,
+ * nng_stat_find_dialer() gives the first dialer, whichever is asked for. */
 static bool has_failed_handshake(nng_dialer dialer) {
     nng_stat *all = NULL;
     if (nng_stats_get(&all)) return false;
-    nng_stat *own = nng_stat_find_dialer(all, dialer), *failures = own ? nng_stat_find(own, "auth") : NULL;
-    bool has_failed = failures && nng_stat_value(failures);
+    bool has_failed = false;
+    for (nng_stat *scope = nng_stat_child(all); scope; scope = nng_stat_next(scope)) {
+        if (strcmp(nng_stat_name(scope), "dialer") == 0 &&
+            statistic(scope, "id") == (uint64_t)nng_dialer_id(dialer))
+            has_failed = statistic(scope, "auth") > 0;
+    }
     nng_stats_free(all);
     return has_failed;
 }

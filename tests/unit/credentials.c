@@ -136,6 +136,11 @@ static void a_link_with_the_wrong_certificate_is_refused_and_logged(void **state
         {"another node's address", "ca", "DNS:127.0.0.2,IP:127.0.0.2", "127.0.0.2"},
         {"another authority", "stranger", "DNS:127.0.0.1", "127.0.0.1"},
     };
+    /* The process has a sound link too, which must not be taken for the one that fails. */
+    struct node sound;
+    certify("sound", "ca", "DNS:127.0.0.1");
+    assert_true(node_start(&sound, "sound", "127.0.0.1", "127.0.0.1"));
+    struct mesh_link *link = link_open(sound.mesh, sound.listen);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct node caller, callee;
         certify("callee", cases[i].authority, cases[i].names);
@@ -147,6 +152,8 @@ static void a_link_with_the_wrong_certificate_is_refused_and_logged(void **state
         node_stop(&callee);
         node_stop(&caller);
     }
+    link_free(link);
+    node_stop(&sound);
 }
 
 static void a_listener_refuses_another_authority(void **state) {
