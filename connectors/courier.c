@@ -3,15 +3,21 @@
 #include <stdlib.h>
 
 static const event_time BACK_OFF_MIN = 250 * MILLISECOND, BACK_OFF_MAX = 30 * SECOND;
+static const event_time BEHIND_PATIENCE = 2 * SECOND;
 
 static event_time now(const struct courier *courier) {
     return clock_steady(courier->clock);
 }
 
-void courier_delivered(struct courier *courier, size_t count) {
-    if (courier->back_off)
-        log_write(courier->terms->log, LOG_INFO, "sink %s works again", courier->terms->name);
+static void note_answer(struct courier *courier) {
+    courier->is_down = false;
     courier->retry_at = courier->back_off = 0;
+}
+
+void courier_delivered(struct courier *courier, size_t count) {
+    if (courier->is_down)
+        log_write(courier->terms->log, LOG_INFO, "sink %s works again", courier->terms->name);
+    note_answer(courier);
     sink_count_delivered(&courier->meters, count);
     while (count--) letters_remove(&courier->letters, courier->letters.all.head->data);
 }
@@ -26,14 +32,22 @@ void courier_refused(struct courier *courier, const char *why) {
     meter_add(courier->meters.failures, 1);
     sink_count_dropped(&courier->meters, courier->terms);
     meter_set(courier->meters.up, 1);
-    courier->retry_at = courier->back_off = 0;
+    note_answer(courier);
     letters_remove(&courier->letters, letter);
 }
 
 /* The waits vary, so that jobs which share a destination do not all come back at once. */
+event_time courier_back_off(event_time *back_off, event_time asked) {
+    *back_off = CLAMP(*back_off * 2, BACK_OFF_MIN, BACK_OFF_MAX);
+    return time_max(asked, (event_time)(g_random_double_range(0.75, 1) * (double)*back_off));
+}
+
 void courier_failed(struct courier *courier, const char *why, event_time wait) {
-    courier->back_off = CLAMP(courier->back_off * 2, BACK_OFF_MIN, BACK_OFF_MAX);
-    wait = time_max(wait, (event_time)(g_random_double_range(0.75, 1) * (double)courier->back_off));
+    courier_pause(courier, why, courier_back_off(&courier->back_off, wait));
+}
+
+void courier_pause(struct courier *courier, const char *why, event_time wait) {
+    courier->is_down = true;
     courier->retry_at = now(courier) + wait;
     sink_count_failure(&courier->meters);
     log_limited(courier->terms->log, &courier->failure_limit,
@@ -61,16 +75,29 @@ static void take(void *self, const struct record *record) {
     }
 }
 
+static void note_watermark(void *self, event_time watermark) {
+    struct courier *courier = self;
+    courier->watermark = watermark;
+}
+
 static bool work(void *self, struct pause *pause) {
     struct courier *courier = self;
     event_time idle = serve(courier);
     bool is_full = courier->letters.bytes > courier->terms->bytes_max && !stage_stopping(courier->stage);
-    if (is_full && courier->back_off)
+    if (is_full && courier->is_down)
         log_limited(courier->terms->log, &courier->full_limit,
                     "reading waits until sink %s takes alerts again", courier->terms->name);
     stage_hold_input(courier->stage, is_full);
     pause->longest = time_min(pause->longest, idle);
     return !idle;
+}
+
+static void sleep_briefly(event_time idle) {
+    if (idle) g_usleep((gulong)(time_min(idle, 20 * MILLISECOND) / MICROSECOND));
+}
+
+static bool is_behind(const struct courier *courier) {
+    return courier->type->is_behind && courier->type->is_behind(courier->destination);
 }
 
 /* If what is left would be lost, it goes on for as long as letters keep leaving. */
@@ -81,9 +108,11 @@ static void deliver_patiently(struct courier *courier, bool rest_is_lost) {
         size_t before = courier->letters.all.length;
         event_time idle = serve(courier);
         if (rest_is_lost && courier->letters.all.length < before) limit = now(courier) + STOP_PATIENCE;
-        if (idle && courier->letters.bytes)
-            g_usleep((gulong)(time_min(idle, 20 * MILLISECOND) / MICROSECOND));
+        if (courier->letters.bytes) sleep_briefly(idle);
     }
+    limit = time_min(limit, now(courier) + BEHIND_PATIENCE);
+    while (is_behind(courier) && now(courier) < limit && !stage_failed(courier->stage))
+        sleep_briefly(serve(courier));
 }
 
 static void save(void *self, struct checkpoint *checkpoint) {
@@ -121,6 +150,7 @@ static void *open_courier(const void *argument, struct stage *stage, struct erro
                                 .clock = stage_clock(stage),
                                 .type = settings->type,
                                 .stage = stage,
+                                .watermark = TIME_MIN,
                                 .meters = sink_meters_of(stage, &settings->terms)};
     if (letters_load(&courier->letters, settings->terms.name, settings->terms.restored, err))
         courier->destination = settings->type->open(settings->destination, courier, err);
@@ -134,6 +164,7 @@ const struct operator_type courier_sink = {.attributes = KEEPS_NO_RECORDS,
                                            .open = open_courier,
                                            .close = close_courier,
                                            .record = take,
+                                           .watermark = note_watermark,
                                            .barrier = save,
                                            .end = end,
                                            .work = work};

@@ -18,6 +18,8 @@ struct destination_type {
     /* Optional. The first takes the place of making a letter of each parcel. */
     void (*take)(void *self, const struct parcel *parcel);
     bool (*save)(void *self, struct checkpoint *checkpoint, struct error *err);
+    /* Whether it is still passing delivered letters on, which a stop gives a little time. */
+    bool (*is_behind)(void *self);
 };
 
 struct courier_settings {
@@ -26,16 +28,18 @@ struct courier_settings {
     const void *destination; /* Its settings. */
 };
 
-/* A destination may use the first four. */
+/* A destination may use the first six. */
 struct courier {
     const struct sink_terms *terms;
     const struct clock *clock;
     struct letters letters;
     struct sink_meters meters;
+    struct stage *stage;
+    event_time watermark;
 
     const struct destination_type *type;
     void *destination;
-    struct stage *stage;
+    bool is_down;
     event_time retry_at, back_off; /* Zero unless the last attempt failed. */
     bool all_saved;                /* The final checkpoint holds what is left. */
     struct log_limit failure_limit, drop_limit, full_limit;
@@ -47,6 +51,10 @@ void courier_delivered(struct courier *courier, size_t count);
 void courier_refused(struct courier *courier, const char *why);
 /* It is left alone for at least `wait`. */
 void courier_failed(struct courier *courier, const char *why, event_time wait);
+/* The same for a destination that backs off by itself: it is left alone for just that long. */
+void courier_pause(struct courier *courier, const char *why, event_time wait);
+/* Lengthens `back_off`, which starts at zero, and returns how long to wait: at least what was `asked`. */
+event_time courier_back_off(event_time *back_off, event_time asked);
 
 extern const struct operator_type courier_sink;
 

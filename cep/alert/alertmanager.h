@@ -1,5 +1,5 @@
-/* A destination that tells Prometheus's Alertmanager what is firing. That forgets an alert which is not sent
- * again, so the open incidents are kept, in checkpoints too, and renewed until they are resolved. */
+/* A destination that tells Prometheus's Alertmanager, or each member of a cluster, what is firing. A letter
+ * is delivered when any member has taken it. Its alert is then repeated to all until after its end. */
 #ifndef WEIR_CEP_ALERT_ALERTMANAGER_H
 #define WEIR_CEP_ALERT_ALERTMANAGER_H
 
@@ -8,9 +8,13 @@
 #include "connectors/http/post.h"
 
 struct alertmanager_settings {
-    struct post_settings post;
+    struct post_settings *members;
+    size_t member_count;
     struct labels labels;
-    event_time expiry; /* How long an alert fires after it was last sent. */
+    /* How long an open incident fires after it was last sent, and any other alert after its first delivery.
+     */
+    event_time expiry;
+    const char *state; /* The state folder, or NULL. */
 };
 
 extern const struct destination_type alertmanager_destination;

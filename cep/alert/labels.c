@@ -48,9 +48,8 @@ static void add_time(struct buffer *out, const char *name, event_time time) {
     buffer_add_char(out, '"');
 }
 
-/* Event time may be ahead of the clock, but an alert cannot start after its end, or be resolved later. */
 void labels_write_alert(struct buffer *out, struct json_reader *alert, const struct labels *labels,
-                        event_time now, event_time expiry) {
+                        struct alert_times times) {
     buffer_add_string(out, "{\"labels\":{\"alertname\":");
     escape_json(out, json_read_text(alert, "/rule"));
     add_pair(out, "", "severity", json_read_text(alert, "/severity"));
@@ -63,14 +62,7 @@ void labels_write_alert(struct buffer *out, struct json_reader *alert, const str
     add_pair(out, "", "id", json_read_text(alert, "/id"));
     json_read_members(alert, "/fields", add_member, &(struct writing){out, NULL});
     buffer_add_char(out, '}');
-
-    event_time time = 0;
-    if (timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, json_read_text(alert, "/time")),
-                       &time) != TIMESTAMP_OK ||
-        time > now)
-        time = now;
-    add_time(out, "startsAt", time);
-    add_time(out, "endsAt",
-             text_is(json_read_text(alert, "/kind"), "resolved") ? time : time_add(now, expiry));
+    add_time(out, "startsAt", times.starts_at);
+    add_time(out, "endsAt", times.ends_at);
     buffer_add_char(out, '}');
 }

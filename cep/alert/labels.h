@@ -15,11 +15,14 @@ struct labels {
     size_t count;
 };
 
+struct alert_times {
+    event_time starts_at, ends_at;
+};
+
 bool label_is_valid(const char *name);
 /* Whether every alert has a label of that name already. */
 bool label_is_ours(const char *name);
-/* Unless the alert is a resolved one, it is to fire until `expiry` after `now`. */
 void labels_write_alert(struct buffer *out, struct json_reader *alert, const struct labels *labels,
-                        event_time now, event_time expiry);
+                        struct alert_times times);
 
 #endif

@@ -56,6 +56,26 @@ static void check_sinks(const struct findings *findings) {
     }
 }
 
+/* NULL if there is none. */
+static const struct row *find_row(const struct findings *findings, enum subject subject, const char *name) {
+    const struct row *row = NULL;
+    for (size_t i = 0;
+         (row = readings_row(findings->readings, subject, i)) && strcmp(row->labels[0], name) != 0;)
+        i++;
+    return row;
+}
+
+/* A member is named by its place in the config's list, since any part of its URL may be a secret. */
+static void check_members(const struct findings *findings) {
+    const struct row *member = NULL;
+    for (size_t i = 0; (member = readings_row(findings->readings, OF_MEMBER, i)); i++) {
+        const struct row *sink = find_row(findings, OF_SINK, member->labels[0]);
+        if (!member->up && sink && sink->up)
+            add(findings, "Member %s of the sink `%s` is down, so alerts go only to the rest of its cluster.",
+                member->labels[1], member->labels[0]);
+    }
+}
+
 static void check_source(const struct findings *findings, const struct row *source) {
     struct row sum = readings_sum_source(findings->readings, source->labels[0]);
     const struct row *partition = NULL;
@@ -118,15 +138,6 @@ static void check_checkpoints(const struct findings *findings) {
     } else if (age(findings, since) > time_add(time_add(row->interval, row->interval), GRACE)) {
         add(findings, "No checkpoint has been stored for %s.", age_text(findings, since));
     }
-}
-
-/* NULL if there is none. */
-static const struct row *find_row(const struct findings *findings, enum subject subject, const char *name) {
-    const struct row *row = NULL;
-    for (size_t i = 0;
-         (row = readings_row(findings->readings, subject, i)) && strcmp(row->labels[0], name) != 0;)
-        i++;
-    return row;
 }
 
 static void tell_file(const struct findings *findings, const char *name, int64_t count) {
@@ -204,6 +215,7 @@ static void check_losses(const struct findings *findings) {
 json_t *readings_problems(const struct readings *readings) {
     struct findings findings = {readings, arena_new(), json_array()};
     check_sinks(&findings);
+    check_members(&findings);
     const struct row *source = NULL;
     for (size_t i = 0; (source = readings_row(readings, OF_SOURCE, i)); i++) check_source(&findings, source);
     check_tables(&findings);

@@ -31,6 +31,7 @@ static const struct column {
     {"weir_sink_undelivered_bytes", OF_SINK, offsetof(struct row, bytes)},
     {"weir_sink_oldest_timestamp_seconds", OF_SINK, offsetof(struct row, oldest)},
     {"weir_sink_limit_bytes", OF_SINK, offsetof(struct row, bytes_max)},
+    {"weir_sink_member_up", OF_MEMBER, offsetof(struct row, up)},
     {"weir_checkpoints_total", OF_CHECKPOINT, offsetof(struct row, stored)},
     {"weir_checkpoint_failures_total", OF_CHECKPOINT, offsetof(struct row, failures)},
     {"weir_checkpoint_timestamp_seconds", OF_CHECKPOINT, offsetof(struct row, stored_at)},

@@ -17,6 +17,7 @@ enum subject {
     OF_OPERATOR,   /* id, operator */
     OF_RULE,       /* rule */
     OF_SINK,       /* sink */
+    OF_MEMBER,     /* sink, member */
     OF_CHECKPOINT, /* none */
     OF_FILE,       /* file */
     OF_TABLE,      /* topic, or table */

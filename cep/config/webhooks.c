@@ -47,11 +47,16 @@ static void read_refusals(struct setting drop, struct post_settings *post) {
         post->refusals[setting_number(item, 400, 499, 400) - 400] = true;
 }
 
-static void read_post(struct setting sink, const char *key, const char *ending, struct post_settings *post) {
-    struct setting url = setting_get(sink, key), ca = setting_get(sink, "ca"), item;
-    const char *text = setting_string(url);
-    if (text && !(post->url = post_url(sink.yaml->arena, text, ending)))
+static const char *read_url(struct setting url, const char *ending) {
+    const char *text = setting_string(url), *whole = text ? post_url(url.yaml->arena, text, ending) : NULL;
+    if (!whole && (text || !url.node))
         setting_fail(url, url.span, "this is not an HTTP URL\nwrite https://HOST/PATH, with no spaces");
+    return whole;
+}
+
+/* All but the URL. */
+static void read_post(struct setting sink, struct post_settings *post) {
+    struct setting ca = setting_get(sink, "ca"), item;
     for (void *cursor = NULL; setting_next_pair(setting_get(sink, "headers"), &cursor, &item);)
         read_header(item, post);
     read_refusals(setting_get(sink, "drop"), post);
@@ -139,7 +144,8 @@ json_t *body_as_written(struct setting setting) {
 void read_webhook(struct setup *setup, struct setting setting, struct sink_setup *sink) {
     struct webhook_settings *webhook = arena_alloc(setup->arena, sizeof *webhook);
     struct setting body = setting_get(setting, "body");
-    read_post(setting, "webhook", "", &webhook->post);
+    webhook->post.url = read_url(setting_get(setting, "webhook"), "");
+    read_post(setting, &webhook->post);
     if (setting_is_scalar(body)) {
         setting_fail(
             body, body.span,
@@ -163,13 +169,31 @@ static void read_label(struct setting pair, struct labels *labels) {
     labels->items[labels->count++] = label;
 }
 
+static void read_members(struct setting sink, struct alertmanager_settings *manager) {
+    struct setting urls = setting_get(sink, "alertmanager"), url;
+    struct post_settings post = {0};
+    read_post(sink, &post);
+    for (void *cursor = NULL; setting_next_item(urls, &cursor, &url);) {
+        post.url = read_url(url, "/api/v2/alerts");
+        manager->members =
+            arena_extend(sink.yaml->arena, manager->members, manager->member_count, sizeof post);
+        manager->members[manager->member_count++] = post;
+    }
+    if (!manager->member_count)
+        setting_fail(urls, urls.name_span, "this list is empty\nwrite the URL of each member of the cluster");
+}
+
+/* An alert notifies nobody unless it still fires when its group is flushed. The default `expire` is three
+ * times Alertmanager's default `group_interval`, which leaves room for a restart and a notification that
+ * fails. */
 void read_alertmanager(struct setup *setup, struct setting setting, struct sink_setup *sink) {
     struct alertmanager_settings *manager = arena_alloc(setup->arena, sizeof *manager);
     struct setting pair;
-    read_post(setting, "alertmanager", "/api/v2/alerts", &manager->post);
+    read_members(setting, manager);
     for (void *cursor = NULL; setting_next_pair(setting_get(setting, "labels"), &cursor, &pair);)
         read_label(pair, &manager->labels);
-    manager->expiry = read_span(setting_get(setting, "expire"), SECOND, 5 * MINUTE, "1s");
+    manager->expiry = read_span(setting_get(setting, "expire"), SECOND, 15 * MINUTE, "1s");
+    manager->state = setup->state;
     sink->destination = &alertmanager_destination;
     sink->settings = manager;
     sink->filter.passes_closings = true;
