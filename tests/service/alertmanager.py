@@ -107,7 +107,9 @@ def problems(weir):
 def an_incident_opens_and_closes():
     room = '<b>"é\\'
     with Receiver() as notified, Alertmanager(notified) as server:
-        with Served(HOT, sinks={"am": {"alertmanager": server.url + "/", "labels": {"team": "ops"}, "min_severity": "high"}}) as weir:
+        with Served(
+            HOT, sinks={"am": {"alertmanager": server.url + "/", "labels": {"team": "ops"}, "min_severity": "high"}}
+        ) as weir:
             weir.send(heat(room, 40))
             [opened] = notified.bodies(1)[0]["alerts"]
             [incident] = weir.get("/v1/incidents")["incidents"]
@@ -201,7 +203,11 @@ def an_outage_longer_than_expire_loses_no_page():
 
 
 def by_default_an_alert_outlasts_two_default_group_intervals():
-    with Receiver() as notified, Alertmanager(notified) as server, Served(EACH, sinks={"am": {"alertmanager": server.url}}) as weir:
+    with (
+        Receiver() as notified,
+        Alertmanager(notified) as server,
+        Served(EACH, sinks={"am": {"alertmanager": server.url}}) as weir,
+    ):
         weir.send({"n": 1})
         alert = wait_for("the alert", server.firing)["1"]
         assert seconds(alert["endsAt"]) - seconds(alert["updatedAt"]) > 2 * 300 + 30
@@ -325,7 +331,9 @@ def a_hanging_member_holds_up_nothing_and_catches_up():
             ends = {name: alert["endsAt"] for name, alert in second.firing().items()}
             assert set(ends) == {str(n) for n in range(300)}
             first.process.send_signal(signal.SIGCONT)
-            wait_for("the same alerts", lambda: {name: each["endsAt"] for name, each in first.firing().items()} == ends, seconds=20)
+            wait_for(
+                "the same alerts", lambda: {name: each["endsAt"] for name, each in first.firing().items()} == ends, seconds=20
+            )
 
 
 def a_stop_waits_for_a_slower_member():
