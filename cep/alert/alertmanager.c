@@ -134,12 +134,11 @@ static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {
 }
 
 /* Alerts may be about to expire, and a member may have missed some, so all are renewed as soon as is safe. */
-static bool resume(struct alertmanager *manager, const char *state, struct error *err) {
+static bool resume(struct alertmanager *manager, event_time sent_until, struct error *err) {
     const struct checkpoint *restored = manager->courier->terms->restored;
     struct summary summary;
-    if (!restored || !state) return true;
+    if (!restored) return true;
     if (!summary_load(restored, &summary, err)) return false;
-    event_time sent_until = sent_marks_latest(state);
     if (sent_until >= summary.done) {
         await_replay(manager, sent_until);
     } else {
@@ -157,6 +156,8 @@ static void close_manager(void *self) {
 
 static void *open_manager(const void *argument, struct courier *courier, struct error *err) {
     const struct alertmanager_settings *settings = argument;
+    /* Before the slow work, since the match tasks write the marks again once they send alerts. */
+    event_time sent_until = settings->state ? sent_marks_latest(settings->state) : TIME_MIN;
     struct alertmanager *manager =
         alloc_bytes(sizeof *manager + settings->member_count * sizeof(struct member *));
     *manager = (struct alertmanager){
@@ -171,7 +172,7 @@ static void *open_manager(const void *argument, struct courier *courier, struct 
         ok = manager->members[i] != NULL;
         manager->count += ok;
     }
-    if (ok && resume(manager, settings->state, err)) return manager;
+    if (ok && resume(manager, sent_until, err)) return manager;
     close_manager(manager);
     return NULL;
 }

@@ -47,10 +47,18 @@ static void read_refusals(struct setting drop, struct post_settings *post) {
         post->refusals[setting_number(item, 400, 499, 400) - 400] = true;
 }
 
-static const char *read_url(struct setting url, const char *ending) {
+/* `place` is its place in a list, or 0. A message hides a key's own value, but of a list only what looks like
+ * an HTTP URL, so it does not show a list's line. */
+static const char *read_url(struct setting sink, struct setting url, size_t place, const char *ending) {
     const char *text = setting_string(url), *whole = text ? post_url(url.yaml->arena, text, ending) : NULL;
-    if (!whole && (text || !url.node))
+    if (!whole && place) {
+        diagnose_plain(
+            url.yaml->diagnostics,
+            "member %zu of the sink `%s` is not an HTTP URL; write https://HOST/PATH, with no spaces", place,
+            sink.name);
+    } else if (!whole && text) {
         setting_fail(url, url.span, "this is not an HTTP URL\nwrite https://HOST/PATH, with no spaces");
+    }
     return whole;
 }
 
@@ -144,7 +152,7 @@ json_t *body_as_written(struct setting setting) {
 void read_webhook(struct setup *setup, struct setting setting, struct sink_setup *sink) {
     struct webhook_settings *webhook = arena_alloc(setup->arena, sizeof *webhook);
     struct setting body = setting_get(setting, "body");
-    webhook->post.url = read_url(setting_get(setting, "webhook"), "");
+    webhook->post.url = read_url(setting, setting_get(setting, "webhook"), 0, "");
     read_post(setting, &webhook->post);
     if (setting_is_scalar(body)) {
         setting_fail(
@@ -174,7 +182,8 @@ static void read_members(struct setting sink, struct alertmanager_settings *mana
     struct post_settings post = {0};
     read_post(sink, &post);
     for (void *cursor = NULL; setting_next_item(urls, &cursor, &url);) {
-        post.url = read_url(url, "/api/v2/alerts");
+        size_t place = fy_node_is_sequence(urls.node) ? manager->member_count + 1 : 0;
+        post.url = read_url(sink, url, place, "/api/v2/alerts");
         manager->members =
             arena_extend(sink.yaml->arena, manager->members, manager->member_count, sizeof post);
         manager->members[manager->member_count++] = post;
