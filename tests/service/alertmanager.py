@@ -375,7 +375,8 @@ def a_server_that_comes_back_hears_first_of_what_fires():
 
 def repeats_are_bounded():
     with Receiver() as server:
-        with Served(HOT + EACH, sinks={"am": {"alertmanager": server.url}}, limits={"undelivered": "256KiB"}) as weir:
+        sinks = {"am": {"alertmanager": server.url}}
+        with Served(HOT + EACH, sinks=sinks, limits={"undelivered": "256KiB"}, parallelism=1) as weir:
             weir.send(heat("a", 40), *({"n": n} for n in range(2000)))
             meters_reach(weir, "am", delivered_total=2001)
             forgotten = int(wait_for("the count", lambda: meter(weir, "am", "forgotten_total")))
