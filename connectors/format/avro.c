@@ -76,7 +76,7 @@ static double widen(float narrow) {
     return narrow;
 }
 
-static void write_real(struct cursor *cursor, avro_type_t type) {
+static void write_real(struct cursor *cursor, enum avro_type type) {
     union {
         uint32_t bits;
         float real;
@@ -168,8 +168,8 @@ static void write_value(struct cursor *cursor, const struct avro_shape *shape, i
     if (cursor->fault) return;
     switch (shape->type) {
     case AVRO_BOOLEAN: buffer_add_string(out, *take(cursor, 1).data ? "true" : "false"); break;
-    case AVRO_INT32:
-    case AVRO_INT64: value_write_json(out, number_of_whole(take_long(cursor))); break;
+    case AVRO_INT:
+    case AVRO_LONG: value_write_json(out, number_of_whole(take_long(cursor))); break;
     case AVRO_FLOAT:
     case AVRO_DOUBLE: write_real(cursor, shape->type); break;
     case AVRO_STRING: escape_json(out, take_sized(cursor)); break;
@@ -184,14 +184,18 @@ static void write_value(struct cursor *cursor, const struct avro_shape *shape, i
     case AVRO_ARRAY:
     case AVRO_MAP: write_items(cursor, shape, depth + 1); break;
     case AVRO_RECORD: write_record(cursor, shape, depth + 1); break;
-    default: buffer_add_string(out, "null");
+    case AVRO_NULL: buffer_add_string(out, "null"); break;
     }
 }
 
 const char *avro_write_json(struct buffer *out, size_t size_max, const struct avro_shape *shape,
                             struct text bytes) {
     struct cursor cursor = {bytes, out, size_max, NULL};
-    write_value(&cursor, shape, 0);
+    if (shape->type == AVRO_BYTES) {
+        write_bytes(out, shape, take(&cursor, bytes.size));
+    } else {
+        write_value(&cursor, shape, 0);
+    }
     if (cursor.rest.size) fail(&cursor, "bytes are left over");
     return cursor.fault;
 }

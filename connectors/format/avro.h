@@ -1,19 +1,34 @@
 /* Avro's binary encoding, turned into plain JSON: a union is its branch, an enum its symbol, and a decimal a
  * number.
  *
- * libavro checks a schema and resolves its names. The bytes are read here, since its reader believes any
- * count that they give, and it drops logical types. */
+ * libavro is of no use here: it refuses names that Java writes, drops logical types, and believes any count
+ * that the bytes give. */
 #ifndef WEIR_CONNECTORS_FORMAT_AVRO_H
 #define WEIR_CONNECTORS_FORMAT_AVRO_H
-
-#include <avro/basics.h>
 
 #include "base/memory/arena.h"
 #include "base/report/error.h"
 #include "base/text/buffer.h"
 
+enum avro_type {
+    AVRO_NULL,
+    AVRO_BOOLEAN,
+    AVRO_INT,
+    AVRO_LONG,
+    AVRO_FLOAT,
+    AVRO_DOUBLE,
+    AVRO_BYTES,
+    AVRO_STRING,
+    AVRO_RECORD,
+    AVRO_ENUM,
+    AVRO_FIXED,
+    AVRO_ARRAY,
+    AVRO_MAP,
+    AVRO_UNION,
+};
+
 struct avro_shape {
-    avro_type_t type;   /* Never a link. */
+    enum avro_type type;
     size_t count;       /* Of fields, symbols, branches, or a fixed's bytes. */
     struct text *names; /* Of fields or symbols, as JSON strings. */
     const struct avro_shape *
@@ -22,11 +37,13 @@ struct avro_shape {
     int scale;
 };
 
-/* The shape of the last schema, which may use the types that those before it name. NULL on failure. */
+/* The shape of the last schema, which may use the types that those before it name. NULL on failure, which
+ * takes nothing from the arena. */
 const struct avro_shape *avro_shape_parse(struct arena *arena, const char *const *schemas, size_t count,
                                           struct error *err);
 /* Appends the JSON, and stops soon after `out` has `size_max` bytes. Returns NULL, or why the bytes are not
- * one value of the shape. */
+ * one value of the shape. If the whole shape is `bytes`, they have no length in front, as Confluent's
+ * serializers write them. */
 const char *avro_write_json(struct buffer *out, size_t size_max, const struct avro_shape *shape,
                             struct text bytes);
 

@@ -37,6 +37,11 @@ fuzz() {
     fuzz avro
 }
 
+@test "avro schemas" {
+    printf '%s\n\2a\0\0\0' '{"type":"record","name":"a.R","fields":[{"name":"f","type":["null",{"type":"fixed","name":"F","namespace":"","size":1,"logicalType":"decimal","scale":2},"R"]},{"name":"e","type":{"type":"enum","name":"E","symbols":["A"]}},{"name":"m","type":{"type":"map","values":"F"}},{"name":"a","type":{"type":"array","items":"bytes"}}]}' >"$seeds/record"
+    fuzz schemas
+}
+
 # Each job leaks the descriptors of its channels in nng 1.5, so the runs are few enough for the limit on files.
 @test "checkpoints" {
     cp tests/fixtures/format-*/state/checkpoint-* "$seeds"

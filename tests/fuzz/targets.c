@@ -67,7 +67,32 @@ static void fuzz_batches(struct text input) {
     buffer_fini(&copy);
 }
 
-/* Bytes that fit a schema with every type must become valid JSON. */
+/* Bytes that fit a schema must become valid JSON. */
+static void read_avro(const struct avro_shape *shape, struct text input) {
+    struct buffer text = {0};
+    json_error_t fault;
+    if (!avro_write_json(&text, 1 << 16, shape, input)) {
+        json_t *json = json_loadb(text.data, text.size,
+                                  JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &fault);
+        INVARIANT(json || json_error_code(&fault) == json_error_null_byte_in_key);
+        json_decref(json);
+    }
+    buffer_fini(&text);
+}
+
+/* A schema, a line break, and bytes to read with it. */
+static void fuzz_schemas(struct text input) {
+    const char *end = memchr(input.data, '\n', input.size);
+    if (!end) return;
+    struct arena *arena = arena_new();
+    size_t size = (size_t)(end - input.data);
+    const char *schema = arena_copy(arena, input.data, size);
+    const struct avro_shape *shape = avro_shape_parse(arena, &schema, 1, &(struct error){0});
+    if (shape) read_avro(shape, (struct text){end + 1, input.size - size - 1});
+    arena_free(arena);
+}
+
+/* The schema has every type. */
 static void fuzz_avro(struct text input) {
     static const char *const schema =
         "{\"type\":\"record\",\"name\":\"R\",\"fields\":[{\"name\":\"f\",\"type\":[\"null\",\"boolean\","
@@ -80,14 +105,7 @@ static void fuzz_avro(struct text input) {
     static struct arena *arena;
     static const struct avro_shape *shape;
     if (!arena) shape = avro_shape_parse(arena = arena_new(), &schema, 1, &(struct error){0});
-    struct buffer text = {0};
-    json_error_t fault;
-    if (!avro_write_json(&text, 1 << 16, shape, input)) {
-        json_t *json = json_loadb(text.data, text.size, JSON_ALLOW_NUL, &fault);
-        INVARIANT(json || json_error_code(&fault) == json_error_null_byte_in_key);
-        json_decref(json);
-    }
-    buffer_fini(&text);
+    read_avro(shape, input);
 }
 
 /* Checksums are not tested in this build. A job restores the checkpoint, finds its input empty, and drains.
@@ -117,8 +135,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct {
         const char *name;
         void (*run)(struct text input);
-    } targets[] = {{"rules", fuzz_rules},     {"times", fuzz_times}, {"messages", fuzz_messages},
-                   {"batches", fuzz_batches}, {"avro", fuzz_avro},   {"checkpoints", fuzz_checkpoints}};
+    } targets[] = {{"rules", fuzz_rules},
+                   {"times", fuzz_times},
+                   {"messages", fuzz_messages},
+                   {"batches", fuzz_batches},
+                   {"avro", fuzz_avro},
+                   {"schemas", fuzz_schemas},
+                   {"checkpoints", fuzz_checkpoints}};
     const char *wanted = getenv("FUZZ_TARGET");
     size_t index = 0;
     while (index < COUNT_OF(targets) && (!wanted || strcmp(wanted, targets[index].name) != 0)) index++;

@@ -21,12 +21,13 @@ static char *with_quotes(struct arena *arena, const char *text) {
 static void check(struct sample sample) {
     struct arena *arena = arena_new();
     struct buffer bytes = {0}, json = {0};
+    buffer_room(&bytes, 1); /* No bytes are not the same as a null. */
     struct error err;
     for (const char *at = sample.hex; *at; at += 2)
         buffer_add_char(&bytes, (char)(g_ascii_xdigit_value(at[0]) << 4 | g_ascii_xdigit_value(at[1])));
     const char *schema = with_quotes(arena, sample.schema);
     const struct avro_shape *shape = avro_shape_parse(arena, &schema, 1, &err);
-    const char *fault = shape ? avro_write_json(&json, 1 << 16, shape, buffer_text(&bytes)) : "no schema";
+    const char *fault = shape ? avro_write_json(&json, 1 << 16, shape, buffer_text(&bytes)) : err.message;
     expect_text(sample.schema, strdup(fault ? fault : buffer_string(&json)),
                 with_quotes(arena, sample.wanted));
     buffer_fini(&bytes);
@@ -47,22 +48,83 @@ static void every_type_has_its_json(void **state) {
         {"'double'", "000000000000f043", "1.8446744073709552e+19"},
         {"'double'", "000000000000f87f", "null"},
         {"{'type':'string','avro.java.string':'String'}", "06612262", "'a\\'b'"},
-        {"'bytes'", "0400ff", "'0x00ff'"},
-        {"'bytes'", "00", "''"},
+        {"['bytes']", "000400ff", "'0x00ff'"},
+        {"['bytes']", "0000", "''"},
         {"{'type':'fixed','name':'F','size':2}", "6869", "'hi'"},
-        {DECIMAL(2), "043039", "123.45"},
-        {DECIMAL(3), "02fb", "-0.005"},
-        {DECIMAL(0), "0200", "0"},
+        {"[" DECIMAL(2) "]", "00043039", "123.45"},
+        {"[" DECIMAL(3) "]", "0002fb", "-0.005"},
+        {"[" DECIMAL(0) "]", "000200", "0"},
         {SUIT, "02", "'CLUBS'"},
         {"['null','string']", "020261", "'a'"},
         {"{'type':'array','items':'long'}", "04063601020200", "[3,27,1]"},
         {"{'type':'map','values':" DECIMAL(1) "}", "020261020f00", "{'a':1.5}"},
         {LIST, "0200", "{'next':{'next':null}}"},
         {"{'type':'record','name':'E','fields':[]}", "", "{}"},
+        {"{'type':'record','name':'R','fields':[{'name':'a-b','type':'double','default':"
+         "100000000000000000000}]}",
+         "000000000000f83f", "{'a-b':1.5}"},
         {"{'type':'record','name':'R','fields':[{'name':'default','type':'bytes','default':'\\u0000'}]}",
          "00", "{'default':''}"},
     };
     for (size_t i = 0; i < COUNT_OF(samples); i++) check(samples[i]);
+}
+
+/* The schemas, bytes and values are as Apache Avro 1.11.4 and 1.12.0 for Java write them. */
+static void what_java_writes_is_read(void **state) {
+    (void)state;
+    static const struct sample samples[] = {
+        {"{'type':'record','name':'Maß','namespace':'büro','fields':"
+         "[{'name':'größe','type':'int'},{'name':'色','type':{'type':'enum','name':'Farbe','symbols':['GRÜN']"
+         "}}]}",
+         "0e00", "{'größe':7,'色':'GRÜN'}"},
+        {"{'type':'record','name':'R','namespace':'a','fields':"
+         "[{'name':'p','type':{'type':'record','name':'P','namespace':'','fields':[{'name':'x','type':'int'}]"
+         "}},"
+         "{'name':'q','type':'P'}]}",
+         "0204", "{'p':{'x':1},'q':{'x':2}}"},
+        {"{'type':'record','name':'R','fields':"
+         "[{'name':'p','type':{'type':'record','name':'P','fields':[{'name':'x','type':'int'}]}},{'name':'in'"
+         ",'type':{'type':'record','name':'In','namespace':'a','fields':[{'name':'q','type':'P'}]}}]}",
+         "0204", "{'p':{'x':1},'in':{'q':{'x':2}}}"},
+        {"{'type':'record','name':'R','namespace':'a','fields':"
+         "[{'name':'p','type':{'type':'enum','name':'E','symbols':['A']}},"
+         "{'name':'q','type':{'type':'enum','name':'E','namespace':'b','symbols':['B']}},{'name':'r','type':'"
+         "E'},{'name':'s','type':'b.E'}]}",
+         "00000000", "{'p':'A','q':'B','r':'A','s':'B'}"},
+        {"{'type':'error','name':'Oops','fields':"
+         "[{'name':'x','type':'int'}]}",
+         "02", "{'x':1}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(samples); i++) check(samples[i]);
+}
+
+static void bytes_alone_have_no_length(void **state) {
+    (void)state;
+    static const struct sample samples[] = {
+        {"'bytes'", "6869", "'hi'"},
+        {"'bytes'", "0400ff", "'0x0400ff'"},
+        {"{'type':'bytes'}", "", "''"},
+        {DECIMAL(2), "3039", "123.45"},
+    };
+    for (size_t i = 0; i < COUNT_OF(samples); i++) check(samples[i]);
+}
+
+/* Two schemas that a third refers to may each spell out one type. */
+static void schemas_share_their_names(void **state) {
+    (void)state;
+    struct arena *arena = arena_new();
+    struct buffer json = {0};
+    const char *schemas[] = {with_quotes(arena, SUIT),
+                             with_quotes(arena, "{'type':'array','items':" SUIT "}"),
+                             with_quotes(arena, "{'type':'Suit'}")};
+    const struct avro_shape *shape = avro_shape_parse(arena, schemas, COUNT_OF(schemas), &(struct error){0});
+    assert_non_null(shape);
+    assert_null(avro_write_json(&json, 100, shape, text_of("\2")));
+    assert_string_equal(buffer_string(&json), "\"CLUBS\"");
+    schemas[0] = "{";
+    assert_null(avro_shape_parse(arena, schemas, COUNT_OF(schemas), &(struct error){0}));
+    buffer_fini(&json);
+    arena_free(arena);
 }
 
 static void bad_bytes_and_schemas_are_refused(void **state) {
@@ -78,15 +140,25 @@ static void bad_bytes_and_schemas_are_refused(void **state) {
         {"{'type':'array','items':'null'}", "feffffffffffffff7f00", "it is too large as JSON"},
         {"{'type':'record','name':'R','fields':[{'name':'r','type':'R'}]}", "",
          "it is nested more than 512 deep"},
-        {"{'type':'fixed','name':'F','size':-1}", "00", "the bytes end too soon"},
-        {"{", "", "no schema"},
-        {"'Unknown'", "", "no schema"},
+        {"{'type':'fixed','name':'F','size':-1}", "00", "a fixed has no valid `size`"},
+        {"'Unknown'", "", "the type `Unknown` is not defined"},
+        {"{'type':'record','fields':[]}", "", "a type `record` has no `name`"},
+        {"{'type':'record','name':'R'}", "", "a record has no list of `fields`"},
+        {"{'type':'record','name':'R','fields':[{'type':'int'}]}", "", "a field has no `name`"},
+        {"{'type':'enum','name':'E'}", "", "an enum has no list of `symbols`"},
+        {"{'type':'enum','name':'E','symbols':[1]}", "", "a symbol is not a string"},
+        {"{'type':'map'}", "", "a type is missing, or is not a name, a union or an object with a `type`"},
+        {"[['int']]", "", "a union holds a union"},
+        {"[" SUIT ",{'type':'fixed','name':'Suit','size':1}]", "", "the type `Suit` has two definitions"},
+        {"[" LIST ",'L']", "", "the type `L` is not defined"},
     };
     for (size_t i = 0; i < COUNT_OF(samples); i++) check(samples[i]);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_type_has_its_json),
-                                       cmocka_unit_test(bad_bytes_and_schemas_are_refused)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_type_has_its_json), cmocka_unit_test(what_java_writes_is_read),
+        cmocka_unit_test(bytes_alone_have_no_length), cmocka_unit_test(schemas_share_their_names),
+        cmocka_unit_test(bad_bytes_and_schemas_are_refused)};
     return RUN_TESTS(tests);
 }
