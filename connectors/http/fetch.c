@@ -81,11 +81,10 @@ bool fetcher_poll(struct fetcher *fetcher, struct fetched *result) {
     const CURLMsg *message = curl_multi_info_read(fetcher->multi, &count);
     if (!message) return false;
     CURLcode code = message->data.result;
-    *result = (struct fetched){.body = buffer_text(&fetcher->body)};
-    if (code == CURLE_OK) {
+    *result = (struct fetched){.body = code == CURLE_OK ? buffer_text(&fetcher->body) : text_of(""),
+                               .is_too_large = code == CURLE_WRITE_ERROR};
+    if (code == CURLE_OK || result->is_too_large) {
         curl_easy_getinfo(fetcher->easy, CURLINFO_RESPONSE_CODE, &result->status);
-    } else if (code == CURLE_WRITE_ERROR) {
-        result->failure = "the answer is larger than 8 MiB";
     } else {
         result->failure = fetcher->failure[0] ? fetcher->failure : curl_easy_strerror(code);
     }

@@ -14,6 +14,7 @@ struct fetched {
     long status; /* Zero if there was no answer, and then `failure` says why. */
     const char *failure;
     struct text body;
+    bool is_too_large; /* The body is over 8 MiB, and is left out. */
 };
 
 struct fetcher;

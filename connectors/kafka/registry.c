@@ -1,202 +1,314 @@
+/* A schema that cannot be fetched costs its records only if the registry is seen to work meanwhile. After a
+ * failure comes a check, and if that passes, two more tries. There are two so that, behind a load balancer
+ * that takes its servers in turn, one bad server cannot get every try and no check. */
 #include "connectors/kafka/registry.h"
 
 #include <glib.h>
-#include <jansson.h>
 #include <stdlib.h>
 
-enum { DOCUMENTS_MAX = 256, NO_SUBJECT = 40401, NO_VERSION = 40402, NO_SCHEMA = 40403 };
-static const event_time RETRY_MIN = 100 * MILLISECOND, RETRY_MAX = 5 * SECOND, FAULTS_LAST = 10 * SECOND;
+#include "connectors/kafka/registry_check.h"
+
+enum { TRIES_AFTER_CHECK = 2, CHECKS_AFTER_ERROR = 2, STALLS_PER_FAULT = 5, UNSURE_MAX = 4096 };
+static const event_time RETRY_MIN = 100 * MILLISECOND, RETRY_MAX = 5 * SECOND, FAULTS_LAST = 10 * SECOND,
+                        PATIENCE = 10 * SECOND;
+
+struct entry {
+    struct schema_use use; /* First, since it is the key. */
+    struct registered schema;
+    event_time expires_at; /* A fault is soon forgotten, since the schema may yet be imported. */
+};
+
+/* Failures of one kind, between which every check has passed. */
+struct series {
+    long status;
+    event_time started_at;
+    unsigned checks, tries_left;
+    bool is_unsure;  /* As the last check was. */
+    bool is_routine; /* Another series has lately ended in a fault with this status. */
+};
+
+/* The work on one schema. */
+struct request {
+    struct entry *entry; /* NULL if there is no request. */
+    struct schema_query query;
+    char id[SCHEMA_ID_TEXT_BYTES];
+    struct series series;
+    struct error cause; /* Of the last failure. */
+    bool is_checking, is_logged;
+    event_time retry_at, retry_delay;
+};
 
 struct registry {
     const char *source;
     const struct log *log;
     const struct clock *clock;
+    bool url_has_context;
     struct fetcher *fetcher;
-    struct arena *arena, *faults_arena;
-    GHashTable *schemas,
-        *faults; /* By id. Faults are soon forgotten, since the schema may yet be imported. */
-    event_time forget_at;
-
-    /* The search for one schema and those that it refers to. */
-    int32_t id;
-    json_t *documents; /* The answers so far, by path. NULL if there is no search. */
-    char *path;        /* Of the request in flight, or NULL. */
-    event_time retry_at, retry_delay;
+    struct answers *answers, *check_answers;
+    struct arena *shapes, *scratch;
+    GHashTable *entries;
+    GHashTable *known_ids[2]; /* The last number, and the last GUID, that was fetched for each subject. */
+    GHashTable *unsure;       /* The entries that have cost a record after an unsure check. */
+    event_time sweep_at;
+    long routine_status;
+    event_time routine_until;
+    struct request request;
     struct log_limit failures;
 };
+
+static guint hash_use(const void *key) {
+    const struct schema_use *use = key;
+    guint start = 0;
+    memcpy(&start, use->id.guid, sizeof start);
+    return g_str_hash(use->topic) * 31 + (guint)use->id.number + start;
+}
+
+static gboolean uses_are_equal(const void *left, const void *right) {
+    const struct schema_use *a = left, *b = right;
+    return a->is_key == b->is_key && a->id.is_guid == b->id.is_guid && a->id.number == b->id.number &&
+           !memcmp(a->id.guid, b->id.guid, GUID_BYTES) && !strcmp(a->topic, b->topic);
+}
+
+static struct entry *entry_new(const struct schema_use *use) {
+    struct entry *entry = g_new(struct entry, 1);
+    *entry = (struct entry){.use = *use, .expires_at = TIME_MAX};
+    entry->use.topic = g_strdup(use->topic);
+    return entry;
+}
+
+static void entry_free(void *own) {
+    struct entry *entry = own;
+    g_free((char *)entry->use.topic);
+    g_free((char *)entry->schema.fault);
+    g_free(entry);
+}
 
 struct registry *registry_new(const struct fetch_settings *settings, const char *source,
                               const struct log *log, const struct clock *clock) {
     struct registry *registry = alloc_bytes(sizeof *registry);
-    *registry = (struct registry){.source = source,
-                                  .log = log,
-                                  .clock = clock,
-                                  .fetcher = fetcher_new(settings),
-                                  .arena = arena_new(),
-                                  .faults_arena = arena_new(),
-                                  .schemas = g_hash_table_new(NULL, NULL),
-                                  .faults = g_hash_table_new(NULL, NULL)};
+    struct fetcher *fetcher = fetcher_new(settings);
+    *registry =
+        (struct registry){.source = source,
+                          .log = log,
+                          .clock = clock,
+                          .url_has_context = strstr(settings->url, "/contexts/"),
+                          .fetcher = fetcher,
+                          .answers = answers_new(fetcher),
+                          .check_answers = answers_new(fetcher),
+                          .shapes = arena_new(),
+                          .scratch = arena_new(),
+                          .entries = g_hash_table_new_full(hash_use, uses_are_equal, entry_free, NULL),
+                          .unsure = g_hash_table_new_full(hash_use, uses_are_equal, entry_free, NULL)};
+    for (size_t i = 0; i < COUNT_OF(registry->known_ids); i++)
+        registry->known_ids[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return registry;
 }
 
-static void end_search(struct registry *registry) {
-    g_clear_pointer(&registry->path, g_free);
-    json_decref(registry->documents);
-    registry->documents = NULL;
+static void end_request(struct registry *registry) {
+    g_clear_pointer(&registry->request.entry, entry_free);
+    g_free((char *)registry->request.query.subject);
+    registry->request = (struct request){0};
+    answers_clear(registry->answers);
+    answers_clear(registry->check_answers);
+}
+
+static void start_request(struct registry *registry, const struct schema_use *use) {
+    struct request *request = &registry->request;
+    end_request(registry);
+    request->entry = entry_new(use);
+    request->query = (struct schema_query){g_strconcat(use->topic, use->is_key ? "-key" : "-value", NULL),
+                                           framing_id_text(&use->id, request->id), use->id.is_guid,
+                                           registry->url_has_context};
 }
 
 void registry_free(struct registry *registry) {
     if (!registry) return;
-    end_search(registry);
+    end_request(registry);
+    answers_free(registry->answers);
+    answers_free(registry->check_answers);
     fetcher_free(registry->fetcher);
-    g_hash_table_unref(registry->schemas);
-    g_hash_table_unref(registry->faults);
-    arena_free(registry->arena);
-    arena_free(registry->faults_arena);
+    g_hash_table_unref(registry->entries);
+    g_hash_table_unref(registry->unsure);
+    for (size_t i = 0; i < COUNT_OF(registry->known_ids); i++) g_hash_table_unref(registry->known_ids[i]);
+    arena_free(registry->shapes);
+    arena_free(registry->scratch);
     free(registry);
 }
 
-static void keep_schema(struct registry *registry, const struct avro_shape *shape) {
-    struct registered *schema = arena_alloc(registry->arena, sizeof *schema);
-    schema->shape = shape;
-    g_hash_table_insert(registry->schemas, GINT_TO_POINTER(registry->id), schema);
-    end_search(registry);
-}
-
-static void keep_fault(struct registry *registry, const char *fault) {
-    struct registered *schema = arena_alloc(registry->faults_arena, sizeof *schema);
-    schema->fault = arena_printf(registry->faults_arena, "its schema, number %d, %s", registry->id, fault);
-    if (!g_hash_table_size(registry->faults))
-        registry->forget_at = clock_steady(registry->clock) + FAULTS_LAST;
-    g_hash_table_insert(registry->faults, GINT_TO_POINTER(registry->id), schema);
-    end_search(registry);
-}
-
-static const char *string_in(const json_t *object, const char *name, const char *otherwise) {
-    const char *string = json_string_value(json_object_get(object, name));
-    return string ? string : otherwise;
-}
-
-static char *reference_path(const json_t *reference) {
-    char *subject = g_uri_escape_string(string_in(reference, "subject", ""), NULL, false);
-    char *path = g_strdup_printf("/subjects/%s/versions/%lld?deleted=true", subject,
-                                 json_integer_value(json_object_get(reference, "version")));
-    g_free(subject);
-    return path;
-}
-
-/* Lists the texts of a schema and of all that it refers to, each after those that it needs. Takes the path,
- * and returns NULL, or the first path that is yet to be fetched. */
-static char *gather(const json_t *documents, char *path, GHashTable *met, GPtrArray *texts) {
-    const json_t *document = json_object_get(documents, path),
-                 *references = json_object_get(document, "references");
-    if (!document) return path;
-    if (!g_hash_table_add(met, path)) return NULL;
-    for (size_t i = 0; i < json_array_size(references); i++) {
-        char *missing = gather(documents, reference_path(json_array_get(references, i)), met, texts);
-        if (missing) return missing;
-    }
-    g_ptr_array_add(texts, (char *)string_in(document, "schema", ""));
-    return NULL;
-}
-
-static void compile(struct registry *registry, const GPtrArray *texts) {
-    struct error err;
-    const struct avro_shape *shape =
-        avro_shape_parse(registry->arena, (const char *const *)texts->pdata, texts->len, &err);
-    if (shape) {
-        keep_schema(registry, shape);
-    } else {
-        error_wrap(&err, "is not valid Avro");
-        keep_fault(registry, err.message);
-    }
-}
-
-/* Starts the next request, or ends the search if it needs none. */
-static void advance(struct registry *registry) {
-    GHashTable *met = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GPtrArray *texts = g_ptr_array_new();
-    registry->path =
-        gather(registry->documents, g_strdup_printf("/schemas/ids/%d", registry->id), met, texts);
-    if (!registry->path) {
-        compile(registry, texts);
-    } else if (json_object_size(registry->documents) > DOCUMENTS_MAX) {
-        keep_fault(registry, "refers to more than 256 others");
-    } else {
-        fetcher_start(registry->fetcher, registry->path);
-    }
-    g_ptr_array_unref(texts);
-    g_hash_table_unref(met);
-}
-
-static void retry_later(struct registry *registry, const struct fetched *answer) {
-    struct error why;
-    if (!answer->status) {
-        error_set(&why, "%s", answer->failure);
-    } else {
-        bool is_refused = answer->status == 401 || answer->status == 403;
-        error_set(&why, "HTTP status %ld%s", answer->status,
-                  is_refused ? "; check `user` and `password`"
-                  : answer->status < 500 && answer->status != 429
-                      ? ", and not a registry's answer; check `url`"
-                      : "");
-    }
-    log_limited(registry->log, &registry->failures, "source %s waits for schema %d from its registry: %s",
-                registry->source, registry->id, why.message);
-    registry->retry_delay = time_min(time_max(2 * registry->retry_delay, RETRY_MIN), RETRY_MAX);
-    registry->retry_at = clock_steady(registry->clock) + registry->retry_delay;
-}
-
-/* Only the registry's own word that a schema is missing costs an event. A proxy's 404 is an outage. */
-static void take_answer(struct registry *registry, const struct fetched *answer) {
-    json_t *document = json_loadb(answer->body.data, answer->body.size, 0, NULL);
-    json_int_t code = answer->status == 404 ? json_integer_value(json_object_get(document, "error_code")) : 0;
-    const char *type = string_in(document, "schemaType", "AVRO");
-    bool is_missing = code == NO_SUBJECT || code == NO_VERSION || code == NO_SCHEMA;
-    bool is_answer = is_missing || (answer->status == 200 && string_in(document, "schema", NULL));
-    if (is_answer && registry->retry_delay) {
+static void keep_entry(struct registry *registry) {
+    if (registry->request.is_logged)
         log_write(registry->log, LOG_INFO, "the registry of source %s answers again", registry->source);
-        registry->retry_delay = 0;
-    }
-    if (!is_answer) {
-        retry_later(registry, answer);
-    } else if (is_missing) {
-        keep_fault(registry, json_object_size(registry->documents)
-                                 ? "refers to one that is not in the registry"
-                                 : "is not in the registry");
-    } else if (strcmp(type, "AVRO") == 0) {
-        json_object_set(registry->documents, registry->path, document);
-    } else if (strcmp(type, "JSON") == 0) {
-        keep_schema(registry, NULL);
+    g_hash_table_add(registry->entries, g_steal_pointer(&registry->request.entry));
+    end_request(registry);
+}
+
+static void keep_fault(struct registry *registry, const char *fault, event_time lifetime) {
+    struct entry *entry = registry->request.entry;
+    entry->schema.fault = g_strdup_printf("its schema, %s %s, %s", framing_id_kind(&entry->use.id),
+                                          registry->request.id, fault);
+    entry->expires_at = clock_steady(registry->clock) + lifetime;
+    keep_entry(registry);
+}
+
+static void take_schema(struct registry *registry, const struct search_result *found) {
+    const struct schema_query *query = &registry->request.query;
+    struct registered *schema = &registry->request.entry->schema;
+    struct error err;
+    g_hash_table_insert(registry->known_ids[query->is_guid], g_strdup(query->subject), g_strdup(query->id));
+    bool is_avro = strcmp(found->type, "AVRO") == 0;
+    if (is_avro) schema->shape = avro_shape_parse(registry->shapes, found->texts, found->count, &err);
+    if (schema->shape || strcmp(found->type, "JSON") == 0) {
+        keep_entry(registry);
     } else {
-        keep_fault(registry, "is neither Avro nor JSON");
+        if (is_avro) error_wrap(&err, "is not valid Avro");
+        keep_fault(registry, is_avro ? err.message : "is neither Avro nor JSON", FAULTS_LAST);
     }
-    g_clear_pointer(&registry->path, g_free);
-    json_decref(document);
 }
 
-static const struct registered *known(const struct registry *registry, int32_t id) {
-    const struct registered *schema = g_hash_table_lookup(registry->schemas, GINT_TO_POINTER(id));
-    return schema ? schema : g_hash_table_lookup(registry->faults, GINT_TO_POINTER(id));
+static void report_wait(struct registry *registry) {
+    struct request *request = &registry->request;
+    long status = request->series.status;
+    const char *advice = "";
+    if (status == 403) {
+        advice = arena_printf(
+            registry->scratch,
+            "; check `user` and `password`, and the right to read subject %s and those that it refers to",
+            request->query.subject);
+    } else if (status == 401) {
+        advice = "; check `user` and `password`";
+    } else if (status && status < 500 && status != 429) {
+        advice = ", and not a registry's answer; check `url`";
+    }
+    log_limited(registry->log, &registry->failures, "source %s waits for schema %s from its registry: %s%s",
+                registry->source, request->id, request->cause.message, advice);
+    request->is_logged = true;
 }
 
-const struct registered *registry_find(struct registry *registry, int32_t id) {
-    const struct registered *schema = known(registry, id);
-    if (schema && !schema->fault) return schema;
+static void pause_request(struct request *request, event_time now) {
+    request->retry_delay = time_min(time_max(2 * request->retry_delay, RETRY_MIN), RETRY_MAX);
+    request->retry_at = now + request->retry_delay;
+}
+
+/* Whether stray ids are known to fail so. Then only a failed check is worth a warning and a pause. */
+static bool is_expected(const struct series *series) {
+    return series->status == 403 || series->is_routine;
+}
+
+/* A refusal is a decision, but an error may pass, and is given time. That time is not given again to each id
+ * of a flood. */
+static bool is_conclusive(const struct series *series, event_time now) {
+    if (series->status == 403) return series->checks > 0;
+    return series->checks >= CHECKS_AFTER_ERROR &&
+           (series->is_routine || now - series->started_at >= PATIENCE);
+}
+
+static void give_up(struct registry *registry, bool is_in_reference, event_time now) {
+    struct request *request = &registry->request;
+    const struct series *series = &request->series;
+    const char *fault = arena_printf(registry->scratch, "%s %s, which gives other schemas: %s",
+                                     is_in_reference ? "refers to one that is" : "is",
+                                     series->status == 403 ? "unknown to the registry or refused by it"
+                                                           : "not given by the registry",
+                                     request->cause.message);
+    /* An id whose requests time out must not take up most of the task's time. */
+    event_time lifetime =
+        time_max(FAULTS_LAST, series->is_routine ? STALLS_PER_FAULT * (now - series->started_at) : 0);
+    if (series->status != 403) {
+        registry->routine_status = series->status;
+        registry->routine_until = now + lifetime + MINUTE;
+    }
+    if (series->is_unsure) g_hash_table_add(registry->unsure, entry_new(&request->entry->use));
+    request->is_logged = false; /* The rejected record tells how the wait ended. */
+    keep_fault(registry, fault, series->is_unsure ? 0 : lifetime);
+}
+
+static void take_failure(struct registry *registry, const struct search_result *result, event_time now) {
+    struct request *request = &registry->request;
+    struct series *series = &request->series;
+    long status = result->failure->status;
+    error_set(&request->cause, "%s", result->failure->cause);
+    answers_drop_failures(registry->answers);
+    if (!series->checks || status != series->status) {
+        bool is_routine = status == registry->routine_status && now < registry->routine_until;
+        *series = (struct series){.status = status, .started_at = now, .is_routine = is_routine};
+        if (!is_expected(series)) report_wait(registry);
+    } else if (--series->tries_left) {
+        return;
+    }
+    if (is_conclusive(series, now)) {
+        give_up(registry, result->is_in_reference, now);
+        return;
+    }
+    request->is_checking = status != 429; /* That one says outright to come back later. */
+    if (!is_expected(series)) pause_request(request, now);
+}
+
+/* False while it waits for an answer. */
+static bool search(struct registry *registry, event_time now) {
+    struct search_result result =
+        registry_search(registry->answers, registry->scratch, &registry->request.query);
+    switch (result.state) {
+    case SEARCH_PENDING: return false;
+    case SEARCH_FOUND: take_schema(registry, &result); break;
+    case SEARCH_FAULTY: keep_fault(registry, result.fault, FAULTS_LAST); break;
+    case SEARCH_FAILED: take_failure(registry, &result, now); break;
+    }
+    return true;
+}
+
+/* After an unsure check an id may cost one record. If it comes again, it is taken to be in real use, and the
+ * right to read it to be missing. */
+static bool may_cost_a_record(const struct registry *registry) {
+    return g_hash_table_size(registry->unsure) < UNSURE_MAX &&
+           !g_hash_table_contains(registry->unsure, registry->request.entry);
+}
+
+/* False while it waits for an answer. */
+static bool check(struct registry *registry, event_time now) {
+    struct request *request = &registry->request;
+    struct series *series = &request->series;
+    const struct schema_query *query = &request->query;
+    const char *known_id = g_hash_table_lookup(registry->known_ids[query->is_guid], query->subject);
+    enum check_result result =
+        registry_check(registry->check_answers, registry->scratch, query, known_id, series->status == 403);
+    if (result == CHECK_PENDING) return false;
+    answers_clear(registry->check_answers);
+    request->is_checking = false;
+    series->is_unsure = result == CHECK_UNSURE;
+    if (result == CHECK_PASSED || (series->is_unsure && may_cost_a_record(registry))) {
+        series->checks++;
+        series->tries_left = TRIES_AFTER_CHECK;
+        return true;
+    }
+    series->checks = 0;
+    if (is_expected(series)) {
+        report_wait(registry);
+        pause_request(request, now);
+    }
+    return true;
+}
+
+static gboolean has_expired(void *key, void *value, void *now) {
+    (void)value;
+    return ((struct entry *)key)->expires_at <= *(event_time *)now;
+}
+
+const struct registered *registry_find(struct registry *registry, const struct schema_use *use) {
+    const struct entry *entry = g_hash_table_lookup(registry->entries, use);
+    if (entry && !entry->schema.fault) return &entry->schema;
     event_time now = clock_steady(registry->clock);
-    if (now >= registry->forget_at) {
-        g_hash_table_remove_all(registry->faults);
-        arena_reset(registry->faults_arena);
-    } else if (schema) {
-        return schema;
+    if (entry && now < entry->expires_at) return &entry->schema;
+    g_hash_table_remove(registry->entries, use);
+    if (now >= registry->sweep_at) {
+        g_hash_table_foreach_remove(registry->entries, has_expired, &now);
+        registry->sweep_at = now + FAULTS_LAST;
     }
-    if (!registry->documents || id != registry->id) {
-        end_search(registry);
-        registry->id = id;
-        registry->documents = json_object();
+    struct request *request = &registry->request;
+    if (!request->entry || !uses_are_equal(request->entry, use)) start_request(registry, use);
+    for (bool has_moved = true; has_moved && request->entry && now >= request->retry_at;) {
+        arena_reset(registry->scratch);
+        has_moved = request->is_checking ? check(registry, now) : search(registry, now);
     }
-    struct fetched answer;
-    if (!registry->path && now >= registry->retry_at) advance(registry);
-    if (registry->path && fetcher_poll(registry->fetcher, &answer)) take_answer(registry, &answer);
-    return known(registry, id);
+    entry = g_hash_table_lookup(registry->entries, use);
+    return entry ? &entry->schema : NULL;
 }

@@ -6,6 +6,14 @@
 #include "base/report/log.h"
 #include "connectors/format/avro.h"
 #include "connectors/http/fetch.h"
+#include "connectors/kafka/framing.h"
+
+/* One id may mean other schemas in other topics, or in a key and a value. */
+struct schema_use {
+    const char *topic;
+    bool is_key;
+    struct schema_id id;
+};
 
 struct registered {
     const char *fault;              /* NULL, or why records with this id cannot be read. */
@@ -20,7 +28,7 @@ struct registry *registry_new(const struct fetch_settings *settings, const char 
 /* Accepts NULL. */
 void registry_free(struct registry *registry);
 /* Borrowed until the next call. NULL while the registry has not answered: ask again in some milliseconds,
- * which also moves the request along. */
-const struct registered *registry_find(struct registry *registry, int32_t id);
+ * which also moves the request along. Each result is to serve one record. */
+const struct registered *registry_find(struct registry *registry, const struct schema_use *use);
 
 #endif

@@ -1,6 +1,5 @@
 #include "connectors/kafka/unwrap.h"
 
-#include <endian.h>
 #include <glib.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -9,8 +8,6 @@
 #include "base/text/escape.h"
 #include "connectors/format/binary.h"
 #include "connectors/kafka/registry.h"
-
-enum { FRAME_BYTES = 5 }; /* A zero, and the schema's id. */
 
 enum outcome { UNFRAMED, FAULTY, WAITING };
 
@@ -70,45 +67,56 @@ static struct stream_registry *registry_of(struct unwrapper *unwrapper, const st
     return own;
 }
 
-/* -1 if the bytes are not framed. */
-static int32_t schema_id(struct text bytes) {
-    uint32_t id = 0;
-    if (bytes.size < FRAME_BYTES || bytes.data[0]) return -1;
-    memcpy(&id, bytes.data + 1, sizeof id);
-    return be32toh(id) > INT32_MAX ? -1 : (int32_t)be32toh(id);
+/* If there is a header for the id, it counts, and the bytes are all data. */
+static bool take_id(const rd_kafka_message_t *message, struct text *bytes, struct schema_use *use,
+                    struct error *err) {
+    const char *name = use->is_key ? "__key_schema_id" : "__value_schema_id";
+    rd_kafka_headers_t *headers = NULL;
+    const void *header = NULL;
+    size_t size = 0;
+    if (!rd_kafka_message_headers(message, &headers) &&
+        !rd_kafka_header_get_last(headers, name, &header, &size) && header)
+        return framing_read_header((struct text){header, size}, &use->id) ||
+               error_set(err, "its header `%s` holds neither a schema's id nor a GUID", name);
+    return framing_take_prefix(bytes, &use->id) ||
+           error_set(err,
+                     "it does not start with a zero byte and a schema's "
+                     "id, as `registry` needs, and has no header `%s`",
+                     name);
 }
 
-/* Appends JSON to `out`, which is yet to be checked if it came as JSON. */
-static enum outcome unframe(struct unwrapper *unwrapper, const struct stream *stream, struct text bytes,
+/* Appends the key or the value to `out` as JSON, which is yet to be checked if it came as JSON. */
+static enum outcome unframe(struct unwrapper *unwrapper, const struct stream *stream,
+                            const rd_kafka_message_t *message, bool is_key, struct text bytes,
                             struct buffer *out) {
-    int32_t id = schema_id(bytes);
-    if (id < 0) {
-        error_set(&unwrapper->fault,
-                  "it does not start with a zero byte and a schema's id, as `registry` needs");
-        return FAULTY;
-    }
-    const struct registered *schema = registry_find(registry_of(unwrapper, stream)->registry, id);
+    struct schema_use use = {.topic = rd_kafka_topic_name(message->rkt), .is_key = is_key};
+    if (!take_id(message, &bytes, &use, &unwrapper->fault)) return FAULTY;
+    const struct registered *schema = registry_find(registry_of(unwrapper, stream)->registry, &use);
     if (!schema) return WAITING;
     if (schema->fault) {
         error_set(&unwrapper->fault, "%s", schema->fault);
         return FAULTY;
     }
-    struct text body = {bytes.data + FRAME_BYTES, bytes.size - FRAME_BYTES};
-    if (!schema->shape) buffer_add_text(out, body);
-    const char *fault = schema->shape ? avro_write_json(out, EVENT_BYTES_MAX, schema->shape, body) : NULL;
-    if (fault) error_set(&unwrapper->fault, "it does not fit its Avro schema, number %d: %s", id, fault);
-    return fault ? FAULTY : UNFRAMED;
+    if (!schema->shape) buffer_add_text(out, bytes);
+    const char *fault = schema->shape ? avro_write_json(out, EVENT_BYTES_MAX, schema->shape, bytes) : NULL;
+    if (!fault) return UNFRAMED;
+    char id[SCHEMA_ID_TEXT_BYTES];
+    error_set(&unwrapper->fault, "it does not fit its Avro schema, %s %s: %s", framing_id_kind(&use.id),
+              framing_id_text(&use.id, id), fault);
+    return FAULTY;
 }
 
 /* A framed key is checked alone, so that it cannot add members of its own to the event. */
-static enum outcome add_key(struct unwrapper *unwrapper, const struct stream *stream, struct text key) {
+static enum outcome add_key(struct unwrapper *unwrapper, const struct stream *stream,
+                            const rd_kafka_message_t *message) {
+    struct text key = {message->key, message->key_len};
     struct buffer *out = &unwrapper->member;
     if (!stream->has_framed_keys || !key.data) {
         binary_write_json(out, key);
         return UNFRAMED;
     }
     size_t start = out->size;
-    enum outcome outcome = unframe(unwrapper, stream, key, out);
+    enum outcome outcome = unframe(unwrapper, stream, message, true, key, out);
     if (outcome == UNFRAMED) {
         json_t *json = json_loadb(out->data + start, out->size - start,
                                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
@@ -153,7 +161,7 @@ static enum outcome write_metadata(struct unwrapper *unwrapper, const struct str
     buffer_add_string(out, ",\"timestamp\":");
     value_write_json(out, timestamp < 0 ? value_null() : number_of_whole(timestamp));
     buffer_add_string(out, ",\"key\":");
-    enum outcome outcome = add_key(unwrapper, stream, (struct text){message->key, message->key_len});
+    enum outcome outcome = add_key(unwrapper, stream, message);
     buffer_add_string(out, ",\"headers\":{");
     add_headers(unwrapper, message);
     buffer_add_string(out, "}}");
@@ -164,8 +172,9 @@ static bool convert(struct unwrapper *unwrapper, const struct origin *origin,
                     const rd_kafka_message_t *message) {
     const struct stream *stream = origin->partition->stream;
     unwrapper->value.size = unwrapper->member.size = 0;
-    enum outcome outcome =
-        stream->registry ? unframe(unwrapper, stream, origin->bytes, &unwrapper->value) : UNFRAMED;
+    enum outcome outcome = stream->registry
+                               ? unframe(unwrapper, stream, message, false, origin->bytes, &unwrapper->value)
+                               : UNFRAMED;
     if (outcome == UNFRAMED && stream->metadata) outcome = write_metadata(unwrapper, stream, message);
     if (outcome == FAULTY) intake_reject(unwrapper->intake, origin, unwrapper->fault.message);
     if (outcome == UNFRAMED)
@@ -184,7 +193,8 @@ bool unwrap(struct unwrapper *unwrapper, struct partition *partition, const rd_k
             struct text value, bool padded) {
     const struct stream *stream = partition->stream;
     struct origin origin = message_origin(partition, message, value);
-    if (!stream->registry && !stream->parse && schema_id(value) >= 0) {
+    if (!stream->registry && !stream->parse &&
+        framing_take_prefix(&(struct text){value.data, value.size}, &(struct schema_id){0})) {
         intake_reject(unwrapper->intake, &origin,
                       "it is not valid JSON, and starts as a schema registry's records do; give the source a "
                       "`registry`");
