@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
 CXXFLAGS ?= $(CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla
-PACKAGES = glib-2.0 jansson libpcre2-8 libfyaml rdkafka simdjson zlib libzstd libmicrohttpd libcurl avro-c libsystemd
+PACKAGES = glib-2.0 jansson libpcre2-8 libfyaml rdkafka simdjson zlib libzstd libmicrohttpd libcurl libsystemd
 
 # Expanded late, so that pkg-config runs only after the packages are installed.
 INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
