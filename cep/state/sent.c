@@ -17,16 +17,22 @@ struct sent_mark {
     event_time time;
 };
 
+static event_time read_mark(int fd) {
+    uint64_t stored = 0;
+    return pread(fd, &stored, sizeof stored, 0) == sizeof stored ? (event_time)(le64toh(stored) ^ SIGN)
+                                                                 : TIME_MIN;
+}
+
 /* A full disk does not stop the start. Room is taken if there is any, so that later writes need none. */
 struct sent_mark *sent_mark_open(const char *folder, uint32_t task, struct error *err) {
     char *path = g_strdup_printf("%s/%s%u", folder, PREFIX, task);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0) error_from_errno(err, "opening %s", path);
     g_free(path);
     if (fd < 0) return NULL;
     posix_fallocate(fd, 0, sizeof(uint64_t));
     struct sent_mark *mark = alloc_bytes(sizeof *mark);
-    *mark = (struct sent_mark){fd, TIME_MIN};
+    *mark = (struct sent_mark){fd, read_mark(fd)};
     return mark;
 }
 
@@ -58,9 +64,7 @@ event_time sent_marks_latest(const char *folder) {
     for (guint i = 0; i < paths->len; i++) {
         int fd = open(paths->pdata[i], O_RDONLY | O_CLOEXEC);
         if (fd < 0) continue;
-        uint64_t stored = 0;
-        if (read(fd, &stored, sizeof stored) == sizeof stored)
-            latest = time_max(latest, (event_time)(le64toh(stored) ^ SIGN));
+        latest = time_max(latest, read_mark(fd));
         close(fd);
     }
     g_ptr_array_unref(paths);
