@@ -93,6 +93,18 @@ static void check_source(const struct findings *findings, const struct row *sour
             source->labels[0], sum.rejected);
 }
 
+static void check_control(const struct findings *findings) {
+    const struct row *row = NULL;
+    for (size_t i = 0; (row = readings_row(findings->readings, OF_CONTROL, i)); i++) {
+        if (!row->up)
+            add(findings,
+                "The brokers `%s` do not answer, so the control topic and the tables' topics are not read.",
+                row->labels[0]);
+        if (row->failing > 0)
+            add(findings, "The control topic `%s` cannot be read, as weir lacks the right.", row->labels[0]);
+    }
+}
+
 static void check_tables(const struct findings *findings) {
     const struct row *table = NULL;
     for (size_t i = 0; (table = readings_row(findings->readings, OF_TABLE, i)); i++) {
@@ -218,6 +230,7 @@ json_t *readings_problems(const struct readings *readings) {
     check_members(&findings);
     const struct row *source = NULL;
     for (size_t i = 0; (source = readings_row(readings, OF_SOURCE, i)); i++) check_source(&findings, source);
+    check_control(&findings);
     check_tables(&findings);
     check_time(&findings);
     check_checkpoints(&findings);

@@ -10,6 +10,8 @@ static const struct column {
     {"weir_partition_rejected_total", OF_PARTITION, offsetof(struct row, rejected)},
     {"weir_partition_lag_records", OF_PARTITION, offsetof(struct row, lag)},
     {"weir_partition_watermark_timestamp_seconds", OF_PARTITION, offsetof(struct row, watermark)},
+    {"weir_control_up", OF_CONTROL, offsetof(struct row, up)},
+    {"weir_control_topic_refused", OF_CONTROL, offsetof(struct row, failing)},
     {"weir_source_up", OF_SOURCE, offsetof(struct row, up)},
     {"weir_source_delay_seconds", OF_SOURCE, offsetof(struct row, delay)},
     {"weir_source_tasks_awaiting_schema", OF_SOURCE, offsetof(struct row, awaiting_schema)},

@@ -12,6 +12,7 @@
 /* What a row is about, with its labels. */
 enum subject {
     OF_PARTITION,  /* source, topic, partition */
+    OF_CONTROL,    /* brokers, or topic */
     OF_SOURCE,     /* source */
     OF_TASK,       /* task */
     OF_OPERATOR,   /* id, operator */

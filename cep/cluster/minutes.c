@@ -11,7 +11,11 @@ bool minutes_open(struct minutes *minutes, const struct setup *setup, struct err
         .proposals = json_object()};
     memcpy(minutes->properties.items, chosen->items, chosen->count * sizeof *chosen->items);
     minutes->properties.items[chosen->count] = (struct property){"isolation.level", "read_committed"};
-    minutes->tail = tail_open(&minutes->properties, &setup->cluster.topic, 1, &setup->log, err);
+    minutes->tail = tail_open(&(struct tail_settings){.properties = &minutes->properties,
+                                                      .log = &setup->log,
+                                                      .topics = &setup->cluster.topic,
+                                                      .topic_count = 1},
+                              err);
     return minutes->tail != NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "cep/commands/command.h"
 #include "cep/config/config.h"
 #include "cep/control/coordinator.h"
+#include "connectors/file/position.h"
 #include "connectors/kafka/positions.h"
 #include "patterns/match/saved.h"
 
@@ -62,13 +63,28 @@ static void show_updates(struct report *report) {
     }
 }
 
+/* `watermark` may be NULL. */
+static void show_position(struct report *report, const char *name, int64_t partition, int64_t next,
+                          const event_time *watermark) {
+    log_write(&report->out, LOG_INFO, "%s[%" PRId64 "]: next offset %" PRId64 "%s%s", name, partition,
+              next < 0 ? 0 : next, watermark ? ", watermark " : "",
+              watermark ? time_text(report, *watermark) : "");
+}
+
 static void show_positions(struct report *report, const char *part, bool has_time) {
     struct position_reader reader = {.checkpoint = report->coordinator.restored, .part = part};
     for (struct read_position position; position_next(&reader, &position);) {
-        if (position.partition < 0) continue;
-        log_write(&report->out, LOG_INFO, "%s[%d]: next offset %" PRId64 "%s%s", position.topic,
-                  position.partition, position.next < 0 ? 0 : position.next, has_time ? ", watermark " : "",
-                  has_time ? time_text(report, position.watermark) : "");
+        if (position.partition >= 0)
+            show_position(report, position.topic, position.partition, position.cursor.next,
+                          has_time ? &position.watermark : NULL);
+    }
+}
+
+static void show_file_positions(struct report *report) {
+    struct wire wire;
+    for (size_t cursor = 0; checkpoint_next(report->coordinator.restored, "files", &cursor, &wire);) {
+        for (struct file_position position; file_position_load(&wire, &position);)
+            show_position(report, position.stream, position.partition, position.next, &position.watermark);
     }
 }
 
@@ -82,7 +98,7 @@ static void show(struct report *report) {
     show_rules(report);
     show_updates(report);
     show_positions(report, "topics", true);
-    show_positions(report, "files", true);
+    show_file_positions(report);
     show_positions(report, "control topics", false);
     struct wire wire;
     uint64_t waiting = 0;

@@ -1,5 +1,6 @@
 /* Kafka properties and topics, wherever the config has them. */
 #include "cep/config/sections.h"
+#include "connectors/kafka/oauth.h"
 
 struct property_search {
     struct arena *arena;
@@ -15,7 +16,10 @@ static void report_property(struct setting pair, const struct error *err) {
     struct property_search search = {pair.yaml->arena, {.word = text_of(pair.name)}};
     kafka_visit_properties(offer_property, &search);
     if (search.nearest.best && strcmp(search.nearest.best, pair.name) == 0) {
-        setting_fail(pair, pair.span, "%s", err->message);
+        setting_fail(pair, pair.span, "%s%s", err->message,
+                     strstr(err->message, "OIDC") ? "\nuse a librdkafka that has it, or `" OAUTH_TOKEN_COMMAND
+                                                    "`"
+                                                  : "");
     } else if (search.nearest.best) {
         setting_fail(pair, pair.name_span, "librdkafka has no such property\ndid you mean `%s`?",
                      search.nearest.best);
@@ -48,9 +52,9 @@ static void check_reserved(struct setting pair, const char *value) {
 
 void read_properties(struct setup *setup, struct setting kafka, struct properties *properties) {
     struct setting pair;
+    struct error err;
     for (void *cursor = NULL; setting_next_pair(kafka, &cursor, &pair);) {
         struct property property = {pair.name, setting_string(pair)};
-        struct error err;
         if (!pair.node)
             setting_fail(pair, pair.name_span,
                          "this property has no value\nwrite `name: value`, with a space after the colon");
@@ -59,19 +63,12 @@ void read_properties(struct setup *setup, struct setting kafka, struct propertie
         check_reserved(pair, property.value);
         setup_add_property(setup, properties, property);
     }
-}
-
-static bool names_brokers(const struct properties *properties) {
-    for (size_t i = 0; i < properties->count; i++) {
-        if (!strcmp(properties->items[i].name, "bootstrap.servers") ||
-            !strcmp(properties->items[i].name, "metadata.broker.list"))
-            return true;
-    }
-    return false;
+    if (kafka.node && !kafka.yaml->diagnostics->errors && !oauth_check(properties, &err))
+        setting_fail(kafka, kafka.name_span, "%s", err.message);
 }
 
 void require_brokers(struct setting topic, const struct properties *properties) {
-    if (!names_brokers(properties) && !topic.yaml->diagnostics->errors)
+    if (!properties_find(properties, "bootstrap.servers") && !topic.yaml->diagnostics->errors)
         setting_fail(topic, topic.span,
                      "no broker is given for this topic\nadd kafka: {bootstrap.servers: \"HOST:9092\"}");
 }

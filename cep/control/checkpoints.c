@@ -91,7 +91,7 @@ static void save_files(const struct coordinator *coordinator, struct buffer *out
         const struct table_setup *table = &coordinator->setup->tables[i];
         wire_put_string(out, table->name);
         wire_put(out, coordinator->tables[i].digest);
-        wire_put_string(out, table->topic ? table->topic : "");
+        wire_put_string(out, table->topic && coordinator->tables[i].is_loaded ? table->topic : "");
     }
 }
 

@@ -27,7 +27,7 @@ static void release_json(void *json) {
 void coordinator_fini(struct coordinator *coordinator) {
     coordinator_read_submitted(coordinator, "the job has failed");
     annals_free(coordinator->annals);
-    tail_close(coordinator->tail);
+    coordinator_close_topics(coordinator);
     kafka_client_close(&coordinator->committer);
     checkpoint_free(coordinator->taking);
     checkpoint_free(coordinator->restored);

@@ -9,6 +9,7 @@
 #include "cep/cluster/followers.h"
 #include "cep/rules/annals.h"
 #include "cep/rules/book.h"
+#include "cep/rules/tables.h"
 #include "cep/state/summary.h"
 #include "connectors/kafka/tail.h"
 #include "streams/checkpoint/store.h"
@@ -54,7 +55,10 @@ struct coordinator {
     struct tail *tail; /* The topics of tables, in the setup's order, and then the control topic. */
     const char **topics;
     const struct variable **topic_tables; /* NULL for the control topic. */
+    struct table_loader *loaders;         /* By topic. One that has a table gets the topic's rows. */
     size_t topic_count;
+    _Atomic uint64_t *gaps; /* NULL, or counts the times that records of these topics may have been lost. */
+    struct meter *brokers_up[2]; /* A list that ends in NULL. */
 
     /* What the tasks start with. */
     struct update **opening;
@@ -118,14 +122,23 @@ const char *coordinator_submit(struct coordinator *coordinator, struct text mess
 
 /* ---- For the files of this folder. */
 
-/* inputs.c: commits what has arrived on the topics. True if there may be more. */
+/* topics.c: opens the topics of tables and the control topic, and reads them to their ends. */
+bool coordinator_open_topics(struct coordinator *coordinator, int cancel_fd, struct error *err);
+void coordinator_close_topics(struct coordinator *coordinator);
+/* Commits what has arrived on them. True if there may be more. */
 bool coordinator_read_topics(struct coordinator *coordinator);
 void coordinator_meter_topics(struct coordinator *coordinator);
+
+/* inputs.c: commits a control message, or rejects it. `replies` is NULL but for the API's messages. */
+void coordinator_take_message(struct coordinator *coordinator, struct text text, const char *origin,
+                              GAsyncQueue *replies);
 /* Commits what the API has submitted, or with a `refusal` sends that back. */
 void coordinator_read_submitted(struct coordinator *coordinator, const char *refusal);
 
 /* files.c: NULL if no rule file declares it. */
 const struct variable *table_of(const struct coordinator *coordinator, const struct table_setup *table);
+/* Finishes the loader, and makes its rows the table's. */
+void commit_table(struct coordinator *coordinator, struct table_loader *loader, const char *origin);
 /* At the start. It fails if that would leave a table without its file's rows. */
 bool load_table_files(struct coordinator *coordinator, struct error *err);
 /* Commits what has changed on disk. With `force` it reads the rule files even if they look the same. */

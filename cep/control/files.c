@@ -132,7 +132,7 @@ bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics 
     return !diagnostics->errors;
 }
 
-static void commit_table(struct coordinator *coordinator, struct table_loader *loader, const char *origin) {
+void commit_table(struct coordinator *coordinator, struct table_loader *loader, const char *origin) {
     struct update *update = book_begin(coordinator->book, TIME_MIN, origin);
     coordinator->rejected += loader->rejected;
     table_loader_finish(loader, update);

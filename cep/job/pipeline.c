@@ -58,6 +58,7 @@ void pipeline_init(struct pipeline *pipeline, const struct setup *setup) {
     *pipeline = (struct pipeline){.shared = {setup, &pipeline->coordinator, &pipeline->tally,
                                              setup_is_watched(setup) ? recent_new() : NULL, NULL}};
     coordinator_init(&pipeline->coordinator, setup);
+    pipeline->coordinator.gaps = &pipeline->tally.intake.gaps;
 }
 
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics) {

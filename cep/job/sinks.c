@@ -61,6 +61,13 @@ static struct sink_terms terms_of(struct pipeline *pipeline, const char *name) {
                                pipeline->coordinator.restored, &pipeline->tally.dropped};
 }
 
+static const char *marker_path(const struct setup *setup, const char *identity) {
+    char *name = g_uri_escape_string(identity, NULL, false);
+    const char *path = arena_printf(setup->arena, "%s/delivered-%s", setup->state, name);
+    g_free(name);
+    return path;
+}
+
 /* The names of sinks that are not the user's are in brackets. */
 static uint32_t add_topic_sink(struct pipeline *pipeline, const struct sink_setup *sink) {
     const struct setup *setup = pipeline->shared.setup;
@@ -72,6 +79,7 @@ static uint32_t add_topic_sink(struct pipeline *pipeline, const struct sink_setu
                                            arena_copy(setup->arena, &sink->kafka, sizeof sink->kafka),
                                            sink->topic,
                                            identity,
+                                           identity ? marker_path(setup, identity) : NULL,
                                            sink->tombstones,
                                            setup->mandate};
     const struct operator_type *type = sink->exactly_once   ? &kafka_transaction_sink

@@ -6,8 +6,8 @@
 
 #include "base/memory/arena.h"
 #include "connectors/file/direction.h"
+#include "connectors/file/position.h"
 #include "connectors/format/json.h"
-#include "connectors/kafka/positions.h"
 #include "connectors/times.h"
 
 enum { TURN_RECORDS = 1024, TURN_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
@@ -21,7 +21,8 @@ struct open_file {
     const char *time_fields[TIME_FIELDS_MAX];
     uint64_t offset, taken, passed;
     int64_t to_skip;          /* Records at the bottom that were read before a restart. */
-    struct landmark landmark; /* How many of its own records have been read, and its inode; 0 for a pipe. */
+    int64_t records_read;     /* Of this file, and not of those that it has replaced. */
+    int64_t inode;            /* Zero for a pipe. */
     struct timeline timeline; /* As it was before the end of the file made it endless. */
     bool exhausted;
     struct turn *told; /* Those that the timeline has yet to reach, in order. */
@@ -70,31 +71,22 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
     file->records.lines.may_be_objects = file->format == FORMAT_JSON;
     struct stat status;
     if (ok && !fstat(file->records.lines.fd, &status) && S_ISREG(status.st_mode))
-        file->landmark.timestamp = (int64_t)status.st_ino;
+        file->inode = (int64_t)status.st_ino;
     /* The end of a pipe may never come, so only a job that waits for it anyway can. */
-    if (file->landmark.timestamp || (!live && stream->policy.lateness == TIME_MAX))
-        direction_doubt(&file->direction);
+    if (file->inode || (!live && stream->policy.lateness == TIME_MAX)) direction_doubt(&file->direction);
     file->timeline = file->partition.timeline;
     return ok;
 }
 
-/* The count of a file that has been read from the bottom, but not yet to the top, is saved as negative. */
-static struct landmark saved_landmark(const struct open_file *file) {
-    struct landmark landmark = file->landmark;
-    if (file->to_skip || (file->direction.heading == HEADING_UP && !file->exhausted))
-        landmark.offset = -landmark.offset;
-    return landmark;
-}
-
-static bool resume(struct open_file *file, const struct read_position *position, struct error *err) {
+static bool resume(struct open_file *file, const struct file_position *position, struct error *err) {
     struct text text;
     file->offset = (uint64_t)position->next;
     file->timeline = (struct timeline){time_max(position->watermark, file->timeline.watermark),
                                        position->newest, TIME_MAX};
-    if (!file->landmark.timestamp || file->landmark.timestamp != position->landmark.timestamp) return true;
-    if (position->landmark.offset < 0) file->landmark.offset = file->to_skip = -position->landmark.offset;
-    if (position->landmark.offset > 0) file->direction.heading = HEADING_DOWN;
-    for (; file->landmark.offset < position->landmark.offset; file->landmark.offset++) {
+    if (!file->inode || file->inode != position->inode) return true;
+    if (position->records < 0) file->records_read = file->to_skip = -position->records;
+    if (position->records > 0) file->direction.heading = HEADING_DOWN;
+    for (; file->records_read < position->records; file->records_read++) {
         enum record_result result = records_await(&file->records, &text, err);
         if (result == RECORD_FAILED) return false;
         if (result == RECORD_END)
@@ -108,12 +100,14 @@ static bool resume(struct open_file *file, const struct read_position *position,
 bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err) {
     set->settings = settings;
     for (struct open_file *file = set->files; file < set->files + set->count; file++) {
-        struct position_reader reader = {.checkpoint = settings->restored, .part = "files"};
+        struct wire wire;
         file->timeline.watermark = settings->floor;
-        for (struct read_position position; position_next(&reader, &position);) {
-            bool is_ours = strcmp(position.topic, file->partition.stream->name) == 0 &&
-                           (uint32_t)position.partition == file->partition.number;
-            if (is_ours && !resume(file, &position, err)) return false;
+        for (size_t cursor = 0; checkpoint_next(settings->restored, "files", &cursor, &wire);) {
+            for (struct file_position position; file_position_load(&wire, &position);) {
+                bool is_ours = strcmp(position.stream, file->partition.stream->name) == 0 &&
+                               (uint32_t)position.partition == file->partition.number;
+                if (is_ours && !resume(file, &position, err)) return false;
+            }
         }
         file->partition.timeline = file->timeline;
     }
@@ -122,10 +116,12 @@ bool fileset_restore(struct fileset *set, const struct intake_settings *settings
 
 void fileset_save(const struct fileset *set, struct buffer *out) {
     for (const struct open_file *file = set->files; file < set->files + set->count; file++) {
-        position_save(out,
-                      &(struct read_position){file->partition.stream->name, (int32_t)file->partition.number,
-                                              (int64_t)file->offset, saved_landmark(file),
-                                              file->timeline.watermark, file->timeline.newest});
+        bool is_rising = file->to_skip || (file->direction.heading == HEADING_UP && !file->exhausted);
+        file_position_save(
+            out, &(struct file_position){file->partition.stream->name, (int32_t)file->partition.number,
+                                         (int64_t)file->offset,
+                                         is_rising ? -file->records_read : file->records_read, file->inode,
+                                         file->timeline.watermark, file->timeline.newest});
     }
 }
 
@@ -270,7 +266,7 @@ static enum turn_result take_from(struct open_file *file, struct intake *intake,
     turn->number = file->taken++;
     turn->first_offset = file->offset;
     file->offset += turn->count;
-    file->landmark.offset += (int64_t)turn->count;
+    file->records_read += (int64_t)turn->count;
     if (file->exhausted) close_file(file);
     return TURN_TAKEN;
 }

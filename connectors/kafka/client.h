@@ -7,22 +7,25 @@
 
 #include "base/report/error.h"
 #include "base/report/log.h"
+#include "connectors/kafka/properties.h"
 
-struct property {
-    const char *name, *value;
-};
-
-struct properties {
-    struct property *items;
-    size_t count;
+/* Keys of requests in Kafka's protocol. */
+enum kafka_api {
+    KAFKA_API_FETCH = 1,
+    KAFKA_API_METADATA = 3,
+    KAFKA_API_JOIN_GROUP = 11,
+    KAFKA_API_HEARTBEAT = 12,
+    KAFKA_API_VERSIONS = 18,
 };
 
 /* It must not move while it is open. */
 struct kafka_client {
     rd_kafka_t *handle;
     const struct log *log;
+    const struct properties *chosen;
     pthread_mutex_t lock; /* For `limit`, since librdkafka logs from threads of its own. */
     struct log_limit limit;
+    void (*requested)(struct kafka_client *client, enum kafka_api api);
 };
 
 /* Properties apply in this order. Both of our lists end in a NULL name. */
@@ -32,9 +35,11 @@ struct kafka_role {
     const struct properties *chosen;
     const struct property *required;
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
-    rd_kafka_interceptor_f_on_new_t *created; /* Gets the client as its opaque. */
+    /* Called on librdkafka's threads, for each request that is sent. */
+    void (*requested)(struct kafka_client *client, enum kafka_api api);
 };
 
+/* The user's properties must outlast the client. */
 bool kafka_client_open(struct kafka_client *client, const struct kafka_role *role, const struct log *log,
                        struct error *err);
 /* Accepts a zeroed client. */
@@ -43,7 +48,7 @@ void kafka_client_close(struct kafka_client *client);
 bool kafka_succeeded(rd_kafka_error_t *error, struct error *err);
 /* False if librdkafka does not know the property, or refuses its value. */
 bool kafka_check_property(struct property property, struct error *err);
-/* Calls `visit` with the name of every property that librdkafka has. */
+/* Calls `visit` with the name of every property. */
 void kafka_visit_properties(void (*visit)(void *context, const char *name), void *context);
 
 #endif

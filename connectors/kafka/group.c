@@ -41,26 +41,37 @@ static void subscribe(struct group *group) {
     group->has_topic = true;
 }
 
-/* Someone else may make it, and so a refusal is no reason not to try it. */
-static void make_topic(struct group *group) {
+/* A new leader reads all that is not yet compacted, so segments are kept small, within the limits of
+ * Confluent Cloud. Some services let no one choose them. */
+static rd_kafka_resp_err_t create_topic(struct group *group, bool chooses_segments) {
     rd_kafka_NewTopic_t *topic = rd_kafka_NewTopic_new(group->settings.topic, 1, -1, NULL, 0);
     rd_kafka_NewTopic_set_config(topic, "cleanup.policy", "compact");
-    /* A new leader reads all that is not yet compacted. */
-    rd_kafka_NewTopic_set_config(topic, "segment.bytes", "4194304");
+    if (chooses_segments) {
+        rd_kafka_NewTopic_set_config(topic, "segment.bytes", "52428800");
+        rd_kafka_NewTopic_set_config(topic, "segment.ms", "86400000");
+    }
     rd_kafka_CreateTopics(group->client.handle, &topic, 1, NULL, group->results);
     rd_kafka_NewTopic_destroy(topic);
     rd_kafka_event_t *event = NULL;
     while (!event && !group->is_leaving) event = rd_kafka_queue_poll(group->results, POLL_MS);
-    if (!event) return;
+    if (!event) return RD_KAFKA_RESP_ERR_NO_ERROR;
     rd_kafka_resp_err_t failure = rd_kafka_event_error(event);
     if (!failure)
         failure = rd_kafka_topic_result_error(
             rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &(size_t){0})[0]);
+    rd_kafka_event_destroy(event);
+    return failure;
+}
+
+/* Someone else may make it, and so a refusal is no reason not to try it. */
+static void make_topic(struct group *group) {
+    rd_kafka_resp_err_t failure = create_topic(group, true);
+    if (failure == RD_KAFKA_RESP_ERR_POLICY_VIOLATION || failure == RD_KAFKA_RESP_ERR_INVALID_CONFIG)
+        failure = create_topic(group, false);
     if (failure && failure != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
         log_write(group->settings.log, LOG_WARNING,
                   "topic %s could not be made: %s; make it, compacted and with one partition",
                   group->settings.topic, rd_kafka_err2str(failure));
-    rd_kafka_event_destroy(event);
 }
 
 static void find_topic(struct group *group) {
@@ -126,21 +137,10 @@ static void *listen_to_group(void *argument) {
 }
 
 /* No public call tells how far a join has come, but only a member with an assignment sends heartbeats. */
-static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
-                                      int16_t api, int16_t version, int32_t correlation, size_t size,
-                                      void *self) {
-    enum { API_JOIN_GROUP = 11, API_HEARTBEAT = 12 };
-    (void)handle, (void)socket, (void)broker, (void)broker_id, (void)version, (void)correlation, (void)size;
-    struct group *group = self;
-    if (api == API_JOIN_GROUP) group->has_asked_to_join = true;
-    if (api == API_HEARTBEAT) group->has_had_assignment = true;
-    return RD_KAFKA_RESP_ERR_NO_ERROR;
-}
-
-static rd_kafka_resp_err_t on_created(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *group,
-                                      char *message, size_t size) { // NOLINT(readability-non-const-parameter)
-    (void)conf, (void)message, (void)size;
-    return rd_kafka_interceptor_add_on_request_sent(handle, "weir", on_request, group);
+static void on_request(struct kafka_client *client, enum kafka_api api) {
+    struct group *group = (struct group *)client;
+    if (api == KAFKA_API_JOIN_GROUP) group->has_asked_to_join = true;
+    if (api == KAFKA_API_HEARTBEAT) group->has_had_assignment = true;
 }
 
 /* Before 2.3, destroying a sticky member that awaits its first assignment aborts the process. One that has
@@ -177,7 +177,7 @@ struct group *group_join(struct group_settings settings, struct error *err) {
     struct kafka_role role = {.type = RD_KAFKA_CONSUMER,
                               .chosen = settings.properties,
                               .required = required,
-                              .created = on_created};
+                              .requested = on_request};
     if (kafka_client_open(&group->client, &role, settings.log, err)) {
         rd_kafka_poll_set_consumer(group->client.handle);
         group->results = rd_kafka_queue_new(group->client.handle);

@@ -1,6 +1,7 @@
-/* Keeps a consumer with a short queue fetching. When its queue is full, librdkafka's thread for a broker
- * sleeps for a second, however soon there is room again. Any request to that broker wakes it. So whenever a
- * part of the queue has been read, each broker is asked for an offset, and no one waits for the answer. */
+/* Keeps a consumer with a short queue fetching, before librdkafka 2.2. When its queue is full, librdkafka's
+ * thread for a broker sleeps for a second, however soon there is room again. Any request to that broker wakes
+ * it. So whenever a part of the queue has been read, each broker is asked for an offset, and no one waits for
+ * the answer. */
 #ifndef WEIR_CONNECTORS_KAFKA_NUDGE_H
 #define WEIR_CONNECTORS_KAFKA_NUDGE_H
 

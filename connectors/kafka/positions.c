@@ -3,10 +3,20 @@
 enum { PARTITIONS_MAX = 1 << 20, FINAL_COMMIT_MS = 1000 };
 
 void position_save(struct buffer *out, const struct read_position *position) {
-    const int64_t numbers[] = {position->partition,          position->next,      position->landmark.offset,
-                               position->landmark.timestamp, position->watermark, position->newest};
     wire_put_string(out, position->topic);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) wire_put_signed(out, numbers[i]);
+    wire_put_signed(out, position->partition);
+    wire_put_signed(out, position->cursor.next);
+    cursor_save_landmarks(&position->cursor, out);
+    wire_put_signed(out, position->watermark);
+    wire_put_signed(out, position->newest);
+}
+
+/* Format 2 has only the last record, with the offset -1 if there is none, and zeros for a control or table
+ * topic. */
+static void load_last_record(struct cursor *cursor, struct wire *wire) {
+    int64_t offset = wire_get_signed(wire), timestamp = wire_get_signed(wire);
+    if (offset >= 0 && offset < cursor->next && (offset || timestamp))
+        cursor_set_last_record(cursor, offset, timestamp);
 }
 
 bool position_next(struct position_reader *reader, struct read_position *position) {
@@ -15,12 +25,15 @@ bool position_next(struct position_reader *reader, struct read_position *positio
             !checkpoint_next(reader->checkpoint, reader->part, &reader->cursor, &reader->wire))
             return false;
     }
-    const char *topic = wire_get_string(&reader->wire);
-    int64_t numbers[6];
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) numbers[i] = wire_get_signed(&reader->wire);
-    *position = (struct read_position){topic,      (int32_t)numbers[0], numbers[1], {numbers[2], numbers[3]},
-                                       numbers[4], numbers[5]};
-    return wire_expect(&reader->wire, numbers[0] >= -1 && numbers[0] < PARTITIONS_MAX);
+    struct wire *wire = &reader->wire;
+    position->topic = wire_get_string(wire);
+    int64_t partition = wire_get_signed(wire);
+    position->partition = (int32_t)partition;
+    position->cursor = cursor_at(wire_get_signed(wire));
+    (reader->checkpoint->format > 2 ? cursor_load_landmarks : load_last_record)(&position->cursor, wire);
+    position->watermark = wire_get_signed(wire);
+    position->newest = wire_get_signed(wire);
+    return wire_expect(wire, partition >= -1 && partition < PARTITIONS_MAX);
 }
 
 bool committer_open(struct kafka_client *committer, const struct properties *properties,
@@ -44,9 +57,9 @@ void committer_commit(struct kafka_client *committer, const struct checkpoint *c
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(16);
     struct position_reader reader = {.checkpoint = checkpoint, .part = "topics"};
     for (struct read_position position; position_next(&reader, &position);) {
-        if (position.partition >= 0 && position.next >= 0)
+        if (position.partition >= 0 && position.cursor.next >= 0)
             rd_kafka_topic_partition_list_add(offsets, position.topic, position.partition)->offset =
-                position.next;
+                position.cursor.next;
     }
     rd_kafka_queue_t *results = rd_kafka_queue_new(committer->handle);
     if (offsets->cnt && !rd_kafka_commit_queue(committer->handle, offsets, results, ignore_result, NULL) &&

@@ -4,20 +4,15 @@
 #define WEIR_CONNECTORS_KAFKA_POSITIONS_H
 
 #include "connectors/kafka/client.h"
+#include "connectors/kafka/cursor.h"
 #include "streams/checkpoint/checkpoint.h"
 #include "streams/time/timeline.h"
-
-/* The last record that was read. If the topic has another at its offset, it has been made anew. */
-struct landmark {
-    int64_t offset, timestamp; /* The offset is -1 if there is none. */
-};
 
 /* A topic that the cluster has answered about has one with the partition -1, even if it has no partitions. */
 struct read_position {
     const char *topic;
     int32_t partition;
-    int64_t next;
-    struct landmark landmark;
+    struct cursor cursor;
     event_time watermark, newest;
 };
 

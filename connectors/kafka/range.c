@@ -64,18 +64,6 @@ static bool find_topics(struct source *source, struct error *err) {
     return answered || error_set(err, KAFKA_SILENT);
 }
 
-static bool open_tail(struct source *source, struct error *err) {
-    const struct kafka_source_settings *settings = &source->settings->source;
-    for (size_t i = 0; i < settings->topic_count; i++) {
-        if (!settings->topics[i].pattern) add_topic(source, &settings->topics[i]);
-    }
-    if (source->topic_count < settings->topic_count && !find_topics(source, err)) return false;
-    const char **names = arena_alloc(source->arena, source->topic_count * sizeof *names);
-    for (size_t i = 0; i < source->topic_count; i++) names[i] = source->topics[i].input->name;
-    source->tail = tail_open(settings->properties, names, source->topic_count, settings->intake->log, err);
-    return source->tail != NULL;
-}
-
 /* An hour that autumn repeats can be read only from before it starts. */
 static event_time first_wanted(const struct kafka_source_settings *settings) {
     const event_time from = settings->intake->from, lead = 3 * HOUR;
@@ -86,6 +74,24 @@ static event_time first_wanted(const struct kafka_source_settings *settings) {
             return from - lead;
     }
     return from - MINUTE;
+}
+
+static bool open_tail(struct source *source, struct error *err) {
+    const struct kafka_source_settings *settings = &source->settings->source;
+    for (size_t i = 0; i < settings->topic_count; i++) {
+        if (!settings->topics[i].pattern) add_topic(source, &settings->topics[i]);
+    }
+    if (source->topic_count < settings->topic_count && !find_topics(source, err)) return false;
+    const char **names = arena_alloc(source->arena, source->topic_count * sizeof *names);
+    for (size_t i = 0; i < source->topic_count; i++) names[i] = source->topics[i].input->name;
+    struct tail_settings tail = {.properties = settings->properties,
+                                 .log = settings->intake->log,
+                                 .topics = names,
+                                 .topic_count = source->topic_count,
+                                 .skip_before = first_wanted(settings),
+                                 .gaps = &settings->intake->counts->gaps};
+    source->tail = tail_open(&tail, err);
+    return source->tail != NULL;
 }
 
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
@@ -103,7 +109,6 @@ static void *open_source(const void *argument, struct stage *stage, struct error
         return NULL;
     }
     source->heard_at = clock_steady(stage_clock(stage));
-    tail_skip_before(source->tail, first_wanted(settings));
     return source;
 }
 

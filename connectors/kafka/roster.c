@@ -3,8 +3,10 @@
 static struct topic *add_topic(struct roster *roster, const struct input_topic *input) {
     roster->topics =
         arena_extend(roster->reader.arena, roster->topics, roster->count, sizeof *roster->topics);
-    roster->topics[roster->count] =
-        (struct topic){.input = input, .while_away = timeline_from(roster->reader.watermark)};
+    roster->topics[roster->count] = (struct topic){.input = input,
+                                                   .number = consumer_topic_count(roster->reader.consumer),
+                                                   .while_away = timeline_from(roster->reader.watermark)};
+    if (!input_is_pattern(input)) consumer_add_topic(roster->reader.consumer, input->name);
     return &roster->topics[roster->count++];
 }
 
@@ -69,19 +71,16 @@ static bool connect_roster(struct roster *roster, const struct clock *clock, str
                                    up,
                                    roster->pattern_count ? is_found_by_pattern : NULL,
                                    settings};
-    if (!consumer_open(&roster->consumer, &probe, err)) return false;
-    reader->queue = roster->consumer.queue;
-    for (size_t i = 0; i < count; i++) topics[i].handle = roster->consumer.topics[i];
-    return true;
+    return consumer_connect(reader->consumer, &probe, err);
 }
 
 bool roster_open(struct roster *roster, const struct kafka_source_settings *settings,
                  const struct stage *stage, struct error *err) {
-    *roster =
-        (struct roster){.settings = settings,
-                        .consumer.wake_fd = -1,
-                        .reader = {arena_new(), NULL, settings->intake->log, stage_index(stage),
-                                   stage_parallelism(stage), settings->intake->floor, stage_meters(stage)}};
+    *roster = (struct roster){.settings = settings,
+                              .reader = {arena_new(),
+                                         consumer_new(settings->intake->log, &settings->intake->counts->gaps),
+                                         settings->intake->log, stage_index(stage), stage_parallelism(stage),
+                                         settings->intake->floor, stage_meters(stage)}};
     for (size_t i = 0; i < settings->topic_count; i++) {
         if (settings->topics[i].pattern) add_topic(roster, &settings->topics[i]);
     }
@@ -93,48 +92,52 @@ bool roster_open(struct roster *roster, const struct kafka_source_settings *sett
 }
 
 void roster_close(struct roster *roster) {
-    for (size_t i = 0; i < roster->count; i++) topic_close(&roster->topics[i]);
-    consumer_close(&roster->consumer);
+    consumer_free(roster->reader.consumer);
     arena_free(roster->reader.arena);
 }
 
-void roster_observe(struct roster *roster) {
-    const struct sighting *taken = probe_take(roster->consumer.probe);
-    if (!taken) return;
-    struct sighting sighting = *taken;
-    sighting.continuous &= !roster->lost_sight;
-    roster->lost_sight = false;
-    bool some_exist = false;
-    for (size_t i = 0; i < sighting.topic_count; i++) {
-        const char *name = sighting.topics[i].name;
-        if (i == roster->consumer.topic_count) {
-            struct topic *found = add_found(roster, name);
+/* NULL if the probe has nothing new. */
+static const struct sighting *take_sighting(struct roster *roster) {
+    struct reader *reader = &roster->reader;
+    const struct sighting *sighting = consumer_take_sighting(reader->consumer);
+    if (!sighting) return NULL;
+    for (size_t i = 0; i < sighting->topic_count; i++) {
+        if (i == consumer_topic_count(reader->consumer)) {
+            struct topic *found = add_found(roster, sighting->topics[i].name);
             INVARIANT(found);
-            found->handle = consumer_add_topic(&roster->consumer, name);
         }
-        some_exist |= sighting.topics[i].partition_count > 0;
     }
-    for (size_t i = 0; i < sighting.topic_count; i++) {
+    for (size_t i = 0; i < sighting->topic_count; i++) {
         struct topic *topic = &roster->topics[roster->pattern_count + i];
-        topic_observe(topic, &roster->reader, &sighting, &sighting.topics[i], some_exist);
+        topic_extend(topic, reader, &sighting->topics[i]);
         if (topic->input->pattern) finder_of(roster, topic->input)->has_found = true;
     }
     for (struct topic *finder = roster->topics; finder < roster->topics + roster->pattern_count; finder++) {
         struct topic_sighting seen = {.error = finder->has_found ? RD_KAFKA_RESP_ERR_NO_ERROR
                                                                  : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART};
-        topic_observe(finder, &roster->reader, &sighting, &seen, some_exist);
+        topic_extend(finder, reader, &seen);
     }
+    consumer_observe(reader->consumer, sighting);
+    return sighting;
+}
+
+void roster_observe(struct roster *roster) {
+    const struct sighting *taken = take_sighting(roster);
+    if (!taken) return;
+    struct sighting sighting = *taken;
+    sighting.continuous &= !roster->lost_sight;
+    roster->lost_sight = false;
+    bool some_exist = false;
+    for (size_t i = 0; i < sighting.topic_count; i++) some_exist |= sighting.topics[i].partition_count > 0;
+    for (size_t i = 0; i < roster->count; i++) topic_observe(&roster->topics[i], &sighting, some_exist);
 }
 
 void roster_glance(struct roster *roster) {
-    const struct sighting *sighting = probe_take(roster->consumer.probe);
-    if (!sighting) return;
-    roster->lost_sight |= !sighting->continuous;
-    for (size_t i = 0; i < roster->consumer.topic_count; i++)
-        topic_note_ends(&roster->topics[roster->pattern_count + i], &sighting->topics[i]);
+    const struct sighting *sighting = take_sighting(roster);
+    if (sighting) roster->lost_sight |= !sighting->continuous;
 }
 
 struct topic *roster_topic_of(struct roster *roster, const rd_kafka_message_t *message) {
-    size_t index = roster->pattern_count + consumer_topic_of(&roster->consumer, message);
+    size_t index = roster->pattern_count + consumer_topic_of(roster->reader.consumer, message);
     return index < roster->count ? &roster->topics[index] : NULL;
 }

@@ -7,7 +7,6 @@
 /* It must not move while it is open. */
 struct roster {
     const struct kafka_source_settings *settings;
-    struct consumer consumer;
     struct reader reader;
     /* First one for each pattern, which holds time as a missing topic does until it has found some. Then the
      * consumer's, in its order. */
@@ -23,7 +22,7 @@ void roster_close(struct roster *roster);
 /* Takes the probe's sighting, if it has a new one: starts what is new, and lets time pass on what is quiet.
  */
 void roster_observe(struct roster *roster);
-/* The same while nothing is read: only the lag changes. */
+/* The same while nothing is read: time does not pass. */
 void roster_glance(struct roster *roster);
 /* NULL if the message has none. */
 struct topic *roster_topic_of(struct roster *roster, const rd_kafka_message_t *message);

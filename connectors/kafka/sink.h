@@ -19,8 +19,9 @@ struct kafka_sink_settings {
     const char *topic;
     /* For exactly-once: the same at every restart, and shared with no other sink anywhere. */
     const char *identity;
-    bool tombstones;        /* For a status sink: a parcel that closes an incident deletes its key. */
-    struct mandate mandate; /* For exactly-once: asked by each new producer, before it commits anything. */
+    const char *marker_path; /* For exactly-once: a file that only sinks of that identity use. */
+    bool tombstones;         /* For a status sink: a parcel that closes an incident deletes its key. */
+    struct mandate mandate;  /* For exactly-once: asked by each new producer, before it commits anything. */
 };
 
 /* At once, and at least once. */

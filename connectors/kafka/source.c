@@ -1,7 +1,5 @@
 #include "connectors/kafka/source.h"
 
-#include <glib.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "connectors/kafka/helpers.h"
@@ -27,8 +25,6 @@ struct source {
     const struct stream *streams[MESSAGES_PER_TURN]; /* Of the messages that they are offered. */
     event_time behind_at;                            /* When it last had a full turn to read. */
     bool is_idle;
-
-    struct log_limit errors;
 };
 
 static void set_idle(struct source *source, bool is_idle) {
@@ -64,80 +60,20 @@ static void *open_source(const void *argument, struct stage *stage, struct error
     return NULL;
 }
 
-static void start_over(struct source *source, struct topic *topic, struct topic_partition *partition,
-                       const char *why) {
-    log_write(source->roster.reader.log, LOG_ERROR,
-              "%s[%d] cannot go on at offset %" PRId64
-              ": %s; events may be lost, and reading goes on from the earliest that is left",
-              topic->input->name, partition->id, partition->next, why);
-    source->settings->intake->counts->gaps++;
-    partition->landmark.offset = -1;
-
-    topic_restart(topic, &source->roster.reader, partition, RD_KAFKA_OFFSET_BEGINNING);
-    partition->is_stale = true;
-}
-
-/* False if the record is not the one that was there before. */
-static bool confirm(struct topic_partition *partition, const rd_kafka_message_t *message) {
-    partition->is_unconfirmed = false;
-    return message->offset != partition->landmark.offset ||
-           rd_kafka_message_timestamp(message, NULL) == partition->landmark.timestamp;
-}
-
-static void take_error(struct source *source, struct topic *topic, struct topic_partition *partition,
-                       const rd_kafka_message_t *message) {
-    const char *name = topic->input->name;
-    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF && message->offset >= partition->next) {
-        partition->next =
-            message->offset; /* Markers of transactions lie between the last record and the end. */
-        partition->is_unconfirmed = false;
-    } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF || consumer_lost_offset(message)) {
-        if (partition->is_unconfirmed) {
-            topic_restart(topic, &source->roster.reader, partition, partition->next);
-        } else {
-            start_over(source, topic, partition, "retention has overtaken it, or the topic was made anew");
-        }
-    } else {
-        log_limited(source->roster.reader.log, &source->errors, "reading %s[%d]: %s", name, partition->id,
-                    rd_kafka_message_errstr(message));
-    }
-}
-
-/* False if it has to wait for its schema. `prepared` may be NULL. */
-static bool take_record(struct source *source, struct topic_partition *partition,
-                        const rd_kafka_message_t *message, struct text value, const struct event *prepared) {
-    if (message->offset < partition->next) return true;
-    partition->next = message->offset;
+/* Takes the first message in hand, and is false if it has to wait for its schema. `prepared` may be NULL. */
+static bool take_message(struct source *source, struct text value, const struct event *prepared) {
+    const rd_kafka_message_t *message = source->messages[source->taken];
+    if (!consumer_accept(source->roster.reader.consumer, message)) return true;
+    struct topic_partition *partition = roster_topic_of(&source->roster, message)->by_id[message->partition];
     if (prepared) {
         struct origin origin = message_origin(&partition->partition, message, value);
         intake_prepared(source->intake, &origin, message_content(value), prepared);
     } else if (!unwrap(source->unwrapper, &partition->partition, message, value, true)) {
         return false;
     }
-    partition->next++;
-    partition->landmark = (struct landmark){message->offset, rd_kafka_message_timestamp(message, NULL)};
+    assignment_advance(partition->assignment, message,
+                       source->taken + 1 < source->count ? source->messages[source->taken + 1] : NULL);
     partition->newer_bytes += message->len;
-    return true;
-}
-
-static bool take_message(struct source *source, const rd_kafka_message_t *message, struct text value,
-                         const struct event *prepared) {
-    struct topic *topic = roster_topic_of(&source->roster, message);
-    struct topic_partition *partition =
-        topic && message->partition < topic->partition_count ? topic->by_id[message->partition] : NULL;
-    if (!partition) {
-        if (message->err)
-            log_limited(source->roster.reader.log, &source->errors, "kafka: %s",
-                        rd_kafka_message_errstr(message));
-    } else if (partition->is_stale) {
-        return true;
-    } else if (message->err) {
-        take_error(source, topic, partition, message);
-    } else if (partition->is_unconfirmed && !confirm(partition, message)) {
-        start_over(source, topic, partition, "the topic was made anew");
-    } else {
-        return take_record(source, partition, message, value, prepared);
-    }
     return true;
 }
 
@@ -146,8 +82,7 @@ static bool take_message(struct source *source, const rd_kafka_message_t *messag
 static bool take_copied(struct source *source, size_t end, const char *line, const char *prepared) {
     for (; source->taken < end; source->taken++) {
         rd_kafka_message_t *message = source->messages[source->taken];
-        if (!take_message(source, message, next_value(&line, message),
-                          prepared ? next_prepared(&prepared) : NULL))
+        if (!take_message(source, next_value(&line, message), prepared ? next_prepared(&prepared) : NULL))
             return false;
         rd_kafka_message_destroy(message);
     }
@@ -208,7 +143,7 @@ static void move_time(struct source *source, struct pause *pause) {
         source->roster.reader.watermark = time_max(source->roster.reader.watermark, watermark);
     stage_watermark(source->stage, source->roster.reader.watermark);
     for (size_t i = 0; i < source->roster.count && source->taken == source->count; i++)
-        topic_pace(&source->roster.topics[i], &source->roster.reader, job);
+        topic_pace(&source->roster.topics[i], job);
     event_time now = clock_wall(stage_clock(source->stage));
     if (now >= source->warn_at) {
         source->warn_at = now + MINUTE;
@@ -234,7 +169,7 @@ static bool work(void *self, struct pause *pause) {
     }
     if (source->taken == source->count) {
         source->taken = 0;
-        source->count = consumer_read(&source->roster.consumer, source->messages, MESSAGES_PER_TURN);
+        source->count = consumer_read(source->roster.reader.consumer, source->messages, MESSAGES_PER_TURN);
     }
     intake_begin(source->intake);
     bool is_waiting = !take_turn(source);
@@ -245,7 +180,7 @@ static bool work(void *self, struct pause *pause) {
         pause->longest = time_min(pause->longest, SCHEMA_POLL);
         return false;
     }
-    pause->fd = source->roster.consumer.wake_fd;
+    pause->fd = consumer_fd(source->roster.reader.consumer);
     return source->count > 0;
 }
 

@@ -2,32 +2,10 @@
 
 enum { AHEAD_BYTES_MAX = 4 * 1024 * 1024 };
 
-static void set_fetching(const struct topic *topic, const struct reader *reader,
-                         struct topic_partition *partition, bool fetching) {
-    if (fetching == partition->fetching || partition->next == RD_KAFKA_OFFSET_END) return;
-    if (fetching) {
-        partition->fetching =
-            rd_kafka_consume_start_queue(
-                topic->handle, partition->id,
-                partition->is_unconfirmed ? partition->landmark.offset : partition->next, reader->queue) == 0;
-    } else {
-        rd_kafka_consume_stop(topic->handle, partition->id);
-        partition->fetching = false;
-    }
-}
-
-void topic_restart(struct topic *topic, const struct reader *reader, struct topic_partition *partition,
-                   int64_t offset) {
-    set_fetching(topic, reader, partition, false);
-    partition->next = offset;
-    partition->is_unconfirmed = false;
-    set_fetching(topic, reader, partition, true);
-}
-
-void topic_close(struct topic *topic) {
-    for (int32_t id = 0; id < topic->partition_count; id++) {
-        if (topic->by_id[id] && topic->by_id[id]->fetching) rd_kafka_consume_stop(topic->handle, id);
-    }
+/* NULL if it is another reader's, or gone. */
+static struct topic_partition *present(const struct topic *topic, int32_t id) {
+    struct topic_partition *partition = topic->by_id[id];
+    return partition && !assignment_is_gone(partition->assignment) ? partition : NULL;
 }
 
 static void add_partition(struct topic *topic, const struct reader *reader) {
@@ -40,13 +18,11 @@ static void add_partition(struct topic *topic, const struct reader *reader) {
         (struct partition){.stream = input->stream,
                            .number = input_partition_number(input, (uint32_t)id),
                            .label = arena_printf(reader->arena, "%s[%d]@", input->name, id),
-                           .timeline = timeline_from(reader->watermark),
-                           .meters = partition_meters_use(reader->meters, input->stream, input->name, id)};
-    partition->end = -1;
-    partition->id = id;
-    partition->next = input->from_earliest || topic->seen ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END;
+                           .timeline = timeline_from(reader->watermark)};
+    partition->assignment = consumer_assign(reader->consumer, topic->number, id);
+    struct cursor start = cursor_at(input->from_earliest || topic->seen ? OFFSET_EARLIEST : OFFSET_LATEST);
+    assignment_seek(partition->assignment, &start);
     partition->older_until = TIME_MIN;
-    partition->landmark.offset = -1;
     topic->by_id[id] = partition;
 }
 
@@ -56,9 +32,7 @@ void topic_restore(struct topic *topic, const struct reader *reader, const struc
     while (topic->partition_count <= position->partition) add_partition(topic, reader);
     struct topic_partition *partition = position->partition >= 0 ? topic->by_id[position->partition] : NULL;
     if (!partition) return;
-    partition->next = position->next;
-    partition->landmark = position->landmark;
-    partition->is_unconfirmed = position->landmark.offset >= 0 && position->landmark.offset < position->next;
+    assignment_seek(partition->assignment, &position->cursor);
     partition->partition.timeline =
         (struct timeline){time_max(position->watermark, reader->watermark), position->newest, TIME_MAX};
 }
@@ -72,9 +46,9 @@ bool topic_save(const struct topic *topic, struct buffer *out) {
         const struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
         const struct timeline *timeline = &partition->partition.timeline;
-        position_save(out, &(struct read_position){name, id, partition->next, partition->landmark,
-                                                   timeline->watermark, timeline->newest});
-        is_known &= partition->next != RD_KAFKA_OFFSET_END;
+        const struct cursor *cursor = assignment_cursor(partition->assignment);
+        position_save(out, &(struct read_position){name, id, *cursor, timeline->watermark, timeline->newest});
+        is_known &= cursor->next != OFFSET_LATEST;
     }
     return is_known;
 }
@@ -104,12 +78,6 @@ static void observe_timeline(const struct topic *topic, struct timeline *timelin
     if (caught_up) timeline_caught_up(timeline, &topic->input->stream->policy, sighting->time);
 }
 
-void topic_note_ends(struct topic *topic, const struct topic_sighting *seen) {
-    for (int32_t id = 0; id < topic->partition_count; id++) {
-        if (topic->by_id[id]) topic->by_id[id]->end = id < seen->partition_count ? seen->ends[id] : -1;
-    }
-}
-
 void topic_update_meters(struct topic *topic, const struct reader *reader) {
     if (topic->partition_count || topic->has_found) {
         partition_meters_leave(reader->meters, &topic->away_meters);
@@ -121,54 +89,63 @@ void topic_update_meters(struct topic *topic, const struct reader *reader) {
     }
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct topic_partition *own = topic->by_id[id];
-        if (!own) continue;
+        if (!present(topic, id)) {
+            if (own) partition_meters_leave(reader->meters, &own->partition.meters);
+            continue;
+        }
+        if (!own->partition.meters.watermark)
+            own->partition.meters =
+                partition_meters_use(reader->meters, topic->input->stream, topic->input->name, id);
+        int64_t end = assignment_end(own->assignment), next = assignment_cursor(own->assignment)->next;
         partition_count(&own->partition);
         meter_set(own->partition.meters.watermark, own->partition.timeline.watermark);
-        meter_set(own->partition.meters.lag,
-                  own->end < 0 || own->next < 0 ? METER_UNKNOWN : time_max(0, own->end - own->next));
+        meter_set(own->partition.meters.lag, end < 0 || next < 0 ? METER_UNKNOWN : time_max(0, end - next));
     }
 }
 
-void topic_observe(struct topic *topic, struct reader *reader, const struct sighting *sighting,
-                   const struct topic_sighting *seen, bool others_exist) {
+void topic_extend(struct topic *topic, const struct reader *reader, const struct topic_sighting *seen) {
     announce(topic, reader, seen);
     while (topic->partition_count < seen->partition_count) add_partition(topic, reader);
-    topic_note_ends(topic, seen);
+    /* A partition that is gone keeps up with the reader, in case it comes back. */
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct timeline *timeline = topic->by_id[id] ? &topic->by_id[id]->partition.timeline : NULL;
+        if (timeline) timeline->watermark = time_max(timeline->watermark, reader->watermark);
+    }
     topic->error = seen->error;
     topic->announced_count = seen->partition_count;
     topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    bool counts_as_quiet = others_exist && seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+}
+
+void topic_observe(struct topic *topic, const struct sighting *sighting, bool others_exist) {
+    bool counts_as_quiet = others_exist && topic->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     observe_timeline(topic, &topic->while_away, sighting, counts_as_quiet);
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
-        int64_t end = partition->end;
-        if (end < 0) {
-            if (!counts_as_quiet) timeline_lost_sight(&partition->partition.timeline);
-            observe_timeline(topic, &partition->partition.timeline, sighting, counts_as_quiet);
-            continue;
-        }
-        if (partition->next == RD_KAFKA_OFFSET_END) partition->next = end;
-        observe_timeline(topic, &partition->partition.timeline, sighting,
-                         partition->next >= end && !partition->is_unconfirmed);
+        struct timeline *timeline = &partition->partition.timeline;
+        int64_t end = assignment_end(partition->assignment);
+        if (end < 0 && !counts_as_quiet) timeline_lost_sight(timeline);
+        observe_timeline(topic, timeline, sighting,
+                         end < 0 ? counts_as_quiet
+                                 : cursor_has_reached(assignment_cursor(partition->assignment), end));
     }
 }
 
 /* Only a lead in time and in bytes together stops a partition, so the slowest is never stopped. */
-void topic_pace(struct topic *topic, const struct reader *reader, event_time job_watermark) {
+void topic_pace(struct topic *topic, event_time job_watermark) {
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
         const struct timeline *timeline = &partition->partition.timeline;
-        partition->is_stale = false;
         if (job_watermark >= partition->older_until) {
             partition->older_bytes = partition->newer_bytes;
             partition->newer_bytes = 0;
             partition->older_until = timeline->newest;
         }
         bool far_ahead = timeline->watermark > time_add(job_watermark, LEAD_MIN);
-        set_fetching(topic, reader, partition,
-                     !far_ahead || partition->older_bytes + partition->newer_bytes < AHEAD_BYTES_MAX);
+        assignment_set_fetching(partition->assignment,
+                                !far_ahead ||
+                                    partition->older_bytes + partition->newer_bytes < AHEAD_BYTES_MAX);
     }
 }
 
@@ -180,7 +157,7 @@ void topic_warn_of_holding(const struct topic *topic, const struct reader *reade
     struct buffer words = {0};
     buffer_add_string(&words, topic->input->name);
     for (int32_t id = 0; id < topic->partition_count; id++) {
-        if (!topic->by_id[id] || topic->by_id[id]->partition.timeline.watermark != watermark) continue;
+        if (!present(topic, id) || topic->by_id[id]->partition.timeline.watermark != watermark) continue;
         buffer_printf(&words, "[%d]", id);
         break;
     }
@@ -196,7 +173,7 @@ void topic_warn_of_holding(const struct topic *topic, const struct reader *reade
 event_time topic_watermark(const struct topic *topic) {
     event_time least = topic->partition_count || topic->has_found ? TIME_MAX : topic->while_away.watermark;
     for (int32_t id = 0; id < topic->partition_count; id++) {
-        if (topic->by_id[id]) least = time_min(least, topic->by_id[id]->partition.timeline.watermark);
+        if (present(topic, id)) least = time_min(least, topic->by_id[id]->partition.timeline.watermark);
     }
     return least;
 }

@@ -14,7 +14,7 @@
 /* Where a reader stands. Shared by its topics. */
 struct reader {
     struct arena *arena;
-    rd_kafka_queue_t *queue;
+    struct consumer *consumer;
     const struct log *log;
     uint32_t index, count;
     event_time watermark; /* No event that it emits may be earlier. */
@@ -23,14 +23,7 @@ struct reader {
 
 struct topic_partition {
     struct partition partition;
-    int32_t id;
-    int64_t next; /* The offset to read, or one of librdkafka's logical ones until it is known. */
-    int64_t end;  /* As last seen, or -1. */
-    bool fetching;
-    bool is_stale; /* It has been restarted, and the messages in hand are from before that. */
-    struct landmark landmark;
-    bool is_unconfirmed; /* After a restart: fetching starts at the landmark, to see whether it is still
-                            there. */
+    struct assignment *assignment;
 
     /* The bytes that still wait downstream for the other partitions, counted in two generations. */
     uint64_t older_bytes, newer_bytes;
@@ -39,7 +32,7 @@ struct topic_partition {
 
 struct topic {
     const struct input_topic *input;
-    rd_kafka_topic_t *handle;
+    size_t number;                  /* The consumer's, unless it is a pattern. */
     struct topic_partition **by_id; /* NULL where it is another reader's. */
     int32_t partition_count, announced_count;
     bool seen;                  /* The cluster has answered about it. */
@@ -49,25 +42,22 @@ struct topic {
     struct partition_meters away_meters; /* The first reader's, while it does. */
 };
 
-/* Starts the partitions that are new, and lets time pass on those that are quiet. A missing topic counts as
- * quiet only if `others_exist`: with nothing to read, there is nothing to gain by letting time pass. */
-void topic_observe(struct topic *topic, struct reader *reader, const struct sighting *sighting,
-                   const struct topic_sighting *seen, bool others_exist);
+/* Assigns the partitions that are new. */
+void topic_extend(struct topic *topic, const struct reader *reader, const struct topic_sighting *seen);
+/* Lets time pass on the partitions that are quiet, after the consumer has had the sighting. A missing topic
+ * counts as quiet only if `others_exist`: with nothing to read, there is nothing to gain by letting time
+ * pass. */
+void topic_observe(struct topic *topic, const struct sighting *sighting, bool others_exist);
 /* Stops fetching the partitions that are far ahead of the job's watermark, and resumes them as it nears. */
-void topic_pace(struct topic *topic, const struct reader *reader, event_time job_watermark);
-/* Notes where the partitions end, for their lag. */
-void topic_note_ends(struct topic *topic, const struct topic_sighting *seen);
+void topic_pace(struct topic *topic, event_time job_watermark);
 void topic_update_meters(struct topic *topic, const struct reader *reader);
 /* TIME_MAX if the reader has no part in it. */
 event_time topic_watermark(const struct topic *topic);
 /* Warns if a partition or the topic has this watermark, which is far behind the wall clock. */
 void topic_warn_of_holding(const struct topic *topic, const struct reader *reader, event_time watermark,
                            event_time now);
-void topic_restart(struct topic *topic, const struct reader *reader, struct topic_partition *partition,
-                   int64_t offset);
 void topic_restore(struct topic *topic, const struct reader *reader, const struct read_position *position);
 /* False if it is to start at the latest offsets, and does not know them yet. */
 bool topic_save(const struct topic *topic, struct buffer *out);
-void topic_close(struct topic *topic);
 
 #endif

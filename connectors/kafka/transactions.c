@@ -1,13 +1,18 @@
 /* The exactly-once sink. librdkafka cannot resume a transaction after a crash, so letters are written ahead
  * in a checkpoint. When that is complete, they go out in one transaction with a marker: the checkpoint's
  * number, as the committed offset of a group that only this sink uses. Whenever the outcome of a transaction
- * is in doubt, a new producer fences the old one, and the marker says which letters have gone. */
+ * is in doubt, a new producer fences the old one, and the marker says which letters have gone. Brokers let
+ * a group's offsets expire, so the marker is copied to a file after each transaction, and the greater counts.
+ */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "connectors/kafka/letter.h"
 
 enum { TIMEOUT_MS = 5000, POLL_MS = 10 };
 static const event_time RETRY_INTERVAL = SECOND;
+static const char RIGHTS_NEEDED[] = "; an exactly-once sink needs Write and Read on its topic, and Write on "
+                                    "the transactional ids and Read on the groups that start with `weir-`";
 
 struct sink {
     struct kafka_client
@@ -64,6 +69,30 @@ static void forget_up_to(struct sink *sink, uint64_t number) {
     }
 }
 
+/* Zero if there is none. */
+static uint64_t load_marker_copy(const struct sink *sink) {
+    char *text = NULL;
+    uint64_t number = 0;
+    if (g_file_get_contents(sink->settings->marker_path, &text, NULL, NULL))
+        g_ascii_string_to_unsigned(g_strstrip(text), 10, 0, UINT64_MAX, &number, NULL);
+    g_free(text);
+    return number;
+}
+
+/* The letters of that checkpoint, and of all before it, are in the topic. */
+static void note_delivered(struct sink *sink, uint64_t number) {
+    char text[32];
+    GError *failure = NULL;
+    snprintf(text, sizeof text, "%" PRIu64 "\n", number);
+    if (!g_file_set_contents_full(sink->settings->marker_path, text, -1,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                  &failure))
+        log_limited(sink->settings->terms.log, &sink->limit, "noting what topic %s has taken: %s",
+                    sink->settings->topic, failure->message);
+    g_clear_error(&failure);
+    forget_up_to(sink, number);
+}
+
 /* Under read_committed, the broker answers only when the group has no transaction open. */
 static bool read_marker(struct sink *sink, struct error *err) {
     const struct property required[] = {
@@ -78,7 +107,9 @@ static bool read_marker(struct sink *sink, struct error *err) {
     rd_kafka_topic_partition_list_t *marker = marker_of(sink, RD_KAFKA_OFFSET_INVALID);
     rd_kafka_resp_err_t failure = rd_kafka_committed(reader.handle, marker, TIMEOUT_MS);
     if (!failure) failure = marker->elems->err;
-    if (!failure && marker->elems->offset > 0) forget_up_to(sink, (uint64_t)marker->elems->offset);
+    if (!failure && marker->elems->offset > 0 &&
+        sealed_by(sink->letters.all.head, (uint64_t)marker->elems->offset))
+        note_delivered(sink, (uint64_t)marker->elems->offset);
     rd_kafka_topic_partition_list_destroy(marker);
     kafka_client_close(&reader);
     return !failure || error_set(err, "reading the marker: %s", rd_kafka_err2str(failure));
@@ -142,18 +173,19 @@ static bool produce(struct sink *sink, uint64_t number, struct error *err) {
     return flush(sink, err);
 }
 
+/* The marker goes first, so that a refusal of it leaves no aborted copies in the topic. */
 static bool commit(struct sink *sink, uint64_t number, struct error *err) {
     rd_kafka_t *producer = sink->producer.handle;
     rd_kafka_topic_partition_list_t *marker = marker_of(sink, (int64_t)number);
     rd_kafka_consumer_group_metadata_t *group =
         rd_kafka_consumer_group_metadata_new(sink->settings->identity);
     bool ok =
-        kafka_succeeded(rd_kafka_begin_transaction(producer), err) && produce(sink, number, err) &&
+        kafka_succeeded(rd_kafka_begin_transaction(producer), err) &&
         kafka_succeeded(rd_kafka_send_offsets_to_transaction(producer, marker, group, TIMEOUT_MS), err) &&
-        kafka_succeeded(rd_kafka_commit_transaction(producer, TIMEOUT_MS), err);
+        produce(sink, number, err) && kafka_succeeded(rd_kafka_commit_transaction(producer, TIMEOUT_MS), err);
     rd_kafka_consumer_group_metadata_destroy(group);
     rd_kafka_topic_partition_list_destroy(marker);
-    if (ok) forget_up_to(sink, number);
+    if (ok) note_delivered(sink, number);
     return ok;
 }
 
@@ -178,8 +210,8 @@ static bool deliver(struct sink *sink) {
                                        : commit(sink, number, &err);
     if (ok) return true;
     log_limited(sink->settings->terms.log, &sink->limit,
-                "topic %s does not take alerts, which are kept and tried again: %s", sink->settings->topic,
-                err.message);
+                "topic %s does not take alerts, which are kept and tried again: %s%s", sink->settings->topic,
+                err.message, strcasestr(err.message, "authorization failed") ? RIGHTS_NEEDED : "");
     sink_count_failure(&sink->meters);
     kafka_client_close(&sink->producer);
     sink->retry_at = now(sink) + RETRY_INTERVAL;
@@ -244,9 +276,12 @@ static void *open_sink(const void *argument, struct stage *stage, struct error *
     struct sink *sink = alloc_bytes(sizeof *sink);
     *sink = (struct sink){
         .settings = settings, .stage = stage, .meters = sink_meters_of(stage, &settings->terms)};
-    if (letters_load(&sink->letters, settings->terms.name, settings->terms.restored, err)) return sink;
-    close_sink(sink);
-    return NULL;
+    if (!letters_load(&sink->letters, settings->terms.name, settings->terms.restored, err)) {
+        close_sink(sink);
+        return NULL;
+    }
+    forget_up_to(sink, load_marker_copy(sink));
+    return sink;
 }
 
 const struct operator_type kafka_transaction_sink = {.attributes = KEEPS_NO_RECORDS,

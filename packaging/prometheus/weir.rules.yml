@@ -33,6 +33,14 @@ groups:
           summary: The source {{ $labels.source }} gets no answer from its brokers
           description: Time stands still, so no rule alerts. weir catches up when they answer.
 
+      - alert: WeirControlDown
+        expr: weir_control_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The brokers {{ $labels.brokers }} do not answer
+          description: The control topic and the tables' topics are not read. A start waits for them.
+
       - alert: WeirRegistryDown
         expr: weir_source_tasks_awaiting_schema > 0
         for: 2m
@@ -74,7 +82,7 @@ groups:
       - alert: WeirTopicMissing
         expr: |
           weir_partition_events_total{partition="-1"} and on (job, instance, source) weir_source_up == 1
-            or weir_table_topic_missing == 1
+            or weir_table_topic_missing == 1 or weir_control_topic_refused == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -141,6 +149,14 @@ groups:
         annotations:
           summary: The sink {{ $labels.sink }} cannot deliver
           description: Its alerts are kept, and sent when the destination answers. The log has the error.
+
+      - alert: WeirSinkMemberDown
+        expr: weir_sink_member_up == 0 and on (job, instance, sink) weir_sink_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Member {{ $labels.member }} of the sink {{ $labels.sink }} is down
+          description: Alerts go only to the rest of that Alertmanager cluster. The log has the error.
 
       - alert: WeirAlertsDelayed
         expr: label_replace(weir_recent_losses{kind="delayed"}, "sink", "$1", "name", "(.*)") > 0

@@ -68,6 +68,14 @@ refuses() {
     [[ $output != *hunter2* ]]
 }
 
+@test "OAUTHBEARER needs one source of tokens, and a protocol that sends them" {
+    local oauth='security.protocol: sasl_ssl, sasl.mechanism: OAUTHBEARER'
+    refuses "kafka: {$oauth}" 'OAUTHBEARER needs a source of tokens'
+    refuses "kafka: {$oauth, sasl.oauthbearer.token.file: t, sasl.oauthbearer.token.command: c}" 'more than one source'
+    refuses 'kafka: {sasl.mechanism: OAUTHBEARER, sasl.oauthbearer.token.file: t}' 'no token would be sent'
+    refuses "kafka: {$oauth, sasl.oauthbearer.token.comand: c}" 'did you mean `sasl.oauthbearer.token.command`?'
+}
+
 @test "a quiet pipe lets time pass in the service" {
     echo '{rules: each.cep, sources: {e: {file: "-", lateness: 0s, idle: 200ms}}}' >weir.yaml
     : >out

@@ -83,6 +83,16 @@ def test_a_missing_topic_and_added_partitions_are_read(broker):
         assert service.messages(4) == ["1", "2", "2", "2"]
 
 
+def test_a_full_queue_is_left_to_a_library_that_can_wait_briefly(broker):
+    topic = broker.topic()
+    broker.produce(topic, [{"ts": 1, "n": n} for n in range(50000)])
+    kafka = {"bootstrap.servers": broker.address, "debug": "conf,broker"}
+    with Service(broker, "rule r { match e where n == 49999 }", {"s": {"topic": topic}}, kafka=kafka, parallelism=1) as service:
+        service.messages(1)
+    version = tuple(map(int, re.search(r"librdkafka v(\d+)\.(\d+)", service.log()).groups()))
+    assert ("fetch.queue.backoff.ms = 5" in service.log()) == (version >= (2, 2))
+
+
 def test_latest_leaves_out_what_is_there(broker):
     topic = broker.topic()
     broker.produce(topic, [{"ts": time.time(), "n": "old"}])

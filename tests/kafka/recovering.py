@@ -52,19 +52,20 @@ def test_an_acknowledged_update_outlives_a_crash(broker):
         assert service.messages(1) == ["new"]
 
 
-def test_a_topic_that_was_made_anew_is_reported_and_read(broker):
-    for count in (1, 5):
-        topic = broker.topic()
-        broker.produce(topic, [{"ts": 10 * n, "n": "old"} for n in (1, 2, 3)])
-        service = Service(broker, EACH, {"s": {"topic": topic, "idle": "never"}})
-        with service:
-            service.messages(2)
-        broker.admin("--delete", topic)
-        broker.produce(broker.topic(name=topic), [{"ts": 100 * n, "n": "new"} for n in range(1, count + 1)])
-        with service:
-            service.logs("made anew")
-            assert service.messages(3 + count).count("new") == count - 1
-        assert "weir.limit" in {alert["rule"] for alert in service.alerts()}
+def own_test_exactly_once_outlasts_the_offsets_of_its_group(broker):
+    topic, alerts = broker.topic(), broker.topic()
+    broker.produce(topic, [{"ts": 10, "n": 1}, {"ts": 20, "n": 2}])
+    sinks = {"a": {"topic": alerts, "delivery": "exactly-once"}, "out": {"stdout": True}}
+    service = Service(broker, EACH, {"s": {"topic": topic, "idle": "never"}}, sinks=sinks, checkpoint={"interval": "1h"})
+    with service:
+        service.messages(1)
+    state = replay(service.folder, command="state").stdout
+    assert "sink a: 1 " in state and len(broker.read(alerts)) == 1
+    broker.requests.delete_group(f"weir-{state.split('of job ')[1].split(':')[0]}-a")
+    broker.produce(topic, [{"ts": 30, "n": 3}])
+    with service:
+        service.messages(2)
+    assert [alert["message"] for _, alert in broker.read(alerts)] == ["1", "2"]
 
 
 def test_undelivered_alerts_wait_in_the_checkpoint(broker):

@@ -16,6 +16,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from admin import Admin
 from support import WEIR
 
 SCRIPT = str(Path(__file__).with_name("broker"))
@@ -53,11 +54,12 @@ def free_ports() -> int:
 class Broker:
     """The one that KAFKA names, or else a node of our own, which may be of another version than the usual."""
 
-    def __init__(self, version: str = "") -> None:
-        self.version = version
+    def __init__(self, version: str = "", joins: "Broker | None" = None) -> None:
+        self.variables = ({"KAFKA_VERSION": version} if version else {}) | ({"KAFKA_JOIN": str(joins.port)} if joins else {})
         self.own = not os.environ.get("KAFKA")
         self.port = free_ports()
         self.address = os.environ.get("KAFKA") or f"{os.environ.get('KAFKA_HOST', '127.0.0.1')}:{self.port}"
+        self.requests = Admin(self.address)
         self.folder = Path(tempfile.mkdtemp(prefix="weir-kafka-"))
         atexit.register(shutil.rmtree, self.folder)
         if self.own:
@@ -66,12 +68,14 @@ class Broker:
 
     def start(self) -> None:
         with (self.folder / "log").open("a") as log:
-            variables = os.environ | ({"KAFKA_VERSION": self.version} if self.version else {})
+            variables = os.environ | self.variables
             self.process = subprocess.Popen([SCRIPT, str(self.port), str(self.folder)], stdout=log, stderr=log, env=variables)
 
         def answers() -> bool:
             assert self.process.poll() is None, (self.folder / "log").read_text()[-3000:]
-            return b" 1 brokers" in subprocess.run(["kcat", "-Lm1", "-b", self.address], capture_output=True).stdout
+            return (
+                f" at {self.address}".encode() in subprocess.run(["kcat", "-Lm1", "-b", self.address], capture_output=True).stdout
+            )
 
         wait_for("the broker", answers, 400)
 
@@ -84,15 +88,16 @@ class Broker:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def admin(self, verb: str, topic: str, *arguments: str) -> None:
+    def admin(self, verb: str, topic: str, *arguments: str) -> str:
         command = [SCRIPT, "--tool", "TopicCommand", "--bootstrap-server", self.address, verb, "--topic", topic]
-        subprocess.run([*command, *arguments], check=True, capture_output=True, timeout=200)
+        return subprocess.run([*command, *arguments], check=True, capture_output=True, text=True, timeout=200).stdout
 
     def topic(self, partitions: int = 1, name: str = "") -> str:
-        """Makes a topic. With one partition, asking about it is enough."""
         name = name or f"weir-test-{uuid.uuid4().hex[:12]}"
-        if partitions > 1 or not self.own:
+        if not self.own:
             self.admin("--create", name, "--partitions", str(partitions))
+        else:
+            self.requests.create_topic(name, [[1]] * partitions)
         wait_for(name, lambda: "leader 1" in self.kcat("-L", "-t", name) or not self.own)
         return name
 
@@ -171,6 +176,9 @@ class Service:
         lines = [line for line in self.get("/metrics").splitlines() if line.startswith(name + "{")]
         values = [float(line.split()[-1]) for line in lines if all(f'{key}="{value}"' in line for key, value in labels.items())]
         return sum(values) if values else None
+
+    def problems(self) -> str:
+        return "\n".join(json.loads(self.get("/v1/status"))["problems"])
 
     def alerts(self) -> list[Json]:
         return [json.loads(line) for line in (self.folder / "out").read_text().split("\n")[:-1]]

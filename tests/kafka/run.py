@@ -12,11 +12,13 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+import authorizing  # noqa: E402
 import chaos  # noqa: E402
 import delivering  # noqa: E402
 import reading  # noqa: E402
 import records  # noqa: E402
 import recovering  # noqa: E402
+import replacing  # noqa: E402
 import securing  # noqa: E402
 import timing  # noqa: E402
 import updating  # noqa: E402
@@ -42,7 +44,7 @@ report(
     [
         (name.removeprefix(prefix).replace("_", " "), partial(seated, test, WORKERS if prefix == "alone_test_" else 1))
         for prefix in (["test_", "own_test_", "alone_test_"] if broker.own else ["test_"])
-        for module in (reading, records, securing, timing, updating, recovering, delivering, chaos)
+        for module in (reading, records, securing, authorizing, timing, updating, recovering, replacing, delivering, chaos)
         for name, test in vars(module).items()
         if name.startswith(prefix) and any(part in name for part in sys.argv[1:] or [""])
     ],

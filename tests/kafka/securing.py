@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import signal
 import time
@@ -43,6 +44,9 @@ def own_test_scram_over_tls_works_and_keeps_its_secrets(_):
 
 
 def own_test_scram_with_kafka_4_works_or_says_why_not(broker):
+    if os.environ.get("NEW_LIBRDKAFKA"):
+        carry_events_updates_and_alerts(broker)
+        fail_with_a_wrong_password(broker)
     with Service(broker, EACH, {"s": {"topic": broker.topic()}}, kafka=scram(broker), parallelism=1) as service:
         wait_for("an outcome", lambda: re.search("reading topic|needs librdkafka 2.6.1", service.log()))
 

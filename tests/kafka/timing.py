@@ -6,7 +6,7 @@ import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from rig import Service
+from rig import Broker, Service, wait_for
 from support import WEIR
 
 
@@ -87,3 +87,22 @@ def test_the_hour_that_autumn_repeats_keeps_its_order_live_and_in_a_backtest(bro
     span = ["--from", "2025-10-26T01:10:00Z", "--to", "2025-10-26T01:19:59Z"]
     done = subprocess.run([WEIR, "replay", "-c", "weir.yaml", *span], cwd=service.folder, capture_output=True, text=True)
     assert done.returncode == 0 and "600 events, 0 alerts" in done.stderr, done.stderr
+
+
+def alone_test_a_frozen_leader_is_given_up_soon_after_its_follower_takes_over(broker):
+    """Both the source and the sink have a request in flight to it. Kafka's own wait is 3 s here."""
+    second, topic, alerts = Broker(joins=broker), "led-by-2", "alerts-led-by-2"
+    try:
+        for name in topic, alerts:
+            second.requests.create_topic(name, [[2, 1]])
+        with Service(broker, "rule r { match e }", {"s": {"topic": topic}}, sinks={"a": {"topic": alerts}}, parallelism=1):
+            broker.produce(topic, [{"ts": time.time()}])
+            wait_for("an alert", lambda: broker.read(alerts))
+            broker.produce(topic, [{"ts": time.time()}])
+            second.process.send_signal(signal.SIGSTOP)
+            wait_for("a new leader", lambda: "leader 1" in broker.kcat("-L", "-t", topic))
+            broker.produce(topic, [{"ts": time.time(), "last": True}])
+            wait_for("the alerts", lambda: any("last" in str(alert) for _, alert in broker.read(alerts)), 35)
+    finally:
+        second.stop(signal.SIGKILL)
+        wait_for("one broker", lambda: " 1 brokers" in broker.kcat("-L", "-t", topic))

@@ -273,7 +273,14 @@ def prometheus_scrapes_it():
                 names = {each["__name__"] for each in query('{job="weir"}')}
             finally:
                 prometheus.kill()
-        only_at_times = {"weir_source_tasks_awaiting_schema", "weir_recent_losses", "weir_table_topic_missing"}
+        only_at_times = {
+            "weir_source_tasks_awaiting_schema",
+            "weir_recent_losses",
+            "weir_table_topic_missing",
+            "weir_sink_member_up",
+            "weir_control_up",
+            "weir_control_topic_refused",
+        }
         assert set(re.findall(r"\b(?:weir|process)_\w+", ALERTING.read_text())) <= names | only_at_times
         manual = (ROOT / "docs/monitoring.md").read_text()
         assert not [name for name in names if name.startswith(("weir_", "process_")) and f"`{name}`" not in manual]

@@ -64,6 +64,8 @@ tests:
       - {series: 'weir_partition_watermark_timestamp_seconds{source="down",partition="-1"}', values: 0+60x15}
       - {series: 'weir_source_tasks_awaiting_schema{source="avro"}', values: 1x15}
       - {series: 'weir_table_topic_missing{instance="tableless"}', values: 1x15}
+      - {series: 'weir_control_topic_refused{topic="control"}', values: 1x15}
+      - {series: 'weir_control_up{brokers="far:9092"}', values: 0x15}
       - {series: 'weir_source_up{source="misspelt"}', values: 1x15}
       - {series: 'weir_partition_events_total{source="misspelt",partition="-1"}', values: 0x15}
       - {series: 'weir_partition_watermark_timestamp_seconds{source="misspelt",partition="-1"}', values: 0+60x15}
@@ -80,6 +82,8 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="WeirSourceDown",source="down"}', value: 1}
+          - {labels: '{alertname="WeirControlDown"}', value: 1}
+          - {labels: '{alertname="WeirTopicMissing"}', value: 1}
           - {labels: '{alertname="WeirRegistryDown",source="avro"}', value: 1}
           - {labels: '{alertname="WeirTopicMissing",source="misspelt",partition="-1"}', value: 1}
           - {labels: '{alertname="WeirTopicMissing",instance="tableless"}', value: 1}
@@ -101,6 +105,10 @@ tests:
       - {series: 'weir_sink_up{sink="dead"}', values: 0x15}
       - {series: 'weir_sink_undelivered_bytes{sink="dead"}', values: 0+6x15}
       - {series: 'weir_sink_limit_bytes{sink="dead"}', values: 100x15}
+      - {series: 'weir_sink_member_up{sink="dead",member="1"}', values: 0x15}
+      - {series: 'weir_sink_up{sink="pair"}', values: 1x15}
+      - {series: 'weir_sink_member_up{sink="pair",member="1"}', values: 1x15}
+      - {series: 'weir_sink_member_up{sink="pair",member="2"}', values: 0x15}
       - {series: 'weir_sink_up{sink="blip"}', values: 1x13 0 0}
       - {series: 'weir_sink_undelivered_bytes{sink="blip"}', values: 10x15}
       - {series: 'weir_sink_limit_bytes{sink="blip"}', values: 100x15}
@@ -121,6 +129,7 @@ tests:
           - {labels: '{alertname="WeirAlertsDelayed",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirMatchingBlocked",instance="full"}', value: 1}
           - {labels: '{alertname="WeirSinkDown",sink="dead"}', value: 1}
+          - {labels: '{alertname="WeirSinkMemberDown",sink="pair"}', value: 1}
           - {labels: '{alertname="WeirSinkFilling",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirAlertsDropped",sink="picky"}', value: 1}
           - {labels: '{alertname="WeirCheckpointsFailing",instance="full"}', value: 1}
