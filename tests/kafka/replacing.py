@@ -174,7 +174,7 @@ def alone_test_a_log_cut_short_is_not_read_again_and_a_lower_epoch_is_no_obstacl
         )
         services[case] = topic, Service(broker, EACH, {"s": {"topic": topic}}, parallelism=1)
     with ExitStack() as running:
-        for (_, lost, _), (_, service) in services.items():
+        for _, service in services.values():
             running.enter_context(service)
         for (_, lost, _), (_, service) in services.items():
             assert_matched(service, names("old", 200) + names("lost", lost))
