@@ -17,7 +17,7 @@ MAIN := $(BUILD)/cep/main.c.o
 EMBEDDED := $(BUILD)/example_rules.o $(BUILD)/served_files.o
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
-PYTHON_TESTS := $(sort $(shell find tests/property tests/service tests/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
+PYTHON_TESTS := $(sort $(shell find tests/differential tests/service tests/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
 PREFIX ?= /usr/local
@@ -101,7 +101,7 @@ bench:
 
 test-programs: $(UNIT_TESTS) $(BUILD)/delays.so
 
-$(BUILD)/delays.so: tests/property/delays.c
+$(BUILD)/delays.so: tests/differential/delays.c
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE -shared -fPIC -o $@ $<
 

@@ -4,11 +4,11 @@ load common
 
 @test "conformance at parallelism 1" {
     [ -z "${SHORT:-}" ] || skip "the next test has the same cases"
-    "$ROOT/tests/conformance/run.py" "$WEIR" --parallelism 1
+    python3 "$ROOT/tests/differential/flink_conformance.py" "$WEIR" --parallelism 1
 }
 
 @test "conformance at parallelism 3, shuffled" {
-    "$ROOT/tests/conformance/run.py" "$WEIR" --parallelism 3 --shuffle
+    python3 "$ROOT/tests/differential/flink_conformance.py" "$WEIR" --parallelism 3 --shuffle
 }
 
 @test "scenarios" {

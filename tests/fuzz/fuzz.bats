@@ -13,7 +13,7 @@ fuzz() {
 
 @test "rules" {
     cp examples/rules/*.cep tests/fixtures/format-2-node/rules.cep "$seeds"
-    jq -r .rule tests/conformance/cases.jsonl | sed -n '1~30p' | split -l1 - "$seeds/case"
+    jq -r .rule tests/differential/flink_cases.jsonl | sed -n '1~30p' | split -l1 - "$seeds/case"
     fuzz rules
 }
 
