@@ -183,7 +183,9 @@ struct cursor_step cursor_on_end(struct cursor *cursor, int64_t end) {
     return PASS;
 }
 
+/* A log always has a start. librdkafka reports in the same way that it could not ask where that is. */
 struct cursor_step cursor_on_out_of_range(struct cursor *cursor) {
+    if (cursor->fetched == OFFSET_EARLIEST) return refetch(cursor, cursor->phase, OFFSET_EARLIEST);
     if (cursor->phase == CURSOR_RESUMING) return start_over(cursor, cursor->expected);
     if (cursor->phase == CURSOR_SAMPLING) {
         cursor->count = 0;

@@ -181,6 +181,16 @@ static void a_bare_offset_is_gone_on_from_unless_the_log_is_shorter(void **state
     }
 }
 
+static void a_start_that_cannot_be_found_is_no_loss(void **state) {
+    (void)state;
+    struct cursor cursor = cursor_at(OFFSET_EARLIEST);
+    cursor_check(&cursor);
+    struct cursor_step step = cursor_on_out_of_range(&cursor);
+    assert_int_equal(step.action, CURSOR_REFETCH);
+    assert_int_equal(step.change, LOG_UNCHANGED);
+    assert_int_equal(cursor_on_record(&cursor, &(struct log_record){.offset = 7}).action, CURSOR_TAKE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_log_that_only_ages_is_read_once_and_raises_no_alarm),
@@ -188,6 +198,7 @@ int main(void) {
         cmocka_unit_test(with_any_timestamps_no_record_is_read_twice),
         cmocka_unit_test(a_new_log_with_the_same_timestamps_is_read_whole),
         cmocka_unit_test(a_leader_whose_end_lags_causes_no_repeat),
+        cmocka_unit_test(a_start_that_cannot_be_found_is_no_loss),
         cmocka_unit_test(a_bare_offset_is_gone_on_from_unless_the_log_is_shorter)};
     return RUN_TESTS(tests);
 }
