@@ -13,7 +13,7 @@ LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lnng -lmbedx509 -lcsv -lm -p
 FOLDERS = base streams patterns connectors cep
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' -o -name '*.cpp'))
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
-MAIN := $(BUILD)/cep/main.c.o
+MAIN := $(BUILD)/cep/cli/commands/main.c.o
 EMBEDDED := $(BUILD)/example_rules.o $(BUILD)/served_files.o
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))

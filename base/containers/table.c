@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 #include "base/memory/alloc.h"
 #include "base/memory/pool.h"
 

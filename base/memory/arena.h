@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 
 struct arena;
 

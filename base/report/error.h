@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 
 struct error {
     char message[1024];

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 #include "base/time/clock.h"
 
 enum log_level { LOG_INFO, LOG_NOTICE, LOG_WARNING, LOG_ERROR };

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 #include "base/memory/alloc.h"
 #include "base/text/text.h"
 

@@ -5,10 +5,10 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
-#include "base/text/wire.h"
+#include "base/value/wire.h"
 #include "cep/alert/filter.h"
 #include "connectors/format/cells.h"
-#include "connectors/parcel.h"
+#include "connectors/sink/sink_record.h"
 #include "patterns/route/key.h"
 
 void alert_writer_init(struct alert_writer *writer, const struct setup *setup) {

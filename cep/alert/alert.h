@@ -3,8 +3,8 @@
 #define WEIR_CEP_ALERT_ALERT_H
 
 #include "base/containers/hash.h"
-#include "cep/job/setup.h"
-#include "patterns/match/matcher.h"
+#include "cep/spec/setup.h"
+#include "patterns/engine/matcher.h"
 
 struct alert_writer {
     const struct setup *setup;

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-#include "connectors/parcel.h"
+#include "connectors/sink/sink_record.h"
 
 const char *const severity_names[] = {"info", "low", "medium", "high", "critical", NULL};
 

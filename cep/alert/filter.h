@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_ALERT_FILTER_H
 #define WEIR_CEP_ALERT_FILTER_H
 
-#include "streams/operator.h"
+#include "streams/api/operator.h"
 
 enum { SEVERITY_COUNT = 5 };
 /* From the least up, and then NULL. A parcel's severity is an index. */

@@ -5,7 +5,7 @@
 #include "base/text/escape.h"
 #include "cep/alert/alert.h"
 #include "cep/alert/filter.h"
-#include "connectors/parcel.h"
+#include "connectors/sink/sink_record.h"
 
 struct record alert_write_own(struct alert_writer *writer, const struct own_alert *alert) {
     static const char name[] = "weir.limit";

@@ -2,9 +2,9 @@
 #ifndef WEIR_CEP_ALERT_RECENT_H
 #define WEIR_CEP_ALERT_RECENT_H
 
-#include "base/text/wire.h"
-#include "connectors/parcel.h"
-#include "patterns/expr/trail.h"
+#include "base/value/wire.h"
+#include "connectors/sink/sink_record.h"
+#include "patterns/eval/trail.h"
 
 struct recent;
 

@@ -3,8 +3,8 @@
 
 #include "cep/api/call.h"
 #include "cep/api/losses.h"
-#include "cep/embedded.h"
 #include "cep/plan/describe.h"
+#include "cep/release/embedded.h"
 #include "cep/rules/message.h"
 
 static void answer_text(const struct call *call, unsigned status, const char *text) {

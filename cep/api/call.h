@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "cep/api/api.h"
-#include "patterns/match/inspect.h"
+#include "patterns/engine/inspect.h"
 
 struct call {
     struct api *api;

@@ -4,9 +4,9 @@
 
 #include "base/text/escape.h"
 #include "cep/api/call.h"
-#include "cep/match/worker.h"
+#include "cep/operators/match/worker.h"
 #include "connectors/format/cells.h"
-#include "patterns/match/inspect.h"
+#include "patterns/engine/inspect.h"
 #include "patterns/route/key.h"
 
 enum { EVENTS_BYTES_MAX = 4 << 20 };

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cep/api/call.h"
-#include "cep/version.h"
+#include "cep/release/version.h"
 
 struct exposition {
     struct buffer *out;

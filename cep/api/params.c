@@ -1,7 +1,7 @@
 /* Params. The coordinator knows their names, and every match task their values. */
 #include "base/text/escape.h"
 #include "cep/api/call.h"
-#include "cep/match/worker.h"
+#include "cep/operators/match/worker.h"
 
 struct reading {
     GPtrArray *variables;

@@ -1,7 +1,7 @@
 /* Between the APIs of a cluster. A worker passes its requests on to the leader, and the leader sends
  * inquiries round the workers. */
 #include "cep/api/call.h"
-#include "cep/cluster/protocol.h"
+#include "cep/protocol/messages.h"
 
 /* Takes the question over. NULL if the job is lost meanwhile. */
 static nng_msg *ask_node(const struct call *call, uint32_t host, uint32_t kind, struct buffer *question) {

@@ -1,10 +1,10 @@
 /* The rules: their texts from the coordinator, their counts from the meters, and their steps from the match
  * tasks. */
 #include "cep/api/call.h"
-#include "cep/match/worker.h"
+#include "cep/operators/match/worker.h"
 #include "cep/plan/describe.h"
 #include "cep/rules/message.h"
-#include "patterns/match/inspect.h"
+#include "patterns/engine/inspect.h"
 
 struct listing {
     const char *only; /* NULL for all. */

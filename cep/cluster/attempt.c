@@ -2,8 +2,8 @@
 #include <poll.h>
 
 #include "cep/cluster/node.h"
-#include "cep/config/blueprint.h"
-#include "cep/tables/far.h"
+#include "cep/config/job_config.h"
+#include "cep/tables/remote_lookup.h"
 
 static bool read_config(const struct cluster_node *node, struct setup *setup, const json_t *blueprint,
                         struct error *err) {

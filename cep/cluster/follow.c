@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cep/cluster/node.h"
-#include "cep/state/ledger.h"
+#include "cep/state/saved_rules.h"
 
 /* With a sink that is dead, a leader may need 20 s to stop. */
 static const event_time LEAVING_PATIENCE = 30 * SECOND, REPORT_INTERVAL = 500 * MILLISECOND;

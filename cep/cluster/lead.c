@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "cep/commands/command.h"
+#include "cep/cli/flags/command.h"
 
 /* ---- Deploying. */
 

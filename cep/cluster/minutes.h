@@ -12,7 +12,7 @@
 
 #include <jansson.h>
 
-#include "cep/job/setup.h"
+#include "cep/spec/setup.h"
 #include "connectors/kafka/journal.h"
 #include "connectors/kafka/tail.h"
 

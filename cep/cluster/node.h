@@ -7,8 +7,8 @@
 #define WEIR_CEP_CLUSTER_NODE_H
 
 #include "cep/api/api.h"
-#include "cep/cluster/protocol.h"
 #include "cep/cluster/reports.h"
+#include "cep/protocol/messages.h"
 #include "cep/tables/shards.h"
 #include "connectors/kafka/group.h"
 

@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_CLUSTER_REPORTS_H
 #define WEIR_CEP_CLUSTER_REPORTS_H
 
-#include "cep/job/shared.h"
+#include "cep/operators/shared/shared.h"
 
 /* What has been sent, or heard, in one attempt. */
 struct reports;

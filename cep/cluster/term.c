@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "cep/cluster/lead.h"
-#include "cep/config/blueprint.h"
+#include "cep/config/job_config.h"
 #include "cep/rules/message.h"
 
 static json_int_t wall_ms(void) {

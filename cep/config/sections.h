@@ -4,8 +4,8 @@
 
 #include <glib.h>
 
-#include "cep/config/yaml.h"
-#include "cep/job/setup.h"
+#include "cep/spec/setup.h"
+#include "cep/spec/yaml.h"
 
 /* config.c */
 bool read_config(struct setup *setup, struct setting root);

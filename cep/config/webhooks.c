@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/text/escape.h"
-#include "cep/alert/alertmanager.h"
-#include "cep/alert/webhook.h"
 #include "cep/config/sections.h"
+#include "cep/sinks/alertmanager/alertmanager.h"
+#include "cep/sinks/webhook/webhook.h"
 
 static bool has_controls(const char *text) {
     while (*text && (*text == '\t' || !g_ascii_iscntrl(*text))) text++;

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "cep/control/coordinator.h"
-#include "cep/state/ledger.h"
+#include "cep/state/saved_rules.h"
 #include "cep/tables/shards.h"
-#include "connectors/command.h"
 #include "connectors/kafka/positions.h"
+#include "connectors/source/command.h"
 
 static const event_time SOON = 500 * MILLISECOND;
 

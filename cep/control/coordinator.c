@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "connectors/command.h"
+#include "connectors/source/command.h"
 
 enum { UPDATES_PER_CHECKPOINT = 100000 };
 static const event_time LOOK_INTERVAL = 250 * MILLISECOND;

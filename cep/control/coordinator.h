@@ -6,14 +6,14 @@
 #include <jansson.h>
 #include <stdatomic.h>
 
-#include "cep/cluster/followers.h"
-#include "cep/rules/annals.h"
-#include "cep/rules/book.h"
+#include "cep/control/followers.h"
+#include "cep/rules/history.h"
+#include "cep/rules/registry.h"
 #include "cep/rules/tables.h"
 #include "cep/state/summary.h"
 #include "connectors/kafka/tail.h"
+#include "streams/api/operator.h"
 #include "streams/checkpoint/store.h"
-#include "streams/operator.h"
 
 /* The state of some files on disk. It is taken up once it has been the same at two looks. */
 struct watch {

@@ -6,7 +6,7 @@
 #include "base/text/escape.h"
 #include "cep/control/coordinator.h"
 #include "cep/rules/message.h"
-#include "connectors/parcel.h"
+#include "connectors/sink/sink_record.h"
 
 bool history_open(struct coordinator *coordinator, struct error *err) {
     const struct setup *setup = coordinator->setup;

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "patterns/match/trace.h"
+#include "patterns/engine/trace.h"
 
 struct explainer {
     const struct rule *rule;

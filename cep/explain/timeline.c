@@ -1,10 +1,10 @@
 /* The timeline of an explanation: each event, and under it what came of it. */
-#include "base/data/number.h"
 #include "base/report/log.h"
+#include "base/value/number.h"
 #include "cep/explain/explainer.h"
 #include "connectors/format/cells.h"
-#include "patterns/expr/functions.h"
-#include "patterns/live/values.h"
+#include "patterns/data/values.h"
+#include "patterns/eval/functions.h"
 
 enum { LINES_PER_EVENT = 12, JSON_SHOWN_BYTES = 200 };
 

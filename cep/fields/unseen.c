@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "cep/fields/census.h"
 #include "cep/fields/names.h"
+#include "cep/fields/presence.h"
 
 struct reader {
     const char *rule;

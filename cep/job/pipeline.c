@@ -1,7 +1,7 @@
 #include "cep/job/pipeline.h"
 
 #include "cep/job/nodes.h"
-#include "cep/job/undecided.h"
+#include "cep/operators/route/undecided.h"
 
 uint32_t add_node(struct pipeline *pipeline, const char *name, uint32_t parallelism,
                   const struct operator_type *type, const void *settings, size_t size) {

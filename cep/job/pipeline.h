@@ -8,8 +8,8 @@
 #ifndef WEIR_CEP_JOB_PIPELINE_H
 #define WEIR_CEP_JOB_PIPELINE_H
 
-#include "cep/job/shared.h"
-#include "streams/job.h"
+#include "cep/operators/shared/shared.h"
+#include "streams/runtime/job.h"
 
 /* It must not move. */
 struct pipeline {

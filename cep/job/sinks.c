@@ -1,11 +1,11 @@
-#include "cep/job/sinks.h"
+#include "cep/spec/sinks.h"
 
 #include <fnmatch.h>
 
 #include "cep/job/nodes.h"
-#include "connectors/courier.h"
 #include "connectors/file/print.h"
 #include "connectors/kafka/sink.h"
+#include "connectors/sink/courier.h"
 #include "streams/order/sort.h"
 
 enum { SORTED_ALERT_BYTES = 32 << 20 };

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 #include "streams/graph/graph.h"
 
 json_t *describe_graphs(const struct graph *graph);

@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_RULES_CONTROL_FILE_H
 #define WEIR_CEP_RULES_CONTROL_FILE_H
 
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 
 /* Commits the updates of the setup's control file in order of time. A bad one is logged, and counted in
  * `rejected`. */

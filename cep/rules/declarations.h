@@ -5,7 +5,7 @@
 #ifndef WEIR_CEP_RULES_DECLARATIONS_H
 #define WEIR_CEP_RULES_DECLARATIONS_H
 
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 
 /* Maps each param and table that the rule names to the rule. */
 void rule_add_named(const struct rule *rule, GHashTable *named);

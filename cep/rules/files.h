@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_RULES_FILES_H
 #define WEIR_CEP_RULES_FILES_H
 
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 
 /* What they are called, all together, as the origin of an update. */
 #define RULE_FILES_NAME "the rule files"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/data/number.h"
+#include "base/value/number.h"
 #include "cep/rules/files.h"
 #include "cep/rules/row.h"
 #include "cep/rules/tables.h"

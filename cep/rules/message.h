@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 
 enum { MESSAGE_BYTES_MAX = RULE_FILE_BYTES_MAX };
 

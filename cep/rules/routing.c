@@ -1,5 +1,5 @@
 /* Builds what tasks need to decode and route events. */
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 
 struct gathering {
     struct routing *routing;

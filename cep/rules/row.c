@@ -4,7 +4,7 @@
 
 #include "connectors/format/cells.h"
 #include "connectors/format/mend.h"
-#include "patterns/live/rows.h"
+#include "patterns/data/rows.h"
 
 enum { CELL_DEPTH_MAX = 8 };
 

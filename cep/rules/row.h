@@ -4,9 +4,9 @@
 
 #include <jansson.h>
 
-#include "base/data/value.h"
 #include "base/report/error.h"
-#include "patterns/live/catalog.h"
+#include "base/value/value.h"
+#include "patterns/ir/catalog.h"
 
 /* Takes what an event may have, such as bad bytes and NaN. An integer from 2^63 on becomes a string. */
 json_t *row_parse(struct text json, struct error *err);

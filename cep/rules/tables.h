@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_RULES_TABLES_H
 #define WEIR_CEP_RULES_TABLES_H
 
-#include "cep/rules/book.h"
+#include "cep/rules/registry.h"
 
 /* Gathers an edition, and keeps a copy of it for the history, if there is one. */
 struct table_loader {

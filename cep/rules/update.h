@@ -6,9 +6,9 @@
 #include <glib.h>
 
 #include "connectors/format/lookup.h"
-#include "patterns/live/rows.h"
+#include "patterns/data/rows.h"
 #include "patterns/route/plan.h"
-#include "streams/broadcast.h"
+#include "streams/api/broadcast.h"
 
 /* What a task needs to decode and route events for every member that is in force anywhere, or is about to be.
  */

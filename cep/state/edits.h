@@ -2,8 +2,8 @@
 #ifndef WEIR_CEP_STATE_EDITS_H
 #define WEIR_CEP_STATE_EDITS_H
 
-#include "base/text/wire.h"
-#include "cep/rules/book.h"
+#include "base/value/wire.h"
+#include "cep/rules/registry.h"
 
 /* By its id. */
 void variable_save(struct buffer *out, const struct variable *variable);

@@ -1,9 +1,9 @@
 #include "cep/tables/shards.h"
 
 #include "base/containers/hash.h"
-#include "patterns/live/rows.h"
+#include "patterns/data/rows.h"
 #include "patterns/route/key.h"
-#include "streams/record.h"
+#include "streams/api/record.h"
 
 int shards_find(const struct shards *shards, const char *table) {
     for (size_t i = 0; shards && i < shards->count; i++) {

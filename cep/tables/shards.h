@@ -7,9 +7,9 @@
 #include <glib.h>
 #include <stdatomic.h>
 
-#include "patterns/live/catalog.h"
+#include "patterns/ir/catalog.h"
 #include "streams/checkpoint/store.h"
-#include "streams/net/fabric.h"
+#include "streams/transport/fabric.h"
 
 struct partitioned {
     const char *name;

@@ -3,7 +3,7 @@
 #ifndef WEIR_CONNECTORS_FILE_APPEND_H
 #define WEIR_CONNECTORS_FILE_APPEND_H
 
-#include "connectors/courier.h"
+#include "connectors/sink/courier.h"
 
 extern const struct destination_type file_destination;
 

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "connectors/file/records.h"
-#include "connectors/intake.h"
+#include "connectors/source/intake.h"
 
 enum heading { HEADING_DOWN, HEADING_UNKNOWN, HEADING_UP };
 

@@ -8,7 +8,7 @@
 #include "connectors/file/direction.h"
 #include "connectors/file/position.h"
 #include "connectors/format/json.h"
-#include "connectors/times.h"
+#include "connectors/source/times.h"
 
 enum { TURN_RECORDS = 1024, TURN_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
 

@@ -7,7 +7,7 @@
 #define WEIR_CONNECTORS_FILE_FILESET_H
 
 #include "connectors/file/records.h"
-#include "connectors/intake.h"
+#include "connectors/source/intake.h"
 
 struct input_file {
     const struct stream *stream;

@@ -7,7 +7,7 @@
 
 #include "connectors/file/unpack.h"
 #include "connectors/format/json.h"
-#include "connectors/stream.h"
+#include "connectors/source/stream.h"
 
 enum { READ_BYTES = 256 * 1024 };
 

@@ -2,8 +2,8 @@
 #ifndef WEIR_CONNECTORS_FILE_POSITION_H
 #define WEIR_CONNECTORS_FILE_POSITION_H
 
-#include "base/text/wire.h"
 #include "base/time/event_time.h"
+#include "base/value/wire.h"
 
 struct file_position {
     const char *stream;

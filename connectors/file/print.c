@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "connectors/parcel.h"
+#include "connectors/sink/sink_record.h"
 
 enum { WRITE_BYTES = 64 * 1024 };
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "connectors/sink.h"
+#include "connectors/sink/sink.h"
 
 struct print_settings {
     struct sink_terms terms;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "connectors/stream.h"
+#include "connectors/source/stream.h"
 
 enum { TITLE_LINES_MAX = 100, ROW_LINES_MAX = 200 };
 

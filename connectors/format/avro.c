@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/data/number.h"
 #include "base/text/escape.h"
+#include "base/value/number.h"
 #include "connectors/format/binary.h"
 
 enum { DEPTH_MAX = 512 };

@@ -1,7 +1,7 @@
 #include "connectors/format/cells.h"
 
-#include "base/data/number.h"
 #include "base/text/escape.h"
+#include "base/value/number.h"
 #include <glib.h>
 
 static size_t skip_digits(struct text text, size_t at) {

@@ -2,8 +2,8 @@
 #ifndef WEIR_CONNECTORS_FORMAT_CELLS_H
 #define WEIR_CONNECTORS_FORMAT_CELLS_H
 
+#include "base/regex/regex.h"
 #include "base/text/buffer.h"
-#include "base/text/regex.h"
 
 /* White space, which no other writer would put there, tells a decoder that the object's numbers are cells. */
 #define CELLS_OPENING "{\t \t"

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "base/data/number.h"
+#include "base/value/number.h"
 #include "connectors/format/cells.h"
 
 /* A column gives a member for each spelling that it is known by. */

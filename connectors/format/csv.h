@@ -6,7 +6,7 @@
 #ifndef WEIR_CONNECTORS_FORMAT_CSV_H
 #define WEIR_CONNECTORS_FORMAT_CSV_H
 
-#include "base/data/schema.h"
+#include "base/event/schema.h"
 #include "base/text/buffer.h"
 
 enum csv_result {

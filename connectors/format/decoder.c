@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "base/data/number.h"
 #include "base/memory/arena.h"
+#include "base/value/number.h"
 #include "connectors/format/cells.h"
 #include "connectors/format/fractions.h"
 #include "connectors/format/mend.h"
-#include "connectors/stream.h"
+#include "connectors/source/stream.h"
 
 struct decoder {
     struct json_parser *parser;

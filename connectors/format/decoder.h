@@ -2,7 +2,7 @@
 #ifndef WEIR_CONNECTORS_FORMAT_DECODER_H
 #define WEIR_CONNECTORS_FORMAT_DECODER_H
 
-#include "base/data/event.h"
+#include "base/event/event.h"
 #include "connectors/format/json.h"
 
 struct decoder;

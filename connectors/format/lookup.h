@@ -5,8 +5,8 @@
 
 #include <endian.h>
 
-#include "base/data/schema.h"
-#include "base/data/value.h"
+#include "base/event/schema.h"
+#include "base/value/value.h"
 
 #define NO_SLOT UINT32_MAX
 

@@ -2,8 +2,8 @@
 
 #include <glib.h>
 
-#include "base/data/number.h"
 #include "base/text/escape.h"
+#include "base/value/number.h"
 
 /* 1 for \uD800 to \uDBFF, 2 for \uDC00 to \uDFFF, and otherwise 0. */
 static int surrogate_at(struct text json, size_t at) {

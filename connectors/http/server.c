@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text/escape.h"
-#include "base/text/wire.h"
+#include "base/value/wire.h"
 
 enum { CONNECTIONS_MAX = 128, IDLE_SECONDS_MAX = 30 };
 

@@ -14,7 +14,7 @@
 #ifndef WEIR_CONNECTORS_KAFKA_CURSOR_H
 #define WEIR_CONNECTORS_KAFKA_CURSOR_H
 
-#include "base/text/wire.h"
+#include "base/value/wire.h"
 
 /* These equal librdkafka's logical offsets. */
 enum { OFFSET_EARLIEST = -2, OFFSET_LATEST = -1 };

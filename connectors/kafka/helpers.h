@@ -8,7 +8,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "connectors/intake.h"
+#include "connectors/source/intake.h"
 
 enum { SLICE_MESSAGES = 128, SLICES = 8 };
 

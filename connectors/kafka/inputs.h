@@ -2,7 +2,7 @@
 #ifndef WEIR_CONNECTORS_KAFKA_INPUTS_H
 #define WEIR_CONNECTORS_KAFKA_INPUTS_H
 
-#include "connectors/stream.h"
+#include "connectors/source/stream.h"
 
 /* No topic may be named twice. */
 struct input_topic {

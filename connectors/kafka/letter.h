@@ -3,7 +3,7 @@
 #define WEIR_CONNECTORS_KAFKA_LETTER_H
 
 #include "connectors/kafka/sink.h"
-#include "connectors/letters.h"
+#include "connectors/sink/letters.h"
 
 /* Starts zeroed. */
 struct batching {

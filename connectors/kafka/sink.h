@@ -5,7 +5,7 @@
 #define WEIR_CONNECTORS_KAFKA_SINK_H
 
 #include "connectors/kafka/client.h"
-#include "connectors/sink.h"
+#include "connectors/sink/sink.h"
 
 /* Asks Kafka whether this node still leads its cluster. Zeroed outside one. */
 struct mandate {

@@ -3,9 +3,9 @@
 #ifndef WEIR_CONNECTORS_KAFKA_SOURCE_H
 #define WEIR_CONNECTORS_KAFKA_SOURCE_H
 
-#include "connectors/intake.h"
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/inputs.h"
+#include "connectors/source/intake.h"
 
 struct kafka_source_settings {
     const struct intake_settings *intake;

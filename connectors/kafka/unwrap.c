@@ -4,8 +4,8 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "base/data/number.h"
 #include "base/text/escape.h"
+#include "base/value/number.h"
 #include "connectors/format/binary.h"
 #include "connectors/kafka/registry.h"
 

@@ -5,7 +5,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "connectors/intake.h"
+#include "connectors/source/intake.h"
 
 /* How soon a record that waits for its schema is to be offered again. */
 #define SCHEMA_POLL (5 * MILLISECOND)

@@ -2,7 +2,7 @@
 #ifndef WEIR_PATTERNS_COMPILE_COMPILER_H
 #define WEIR_PATTERNS_COMPILE_COMPILER_H
 
-#include "patterns/rule.h"
+#include "patterns/ir/rule.h"
 
 /* The rule has its arena, syntax and source. False after reporting a mistake. */
 bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics *diagnostics);

@@ -1,7 +1,7 @@
 /* Splits each condition into a gate, which the router tests once for each event, and the rest, which the
  * matcher tests for each partial match. */
 #include "patterns/compile/compiler.h"
-#include "patterns/expr/aggregate.h"
+#include "patterns/eval/aggregate.h"
 
 /* A condition on the current event alone that is met whenever `expr` gives `outcome`. NULL if all events may.
  */

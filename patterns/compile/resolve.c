@@ -1,11 +1,11 @@
 /* Binds the names in a rule's expressions to steps and functions. */
-#include "base/time/timestamp.h"
+#include "base/value/timestamp.h"
 #include "patterns/compile/compiler.h"
-#include "patterns/expr/aggregate.h"
-#include "patterns/expr/functions.h"
-#include "patterns/expr/network.h"
-#include "patterns/expr/text_set.h"
-#include "patterns/expr/value_set.h"
+#include "patterns/eval/aggregate.h"
+#include "patterns/eval/functions.h"
+#include "patterns/eval/network.h"
+#include "patterns/eval/text_set.h"
+#include "patterns/eval/value_set.h"
 
 static void resolve(const struct compiler *compiler, struct expr *expr);
 

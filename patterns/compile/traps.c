@@ -1,7 +1,7 @@
 /* Warns of what is allowed, but rarely meant. */
 #include "patterns/compile/compiler.h"
-#include "patterns/expr/evaluate.h"
-#include "patterns/expr/functions.h"
+#include "patterns/eval/evaluate.h"
+#include "patterns/eval/functions.h"
 
 /* ---- What a step's condition gives before the step has taken an event. */
 

@@ -2,10 +2,10 @@
  * value. A field may hold anything that JSON can, so little is refused on its account. */
 #include <glib.h>
 
-#include "base/data/number.h"
+#include "base/value/number.h"
 #include "patterns/compile/compiler.h"
-#include "patterns/expr/arithmetic.h"
-#include "patterns/expr/functions.h"
+#include "patterns/eval/arithmetic.h"
+#include "patterns/eval/functions.h"
 
 enum { TYPE_TEMPORAL = TYPE_TIME | TYPE_DURATION, TYPE_ORDERED = TYPE_NUMBER | TYPE_TEXT | TYPE_TEMPORAL };
 

@@ -3,7 +3,7 @@
 #ifndef WEIR_PATTERNS_NFA_EQUALITY_H
 #define WEIR_PATTERNS_NFA_EQUALITY_H
 
-#include "patterns/expr/expr.h"
+#include "patterns/ir/expr.h"
 
 enum side { EVENT_SIDE, MATCH_SIDE };
 

@@ -2,8 +2,8 @@
 #ifndef WEIR_PATTERNS_ROUTE_KEY_H
 #define WEIR_PATTERNS_ROUTE_KEY_H
 
-#include "patterns/expr/evaluate.h"
-#include "patterns/syntax/tree.h"
+#include "patterns/eval/evaluate.h"
+#include "patterns/ir/rule_ir.h"
 
 void key_add_part(struct buffer *key, struct text part);
 /* Appends the current event's key. False, with nothing appended, if a part is null, an array or an object. */

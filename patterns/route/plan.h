@@ -5,7 +5,7 @@
 #ifndef WEIR_PATTERNS_ROUTE_PLAN_H
 #define WEIR_PATTERNS_ROUTE_PLAN_H
 
-#include "patterns/live/roster.h"
+#include "patterns/compile/active_rules.h"
 #include "patterns/route/tree.h"
 
 struct target {

@@ -1,7 +1,7 @@
 #include "patterns/route/router.h"
 
-#include "base/data/number.h"
-#include "patterns/expr/array.h"
+#include "base/value/number.h"
+#include "patterns/eval/array.h"
 #include "patterns/route/key.h"
 #include "patterns/route/tester.h"
 #include <stdlib.h>

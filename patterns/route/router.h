@@ -3,7 +3,7 @@
 #ifndef WEIR_PATTERNS_ROUTE_ROUTER_H
 #define WEIR_PATTERNS_ROUTE_ROUTER_H
 
-#include "patterns/expr/evaluate.h"
+#include "patterns/eval/evaluate.h"
 #include "patterns/route/plan.h"
 
 struct route {

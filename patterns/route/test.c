@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "base/data/number.h"
-#include "base/text/regex.h"
-#include "patterns/expr/functions.h"
+#include "base/regex/regex.h"
+#include "base/value/number.h"
+#include "patterns/eval/functions.h"
 
 /* Every update files each clue anew, so longer lists are left to the evaluator's search. */
 enum { CLUES_MAX = 128 };

@@ -3,7 +3,7 @@
 #ifndef WEIR_PATTERNS_ROUTE_TEST_H
 #define WEIR_PATTERNS_ROUTE_TEST_H
 
-#include "patterns/expr/expr.h"
+#include "patterns/ir/expr.h"
 #include "patterns/route/bands.h"
 #include "patterns/route/needles.h"
 

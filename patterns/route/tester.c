@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/data/number.h"
-#include "patterns/expr/array.h"
+#include "base/value/number.h"
+#include "patterns/eval/array.h"
 
 /* One trial in so many has its tests sorted. A prime, so that the same few are not picked again and again. */
 enum { SORT_PERIOD = 251, RUNS_REMEMBERED = 1 << 12, SORTED_TESTS_MAX = 32 };

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/containers/hash.h"
-#include "base/data/number.h"
-#include "patterns/expr/arithmetic.h"
+#include "base/value/number.h"
+#include "patterns/eval/arithmetic.h"
 
 enum { SUM_SCALE = DECIMAL_DIGITS_MAX };
 

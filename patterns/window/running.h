@@ -4,7 +4,7 @@
 
 #include "base/containers/ring.h"
 #include "base/containers/table.h"
-#include "patterns/expr/evaluate.h"
+#include "patterns/eval/evaluate.h"
 
 /* Starts zeroed but for its kind. */
 struct running {

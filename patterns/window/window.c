@@ -1,7 +1,7 @@
 #include "patterns/window/window.h"
-#include "base/data/number.h"
-#include "patterns/expr/aggregate.h"
-#include "patterns/expr/array.h"
+#include "base/value/number.h"
+#include "patterns/eval/aggregate.h"
+#include "patterns/eval/array.h"
 
 struct window *window_new(struct pool *pool, const struct rule *rule, event_time full_at) {
     struct window *window = pool_take(pool, sizeof *window + rule->running_count * sizeof *window->running);

@@ -3,7 +3,7 @@
 #ifndef WEIR_PATTERNS_WINDOW_WINDOW_H
 #define WEIR_PATTERNS_WINDOW_WINDOW_H
 
-#include "patterns/rule.h"
+#include "patterns/ir/rule.h"
 #include "patterns/window/running.h"
 
 struct window_entry {

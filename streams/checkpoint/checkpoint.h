@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/report/error.h"
-#include "base/text/wire.h"
+#include "base/value/wire.h"
 
 /* It rises whenever the layout of the file or of a part changes. All from the oldest on must stay readable.
  */

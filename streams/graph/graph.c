@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 #include "base/memory/alloc.h"
 
 void graph_fini(struct graph *graph) {

@@ -3,8 +3,8 @@
 #ifndef WEIR_STREAMS_ORDER_BACKLOG_H
 #define WEIR_STREAMS_ORDER_BACKLOG_H
 
+#include "streams/api/record.h"
 #include "streams/order/wheel.h"
-#include "streams/record.h"
 
 struct chunk;
 

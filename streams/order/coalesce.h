@@ -3,7 +3,7 @@
 #ifndef WEIR_STREAMS_ORDER_COALESCE_H
 #define WEIR_STREAMS_ORDER_COALESCE_H
 
-#include "streams/operator.h"
+#include "streams/api/operator.h"
 
 extern const struct operator_type coalesce_operator;
 

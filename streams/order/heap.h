@@ -2,7 +2,7 @@
 #ifndef WEIR_STREAMS_ORDER_HEAP_H
 #define WEIR_STREAMS_ORDER_HEAP_H
 
-#include "streams/record.h"
+#include "streams/api/record.h"
 
 struct record_heap {
     struct record *items;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "streams/channel/batch.h"
+#include "streams/transport/batch.h"
 
 static bool fail(struct error *err) {
     return error_from_errno(err, "keeping events in a temporary file in %s (TMPDIR chooses the folder)",

@@ -7,7 +7,7 @@
 
 #include "base/report/error.h"
 #include "base/text/buffer.h"
-#include "streams/record.h"
+#include "streams/api/record.h"
 
 struct run {
     FILE *file;

@@ -2,7 +2,7 @@
 #ifndef WEIR_STREAMS_ORDER_SORT_H
 #define WEIR_STREAMS_ORDER_SORT_H
 
-#include "streams/operator.h"
+#include "streams/api/operator.h"
 
 struct sort_settings {
     size_t bytes_max;

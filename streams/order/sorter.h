@@ -5,7 +5,7 @@
 #define WEIR_STREAMS_ORDER_SORTER_H
 
 #include "base/report/error.h"
-#include "streams/record.h"
+#include "streams/api/record.h"
 
 struct sorter;
 

@@ -4,7 +4,7 @@
 #include "cep/job/pipeline.h"
 #include "cep/rules/message.h"
 #include "connectors/format/avro.h"
-#include "streams/channel/batch.h"
+#include "streams/transport/batch.h"
 
 static FILE *silence(void) {
     return fopen("/dev/null", "we");

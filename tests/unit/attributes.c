@@ -1,8 +1,8 @@
 /* What the planner makes of operators' attributes, and that results do not depend on it. */
 #include <stdlib.h>
 
-#include "streams/job.h"
 #include "streams/order/sort.h"
+#include "streams/runtime/job.h"
 #include "tests/unit/support/harness.h"
 
 enum { RECORDS = 5000, KEYS = 7 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
-#include "streams/job.h"
+#include "streams/runtime/job.h"
 #include "tests/unit/support/harness.h"
 
 enum { SENDERS = 3, RECEIVERS = 2, RECORDS = 5000, EVERY = 250, PAYLOAD_WORDS = 64 };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "streams/net/mesh.h"
+#include "streams/transport/mesh.h"
 #include "tests/unit/support/folder.h"
 #include "tests/unit/support/harness.h"
 

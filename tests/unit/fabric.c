@@ -1,5 +1,5 @@
 /* Two hosts on loopback that have more credit than their links have room. */
-#include "streams/net/fabric.h"
+#include "streams/transport/fabric.h"
 
 #include <arpa/inet.h>
 #include <glib.h>

@@ -1,7 +1,7 @@
 /* A schema's id or GUID is read from a header, and an id from the front of the data. */
 #include "connectors/kafka/framing.h"
 
-#include "base/invariant.h"
+#include "base/assert/invariant.h"
 #include "tests/unit/support/harness.h"
 
 #define GUID "\x00\x11\x22\x33\x44\x55\x66\x77\x88\x99\xaa\xbb\xcc\xdd\xee\xff"

@@ -1,5 +1,5 @@
 /* Links between meshes on loopback: their order, and closing them at any moment. */
-#include "streams/net/mesh.h"
+#include "streams/transport/mesh.h"
 
 #include <arpa/inet.h>
 #include <glib.h>

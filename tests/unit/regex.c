@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <pcre2.h>
 
-#include "base/text/regex.h"
-#include "base/text/rewrite.h"
+#include "base/regex/regex.h"
+#include "base/regex/rewrite.h"
 #include "patterns/route/needles.h"
 #include "tests/unit/support/harness.h"
 

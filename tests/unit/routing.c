@@ -2,11 +2,11 @@
 #include <glib.h>
 #include <inttypes.h>
 
-#include "base/text/regex.h"
+#include "base/regex/regex.h"
 #include "connectors/format/decoder.h"
+#include "patterns/compile/ruleset.h"
 #include "patterns/route/key.h"
 #include "patterns/route/router.h"
-#include "patterns/ruleset.h"
 #include "tests/unit/support/harness.h"
 
 enum { RULE_SETS = 300, EVENTS = 200, RULES_MAX = 120, PATTERNS = 20000, SUBJECTS = 40 };

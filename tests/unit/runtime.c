@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
-#include "streams/channel/channel.h"
 #include "streams/graph/plan.h"
-#include "streams/job.h"
+#include "streams/runtime/job.h"
+#include "streams/transport/channel.h"
 #include "tests/unit/support/harness.h"
 
 enum { RECORDS = 30000, PAYLOAD_WORDS = 128 };

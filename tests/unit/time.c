@@ -1,7 +1,7 @@
 /* Reading times, and a partition's watermark. */
 #include "base/memory/arena.h"
-#include "base/time/timestamp.h"
-#include "connectors/times.h"
+#include "base/value/timestamp.h"
+#include "connectors/source/times.h"
 #include "streams/time/timeline.h"
 #include "tests/unit/support/harness.h"
 

@@ -1,5 +1,5 @@
 /* Timers fire in order, whether they are in lanes or in the heap. */
-#include "base/containers/timers.h"
+#include "base/time/timers.h"
 #include "tests/unit/support/harness.h"
 
 enum { TIMERS = 3000, TURNS = 60000 };

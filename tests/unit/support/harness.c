@@ -5,9 +5,9 @@
 
 #include "base/containers/hash.h"
 #include "connectors/format/decoder.h"
-#include "patterns/live/values.h"
-#include "patterns/match/matcher.h"
-#include "patterns/ruleset.h"
+#include "patterns/compile/ruleset.h"
+#include "patterns/data/values.h"
+#include "patterns/engine/matcher.h"
 
 static const char *const stream_names[] = {"events"};
 

@@ -1,0 +1,48 @@
+/* Numbers: integers exact to 64 bits, signed or not, decimals exact to 18 digits, and finite doubles. */
+#ifndef WEIR_BASE_VALUE_NUMBER_H
+#define WEIR_BASE_VALUE_NUMBER_H
+
+#include "base/value/decimal.h"
+
+enum { NUMBER_TEXT_BYTES = VALUE_TEXT_BYTES };
+
+/* Of a VALUE_INT or a VALUE_BIG. */
+static inline __int128 number_whole(struct value number) {
+    return number.type == VALUE_BIG ? (__int128)number.big : (__int128)number.integer;
+}
+
+static inline double number_real(struct value number) {
+    if (number.type == VALUE_DECIMAL) return decimal_real((struct decimal){number.integer, number.size});
+    return number.type == VALUE_REAL  ? number.real
+           : number.type == VALUE_BIG ? (double)number.big
+                                      : (double)number.integer;
+}
+
+/* Becomes a double where it does not fit 64 bits. */
+struct value number_of_whole(__int128 whole);
+/* Null where it is not finite. */
+struct value number_of_real(double real);
+
+/* Reads a number that fills the text: an optional sign, digits, a fraction and an exponent, or 0x and up to
+ * 64 bits in hexadecimal. */
+bool number_parse(struct text text, struct value *number);
+
+/* Turns a string that spells a number into that number. True if the value is a number afterwards. */
+static inline bool number_from(struct value *value) {
+    return value_is_number(*value) ||
+           (value->type == VALUE_STRING && number_parse(value_text(*value), value));
+}
+
+/* Exact, also between an integer and a double. */
+int number_compare(struct value a, struct value b);
+double number_rank_of_decimal(struct value number);
+
+/* A double that lies on the same side as the number does of every number of up to 15 digits. */
+static inline double number_rank(struct value number) {
+    return number.type == VALUE_DECIMAL ? number_rank_of_decimal(number) : number_real(number);
+}
+
+/* The shortest text that reads back as the number; it lies in `digits`. */
+struct text number_format(struct value number, char digits[NUMBER_TEXT_BYTES]);
+
+#endif

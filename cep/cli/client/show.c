@@ -1,0 +1,121 @@
+#include "cep/cli/client/show.h"
+
+#include <glib.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/report/log.h"
+#include "base/text/escape.h"
+#include "cep/fields/unseen.h"
+
+enum { PADDED_WIDTH_MAX = 60 };
+
+static const char *keep(struct arena *arena, struct buffer *text) {
+    const char *copy = arena_copy(arena, buffer_text(text).data, text->size);
+    buffer_fini(text);
+    return copy;
+}
+
+static const char *seconds_text(struct arena *arena, double seconds) {
+    if (seconds > 0 && seconds < 0.001) return "<1ms";
+    if (seconds >= 1 && seconds < 60) return arena_printf(arena, "%.1fs", seconds);
+    event_time duration = (event_time)(fmin(fmax(seconds, 0), 9e9) * SECOND), unit = duration >= HOUR ? MINUTE
+                                                                                     : duration >= SECOND
+                                                                                         ? SECOND
+                                                                                         : MILLISECOND;
+    struct buffer text = {0};
+    duration_format(&text, duration / unit * unit);
+    return keep(arena, &text);
+}
+
+const char *member_text(struct arena *arena, const json_t *object, const char *member) {
+    const json_t *value = json_object_get(object, member);
+    if (!value || json_is_null(value)) return "-";
+    if (json_is_string(value)) return json_string_value(value);
+    if (json_is_boolean(value)) return json_is_true(value) ? "yes" : "no";
+    if (g_str_has_suffix(member, "_seconds")) return seconds_text(arena, json_number_value(value));
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    arena_own(arena, text, free);
+    return text;
+}
+
+void show_line(const char *format, ...) {
+    struct buffer line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&line, format, arguments);
+    va_end(arguments);
+    log_write(&(struct log){.file = stdout}, LOG_INFO, "%s", buffer_string(&line));
+    buffer_fini(&line);
+}
+
+void show_text(FILE *file, const char *text) {
+    struct buffer out = {0};
+    while (text && *text) {
+        size_t size = strcspn(text, "\t\n");
+        bool is_tab = text[size] == '\t', is_crlf = size && text[size - 1] == '\r' && text[size] == '\n';
+        escape_controls(&out, (struct text){text, size - is_crlf});
+        buffer_add_char(&out, is_tab ? '\t' : '\n');
+        text += size + (text[size] != '\0');
+    }
+    fputs(buffer_string(&out), file);
+    buffer_fini(&out);
+}
+
+void show_unseen_fields(const json_t *answer) {
+    const json_t *list = json_object_get(answer, "unseen_fields");
+    if (json_array_size(list)) putchar('\n');
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct buffer sentence = {0};
+        unseen_describe(&sentence, json_array_get(list, i));
+        show_line("warning: %s", buffer_string(&sentence));
+        buffer_fini(&sentence);
+    }
+}
+
+void show_json(const json_t *json) {
+    json_dumpf(json, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    putchar('\n');
+}
+
+struct layout {
+    size_t width;
+    bool is_numeric;
+};
+
+/* Line 0 has the titles. */
+static const char *cell_text(struct arena *arena, const json_t *rows, size_t line,
+                             const struct heading *heading) {
+    if (!line) return heading->title;
+    struct buffer text = {0};
+    escape_controls(&text, text_of(member_text(arena, json_array_get(rows, line - 1), heading->member)));
+    return keep(arena, &text);
+}
+
+static struct layout measure(struct arena *arena, const json_t *rows, const struct heading *heading) {
+    struct layout layout = {0, true};
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        size_t width = text_length(text_of(cell_text(arena, rows, line, heading)));
+        const json_t *value = json_object_get(json_array_get(rows, line), heading->member);
+        layout.width = MAX(layout.width, MIN(width, PADDED_WIDTH_MAX));
+        layout.is_numeric &= !value || json_is_null(value) || json_is_number(value);
+    }
+    return layout;
+}
+
+void show_table(struct arena *arena, const json_t *rows, const struct heading *headings) {
+    size_t count = 0;
+    while (headings[count].title) count++;
+    struct layout *layouts = arena_alloc(arena, count * sizeof *layouts);
+    for (size_t i = 0; i < count; i++) layouts[i] = measure(arena, rows, &headings[i]);
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        int gap = 0;
+        for (size_t i = 0; i < count; i++) {
+            const char *text = cell_text(arena, rows, line, &headings[i]);
+            int spare = (int)(layouts[i].width - MIN(layouts[i].width, text_length(text_of(text))));
+            printf("%*s%s", gap + (layouts[i].is_numeric ? spare : 0), "", text);
+            gap = 2 + (layouts[i].is_numeric ? 0 : spare);
+        }
+        putchar('\n');
+    }
+}

@@ -1,0 +1,80 @@
+/* weir explain */
+#include "cep/cli/commands/inputs.h"
+#include "cep/explain/explainer.h"
+
+/* An operand that names no file or folder is the rule's name. */
+static const char *take_name(struct arena *arena, struct strings operands, struct strings *paths) {
+    const char *name = NULL;
+    *paths = (struct strings){arena_alloc(arena, operands.count * sizeof *paths->items), 0};
+    for (size_t i = 0; i < operands.count; i++) {
+        if (!name && !strpbrk(operands.items[i], "./") &&
+            !g_file_test(operands.items[i], G_FILE_TEST_EXISTS)) {
+            name = operands.items[i];
+        } else {
+            paths->items[paths->count++] = operands.items[i];
+        }
+    }
+    return name;
+}
+
+static const struct rule *find_rule(const struct book *book, const char *name,
+                                    const struct arguments *arguments) {
+    const struct member *member = name                       ? book_find(book, name)
+                                  : book->roster->count == 1 ? book->roster->members
+                                                             : NULL;
+    if (member) return member->rule;
+    INVARIANT(!book->roster->count || book->roster->members);
+    struct nearest nearest = {.word = text_of(name ? name : "")};
+    for (size_t i = 0; i < book->roster->count; i++)
+        nearest_offer(&nearest, book->roster->members[i].rule->syntax->name);
+    command_misused(arguments, "name one of the rules, such as `%s`",
+                    nearest.best          ? nearest.best
+                    : book->roster->count ? book->roster->members->rule->syntax->name
+                                          : "");
+    return NULL;
+}
+
+static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, const struct rule *rule,
+                                const struct arguments *arguments) {
+    struct strings key = argument_values(arguments, "key");
+    size_t parts = rule->syntax->key_count;
+    if (key.count != parts)
+        return command_misused(arguments,
+                               "the key of %s has %zu part%s; give --key once for each, in their order",
+                               rule->syntax->name, parts, plural(parts));
+    struct explainer explainer;
+    explainer_init(&explainer, rule, key.items, stdout);
+    setup->explainer = &explainer;
+    setup->parallelism = 1;
+    enum status status = inputs_run(pipeline);
+    if (status != STATUS_FAILED)
+        explainer_conclude(&explainer, pipeline->tally.intake.late, pipeline->tally.intake.rejected);
+    if (status == STATUS_SOME_REJECTED) pipeline_summarize(pipeline);
+    setup->explainer = NULL;
+    explainer_fini(&explainer);
+    return status;
+}
+
+static enum status explain(const struct arguments *arguments) {
+    struct setup setup;
+    struct strings paths;
+    enum status status = STATUS_USAGE;
+    setup_init(&setup, false);
+    const char *name = take_name(setup.arena, arguments->operands, &paths);
+    if (inputs_read(&setup, arguments, paths)) {
+        struct pipeline pipeline;
+        const struct rule *rule =
+            inputs_load(&pipeline, &setup) ? find_rule(pipeline.coordinator.book, name, arguments) : NULL;
+        if (rule) status = explain_rule(&pipeline, &setup, rule, arguments);
+        pipeline_fini(&pipeline);
+    }
+    setup_fini(&setup);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"key", 'k', "VALUE", "once for each part of the rule's key"}, INPUT_FLAGS, {0}};
+
+const struct command explain_command = {
+    "explain", "[RULE] [RULES...] --key VALUE... (--input FILE... | -c weir.yaml --from TIME)",
+    "Show what a rule made of one key's events, and why it did not fire", flags, explain};

@@ -1,0 +1,86 @@
+/* weir run */
+#include <malloc.h>
+
+#include "cep/cli/commands/service.h"
+#include "cep/cluster/node.h"
+#include "cep/config/config.h"
+#include "cep/config/job_config.h"
+
+enum { TRIM_INTERVAL_MS = 15000 };
+
+static enum status serve(struct service *service, struct setup *setup) {
+    struct error err;
+    struct diagnostics diagnostics = {0};
+    if (!coordinator_open_state(&service->pipeline.coordinator, setup, &err))
+        return command_log_failure(&setup->log, &err);
+    if (pipeline_load_rules(&service->pipeline, &diagnostics))
+        setup_check_sink_globs(setup, service->pipeline.coordinator.book->roster, &diagnostics);
+    if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    size_t rules = service->pipeline.coordinator.book->roster->count;
+    if (!service_catch_signals(service, &err)) return command_log_failure(&setup->log, &err);
+    log_write(&setup->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", rules, plural(rules),
+              setup->parallelism);
+    if (!api_start(&service->api, &service->pipeline, &err) || !service_start(service, &err))
+        return command_log_failure(&setup->log, &err);
+    /* Each thread's heap keeps its highest mark unless it is told to give free pages back. */
+    while (service_wait(service, TRIM_INTERVAL_MS)) malloc_trim(0);
+    return service_finish(service);
+}
+
+static enum status serve_in_cluster(const struct setup *setup, const char *path) {
+    struct service signals = {0};
+    struct diagnostics diagnostics = {0};
+    struct cluster_node node = {.setup = setup, .path = path};
+    if (!service_catch_signals(&signals, &node.failure))
+        return command_log_failure(&setup->log, &node.failure);
+    node.signal_fd = signals.signal_fd;
+    node.reload_fd = signals.reload_fd;
+    node.config = config_as_written(path, &diagnostics);
+    if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    node_run(&node);
+    json_decref(node.config);
+    return node.has_failed ? command_log_failure(&setup->log, &node.failure) : STATUS_DONE;
+}
+
+static enum status run_with(struct setup *setup, const struct arguments *arguments) {
+    const char *path = argument_value(arguments, "config");
+    if (arguments->operands.count)
+        return command_misused(arguments, "unexpected `%s`; name the config with -c",
+                               arguments->operands.items[0]);
+    struct error err;
+    uint32_t parallelism = 0;
+    if (!argument_parallelism(arguments, &parallelism, &err))
+        return command_misused(arguments, "%s", err.message);
+    struct diagnostics diagnostics = {0};
+    if (!path) path = "weir.yaml";
+    config_load(setup, path, &diagnostics);
+    if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    if (parallelism) setup->parallelism = parallelism;
+    setup_choose_display(setup, argument_value(arguments, "json") != NULL);
+    if (setup->cluster.name) return serve_in_cluster(setup, path);
+
+    struct service service = {0};
+    pipeline_init(&service.pipeline, setup);
+    enum status status = serve(&service, setup);
+    api_stop(&service.api);
+    pipeline_fini(&service.pipeline);
+    return status;
+}
+
+static enum status run(const struct arguments *arguments) {
+    struct setup setup;
+    setup_init(&setup, true);
+    enum status status = run_with(&setup, arguments);
+    setup_fini(&setup);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"config", 'c', "FILE", "default: weir.yaml"},
+    {"parallelism", 'p', "N", "overrides the config's"},
+    {"json", 0, NULL, "print JSON on a terminal too"},
+    {0},
+};
+
+const struct command run_command = {"run", "[-c weir.yaml] [options]",
+                                    "Run the service: read topics, match rules, send alerts", flags, run};

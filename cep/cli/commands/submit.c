@@ -1,0 +1,104 @@
+/* weir submit */
+#include <glib.h>
+
+#include "cep/cli/flags/command.h"
+#include "cep/cluster/minutes.h"
+#include "cep/config/config.h"
+#include "cep/config/job_config.h"
+
+enum { POLL_MS = 100 };
+
+static enum status tell_verdict(const json_t *verdict) {
+    struct error err;
+    const char *why = json_string_value(json_object_get(verdict, "error"));
+    if (why) {
+        error_set(&err, "the plan is rejected, and the cluster goes on with the one that it had: %s", why);
+        return command_failed(&err);
+    }
+    printf("the cluster %s version %" JSON_INTEGER_FORMAT " of its plan\n",
+           json_object_get(verdict, "unchanged") ? "already runs this as" : "now runs",
+           json_integer_value(json_object_get(verdict, "version")));
+    return STATUS_DONE;
+}
+
+static bool propose(const struct setup *setup, json_t *graph, const char *id, event_time until,
+                    struct error *err) {
+    json_t *records = json_pack("{s{ss si sO sI}}", "proposal", "id", id, "format", BLUEPRINT_FORMAT, "graph",
+                                graph, "expires", (json_int_t)(until / MILLISECOND));
+    struct journal *journal = journal_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log, err);
+    bool ok = journal && minutes_write(journal, json_incref(records), err);
+    json_decref(records);
+    journal_close(journal);
+    return ok;
+}
+
+static enum status submit_graph(const struct setup *setup, json_t *graph, event_time patience) {
+    struct minutes minutes;
+    struct error err;
+    char *id = g_uuid_string_random();
+    event_time until = time_add(clock_wall(clock_system()), patience);
+    bool ok = minutes_open(&minutes, setup, &err);
+    while (ok && !tail_caught_up(minutes.tail) && clock_wall(clock_system()) < until)
+        minutes_read(&minutes, POLL_MS);
+    if (ok && !tail_caught_up(minutes.tail)) ok = error_set(&err, "Kafka does not answer");
+    if (ok && !minutes_number(&minutes, "leader", "term"))
+        ok = error_set(&err, "no cluster named %s has run on these brokers; start it with `weir run`",
+                       setup->cluster.name);
+    minutes.awaited = id;
+    ok = ok && propose(setup, graph, id, until, &err);
+    while (ok && !minutes.verdict && clock_wall(clock_system()) < until) minutes_read(&minutes, POLL_MS);
+    if (ok && !minutes.verdict)
+        ok = error_set(
+            &err,
+            "the leader has not answered in time; unless it has begun to move to this plan, it never will");
+    enum status status = ok ? tell_verdict(minutes.verdict) : command_failed(&err);
+    if (status == STATUS_DONE && blueprint_omits_secrets(graph))
+        puts("URLs and secrets that are spelt out are not in the plan: a node takes a changed one at its "
+             "restart");
+    minutes_close(&minutes);
+    g_free(id);
+    return status;
+}
+
+static enum status submit_with(struct setup *setup, const struct arguments *arguments) {
+    const char *given = argument_value(arguments, "config"), *path = given ? given : "weir.yaml",
+               *timeout = argument_value(arguments, "timeout");
+    event_time patience = 2 * MINUTE;
+    if (arguments->operands.count)
+        return command_misused(arguments, "unexpected `%s`; name the config with -c",
+                               arguments->operands.items[0]);
+    if (timeout && !duration_parse(text_of(timeout), &patience))
+        return command_misused(arguments, "--timeout takes a duration, such as 30s");
+    struct diagnostics diagnostics = {0};
+    json_t *config = config_load(setup, path, &diagnostics) ? config_as_written(path, &diagnostics) : NULL,
+           *graph = blueprint_of(config);
+    setup->log = (struct log){.file = stderr, .least = LOG_WARNING};
+    enum status status =
+        !command_show(&diagnostics) ? STATUS_USAGE
+        : setup->cluster.name
+            ? submit_graph(setup, graph, patience)
+            : command_misused(arguments,
+                              "%s has no `cluster`; a node that is alone takes a new config at a restart",
+                              path);
+    json_decref(graph);
+    json_decref(config);
+    return status;
+}
+
+static enum status submit(const struct arguments *arguments) {
+    struct setup setup;
+    setup_init(&setup, true);
+    enum status status = submit_with(&setup, arguments);
+    setup_fini(&setup);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"config", 'c', "FILE", "default: weir.yaml"},
+    {"timeout", 0, "DURATION", "how long to wait for the cluster; default: 2m"},
+    {0},
+};
+
+const struct command submit_command = {"submit", "[-c weir.yaml] [options]",
+                                       "Move a running cluster to a config's sources, sinks and tables",
+                                       flags, submit};

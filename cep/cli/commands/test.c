@@ -1,0 +1,99 @@
+/* weir test */
+#include <glob.h>
+
+#include "cep/cli/commands/inputs.h"
+#include "cep/cli/testing/case.h"
+
+struct progress {
+    unsigned run, failed;
+};
+
+/* With a misspelt stream, a test that wants no alert would pass and show nothing. */
+static void check_streams(const struct setup *setup, const struct book *book, GPtrArray *differences) {
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        bool is_read = false;
+        for (const GList *link = book->pending.head; link; link = link->next) {
+            const struct roster *roster = ((const struct update *)link->data)->roster;
+            for (size_t j = 0; roster && j < roster->count; j++)
+                is_read |= rule_reads(roster->members[j].rule, setup->stream_names[i]);
+        }
+        if (!is_read)
+            g_ptr_array_add(differences,
+                            g_strdup_printf("no rule reads the stream `%s`", setup->stream_names[i]));
+    }
+}
+
+static void run_case(struct test_case *test, GPtrArray *differences) {
+    struct pipeline pipeline;
+    FILE *alerts = test->setup.output = tmpfile();
+    INVARIANT(alerts);
+    enum status status = inputs_load(&pipeline, &test->setup) ? inputs_run(&pipeline) : STATUS_USAGE;
+    if (status == STATUS_DONE) check_streams(&test->setup, pipeline.coordinator.book, differences);
+    pipeline_fini(&pipeline);
+    rewind(alerts);
+    if (status == STATUS_DONE) test_case_judge(test, alerts, differences);
+    if (status != STATUS_DONE)
+        g_ptr_array_add(differences,
+                        g_strdup("the rules, an update or an event could not be used; see standard error"));
+    fclose(alerts);
+}
+
+static void report(struct progress *progress, const char *path, const char *name,
+                   const GPtrArray *differences) {
+    const struct log out = {.file = stdout};
+    char *title =
+        g_strdelimit(g_strconcat(path, ": ", name, NULL), "#", ' '); /* In TAP, # would start a directive. */
+    progress->failed += differences->len > 0;
+    log_write(&out, LOG_INFO, "%s %u - %s", differences->len ? "not ok" : "ok", ++progress->run, title);
+    for (guint i = 0; i < differences->len; i++)
+        log_write(&out, LOG_INFO, "#   %s", (const char *)g_ptr_array_index(differences, i));
+    fflush(stdout);
+    g_free(title);
+}
+
+static bool run_file(const char *path, struct progress *progress) {
+    struct diagnostics diagnostics = {0};
+    struct yaml yaml = {.arena = arena_new(), .diagnostics = &diagnostics};
+    struct setting file = {0}, item;
+    if (yaml_load(&yaml, path, &file))
+        setting_allow(file, (const char *const[]){"rules", "tables", "tests", NULL});
+    if (!diagnostics.errors && (!setting_get(file, "rules").node || !setting_get(file, "tests").node))
+        diagnose_plain(&diagnostics, "%s needs `rules` and `tests`", path);
+    for (void *cursor = NULL;
+         !diagnostics.errors && setting_next_item(setting_get(file, "tests"), &cursor, &item);) {
+        struct test_case test;
+        GPtrArray *differences = g_ptr_array_new_with_free_func(g_free);
+        test_case_read(&test, file, item);
+        if (!diagnostics.errors) run_case(&test, differences);
+        if (!diagnostics.errors) report(progress, path, test.name, differences);
+        test_case_fini(&test);
+        g_ptr_array_unref(differences);
+    }
+    arena_free(yaml.arena);
+    return command_show(&diagnostics);
+}
+
+static enum status test(const struct arguments *arguments) {
+    struct progress progress = {0};
+    bool ok = true;
+    for (size_t i = 0; i < arguments->operands.count; i++) {
+        const char *path = arguments->operands.items[i];
+        char *pattern = g_build_filename(path, "*.test.yaml", NULL);
+        glob_t found = {0};
+        if (!g_file_test(path, G_FILE_TEST_IS_DIR)) ok &= run_file(path, &progress);
+        glob(pattern, 0, NULL, &found);
+        for (size_t j = 0; j < found.gl_pathc; j++) ok &= run_file(found.gl_pathv[j], &progress);
+        globfree(&found);
+        g_free(pattern);
+    }
+    if (ok && !progress.run)
+        return command_misused(arguments,
+                               "found no test; name test files, or folders with files named *.test.yaml");
+    printf(ok ? "1..%u\n" : "Bail out! a test file has a mistake, after %u tests\n", progress.run);
+    return !ok ? STATUS_USAGE : progress.failed ? STATUS_FAILED : STATUS_DONE;
+}
+
+static const struct flag flags[] = {{0}};
+
+const struct command test_command = {"test", "TESTS...", "Run unit tests of rules, and print TAP", flags,
+                                     test};

@@ -1,0 +1,84 @@
+#include "cep/operators/route/dispatch.h"
+
+#include "cep/explain/explainer.h"
+
+const struct broadcast_type first_event_type = {.name = "first event", .plain_size = sizeof(event_time)};
+
+bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event) {
+    struct explainer *explainer = dispatcher->shared->setup->explainer;
+    if (!explainer) return false;
+    const struct stream_list *streams = &dispatcher->routing->streams;
+    const struct rule_syntax *rule = explainer->rule->syntax;
+    uint32_t stream = event->position.stream;
+    bool is_read = stream < streams->input_count && rule_reads(explainer->rule, streams->names[stream]);
+    for (size_t i = 0; i < rule->from_count; i++)
+        is_read |= rule->from[i].rule && streams->input_count + rule->from[i].rule->index == stream;
+    if (!is_read || !explainer_survey(explainer, event, streams->names)) return false;
+    buffer_add(&dispatcher->record, &(struct routed){.event_offset = sizeof(struct routed)},
+               sizeof(struct routed));
+    event_pack(&dispatcher->record, event, NULL);
+    return true;
+}
+
+void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
+    if (!*evaluator->mismatch || shared->tally->mismatch_shown ||
+        atomic_exchange(&shared->tally->mismatch_shown, true))
+        return;
+    log_write(&shared->setup->log, LOG_WARNING, "%s", evaluator->mismatch);
+}
+
+static void open_dispatcher(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {
+    *dispatcher = (struct dispatcher){.shared = shared};
+    evaluator_init(&dispatcher->evaluator);
+    census_init(&dispatcher->census, shared->setup->meters, is_for_alerts);
+    dispatcher_use(dispatcher, shared->coordinator->opening_routing);
+}
+
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared) {
+    open_dispatcher(dispatcher, shared, true);
+}
+
+void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared) {
+    open_dispatcher(dispatcher, shared, false);
+    census_restore(&dispatcher->census, shared->coordinator->restored);
+}
+
+void dispatcher_fini(struct dispatcher *dispatcher) {
+    tally_evaluator(dispatcher->shared, &dispatcher->evaluator);
+    router_free(dispatcher->router);
+    census_fini(&dispatcher->census);
+    evaluator_fini(&dispatcher->evaluator);
+    buffer_fini(&dispatcher->record);
+}
+
+void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing) {
+    if (routing == dispatcher->routing) return;
+    router_free(dispatcher->router);
+    dispatcher->router = NULL;
+    dispatcher->routing = routing;
+    dispatcher->evaluator.stream_names = routing->streams.names;
+    census_use(&dispatcher->census, routing->plan, routing->streams);
+}
+
+struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event) {
+    if (!dispatcher->router)
+        dispatcher->router = router_new(dispatcher->routing->plan, &dispatcher->evaluator);
+    census_take(&dispatcher->census, event);
+    struct buffer *out = &dispatcher->record;
+    size_t start = out->size;
+    buffer_extend(out, sizeof(struct routed));
+    struct routes routes = router_route(dispatcher->router, event, out);
+    if (routes.keyless && !dispatcher->shared->tally->keyless++) {
+        log_write(&dispatcher->shared->setup->log, LOG_WARNING,
+                  "rule %s skips events whose key is missing, an array or an object",
+                  routes.keyless->syntax->name);
+    }
+    *(struct routed *)(out->data + start) =
+        (struct routed){(uint32_t)routes.key_count, false, (uint32_t)(out->size - start)};
+    if (routes.key_count) {
+        event_pack(out, event, dispatcher->routing->kept);
+    } else {
+        out->size = start;
+    }
+    return routes;
+}

@@ -1,0 +1,63 @@
+/* Routes decoded events to the match tasks. Sources do that with their input, and match tasks with the alerts
+ * that other rules read. A dispatcher belongs to one task. */
+#ifndef WEIR_CEP_OPERATORS_ROUTE_DISPATCH_H
+#define WEIR_CEP_OPERATORS_ROUTE_DISPATCH_H
+
+#include "cep/fields/presence.h"
+#include "cep/operators/route/undecided.h"
+#include "patterns/route/router.h"
+
+struct dispatcher {
+    const struct shared *shared;
+    const struct routing *routing;
+    struct evaluator evaluator;
+    struct router *router; /* Made when it is first needed. */
+    struct census census;
+    struct undecided undecided; /* Its task opens it. */
+    struct buffer record;
+};
+
+/* A record from a dispatcher:
+ *
+ *     | counts | key, routes | key, routes | ... | packed event |
+ */
+struct routed {
+    uint32_t key_count : 31;
+    uint32_t lacks_first_key : 1; /* It has only one task's keys, and the event's first went to another. */
+    uint32_t event_offset;
+};
+
+/* For a match task. */
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared);
+/* For a route task. */
+void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared);
+void dispatcher_fini(struct dispatcher *dispatcher);
+void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing);
+/* Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a use for it.
+ */
+struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event);
+
+/* If the event is one that the setup's explainer is to show, appends it with every field and no routes. */
+bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event);
+
+/* From route to match: the time of the earliest event that it has read. If that has changed, it precedes the
+ * next watermark, barrier, update offer or end. */
+extern const struct broadcast_type first_event_type;
+
+static inline struct record routed_record(const struct decoded *event, const struct buffer *bytes) {
+    return (struct record){
+        event->time,
+        {(uint64_t)event->position.stream << 32 | event->position.partition, event->position.offset},
+        bytes->data,
+        bytes->size};
+}
+
+static inline const struct routed_key *routed_first_key(const struct routed *routed) {
+    return (const struct routed_key *)(routed + 1);
+}
+
+static inline const struct event *routed_event(const struct routed *routed) {
+    return (const struct event *)((const char *)routed + routed->event_offset);
+}
+
+#endif

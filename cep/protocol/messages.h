@@ -1,0 +1,40 @@
+/* What the nodes of a cluster say to each other, besides what the fabric does.
+ *
+ *     leader: INVITE ──▶        DEPLOY ──▶        START ──▶   UPDATES, APPLIED, SAVE ──▶   INVITE ──▶ (it is
+ * over) worker:       ◀── OFFER         ◀── READY                        ◀── SAVED, REPORT
+ *
+ * Batches hold structs as they lie in memory, so all nodes must be of one release. */
+#ifndef WEIR_CEP_PROTOCOL_MESSAGES_H
+#define WEIR_CEP_PROTOCOL_MESSAGES_H
+
+#include "cep/release/version.h"
+
+#define PROTOCOL_RELEASE "weir " WEIR_VERSION ", protocol 3"
+
+enum message_kind {
+    /* These three may come outside an attempt. In every release the first two start with the sender's
+     * release, the cluster's name, the worker's id and the sender's address. */
+    MESSAGE_INVITE,
+    MESSAGE_OFFER,
+    MESSAGE_FAILED, /* The subject is the host at fault, and the payload says what happened. */
+
+    MESSAGE_DEPLOY,
+    MESSAGE_READY,
+    MESSAGE_START,
+    MESSAGE_UPDATES,
+    MESSAGE_APPLIED, /* The subject is the update's number. */
+    MESSAGE_SAVE,    /* The subject is the time that the match tasks have reached at the barrier. */
+    MESSAGE_SAVED,   /* The subject is a set of share_flag. The payload is empty, or why it failed. */
+    MESSAGE_REPORT,
+    MESSAGE_LEAVE,
+    MESSAGE_DONE, /* From the leader: the input has ended, and with it the cluster. */
+
+    /* Questions. */
+    MESSAGE_ROWS,
+    MESSAGE_REQUEST, /* To the leader: one that a worker's API has taken. */
+    MESSAGE_INQUIRY, /* From the leader's API, for a worker's match tasks. */
+};
+
+enum share_flag { SHARE_IS_PROVISIONAL = 1, SHARE_LACKS_ROOM = 2 };
+
+#endif

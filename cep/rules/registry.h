@@ -1,0 +1,93 @@
+/* The coordinator's record of the rules: what they are after every update so far, and which updates the tasks
+ * still have in hand. It belongs to one thread at a time.
+ *
+ *     book_begin ─▶ book_change_rules, update_add_edit ─▶ book_commit ─▶ book_seal ─▶ (tasks) ─▶ book_applied
+ *                                                      └▶ book_abandon
+ */
+#ifndef WEIR_CEP_RULES_REGISTRY_H
+#define WEIR_CEP_RULES_REGISTRY_H
+
+#include <glib.h>
+#include <pthread.h>
+
+#include "cep/rules/update.h"
+#include "cep/spec/setup.h"
+#include "patterns/compile/ruleset.h"
+
+struct book {
+    const struct setup *setup;
+    struct catalog *catalog;
+    const struct roster *roster; /* The latest. */
+    struct routing *routing;     /* The latest. */
+    GHashTable *declared;        /* The latest text of each declaration, by its variable. */
+    GHashTable *finished;        /* The serials of retiring members that have nothing left. */
+    GQueue pending;              /* Updates that some task has yet to apply, by number. */
+    struct update *in_force;     /* The last with a roster that all have applied. */
+    uint64_t update_count;
+    uint32_t serial_count;
+    event_time floor;     /* No update may take effect before one that changed the rules. */
+    bool has_read_tables; /* The service has read the setup's tables, and will not read them whole again. */
+
+    /* The pending updates that are sealed, by number, for the tasks. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    GHashTable *sealed; /* Their links in `pending`. */
+    uint64_t sealed_count;
+    bool is_closed;
+};
+
+struct rule_changes {
+    const struct ruleset *put; /* May be NULL. */
+    const char *const *deleted;
+    size_t deleted_count;
+    bool drop;                             /* Versions that are replaced do not finish their matches. */
+    const struct variable *const *removed; /* Params and tables. */
+    size_t removed_count;
+};
+
+struct book *book_new(const struct setup *setup);
+/* Accepts NULL. The tasks must have ended. */
+void book_free(struct book *book);
+/* The version that starts matches, or NULL. */
+const struct member *book_find(const struct book *book, const char *rule);
+
+struct update *book_begin(struct book *book, event_time at, const char *origin);
+/* For an update that has begun. The caller frees the result, which is of no use if there were errors. */
+struct ruleset *book_compile(struct book *book, const char *source, struct diagnostics *diagnostics);
+/* Reports what putting the source would, and changes nothing. If there is no error, it lets `look` see the
+ * rules. */
+void book_try(struct book *book, const char *source, struct diagnostics *diagnostics,
+              void (*look)(void *context, const struct ruleset *rules), void *context);
+/* If it succeeds, the update must be committed. */
+bool book_change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
+                       struct diagnostics *diagnostics);
+void book_commit(struct book *book, struct update *update);
+/* If the last two updates only change rows, and are due at the same time, the earlier takes the later one in.
+ * That makes a burst of rows cost little more than the rows. `message` is the text of the later, which is
+ * freed. */
+void book_merge_rows(struct book *book, struct text message);
+void book_abandon(struct book *book, struct update *update);
+/* Gives the committed updates their routing. Doing that once for many saves time. */
+void book_seal(struct book *book);
+
+/* For any thread. An offer may reach a worker before its book has the update, so this waits. NULL once the
+ * book is closed, which is for a job that has failed. */
+struct update *book_offered(struct book *book, uint64_t number);
+void book_close(struct book *book);
+
+/* It must be sealed. */
+struct update *book_pending(const struct book *book, uint64_t number);
+/* The link of the first pending update with a greater number, or NULL. It costs a step for each such update.
+ */
+GList *book_pending_after(const struct book *book, uint64_t number);
+void book_applied(struct book *book, struct update *update);
+/* Frees the rows that no read at or after the horizon can see. */
+void book_tidy_tables(const struct book *book, event_time horizon);
+/* Commits an update that stops routing for members that are gone, if there is a call for one. */
+void book_tidy(struct book *book);
+
+/* routing.c: for the members of these rosters. */
+struct routing *routing_new(const struct book *book, const GPtrArray *rosters);
+void routing_release(struct routing *routing);
+
+#endif

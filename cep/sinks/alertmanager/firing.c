@@ -1,0 +1,380 @@
+#include "cep/sinks/alertmanager/firing.h"
+
+#include <stdlib.h>
+
+#include "base/value/timestamp.h"
+#include "cep/alert/filter.h"
+
+static const char PART[] = "firing";
+/* What Alertmanager's API asks of its clients. */
+static const event_time END_REPEATED_FOR = 5 * MINUTE;
+
+static const struct meter_family FORGOTTEN = {
+    "weir_sink_forgotten_total",
+    "Delivered alerts that are no longer repeated to Alertmanager, for lack of room.",
+    METER_COUNTER,
+    {"sink"}};
+
+/* A timed alert is one that nothing resolves. */
+enum entry_kind { ENTRY_OPEN, ENTRY_TIMED, ENTRY_RESOLVED };
+
+struct entry {
+    uint64_t number;
+    enum entry_kind kind;
+    struct alert_times times; /* Event times until it is delivered. An open one's end is never fixed. */
+    event_time delivered_at;
+    char *name; /* The incident and the severity, on which the other labels depend. */
+    size_t size;
+    char alert[];
+};
+
+struct firing {
+    struct courier *courier;
+    const struct labels *labels;
+    event_time expiry;
+    struct json_reader *reader;
+    GHashTable *by_name;
+    GTree *by_number; /* Owns the entries. */
+    uint64_t last;
+    event_time answered_at; /* The time of day at which a server last took a request. */
+    bool is_unanswered;     /* Every server has failed since. */
+
+    size_t bytes;         /* Of the delivered entries that are not open. The matcher limits the open ones. */
+    uint64_t all_open_to; /* No entry up to this number can be forgotten for room. */
+    struct meter *forgotten;
+    struct log_limit limit;
+};
+
+static event_time now(const struct firing *firing) {
+    return clock_wall(firing->courier->clock);
+}
+
+/* ---- Entries */
+
+static int by_number(const void *left, const void *right, void *context) {
+    (void)context;
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void entry_free(void *item) {
+    struct entry *entry = item;
+    g_free(entry->name);
+    free(entry);
+}
+
+static struct entry *entry_after(const struct firing *firing, uint64_t number) {
+    GTreeNode *node = g_tree_upper_bound(firing->by_number, &number);
+    return node ? g_tree_node_value(node) : NULL;
+}
+
+static size_t counted_bytes(const struct firing *firing, const struct entry *entry) {
+    enum { INDEX_BYTES = 128 };
+    bool counts = entry->kind != ENTRY_OPEN && entry->number <= firing->last;
+    return counts ? sizeof *entry + entry->size + INDEX_BYTES : 0;
+}
+
+static void forget(struct firing *firing, struct entry *entry) {
+    firing->bytes -= counted_bytes(firing, entry);
+    g_hash_table_remove(firing->by_name, entry->name);
+    g_tree_remove(firing->by_number, &entry->number);
+}
+
+/* It is not yet in the table, and leaves its alert in the reader. An alert does not say whether it opens an
+ * incident, so the caller sets that kind. */
+static struct entry *entry_new(struct firing *firing, struct text alert) {
+    struct json_reader *reader = firing->reader;
+    struct entry *entry = alloc_bytes(sizeof *entry + alert.size);
+    *entry = (struct entry){.size = alert.size};
+    memcpy(entry->alert, alert.data, alert.size);
+    json_reader_load(reader, alert);
+    entry->kind = text_is(json_read_text(reader, "/kind"), "resolved") ? ENTRY_RESOLVED : ENTRY_TIMED;
+
+    struct value written = value_of_text(VALUE_STRING, json_read_text(reader, "/time"));
+    event_time time = 0;
+    if (timestamp_read(&(struct time_style){0}, written, &time) != TIMESTAMP_OK) time = TIME_MAX;
+    entry->times = (struct alert_times){time, time};
+
+    char *incident = g_strdup(json_read_text(reader, "/incident").data);
+    entry->name = g_strconcat(incident, " ", json_read_text(reader, "/severity").data, NULL);
+    g_free(incident);
+    return entry;
+}
+
+static void add(struct firing *firing, struct entry *entry, uint64_t number) {
+    struct entry *earlier = g_hash_table_lookup(firing->by_name, entry->name);
+    if (earlier) forget(firing, earlier);
+    entry->number = number;
+    g_hash_table_insert(firing->by_name, entry->name, entry);
+    g_tree_insert(firing->by_number, &entry->number, entry);
+    firing->bytes += counted_bytes(firing, entry);
+}
+
+/* Event time may be ahead of the clock, but an alert cannot start after its end, or be resolved later. */
+static struct alert_times times_as_of(const struct firing *firing, const struct entry *entry,
+                                      event_time time) {
+    event_time start = time_min(entry->times.starts_at, time);
+    return (struct alert_times){start, entry->kind == ENTRY_RESOLVED
+                                           ? CLAMP(entry->times.ends_at, start, time)
+                                           : time_add(time, firing->expiry)};
+}
+
+/* By the clock: a resolved alert's own end is in event time, which may be long past. */
+static event_time end_of(const struct entry *entry) {
+    if (entry->kind == ENTRY_OPEN) return TIME_MAX;
+    return entry->kind == ENTRY_TIMED ? entry->times.ends_at : entry->delivered_at;
+}
+
+static enum selection phase_of(const struct entry *entry, event_time time) {
+    if (entry->kind != ENTRY_RESOLVED && time < end_of(entry)) return SELECT_FIRING;
+    return time < time_add(end_of(entry), END_REPEATED_FOR) ? SELECT_JUST_ENDED : SELECT_LONG_ENDED;
+}
+
+/* ---- Letters */
+
+/* Labels are an alert's identity, and the rule's severity may have changed since the incident opened. */
+static struct entry *find_open(const struct firing *firing, struct text incident, const char **severity) {
+    for (const char *const *level = severity_names; *level; level++) {
+        char *name = g_strdup_printf("%.*s %s", (int)incident.size, incident.data, *level);
+        struct entry *entry = g_hash_table_lookup(firing->by_name, name);
+        g_free(name);
+        *severity = *level;
+        if (entry && entry->kind == ENTRY_OPEN) return entry;
+    }
+    return NULL;
+}
+
+static void set_severity(struct firing *firing, GString *alert, const char *severity) {
+    json_reader_load(firing->reader, (struct text){alert->str, alert->len});
+    char *own = g_strconcat("\"severity\":", json_read_raw(firing->reader, "/severity").data, NULL),
+         *wanted = g_strconcat("\"severity\":\"", severity, "\"", NULL);
+    g_string_replace(alert, own, wanted, 1);
+    g_free(own);
+    g_free(wanted);
+}
+
+/* Alertmanager has no place for events, nor any use for the end of what it was never told of. */
+void firing_take(struct firing *firing, const struct parcel *parcel) {
+    struct letters *letters = &firing->courier->letters;
+    const char *severity = NULL;
+    struct entry *open =
+        parcel->role == PARCEL_STANDS_ALONE ? NULL : find_open(firing, parcel->key, &severity);
+    bool closes = parcel->role == PARCEL_CLOSES;
+    if (closes && !open) return;
+
+    GString *alert = g_string_append(g_string_new_len(parcel->body.data, (gssize)parcel->essential), "}");
+    if (closes) set_severity(firing, alert, severity);
+    struct text body = {alert->str, alert->len};
+    struct entry *entry = entry_new(firing, body);
+    if (parcel->role == PARCEL_OPENS) entry->kind = ENTRY_OPEN;
+    if (closes) entry->times.starts_at = open->times.starts_at;
+    if (open) forget(firing, open);
+    letters_add(letters, &(struct parcel){.key = parcel->key, .body = body, .essential = body.size - 1});
+    add(firing, entry, firing->last + letters->all.length);
+    g_string_free(alert, true);
+}
+
+uint64_t firing_last(const struct firing *firing) {
+    return firing->last;
+}
+
+/* Holding up the job would delay new alerts for the sake of some that Alertmanager has had. */
+static void make_room(struct firing *firing) {
+    const struct sink_terms *terms = firing->courier->terms;
+    while (firing->bytes > terms->bytes_max) {
+        struct entry *oldest = entry_after(firing, firing->all_open_to);
+        firing->all_open_to = oldest->number;
+        if (oldest->kind == ENTRY_OPEN) continue;
+        forget(firing, oldest);
+        meter_add(firing->forgotten, 1);
+        log_limited(terms->log, &firing->limit,
+                    "sink %s stops repeating its oldest alerts, as they fill `limits.undelivered`",
+                    terms->name);
+    }
+}
+
+/* Returns the entry of the oldest letter, or NULL if a later one has replaced it. */
+static struct entry *fix_next(struct firing *firing, event_time time) {
+    firing->last++;
+    struct entry *entry = g_tree_lookup(firing->by_number, &firing->last);
+    if (!entry) return NULL;
+    entry->times = times_as_of(firing, entry, time);
+    entry->delivered_at = time;
+    firing->bytes += counted_bytes(firing, entry);
+    return entry;
+}
+
+void firing_delivered(struct firing *firing, uint64_t last, event_time written_at) {
+    size_t count = 0;
+    for (; firing->last < last; count++) fix_next(firing, written_at);
+    courier_delivered(firing->courier, count);
+    firing->answered_at = now(firing);
+    firing->is_unanswered = false;
+    make_room(firing);
+}
+
+/* An open incident stays, since a later attempt may succeed, and then its end must be sent. */
+void firing_refused(struct firing *firing, const char *why) {
+    struct entry *entry = fix_next(firing, now(firing));
+    if (entry && entry->kind != ENTRY_OPEN) forget(firing, entry);
+    courier_refused(firing->courier, why);
+}
+
+void firing_write_letter(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
+                         event_time written_at) {
+    const struct entry *entry = g_tree_lookup(firing->by_number, &number);
+    struct entry *replaced = entry ? NULL : entry_new(firing, body);
+    if (entry) json_reader_load(firing->reader, body);
+    labels_write_alert(out, firing->reader, firing->labels,
+                       times_as_of(firing, entry ? entry : replaced, written_at));
+    if (replaced) entry_free(replaced);
+}
+
+/* ---- Repeats */
+
+uint64_t firing_next(const struct firing *firing, uint64_t after, uint64_t last, enum selection selection) {
+    event_time time = now(firing);
+    for (GTreeNode *node = g_tree_upper_bound(firing->by_number, &after); node;
+         node = g_tree_node_next(node)) {
+        const struct entry *entry = g_tree_node_value(node);
+        if (entry->number > last) break;
+        if (phase_of(entry, time) & selection) return entry->number;
+    }
+    return 0;
+}
+
+void firing_write(struct firing *firing, struct buffer *out, uint64_t number) {
+    const struct entry *entry = g_tree_lookup(firing->by_number, &number);
+    json_reader_load(firing->reader, (struct text){entry->alert, entry->size});
+    labels_write_alert(out, firing->reader, firing->labels,
+                       entry->kind == ENTRY_OPEN ? times_as_of(firing, entry, now(firing)) : entry->times);
+}
+
+/* A server that missed an incident's end has it firing for up to an expiry more. */
+static bool is_needed(const struct firing *firing, const struct entry *entry, event_time time) {
+    return phase_of(entry, time) != SELECT_LONG_ENDED ||
+           (entry->kind == ENTRY_RESOLVED && time < time_add(end_of(entry), firing->expiry));
+}
+
+void firing_tidy(struct firing *firing) {
+    if (firing->is_unanswered) return;
+    event_time time = now(firing);
+    struct entry *entry = NULL;
+    for (uint64_t number = 0; (entry = entry_after(firing, number)) && entry->number <= firing->last;) {
+        number = entry->number;
+        if (!is_needed(firing, entry, time)) forget(firing, entry);
+    }
+}
+
+/* Alertmanager answers before it notifies, and does not say when it has. An alert that it held for half of
+ * its time counts as notified. Any other needs enough time left for a group to be flushed. */
+void firing_prolong(struct firing *firing) {
+    event_time time = now(firing);
+    firing->is_unanswered = true;
+    for (GTreeNode *node = g_tree_node_first(firing->by_number); node; node = g_tree_node_next(node)) {
+        struct entry *entry = g_tree_node_value(node);
+        if (entry->number > firing->last) break;
+        if (entry->kind == ENTRY_TIMED &&
+            firing->answered_at < time_add(entry->delivered_at, firing->expiry / 2) &&
+            entry->times.ends_at < time_add(time, firing->expiry / 3))
+            entry->times.ends_at = time_add(time, firing->expiry);
+    }
+}
+
+/* ---- Checkpoints */
+
+void firing_save(const struct firing *firing, struct checkpoint *checkpoint) {
+    struct buffer *out = checkpoint_add(checkpoint, PART);
+    wire_put_string(out, firing->courier->terms->name);
+    wire_put_signed(out, firing->answered_at);
+    wire_put(out, firing->is_unanswered);
+    for (GTreeNode *node = g_tree_node_first(firing->by_number); node; node = g_tree_node_next(node)) {
+        const struct entry *entry = g_tree_node_value(node);
+        wire_put_text(out, (struct text){entry->alert, entry->size});
+        wire_put(out, entry->kind);
+        wire_put_signed(out, entry->times.starts_at);
+        wire_put_signed(out, entry->times.ends_at);
+        wire_put_signed(out, entry->delivered_at);
+        wire_put(out, entry->number > firing->last ? entry->number - firing->last : 0);
+    }
+}
+
+/* Each ends with the place of its letter among those that wait, or 0 if that was delivered. */
+static void load_entries(struct firing *firing, struct wire *wire) {
+    firing->answered_at = wire_get_signed(wire);
+    bool is_unanswered = wire_get(wire);
+    for (uint64_t previous = 0; wire_has_more(wire);) {
+        struct entry *entry = entry_new(firing, wire_get_text(wire));
+        uint64_t kind = wire_get(wire);
+        entry->times.starts_at = wire_get_signed(wire);
+        entry->times.ends_at = wire_get_signed(wire);
+        entry->delivered_at = wire_get_signed(wire);
+        uint64_t place = wire_get(wire);
+        if (!wire_expect(wire, kind <= ENTRY_RESOLVED && place <= firing->courier->letters.all.length &&
+                                   (place > previous || !previous))) {
+            entry_free(entry);
+            return;
+        }
+        entry->kind = (enum entry_kind)kind;
+        if (!place) firing->last++;
+        add(firing, entry, firing->last + place);
+        previous = place;
+    }
+    if (is_unanswered) firing_prolong(firing);
+}
+
+/* Format 2 has the open incidents only, so the other entries are made from the letters. */
+static void load_format_2(struct firing *firing, struct wire *wire) {
+    while (wire_has_more(wire)) {
+        wire_get_string(wire);
+        struct entry *entry = entry_new(firing, text_of(wire_get_string(wire)));
+        entry->kind = ENTRY_OPEN;
+        entry->times = times_as_of(firing, entry, now(firing));
+        add(firing, entry, ++firing->last);
+    }
+    uint64_t number = firing->last;
+    for (const GList *link = firing->courier->letters.all.head; link; link = link->next) {
+        struct entry *entry = entry_new(firing, letter_body(link->data));
+        const struct entry *known = g_hash_table_lookup(firing->by_name, entry->name);
+        number++;
+        if (known && known->kind == ENTRY_OPEN) {
+            entry_free(entry);
+        } else {
+            add(firing, entry, number);
+        }
+    }
+}
+
+static bool load(struct firing *firing, const struct sink_terms *terms, struct error *err) {
+    struct wire wire;
+    for (size_t cursor = 0; checkpoint_next(terms->restored, PART, &cursor, &wire);) {
+        if (strcmp(wire_get_string(&wire), terms->name) != 0) continue;
+        (terms->restored->format > 2 ? load_entries : load_format_2)(firing, &wire);
+        return !wire.failed || checkpoint_unreadable(terms->restored, PART, err);
+    }
+    return true;
+}
+
+struct firing *firing_new(struct courier *courier, const struct labels *labels, event_time expiry,
+                          struct error *err) {
+    struct firing *firing = alloc_bytes(sizeof *firing);
+    *firing = (struct firing){
+        .courier = courier,
+        .labels = labels,
+        .expiry = expiry,
+        .reader = json_reader_new(),
+        .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+        .by_number = g_tree_new_full(by_number, NULL, NULL, entry_free),
+        .forgotten = meters_use(stage_meters(courier->stage), &FORGOTTEN, &courier->terms->name)};
+    if (load(firing, courier->terms, err)) return firing;
+    firing_free(firing);
+    return NULL;
+}
+
+void firing_free(struct firing *firing) {
+    if (!firing) return;
+    g_hash_table_destroy(firing->by_name);
+    g_tree_destroy(firing->by_number);
+    json_reader_free(firing->reader);
+    free(firing);
+}

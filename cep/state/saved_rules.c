@@ -1,0 +1,265 @@
+#include "cep/state/saved_rules.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "cep/tables/shards.h"
+
+/* ---- Saving. */
+
+struct saver {
+    const struct book *book;
+    uint64_t edit_count;
+    struct buffer *out;
+    GHashTable *rules; /* One more than the number of each that has been written. */
+};
+
+static void save_roster(struct saver *saver, const struct roster *roster) {
+    wire_put(saver->out, roster != NULL);
+    if (!roster) return;
+    wire_put(saver->out, roster->count);
+    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
+        guint known = GPOINTER_TO_UINT(g_hash_table_lookup(saver->rules, member->rule));
+        wire_put(saver->out, member->serial);
+        wire_put(saver->out, member->retiring);
+        wire_put(saver->out, known);
+        if (known) continue;
+        g_hash_table_insert(saver->rules, (void *)member->rule,
+                            GUINT_TO_POINTER(g_hash_table_size(saver->rules) + 1));
+        rule_save(saver->out, member->rule);
+    }
+}
+
+/* The rows of a partitioned table's edition are in parts of their own, one from each host. This names them by
+ * their place among the pending edits. */
+struct place {
+    char text[24];
+};
+
+static struct place place_of(uint64_t edit) {
+    struct place place;
+    snprintf(place.text, sizeof place.text, "%" PRIu64, edit);
+    return place;
+}
+
+static bool is_partitioned(const struct book *book, const struct variable *variable) {
+    return variable->rows && shards_find(book->setup->shards, variable->id) >= 0;
+}
+
+static void save_table(const struct variable *table, event_time done, struct checkpoint *checkpoint) {
+    struct buffer *out = checkpoint_add(checkpoint, "table");
+    variable_save(out, table);
+    rows_visit(table->rows, done, row_save, out);
+}
+
+void ledger_save_shards(const struct book *book, event_time done, struct checkpoint *checkpoint) {
+    for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
+        if (is_partitioned(book, catalog_at(book->catalog, i)))
+            save_table(catalog_at(book->catalog, i), done, checkpoint);
+    }
+    uint64_t edit_count = 0;
+    for (const GList *link = book->pending.head; link; link = link->next) {
+        const struct update *update = link->data;
+        for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count;
+             edit++, edit_count++) {
+            if (!edit->row.edition || !is_partitioned(book, edit->variable)) continue;
+            struct buffer *out = checkpoint_add(checkpoint, "edition");
+            variable_save(out, edit->variable);
+            wire_put_string(out, place_of(edit_count).text);
+            edition_visit(edit->row.edition, row_save, out);
+        }
+    }
+}
+
+static void save_update(struct saver *saver, const struct update *update) {
+    struct buffer *out = saver->out;
+    char *message = update->message ? json_dumps(update->message, JSON_COMPACT) : NULL;
+    wire_put_signed(out, update->time);
+    wire_put(out, (uint64_t)update->may_drop | (uint64_t)update->is_quiet << 1 |
+                      (uint64_t)update->is_announced << 2);
+    wire_put_string(out, update->origin);
+    wire_put_string(out, message ? message : "");
+    free(message);
+    wire_put_text(out, buffer_text(&update->merged));
+    save_roster(saver, update->roster);
+    wire_put(out, update->edit_count);
+    for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count; edit++) {
+        struct place place = place_of(saver->edit_count++);
+        edit_save(out, edit, is_partitioned(saver->book, edit->variable) ? place.text : NULL);
+    }
+}
+
+void ledger_save(const struct book *book, event_time done, struct checkpoint *checkpoint) {
+    struct saver saver = {book, 0, checkpoint_add(checkpoint, "rules"), g_hash_table_new(NULL, NULL)};
+    wire_put(saver.out, catalog_size(book->catalog));
+    for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
+        const struct variable *variable = catalog_at(book->catalog, i);
+        const char *declaration = g_hash_table_lookup(book->declared, variable);
+        variable_save_model(saver.out, variable);
+        wire_put_string(saver.out, declaration ? declaration : "");
+        if (variable->rows && !is_partitioned(book, variable)) save_table(variable, done, checkpoint);
+    }
+    ledger_save_shards(book, done, checkpoint);
+    save_roster(&saver, book->in_force->roster);
+    for (const GList *link = book->pending.head; link; link = link->next) save_update(&saver, link->data);
+    g_hash_table_unref(saver.rules);
+}
+
+/* ---- Loading. */
+
+struct loader {
+    struct book *book;
+    const struct checkpoint *checkpoint;
+    struct wire wire;
+    GPtrArray *rules;
+    GHashTable *slots; /* One more than the slot of each serial. */
+};
+
+static void load_catalog(struct loader *loader) {
+    struct wire *wire = &loader->wire;
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
+        struct variable model = variable_load_model(wire);
+        const char *declaration = wire_get_string(wire);
+        if (!wire_expect(wire, model.is_removed || !catalog_find(loader->book->catalog, model.name,
+                                                                 model.kind == VARIABLE_RULE)))
+            return;
+        const struct variable *variable = catalog_add(loader->book->catalog, &model);
+        if (*declaration)
+            g_hash_table_insert(loader->book->declared, (void *)variable, g_strdup(declaration));
+    }
+}
+
+static const struct rule *load_rule(struct loader *loader) {
+    uint64_t known = wire_get(&loader->wire);
+    if (known)
+        return wire_expect(&loader->wire, known <= loader->rules->len)
+                   ? g_ptr_array_index(loader->rules, known - 1)
+                   : NULL;
+    const struct rule *rule = rule_load(&loader->wire, loader->book->catalog, loader->checkpoint->format);
+    if (rule) g_ptr_array_add(loader->rules, (void *)rule);
+    return rule;
+}
+
+/* A serial must stand for one version throughout, and once in a roster. */
+static bool load_member(struct loader *loader, struct member *member, GHashTable *seen) {
+    uint64_t serial = wire_get(&loader->wire);
+    bool retiring = wire_get(&loader->wire);
+    const struct rule *rule = load_rule(loader);
+    void *name = GUINT_TO_POINTER(serial);
+    if (!rule || !wire_expect(&loader->wire, serial && serial < INT32_MAX && g_hash_table_add(seen, name)))
+        return false;
+    const struct member *earlier = g_hash_table_lookup(loader->slots, name);
+    *member = (struct member){.rule = rule,
+                              .slot = earlier ? earlier->slot : g_hash_table_size(loader->slots),
+                              .serial = (uint32_t)serial,
+                              .retiring = retiring};
+    if (!earlier) g_hash_table_insert(loader->slots, name, g_memdup2(member, sizeof *member));
+    loader->book->serial_count = MAX(loader->book->serial_count, member->serial);
+    return wire_expect(&loader->wire, !earlier || earlier->rule->version == rule->version);
+}
+
+static void load_roster(struct loader *loader, struct update *update) {
+    if (!wire_get(&loader->wire)) return;
+    size_t count = wire_get_count(&loader->wire);
+    struct roster *roster = arena_alloc(update->arena, sizeof *roster);
+    GHashTable *seen = g_hash_table_new(NULL, NULL);
+    roster->members = arena_alloc(update->arena, count * sizeof *roster->members);
+    while (roster->count < count && load_member(loader, &roster->members[roster->count], seen))
+        roster->count++;
+    g_hash_table_unref(seen);
+    wire_expect(&loader->wire, roster_arrange(roster, catalog_size(loader->book->catalog),
+                                              arena_alloc(update->arena, count)));
+    update_take_roster(update, roster);
+}
+
+static void load_edit(struct loader *loader, struct update *update) {
+    const char *place = edit_load(&loader->wire, loader->book, update);
+    struct wire wire;
+    for (size_t cursor = 0; place && checkpoint_next(loader->checkpoint, "edition", &cursor, &wire);) {
+        const struct edit *edit = &update->edits[update->edit_count - 1];
+        if (variable_load(&wire, loader->book->catalog) == edit->variable &&
+            strcmp(wire_get_string(&wire), place) == 0)
+            rows_load(&wire, loader->book, edit->variable, edit->row.edition);
+        wire_expect(&loader->wire, !wire.failed);
+    }
+}
+
+static void load_update(struct loader *loader) {
+    struct wire *wire = &loader->wire;
+    event_time time = wire_get_signed(wire);
+    uint64_t flags = wire_get(wire);
+    struct update *update = book_begin(loader->book, time, wire_get_string(wire));
+    update->at = time;
+    update->is_restored = true;
+    update->may_drop = flags & 1;
+    update->is_quiet = flags & 2;
+    update->is_announced = flags & 4;
+    update->message = json_loads(wire_get_string(wire), JSON_ALLOW_NUL, NULL);
+    if (loader->checkpoint->format > 2) buffer_add_text(&update->merged, wire_get_text(wire));
+    wire_expect(wire, time < TIME_MAX);
+    load_roster(loader, update);
+    for (size_t count = wire_get_count(wire); count && !wire->failed; count--) load_edit(loader, update);
+    book_commit(loader->book, update);
+}
+
+/* A table has a part for each of its shards. */
+static bool load_tables(struct book *book, const struct checkpoint *checkpoint, struct update *update) {
+    struct wire wire = {0};
+    for (size_t cursor = 0; !wire.failed && checkpoint_next(checkpoint, "table", &cursor, &wire);) {
+        const struct variable *table = variable_load(&wire, book->catalog);
+        if (!table || !wire_expect(&wire, table->kind == VARIABLE_TABLE)) break;
+        if (table->is_removed && !wire_has_more(&wire)) continue;
+        size_t at = 0;
+        while (at < update->edit_count && update->edits[at].variable != table) at++;
+        if (at == update->edit_count) update_add_edit(update, table, NULL, 0)->row.edition = edition_new();
+        rows_load(&wire, book, table, update->edits[at].row.edition);
+    }
+    return !wire.failed;
+}
+
+bool ledger_load(struct book *book, const struct checkpoint *checkpoint, struct error *err) {
+    struct loader loader = {book,
+                            checkpoint,
+                            {{"", 0}, true},
+                            g_ptr_array_new_with_free_func((GDestroyNotify)rule_release),
+                            g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    checkpoint_next(checkpoint, "rules", &(size_t){0}, &loader.wire);
+    load_catalog(&loader);
+    struct update *first = book_begin(book, TIME_MIN, "the checkpoint");
+    first->is_restored = true;
+    load_roster(&loader, first);
+    wire_expect(&loader.wire, first->roster && load_tables(book, checkpoint, first));
+    book_commit(book, first);
+    while (wire_has_more(&loader.wire)) load_update(&loader);
+    g_hash_table_unref(loader.slots);
+    g_ptr_array_unref(loader.rules);
+    return !loader.wire.failed || checkpoint_unreadable(checkpoint, "rules", err);
+}
+
+void ledger_add_streams(struct setup *setup, const struct checkpoint *checkpoint) {
+    struct wire wire;
+    if (!checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire)) return;
+    size_t inputs = wire_get_count(&wire);
+    for (wire_get(&wire); inputs && !wire.failed; inputs--) {
+        const char *name = wire_get_string(&wire);
+        if (!setup_find_stream(setup, name)) setup_stream(setup, name)->is_gone = true;
+    }
+}
+
+uint32_t *ledger_map_streams(struct book *book, const struct checkpoint *checkpoint, struct arena *arena,
+                             size_t *count) {
+    struct wire wire = {{"", 0}, true};
+    checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire);
+    size_t inputs = wire_get_count(&wire);
+    *count = wire_get_count(&wire);
+    uint32_t *numbers = arena_alloc(arena, *count * sizeof *numbers);
+    for (size_t i = 0; i < *count; i++) {
+        const char *name = wire_get_string(&wire);
+        const struct stream *stream = i < inputs ? setup_find_stream(book->setup, name) : NULL;
+        const struct variable *rule = i < inputs ? NULL : catalog_find(book->catalog, name, true);
+        numbers[i] = stream ? stream->index
+                     : rule ? (uint32_t)book->setup->stream_count + rule->index
+                            : UINT32_MAX;
+    }
+    return numbers;
+}

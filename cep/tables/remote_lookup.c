@@ -1,0 +1,229 @@
+#include "cep/tables/remote_lookup.h"
+
+#include <stdlib.h>
+
+#include "base/containers/hash.h"
+#include "base/containers/table.h"
+#include "cep/protocol/messages.h"
+#include "streams/graph/graph.h"
+
+enum { REMEMBERED_BYTES_MAX = 16 << 20 }; /* For each table of each task. */
+
+struct answer {
+    struct text key, cells;
+    unsigned rank;
+};
+
+struct memory {
+    const struct variable *table; /* NULL until it is read. */
+    struct arena *arena;
+    struct table answers; /* They hold for any time after `changed_at`. */
+    size_t bytes;
+    GPtrArray *wanted; /* Those that have not been asked for yet. */
+    uint64_t changes;
+    event_time changed_at;
+};
+
+struct far {
+    const struct shards *shards;
+    struct fabric *fabric;
+    struct buffer scratch;
+    struct memory memories[];
+};
+
+struct far *far_new(const struct shards *shards, struct fabric *fabric) {
+    if (!shards || !shards->count || shards->layout->host_count == 1) return NULL;
+    struct far *far = alloc_bytes(sizeof *far + shards->count * sizeof *far->memories);
+    *far = (struct far){shards, fabric, {0}};
+    for (size_t i = 0; i < shards->count; i++)
+        far->memories[i] =
+            (struct memory){.arena = arena_new(), .wanted = g_ptr_array_new(), .changed_at = TIME_MIN};
+    return far;
+}
+
+void far_free(struct far *far) {
+    for (size_t i = 0; far && i < far->shards->count; i++) {
+        arena_free(far->memories[i].arena);
+        table_fini(&far->memories[i].answers);
+        g_ptr_array_unref(far->memories[i].wanted);
+    }
+    if (far) buffer_fini(&far->scratch);
+    free(far);
+}
+
+/* NULL for a table that is broadcast. */
+static struct memory *memory_of(struct far *far, const struct variable *table) {
+    int index = shards_find(far->shards, table->id);
+    if (index < 0) return NULL;
+    far->memories[index].table = table;
+    return &far->memories[index];
+}
+
+static void forget(struct memory *memory) {
+    arena_reset(memory->arena);
+    table_fini(&memory->answers);
+    memory->answers = (struct table){0};
+    memory->bytes = 0;
+}
+
+static struct answer *recall(const struct memory *memory, struct text key) {
+    uint64_t hash = hash_bytes(key.data, key.size);
+    struct answer *answer = NULL;
+    for (size_t at = table_first(&memory->answers, hash);
+         (answer = table_next(&memory->answers, hash, &at));) {
+        if (text_equal(answer->key, key)) break;
+    }
+    return answer;
+}
+
+static void forget_key(struct memory *memory, struct text key) {
+    const struct answer *answer = recall(memory, key);
+    if (answer) table_remove(&memory->answers, hash_bytes(key.data, key.size), answer);
+}
+
+void far_note_change(struct far *far, const struct variable *table, const struct row_change *change,
+                     event_time time) {
+    struct memory *memory = memory_of(far, table);
+    if (!memory) return;
+    memory->changes++;
+    memory->changed_at = time;
+    if (change->edition || table->has_ranges) {
+        forget(memory);
+        return;
+    }
+    char room[VALUE_TEXT_BYTES];
+    far->scratch.size = 0;
+    buffer_add_text(&far->scratch, row_key_usual(change->key, room));
+    buffer_add_char(&far->scratch, ROW_KEY_IN_ANY_SPELLING);
+    forget_key(memory, change->key);
+    forget_key(memory, buffer_text(&far->scratch));
+}
+
+static struct text keep(struct memory *memory, struct text text) {
+    memory->bytes += text.size;
+    return (struct text){arena_copy(memory->arena, text.data, text.size), text.size};
+}
+
+static struct answer *want(struct memory *memory, struct text key, bool remembers) {
+    if (!memory->wanted->len && memory->bytes > REMEMBERED_BYTES_MAX) forget(memory);
+    struct answer *answer = arena_alloc(memory->arena, sizeof *answer);
+    answer->key = keep(memory, key);
+    memory->bytes += 2 * sizeof *answer;
+    if (remembers) table_add(&memory->answers, hash_bytes(key.data, key.size), answer);
+    g_ptr_array_add(memory->wanted, answer);
+    return answer;
+}
+
+static bool may_have(const struct far *far, const struct variable *table, uint32_t host, struct text key) {
+    return table->has_ranges || shards_host(far->shards, key) == host;
+}
+
+static bool is_wholly_here(const struct far *far, const struct variable *table, struct text key) {
+    return !table->has_ranges && shards_host(far->shards, key) == far->shards->layout->own;
+}
+
+static void combine(struct memory *memory, struct answer *answer, unsigned rank, struct text cells) {
+    if (rank <= answer->rank) return;
+    answer->rank = rank;
+    answer->cells = keep(memory, cells);
+}
+
+/* Returns the ticket, or 0 if the host can have none of the rows. */
+static uint64_t ask(struct far *far, const struct memory *memory, uint32_t host, event_time time) {
+    struct buffer *out = &far->scratch;
+    out->size = 0;
+    wire_put(out, (uint64_t)(memory - far->memories));
+    wire_put(out, memory->changes);
+    wire_put_signed(out, time);
+    size_t head = out->size;
+    for (guint i = 0; i < memory->wanted->len; i++) {
+        const struct answer *answer = memory->wanted->pdata[i];
+        if (!may_have(far, memory->table, host, answer->key)) continue;
+        wire_put(out, i);
+        wire_put_text(out, answer->key);
+    }
+    return out->size > head ? fabric_ask(far->fabric, host, MESSAGE_ROWS, buffer_text(out)) : 0;
+}
+
+/* If the fabric has failed, the rows seem absent. The job has then failed, and nothing leaves the task. */
+static void hear(struct far *far, struct memory *memory, uint64_t ticket) {
+    nng_msg *message = fabric_await(far->fabric, ticket);
+    for (struct wire wire = {message ? message_text(message) : text_of(""), false}; wire_has_more(&wire);) {
+        uint64_t index = wire_get(&wire), rank = wire_get(&wire);
+        struct text cells = wire_get_text(&wire);
+        if (wire_expect(&wire, index < memory->wanted->len))
+            combine(memory, memory->wanted->pdata[index], (unsigned)rank, cells);
+    }
+    nng_msg_free(message);
+}
+
+static void fetch(struct far *far, struct memory *memory, event_time time) {
+    const struct layout *layout = far->shards->layout;
+    uint64_t tickets[PARALLELISM_MAX] = {0};
+    for (uint32_t host = 0; host < layout->host_count; host++) {
+        if (host != layout->own) tickets[host] = ask(far, memory, host, time);
+    }
+    for (guint i = 0; i < memory->wanted->len && memory->table->has_ranges; i++) {
+        struct answer *answer = memory->wanted->pdata[i];
+        far->scratch.size = 0;
+        unsigned rank = rows_find(memory->table->rows, answer->key, time, &far->scratch);
+        combine(memory, answer, rank, buffer_text(&far->scratch));
+    }
+    for (uint32_t host = 0; host < layout->host_count; host++) {
+        if (tickets[host]) hear(far, memory, tickets[host]);
+    }
+    g_ptr_array_set_size(memory->wanted, 0);
+}
+
+void far_want(struct far *far, const struct variable *table, struct text key) {
+    struct memory *memory = memory_of(far, table);
+    if (memory && !recall(memory, key) && !is_wholly_here(far, table, key)) want(memory, key, true);
+}
+
+void far_fetch(struct far *far, event_time time) {
+    for (size_t i = 0; i < far->shards->count; i++) {
+        if (far->memories[i].wanted->len) fetch(far, &far->memories[i], time);
+    }
+}
+
+static bool read_row(void *context, const struct variable *table, struct text key, event_time time,
+                     struct text *cells) {
+    struct far *far = context;
+    struct memory *memory = memory_of(far, table);
+    if (!memory) return false;
+    bool is_current = time > memory->changed_at;
+    const struct answer *answer = is_current ? recall(memory, key) : NULL;
+    if (!answer) {
+        if (is_wholly_here(far, table, key)) return false;
+        answer = want(memory, key, is_current);
+        fetch(far, memory, time);
+    }
+    *cells = answer->cells;
+    return true;
+}
+
+struct far_reader far_reader(struct far *far) {
+    return (struct far_reader){far ? read_row : NULL, far};
+}
+
+bool far_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
+                struct text payload) {
+    struct wire wire = {payload, false};
+    uint64_t table = wire_get(&wire), changes = wire_get(&wire);
+    event_time time = wire_get_signed(&wire);
+    struct rows *rows = wire_expect(&wire, table < shards->count) ? shards->tables[table].rows : NULL;
+    if (rows && rows_change_count(rows) < changes) return false;
+    struct buffer out = {0}, cells = {0};
+    for (; rows && wire_has_more(&wire); cells.size = 0) {
+        uint64_t index = wire_get(&wire);
+        unsigned rank = rows_find(rows, wire_get_text(&wire), time, &cells);
+        if (!rank) continue;
+        wire_put(&out, index);
+        wire_put(&out, rank);
+        wire_put_text(&out, buffer_text(&cells));
+    }
+    fabric_answer(fabric, question, buffer_text(&out));
+    buffer_fini(&out);
+    buffer_fini(&cells);
+    return true;
+}

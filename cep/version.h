@@ -1,7 +1,0 @@
-/* The release, as `weir --version`, the API and the packages have it. */
-#ifndef WEIR_CEP_VERSION_H
-#define WEIR_CEP_VERSION_H
-
-#define WEIR_VERSION "0.1.0"
-
-#endif

@@ -1,0 +1,117 @@
+/* What every source does with a record: decode it, find its time, judge that against its partition, and emit
+ * it or say why not. The records that a source emits are dead letters, or point to a `struct arrival`, so the
+ * operator after it must be chained to it. An intake belongs to one task. */
+#ifndef WEIR_CONNECTORS_SOURCE_INTAKE_H
+#define WEIR_CONNECTORS_SOURCE_INTAKE_H
+
+#include <stdatomic.h>
+
+#include "base/event/event.h"
+#include "base/report/log.h"
+#include "connectors/sink/dead_letter.h"
+#include "connectors/source/command.h"
+#include "connectors/source/partition.h"
+#include "streams/api/operator.h"
+
+struct intake_counts {
+    _Atomic uint64_t events, rejected, late, future, tombstones, mended;
+    _Atomic uint64_t oversized;  /* Of those rejected. */
+    _Atomic uint64_t gaps;       /* Times that a partition no longer had the offset to read. */
+    _Atomic uint32_t idle_tasks; /* This process's Kafka sources that have not been behind lately. */
+};
+
+/* Gives the lookup that a command names, or NULL if the job has failed. */
+struct lookup_finder {
+    const struct lookup *(*find)(void *context, uint64_t number);
+    void *context;
+};
+
+/* Shared by the sources of a job. */
+struct intake_settings {
+    const struct lookup *lookup; /* To start with. Every lookup has the streams' time fields. */
+    struct lookup_finder later_lookups;
+    const struct log *log;
+    struct intake_counts *counts;
+    _Atomic uint64_t *regexes_given_up;
+    bool live; /* The wall clock tells which events are from the future. */
+    bool has_dead_letters;
+    const struct checkpoint *restored; /* May be NULL. It lasts until the next checkpoint. */
+    event_time floor;                  /* No event may be given an earlier time. */
+    event_time from, to;               /* Events outside these are passed over. */
+};
+
+static inline bool intake_wants_time(const struct intake_settings *settings, event_time time) {
+    return time >= settings->from && time <= settings->to;
+}
+
+struct origin {
+    struct partition *partition;
+    uint64_t offset;   /* That of the event's position. */
+    uint64_t place;    /* What follows the label. */
+    struct text bytes; /* As they came, for a dead letter. */
+};
+
+struct arrival {
+    struct decoded event;
+    const struct origin *origin;
+};
+
+struct intake;
+
+struct intake *intake_new(const struct intake_settings *settings, struct stage *stage);
+/* Accepts NULL. */
+void intake_free(struct intake *intake);
+
+/* Tells that the next JSON texts are lines of this padded one, which is faster. It is borrowed until the next
+ * call, which may give an empty one. */
+void intake_expect(struct intake *intake, struct text lines);
+/* `padded` tells that JSON_PADDING readable bytes follow the text. */
+void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded);
+void intake_line(struct intake *intake, const struct origin *origin, struct text line);
+
+static inline struct text message_content(struct text value) {
+    return value.data ? text_trim(text_without_bom(value)) : value;
+}
+
+/* The origin's bytes are a Kafka record's value, or have no data if that is a tombstone. */
+void intake_message(struct intake *intake, const struct origin *origin, bool padded);
+/* The same with another value in place of the origin's. `member` is empty, or a name and a value in JSON,
+ * which become the event's first. */
+void intake_converted(struct intake *intake, const struct origin *origin, struct text value,
+                      struct text member);
+void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
+
+/* Finds the time of a file's record, and reports nothing. False if it would be rejected. */
+bool intake_peek(struct intake *intake, const struct stream *stream, enum format format, struct text record,
+                 struct timestamp *stamp);
+
+/* intake_json() in two halves. The first depends on no other event, and reports nothing: it appends the
+ * padded text's time and fields to `out`, and returns the time. If intake_json() would not emit an event, it
+ * appends a blank and returns TIME_MIN. An event that it would mend or whose time has two readings is a blank
+ * too, but its time is returned. */
+struct timestamp intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
+                                struct buffer *out);
+
+/* Moves `at` past one of those. NULL for a blank. */
+static inline const struct event *next_prepared(const char **at) {
+    const struct event *event = (const struct event *)*at;
+    *at += event->size ? align8(event->size) : sizeof *event;
+    return event->size ? event : NULL;
+}
+
+void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
+                     const struct event *prepared);
+
+/* A source calls this before each run of records. It reads the clock, and brings the shared counts up to
+ * date. */
+void intake_begin(struct intake *intake);
+/* A command to stop ends the source's stage. */
+void intake_obey(struct intake *intake, const struct source_command *command);
+/* Passes the barrier on, after the source has added its state. */
+void intake_barrier(struct intake *intake, struct checkpoint *checkpoint);
+/* Whether the source has been told to read nothing for now, or the service is stopping. */
+bool intake_is_paused(const struct intake *intake);
+/* For input that is complete: the clock stops at `to`, or else at the last event. */
+struct ending intake_ending(const struct intake *intake, bool drain);
+
+#endif

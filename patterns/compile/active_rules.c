@@ -1,0 +1,138 @@
+/* The graph has a node for each member, and two for each variable: its value, and a rule's alerts. So its
+ * size follows that of the rules' text, and not the number of pairs of rules. */
+#include "patterns/compile/active_rules.h"
+
+struct link_to {
+    uint32_t node;
+    event_time delay;
+    bool cut;
+};
+
+struct vertex {
+    struct link_to *links;
+    size_t link_count;
+    uint32_t level, unvisited_inputs, mark;
+    uint32_t blocker; /* A vertex before it that could not be given a level. */
+};
+
+struct dependencies {
+    struct arena *arena;
+    struct vertex *vertices;
+    uint32_t *stack;
+    uint32_t count, members, marks;
+};
+
+static uint32_t node_of(const struct dependencies *graph, const struct variable *variable, bool alerts) {
+    return graph->members + 2 * variable->index + alerts;
+}
+
+static void add_link(struct dependencies *graph, uint32_t from, uint32_t to, event_time delay) {
+    struct vertex *vertex = &graph->vertices[from];
+    vertex->links = arena_extend(graph->arena, vertex->links, vertex->link_count, sizeof *vertex->links);
+    vertex->links[vertex->link_count++] = (struct link_to){to, delay, false};
+}
+
+static void add_member(struct dependencies *graph, struct roster *roster, uint32_t index) {
+    const struct rule *rule = roster->members[index].rule;
+    const struct rule_syntax *syntax = rule->syntax;
+    add_link(graph, node_of(graph, rule->variable, false), index, 0);
+    add_link(graph, index, node_of(graph, rule->variable, true), 0);
+    for (size_t i = 0; i < rule->read_count; i++)
+        add_link(graph, node_of(graph, rule->reads[i], false), index, 0);
+    for (size_t i = 0; i < syntax->action_count; i++)
+        add_link(graph, index, node_of(graph, syntax->actions[i].variable, false), syntax->actions[i].after);
+    for (size_t i = 0; i < syntax->from_count; i++) {
+        if (syntax->from[i].rule) add_link(graph, node_of(graph, syntax->from[i].rule, true), index, 0);
+    }
+}
+
+static bool reaches(struct dependencies *graph, uint32_t from, uint32_t to) {
+    size_t depth = 0;
+    graph->vertices[from].mark = ++graph->marks;
+    for (graph->stack[depth++] = from; depth;) {
+        const struct vertex *vertex = &graph->vertices[graph->stack[--depth]];
+        for (const struct link_to *link = vertex->links; link < vertex->links + vertex->link_count; link++) {
+            if (link->node == to) return true;
+            if (graph->vertices[link->node].mark == graph->marks) continue;
+            graph->vertices[link->node].mark = graph->marks;
+            graph->stack[depth++] = link->node;
+        }
+    }
+    return false;
+}
+
+/* Returns the least delay of the links that it cuts. */
+static event_time cut_circles(struct dependencies *graph) {
+    event_time least = TIME_MAX;
+    for (uint32_t node = 0; node < graph->count; node++) {
+        const struct vertex *vertex = &graph->vertices[node];
+        for (struct link_to *link = vertex->links; link < vertex->links + vertex->link_count; link++) {
+            link->cut = link->delay && reaches(graph, link->node, node);
+            if (link->cut) least = time_min(least, link->delay);
+            graph->vertices[link->node].unvisited_inputs += !link->cut;
+        }
+    }
+    return least;
+}
+
+/* Kahn's order. False if some vertices are left over. */
+static bool assign_levels(struct dependencies *graph) {
+    size_t depth = 0, visited = 0;
+    for (uint32_t node = 0; node < graph->count; node++) {
+        if (!graph->vertices[node].unvisited_inputs) graph->stack[depth++] = node;
+    }
+    for (; depth; visited++) {
+        uint32_t node = graph->stack[--depth];
+        const struct vertex *vertex = &graph->vertices[node];
+        for (const struct link_to *link = vertex->links; link < vertex->links + vertex->link_count; link++) {
+            struct vertex *next = &graph->vertices[link->node];
+            uint32_t level = vertex->level + (node < graph->members);
+            if (link->cut) continue;
+            if (next->level < level) next->level = level;
+            if (!--next->unvisited_inputs) graph->stack[depth++] = link->node;
+        }
+    }
+    return visited == graph->count;
+}
+
+/* Every vertex that is left over has another before it, so going backwards long enough ends on a circle. */
+static void find_circle(struct dependencies *graph, bool *on_circle) {
+    uint32_t at = 0;
+    for (uint32_t node = 0; node < graph->count; node++) {
+        const struct vertex *vertex = &graph->vertices[node];
+        for (size_t i = 0; i < vertex->link_count && vertex->unvisited_inputs; i++) {
+            if (!vertex->links[i].cut) graph->vertices[at = vertex->links[i].node].blocker = node;
+        }
+    }
+    for (uint32_t i = 0; i < 2 * graph->count; i++) {
+        at = graph->vertices[at].blocker;
+        if (i >= graph->count && at < graph->members) on_circle[at] = true;
+    }
+}
+
+bool roster_arrange(struct roster *roster, uint32_t variable_count, bool *on_circle) {
+    struct arena *arena = arena_new();
+    uint32_t members = (uint32_t)roster->count, count = members + 2 * variable_count;
+    struct dependencies graph = {arena,
+                                 arena_alloc(arena, count * sizeof(struct vertex)),
+                                 arena_alloc(arena, count * sizeof(uint32_t)),
+                                 count,
+                                 members,
+                                 0};
+    for (uint32_t i = 0; i < members; i++) add_member(&graph, roster, i);
+    roster->least_delay = cut_circles(&graph);
+    bool ok = assign_levels(&graph);
+    memset(on_circle, 0, members * sizeof *on_circle);
+    if (!ok) find_circle(&graph, on_circle);
+    roster->level_count = 1;
+    roster->has_rounds = false;
+    for (uint32_t i = 0; i < members; i++) {
+        struct member *member = &roster->members[i];
+        member->level = graph.vertices[i].level;
+        member->is_read = graph.vertices[node_of(&graph, member->rule->variable, true)].link_count > 0;
+        roster->has_rounds |= member->is_read || member->rule->syntax->action_count;
+        if (member->level >= roster->level_count) roster->level_count = member->level + 1;
+    }
+    arena_free(arena);
+    return ok;
+}

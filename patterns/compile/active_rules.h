@@ -1,0 +1,32 @@
+/* The rules that are in force at one time, and the order in which they may run. It is immutable once
+ * arranged. */
+#ifndef WEIR_PATTERNS_COMPILE_ACTIVE_RULES_H
+#define WEIR_PATTERNS_COMPILE_ACTIVE_RULES_H
+
+#include "patterns/ir/rule.h"
+
+/* One version of a rule, from when it is put until its last match is over. A new wording changes only `rule`.
+ */
+struct member {
+    const struct rule *rule;
+    uint32_t slot;   /* Small, and used again by later members. */
+    uint32_t serial; /* Never used again. */
+    uint32_t level;
+    bool retiring; /* It has been replaced, and only finishes what it started. */
+    bool is_read;  /* Its alerts are another member's events. */
+};
+
+struct roster {
+    struct member *members;
+    size_t count;
+    uint32_t level_count;
+    bool has_rounds;        /* Some member changes or feeds others. */
+    event_time least_delay; /* The least `after` on a circle, or TIME_MAX. */
+};
+
+/* Puts each member on a level above all that it depends on, apart from those on a circle with it by way of an
+ * `after`. If a circle has no `after`, returns false and sets `on_circle`, which has room for a flag for each
+ * member. */
+bool roster_arrange(struct roster *roster, uint32_t variable_count, bool *on_circle);
+
+#endif

@@ -1,0 +1,41 @@
+/* The rules and declarations of some pattern texts that are loaded together. */
+#ifndef WEIR_PATTERNS_COMPILE_RULESET_H
+#define WEIR_PATTERNS_COMPILE_RULESET_H
+
+#include "patterns/ir/rule.h"
+
+enum {
+    RULE_FILE_BYTES_MAX = 16 << 20,
+    /* For the automata of a rule set. Those of old versions, and of updates that are not yet in force, count
+     * only towards the second. */
+    RULESET_BYTES_MAX = 256 << 20,
+    HELD_BYTES_MAX = 4 * RULESET_BYTES_MAX,
+};
+
+struct ruleset {
+    struct catalog *catalog;
+    const struct rule **rules; /* It holds a reference to each. */
+    size_t count;
+    struct declaration *declarations;
+    size_t declaration_count;
+    bool is_unlimited; /* Its rules were accepted earlier, so the limits above do not apply. */
+
+    struct arena *arena;
+    struct rule **parsed;
+    size_t parsed_count;
+    void *by_name, *declared; /* The rules, and one more than the index of each name's declaration. */
+};
+
+/* The catalog gains the names that the texts declare or mention. */
+struct ruleset *ruleset_new(struct catalog *catalog);
+/* Accepts NULL. */
+void ruleset_free(struct ruleset *ruleset);
+/* Reads one text, copying what it keeps. Reports every rule's mistakes. */
+void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics);
+/* After the last text, fills `rules`. False if the diagnostics hold an error. */
+bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics);
+
+/* Reports that with this rule, a rule set is over RULESET_BYTES_MAX. Returns false. */
+bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,124 @@
+/* Runs rules over keyed events. It is told the time, and has no clock or thread of its own. Each level of
+ * rules has a time of its own.
+ *
+ * An event costs a look-up for each rule that it was routed to. The rules that have one key share the memory
+ * of that look-up, as long as they have only started. It then meets that key's partial matches one by one, or
+ * in a key that has many, those that may have a use for it. Most deadlines cost constant time. A key with
+ * nothing pending is not stored. */
+#ifndef WEIR_PATTERNS_ENGINE_MATCHER_H
+#define WEIR_PATTERNS_ENGINE_MATCHER_H
+
+#include "patterns/compile/active_rules.h"
+#include "patterns/engine/trace.h"
+#include "patterns/eval/evaluate.h"
+#include "patterns/route/router.h"
+
+enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT, MATCH_RESOLVED };
+
+enum resolve_reason { REASON_CONDITION, REASON_NO_DATA, REASON_DISABLED, REASON_DELETED, REASON_CHANGED };
+
+/* Borrowed for the length of the call that reports it. */
+struct match {
+    const struct rule *rule;
+    enum match_kind kind;
+    event_time time;
+    event_time now; /* When it is reported: later than `time` if it has waited in a skip queue. */
+    bool at_deadline;
+    bool follows_update;  /* An update or a switch has brought it about, after the events of its time. */
+    bool is_read;         /* As its member's. */
+    bool may_lack_fields; /* Its events may have been packed before the rule's wording named some of its
+                             fields. */
+    struct text key;
+    const struct trail *trail; /* For MATCH_RESOLVED, only the key's latest event. */
+
+    const struct window *window;
+    const struct event *previous; /* The key's event before the latest, or NULL. */
+    enum resolve_reason
+        reason; /* Of a MATCH_RESOLVED. Unless it is `at_deadline`, the latest event met its condition. */
+    bool is_out_of_turn; /* Its level is not the one that is running. */
+    bool is_withheld;    /* By `suppress` or an open incident: its actions run, but it is no alert. */
+    uint64_t suppressed; /* How many were since the last alert. */
+    /* NULL, or where the handler leaves what it wants back in the MATCH_RESOLVED, which has it here. Not
+     * empty. */
+    struct buffer *memo;
+    bool is_delayed;     /* It is withheld, and `memo` is for all that the handler needs to send it later. */
+    struct text delayed; /* Empty, or such a memo, whose time has come. `trail` is then only the key's latest
+                            event. */
+};
+
+typedef void match_handler(void *context, const struct match *match);
+
+enum shed_reason { SHED_PARTIALS, SHED_MEMORY };
+
+/* A key whose started matches are dropped at a limit. */
+struct shedding {
+    const struct rule *rule;
+    struct text key;
+    enum shed_reason reason;
+    uint64_t count;
+    event_time time;
+};
+
+struct matcher_limits {
+    size_t partials; /* For one key of one rule. */
+    size_t bytes;
+    void (*handler)(void *context, const struct shedding *shedding);
+};
+
+struct matcher;
+
+/* Borrows the evaluator. It starts with no rules. */
+struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context);
+/* Gives an event again with every field that the roster's rules keep. It lasts until the next call. The
+ * handler gets the match handler's context, and is needed only if a rule is changed. */
+void matcher_complete_with(struct matcher *matcher,
+                           const struct event *(*complete)(void *context, const struct event *event));
+/* At first it has none. The handler gets the match handler's context. */
+void matcher_limit(struct matcher *matcher, struct matcher_limits limits);
+/* Accepts NULL. */
+void matcher_free(struct matcher *matcher);
+
+/* These two resolve the incidents of what they drop, at the evaluator's time. */
+/* Takes on the roster's members, and drops the others. A new version takes over what it can from the one
+ * before. It borrows their rules until the next roster. All levels must have reached one time. Returns how
+ * many matches it dropped, as does the next. */
+uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster);
+/* For a rule that is switched off: drops the started matches of every version that is on the level, or on any
+ * if that is ANY_LEVEL. `is_in_turn` tells that the level is the one that is running. */
+#define ANY_LEVEL UINT32_MAX
+uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint32_t level, bool is_in_turn);
+/* The serial of a retiring member that has no match left and has not been named before, or 0. */
+uint32_t matcher_take_finished(struct matcher *matcher);
+
+/* Lets every deadline of the level up to and including `time` pass. All events of that time must have been
+ * fed. */
+void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
+/* The same, where events of that time may follow. */
+void matcher_approach(struct matcher *matcher, uint32_t level, event_time time);
+/* Advances the level to the event's time, and gives the event to those of the keys' members that are on it.
+ * Events must come in order. The event is copied if it is kept. */
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+                  const struct routed_key *const *keys, size_t count);
+/* For keys that are about to be fed. Returns how many of them were worth it at once, which is at least one.
+ */
+size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *const *keys, size_t count);
+/* Starts a key that the member does not have, at the event's time. For a pattern the event is a first step's.
+ */
+void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
+                    struct text key);
+
+/* Borrows it. It comes before the first roster. */
+void matcher_trace(struct matcher *matcher, const struct tracer *tracer);
+/* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
+void matcher_inspect(struct matcher *matcher);
+
+/* Of any level, and perhaps only of those that can lead to an alert. It may be early. TIME_MAX if there is
+ * none, as with the next. */
+event_time matcher_earliest_deadline(const struct matcher *matcher);
+/* The time of the earliest match that waits in a skip queue. It may be early. */
+event_time matcher_earliest_waiting(const struct matcher *matcher);
+/* Ends the level's input at `time`: drops its partial matches and empties its skip queues. Returns how many
+ * had a deadline ahead. */
+uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time);
+
+#endif

@@ -1,0 +1,29 @@
+/* What the matcher tells of one key, for explaining a rule. */
+#ifndef WEIR_PATTERNS_ENGINE_TRACE_H
+#define WEIR_PATTERNS_ENGINE_TRACE_H
+
+#include "patterns/eval/evaluate.h"
+#include "patterns/ir/rule.h"
+
+enum trace_kind {
+    TRACE_TOOK,      /* The trail's last step took the event. */
+    TRACE_FORBIDDEN, /* The event fits `step`, a negation, or `unless` if that is UINT32_MAX. */
+    TRACE_BROKEN,    /* The event closed the last way without being taken. */
+    TRACE_EXPIRED,
+    TRACE_SKIPPED,
+    TRACE_CHECKED, /* `when` is about to be judged. */
+    TRACE_WAITING, /* From matcher_inspect(): the trail, NULL for a new attempt, has an open way to `step`. */
+};
+
+/* `rule` is the version at hand. The evaluator is pointed at what the matcher sees. */
+typedef void trace_handler(void *context, const struct rule *rule, struct evaluator *evaluator,
+                           enum trace_kind kind, const struct trail *trail, uint32_t step);
+
+struct tracer {
+    const struct variable *rule;
+    struct text key;
+    trace_handler *handle;
+    void *context;
+};
+
+#endif

@@ -1,0 +1,155 @@
+#include "patterns/eval/aggregate.h"
+
+#include <stdlib.h>
+
+#include "base/value/number.h"
+#include "patterns/eval/arithmetic.h"
+#include "patterns/eval/array.h"
+
+bool aggregate_named(struct text name, enum aggregate_kind *kind) {
+    static const char *const names[] = {"count", "first", "last",     "sum",    "avg",
+                                        "min",   "max",   "distinct", "values", "time"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!text_is(name, names[i])) continue;
+        *kind = (enum aggregate_kind)i;
+        return true;
+    }
+    return false;
+}
+
+uint32_t aggregate_width(enum aggregate_kind kind) {
+    if (kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES) return 0;
+    return kind == AGGREGATE_FIRST || kind == AGGREGATE_AVG ? 2 : 1; /* The second one counts. */
+}
+
+static void increment(struct value *count) {
+    *count = value_of(VALUE_INT, count->integer + 1);
+}
+
+/* Numbers, and strings that spell them, win over other strings, which go by their bytes. */
+static void keep_extreme(struct value *extreme, struct value value, enum value_order wanted) {
+    bool is_number = number_from(&value);
+    if (!is_number && value.type != VALUE_STRING) return;
+    if (extreme->type == VALUE_NULL || (is_number && !value_is_number(*extreme)) ||
+        value_compare(value, *extreme) == wanted) {
+        *extreme = value;
+    }
+}
+
+__attribute__((noinline)) static void accumulate(const struct expr *aggregate, struct value *registers,
+                                                 struct value value) {
+    switch (aggregate->op) {
+    case AGGREGATE_FIRST:
+        if (!registers[1].integer) registers[0] = value;
+        increment(&registers[1]);
+        break;
+    case AGGREGATE_SUM:
+    case AGGREGATE_AVG:
+        if (!number_from(&value)) break;
+        registers[0] = registers[0].type == VALUE_NULL ? value : arithmetic('+', registers[0], value);
+        if (aggregate->op == AGGREGATE_AVG) increment(&registers[1]);
+        break;
+    case AGGREGATE_MIN: keep_extreme(&registers[0], value, ORDER_LESS); break;
+    default: keep_extreme(&registers[0], value, ORDER_GREATER);
+    }
+}
+
+void aggregate_update(const struct expr *aggregate, struct value *registers, const struct event *event) {
+    struct value value =
+        aggregate->field ? event_get(event, aggregate->slot) : value_of(VALUE_TIME, event->time);
+    if (aggregate->op == AGGREGATE_LAST || aggregate->op == AGGREGATE_TIME) {
+        registers[0] = value;
+    } else if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
+        for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
+            accumulate(aggregate, registers, value);
+    } else if (aggregate->op != AGGREGATE_COUNT) {
+        accumulate(aggregate, registers, value);
+    } else if (value.type != VALUE_NULL) {
+        increment(&registers[0]);
+    }
+}
+
+static struct value read_registers(const struct expr *aggregate, const struct value *registers) {
+    if (aggregate->op == AGGREGATE_AVG) return arithmetic('/', registers[0], registers[1]);
+    bool from_zero = aggregate->op == AGGREGATE_COUNT || aggregate->op == AGGREGATE_SUM;
+    return from_zero && registers[0].type == VALUE_NULL ? value_of(VALUE_INT, 0) : registers[0];
+}
+
+/* The step's events, oldest first. */
+static const struct event **events_of(struct evaluator *evaluator, uint32_t step, size_t *count) {
+    size_t room = evaluator->trail ? evaluator->trail->length : 0;
+    const struct event **end =
+        (const struct event **)evaluator_alloc(evaluator, room * sizeof(struct event *)) + room;
+    const struct event **first = end;
+    for (const struct trail *trail = evaluator->trail; trail; trail = trail->earlier) {
+        if (trail->step == step) *--first = trail->event;
+    }
+    *count = (size_t)(end - first);
+    return first;
+}
+
+struct sighting {
+    struct value value;
+    struct text identity; /* As for keys, 42 and "42" are one value. */
+    size_t order;
+};
+
+static int by_order(const void *left, const void *right) {
+    const struct sighting *a = left, *b = right;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static int by_identity(const void *left, const void *right) {
+    int order =
+        text_compare(((const struct sighting *)left)->identity, ((const struct sighting *)right)->identity);
+    return order ? order : by_order(left, right);
+}
+
+static struct text identity_of(struct evaluator *evaluator, struct value value) {
+    if (value_has_text(value)) return value_text(value);
+    if (value.type == VALUE_BOOL) return text_of(value.integer ? "true" : "false");
+    return number_format(value, evaluator_alloc(evaluator, NUMBER_TEXT_BYTES));
+}
+
+static struct value list_of(struct evaluator *evaluator, struct sighting *sightings, size_t count) {
+    qsort(sightings, count, sizeof *sightings, by_order);
+    struct buffer *out = &evaluator->text;
+    out->size = 0;
+    buffer_add_char(out, '[');
+    for (size_t i = 0; i < count; i++) {
+        if (i) buffer_add_char(out, ',');
+        value_write_json(out, sightings[i].value);
+    }
+    buffer_add_char(out, ']');
+    return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
+}
+
+static struct value different_values(struct evaluator *evaluator, const struct expr *aggregate,
+                                     const struct event **events, size_t count) {
+    struct sighting *sightings = evaluator_alloc(evaluator, count * sizeof *sightings);
+    size_t present = 0, different = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct value value = event_get(events[i], aggregate->slot);
+        if (value.type != VALUE_NULL)
+            sightings[present++] = (struct sighting){value, identity_of(evaluator, value), i};
+    }
+    qsort(sightings, present, sizeof *sightings, by_identity);
+    for (size_t i = 0; i < present; i++) {
+        if (!i || !text_equal(sightings[i].identity, sightings[different - 1].identity))
+            sightings[different++] = sightings[i];
+    }
+    if (aggregate->op == AGGREGATE_DISTINCT) return value_of(VALUE_INT, (int64_t)different);
+    return list_of(evaluator, sightings, different);
+}
+
+struct value aggregate_value(struct evaluator *evaluator, const struct expr *aggregate) {
+    if (aggregate->first_register != NO_REGISTER) {
+        return read_registers(aggregate, evaluator->registers + aggregate->first_register);
+    }
+    size_t count = 0;
+    const struct event **events = events_of(evaluator, aggregate->step, &count);
+    if (!aggregate_width(aggregate->op)) return different_values(evaluator, aggregate, events, count);
+    struct value registers[2] = {0};
+    for (size_t i = 0; i < count; i++) aggregate_update(aggregate, registers, events[i]);
+    return read_registers(aggregate, registers);
+}

@@ -1,0 +1,166 @@
+/* Parses the pattern of a `match` clause. */
+#include "base/value/number.h"
+#include "patterns/front/cep/parser.h"
+
+static bool parse_sequence(struct parser *parser, struct rule_syntax *rule, struct element *group,
+                           unsigned depth);
+
+static struct element *new_element(struct parser *parser, enum element_kind kind, struct element *parent) {
+    struct element *element = arena_alloc(parser->arena, sizeof *element);
+    *element = (struct element){.kind = kind,
+                                .link = LINK_THEN,
+                                .rounds_min = 1,
+                                .rounds_max = 1,
+                                .gap = TIME_MAX,
+                                .parent = parent,
+                                .span = parser->token.span};
+    return element;
+}
+
+static bool parse_step_name(struct parser *parser, struct rule_syntax *rule, struct element *step) {
+    static const char *const reserved[] = {"any",  "all",    "not",         "next",
+                                           "then", "greedy", "consecutive", "combinations"};
+    struct span span = parser->token.span;
+    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+        if (token_is(parser->token, reserved[i])) {
+            return parser_fail(parser, span,
+                               "`%s` cannot name a step\na pattern starts with a step; the links between "
+                               "steps are next, then, then any, next not and then not",
+                               reserved[i]);
+        }
+    }
+    if (token_is(parser->token, "where") && !token_is(parser_peek(parser), "where")) {
+        return parser_fail(parser, span, "this step has no name\nname it: match login where ...");
+    }
+    if (rule->step_count == STEPS_MAX)
+        return parser_fail(parser, span, "a pattern may have at most %d steps", STEPS_MAX);
+    step->name = parser_name(parser, "a step's name");
+    step->step = (uint32_t)rule->step_count;
+    rule->steps = arena_extend(parser->arena, rule->steps, rule->step_count, sizeof(struct element *));
+    rule->steps[rule->step_count++] = step;
+    return step->name != NULL;
+}
+
+static bool parse_rounds(struct parser *parser, uint32_t *rounds) {
+    struct value number;
+    if (!number_parse(parser->token.text, &number) || number.type != VALUE_INT ||
+        number.integer >= ROUNDS_UNLIMITED) {
+        return parser_fail(parser, parser->token.span,
+                           "expected a number of rounds\nwrite {3}, {3,} or {0,3}");
+    }
+    parser_advance(parser);
+    *rounds = (uint32_t)number.integer;
+    return true;
+}
+
+/* quantifier = "?" | "+" | "*" | "{" n [ "," [ m ] ] "}" */
+static bool parse_quantifier(struct parser *parser, struct element *element) {
+    struct token first = parser->token;
+    if (parser_accept(parser, "?") || parser_accept(parser, "+") || parser_accept(parser, "*")) {
+        element->rounds_min = token_is(first, "+");
+        element->rounds_max = token_is(first, "?") ? 1 : ROUNDS_UNLIMITED;
+    } else if (parser_accept(parser, "{")) {
+        if (!parse_rounds(parser, &element->rounds_min)) return false;
+        bool range = parser_accept(parser, ",");
+        element->rounds_max = range ? ROUNDS_UNLIMITED : element->rounds_min;
+        if (range && !token_is(parser->token, "}") && !parse_rounds(parser, &element->rounds_max))
+            return false;
+        if (!parser_close(parser, first, "}")) return false;
+    } else {
+        return true;
+    }
+    element->quantifier_span = span_join(first.span, parser->previous.span);
+    return true;
+}
+
+static bool accept_marked(struct parser *parser, const char *keyword, struct span *span) {
+    if (!parser_accept(parser, keyword)) return false;
+    *span = parser->previous.span;
+    return true;
+}
+
+static bool parse_condition(struct parser *parser, const char *keyword, struct span *span,
+                            struct expr **condition) {
+    if (!accept_marked(parser, keyword, span)) return true;
+    *condition = parse_expression(parser);
+    return *condition != NULL;
+}
+
+/* [ quantifier ] { modifier } [ "where" COND ] [ "until" COND ] [ "gap" DURATION ] */
+static bool parse_trimmings(struct parser *parser, struct element *element) {
+    if (!parse_quantifier(parser, element)) return false;
+    for (bool more = true; more;) {
+        more = accept_marked(parser, "greedy", &element->greedy) ||
+               accept_marked(parser, "consecutive", &element->consecutive) ||
+               accept_marked(parser, "combinations", &element->combinations);
+    }
+    return parse_condition(parser, "where", &element->where_span, &element->where) &&
+           parse_condition(parser, "until", &element->until_span, &element->until) &&
+           (!accept_marked(parser, "gap", &element->gap_span) || parser_limit(parser, "gap", &element->gap));
+}
+
+/* "all" "of" "(" NAME [ "where" COND ] { "," NAME [ "where" COND ] } ")" */
+static bool parse_all_of(struct parser *parser, struct rule_syntax *rule, struct element *all) {
+    parser_advance(parser);
+    parser_advance(parser);
+    struct token opener = parser->token;
+    if (!parser_expect(parser, "(")) return false;
+    struct element **tail = &all->first_child;
+    size_t count = 0;
+    do {
+        if (++count > ALL_OF_MAX)
+            return parser_fail(parser, parser->token.span, "`all of` may have at most %d steps", ALL_OF_MAX);
+        struct element *step = *tail = new_element(parser, ELEMENT_STEP, all);
+        if (!parse_step_name(parser, rule, step) ||
+            !parse_condition(parser, "where", &step->where_span, &step->where))
+            return false;
+        tail = &step->next;
+    } while (parser_accept(parser, ","));
+    return parser_close(parser, opener, ")");
+}
+
+/* element = ( NAME | "(" sequence ")" ) trimmings | all-of */
+static bool parse_element(struct parser *parser, struct rule_syntax *rule, struct element *element,
+                          unsigned depth) {
+    struct token first = parser->token;
+    if (token_is(first, "all") && token_is(parser_peek(parser), "of")) {
+        element->kind = ELEMENT_ALL_OF;
+        return parse_all_of(parser, rule, element);
+    }
+    if (!parser_accept(parser, "("))
+        return parse_step_name(parser, rule, element) && parse_trimmings(parser, element);
+    if (depth == GROUP_DEPTH_MAX)
+        return parser_fail(parser, first.span, "groups may be nested at most %d deep", GROUP_DEPTH_MAX);
+    element->kind = ELEMENT_GROUP;
+    return parse_sequence(parser, rule, element, depth + 1) && parser_close(parser, first, ")") &&
+           parse_trimmings(parser, element);
+}
+
+/* link = "next" [ "not" ] | "then" [ "any" | "not" ] */
+static enum link parse_link(struct parser *parser) {
+    if (token_is(parser_advance(parser), "next"))
+        return parser_accept(parser, "not") ? LINK_NEXT_NOT : LINK_NEXT;
+    return parser_accept(parser, "not")   ? LINK_THEN_NOT
+           : parser_accept(parser, "any") ? LINK_THEN_ANY
+                                          : LINK_THEN;
+}
+
+/* sequence = element { link element } */
+static bool parse_sequence(struct parser *parser, struct rule_syntax *rule, struct element *group,
+                           unsigned depth) {
+    struct element *element = group->first_child = new_element(parser, ELEMENT_STEP, group);
+    while (parse_element(parser, rule, element, depth)) {
+        if (!token_is(parser->token, "next") && !token_is(parser->token, "then")) return true;
+        struct span link_start = parser->token.span;
+        enum link link = parse_link(parser);
+        element = element->next = new_element(parser, ELEMENT_STEP, group);
+        element->link = link;
+        element->link_span = span_join(link_start, parser->previous.span);
+    }
+    return false;
+}
+
+bool parse_pattern(struct parser *parser, struct rule_syntax *rule) {
+    rule->pattern = new_element(parser, ELEMENT_GROUP, NULL);
+    return parse_sequence(parser, rule, rule->pattern, 0);
+}

@@ -1,0 +1,27 @@
+#include "patterns/ir/rule.h"
+
+const struct rule *rule_retain(const struct rule *rule) {
+    ((struct rule *)rule)->references++;
+    return rule;
+}
+
+void rule_release(const struct rule *rule) {
+    INVARIANT(rule->references);
+    if (!--((struct rule *)rule)->references) arena_free(rule->arena);
+}
+
+bool rule_reads(const struct rule *rule, const char *stream) {
+    for (size_t i = 0; i < rule->syntax->from_count; i++) {
+        if (!rule->syntax->from[i].is_rule && strcmp(rule->syntax->from[i].name, stream) == 0) return true;
+    }
+    return rule->syntax->from_count == 0;
+}
+
+bool rule_keeps_more(const struct rule *rule, const struct rule *other) {
+    for (size_t i = 0; i < rule->kept.count; i++) {
+        size_t j = 0;
+        while (j < other->kept.count && other->kept.items[j] != rule->kept.items[i]) j++;
+        if (j == other->kept.count) return true;
+    }
+    return false;
+}

@@ -1,0 +1,181 @@
+/* Takes what an operator emits to the next one in its chain, or to the task's outlets. */
+#include <sys/eventfd.h>
+
+#include "streams/runtime/task.h"
+
+uint32_t stage_index(const struct stage *stage) {
+    return stage->task->index;
+}
+
+uint32_t stage_parallelism(const struct stage *stage) {
+    return stage->task->parallelism;
+}
+
+const struct clock *stage_clock(const struct stage *stage) {
+    return stage->task->commons->clock;
+}
+
+struct meters *stage_meters(const struct stage *stage) {
+    return stage->task->commons->meters;
+}
+
+static const struct record *copy_of(struct task *task, const struct record *record) {
+    if (!task->copies) task->copies = arena_new();
+    struct record *copy = arena_copy(task->copies, record, sizeof *record);
+    copy->data = arena_copy(task->copies, record->data, record->size);
+    return copy;
+}
+
+static void emit(struct stage *stage, enum edge_kind kind, const struct record *record,
+                 const uint64_t *key_hashes, size_t count) {
+    struct task *task = stage->task;
+    stage->emitted++;
+    if (stage->next) {
+        stage->next->type->record(
+            stage->next->self, stage->next->attributes & KEEPS_NO_RECORDS ? record : copy_of(task, record));
+        return;
+    }
+    for (struct outlet *outlet = task->outlets; outlet < task->outlets + task->outlet_count; outlet++) {
+        if (outlet->kind != kind) continue;
+        uint64_t receivers = kind == EDGE_FORWARD ? UINT64_C(1) << task->index % outlet->lane_count : 0;
+        for (size_t i = 0; i < count; i++)
+            receivers |= UINT64_C(1) << key_owner(key_hashes[i], outlet->lane_count);
+        for (; receivers; receivers &= receivers - 1)
+            output_add(task, &outlet->lanes[__builtin_ctzll(receivers)], ITEM_RECORD, record);
+    }
+}
+
+void stage_emit(struct stage *stage, const struct record *record) {
+    emit(stage, EDGE_FORWARD, record, NULL, 0);
+}
+
+void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
+                      size_t count) {
+    emit(stage, EDGE_KEYED, record, key_hashes, count);
+}
+
+void stage_hold_input(struct stage *stage, bool hold) {
+    stage->task->holding = hold;
+}
+
+void stage_take_watermark(struct stage *stage, event_time watermark) {
+    if (stage->type->watermark) {
+        stage->type->watermark(stage->self, watermark);
+    } else {
+        stage_watermark(stage, watermark);
+    }
+}
+
+/* The tail's watermark goes out with the next batch of each lane. */
+void stage_watermark(struct stage *stage, event_time watermark) {
+    if (watermark <= stage->watermark) return;
+    stage->watermark = watermark;
+    if (stage->next) stage_take_watermark(stage->next, watermark);
+}
+
+void stage_take_barrier(struct stage *stage, struct checkpoint *checkpoint) {
+    if (stage->type->barrier) {
+        stage->type->barrier(stage->self, checkpoint);
+    } else {
+        stage_barrier(stage, checkpoint);
+    }
+}
+
+void stage_barrier(struct stage *stage, struct checkpoint *checkpoint) {
+    if (stage->next) {
+        stage_take_barrier(stage->next, checkpoint);
+    } else {
+        output_barrier(stage->task, checkpoint);
+    }
+}
+
+void stage_start_checkpoint(struct stage *stage, struct checkpoint *checkpoint) {
+    checkpoint->tasks_left = stage->task->commons->own_task_count;
+    stage->task->commons->checkpoint = checkpoint;
+    stage_barrier(stage, checkpoint);
+}
+
+void stage_complete_checkpoint(struct stage *stage, uint64_t number) {
+    stage->task->commons->last_checkpoint = number;
+    stage->task->commons->checkpoint_wanted = false;
+}
+
+bool stage_checkpoint_wanted(const struct stage *stage) {
+    return stage->task->commons->checkpoint_wanted;
+}
+
+uint64_t stage_last_checkpoint(const struct stage *stage) {
+    return stage->task->commons->last_checkpoint;
+}
+
+void stage_want_checkpoint(struct stage *stage) {
+    stage->task->commons->checkpoint_wanted = true;
+}
+
+void stage_stop_job(struct stage *stage) {
+    if (!atomic_exchange(&stage->task->commons->stopping, true))
+        eventfd_write(stage->task->commons->stop_fd, 1);
+}
+
+void stage_take_end(struct stage *stage, struct ending ending) {
+    struct task *task = stage->task;
+    for (size_t i = 0; stage == task->tail && i < task->outlet_count; i++) {
+        for (uint32_t j = 0; j < task->outlets[i].lane_count; j++)
+            task->commons->start_late(task->outlets[i].lanes[j].receiver);
+    }
+    if (stage->type->end) {
+        stage->type->end(stage->self, ending);
+    } else {
+        stage_end(stage, ending);
+    }
+}
+
+void stage_end(struct stage *stage, struct ending ending) {
+    INVARIANT(!stage->ended);
+    stage->ended = true;
+    if (!ending.stopped) stage_share_progress(stage, TIME_MAX);
+    if (stage->next) {
+        stage_take_end(stage->next, ending);
+    } else {
+        output_end(stage->task, ending);
+    }
+}
+
+void stage_fail(struct stage *stage, const struct error *err) {
+    commons_fail(stage->task->commons, err);
+}
+
+bool stage_failed(const struct stage *stage) {
+    return stage->task->commons->failed;
+}
+
+bool stage_stopping(const struct stage *stage) {
+    return stage->task->commons->stopping;
+}
+
+event_time own_progress(const struct commons *commons) {
+    event_time least = TIME_MAX;
+    for (size_t i = 0; i < commons->task_count; i++) least = time_min(least, commons->progress[i].watermark);
+    return least;
+}
+
+event_time announce_progress(struct commons *commons) {
+    struct progress *end = commons->progress + commons->task_count;
+    event_time least = time_min(own_progress(commons), commons->progress_elsewhere);
+    for (struct progress *task = commons->progress; task < end; task++) {
+        if (least > task->awaited && atomic_exchange(&task->awaited, TIME_MAX) != TIME_MAX)
+            eventfd_write(task->wake_fd, 1);
+    }
+    return least;
+}
+
+event_time stage_share_progress(struct stage *stage, event_time watermark) {
+    stage->task->commons->progress[stage->task->number].watermark = watermark;
+    return announce_progress(stage->task->commons);
+}
+
+/* The others may have moved on since `seen`, before they could know of the wait. */
+void stage_await_progress(struct stage *stage, event_time seen) {
+    stage->task->commons->progress[stage->task->number].awaited = seen;
+    announce_progress(stage->task->commons);
+}

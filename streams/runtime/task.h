@@ -1,0 +1,172 @@
+/* A task: one thread that runs a chain of operators between its channels. For the files of streams/ only.
+ *
+ *     inputs ═▶ stage ▸ stage ▸ stage ═▶ outlets, one for each edge, each with a lane to every receiver
+ */
+#ifndef WEIR_STREAMS_RUNTIME_TASK_H
+#define WEIR_STREAMS_RUNTIME_TASK_H
+
+#include <glib.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "streams/api/operator.h"
+#include "streams/graph/graph.h"
+#include "streams/transport/channel.h"
+
+struct task;
+
+/* How far a task's source has come, and what it waits for of the others. */
+struct progress {
+    _Atomic event_time watermark;
+    _Atomic event_time awaited; /* TIME_MAX if nothing is. Whoever resets it makes `wake_fd` readable. */
+    int wake_fd;                /* An errand wakes the task by it too. */
+};
+
+/* What the tasks of a job have in common. */
+struct commons {
+    const struct clock *clock;
+    struct meters *meters;
+    pthread_mutex_t errand_lock;
+    pthread_cond_t errand_changed;
+    atomic_bool stopping, failed, checkpoint_wanted;
+    _Atomic uint64_t last_checkpoint;
+    int stop_fd, failure_fd;                 /* Each becomes readable, and stays so. */
+    struct error failure;                    /* Written by whoever sets `failed`. */
+    struct progress *progress;               /* One for each task. */
+    size_t task_count, own_task_count;       /* On all hosts, and on this. */
+    _Atomic event_time progress_elsewhere;   /* The least of the other hosts'. */
+    _Atomic(struct checkpoint *) checkpoint; /* The one whose barrier is on its way. */
+    void (*start_late)(struct task *task);   /* Does nothing unless it waits for that. */
+};
+
+enum { STAGE_IN, STAGE_OUT, STAGE_BLOCKED_TIME, STAGE_BLOCKED, STAGE_METERS };
+
+struct stage {
+    const struct operator_type *type;
+    const void *settings;
+    void *self;
+    uint32_t node;
+    struct task *task;
+    struct stage *next;
+    event_time watermark; /* The last that it has sent. */
+    bool ended;
+    unsigned attributes;                /* Those that the plan uses. */
+    uint64_t emitted;                   /* Since the meters were published. */
+    struct meter *meters[STAGE_METERS]; /* NULL in a stage that the planner has added. */
+};
+
+struct input {
+    struct channel_end end;
+    event_time watermark;
+    bool feedback, ended;
+    bool at_barrier;  /* It waits for the other inputs. A barrier is always the last element of its batch. */
+    GQueue set_aside; /* Feedback that came while the task waited to send. */
+};
+
+/* One for each subscription. */
+struct inbox {
+    uint64_t identity;
+    struct stage *stage;
+    const struct subscription *subscription;
+    GQueue *waiting; /* For each input, the copies that are not yet aligned. */
+};
+
+struct lane {
+    struct channel_end end;
+    struct task *receiver;
+    size_t batch_bytes;
+    nng_msg *unsent;      /* A sealed batch that the channel has had no room for. */
+    event_time watermark; /* The last that was put in a batch; TIME_MAX in a lane that carries none. */
+    event_time sealed_at; /* By the steady clock. */
+    bool feedback;
+    bool urgent; /* It holds a broadcast event. */
+};
+
+struct outlet {
+    enum edge_kind kind;
+    struct lane *lanes;
+    uint32_t lane_count;
+    struct stage *receiver; /* The head of one of the tasks at the far end. Only types are read from it. */
+};
+
+struct errand {
+    void (*run)(void *context, void *self);
+    void *context;
+    bool is_taken, is_done;
+};
+
+struct task {
+    struct commons *commons;
+    const char *name;
+    size_t number; /* In the job. */
+    uint32_t index, parallelism;
+    pthread_t thread;
+    _Atomic(struct errand *) errand; /* Set only with the commons' lock. */
+    struct stage *head, *tail;
+
+    struct input **inputs;
+    size_t input_count, inputs_open;
+    event_time watermark;
+    struct ending ending;
+    bool holding;
+    uint64_t records_taken; /* Since the meters were published. */
+    struct arena *copies;   /* Of this turn's records, for the stages that may keep them. */
+
+    struct inbox *inboxes;
+    size_t inbox_count;
+    struct arena *decoded;
+    struct buffer encoded;
+
+    struct outlet *outlets;
+    size_t outlet_count;
+    struct lane **lanes; /* Of all outlets. */
+    size_t lane_count;
+
+    struct pollfd *watched; /* Room for every input, every lane, and four more. */
+};
+
+/* task.c */
+void *task_run(void *argument);
+void commons_fail(struct commons *commons, const struct error *err);
+
+/* stage.c: hands the stage what comes from before it. */
+void stage_take_watermark(struct stage *stage, event_time watermark);
+void stage_take_barrier(struct stage *stage, struct checkpoint *checkpoint);
+void stage_take_end(struct stage *stage, struct ending ending);
+event_time own_progress(const struct commons *commons);
+/* Returns the least progress of all hosts, and wakes the tasks that have waited for it. */
+event_time announce_progress(struct commons *commons);
+
+/* input.c: handles at most one batch from each input. False if there was none. */
+bool input_receive(struct task *task);
+
+bool input_is_wanted(const struct task *task, const struct input *input);
+void input_set_feedback_aside(struct task *task);
+
+/* meters.c */
+void meters_open_stage(struct stage *stage, const char *name);
+void meters_publish(struct task *task);
+
+/* errand.c */
+bool errand_send(struct task *task, struct errand *errand, event_time patience);
+void errand_run(struct task *task);
+
+/* broadcast.c */
+void broadcast_open(struct task *task, struct arena *arena);
+void broadcast_close(struct task *task);
+/* False if nothing subscribes to it. */
+bool broadcast_receive(struct task *task, size_t input, const struct record *item);
+/* Delivers what waited only for an input that has ended. */
+void broadcast_realign(struct task *task, bool feedback);
+
+/* output.c */
+void output_add_watermark(const struct task *task, struct lane *lane);
+void output_add(struct task *task, struct lane *lane, enum item_type type, const struct record *record);
+/* Sends what has gathered, waiting for room if need be. A task that is `idle` sends its records at once; the
+ * rest waits for the flush interval. Returns how soon to call again. */
+event_time output_flush(struct task *task, bool idle);
+void output_barrier(struct task *task, struct checkpoint *checkpoint);
+void output_end(struct task *task, struct ending ending);
+
+#endif
