@@ -16,7 +16,7 @@ OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 MAIN := $(BUILD)/cep/cli/commands/main.c.o
 EMBEDDED := $(BUILD)/example_rules.o $(BUILD)/served_files.o
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c tests/simulation/*.c)))
 PYTHON_TESTS := $(sort $(shell find tests/differential tests/service tests/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
@@ -122,7 +122,7 @@ $(BUILD)/libweir.a: $(filter-out $(MAIN),$(OBJECTS)) $(EMBEDDED)
 	@rm -f $@
 	@gcc-ar rcs $@ $^
 
-$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(TEST_SUPPORT) $(BUILD)/libweir.a
+$(UNIT_TESTS): %: %.c.o $(TEST_SUPPORT) $(BUILD)/libweir.a
 	@echo "  LD $@"
 	@$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 

@@ -133,3 +133,16 @@ bool diagnose_encoding(struct diagnostics *diagnostics, const struct source *sou
     struct span span = {(uint32_t)(end - source->text.data), 1};
     return diagnose_error(diagnostics, source, span, "this file is not UTF-8 text\nsave it as UTF-8");
 }
+
+bool log_diagnostics(const struct log *log, struct diagnostics *diagnostics) {
+    bool ok = !diagnostics->errors;
+    if (diagnostics->text.size && log_is_json(log)) {
+        log_write(log, ok ? LOG_WARNING : LOG_ERROR, "%s", diagnostics_plain_text(diagnostics));
+    } else {
+        fputs(buffer_string(&diagnostics->text), log->file);
+        if (diagnostics->errors > DIAGNOSTICS_SHOWN_MAX)
+            fprintf(log->file, "weir: only the first %d errors are shown\n", DIAGNOSTICS_SHOWN_MAX);
+    }
+    diagnostics_fini(diagnostics);
+    return ok;
+}

@@ -8,6 +8,7 @@
 #ifndef WEIR_BASE_REPORT_DIAGNOSTICS_H
 #define WEIR_BASE_REPORT_DIAGNOSTICS_H
 
+#include "base/report/log.h"
 #include "base/text/buffer.h"
 
 struct source {
@@ -49,6 +50,10 @@ bool diagnose_encoding(struct diagnostics *diagnostics, const struct source *sou
 /* All that was reported, less the program's name before it and the line break after it. Add nothing
  * afterwards. */
 const char *diagnostics_plain_text(struct diagnostics *diagnostics);
+
+/* Writes them as they are, or as one line of a log that is JSON, and frees them. False if one was an error.
+ */
+bool log_diagnostics(const struct log *log, struct diagnostics *diagnostics);
 
 /* Counted from 1. */
 size_t source_line(const struct source *source, size_t offset);

@@ -6,7 +6,7 @@
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
 #include "base/value/wire.h"
-#include "cep/alert/filter.h"
+#include "cep/spec/alert_filter.h"
 #include "connectors/format/cells.h"
 #include "connectors/sink/sink_record.h"
 #include "patterns/route/key.h"
@@ -20,7 +20,7 @@ void alert_writer_fini(struct alert_writer *writer) {
     evaluator_fini(&writer->evaluator);
     free(writer->taken);
     struct buffer *buffers[] = {&writer->message, &writer->fields,  &writer->identity,
-                                &writer->body,    &writer->display, &writer->parcel};
+                                &writer->body,    &writer->display, &writer->sink_record};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_fini(buffers[i]);
 }
 
@@ -51,7 +51,7 @@ static void list_pairs(struct alert_writer *writer, const struct trail *trail) {
 }
 
 static void write_message(struct alert_writer *writer, const struct match *match) {
-    const struct rule_syntax *rule = match->rule->syntax;
+    const struct rule_ir *rule = match->rule->ir;
     const struct template *template = match->kind == MATCH_TIMEOUT ? rule->timeout_alert : rule->alert;
     if (!template) buffer_add_string(&writer->message, rule->name);
     for (size_t i = 0; template && i < template->count; i++)
@@ -74,7 +74,7 @@ XXH128_hash_t alert_add_digest(struct buffer *out, struct text identity) {
 
 static void identify_incident(struct buffer *identity, const struct rule *rule, struct text key) {
     identity->size = 0;
-    buffer_add(identity, rule->syntax->name, strlen(rule->syntax->name) + 1);
+    buffer_add(identity, rule->ir->name, strlen(rule->ir->name) + 1);
     buffer_add_text(identity, key);
 }
 
@@ -170,7 +170,7 @@ static void write_events(struct alert_writer *writer, const struct match *match)
     }
 }
 
-static void write_fields(struct alert_writer *writer, const struct rule_syntax *rule) {
+static void write_fields(struct alert_writer *writer, const struct rule_ir *rule) {
     for (size_t i = 0; i < rule->field_count; i++) {
         add_member_name(&writer->fields, rule->fields[i].name, i);
         value_write_json(&writer->fields, evaluate(&writer->evaluator, rule->fields[i].expr));
@@ -190,18 +190,18 @@ static uint8_t gather(struct alert_writer *writer, const struct match *match) {
     } else {
         list_pairs(writer, match->trail);
         write_message(writer, match);
-        write_fields(writer, match->rule->syntax);
+        write_fields(writer, match->rule->ir);
     }
-    return severity_rank(match->rule->syntax->severity);
+    return severity_rank(match->rule->ir->severity);
 }
 
-static enum parcel_role role_of(const struct match *match) {
-    if (match->kind == MATCH_RESOLVED) return PARCEL_CLOSES;
-    return match->memo ? PARCEL_OPENS : PARCEL_STANDS_ALONE;
+static enum sink_record_role role_of(const struct match *match) {
+    if (match->kind == MATCH_RESOLVED) return SINK_RECORD_CLOSES;
+    return match->memo ? SINK_RECORD_OPENS : SINK_RECORD_STANDS_ALONE;
 }
 
-static void write_values(struct buffer *out, const struct rule_syntax *rule, struct text key,
-                         struct text message, struct text fields) {
+static void write_values(struct buffer *out, const struct rule_ir *rule, struct text key, struct text message,
+                         struct text fields) {
     buffer_add_string(out, ",\"key\":{");
     for (size_t i = 0; i < rule->key_count; i++) {
         add_member_name(out, rule->keys[i].name, i);
@@ -228,10 +228,10 @@ void alert_write_incident(struct buffer *out, const struct rule *rule, struct te
     identify_incident(&identity, rule, key);
     buffer_add_string(out, "{\"incident\":\"");
     alert_add_digest(out, buffer_text(&identity));
-    buffer_printf(out, "\",\"rule\":\"%s\",\"severity\":\"%s\",\"opened_at\":", rule->syntax->name,
-                  rule->syntax->severity);
+    buffer_printf(out, "\",\"rule\":\"%s\",\"severity\":\"%s\",\"opened_at\":", rule->ir->name,
+                  rule->ir->severity);
     alert_add_time(out, opening.time);
-    write_values(out, rule->syntax, key, opening.message, opening.fields);
+    write_values(out, rule->ir, key, opening.message, opening.fields);
     buffer_add_char(out, '}');
     buffer_fini(&identity);
 }
@@ -249,13 +249,13 @@ static size_t write_heading(struct alert_writer *writer, const struct match *mat
     identify_incident(&writer->identity, match->rule, match->key);
     alert_add_digest(out, buffer_text(&writer->identity));
     buffer_add_string(out, "\",\"rule\":");
-    escape_json(out, text_of(match->rule->syntax->name));
+    escape_json(out, text_of(match->rule->ir->name));
     buffer_add_string(out, ",\"version\":\"");
     buffer_add_hex(out, match->rule->version);
     buffer_add_string(out, "\",\"kind\":\"");
     buffer_add_string(out, alert_kind(match));
     buffer_add_string(out, "\",\"severity\":\"");
-    buffer_add_string(out, match->rule->syntax->severity);
+    buffer_add_string(out, match->rule->ir->severity);
     buffer_add_string(out, "\",\"time\":\"");
     time_format(out, match->time);
     buffer_add_char(out, '"');
@@ -273,7 +273,7 @@ static uint64_t rank_of(const struct alert_writer *writer, const struct match *m
 
 struct record alert_write(struct alert_writer *writer, const struct match *match) {
     enum { DIGEST_DIGITS = 32 };
-    writer->message.size = writer->body.size = writer->display.size = writer->parcel.size = 0;
+    writer->message.size = writer->body.size = writer->display.size = writer->sink_record.size = 0;
     writer->evaluator.now = match->now;
     writer->evaluator.trail = match->trail;
     writer->evaluator.event = match->trail->event;
@@ -282,7 +282,7 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     writer->fields.size = 0;
     uint8_t severity = gather(writer, match);
     size_t incident_at = write_heading(writer, match);
-    write_values(&writer->body, match->rule->syntax, match->key, buffer_text(&writer->message),
+    write_values(&writer->body, match->rule->ir, match->key, buffer_text(&writer->message),
                  buffer_text(&writer->fields));
     if (match->suppressed)
         buffer_printf(&writer->body, ",\"suppressed\":%llu", (unsigned long long)match->suppressed);
@@ -303,15 +303,15 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     if (writer->setup->readable) alert_display(writer, match);
     evaluator_forget(&writer->evaluator);
 
-    struct parcel parcel = {match->rule->syntax->name,
-                            {writer->body.data + incident_at, DIGEST_DIGITS},
-                            buffer_text(&writer->body),
-                            essential,
-                            {severity, role_of(match), buffer_text(&writer->display)}};
-    parcel_pack(&writer->parcel, &parcel);
+    struct sink_record sink_record = {match->rule->ir->name,
+                                      {writer->body.data + incident_at, DIGEST_DIGITS},
+                                      buffer_text(&writer->body),
+                                      essential,
+                                      {severity, role_of(match), buffer_text(&writer->display)}};
+    sink_record_pack(&writer->sink_record, &sink_record);
     return (struct record){
         match->time,
         {rank_of(writer, match), match->trail->event->position.offset * 2 + (match->kind != MATCH_RESOLVED)},
-        writer->parcel.data,
-        writer->parcel.size};
+        writer->sink_record.data,
+        writer->sink_record.size};
 }

@@ -12,13 +12,13 @@ struct alert_writer {
     const struct trail **taken; /* The match's (step, event) pairs, by step and then in order. */
     size_t taken_count, taken_capacity;
     uint64_t id[2]; /* Of the last alert. The evaluator stays pointed at its match. */
-    struct buffer message, fields, identity, body, display, parcel;
+    struct buffer message, fields, identity, body, display, sink_record;
 };
 
 void alert_writer_init(struct alert_writer *writer, const struct setup *setup);
 void alert_writer_fini(struct alert_writer *writer);
-/* Returns a parcel, which lasts until the next call. Alerts of one time rank as their causes do: deadlines
- * first, and then by the position of the last event. */
+/* Returns a sink record, which lasts until the next call. Alerts of one time rank as their causes do:
+ * deadlines first, and then by the position of the last event. */
 struct record alert_write(struct alert_writer *writer, const struct match *match);
 
 /* An open incident as JSON, from the memo of the alert that opened it. */

@@ -25,7 +25,7 @@ static void add_pair(struct buffer *out, const char *name, struct text value) {
 }
 
 static void add_details(struct alert_writer *writer, const struct match *match) {
-    const struct rule_syntax *rule = match->rule->syntax;
+    const struct rule_ir *rule = match->rule->ir;
     struct buffer *out = &writer->display, value = {0};
     struct text key = match->key;
     for (size_t i = 0; i < rule->key_count; i++) add_pair(out, rule->keys[i].name, key_next_part(&key));
@@ -45,7 +45,7 @@ static void add_details(struct alert_writer *writer, const struct match *match) 
 }
 
 void alert_display(struct alert_writer *writer, const struct match *match) {
-    const struct rule_syntax *rule = match->rule->syntax;
+    const struct rule_ir *rule = match->rule->ir;
     struct buffer *out = &writer->display;
     time_format(out, match->time);
     paint(writer, colour_of(rule->severity));

@@ -4,13 +4,13 @@
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
 #include "cep/alert/alert.h"
-#include "cep/alert/filter.h"
+#include "cep/spec/alert_filter.h"
 #include "connectors/sink/sink_record.h"
 
 struct record alert_write_own(struct alert_writer *writer, const struct own_alert *alert) {
     static const char name[] = "weir.limit";
     struct buffer *out = &writer->body, *key = &writer->identity, incident = {0};
-    out->size = key->size = writer->display.size = writer->parcel.size = 0;
+    out->size = key->size = writer->display.size = writer->sink_record.size = 0;
     buffer_printf(key, "{\"limit\":\"%s\",\"rule\":", alert->limit);
     escape_json(key, text_of(alert->rule));
     buffer_add_char(key, '}');
@@ -31,12 +31,14 @@ struct record alert_write_own(struct alert_writer *writer, const struct own_aler
     buffer_printf(out, ",\"fields\":{\"count\":%" PRIu64 "}", alert->count);
     size_t essential = out->size;
     buffer_add_string(out, ",\"events\":{}}");
-    parcel_pack(&writer->parcel, &(struct parcel){name,
-                                                  buffer_text(&incident),
-                                                  buffer_text(out),
-                                                  essential,
-                                                  {severity_rank("high"), PARCEL_STANDS_ALONE,
-                                                   buffer_text(&writer->display)}});
+    sink_record_pack(&writer->sink_record,
+                     &(struct sink_record){
+                         name,
+                         buffer_text(&incident),
+                         buffer_text(out),
+                         essential,
+                         {severity_rank("high"), SINK_RECORD_STANDS_ALONE, buffer_text(&writer->display)}});
     buffer_fini(&incident);
-    return (struct record){alert->time, {UINT64_MAX, UINT64_MAX}, writer->parcel.data, writer->parcel.size};
+    return (struct record){
+        alert->time, {UINT64_MAX, UINT64_MAX}, writer->sink_record.data, writer->sink_record.size};
 }

@@ -38,10 +38,11 @@ void recent_free(struct recent *recent) {
     free(recent);
 }
 
-static struct kept *copy_of(const struct parcel *parcel, const struct trail *const *pairs, size_t count) {
-    bool is_cut = parcel->body.size > ALERT_BYTES_MAX;
-    struct text head = {parcel->body.data, is_cut ? parcel->essential : parcel->body.size},
-                ending = text_of(is_cut ? ",\"truncated\":true}" : ""), rule = text_of(parcel->label);
+static struct kept *copy_of(const struct sink_record *sink_record, const struct trail *const *pairs,
+                            size_t count) {
+    bool is_cut = sink_record->body.size > ALERT_BYTES_MAX;
+    struct text head = {sink_record->body.data, is_cut ? sink_record->essential : sink_record->body.size},
+                ending = text_of(is_cut ? ",\"truncated\":true}" : ""), rule = text_of(sink_record->label);
     if (is_cut) count = 0;
     struct kept *kept =
         alloc_bytes(sizeof *kept + count * sizeof *kept->times + head.size + ending.size + rule.size + 1);
@@ -68,8 +69,8 @@ static void keep(struct recent *recent, struct kept *kept) {
 void recent_add(struct recent *recent, const struct record *alert, const struct trail *const *pairs,
                 size_t count) {
     if (!recent) return;
-    struct parcel parcel = parcel_unpack(alert);
-    keep(recent, copy_of(&parcel, pairs, count));
+    struct sink_record sink_record = sink_record_unpack(alert);
+    keep(recent, copy_of(&sink_record, pairs, count));
 }
 
 void recent_export(struct recent *recent, struct buffer *out) {

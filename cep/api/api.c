@@ -51,7 +51,7 @@ static void describe_plan(void *context, void *self) {
     const struct coordinator *coordinator = self;
     json_t *plan = describe_graphs(&call->api->pipeline->graph);
     if (coordinator->table_sizes)
-        json_object_set_new(plan, "tables", describe_tables(coordinator->book, coordinator->table_sizes));
+        json_object_set_new(plan, "tables", describe_tables(coordinator->registry, coordinator->table_sizes));
     answer_json(call, plan);
 }
 

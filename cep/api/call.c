@@ -17,12 +17,12 @@ void answer_json(const struct call *call, json_t *json) {
 }
 
 static bool ask(const struct call *call, bool of_workers, uint32_t first, uint32_t count,
-                void (*errand)(void *context, void *self), void *context) {
+                void (*run)(void *context, void *self), void *context) {
     struct api *api = call->api;
     pthread_rwlock_rdlock(&api->lock);
     bool has_job = api->has_job, ok = has_job;
     for (uint32_t i = first; ok && i < first + count; i++)
-        ok = job_visit(api->pipeline->job, of_workers ? api->pipeline->match_node : 0, i, errand, context,
+        ok = job_visit(api->pipeline->job, of_workers ? api->pipeline->match_node : 0, i, run, context,
                        PATIENCE);
     pthread_rwlock_unlock(&api->lock);
     if (!ok)
@@ -32,14 +32,13 @@ static bool ask(const struct call *call, bool of_workers, uint32_t first, uint32
     return ok;
 }
 
-bool ask_coordinator(const struct call *call, void (*errand)(void *context, void *coordinator),
-                     void *context) {
-    return ask(call, false, 0, 1, errand, context);
+bool ask_coordinator(const struct call *call, void (*run)(void *context, void *coordinator), void *context) {
+    return ask(call, false, 0, 1, run, context);
 }
 
 bool ask_workers(const struct call *call, uint32_t first, uint32_t count,
-                 void (*errand)(void *context, void *worker), void *context) {
-    return ask(call, true, first, count, errand, context);
+                 void (*run)(void *context, void *worker), void *context) {
+    return ask(call, true, first, count, run, context);
 }
 
 bool read_number(const struct call *call, const char *name, uint64_t least, uint64_t most, uint64_t *number) {

@@ -49,13 +49,12 @@ bool inquire(const struct call *call, struct inquiry *inquiry);
 /* call.c */
 /* Takes the JSON over. */
 void answer_json(const struct call *call, json_t *json);
-/* These run `errand` on a task's own thread. They return false, with a 503 as the response, if there is no
+/* These run `request` on a task's own thread. They return false, with a 503 as the response, if there is no
  * job or a task is held up. */
-bool ask_coordinator(const struct call *call, void (*errand)(void *context, void *coordinator),
-                     void *context);
+bool ask_coordinator(const struct call *call, void (*run)(void *context, void *coordinator), void *context);
 /* Some of this node's match tasks, one after another. */
 bool ask_workers(const struct call *call, uint32_t first, uint32_t count,
-                 void (*errand)(void *context, void *worker), void *context);
+                 void (*run)(void *context, void *worker), void *context);
 /* Leaves `number` alone if the parameter is absent. False, with a 400, if it is no number in that range. */
 bool read_number(const struct call *call, const char *name, uint64_t least, uint64_t most, uint64_t *number);
 bool read_limit(const struct call *call, uint64_t *limit);

@@ -50,11 +50,11 @@ static void add_partial(void *context, const struct partial_view *view) {
 void look_at_key(void *context, void *self) {
     struct inquiry *inquiry = context;
     const struct worker *worker = self;
-    for (const struct member *member = worker->roster->members;
-         member < worker->roster->members + worker->roster->count; member++) {
-        if (strcmp(member->rule->syntax->name, inquiry->rule) != 0) continue;
+    for (const struct member *member = worker->active_rules->members;
+         member < worker->active_rules->members + worker->active_rules->count; member++) {
+        if (strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
         inquiry->notes.is_known = true;
-        if (!member->retiring) inquiry->notes.parts_wanted = member->rule->syntax->key_count;
+        if (!member->retiring) inquiry->notes.parts_wanted = member->rule->ir->key_count;
         matcher_view_key(worker->matcher, member, inquiry->key, &inquiry->notes.summary, add_partial,
                          inquiry);
     }
@@ -98,9 +98,9 @@ static void add_incident(void *context, const struct rule *rule, struct text key
 void look_at_incidents(void *context, void *self) {
     struct inquiry *inquiry = context;
     const struct worker *worker = self;
-    for (const struct member *member = worker->roster->members;
-         member < worker->roster->members + worker->roster->count; member++) {
-        if (inquiry->rule && strcmp(member->rule->syntax->name, inquiry->rule) != 0) continue;
+    for (const struct member *member = worker->active_rules->members;
+         member < worker->active_rules->members + worker->active_rules->count; member++) {
+        if (inquiry->rule && strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
         inquiry->notes.total += matcher_counts(worker->matcher, member).incidents;
         matcher_visit_incidents(worker->matcher, member, inquiry->notes.room, add_incident, inquiry);
     }

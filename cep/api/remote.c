@@ -44,12 +44,12 @@ static void answer_passed_request(struct api *api, struct wire *wire, struct htt
 }
 
 static bool inquire_here(const struct call *call, struct inquiry *inquiry) {
-    static void (*const errands[])(void *, void *) = {
+    static void (*const runs[])(void *, void *) = {
         [INQUIRE_KEY] = look_at_key, [INQUIRE_INCIDENTS] = look_at_incidents, [INQUIRE_STEPS] = count_steps};
     const struct layout *layout = layout_of(call->api);
     uint32_t first = 0, count = layout ? layout->hosts[layout->own].slots : call->api->setup->parallelism;
     for (uint32_t host = 0; layout && host < layout->own; host++) first += layout->hosts[host].slots;
-    return ask_workers(call, first, count, errands[inquiry->notes.kind], inquiry);
+    return ask_workers(call, first, count, runs[inquiry->notes.kind], inquiry);
 }
 
 static void write_findings(struct buffer *out, const struct inquiry *inquiry) {

@@ -14,31 +14,32 @@ struct listing {
 
 static json_t *details_of(const struct rule *rule) {
     json_t *key = json_array(), *steps = json_array();
-    for (size_t i = 0; i < rule->syntax->key_count; i++)
-        json_array_append_new(key, json_of_string(rule->syntax->keys[i].name));
-    for (size_t i = 0; i < rule->syntax->step_count; i++)
+    for (size_t i = 0; i < rule->ir->key_count; i++)
+        json_array_append_new(key, json_of_string(rule->ir->keys[i].name));
+    for (size_t i = 0; i < rule->ir->step_count; i++)
         json_array_append_new(steps, json_pack("{ss}", "name", rule->steps[i].name));
     return json_pack("{ss% sb so so so}", "source", rule_text(rule).data, rule_text(rule).size, "quiet",
-                     rule->syntax->quiet, "key", key, "automaton", describe_automaton(rule), "steps", steps);
+                     rule->ir->quiet, "key", key, "automaton", describe_automaton(rule), "steps", steps);
 }
 
 static void list_rules(void *context, void *coordinator) {
     struct listing *listing = context;
-    const struct roster *roster = ((struct coordinator *)coordinator)->book->roster;
-    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
-        const struct rule_syntax *syntax = member->rule->syntax;
-        if (member->retiring || (listing->only && strcmp(listing->only, syntax->name) != 0)) continue;
-        json_t *rule = json_pack("{ss so ss sb s[] s[] si si si si sf}", "name", syntax->name, "version",
-                                 json_of_version(member->rule), "severity", syntax->severity, "enabled",
-                                 !syntax->disabled, "finishing", "unseen_fields", "events", 0, "keys", 0,
+    const struct active_rules *active_rules = ((struct coordinator *)coordinator)->registry->active_rules;
+    for (const struct member *member = active_rules->members;
+         member < active_rules->members + active_rules->count; member++) {
+        const struct rule_ir *ir = member->rule->ir;
+        if (member->retiring || (listing->only && strcmp(listing->only, ir->name) != 0)) continue;
+        json_t *rule = json_pack("{ss so ss sb s[] s[] si si si si sf}", "name", ir->name, "version",
+                                 json_of_version(member->rule), "severity", ir->severity, "enabled",
+                                 !ir->disabled, "finishing", "unseen_fields", "events", 0, "keys", 0,
                                  "partial_matches", 0, "alerts", 0, "cost_seconds", 0.0);
         if (listing->only) json_object_update_new(rule, details_of(member->rule));
         listing->serial = member->serial;
-        json_object_set_new(listing->by_name, syntax->name, rule);
+        json_object_set_new(listing->by_name, ir->name, rule);
     }
-    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
-        json_t *rule =
-            member->retiring ? json_object_get(listing->by_name, member->rule->syntax->name) : NULL;
+    for (const struct member *member = active_rules->members;
+         member < active_rules->members + active_rules->count; member++) {
+        json_t *rule = member->retiring ? json_object_get(listing->by_name, member->rule->ir->name) : NULL;
         if (rule) json_array_append_new(json_object_get(rule, "finishing"), json_of_version(member->rule));
     }
 }
@@ -136,7 +137,7 @@ void get_rule(const struct call *call) {
 
 static void tell_history(void *context, void *coordinator) {
     const struct call *call = context;
-    json_t *history = annals_of(((struct coordinator *)coordinator)->annals, call->rule);
+    json_t *history = rule_history_of(((struct coordinator *)coordinator)->rule_history, call->rule);
     if (history) answer_json(call, json_pack("{so}", "history", history));
     if (!history) refuse_unknown_rule(call);
 }

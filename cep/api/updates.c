@@ -68,8 +68,8 @@ static void draw(void *context, const struct ruleset *rules) {
 
 static void try_rules(void *context, void *coordinator) {
     struct dry_run *dry_run = context;
-    book_try(((struct coordinator *)coordinator)->book, dry_run->source, &dry_run->diagnostics, draw,
-             dry_run);
+    rule_registry_try(((struct coordinator *)coordinator)->registry, dry_run->source, &dry_run->diagnostics,
+                      draw, dry_run);
 }
 
 void post_check(const struct call *call) {

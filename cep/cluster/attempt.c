@@ -5,10 +5,10 @@
 #include "cep/config/job_config.h"
 #include "cep/tables/remote_lookup.h"
 
-static bool read_config(const struct cluster_node *node, struct setup *setup, const json_t *blueprint,
+static bool read_config(const struct cluster_node *node, struct setup *setup, const json_t *job_config,
                         struct error *err) {
     struct diagnostics diagnostics = {0};
-    bool ok = blueprint_load(setup, blueprint, node->config, node->path, &diagnostics) ||
+    bool ok = job_config_load(setup, job_config, node->config, node->path, &diagnostics) ||
               error_set(err, "%s", diagnostics_plain_text(&diagnostics));
     diagnostics_fini(&diagnostics);
     setup->readable = node->setup->readable;
@@ -16,13 +16,13 @@ static bool read_config(const struct cluster_node *node, struct setup *setup, co
     return ok;
 }
 
-struct attempt *attempt_new(struct cluster_node *node, const json_t *blueprint, struct layout layout,
+struct attempt *attempt_new(struct cluster_node *node, const json_t *job_config, struct layout layout,
                             struct store_term term, struct error *err) {
     struct attempt *attempt = alloc_zeroed(1, sizeof *attempt);
     struct setup *setup = &attempt->setup;
     struct store *store = &attempt->pipeline.coordinator.store;
     setup_init(setup, true);
-    bool ok = read_config(node, setup, blueprint, err);
+    bool ok = read_config(node, setup, job_config, err);
     attempt->layout = layout;
     attempt->layout.hosts = arena_copy(setup->arena, layout.hosts, layout.host_count * sizeof *layout.hosts);
     for (uint32_t i = 0; i < layout.host_count; i++)
@@ -36,7 +36,7 @@ struct attempt *attempt_new(struct cluster_node *node, const json_t *blueprint, 
     setup->limits.state_bytes =
         setup->limits.state_bytes / layout.hosts[layout.own].slots * setup->parallelism;
     pipeline_init(&attempt->pipeline, setup);
-    attempt->pipeline.coordinator.restoring_since = steady_now();
+    attempt->pipeline.coordinator.opening.restoring_since = steady_now();
     if (ok && store_share(store, setup->state, term, err)) return attempt;
     attempt_end(node, attempt);
     return NULL;
@@ -79,7 +79,7 @@ bool attempt_lay_out(struct cluster_node *node, struct attempt *attempt, struct 
     for (struct partitioned *table = attempt->shards.tables;
          table < attempt->shards.tables + attempt->shards.count; table++) {
         const struct variable *variable =
-            catalog_find_id(attempt->pipeline.coordinator.book->catalog, table->name, false);
+            catalog_find_id(attempt->pipeline.shared.registry->catalog, table->name, false);
         table->rows = variable ? variable->rows : NULL;
     }
     pthread_mutex_unlock(&node->lock);
@@ -98,7 +98,7 @@ static void disconnect(struct cluster_node *node, struct attempt *attempt) {
     struct error err = {"the layout has ended"};
     fabric_fail(pipeline->shared.fabric, attempt->layout.own, &err);
     fabric_cut(pipeline->shared.fabric);
-    book_close(pipeline->coordinator.book);
+    rule_registry_close(pipeline->shared.registry);
     pthread_mutex_lock(&node->lock);
     node->attempt = NULL;
     pthread_mutex_unlock(&node->lock);
@@ -138,8 +138,8 @@ const struct error *attempt_failure(const struct attempt *attempt, uint32_t *hos
 }
 
 static void answer_or_defer(struct attempt *attempt, struct message *message) {
-    if (!far_answer(&attempt->shards, attempt->pipeline.shared.fabric, &message->envelope,
-                    message_text(message->payload))) {
+    if (!remote_lookup_answer(&attempt->shards, attempt->pipeline.shared.fabric, &message->envelope,
+                              message_text(message->payload))) {
         g_queue_push_tail(&attempt->deferred, message);
         return;
     }

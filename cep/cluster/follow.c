@@ -1,4 +1,4 @@
-/* A worker: offers its slots to the leader, runs its share of each attempt, and keeps its book as the
+/* A worker: offers its slots to the leader, runs its share of each attempt, and keeps its registry as the
  * leader's. */
 #include <errno.h>
 #include <inttypes.h>
@@ -86,10 +86,10 @@ static bool restore(struct attempt *attempt, struct wire *wire, struct error *er
     for (size_t count = wire_get_count(wire); count; count--)
         attempt_partition(attempt, wire_get_string(wire));
     uint64_t number = wire_get(wire);
-    mirror_read_fields(coordinator->book, wire);
+    mirror_read_fields(coordinator->registry, wire);
     struct checkpoint *checkpoint = number ? store_load_exactly(&coordinator->store, number, err) : NULL;
     if ((number && !checkpoint) || !coordinator_resume(coordinator, &attempt->setup, checkpoint, err) ||
-        !mirror_read_updates(coordinator->book, wire, err))
+        !mirror_read_updates(coordinator->registry, wire, err))
         return false;
     coordinator_list_opening(coordinator);
     return true;
@@ -106,11 +106,11 @@ static void hear_deployment(struct cluster_node *node, const struct envelope *en
     }
     node->following.epoch = envelope->epoch;
     end_attempt(node);
-    json_t *blueprint = json_loads(wire_get_string(wire), 0, NULL);
+    json_t *job_config = json_loads(wire_get_string(wire), 0, NULL);
     struct error err;
     struct attempt *attempt =
-        attempt_new(node, blueprint, layout, (struct store_term){.number = layout.epoch.term}, &err);
-    json_decref(blueprint);
+        attempt_new(node, job_config, layout, (struct store_term){.number = layout.epoch.term}, &err);
+    json_decref(job_config);
     if (attempt) attempt_connect(node, attempt);
     if (attempt && restore(attempt, wire, &err) && attempt_lay_out(node, attempt, &err)) {
         fabric_send(attempt->pipeline.shared.fabric, 0, MESSAGE_READY, 0, text_of(""));
@@ -128,11 +128,11 @@ static void start(struct cluster_node *node) {
 }
 
 static void take_updates(struct cluster_node *node, struct wire *wire) {
-    struct book *book = node->attempt->pipeline.coordinator.book;
+    struct rule_registry *registry = node->attempt->pipeline.shared.registry;
     struct error err;
-    mirror_read_fields(book, wire);
-    if (mirror_read_updates(book, wire, &err)) {
-        book_seal(book);
+    mirror_read_fields(registry, wire);
+    if (mirror_read_updates(registry, wire, &err)) {
+        rule_registry_seal(registry);
     } else {
         give_up(node, node->attempt->layout.own, node->attempt->layout.own, &err);
     }
@@ -151,11 +151,13 @@ void follow_hear(struct cluster_node *node, const struct envelope *envelope, str
     case MESSAGE_UPDATES: take_updates(node, &wire); break;
     case MESSAGE_APPLIED:
         coordinator->horizon = time_add(wire_get_signed(&wire), 1);
-        book_applied(coordinator->book, book_pending(coordinator->book, envelope->subject));
+        rule_registry_applied(coordinator->registry,
+                              rule_registry_pending(coordinator->registry, envelope->subject));
         break;
     case MESSAGE_SAVE:
         node->following.shards = checkpoint_new(0);
-        ledger_save_shards(coordinator->book, (event_time)envelope->subject, node->following.shards);
+        saved_rules_write_shards(coordinator->registry, (event_time)envelope->subject,
+                                 node->following.shards);
         break;
     default: break;
     }
@@ -185,7 +187,7 @@ static void report(struct cluster_node *node) {
     fabric_send(pipeline->shared.fabric, 0, MESSAGE_REPORT, 0, buffer_text(&out));
     buffer_fini(&out);
     if (node->is_leaving) fabric_send(pipeline->shared.fabric, 0, MESSAGE_LEAVE, 0, text_of(""));
-    book_tidy_tables(pipeline->coordinator.book, pipeline->coordinator.horizon);
+    rule_registry_tidy_tables(pipeline->shared.registry, pipeline->coordinator.horizon);
     node->following.report_at = steady_now() + REPORT_INTERVAL;
 }
 

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "cep/cli/flags/command.h"
-
 /* ---- Deploying. */
 
 static void place_tables(const struct lead *lead, struct attempt *attempt,
@@ -21,8 +19,8 @@ static void place_tables(const struct lead *lead, struct attempt *attempt,
     g_hash_table_unref(sizes);
 }
 
-static const json_t *table_in(const json_t *blueprint, const char *name) {
-    return json_object_get(json_object_get(blueprint, "tables"), name);
+static const json_t *table_in(const json_t *job_config, const char *name) {
+    return json_object_get(json_object_get(job_config, "tables"), name);
 }
 
 /* A file that a plan names for the first time is no old copy of the one that was loaded, whatever its age. */
@@ -30,7 +28,7 @@ static bool admit_table_files(const struct lead *lead, struct attempt *attempt, 
     for (size_t i = 0; lead->plan && i < attempt->setup.table_count; i++) {
         const struct table_setup *table = &attempt->setup.tables[i];
         if (!table->file || json_equal(table_in(json_object_get(lead->plan, "graph"), table->name),
-                                       table_in(current_blueprint(lead), table->name)))
+                                       table_in(current_job_config(lead), table->name)))
             continue;
         if (access(table->file, R_OK)) return error_from_errno(err, "reading %s", table->file);
         attempt->pipeline.coordinator.tables[i].is_required = true;
@@ -50,10 +48,10 @@ static bool prepare(struct cluster_node *node, struct attempt *attempt, struct e
         !admit_table_files(node->lead, attempt, err))
         return false;
     attempt->followers.mirror =
-        (struct mirror){0, catalog_size(coordinator->book->catalog), coordinator->book->update_count};
+        (struct mirror){0, catalog_size(coordinator->registry->catalog), coordinator->registry->update_count};
     struct diagnostics diagnostics = {0};
     if (pipeline_load_rules(&attempt->pipeline, &diagnostics) && !diagnostics.errors) {
-        command_log_diagnostics(&attempt->setup.log, &diagnostics);
+        log_diagnostics(&attempt->setup.log, &diagnostics);
         return coordinator_prepare(coordinator, node->signal_fd, err);
     }
     error_set(err, "%s", diagnostics_plain_text(&diagnostics));
@@ -70,14 +68,14 @@ static void send_deployment(const struct lead *lead, struct attempt *attempt) {
         wire_put_string(&out, layout->hosts[i].address);
         wire_put(&out, layout->hosts[i].slots);
     }
-    char *blueprint = json_dumps(current_blueprint(lead), JSON_COMPACT);
-    wire_put_string(&out, blueprint);
-    free(blueprint);
+    char *job_config = json_dumps(current_job_config(lead), JSON_COMPACT);
+    wire_put_string(&out, job_config);
+    free(job_config);
     wire_put(&out, attempt->shards.count);
     for (size_t i = 0; i < attempt->shards.count; i++) wire_put_string(&out, attempt->shards.tables[i].name);
     wire_put(&out, coordinator->store.good_number);
-    mirror_write_fields(&attempt->followers.mirror, coordinator->book, &out);
-    mirror_write_updates(&attempt->followers.mirror, coordinator->book, &out);
+    mirror_write_fields(&attempt->followers.mirror, coordinator->registry, &out);
+    mirror_write_updates(&attempt->followers.mirror, coordinator->registry, &out);
     for (uint32_t host = 1; host < layout->host_count; host++)
         fabric_send(attempt->followers.fabric, host, MESSAGE_DEPLOY, host, buffer_text(&out));
     buffer_fini(&out);
@@ -151,7 +149,7 @@ static void deploy(struct cluster_node *node) {
     lead->committing = json_deep_copy(lead->trial);
     struct error err;
     struct attempt *attempt =
-        attempt_new(node, current_blueprint(lead), (struct layout){lead->epoch, hosts, count, 0},
+        attempt_new(node, current_job_config(lead), (struct layout){lead->epoch, hosts, count, 0},
                     (struct store_term){lead->epoch.term, commit_checkpoint, lead}, &err);
     bool ok = attempt && prepare(node, attempt, &err);
     if (ok && attempt->shards.outgrown) {

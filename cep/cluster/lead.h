@@ -28,7 +28,7 @@ struct lead {
 bool commit_checkpoint(void *context, uint64_t number, struct error *err);
 bool confirm_mandate(void *context, struct error *err);
 /* The graph that the next attempt is to run. */
-const json_t *current_blueprint(const struct lead *lead);
+const json_t *current_job_config(const struct lead *lead);
 /* Answers the oldest proposal if it cannot stand, and puts it on trial if it may. True if one has been. */
 bool take_proposal(struct cluster_node *node);
 void accept_trial(struct cluster_node *node);

@@ -3,7 +3,7 @@
  *     claim       {nonce}                    by a new leader, which has read all once it reads this back
  *     leader      {term, address}
  *     checkpoint  {term, number}             the last that was committed
- *     plan        {format, version, graph}   a blueprint
+ *     plan        {format, version, graph}   a job config
  *     proposal    {id, format, graph, expires}   the one key that the leader does not write
  *     verdict     {id, version} or {id, error}
  */

@@ -86,7 +86,7 @@ static inline void let_messages_leave(void) {
 
 /* attempt.c */
 /* With its config read and its store open. The hosts are copied. */
-struct attempt *attempt_new(struct cluster_node *node, const struct json_t *blueprint, struct layout layout,
+struct attempt *attempt_new(struct cluster_node *node, const struct json_t *job_config, struct layout layout,
                             struct store_term term, struct error *err);
 void attempt_partition(struct attempt *attempt, const char *table);
 /* Opens the links, and makes it the node's. */

@@ -26,22 +26,22 @@ bool confirm_mandate(void *context, struct error *err) {
 
 /* ---- Plans. */
 
-const json_t *current_blueprint(const struct lead *lead) {
+const json_t *current_job_config(const struct lead *lead) {
     return json_object_get(lead->trial ? json_object_get(lead->trial, "plan") : lead->plan, "graph");
 }
 
 static json_t *next_plan(const struct lead *lead, json_t *graph) {
-    return json_pack("{si sI sO}", "format", BLUEPRINT_FORMAT, "version",
+    return json_pack("{si sI sO}", "format", JOB_CONFIG_FORMAT, "version",
                      json_integer_value(json_object_get(lead->plan, "version")) + 1, "graph", graph);
 }
 
 static bool is_readable(const json_t *plan, struct error *err) {
     json_int_t format = json_integer_value(json_object_get(plan, "format"));
-    return (format >= 1 && format <= BLUEPRINT_FORMAT && json_is_object(json_object_get(plan, "graph"))) ||
+    return (format >= 1 && format <= JOB_CONFIG_FORMAT && json_is_object(json_object_get(plan, "graph"))) ||
            error_set(err,
                      "the plan has format %" JSON_INTEGER_FORMAT
                      ", and this weir reads formats up to %d; run the weir that submitted it",
-                     format, BLUEPRINT_FORMAT);
+                     format, JOB_CONFIG_FORMAT);
 }
 
 static bool may_stand(const struct cluster_node *node, const json_t *proposal, struct error *err) {
@@ -52,7 +52,7 @@ static bool may_stand(const struct cluster_node *node, const json_t *proposal, s
     struct diagnostics diagnostics = {0};
     setup_init(&setup, true);
     bool ok =
-        blueprint_load(&setup, json_object_get(proposal, "graph"), node->config, node->path, &diagnostics) ||
+        job_config_load(&setup, json_object_get(proposal, "graph"), node->config, node->path, &diagnostics) ||
         error_set(err, "on %s: %s", node->setup->cluster.advertised, diagnostics_plain_text(&diagnostics));
     diagnostics_fini(&diagnostics);
     setup_fini(&setup);
@@ -104,7 +104,7 @@ void accept_trial(struct cluster_node *node) {
 
 /* The first plan is the config of the first leader. */
 static void fall_back(const struct cluster_node *node, struct lead *lead) {
-    json_t *graph = blueprint_of(node->config);
+    json_t *graph = job_config_of(node->config);
     json_decref(lead->trial);
     lead->trial = lead->plan ? NULL : json_pack("{so}", "plan", next_plan(lead, graph));
     json_decref(graph);
@@ -174,8 +174,8 @@ void lead_begin(struct cluster_node *node) {
     } else {
         log_write(log, LOG_NOTICE, "this node leads the cluster, in term %" PRIu64, lead->epoch.term);
         node->following.epoch = lead->epoch;
-        json_t *own = blueprint_of(node->config);
-        if (!json_equal(own, current_blueprint(lead)))
+        json_t *own = job_config_of(node->config);
+        if (!json_equal(own, current_job_config(lead)))
             log_write(log, LOG_WARNING,
                       "%s differs from the cluster's plan, which wins; `weir submit` would change that",
                       node->path);

@@ -62,20 +62,20 @@ static void mark_secrets(json_t *object, const char *parent) {
     }
 }
 
-json_t *blueprint_of(const json_t *config) {
-    json_t *blueprint = json_object();
+json_t *job_config_of(const json_t *config) {
+    json_t *job_config = json_object();
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
         const json_t *section = json_object_get(config, SECTIONS[i]);
-        if (section) json_object_set_new(blueprint, SECTIONS[i], json_deep_copy(section));
+        if (section) json_object_set_new(job_config, SECTIONS[i], json_deep_copy(section));
     }
-    mark_secrets(blueprint, "");
-    return blueprint;
+    mark_secrets(job_config, "");
+    return job_config;
 }
 
-bool blueprint_omits_secrets(json_t *blueprint) {
-    bool omits = json_object_get(blueprint, MARK) != NULL;
-    for (void *at = json_object_iter(blueprint); at; at = json_object_iter_next(blueprint, at))
-        omits |= blueprint_omits_secrets(json_object_iter_value(at));
+bool job_config_omits_secrets(json_t *job_config) {
+    bool omits = json_object_get(job_config, MARK) != NULL;
+    for (void *at = json_object_iter(job_config); at; at = json_object_iter_next(job_config, at))
+        omits |= job_config_omits_secrets(json_object_iter_value(at));
     return omits;
 }
 
@@ -94,9 +94,9 @@ static bool fill_secrets(json_t *object, const json_t *own, struct buffer *place
     return true;
 }
 
-bool blueprint_load(struct setup *setup, const json_t *blueprint, const json_t *config, const char *path,
-                    struct diagnostics *diagnostics) {
-    json_t *sections = json_deep_copy(blueprint), *whole = json_deep_copy(config), *newer = NULL;
+bool job_config_load(struct setup *setup, const json_t *job_config, const json_t *config, const char *path,
+                     struct diagnostics *diagnostics) {
+    json_t *sections = json_deep_copy(job_config), *whole = json_deep_copy(config), *newer = NULL;
     struct buffer place = {0};
     bool ok = fill_secrets(sections, config, &place);
     if (!ok && (newer = config_as_written(path, diagnostics))) {

@@ -9,16 +9,16 @@
 
 #include "cep/spec/setup.h"
 
-/* It rises when an earlier release would misread a blueprint. */
-enum { BLUEPRINT_FORMAT = 1 };
+/* It rises when an earlier release would misread a job config. */
+enum { JOB_CONFIG_FORMAT = 1 };
 
 /* A whole config. NULL if it is not YAML. */
 json_t *config_as_written(const char *path, struct diagnostics *diagnostics);
-json_t *blueprint_of(const json_t *config);
-bool blueprint_omits_secrets(json_t *blueprint);
-/* As config_load(), for a node's config with the blueprint's sections in the place of its own. If that lacks
+json_t *job_config_of(const json_t *config);
+bool job_config_omits_secrets(json_t *job_config);
+/* As config_load(), for a node's config with the job config's sections in the place of its own. If that lacks
  * a secret, the file is read again. */
-bool blueprint_load(struct setup *setup, const json_t *blueprint, const json_t *config, const char *path,
-                    struct diagnostics *diagnostics);
+bool job_config_load(struct setup *setup, const json_t *job_config, const json_t *config, const char *path,
+                     struct diagnostics *diagnostics);
 
 #endif

@@ -2,7 +2,7 @@
  * one.
  *
  * Updates go to the tasks only just before a barrier, and none is taken in while a barrier is on its way. So
- * a checkpoint holds exactly the updates of the book, each with its time. Match tasks do not go past that
+ * a checkpoint holds exactly the updates of the registry, each with its time. Match tasks do not go past that
  * time until they hear that the checkpoint is stored: after a crash, the update might otherwise get another.
  */
 #include <inttypes.h>
@@ -115,11 +115,11 @@ void start_checkpoint(struct coordinator *coordinator, bool is_final) {
     stage_start_checkpoint(coordinator->stage, checkpoint);
 }
 
-/* The match tasks' reports up to their barrier are in, so the book is as they are. */
+/* The match tasks' reports up to their barrier are in, so the registry is as they are. */
 void on_barrier_reached(void *self, const struct broadcast *copies, size_t count) {
     struct coordinator *coordinator = self;
     struct checkpoint *checkpoint = coordinator->taking;
-    const struct stream_list *streams = &coordinator->book->routing->streams;
+    const struct stream_list *streams = &coordinator->registry->routing->streams;
     coordinator->longest_stall = 0;
     for (size_t i = 0; i < count; i++)
         coordinator->longest_stall =
@@ -130,11 +130,11 @@ void on_barrier_reached(void *self, const struct broadcast *copies, size_t count
         fdatasync(fileno(history));
     coordinator->summary.history_bytes = history ? (uint64_t)ftello(history) : 0;
     coordinator->summary.written_at = clock_wall(clock_system());
-    coordinator->summary.floor = coordinator->book->floor;
+    coordinator->summary.floor = coordinator->registry->floor;
     summary_save_job(checkpoint, &coordinator->summary);
     streams_save(checkpoint, streams->names, streams->input_count, streams->count);
-    ledger_save(coordinator->book, ((const struct update_report *)copies->event)->time, checkpoint);
-    annals_save(coordinator->annals, checkpoint);
+    saved_rules_write(coordinator->registry, ((const struct update_report *)copies->event)->time, checkpoint);
+    rule_history_save(coordinator->rule_history, checkpoint);
     save_files(coordinator, checkpoint_add(checkpoint, "files as read"));
     save_ages(coordinator, checkpoint_add(checkpoint, "ages of files"));
     if (coordinator->tail) tail_save(coordinator->tail, checkpoint_add(checkpoint, "control topics"));
@@ -142,7 +142,7 @@ void on_barrier_reached(void *self, const struct broadcast *copies, size_t count
 }
 
 static void weigh_tables(struct coordinator *coordinator, const struct checkpoint *checkpoint) {
-    const struct catalog *catalog = coordinator->book->catalog;
+    const struct catalog *catalog = coordinator->registry->catalog;
     if (coordinator->table_sizes) g_hash_table_unref(coordinator->table_sizes);
     coordinator->table_sizes = table_sizes(checkpoint);
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
@@ -164,8 +164,8 @@ static void on_stored(struct coordinator *coordinator, const struct checkpoint *
     }
     if (coordinator->setup->shards) weigh_tables(coordinator, checkpoint);
     stage_complete_checkpoint(coordinator->stage, checkpoint->number);
-    for (const GList *link =
-             book_pending_after(coordinator->book, coordinator->has_stored ? coordinator->safe : 0);
+    for (const GList *link = rule_registry_pending_after(coordinator->registry,
+                                                         coordinator->has_stored ? coordinator->safe : 0);
          link; link = link->next)
         announce_accepted(coordinator, link->data);
     coordinator->safe = coordinator->offered;
@@ -210,14 +210,15 @@ bool finish_checkpoint(struct coordinator *coordinator) {
 /* Rows from a topic may never stop coming, so they wait their turn. Other updates start a checkpoint at once.
  */
 bool checkpoint_is_due(struct coordinator *coordinator) {
-    const struct book *book = coordinator->book;
-    for (const GList *link = book_pending_after(book, MAX(coordinator->looked_over, coordinator->offered));
+    const struct rule_registry *registry = coordinator->registry;
+    for (const GList *link =
+             rule_registry_pending_after(registry, MAX(coordinator->looked_over, coordinator->offered));
          link; link = link->next) {
         const struct update *update = link->data;
         if (update->message)
             *(update->is_quiet ? &coordinator->has_rows_to_offer : &coordinator->has_urgent_update) = true;
     }
-    coordinator->looked_over = book->update_count;
+    coordinator->looked_over = registry->update_count;
     if (now() >= coordinator->checkpoint_due_at) return true;
     if (coordinator->is_failing) return false;
     if (coordinator->has_urgent_update ||
@@ -298,16 +299,16 @@ static bool check_sinks(const struct coordinator *coordinator, struct error *err
 bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
                          struct error *err) {
     coordinator->restored = checkpoint;
-    ledger_add_streams(setup, checkpoint);
+    saved_rules_add_streams(setup, checkpoint);
     if (!summary_load(checkpoint, &coordinator->summary, err) ||
-        !ledger_load(coordinator->book, checkpoint, err) || !load_files(coordinator, err) ||
-        !annals_load(coordinator->annals, checkpoint, err) || !load_ages(coordinator, err))
+        !saved_rules_read(coordinator->registry, checkpoint, err) || !load_files(coordinator, err) ||
+        !rule_history_load(coordinator->rule_history, checkpoint, err) || !load_ages(coordinator, err))
         return false;
     coordinator->summary.job = arena_printf(setup->arena, "%s", coordinator->summary.job);
-    coordinator->book->floor = time_max(coordinator->book->floor,
-                                        time_max(coordinator->summary.floor, coordinator->summary.reached));
-    coordinator->stream_numbers =
-        ledger_map_streams(coordinator->book, checkpoint, setup->arena, &coordinator->stream_number_count);
+    coordinator->registry->floor = time_max(
+        coordinator->registry->floor, time_max(coordinator->summary.floor, coordinator->summary.reached));
+    coordinator->opening.stream_numbers = saved_rules_map_streams(
+        coordinator->registry, checkpoint, setup->arena, &coordinator->opening.stream_number_count);
     return true;
 }
 
@@ -315,7 +316,7 @@ bool coordinator_open_state(struct coordinator *coordinator, struct setup *setup
     struct checkpoint *checkpoint = NULL;
     if (!setup->state) return true;
     if (!store_open(&coordinator->store, setup->state, true, err)) return false;
-    coordinator->restoring_since = now();
+    coordinator->opening.restoring_since = now();
     return !setup->checkpoint_interval || (store_load(&coordinator->store, &setup->log, &checkpoint, err) &&
                                            coordinator_resume(coordinator, setup, checkpoint, err));
 }

@@ -11,10 +11,10 @@ static const event_time LOOK_INTERVAL = 250 * MILLISECOND;
 void coordinator_init(struct coordinator *coordinator, const struct setup *setup) {
     *coordinator = (struct coordinator){
         .setup = setup,
-        .book = book_new(setup),
+        .registry = rule_registry_new(setup),
         .as_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .tables = arena_alloc(setup->arena, setup->table_count * sizeof *coordinator->tables),
-        .annals = annals_new(),
+        .rule_history = rule_history_new(),
         .finishing = g_hash_table_new(NULL, NULL),
         .horizon = TIME_MIN};
     summary_load(NULL, &coordinator->summary, NULL);
@@ -26,7 +26,7 @@ static void release_json(void *json) {
 
 void coordinator_fini(struct coordinator *coordinator) {
     coordinator_read_submitted(coordinator, "the job has failed");
-    annals_free(coordinator->annals);
+    rule_history_free(coordinator->rule_history);
     coordinator_close_topics(coordinator);
     kafka_client_close(&coordinator->committer);
     checkpoint_free(coordinator->taking);
@@ -37,7 +37,7 @@ void coordinator_fini(struct coordinator *coordinator) {
     g_hash_table_unref(coordinator->finishing);
     if (coordinator->table_sizes) g_hash_table_unref(coordinator->table_sizes);
     g_hash_table_unref(coordinator->as_read);
-    book_free(coordinator->book);
+    rule_registry_free(coordinator->registry);
 }
 
 static void *open_coordinator(const void *settings, struct stage *stage, struct error *err) {
@@ -58,12 +58,13 @@ static void close_coordinator(void *self) {
 }
 
 static void offer_updates(struct coordinator *coordinator) {
-    struct book *book = coordinator->book;
-    if (coordinator->offered == book->update_count) return;
-    book_seal(book);
-    followers_offer(coordinator->followers, book);
+    struct rule_registry *registry = coordinator->registry;
+    if (coordinator->offered == registry->update_count) return;
+    rule_registry_seal(registry);
+    followers_offer(coordinator->followers, registry);
     coordinator->has_rows_to_offer = coordinator->has_urgent_update = false;
-    for (const GList *link = book_pending_after(book, coordinator->offered); link; link = link->next) {
+    for (const GList *link = rule_registry_pending_after(registry, coordinator->offered); link;
+         link = link->next) {
         struct update *update = link->data;
         if (update->routing)
             stage_broadcast(coordinator->stage, &source_command_type,
@@ -71,14 +72,14 @@ static void offer_updates(struct coordinator *coordinator) {
         stage_broadcast(coordinator->stage, &update_offered,
                         &(struct update_offer){update->number, update->at});
     }
-    coordinator->offered = book->update_count;
+    coordinator->offered = registry->update_count;
 }
 
 static void look_around(struct coordinator *coordinator) {
     coordinator_read_files(coordinator, atomic_exchange(&coordinator->reload_asked, false));
     coordinator_meter_topics(coordinator);
-    book_tidy(coordinator->book);
-    book_tidy_tables(coordinator->book, coordinator->horizon);
+    rule_registry_tidy(coordinator->registry);
+    rule_registry_tidy_tables(coordinator->registry, coordinator->horizon);
 }
 
 /* Sinks take input beyond their limit during a stop, so that barriers get through. Reading must end first,
@@ -118,7 +119,8 @@ static bool take_in(struct coordinator *coordinator, struct pause *pause) {
     if (!coordinator->setup->checkpoint_interval) {
         offer_updates(coordinator);
     } else if (checkpoint_is_due(coordinator) &&
-               (!more || coordinator->book->update_count - coordinator->offered >= UPDATES_PER_CHECKPOINT ||
+               (!more ||
+                coordinator->registry->update_count - coordinator->offered >= UPDATES_PER_CHECKPOINT ||
                 now >= coordinator->checkpoint_due_at)) {
         offer_updates(coordinator);
         start_checkpoint(coordinator, false);
@@ -151,23 +153,23 @@ static void on_timed(void *self, const struct broadcast *copies, size_t count) {
     (void)count;
     struct coordinator *coordinator = self;
     const struct update_report *report = copies->event;
-    struct update *update = book_pending(coordinator->book, report->number);
+    struct update *update = rule_registry_pending(coordinator->registry, report->number);
     update->time = report->time;
-    annals_note(coordinator->annals, update);
+    rule_history_note(coordinator->rule_history, update);
     if (update->number <= coordinator->safe) announce_accepted(coordinator, update);
 }
 
 static void on_applied(void *self, const struct broadcast *copies, size_t count) {
     struct coordinator *coordinator = self;
     struct update *update =
-        book_pending(coordinator->book, ((const struct update_report *)copies->event)->number);
+        rule_registry_pending(coordinator->registry, ((const struct update_report *)copies->event)->number);
     uint64_t dropped = 0;
     for (size_t i = 0; i < count; i++) dropped += ((const struct update_report *)copies[i].event)->dropped;
     if (update->may_drop) announce_applied(coordinator, update, dropped);
 
     coordinator->horizon = time_add(update->time, 1);
     followers_apply(coordinator->followers, update);
-    book_applied(coordinator->book, update);
+    rule_registry_applied(coordinator->registry, update);
 }
 
 static void on_finished(void *self, const struct broadcast *copy, size_t count) {
@@ -179,7 +181,7 @@ static void on_finished(void *self, const struct broadcast *copy, size_t count) 
         g_hash_table_insert(coordinator->finishing, serial, GUINT_TO_POINTER(tasks));
     } else {
         g_hash_table_remove(coordinator->finishing, serial);
-        g_hash_table_add(coordinator->book->finished, serial);
+        g_hash_table_add(coordinator->registry->finished, serial);
     }
 }
 

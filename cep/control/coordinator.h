@@ -10,7 +10,7 @@
 #include "cep/rules/history.h"
 #include "cep/rules/registry.h"
 #include "cep/rules/tables.h"
-#include "cep/state/summary.h"
+#include "cep/state/opening.h"
 #include "connectors/kafka/tail.h"
 #include "streams/api/operator.h"
 #include "streams/checkpoint/store.h"
@@ -43,13 +43,13 @@ enum {
 
 struct coordinator {
     const struct setup *setup;
-    struct book *book;
+    struct rule_registry *registry;
     GHashTable *as_read; /* The rule files' texts by name, as of their last good reading. */
     struct watch rules, *tables;
     atomic_bool reload_asked;
     atomic_bool is_ready; /* It runs, has stored its first checkpoint, and is not stopping. */
     GQueue submitted;     /* Updates from the API that wait for the barrier to pass. */
-    struct annals *annals;
+    struct rule_history *rule_history;
     uint64_t rejected;
 
     struct tail *tail; /* The topics of tables, in the setup's order, and then the control topic. */
@@ -61,13 +61,8 @@ struct coordinator {
     struct meter *brokers_up[2]; /* A list that ends in NULL. */
 
     /* What the tasks start with. */
-    struct update **opening;
-    size_t opening_count;
-    const struct routing *opening_routing;
-    struct summary opening_summary;
-    struct checkpoint *restored;    /* NULL after a fresh start, and once another is stored. */
-    const uint32_t *stream_numbers; /* For those in the restored checkpoint. */
-    size_t stream_number_count;
+    struct opening opening;
+    struct checkpoint *restored; /* NULL after a fresh start, and once another is stored. */
 
     /* Checkpoints. The first starts before any update is taken in, so tasks may read the catalog as they
      * open. */
@@ -76,7 +71,7 @@ struct coordinator {
     struct checkpoint *taking;
     struct kafka_client committer;
     uint64_t safe; /* The number of the last update that may be announced. */
-    event_time restoring_since, started_at, longest_stall, checkpoint_due_at, rows_due_at;
+    event_time started_at, longest_stall, checkpoint_due_at, rows_due_at;
     bool has_own_parts, has_stored, is_failing, has_final;
     struct log_limit store_limit;
     struct meter *meters[CHECKPOINT_METERS];
@@ -113,7 +108,7 @@ bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics 
 /* Reads the tables, the control file and the control topic to their ends. It gives up if `cancel_fd`, which
  * may be -1, becomes readable. */
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err);
-/* What that ends with. A worker, whose book is a mirror, needs only this. */
+/* What that ends with. A worker, whose registry is a mirror, needs only this. */
 void coordinator_list_opening(struct coordinator *coordinator);
 
 /* On its own thread: takes a control message. `replies` later gets the first reply to it, or a JSON string

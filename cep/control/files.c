@@ -71,10 +71,10 @@ static void note_verdict(struct coordinator *coordinator, const char *name, cons
 }
 
 static bool load_rule_files(struct coordinator *coordinator, struct diagnostics *diagnostics) {
-    uint64_t before = coordinator->book->update_count;
+    uint64_t before = coordinator->registry->update_count;
     event_time changed_at = change_time_of_rules(coordinator->setup);
-    bool ok = rule_files_load(coordinator->book, coordinator->as_read, diagnostics);
-    if (coordinator->book->update_count != before) coordinator->rules.changed_at = changed_at;
+    bool ok = rule_files_load(coordinator->registry, coordinator->as_read, diagnostics);
+    if (coordinator->registry->update_count != before) coordinator->rules.changed_at = changed_at;
     return ok;
 }
 
@@ -86,22 +86,22 @@ static bool is_due(struct watch *watch, uint64_t mark, bool force) {
 }
 
 const struct variable *table_of(const struct coordinator *coordinator, const struct table_setup *table) {
-    const struct variable *variable = catalog_find(coordinator->book->catalog, table->name, false);
+    const struct variable *variable = catalog_find(coordinator->registry->catalog, table->name, false);
     return variable && variable->kind == VARIABLE_TABLE ? variable : NULL;
 }
 
 /* No file has the rules that came by updates, so nothing else would tell that one has a mistake. */
 static void check_restored_rules(const struct coordinator *coordinator) {
-    const struct book *book = coordinator->book;
-    for (const struct member *member = book->roster->members;
-         member < book->roster->members + book->roster->count; member++) {
+    const struct rule_registry *registry = coordinator->registry;
+    for (const struct member *member = registry->active_rules->members;
+         member < registry->active_rules->members + registry->active_rules->count; member++) {
         const char *name = member->rule->variable->name;
         if (member->retiring || g_hash_table_contains(coordinator->as_read, name)) continue;
         struct diagnostics diagnostics = {0};
-        struct ruleset *rules = ruleset_new(book->catalog);
+        struct ruleset *rules = ruleset_new(registry->catalog);
         ruleset_parse(rules, &(struct source){"checkpoint", rule_text(member->rule)}, &diagnostics);
         if (!ruleset_compile(rules, &diagnostics))
-            log_write(&book->setup->log, LOG_WARNING,
+            log_write(&registry->setup->log, LOG_WARNING,
                       "the rule `%s` goes on, but would not load now, so put it again: %s", name,
                       diagnostics_plain_text(&diagnostics));
         ruleset_free(rules);
@@ -112,7 +112,8 @@ static void check_restored_rules(const struct coordinator *coordinator) {
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
     const struct setup *setup = coordinator->setup;
     if (coordinator->restored)
-        coordinator->book->floor = time_max(coordinator->book->floor, sent_marks_latest(setup->state));
+        coordinator->registry->floor =
+            time_max(coordinator->registry->floor, sent_marks_latest(setup->state));
     is_due(&coordinator->rules, mark_of_rules(setup), true);
     bool ok = is_outdated(coordinator, &coordinator->rules, change_time_of_rules(setup)) ||
               load_rule_files(coordinator, diagnostics);
@@ -133,10 +134,10 @@ bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics 
 }
 
 void commit_table(struct coordinator *coordinator, struct table_loader *loader, const char *origin) {
-    struct update *update = book_begin(coordinator->book, TIME_MIN, origin);
+    struct update *update = rule_registry_begin(coordinator->registry, TIME_MIN, origin);
     coordinator->rejected += loader->rejected;
     table_loader_finish(loader, update);
-    book_commit(coordinator->book, update);
+    rule_registry_commit(coordinator->registry, update);
 }
 
 /* A file that had rows and has none is more likely a failed export, or one that is being written, than a
@@ -144,7 +145,7 @@ void commit_table(struct coordinator *coordinator, struct table_loader *loader, 
 static bool load_table_file(struct coordinator *coordinator, const struct table_setup *table,
                             struct error *err) {
     struct table_loader loader;
-    table_loader_init(&loader, coordinator->book, table_of(coordinator, table));
+    table_loader_init(&loader, coordinator->registry, table_of(coordinator, table));
     struct watch *watch = &coordinator->tables[table - coordinator->setup->tables];
     event_time changed_at = change_time(table->file);
     bool ok = table_loader_read(&loader, table->file, err);
@@ -183,10 +184,10 @@ bool load_table_files(struct coordinator *coordinator, struct error *err) {
 
 static void reload_rules(struct coordinator *coordinator, bool force) {
     struct diagnostics diagnostics = {0};
-    uint64_t before = coordinator->book->update_count;
+    uint64_t before = coordinator->registry->update_count;
     bool ok = load_rule_files(coordinator, &diagnostics);
     note_verdict(coordinator, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(&diagnostics));
-    if (ok && force && coordinator->book->update_count == before)
+    if (ok && force && coordinator->registry->update_count == before)
         log_write(&coordinator->setup->log, LOG_NOTICE, "the rule files have not changed");
     diagnostics_fini(&diagnostics);
 }

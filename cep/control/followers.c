@@ -6,11 +6,11 @@ static bool has_any(const struct followers *followers) {
     return followers && fabric_layout(followers->fabric)->host_count > 1;
 }
 
-void followers_offer(struct followers *followers, const struct book *book) {
+void followers_offer(struct followers *followers, const struct rule_registry *registry) {
     if (!has_any(followers)) return;
     struct buffer out = {0};
-    mirror_write_fields(&followers->mirror, book, &out);
-    mirror_write_updates(&followers->mirror, book, &out);
+    mirror_write_fields(&followers->mirror, registry, &out);
+    mirror_write_updates(&followers->mirror, registry, &out);
     fabric_tell(followers->fabric, MESSAGE_UPDATES, 0, buffer_text(&out));
     buffer_fini(&out);
 }

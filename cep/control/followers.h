@@ -19,7 +19,7 @@ struct followers {
 };
 
 /* For the updates that are about to be offered. */
-void followers_offer(struct followers *followers, const struct book *book);
+void followers_offer(struct followers *followers, const struct rule_registry *registry);
 void followers_apply(struct followers *followers, const struct update *update);
 
 /* When the match tasks have reached the barrier: asks each worker to write its share of the checkpoint. */

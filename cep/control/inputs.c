@@ -11,12 +11,12 @@ void coordinator_take_message(struct coordinator *coordinator, struct text text,
     event_time at = TIME_MIN;
     json_t *message = message_parse(text, &at, &diagnostics);
     struct update *update =
-        message ? message_commit(coordinator->book, message, at, origin, &diagnostics) : NULL;
+        message ? message_commit(coordinator->registry, message, at, origin, &diagnostics) : NULL;
     if (update) {
         update->replies = replies;
         if (replies)
             arena_own(update->arena, g_async_queue_ref(replies), (void (*)(void *))g_async_queue_unref);
-        book_merge_rows(coordinator->book, text_without_bom(text));
+        rule_registry_merge_rows(coordinator->registry, text_without_bom(text));
     } else {
         json_t *reply = reject_update(coordinator, message, origin, diagnostics_plain_text(&diagnostics));
         if (replies) g_async_queue_push(replies, reply);
@@ -59,29 +59,31 @@ void coordinator_read_submitted(struct coordinator *coordinator, const char *ref
 /* ---- Before the first event. */
 
 void coordinator_list_opening(struct coordinator *coordinator) {
-    struct book *book = coordinator->book;
-    book_seal(book);
-    coordinator->opening =
-        arena_alloc(coordinator->setup->arena, book->pending.length * sizeof(struct update *));
-    for (const GList *link = book->pending.head; link; link = link->next)
-        coordinator->opening[coordinator->opening_count++] = link->data;
-    coordinator->opening_routing = book->routing;
-    coordinator->opening_summary = coordinator->summary;
-    coordinator->offered = book->update_count;
-    coordinator->safe = coordinator->setup->checkpoint_interval ? book->update_count : UINT64_MAX;
+    struct rule_registry *registry = coordinator->registry;
+    rule_registry_seal(registry);
+    struct update **updates =
+        arena_alloc(coordinator->setup->arena, registry->pending.length * sizeof(struct update *));
+    for (const GList *link = registry->pending.head; link; link = link->next)
+        updates[coordinator->opening.update_count++] = link->data;
+    coordinator->opening.updates = updates;
+    coordinator->opening.restored = coordinator->restored;
+    coordinator->opening.routing = registry->routing;
+    coordinator->opening.summary = coordinator->summary;
+    coordinator->offered = registry->update_count;
+    coordinator->safe = coordinator->setup->checkpoint_interval ? registry->update_count : UINT64_MAX;
 }
 
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
     const struct setup *setup = coordinator->setup;
     if (setup->keeps_history && !history_open(coordinator, err)) return false;
     if (setup->checkpoint_interval && !coordinator->restored) sent_marks_remove(setup->state);
-    coordinator->book->has_read_tables = setup->live;
+    coordinator->registry->has_read_tables = setup->live;
     if (!load_table_files(coordinator, err)) return false;
     if (setup->checkpoint_interval && setup->topic_count &&
         !committer_open(&coordinator->committer, &setup->kafka, &setup->log, err))
         return false;
     if (!coordinator_open_topics(coordinator, cancel_fd, err)) return false;
-    if (setup->control_file && !control_file_load(coordinator->book, &coordinator->rejected, err))
+    if (setup->control_file && !control_file_load(coordinator->registry, &coordinator->rejected, err))
         return false;
     coordinator_list_opening(coordinator);
     return true;

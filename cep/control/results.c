@@ -54,7 +54,8 @@ void send_replies(struct coordinator *coordinator) {
     for (json_t *reply; (reply = g_queue_pop_head(&coordinator->replies)); json_decref(reply)) {
         char *body = json_dumps(reply, JSON_COMPACT);
         packed.size = 0;
-        parcel_pack(&packed, &(struct parcel){"", text_of("weir"), text_of(body), strcspn(body, ","), {0}});
+        sink_record_pack(&packed,
+                         &(struct sink_record){"", text_of("weir"), text_of(body), strcspn(body, ","), {0}});
         stage_emit(coordinator->stage, &(struct record){.data = packed.data, .size = packed.size});
         free(body);
     }

@@ -37,11 +37,11 @@ static void take_row(struct coordinator *coordinator, const struct variable *tab
     bool removes = !record->value.data;
     json_t *message = json_pack("{ss ss so?}", "op", removes ? "delete" : "upsert", "table", table->name,
                                 removes ? "key" : "row", part);
-    struct update *update = message_commit(coordinator->book, message, at, origin, &diagnostics);
+    struct update *update = message_commit(coordinator->registry, message, at, origin, &diagnostics);
     if (update) {
         char *text = json_dumps(message, JSON_COMPACT);
         update->is_quiet = true;
-        book_merge_rows(coordinator->book, text_of(text));
+        rule_registry_merge_rows(coordinator->registry, text_of(text));
         free(text);
     } else {
         coordinator->rejected++;
@@ -108,7 +108,7 @@ static void abandon_load(struct table_loader *loader) {
 /* A checkpoint says that the table is not loaded until that ends, so a restart begins it again. */
 static void begin_load(struct coordinator *coordinator, size_t topic) {
     abandon_load(&coordinator->loaders[topic]);
-    table_loader_init(&coordinator->loaders[topic], coordinator->book, coordinator->topic_tables[topic]);
+    table_loader_init(&coordinator->loaders[topic], coordinator->registry, coordinator->topic_tables[topic]);
     watch_of(coordinator, topic)->is_loaded = false;
     tail_rewind(coordinator->tail, topic);
 }
@@ -210,8 +210,8 @@ static void begin_editions(struct coordinator *coordinator, struct update **upda
     for (size_t i = 0; i < coordinator->topic_count && coordinator->topic_tables[i]; i++) {
         if (watch_of(coordinator, i)->is_loaded) continue;
         begin_load(coordinator, i);
-        updates[i] = book_begin(coordinator->book, TIME_MIN, coordinator->topics[i]);
-        book_commit(coordinator->book, updates[i]);
+        updates[i] = rule_registry_begin(coordinator->registry, TIME_MIN, coordinator->topics[i]);
+        rule_registry_commit(coordinator->registry, updates[i]);
     }
 }
 

@@ -17,7 +17,7 @@ void explainer_init(struct explainer *explainer, const struct rule *rule, const 
                                     .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                     .shown_for = alloc_zeroed(STEPS_MAX, sizeof(uint64_t)),
                                     .time = TIME_MIN};
-    for (size_t i = 0; i < rule->syntax->key_count; i++) key_add_part(&explainer->key, text_of(key_parts[i]));
+    for (size_t i = 0; i < rule->ir->key_count; i++) key_add_part(&explainer->key, text_of(key_parts[i]));
     explainer->tracer =
         (struct tracer){rule->variable, buffer_text(&explainer->key), explainer_trace, explainer};
     evaluator_init(&explainer->routing);
@@ -44,7 +44,7 @@ bool explainer_survey(struct explainer *explainer, const struct decoded *event,
     explainer->routing.decoded = event;
     explainer->routing.stream_names = stream_names;
     explainer->scratch.size = 0;
-    bool has_key = key_encode(&explainer->scratch, &explainer->routing, rule->syntax),
+    bool has_key = key_encode(&explainer->scratch, &explainer->routing, rule->ir),
          is_ours = has_key && text_equal(buffer_text(&explainer->scratch), explainer->tracer.key);
     evaluator_forget(&explainer->routing);
     explainer->keyless += !has_key;

@@ -122,12 +122,12 @@ static void add_unknown(struct buffer *out, const struct rule *rule, struct eval
 }
 
 static void tell_of_when(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator) {
-    if (evaluate_when(evaluator, rule->syntax->when) == TRUTH_UNKNOWN) {
+    if (evaluate_when(evaluator, rule->ir->when) == TRUTH_UNKNOWN) {
         struct buffer why = {0};
-        add_unknown(&why, rule, evaluator, rule->syntax->when);
+        add_unknown(&why, rule, evaluator, rule->ir->when);
         explainer_tell(explainer, evaluator->now, "when: %s", buffer_string(&why));
         buffer_fini(&why);
-    } else if (!tell_if_false(explainer, rule, evaluator, "when", rule->syntax->when)) {
+    } else if (!tell_if_false(explainer, rule, evaluator, "when", rule->ir->when)) {
         explainer_tell(explainer, evaluator->now, "when: true");
     }
 }
@@ -142,7 +142,7 @@ bool explainer_show(struct explainer *explainer, const struct rule *rule, struct
     print(explainer);
     bool is_on = values_read(evaluator->values, explainer->rule->variable, evaluator->now).integer;
     if (!is_on) explainer_tell(explainer, evaluator->now, "the rule is disabled");
-    return is_on && !tell_if_false(explainer, rule, evaluator, "filter", rule->syntax->filter);
+    return is_on && !tell_if_false(explainer, rule, evaluator, "filter", rule->ir->filter);
 }
 
 /* Such as "fail x3, ok (since 2026-01-05T10:00:01.000Z)". */
@@ -177,8 +177,7 @@ void explainer_trace(void *context, const struct rule *rule, struct evaluator *e
     if (trail) describe(&attempt, rule, trail);
     if (kind == TRACE_WAITING) {
         if (explainer->shown_for[step] != explainer->shown &&
-            tell_if_false(explainer, rule, evaluator, rule->steps[step].name,
-                          rule->syntax->steps[step]->where))
+            tell_if_false(explainer, rule, evaluator, rule->steps[step].name, rule->ir->steps[step]->where))
             explainer->shown_for[step] = explainer->shown;
     } else if (kind == TRACE_CHECKED) {
         tell_of_when(explainer, rule, evaluator);

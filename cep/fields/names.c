@@ -75,8 +75,8 @@ bool name_is_nearer(const char *field, const char *name, const char *best) {
 
 bool rule_needs_field(const struct rule *rule, const struct field *field) {
     bool names_key = false;
-    for (const struct named_expr *key = rule->syntax->keys;
-         key && key < rule->syntax->keys + rule->syntax->key_count; key++) {
+    for (const struct named_expr *key = rule->ir->keys; key && key < rule->ir->keys + rule->ir->key_count;
+         key++) {
         if (key->expr->kind == EXPR_FIELD && key->expr->field == field) return true;
         names_key |= strcmp(key->name, field->spelling) == 0;
     }

@@ -24,7 +24,7 @@ struct entry {
     struct meter *meter; /* NULL until an event has come. */
 };
 
-struct stream_census {
+struct stream_presence {
     struct meters *meters;
     GPtrArray *missing;  /* Of entries. */
     GByteArray *awaited; /* By slot: whether it is among those. */
@@ -52,8 +52,9 @@ static gboolean same_entry(const void *left, const void *right) {
     return strcmp(a->stream, b->stream) == 0 && strcmp(a->field, b->field) == 0;
 }
 
-static struct entry *find_entry(const struct census *census, const char *stream, const char *field) {
-    return g_hash_table_lookup(census->entries,
+static struct entry *find_entry(const struct field_presence *presence, const char *stream,
+                                const char *field) {
+    return g_hash_table_lookup(presence->entries,
                                &(struct entry){.stream = (char *)stream, .field = (char *)field});
 }
 
@@ -71,36 +72,37 @@ static void publish(struct meters *meters, struct entry *entry) {
     withdraw(meters, old);
 }
 
-void census_init(struct census *census, struct meters *meters, bool is_for_alerts) {
-    *census = (struct census){.meters = meters,
-                              .is_for_alerts = is_for_alerts,
-                              .entries = g_hash_table_new_full(hash_entry, same_entry, free_entry, NULL)};
+void field_presence_init(struct field_presence *presence, struct meters *meters, bool is_for_alerts) {
+    *presence =
+        (struct field_presence){.meters = meters,
+                                .is_for_alerts = is_for_alerts,
+                                .entries = g_hash_table_new_full(hash_entry, same_entry, free_entry, NULL)};
 }
 
-static void close_stream(struct census *census, uint32_t index) {
-    struct stream_census *stream = census->streams[index];
+static void close_stream(struct field_presence *presence, uint32_t index) {
+    struct stream_presence *stream = presence->streams[index];
     if (!stream) return;
     g_ptr_array_unref(stream->missing);
     g_byte_array_unref(stream->awaited);
     g_hash_table_unref(stream->names);
-    g_clear_pointer(&census->streams[index], g_free);
+    g_clear_pointer(&presence->streams[index], g_free);
 }
 
-static void close_streams(struct census *census) {
-    for (uint32_t i = 0; i < census->stream_count; i++) close_stream(census, i);
-    g_free(census->streams);
+static void close_streams(struct field_presence *presence) {
+    for (uint32_t i = 0; i < presence->stream_count; i++) close_stream(presence, i);
+    g_free(presence->streams);
 }
 
-void census_fini(struct census *census) {
-    close_streams(census);
-    g_hash_table_unref(census->entries);
+void field_presence_fini(struct field_presence *presence) {
+    close_streams(presence);
+    g_hash_table_unref(presence->entries);
 }
 
-static void await(struct census *census, uint32_t index, struct entry *entry) {
-    struct stream_census *stream = census->streams[index];
+static void await(struct field_presence *presence, uint32_t index, struct entry *entry) {
+    struct stream_presence *stream = presence->streams[index];
     if (!stream) {
-        stream = census->streams[index] = g_malloc0(sizeof *stream);
-        stream->meters = census->meters;
+        stream = presence->streams[index] = g_malloc0(sizeof *stream);
+        stream->meters = presence->meters;
         stream->missing = g_ptr_array_new();
         stream->awaited = g_byte_array_new();
         stream->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -110,47 +112,49 @@ static void await(struct census *census, uint32_t index, struct entry *entry) {
     stream->awaited->data[entry->slot] = true;
 }
 
-static void add_fields(struct census *census, const struct rule *rule, uint32_t index, const char *label) {
+static void add_fields(struct field_presence *presence, const struct rule *rule, uint32_t index,
+                       const char *label) {
     for (size_t i = 0; i < rule->named.count; i++) {
         const struct field *field = rule->named.items[i];
-        struct entry *entry = find_entry(census, label, field->spelling);
+        struct entry *entry = find_entry(presence, label, field->spelling);
         if (!entry) {
             entry = g_malloc(sizeof *entry);
             *entry = (struct entry){
                 .stream = g_strdup(label), .field = g_strdup(field->spelling), .slot = field->slot};
-            g_hash_table_add(census->entries, entry);
+            g_hash_table_add(presence->entries, entry);
         }
-        if (entry->plan != census->plan_count && !entry->is_seen) await(census, index, entry);
-        entry->plan = census->plan_count;
+        if (entry->plan != presence->plan_count && !entry->is_seen) await(presence, index, entry);
+        entry->plan = presence->plan_count;
     }
 }
 
 static gboolean is_unread(void *item, void *same, void *context) {
     (void)same;
     const struct entry *entry = item;
-    const struct census *census = context;
-    if (entry->plan != census->plan_count) withdraw(census->meters, entry->meter);
-    return entry->plan != census->plan_count;
+    const struct field_presence *presence = context;
+    if (entry->plan != presence->plan_count) withdraw(presence->meters, entry->meter);
+    return entry->plan != presence->plan_count;
 }
 
-void census_use(struct census *census, const struct route_plan *plan, struct stream_list streams) {
-    close_streams(census);
-    census->streams = g_malloc0_n(streams.count, sizeof(struct stream_census *));
-    census->stream_count = streams.count;
-    census->plan_count++;
+void field_presence_use(struct field_presence *presence, const struct route_plan *plan,
+                        struct stream_list streams) {
+    close_streams(presence);
+    presence->streams = g_malloc0_n(streams.count, sizeof(struct stream_presence *));
+    presence->stream_count = streams.count;
+    presence->plan_count++;
     for (uint32_t target = 0; target < plan->target_count; target++) {
         const struct rule *rule = plan->rules[target];
-        for (uint32_t i = 0; !census->is_for_alerts && i < streams.input_count; i++) {
-            if (rule_reads(rule, streams.names[i])) add_fields(census, rule, i, streams.names[i]);
+        for (uint32_t i = 0; !presence->is_for_alerts && i < streams.input_count; i++) {
+            if (rule_reads(rule, streams.names[i])) add_fields(presence, rule, i, streams.names[i]);
         }
-        for (size_t i = 0; census->is_for_alerts && i < rule->syntax->from_count; i++) {
-            const struct variable *read = rule->syntax->from[i].rule;
+        for (size_t i = 0; presence->is_for_alerts && i < rule->ir->from_count; i++) {
+            const struct variable *read = rule->ir->from[i].rule;
             char *label = read ? g_strconcat(ALERTS_OF, read->name, NULL) : NULL;
-            if (read) add_fields(census, rule, streams.input_count + read->index, label);
+            if (read) add_fields(presence, rule, streams.input_count + read->index, label);
             g_free(label);
         }
     }
-    g_hash_table_foreach_remove(census->entries, is_unread, census);
+    g_hash_table_foreach_remove(presence->entries, is_unread, presence);
 }
 
 static void save_entry(void *item, void *same, void *out) {
@@ -161,40 +165,40 @@ static void save_entry(void *item, void *same, void *out) {
     wire_put_string(out, entry->field);
 }
 
-void census_save(const struct census *census, struct checkpoint *checkpoint) {
-    g_hash_table_foreach(census->entries, save_entry, checkpoint_add(checkpoint, "fields"));
+void field_presence_save(const struct field_presence *presence, struct checkpoint *checkpoint) {
+    g_hash_table_foreach(presence->entries, save_entry, checkpoint_add(checkpoint, "fields"));
 }
 
 /* `slots` may be NULL. Closes the stream if it lacks nothing any more. */
-static void strike_seen(struct census *census, uint32_t index, const struct value *slots) {
-    struct stream_census *stream = census->streams[index];
+static void strike_seen(struct field_presence *presence, uint32_t index, const struct value *slots) {
+    struct stream_presence *stream = presence->streams[index];
     for (guint i = stream->missing->len; i--;) {
         struct entry *entry = stream->missing->pdata[i];
         entry->is_seen |= slots && slots[entry->slot].type != VALUE_NULL;
-        if (entry->is_seen || (slots && !entry->meter)) publish(census->meters, entry);
+        if (entry->is_seen || (slots && !entry->meter)) publish(presence->meters, entry);
         if (!entry->is_seen) continue;
         stream->awaited->data[entry->slot] = false;
         g_ptr_array_remove_index_fast(stream->missing, i);
     }
-    if (!stream->missing->len) close_stream(census, index);
+    if (!stream->missing->len) close_stream(presence, index);
 }
 
-void census_restore(struct census *census, const struct checkpoint *checkpoint) {
+void field_presence_restore(struct field_presence *presence, const struct checkpoint *checkpoint) {
     struct wire wire;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "fields", &cursor, &wire);) {
         while (wire_has_more(&wire)) {
             const char *stream = wire_get_string(&wire);
-            struct entry *entry = find_entry(census, stream, wire_get_string(&wire));
+            struct entry *entry = find_entry(presence, stream, wire_get_string(&wire));
             if (entry) entry->is_seen = true;
         }
     }
-    for (uint32_t i = 0; i < census->stream_count; i++) {
-        if (census->streams[i]) strike_seen(census, i, NULL);
+    for (uint32_t i = 0; i < presence->stream_count; i++) {
+        if (presence->streams[i]) strike_seen(presence, i, NULL);
     }
 }
 
 static void offer_name(void *context, const char *name) {
-    const struct stream_census *stream = context;
+    const struct stream_presence *stream = context;
     for (guint i = 0; i < stream->missing->len; i++) {
         struct entry *entry = stream->missing->pdata[i];
         if (!name_is_nearer(entry->field, name, entry->nearest)) continue;
@@ -204,22 +208,22 @@ static void offer_name(void *context, const char *name) {
     }
 }
 
-static void search(struct stream_census *stream, struct text json) {
+static void search(struct stream_presence *stream, struct text json) {
     stream->has_searched[json.size % SIZES] = true;
     if (stream->searched_bytes > SEARCHED_BYTES_MAX) return;
     stream->searched_bytes += json.size;
     names_gather(stream->names, json, offer_name, stream);
 }
 
-static void begin_period(struct stream_census *stream) {
+static void begin_period(struct stream_presence *stream) {
     g_hash_table_remove_all(stream->names);
     memset(stream->has_searched, 0, sizeof stream->has_searched);
     stream->searched_bytes = 0;
 }
 
-void census_look_at(struct census *census, const struct decoded *event) {
+void field_presence_look_at(struct field_presence *presence, const struct decoded *event) {
     uint32_t index = event->position.stream;
-    struct stream_census *stream = census->streams[index];
+    struct stream_presence *stream = presence->streams[index];
     bool has_news = stream->events++ % EVENTS_PER_PERIOD == 0;
     if (has_news) begin_period(stream);
     if (stream->missing->len == 1) {
@@ -228,7 +232,7 @@ void census_look_at(struct census *census, const struct decoded *event) {
         for (size_t i = 0; i < event->filled_count; i++)
             has_news |= event->filled[i] < stream->awaited->len && stream->awaited->data[event->filled[i]];
     }
-    if (has_news) strike_seen(census, index, event->slots);
-    if (census->streams[index] && !stream->has_searched[event->json.size % SIZES])
+    if (has_news) strike_seen(presence, index, event->slots);
+    if (presence->streams[index] && !stream->has_searched[event->json.size % SIZES])
         search(stream, event->json);
 }

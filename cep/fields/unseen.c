@@ -34,18 +34,18 @@ static const char *copy_of(struct arena *arena, const char *string) {
 }
 
 static struct reader reader_of(struct arena *arena, const struct rule *rule, struct stream_list streams) {
-    const struct rule_syntax *syntax = rule->syntax;
-    struct reader reader = {
-        .rule = copy_of(arena, syntax->name),
-        .streams = arena_alloc(arena, (streams.input_count + syntax->from_count) * sizeof(char *)),
-        .fields = arena_alloc(arena, rule->named.count * sizeof(char *))};
+    const struct rule_ir *ir = rule->ir;
+    struct reader reader = {.rule = copy_of(arena, ir->name),
+                            .streams =
+                                arena_alloc(arena, (streams.input_count + ir->from_count) * sizeof(char *)),
+                            .fields = arena_alloc(arena, rule->named.count * sizeof(char *))};
     for (uint32_t i = 0; i < streams.input_count; i++) {
         if (rule_reads(rule, streams.names[i])) reader.streams[reader.stream_count++] = streams.names[i];
     }
-    for (size_t i = 0; i < syntax->from_count; i++) {
-        if (syntax->from[i].rule)
+    for (size_t i = 0; i < ir->from_count; i++) {
+        if (ir->from[i].rule)
             reader.streams[reader.stream_count++] =
-                arena_printf(arena, ALERTS_OF "%s", syntax->from[i].rule->name);
+                arena_printf(arena, ALERTS_OF "%s", ir->from[i].rule->name);
     }
     for (size_t i = 0; i < rule->named.count; i++) {
         if (rule_needs_field(rule, rule->named.items[i]))
@@ -58,14 +58,15 @@ static int by_rule(const void *left, const void *right) {
     return strcmp(((const struct reader *)left)->rule, ((const struct reader *)right)->rule);
 }
 
-void unseen_use(struct unseen *unseen, const struct roster *roster, struct stream_list streams) {
+void unseen_use(struct unseen *unseen, const struct active_rules *active_rules, struct stream_list streams) {
     pthread_mutex_lock(&unseen->lock);
     arena_reset(unseen->arena);
-    unseen->readers = arena_alloc(unseen->arena, (roster->count + 1) * sizeof *unseen->readers);
+    unseen->readers = arena_alloc(unseen->arena, (active_rules->count + 1) * sizeof *unseen->readers);
     unseen->count = 0;
-    for (size_t i = 0; i < roster->count; i++) {
-        if (!roster->members[i].retiring)
-            unseen->readers[unseen->count++] = reader_of(unseen->arena, roster->members[i].rule, streams);
+    for (size_t i = 0; i < active_rules->count; i++) {
+        if (!active_rules->members[i].retiring)
+            unseen->readers[unseen->count++] =
+                reader_of(unseen->arena, active_rules->members[i].rule, streams);
     }
     qsort(unseen->readers, unseen->count, sizeof *unseen->readers, by_rule);
     pthread_mutex_unlock(&unseen->lock);

@@ -44,9 +44,9 @@ void pipeline_build_graph(struct pipeline *pipeline) {
             graph_add_edge(&pipeline->graph, node, match, EDGE_KEYED);
     }
     bool may_have_rounds = setup->live;
-    for (const GList *link = pipeline->coordinator.book->pending.head; link; link = link->next) {
-        const struct roster *roster = ((const struct update *)link->data)->roster;
-        may_have_rounds |= roster && roster->has_rounds;
+    for (const GList *link = pipeline->shared.registry->pending.head; link; link = link->next) {
+        const struct active_rules *active_rules = ((const struct update *)link->data)->active_rules;
+        may_have_rounds |= active_rules && active_rules->has_rounds;
     }
     if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
     add_sinks(pipeline, match);
@@ -55,16 +55,20 @@ void pipeline_build_graph(struct pipeline *pipeline) {
 }
 
 void pipeline_init(struct pipeline *pipeline, const struct setup *setup) {
-    *pipeline = (struct pipeline){.shared = {setup, &pipeline->coordinator, &pipeline->tally,
-                                             setup_is_watched(setup) ? recent_new() : NULL, NULL}};
+    *pipeline = (struct pipeline){0};
     coordinator_init(&pipeline->coordinator, setup);
-    pipeline->coordinator.gaps = &pipeline->tally.intake.gaps;
+    pipeline->shared = (struct shared){.setup = setup,
+                                       .opening = &pipeline->coordinator.opening,
+                                       .registry = pipeline->coordinator.registry,
+                                       .totals = &pipeline->totals,
+                                       .recent = setup_is_watched(setup) ? recent_new() : NULL};
+    pipeline->coordinator.gaps = &pipeline->totals.intake.gaps;
 }
 
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     const struct setup *setup = pipeline->shared.setup;
     for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!stream_extend_schema(setup->streams[i], catalog_schema(pipeline->coordinator.book->catalog)))
+        if (!stream_extend_schema(setup->streams[i], catalog_schema(pipeline->shared.registry->catalog)))
             diagnose_plain(diagnostics, "the time field of %s is nested too deep", setup->stream_names[i]);
     }
     return coordinator_load_rules(&pipeline->coordinator, diagnostics);
@@ -78,8 +82,8 @@ void pipeline_fini(struct pipeline *pipeline) {
     coordinator_fini(&pipeline->coordinator);
 }
 
-static const struct lookup *lookup_of_update(void *book, uint64_t number) {
-    const struct update *update = book_offered(book, number);
+static const struct lookup *lookup_of_update(void *registry, uint64_t number) {
+    const struct update *update = rule_registry_offered(registry, number);
     return update ? update->routing->lookup : NULL;
 }
 
@@ -88,26 +92,27 @@ static bool open_files(struct pipeline *pipeline, struct error *err) {
     if (setup->dead_letter_file && !(pipeline->dead_letters = fopen(setup->dead_letter_file, "ae")))
         return error_from_errno(err, "writing %s", setup->dead_letter_file);
     pipeline->files = fileset_open(setup->files, setup->file_count,
-                                   catalog_schema(pipeline->coordinator.book->catalog), setup->live, err);
+                                   catalog_schema(pipeline->shared.registry->catalog), setup->live, err);
     return pipeline->files && fileset_restore(pipeline->files, &pipeline->intake, err);
 }
 
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
     const struct setup *setup = pipeline->shared.setup;
-    struct coordinator *coordinator = &pipeline->coordinator;
+    const struct opening *opening = pipeline->shared.opening;
     struct fabric *fabric = pipeline->shared.fabric;
     pipeline->intake = (struct intake_settings){
-        coordinator->opening_routing->lookup,
-        {lookup_of_update, coordinator->book},
-        &setup->log,
-        &pipeline->tally.intake,
-        &pipeline->tally.regexes_given_up,
-        setup->live,
-        setup->dead_letter_topic || setup->dead_letter_file,
-        coordinator->restored,
-        coordinator->summary.watermark > TIME_MIN + 1 ? coordinator->summary.watermark : TIME_MIN,
-        setup->from,
-        setup->to};
+        .lookup = opening->routing->lookup,
+        .later_lookups = {lookup_of_update, pipeline->shared.registry},
+        .log = &setup->log,
+        .counts = &pipeline->totals.intake,
+        .regexes_given_up = &pipeline->totals.regexes_given_up,
+        .live = setup->live,
+        .has_dead_letters = setup->dead_letter_topic || setup->dead_letter_file,
+        .restored = opening->restored,
+        .floor = opening->summary.watermark > TIME_MIN + 1 ? opening->summary.watermark : TIME_MIN,
+        .from = setup->from,
+        .to = setup->to,
+        .fast_paths = setup->fast_paths};
     if (!(fabric && fabric_layout(fabric)->own) && !open_files(pipeline, err)) return false;
     pipeline_build_graph(pipeline);
     pipeline->job = job_lay_out(&pipeline->graph, pipeline->bindings,

@@ -8,13 +8,14 @@
 #ifndef WEIR_CEP_JOB_PIPELINE_H
 #define WEIR_CEP_JOB_PIPELINE_H
 
+#include "cep/control/coordinator.h"
 #include "cep/operators/shared/shared.h"
 #include "streams/runtime/job.h"
 
 /* It must not move. */
 struct pipeline {
     struct coordinator coordinator;
-    struct tally tally;
+    struct totals totals;
     struct shared shared;
     struct intake_settings intake;
     struct fileset *files;

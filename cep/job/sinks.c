@@ -1,52 +1,12 @@
-#include "cep/spec/sinks.h"
-
-#include <fnmatch.h>
-
+/* The nodes of the sinks. */
 #include "cep/job/nodes.h"
+#include "cep/sinks/filter.h"
 #include "connectors/file/print.h"
 #include "connectors/kafka/sink.h"
 #include "connectors/sink/courier.h"
 #include "streams/order/sort.h"
 
 enum { SORTED_ALERT_BYTES = 32 << 20 };
-
-struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic) {
-    setup->sinks = arena_extend(setup->arena, setup->sinks, setup->sink_count, sizeof *setup->sinks);
-    struct sink_setup *sink = &setup->sinks[setup->sink_count++];
-    *sink = (struct sink_setup){.name = name, .topic = topic};
-    for (size_t i = 0; i < setup->kafka.count; i++)
-        setup_add_property(setup, &sink->kafka, setup->kafka.items[i]);
-    return sink;
-}
-
-bool setup_has_lasting_sink(const struct setup *setup, const char *name) {
-    bool has_sink = *name == '(';
-    for (size_t i = 0; i < setup->sink_count; i++)
-        has_sink |=
-            (setup->sinks[i].topic || setup->sinks[i].destination) && strcmp(setup->sinks[i].name, name) == 0;
-    return has_sink;
-}
-
-/* weir's own alerts come under a rule's name too. */
-static bool matches_a_rule(const char *glob, const struct roster *roster) {
-    bool matches = fnmatch(glob, "weir.limit", 0) == 0;
-    for (size_t i = 0; i < roster->count && !matches; i++)
-        matches = fnmatch(glob, roster->members[i].rule->syntax->name, 0) == 0;
-    return matches;
-}
-
-void setup_check_sink_globs(const struct setup *setup, const struct roster *roster,
-                            struct diagnostics *diagnostics) {
-    for (const struct sink_setup *sink = setup->sinks; sink < setup->sinks + setup->sink_count; sink++) {
-        for (const struct written_glob *item = sink->globs; item < sink->globs + sink->glob_count; item++) {
-            if (!matches_a_rule(item->glob, roster))
-                diagnose_warning(diagnostics, &item->source, item->span,
-                                 "no rule's name matches `%s`, which the sink `%s` lists\ncheck its "
-                                 "spelling, unless such a rule is still to come",
-                                 item->glob, sink->name);
-        }
-    }
-}
 
 static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char *name,
                           const struct operator_type *type, const void *settings, size_t size) {
@@ -58,7 +18,7 @@ static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char
 static struct sink_terms terms_of(struct pipeline *pipeline, const char *name) {
     const struct setup *setup = pipeline->shared.setup;
     return (struct sink_terms){name, setup->limits.undelivered_bytes, &setup->log,
-                               pipeline->coordinator.restored, &pipeline->tally.dropped};
+                               pipeline->shared.opening->restored, &pipeline->totals.dropped};
 }
 
 static const char *marker_path(const struct setup *setup, const char *identity) {
@@ -71,10 +31,10 @@ static const char *marker_path(const struct setup *setup, const char *identity) 
 /* The names of sinks that are not the user's are in brackets. */
 static uint32_t add_topic_sink(struct pipeline *pipeline, const struct sink_setup *sink) {
     const struct setup *setup = pipeline->shared.setup;
-    const struct coordinator *coordinator = &pipeline->coordinator;
     const char *identity =
-        sink->exactly_once ? arena_printf(setup->arena, "weir-%s-%s", coordinator->summary.job, sink->name)
-                           : NULL;
+        sink->exactly_once
+            ? arena_printf(setup->arena, "weir-%s-%s", pipeline->shared.opening->summary.job, sink->name)
+            : NULL;
     struct kafka_sink_settings settings = {terms_of(pipeline, sink->name),
                                            arena_copy(setup->arena, &sink->kafka, sizeof sink->kafka),
                                            sink->topic,

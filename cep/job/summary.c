@@ -11,21 +11,21 @@ struct count {
 
 /* True if some count is of a loss. `line` may be NULL. */
 static bool add_counts(const struct pipeline *pipeline, struct buffer *line) {
-    const struct tally *tally = &pipeline->tally;
+    const struct totals *totals = &pipeline->totals;
     const struct count counts[] = {
-        {tally->intake.rejected, true, "rejected", NULL},
+        {totals->intake.rejected, true, "rejected", NULL},
         {pipeline->coordinator.rejected, true, "update or row rejected", "updates or rows rejected"},
-        {tally->intake.late, true, "late", NULL},
-        {tally->intake.future, false, "from the future", NULL},
-        {tally->intake.mended, false, "mended", NULL},
-        {tally->intake.tombstones, false, "tombstone", "tombstones"},
-        {tally->intake.gaps, true, "gap in a partition", "gaps in partitions"},
-        {tally->keyless, false, "with no key", NULL},
-        {tally->regexes_given_up, true, "regex match given up", "regex matches given up"},
-        {tally->shed, true, "started match shed", "started matches shed"},
-        {tally->members_refused, true, "member refused by a full set", "members refused by a full set"},
-        {tally->dropped, true, "refused by a sink and dropped", NULL},
-        {tally->pending, false, "deadline pending", "deadlines pending"},
+        {totals->intake.late, true, "late", NULL},
+        {totals->intake.future, false, "from the future", NULL},
+        {totals->intake.mended, false, "mended", NULL},
+        {totals->intake.tombstones, false, "tombstone", "tombstones"},
+        {totals->intake.gaps, true, "gap in a partition", "gaps in partitions"},
+        {totals->keyless, false, "with no key", NULL},
+        {totals->regexes_given_up, true, "regex match given up", "regex matches given up"},
+        {totals->shed, true, "started match shed", "started matches shed"},
+        {totals->members_refused, true, "member refused by a full set", "members refused by a full set"},
+        {totals->dropped, true, "refused by a sink and dropped", NULL},
+        {totals->pending, false, "deadline pending", "deadlines pending"},
     };
     bool has_loss = false;
     for (const struct count *count = counts; count < counts + COUNT_OF(counts); count++) {
@@ -43,11 +43,11 @@ bool pipeline_lost_something(const struct pipeline *pipeline) {
 }
 
 void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line) {
-    uint64_t events = pipeline->tally.intake.events, alerts = pipeline->tally.alerts;
+    uint64_t events = pipeline->totals.intake.events, alerts = pipeline->totals.alerts;
     buffer_printf(line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
                   plural(alerts));
     add_counts(pipeline, line);
-    if (pipeline->tally.pending && !pipeline->shared.setup->live)
+    if (pipeline->totals.pending && !pipeline->shared.setup->live)
         buffer_add_string(line, " (--drain lets them pass)");
 }
 
@@ -68,5 +68,10 @@ void pipeline_summarize(const struct pipeline *pipeline) {
     if (!pipeline->shared.setup->cluster.name) report_unseen_fields(pipeline->shared.setup);
     pipeline_describe_counts(pipeline, &line);
     log_write(&pipeline->shared.setup->log, LOG_INFO, "%s", buffer_string(&line));
+    if (pipeline->shared.setup->fast_paths) {
+        line.size = 0;
+        fast_paths_describe(pipeline->shared.setup->fast_paths, &line);
+        log_write(&pipeline->shared.setup->log, LOG_INFO, "uses of fast paths:%s", buffer_string(&line));
+    }
     buffer_fini(&line);
 }

@@ -73,11 +73,12 @@ static json_t *describe_table(const struct setup *setup, const struct variable *
                      "why", why);
 }
 
-json_t *describe_tables(const struct book *book, GHashTable *sizes) {
+json_t *describe_tables(const struct rule_registry *registry, GHashTable *sizes) {
     json_t *list = json_array();
-    for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
-        if (catalog_at(book->catalog, i)->rows && !catalog_at(book->catalog, i)->is_removed)
-            json_array_append_new(list, describe_table(book->setup, catalog_at(book->catalog, i), sizes));
+    for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
+        if (catalog_at(registry->catalog, i)->rows && !catalog_at(registry->catalog, i)->is_removed)
+            json_array_append_new(list,
+                                  describe_table(registry->setup, catalog_at(registry->catalog, i), sizes));
     }
     return list;
 }
@@ -88,8 +89,8 @@ static json_t *as_written(const struct rule *rule, struct span span) {
 
 static json_t *describe_steps(const struct rule *rule) {
     json_t *list = json_array();
-    for (size_t i = 0; i < rule->syntax->step_count; i++) {
-        const struct element *step = rule->syntax->steps[i];
+    for (size_t i = 0; i < rule->ir->step_count; i++) {
+        const struct element *step = rule->ir->steps[i];
         json_array_append_new(
             list, json_pack("{ss so sb so so}", "name", step->name, "link", as_written(rule, step->link_span),
                             "negated", element_is_negation(step), "quantifier",
@@ -114,7 +115,7 @@ static void add_ways(const struct rule *rule, uint32_t from, const char **entere
 }
 
 json_t *describe_automaton(const struct rule *rule) {
-    if (!rule->syntax->pattern) return json_null();
+    if (!rule->ir->pattern) return json_null();
     const char *entered_by[STATES_SHOWN_MAX] = {0};
     json_t *states = json_array(), *ways = json_array();
     for (uint32_t i = 0; i < rule->automaton.state_count && i < STATES_SHOWN_MAX; i++) {
@@ -131,6 +132,6 @@ json_t *describe_automaton(const struct rule *rule) {
 }
 
 json_t *describe_rule(const struct rule *rule) {
-    return json_pack("{ss so so}", "name", rule->syntax->name, "version", json_of_version(rule), "automaton",
+    return json_pack("{ss so so}", "name", rule->ir->name, "version", json_of_version(rule), "automaton",
                      describe_automaton(rule));
 }

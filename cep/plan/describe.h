@@ -9,7 +9,7 @@
 
 json_t *describe_graphs(const struct graph *graph);
 /* How a cluster holds each table, and why. `sizes` has the bytes of those that have been weighed. */
-json_t *describe_tables(const struct book *book, GHashTable *sizes);
+json_t *describe_tables(const struct rule_registry *registry, GHashTable *sizes);
 /* JSON null if the rule has no pattern. */
 json_t *describe_automaton(const struct rule *rule);
 /* Its name, version and automaton. */

@@ -1,4 +1,5 @@
-/* Works out the roster that follows from putting and deleting rules, and whether it can stand. */
+/* Works out the list of active rules that follows from putting and deleting rules, and whether it can stand.
+ */
 #include <stdlib.h>
 
 #include "cep/rules/declarations.h"
@@ -6,19 +7,19 @@
 #include "patterns/compile/succession.h"
 
 struct draft {
-    struct book *book;
+    struct rule_registry *registry;
     struct update *update;
     struct diagnostics *diagnostics;
-    struct roster *roster;
+    struct active_rules *active_rules;
     struct member **current; /* By variable: the member that starts matches. */
     bool *slot_taken;
     uint32_t free_slot;
 };
 
 static void index_members(struct draft *draft) {
-    memset(draft->current, 0, catalog_size(draft->book->catalog) * sizeof(struct member *));
-    for (struct member *member = draft->roster->members;
-         member < draft->roster->members + draft->roster->count; member++) {
+    memset(draft->current, 0, catalog_size(draft->registry->catalog) * sizeof(struct member *));
+    for (struct member *member = draft->active_rules->members;
+         member < draft->active_rules->members + draft->active_rules->count; member++) {
         if (!member->retiring) draft->current[member->rule->variable->index] = member;
     }
 }
@@ -26,17 +27,18 @@ static void index_members(struct draft *draft) {
 /* Removes the members whose rule has been set to NULL. */
 static void sweep(struct draft *draft) {
     size_t kept = 0;
-    for (size_t i = 0; i < draft->roster->count; i++) {
-        if (draft->roster->members[i].rule) draft->roster->members[kept++] = draft->roster->members[i];
+    for (size_t i = 0; i < draft->active_rules->count; i++) {
+        if (draft->active_rules->members[i].rule)
+            draft->active_rules->members[kept++] = draft->active_rules->members[i];
     }
-    draft->roster->count = kept;
+    draft->active_rules->count = kept;
     index_members(draft);
 }
 
 static void strike(struct draft *draft, const struct variable *rule) {
     draft->update->may_drop = true;
-    for (struct member *member = draft->roster->members;
-         member < draft->roster->members + draft->roster->count; member++) {
+    for (struct member *member = draft->active_rules->members;
+         member < draft->active_rules->members + draft->active_rules->count; member++) {
         if (member->rule && member->rule->variable == rule) member->rule = NULL;
     }
 }
@@ -44,10 +46,10 @@ static void strike(struct draft *draft, const struct variable *rule) {
 static void put(struct draft *draft, const struct rule *rule, bool drop) {
     struct member *member = draft->current[rule->variable->index];
     if (member && !member->rule) member = NULL;
-    if (!member || member->rule->syntax->disabled != rule->syntax->disabled) {
+    if (!member || member->rule->ir->disabled != rule->ir->disabled) {
         update_add_edit(draft->update, rule->variable,
-                        (struct value[]){value_of(VALUE_BOOL, !rule->syntax->disabled)}, 1);
-        draft->update->may_drop |= member && rule->syntax->disabled;
+                        (struct value[]){value_of(VALUE_BOOL, !rule->ir->disabled)}, 1);
+        draft->update->may_drop |= member && rule->ir->disabled;
     }
     if (member && member->rule->version == rule->version && !drop) {
         member->rule = rule;
@@ -57,20 +59,20 @@ static void put(struct draft *draft, const struct rule *rule, bool drop) {
     if (member) member->retiring = true;
     if (member && drop) strike(draft, rule->variable);
     while (draft->slot_taken[draft->free_slot]) draft->free_slot++;
-    draft->roster->members[draft->roster->count++] =
-        (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->book->serial_count};
+    draft->active_rules->members[draft->active_rules->count++] =
+        (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->registry->serial_count};
 }
 
 static void check_mention(const struct draft *draft, const struct rule *rule, const struct variable *other,
                           struct span span) {
     if (!other || other->kind != VARIABLE_RULE || draft->current[other->index]) return;
     struct nearest nearest = {.word = text_of(other->name)};
-    for (size_t i = 0; i < draft->roster->count; i++)
-        nearest_offer(&nearest, draft->roster->members[i].rule->syntax->name);
-    if (book_find(draft->book, other->name)) {
+    for (size_t i = 0; i < draft->active_rules->count; i++)
+        nearest_offer(&nearest, draft->active_rules->members[i].rule->ir->name);
+    if (rule_registry_find(draft->registry, other->name)) {
         diagnose_error(draft->diagnostics, rule->source, span,
                        "`%s` cannot be deleted while `%s` names it\nchange or delete that rule first",
-                       other->name, rule->syntax->name);
+                       other->name, rule->ir->name);
     } else if (nearest.best) {
         diagnose_error(draft->diagnostics, rule->source, span, "there is no rule `%s`\ndid you mean `%s`?",
                        other->name, nearest.best);
@@ -80,14 +82,14 @@ static void check_mention(const struct draft *draft, const struct rule *rule, co
 }
 
 static void check_mentions(const struct draft *draft) {
-    for (const struct member *member = draft->roster->members;
-         member < draft->roster->members + draft->roster->count; member++) {
-        const struct rule_syntax *syntax = member->rule->syntax;
+    for (const struct member *member = draft->active_rules->members;
+         member < draft->active_rules->members + draft->active_rules->count; member++) {
+        const struct rule_ir *ir = member->rule->ir;
         if (member->retiring) continue;
-        for (size_t i = 0; i < syntax->from_count; i++)
-            check_mention(draft, member->rule, syntax->from[i].rule, syntax->from[i].span);
-        for (size_t i = 0; i < syntax->action_count; i++)
-            check_mention(draft, member->rule, syntax->actions[i].variable, syntax->actions[i].target_span);
+        for (size_t i = 0; i < ir->from_count; i++)
+            check_mention(draft, member->rule, ir->from[i].rule, ir->from[i].span);
+        for (size_t i = 0; i < ir->action_count; i++)
+            check_mention(draft, member->rule, ir->actions[i].variable, ir->actions[i].target_span);
     }
 }
 
@@ -95,17 +97,17 @@ static void report_circle(const struct draft *draft, const bool *on_circle) {
     struct buffer names = {0};
     const struct rule *shown = NULL;
     bool has_old_version = false;
-    for (size_t i = 0; i < draft->roster->count; i++) {
-        const struct member *member = &draft->roster->members[i];
+    for (size_t i = 0; i < draft->active_rules->count; i++) {
+        const struct member *member = &draft->active_rules->members[i];
         if (!on_circle[i]) continue;
         if (names.size < 200)
-            buffer_printf(&names, "%s`%s`%s", names.size ? ", " : "", member->rule->syntax->name,
+            buffer_printf(&names, "%s`%s`%s", names.size ? ", " : "", member->rule->ir->name,
                           member->retiring ? " (an old version that is still finishing)" : "");
         has_old_version |= member->retiring;
         shown = member->rule;
     }
     INVARIANT(shown);
-    diagnose_error(draft->diagnostics, shown->source, shown->syntax->name_span,
+    diagnose_error(draft->diagnostics, shown->source, shown->ir->name_span,
                    "this rule depends on itself, by a circle through %s\n%s", buffer_string(&names),
                    has_old_version ? "put it with \"state\":\"drop\", or wait for the old version to finish"
                                    : "give an action on the circle a delay, such as `after 1s`");
@@ -115,12 +117,13 @@ static void report_circle(const struct draft *draft, const bool *on_circle) {
 /* A replay cannot know which old versions have finished. One that closes a circle must have, in a run whose
  * history this is, so there it is dropped. */
 static bool arrange(struct draft *draft) {
-    bool *on_circle = alloc_zeroed(draft->roster->count, sizeof *on_circle), ok = false, again = true;
-    while (again && !(ok = roster_arrange(draft->roster, catalog_size(draft->book->catalog), on_circle))) {
+    bool *on_circle = alloc_zeroed(draft->active_rules->count, sizeof *on_circle), ok = false, again = true;
+    while (again && !(ok = active_rules_arrange(draft->active_rules, catalog_size(draft->registry->catalog),
+                                                on_circle))) {
         again = false;
-        for (size_t i = 0; i < draft->roster->count && !draft->book->setup->live; i++) {
-            if (!on_circle[i] || !draft->roster->members[i].retiring) continue;
-            draft->roster->members[i].rule = NULL;
+        for (size_t i = 0; i < draft->active_rules->count && !draft->registry->setup->live; i++) {
+            if (!on_circle[i] || !draft->active_rules->members[i].retiring) continue;
+            draft->active_rules->members[i].rule = NULL;
             again = true;
         }
         sweep(draft);
@@ -130,17 +133,17 @@ static bool arrange(struct draft *draft) {
     return ok;
 }
 
-static size_t automaton_bytes(const struct roster *roster) {
+static size_t automaton_bytes(const struct active_rules *active_rules) {
     size_t bytes = 0;
-    for (size_t i = 0; i < roster->count; i++)
-        bytes += roster->members[i].retiring ? 0 : roster->members[i].rule->automaton.bytes;
+    for (size_t i = 0; i < active_rules->count; i++)
+        bytes += active_rules->members[i].retiring ? 0 : active_rules->members[i].rule->automaton.bytes;
     return bytes;
 }
 
 /* A restored rule set may be over the limit, and can still take any change that does not add to it. */
 static void check_size(const struct draft *draft, const struct ruleset *put) {
-    size_t bytes = automaton_bytes(draft->roster);
-    if (bytes <= RULESET_BYTES_MAX || bytes <= automaton_bytes(draft->book->roster)) return;
+    size_t bytes = automaton_bytes(draft->active_rules);
+    if (bytes <= RULESET_BYTES_MAX || bytes <= automaton_bytes(draft->registry->active_rules)) return;
     const struct rule *largest = put->rules[0];
     for (size_t i = 1; i < put->count; i++) {
         if (put->rules[i]->automaton.bytes > largest->automaton.bytes) largest = put->rules[i];
@@ -149,68 +152,69 @@ static void check_size(const struct draft *draft, const struct ruleset *put) {
 }
 
 static void start_draft(struct draft *draft, size_t additions) {
-    const struct roster *before = draft->book->roster;
+    const struct active_rules *before = draft->registry->active_rules;
     size_t room = before->count + additions;
-    draft->roster = arena_alloc(draft->update->arena, sizeof *draft->roster);
-    draft->roster->members = arena_alloc(draft->update->arena, room * sizeof *before->members);
-    draft->current = alloc_zeroed(catalog_size(draft->book->catalog), sizeof(struct member *));
+    draft->active_rules = arena_alloc(draft->update->arena, sizeof *draft->active_rules);
+    draft->active_rules->members = arena_alloc(draft->update->arena, room * sizeof *before->members);
+    draft->current = alloc_zeroed(catalog_size(draft->registry->catalog), sizeof(struct member *));
     draft->slot_taken = alloc_zeroed(room, sizeof *draft->slot_taken);
     for (size_t i = 0; i < before->count; i++) {
         const struct member *member = &before->members[i];
         if (member->slot < room) draft->slot_taken[member->slot] = true;
-        if (!g_hash_table_contains(draft->book->finished, GUINT_TO_POINTER(member->serial)))
-            draft->roster->members[draft->roster->count++] = *member;
+        if (!g_hash_table_contains(draft->registry->finished, GUINT_TO_POINTER(member->serial)))
+            draft->active_rules->members[draft->active_rules->count++] = *member;
     }
     index_members(draft);
 }
 
-/* `is_trial` leaves the book as it is. */
-static bool change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
-                         struct diagnostics *diagnostics, bool is_trial) {
-    struct draft draft = {.book = book, .update = update, .diagnostics = diagnostics};
+/* `is_trial` leaves the registry as it is. */
+static bool change_rules(struct rule_registry *registry, struct update *update,
+                         const struct rule_changes *changes, struct diagnostics *diagnostics, bool is_trial) {
+    struct draft draft = {.registry = registry, .update = update, .diagnostics = diagnostics};
     size_t count = changes->put ? changes->put->count : 0;
     start_draft(&draft, count);
     for (size_t i = 0; i < changes->deleted_count; i++)
-        strike(&draft, catalog_find(book->catalog, changes->deleted[i], true));
+        strike(&draft, catalog_find(registry->catalog, changes->deleted[i], true));
     for (size_t i = 0; i < count; i++) put(&draft, changes->put->rules[i], changes->drop);
     sweep(&draft);
     check_mentions(&draft);
     if (count) check_size(&draft, changes->put);
-    declarations_check(book, changes, diagnostics);
+    declarations_check(registry, changes, diagnostics);
     bool ok = !diagnostics->errors && arrange(&draft);
     if (ok && !is_trial) {
-        update_take_roster(update, draft.roster);
-        declarations_apply(book, update, changes);
+        update_take_active_rules(update, draft.active_rules);
+        declarations_apply(registry, update, changes);
     }
     free(draft.current);
     free(draft.slot_taken);
     return ok;
 }
 
-bool book_change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
-                       struct diagnostics *diagnostics) {
-    return change_rules(book, update, changes, diagnostics, false);
+bool rule_registry_change_rules(struct rule_registry *registry, struct update *update,
+                                const struct rule_changes *changes, struct diagnostics *diagnostics) {
+    return change_rules(registry, update, changes, diagnostics, false);
 }
 
-struct ruleset *book_compile(struct book *book, const char *source, struct diagnostics *diagnostics) {
-    struct ruleset *rules = ruleset_new(book->catalog);
+struct ruleset *rule_registry_compile(struct rule_registry *registry, const char *source,
+                                      struct diagnostics *diagnostics) {
+    struct ruleset *rules = ruleset_new(registry->catalog);
     ruleset_parse(rules, &(struct source){"source", text_of(source)}, diagnostics);
-    if (ruleset_compile(rules, diagnostics)) rules_check_streams(book, rules, diagnostics);
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry, rules, diagnostics);
     return rules;
 }
 
 /* A schema only grows, so the trial's fields go into one of its own. */
-void book_try(struct book *book, const char *source, struct diagnostics *diagnostics,
-              void (*look)(void *context, const struct ruleset *rules), void *context) {
-    struct schema *lasting = catalog_swap_schema(book->catalog, schema_new());
-    struct update *update = book_begin(book, TIME_MIN, "");
-    uint32_t serial_count = book->serial_count;
-    struct ruleset *rules = book_compile(book, source, diagnostics);
+void rule_registry_try(struct rule_registry *registry, const char *source, struct diagnostics *diagnostics,
+                       void (*look)(void *context, const struct ruleset *rules), void *context) {
+    struct schema *lasting = catalog_swap_schema(registry->catalog, schema_new());
+    struct update *update = rule_registry_begin(registry, TIME_MIN, "");
+    uint32_t serial_count = registry->serial_count;
+    struct ruleset *rules = rule_registry_compile(registry, source, diagnostics);
     if (!diagnostics->errors &&
-        change_rules(book, update, &(struct rule_changes){.put = rules}, diagnostics, true))
+        change_rules(registry, update, &(struct rule_changes){.put = rules}, diagnostics, true))
         look(context, rules);
     ruleset_free(rules);
-    book->serial_count = serial_count;
-    book_abandon(book, update);
-    schema_free(catalog_swap_schema(book->catalog, lasting));
+    registry->serial_count = serial_count;
+    rule_registry_abandon(registry, update);
+    schema_free(catalog_swap_schema(registry->catalog, lasting));
 }

@@ -86,33 +86,33 @@ static const struct variable *removed_since(const struct removals *removals, con
     return NULL;
 }
 
-static void commit_line(struct book *book, const struct line *line, struct removals *removals,
+static void commit_line(struct rule_registry *registry, const struct line *line, struct removals *removals,
                         struct diagnostics *diagnostics) {
     event_time at = TIME_MIN;
     json_t *message = message_parse(line->text, &at, diagnostics);
     const struct variable *removed = removed_since(removals, message, line->number),
-                          *current = removed ? catalog_bind(book->catalog, removed->name, removed) : NULL;
-    struct update *update = message_commit(book, message, at, "", diagnostics);
-    if (removed) catalog_bind(book->catalog, removed->name, current);
-    if (update && update->roster) note_removals(removals, book->catalog, line->number);
+                          *current = removed ? catalog_bind(registry->catalog, removed->name, removed) : NULL;
+    struct update *update = message_commit(registry, message, at, "", diagnostics);
+    if (removed) catalog_bind(registry->catalog, removed->name, current);
+    if (update && update->active_rules) note_removals(removals, registry->catalog, line->number);
     /* A replay announces nothing, and holds all its updates at once. */
-    if (update && !book->setup->live) json_decref(g_steal_pointer(&update->message));
-    if (update) book_merge_rows(book, line->text);
+    if (update && !registry->setup->live) json_decref(g_steal_pointer(&update->message));
+    if (update) rule_registry_merge_rows(registry, line->text);
     json_decref(message);
 }
 
-bool control_file_load(struct book *book, uint64_t *rejected, struct error *err) {
+bool control_file_load(struct rule_registry *registry, uint64_t *rejected, struct error *err) {
     GArray *lines = g_array_new(false, false, sizeof(struct line));
     struct arena *arena = arena_new();
     struct removals removals = {g_array_new(false, false, sizeof(struct removal)),
                                 g_hash_table_new(NULL, NULL), 0};
-    bool ok = read_lines(book->setup, lines, arena, rejected, err);
+    bool ok = read_lines(registry->setup, lines, arena, rejected, err);
     g_array_sort(lines, by_time);
     for (guint i = 0; i < lines->len; i++) {
         const struct line *line = &g_array_index(lines, struct line, i);
         struct diagnostics diagnostics = {0};
-        commit_line(book, line, &removals, &diagnostics);
-        conclude(book->setup, line->number, &diagnostics, rejected);
+        commit_line(registry, line, &removals, &diagnostics);
+        conclude(registry->setup, line->number, &diagnostics, rejected);
     }
     g_array_unref(removals.all);
     g_hash_table_unref(removals.known);

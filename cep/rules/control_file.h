@@ -6,6 +6,6 @@
 
 /* Commits the updates of the setup's control file in order of time. A bad one is logged, and counted in
  * `rejected`. */
-bool control_file_load(struct book *book, uint64_t *rejected, struct error *err);
+bool control_file_load(struct rule_registry *registry, uint64_t *rejected, struct error *err);
 
 #endif

@@ -3,33 +3,33 @@
 void rule_add_named(const struct rule *rule, GHashTable *named) {
     for (size_t i = 0; i < rule->read_count; i++)
         g_hash_table_insert(named, (void *)rule->reads[i], (void *)rule);
-    for (size_t i = 0; i < rule->syntax->action_count; i++) {
-        const struct variable *target = rule->syntax->actions[i].variable;
+    for (size_t i = 0; i < rule->ir->action_count; i++) {
+        const struct variable *target = rule->ir->actions[i].variable;
         if (target->kind != VARIABLE_RULE) g_hash_table_insert(named, (void *)target, (void *)rule);
     }
     if (rule->expected) g_hash_table_insert(named, (void *)rule->expected, (void *)rule);
 }
 
-GHashTable *named_after(const struct book *book, const struct rule_changes *changes) {
+GHashTable *named_after(const struct rule_registry *registry, const struct rule_changes *changes) {
     GHashTable *named = g_hash_table_new(NULL, NULL), *replaced = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < changes->deleted_count; i++)
         g_hash_table_add(replaced, (char *)changes->deleted[i]);
     for (size_t i = 0; changes->put && i < changes->put->count; i++) {
-        g_hash_table_add(replaced, (char *)changes->put->rules[i]->syntax->name);
+        g_hash_table_add(replaced, (char *)changes->put->rules[i]->ir->name);
         rule_add_named(changes->put->rules[i], named);
     }
-    for (size_t i = 0; i < book->roster->count; i++) {
-        const struct member *member = &book->roster->members[i];
-        if (!member->retiring && !g_hash_table_contains(replaced, member->rule->syntax->name))
+    for (size_t i = 0; i < registry->active_rules->count; i++) {
+        const struct member *member = &registry->active_rules->members[i];
+        if (!member->retiring && !g_hash_table_contains(replaced, member->rule->ir->name))
             rule_add_named(member->rule, named);
     }
     g_hash_table_unref(replaced);
     return named;
 }
 
-bool has_table_source(const struct book *book, const char *name) {
-    for (size_t i = 0; i < book->setup->table_count; i++) {
-        if (strcmp(book->setup->tables[i].name, name) == 0) return true;
+bool has_table_source(const struct rule_registry *registry, const char *name) {
+    for (size_t i = 0; i < registry->setup->table_count; i++) {
+        if (strcmp(registry->setup->tables[i].name, name) == 0) return true;
     }
     return false;
 }
@@ -40,22 +40,22 @@ static const struct variable *replaced_by(const struct declaration *declaration)
     return replaced && !replaced->is_removed ? replaced : NULL;
 }
 
-static void check_removal(const struct book *book, const struct variable *variable, GHashTable *named,
-                          struct diagnostics *diagnostics) {
+static void check_removal(const struct rule_registry *registry, const struct variable *variable,
+                          GHashTable *named, struct diagnostics *diagnostics) {
     const struct rule *rule = g_hash_table_lookup(named, variable);
     if (rule) {
         diagnose_plain(
             diagnostics,
             "`$%s` cannot be removed while the rule `%s` names it; change or delete that rule first",
-            variable->name, rule->syntax->name);
-    } else if (has_table_source(book, variable->name)) {
+            variable->name, rule->ir->name);
+    } else if (has_table_source(registry, variable->name)) {
         diagnose_plain(diagnostics, "`$%s` cannot be removed while the config has it under `tables`",
                        variable->name);
     }
 }
 
 /* A table with a source gets a new key only at a start, which reads the source before any event. */
-static void check_replacement(const struct book *book, const struct declaration *declaration,
+static void check_replacement(const struct rule_registry *registry, const struct declaration *declaration,
                               GHashTable *named, struct diagnostics *diagnostics) {
     const struct variable *old = replaced_by(declaration), *new = declaration->variable;
     const struct rule *rule = g_hash_table_lookup(named, old);
@@ -65,8 +65,9 @@ static void check_replacement(const struct book *book, const struct declaration 
             diagnostics, declaration->source, declaration->name_span,
             "`$%s` is already a %s, and cannot get another %s while the rule `%s` names it\nchange or "
             "delete that rule too, or choose another name",
-            old->name, variable_kind_name(old->kind), what, rule->syntax->name);
-    } else if (has_table_source(book, old->name) && (old->kind != new->kind || book->has_read_tables)) {
+            old->name, variable_kind_name(old->kind), what, rule->ir->name);
+    } else if (has_table_source(registry, old->name) &&
+               (old->kind != new->kind || registry->has_read_tables)) {
         diagnose_error(diagnostics, declaration->source, declaration->name_span,
                        "`$%s` cannot get another %s while its rows come from the config's `tables`\n%s",
                        old->name, what,
@@ -76,27 +77,27 @@ static void check_replacement(const struct book *book, const struct declaration 
     }
 }
 
-static GHashTable *named_in(const struct roster *roster) {
+static GHashTable *named_in(const struct active_rules *active_rules) {
     GHashTable *named = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < roster->count; i++) rule_add_named(roster->members[i].rule, named);
+    for (size_t i = 0; i < active_rules->count; i++) rule_add_named(active_rules->members[i].rule, named);
     return named;
 }
 
 /* Rules are read again while weir runs, and the config is not. So of two files that are changed together, a
  * rule could come before its table's source. */
-static void check_new_readers(const struct book *book, const struct ruleset *put,
+static void check_new_readers(const struct rule_registry *registry, const struct ruleset *put,
                               struct diagnostics *diagnostics) {
-    const struct setup *setup = book->setup;
-    if (!put || !book->has_read_tables || !setup->config_has_table) return;
-    GHashTable *seen = named_in(book->roster);
+    const struct setup *setup = registry->setup;
+    if (!put || !registry->has_read_tables || !setup->config_has_table) return;
+    GHashTable *seen = named_in(registry->active_rules);
     for (const struct rule *const *rule = put->rules; rule < put->rules + put->count; rule++) {
         for (size_t i = 0; i <= (*rule)->read_count; i++) {
             const struct variable *table = i < (*rule)->read_count ? (*rule)->reads[i] : (*rule)->expected;
             if (!table || !table->rows || !g_hash_table_add(seen, (void *)table) ||
-                has_table_source(book, table->name) ||
+                has_table_source(registry, table->name) ||
                 !setup->config_has_table(setup->config_path, table->name))
                 continue;
-            diagnose_error(diagnostics, (*rule)->source, (*rule)->syntax->name_span,
+            diagnose_error(diagnostics, (*rule)->source, (*rule)->ir->name_span,
                            "this rule would find `$%s` empty, since the config has gained its source while "
                            "weir runs\n%s to load it",
                            table->name, setup->cluster.name ? "use `weir submit`" : "restart weir");
@@ -105,38 +106,40 @@ static void check_new_readers(const struct book *book, const struct ruleset *put
     g_hash_table_unref(seen);
 }
 
-void declarations_check(const struct book *book, const struct rule_changes *changes,
+void declarations_check(const struct rule_registry *registry, const struct rule_changes *changes,
                         struct diagnostics *diagnostics) {
-    GHashTable *named = named_after(book, changes), *removed = g_hash_table_new(NULL, NULL);
+    GHashTable *named = named_after(registry, changes), *removed = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < changes->removed_count; i++) {
         if (g_hash_table_add(removed, (void *)changes->removed[i]))
-            check_removal(book, changes->removed[i], named, diagnostics);
+            check_removal(registry, changes->removed[i], named, diagnostics);
     }
     for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++) {
         const struct declaration *declaration = &changes->put->declarations[i];
-        if (replaced_by(declaration)) check_replacement(book, declaration, named, diagnostics);
+        if (replaced_by(declaration)) check_replacement(registry, declaration, named, diagnostics);
         if (g_hash_table_contains(removed, declaration->variable))
             diagnose_error(diagnostics, declaration->source, declaration->name_span,
                            "`$%s` is both declared and removed", declaration->variable->name);
     }
     g_hash_table_unref(removed);
     g_hash_table_unref(named);
-    check_new_readers(book, changes->put, diagnostics);
+    check_new_readers(registry, changes->put, diagnostics);
 }
 
 /* A declaration gives its value only when it is new, so putting a text again undoes no `set`. */
-static void declare(struct book *book, struct update *update, const struct declaration *declaration) {
+static void declare(struct rule_registry *registry, struct update *update,
+                    const struct declaration *declaration) {
     struct text text = source_slice(declaration->source, declaration->span);
-    const char *before = g_hash_table_lookup(book->declared, declaration->variable);
+    const char *before = g_hash_table_lookup(registry->declared, declaration->variable);
     if (before && text_is(text, before)) return;
-    g_hash_table_insert(book->declared, (void *)declaration->variable, g_strndup(text.data, text.size));
+    g_hash_table_insert(registry->declared, (void *)declaration->variable, g_strndup(text.data, text.size));
     if (declaration->variable->kind != VARIABLE_TABLE)
         update_add_edit(update, declaration->variable, declaration->values, declaration->value_count);
 }
 
-static void remove_variable(struct book *book, const struct variable *variable, GHashTable *unnamed) {
-    catalog_remove(book->catalog, variable);
-    g_hash_table_remove(book->declared, variable);
+static void remove_variable(struct rule_registry *registry, const struct variable *variable,
+                            GHashTable *unnamed) {
+    catalog_remove(registry->catalog, variable);
+    g_hash_table_remove(registry->declared, variable);
     g_hash_table_add(unnamed, (void *)variable);
 }
 
@@ -147,28 +150,30 @@ static void clear(struct update *update, const struct variable *variable) {
 }
 
 /* Its rows may be meant to come from updates, or its source may be yet to be written into the config. */
-static void warn_of_empty_table(const struct book *book, const struct variable *table,
+static void warn_of_empty_table(const struct rule_registry *registry, const struct variable *table,
                                 const struct rule *reader) {
-    log_write(&book->setup->log, LOG_WARNING,
+    log_write(&registry->setup->log, LOG_WARNING,
               "the rule %s reads the new table $%s, which starts empty, since the running config gives it no "
               "source",
-              reader->syntax->name, table->name);
+              reader->ir->name, table->name);
 }
 
-void declarations_apply(struct book *book, struct update *update, const struct rule_changes *changes) {
-    GHashTable *before = named_in(book->roster), *after = named_in(update->roster);
-    for (size_t i = 0; i < changes->removed_count; i++) remove_variable(book, changes->removed[i], before);
+void declarations_apply(struct rule_registry *registry, struct update *update,
+                        const struct rule_changes *changes) {
+    GHashTable *before = named_in(registry->active_rules), *after = named_in(update->active_rules);
+    for (size_t i = 0; i < changes->removed_count; i++)
+        remove_variable(registry, changes->removed[i], before);
     for (size_t i = 0; changes->put && i < changes->put->declaration_count; i++) {
         const struct declaration *declaration = &changes->put->declarations[i];
-        if (replaced_by(declaration)) remove_variable(book, replaced_by(declaration), before);
-        declare(book, update, declaration);
+        if (replaced_by(declaration)) remove_variable(registry, replaced_by(declaration), before);
+        declare(registry, update, declaration);
         const struct variable *variable = declaration->variable;
         const struct rule *reader = g_hash_table_lookup(after, variable);
-        if (book->has_read_tables && reader && variable->rows && variable->index >= update->catalog_size)
-            warn_of_empty_table(book, variable, reader);
+        if (registry->has_read_tables && reader && variable->rows && variable->index >= update->catalog_size)
+            warn_of_empty_table(registry, variable, reader);
     }
-    for (uint32_t i = 0; i < catalog_size(book->catalog); i++) {
-        const struct variable *variable = catalog_at(book->catalog, i);
+    for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
+        const struct variable *variable = catalog_at(registry->catalog, i);
         if (variable->is_removed && g_hash_table_contains(before, variable) &&
             !g_hash_table_contains(after, variable))
             clear(update, variable);

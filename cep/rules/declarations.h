@@ -10,14 +10,15 @@
 /* Maps each param and table that the rule names to the rule. */
 void rule_add_named(const struct rule *rule, GHashTable *named);
 /* Such a map for all the rules that would start matches after the changes. */
-GHashTable *named_after(const struct book *book, const struct rule_changes *changes);
+GHashTable *named_after(const struct rule_registry *registry, const struct rule_changes *changes);
 /* Whether the setup gives that name a file or a topic. */
-bool has_table_source(const struct book *book, const char *name);
+bool has_table_source(const struct rule_registry *registry, const char *name);
 
 /* Reports each variable that the changes would remove, and that must stay. */
-void declarations_check(const struct book *book, const struct rule_changes *changes,
+void declarations_check(const struct rule_registry *registry, const struct rule_changes *changes,
                         struct diagnostics *diagnostics);
-/* For an update that has its new roster, and is about to be committed. */
-void declarations_apply(struct book *book, struct update *update, const struct rule_changes *changes);
+/* For an update that has its new list of active rules, and is about to be committed. */
+void declarations_apply(struct rule_registry *registry, struct update *update,
+                        const struct rule_changes *changes);
 
 #endif

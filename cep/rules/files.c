@@ -6,27 +6,9 @@
 #include <stdlib.h>
 
 #include "cep/rules/declarations.h"
+#include "cep/spec/source_file.h"
 
 enum { FOLDER_DEPTH_MAX = 16 };
-
-bool source_read(struct source *source, struct arena *arena, const char *path, size_t bytes_max,
-                 struct diagnostics *diagnostics) {
-    enum { CHUNK_BYTES = 65536 };
-    FILE *file = fopen(path, "re");
-    struct buffer bytes = {0};
-    for (size_t got = 1; file && got && bytes.size <= bytes_max; bytes.size += got)
-        got = fread(buffer_room(&bytes, CHUNK_BYTES), 1, CHUNK_BYTES, file);
-    bool ok = (file && !ferror(file)) || diagnose_plain(diagnostics, "reading %s: %s", path, strerror(errno));
-    if (ok && bytes.size > bytes_max)
-        ok = diagnose_plain(diagnostics, "%s is larger than the limit of %zu MiB", path, bytes_max >> 20);
-    struct text text = text_without_bom(buffer_text(&bytes));
-    if (ok)
-        *source = (struct source){arena_printf(arena, "%s", path),
-                                  {arena_copy(arena, text.data, text.size), text.size}};
-    if (file) fclose(file);
-    buffer_fini(&bytes);
-    return ok;
-}
 
 static int is_visible(const struct dirent *entry) {
     return entry->d_name[0] != '.';
@@ -64,9 +46,9 @@ GPtrArray *rule_files_list(const struct setup *setup, struct diagnostics *diagno
 }
 
 /* Files that had rules and have none are more likely a missing volume than a wish. */
-static bool compile_files(const struct book *book, GHashTable *as_read, struct ruleset *rules,
+static bool compile_files(const struct rule_registry *registry, GHashTable *as_read, struct ruleset *rules,
                           struct diagnostics *diagnostics) {
-    const struct setup *setup = book->setup;
+    const struct setup *setup = registry->setup;
     GPtrArray *files = rule_files_list(setup, diagnostics);
     for (guint i = 0; i < files->len; i++) {
         struct arena *arena = arena_new();
@@ -78,7 +60,7 @@ static bool compile_files(const struct book *book, GHashTable *as_read, struct r
     g_ptr_array_unref(files);
     for (const struct source *source = setup->rule_texts; source && source->path; source++)
         ruleset_parse(rules, source, diagnostics);
-    if (ruleset_compile(rules, diagnostics)) rules_check_streams(book, rules, diagnostics);
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry, rules, diagnostics);
     bool may_be_empty =
         !setup->rule_path_count || ((setup->control_topic || setup->control_file) &&
                                     (rules->declaration_count || !g_hash_table_size(as_read)));
@@ -89,7 +71,7 @@ static bool compile_files(const struct book *book, GHashTable *as_read, struct r
 }
 
 struct comparison {
-    struct book *book;
+    struct rule_registry *registry;
     struct update *update;
     /* Texts by name, which for a param or table starts with `$`. With `@` in place of that, its file. */
     GHashTable *before, *now;
@@ -153,7 +135,7 @@ static GPtrArray *list_deleted(const struct comparison *comparison) {
     void *name = NULL;
     for (g_hash_table_iter_init(&iterator, comparison->before);
          g_hash_table_iter_next(&iterator, &name, NULL);) {
-        if (!g_hash_table_contains(comparison->now, name) && book_find(comparison->book, name))
+        if (!g_hash_table_contains(comparison->now, name) && rule_registry_find(comparison->registry, name))
             g_ptr_array_add(deleted, name);
     }
     return deleted;
@@ -163,20 +145,21 @@ static GPtrArray *list_deleted(const struct comparison *comparison) {
  * away, which may be for a moment. It still counts as read, so that a later reading removes it. */
 static GPtrArray *list_removed(struct comparison *comparison, const struct rule_changes *changes) {
     GPtrArray *removed = g_ptr_array_new();
-    GHashTable *named = named_after(comparison->book, changes);
+    GHashTable *named = named_after(comparison->registry, changes);
     GHashTableIter iterator;
     void *key = NULL, *text = NULL;
     for (g_hash_table_iter_init(&iterator, comparison->before);
          g_hash_table_iter_next(&iterator, &key, &text);) {
         const char *name = key;
         const struct variable *variable = *name == '$' && !g_hash_table_contains(comparison->now, name)
-                                              ? catalog_find(comparison->book->catalog, name + 1, false)
+                                              ? catalog_find(comparison->registry->catalog, name + 1, false)
                                               : NULL;
         if (!variable) continue;
         char *path_key = g_strconcat("@", variable->name, NULL);
         const char *path = g_hash_table_lookup(comparison->before, path_key);
-        if (g_hash_table_contains(named, variable) || has_table_source(comparison->book, variable->name) ||
-            !path || !g_hash_table_contains(comparison->paths, path)) {
+        if (g_hash_table_contains(named, variable) ||
+            has_table_source(comparison->registry, variable->name) || !path ||
+            !g_hash_table_contains(comparison->paths, path)) {
             g_hash_table_insert(comparison->now, g_strdup(name), g_strdup(text));
             if (path) g_hash_table_insert(comparison->now, g_strdup(path_key), g_strdup(path));
         } else {
@@ -209,14 +192,14 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     bool has_changes = comparison->changed.size || deleted->len || removed->len;
     if (has_changes) comparison->update->message = message_of(buffer_string(&comparison->changed), &changes);
     size_t said = diagnostics->text.size;
-    bool ok = (!has_changes && comparison->book->update_count) ||
-              book_change_rules(comparison->book, comparison->update, &changes, diagnostics);
+    bool ok = (!has_changes && comparison->registry->update_count) ||
+              rule_registry_change_rules(comparison->registry, comparison->update, &changes, diagnostics);
     for (guint i = 0; ok && i < removed->len; i++)
-        log_write(&comparison->book->setup->log, LOG_NOTICE,
+        log_write(&comparison->registry->setup->log, LOG_NOTICE,
                   "$%s is removed with its contents, since its file no longer declares it",
                   changes.removed[i]->name);
     /* At the start, the caller shows them. */
-    if (ok && comparison->book->has_read_tables && diagnostics->text.size > said)
+    if (ok && comparison->registry->has_read_tables && diagnostics->text.size > said)
         comparison->update->warnings =
             arena_printf(comparison->update->arena, "%s", buffer_string(&diagnostics->text) + said);
     g_ptr_array_unref(deleted);
@@ -224,17 +207,18 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     return ok;
 }
 
-bool rule_files_load(struct book *book, GHashTable *as_read, struct diagnostics *diagnostics) {
-    struct update *update = book_begin(book, TIME_MIN, RULE_FILES_NAME);
-    struct ruleset *rules = ruleset_new(book->catalog);
-    struct comparison comparison = {.book = book,
+bool rule_files_load(struct rule_registry *registry, GHashTable *as_read, struct diagnostics *diagnostics) {
+    struct update *update = rule_registry_begin(registry, TIME_MIN, RULE_FILES_NAME);
+    struct ruleset *rules = ruleset_new(registry->catalog);
+    struct comparison comparison = {.registry = registry,
                                     .update = update,
                                     .before = as_read,
                                     .paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                     .now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    bool ok = compile_files(book, as_read, rules, diagnostics) && propose(&comparison, rules, diagnostics);
+    bool ok =
+        compile_files(registry, as_read, rules, diagnostics) && propose(&comparison, rules, diagnostics);
     ruleset_free(rules);
-    (update->roster ? book_commit : book_abandon)(book, update);
+    (update->active_rules ? rule_registry_commit : rule_registry_abandon)(registry, update);
     if (ok) {
         GHashTableIter iterator;
         void *name = NULL, *text = NULL;
@@ -274,18 +258,18 @@ static void report_stream(const struct setup *setup, const struct rule *rule, co
     buffer_fini(&hint);
 }
 
-void rules_check_streams(const struct book *book, const struct ruleset *rules,
+void rules_check_streams(const struct rule_registry *registry, const struct ruleset *rules,
                          struct diagnostics *diagnostics) {
-    const struct setup *setup = book->setup;
+    const struct setup *setup = registry->setup;
     bool some_read = setup->control_file != NULL;
     for (size_t i = 0; i < rules->count; i++) {
         for (size_t j = 0; j < setup->stream_count; j++)
             some_read |= rule_reads(rules->rules[i], setup->stream_names[j]);
     }
     for (size_t i = 0; i < rules->count && setup->stream_count && !setup->is_test; i++) {
-        const struct rule_syntax *syntax = rules->rules[i]->syntax;
-        for (size_t j = 0; j < syntax->from_count; j++) {
-            const struct stream_name *from = &syntax->from[j];
+        const struct rule_ir *ir = rules->rules[i]->ir;
+        for (size_t j = 0; j < ir->from_count; j++) {
+            const struct stream_name *from = &ir->from[j];
             const struct stream *stream = setup_find_stream(setup, from->name);
             if (!from->is_rule && (!stream || stream->is_gone))
                 report_stream(setup, rules->rules[i], from, setup->live || !some_read, diagnostics);

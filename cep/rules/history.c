@@ -17,10 +17,10 @@ struct entry {
 struct page {
     GQueue entries;       /* Newest first. */
     char *source;         /* The one in force; NULL if the rule is deleted. */
-    uint64_t last_listed; /* The number of the last update whose roster had it. */
+    uint64_t last_listed; /* The number of the last update whose list of active rules had it. */
 };
 
-struct annals {
+struct rule_history {
     GHashTable *pages;
     GQueue deleted; /* Names, the earliest first. Some may have been put again. */
 };
@@ -40,22 +40,22 @@ static void free_page(void *item) {
     g_free(page);
 }
 
-struct annals *annals_new(void) {
-    struct annals *annals = alloc_zeroed(1, sizeof *annals);
-    annals->pages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_page);
-    return annals;
+struct rule_history *rule_history_new(void) {
+    struct rule_history *rule_history = alloc_zeroed(1, sizeof *rule_history);
+    rule_history->pages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_page);
+    return rule_history;
 }
 
-void annals_free(struct annals *annals) {
-    if (!annals) return;
-    g_hash_table_unref(annals->pages);
-    g_queue_clear_full(&annals->deleted, g_free);
-    free(annals);
+void rule_history_free(struct rule_history *rule_history) {
+    if (!rule_history) return;
+    g_hash_table_unref(rule_history->pages);
+    g_queue_clear_full(&rule_history->deleted, g_free);
+    free(rule_history);
 }
 
-static struct page *page_of(struct annals *annals, const char *rule) {
-    struct page *page = g_hash_table_lookup(annals->pages, rule);
-    if (!page) g_hash_table_insert(annals->pages, g_strdup(rule), page = g_malloc0(sizeof *page));
+static struct page *page_of(struct rule_history *rule_history, const char *rule) {
+    struct page *page = g_hash_table_lookup(rule_history->pages, rule);
+    if (!page) g_hash_table_insert(rule_history->pages, g_strdup(rule), page = g_malloc0(sizeof *page));
     return page;
 }
 
@@ -71,20 +71,21 @@ static void set_source(struct page *page, struct text source) {
     page->source = source.size ? g_strndup(source.data, source.size) : NULL;
 }
 
-static void forget_deleted(struct annals *annals) {
-    while (annals->deleted.length > DELETED_RULES_MAX) {
-        char *name = g_queue_pop_head(&annals->deleted);
-        const struct page *page = g_hash_table_lookup(annals->pages, name);
-        if (page && !page->source) g_hash_table_remove(annals->pages, name);
+static void forget_deleted(struct rule_history *rule_history) {
+    while (rule_history->deleted.length > DELETED_RULES_MAX) {
+        char *name = g_queue_pop_head(&rule_history->deleted);
+        const struct page *page = g_hash_table_lookup(rule_history->pages, name);
+        if (page && !page->source) g_hash_table_remove(rule_history->pages, name);
         g_free(name);
     }
 }
 
-static void note_roster(struct annals *annals, const struct update *update) {
-    const struct roster *roster = update->roster;
-    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
+static void note_active_rules(struct rule_history *rule_history, const struct update *update) {
+    const struct active_rules *active_rules = update->active_rules;
+    for (const struct member *member = active_rules->members;
+         member < active_rules->members + active_rules->count; member++) {
         if (member->retiring) continue;
-        struct page *page = page_of(annals, member->rule->syntax->name);
+        struct page *page = page_of(rule_history, member->rule->ir->name);
         page->last_listed = update->number;
         if (page->source && text_is(rule_text(member->rule), page->source)) continue;
         add_entry(page, "put", update->origin, rule_text(member->rule), member->rule->version, update->time);
@@ -92,29 +93,30 @@ static void note_roster(struct annals *annals, const struct update *update) {
     }
     GHashTableIter iterator;
     void *name = NULL, *item = NULL;
-    for (g_hash_table_iter_init(&iterator, annals->pages); g_hash_table_iter_next(&iterator, &name, &item);) {
+    for (g_hash_table_iter_init(&iterator, rule_history->pages);
+         g_hash_table_iter_next(&iterator, &name, &item);) {
         struct page *page = item;
         if (!page->source || page->last_listed == update->number) continue;
         add_entry(page, "delete", update->origin, text_of(""), 0, update->time);
         set_source(page, text_of(""));
-        g_queue_push_tail(&annals->deleted, g_strdup(name));
+        g_queue_push_tail(&rule_history->deleted, g_strdup(name));
     }
-    forget_deleted(annals);
+    forget_deleted(rule_history);
 }
 
-void annals_note(struct annals *annals, const struct update *update) {
+void rule_history_note(struct rule_history *rule_history, const struct update *update) {
     if (update->is_restored) return;
-    if (update->roster) {
-        note_roster(annals, update);
+    if (update->active_rules) {
+        note_active_rules(rule_history, update);
     } else if (update->edit_count && update->edits->variable->kind == VARIABLE_RULE) {
-        add_entry(page_of(annals, update->edits->variable->name),
+        add_entry(page_of(rule_history, update->edits->variable->name),
                   update->edits->values->integer ? "enable" : "disable", update->origin, text_of(""), 0,
                   update->time);
     }
 }
 
-json_t *annals_of(const struct annals *annals, const char *rule) {
-    const struct page *page = g_hash_table_lookup(annals->pages, rule);
+json_t *rule_history_of(const struct rule_history *rule_history, const char *rule) {
+    const struct page *page = g_hash_table_lookup(rule_history->pages, rule);
     json_t *list = page ? json_array() : NULL;
     for (const GList *link = page ? page->entries.head : NULL; link; link = link->next) {
         const struct entry *entry = link->data;
@@ -129,11 +131,12 @@ json_t *annals_of(const struct annals *annals, const char *rule) {
     return list;
 }
 
-void annals_save(struct annals *annals, struct checkpoint *checkpoint) {
+void rule_history_save(struct rule_history *rule_history, struct checkpoint *checkpoint) {
     struct buffer *out = checkpoint_add(checkpoint, PART);
     GHashTableIter iterator;
     void *name = NULL, *item = NULL;
-    for (g_hash_table_iter_init(&iterator, annals->pages); g_hash_table_iter_next(&iterator, &name, &item);) {
+    for (g_hash_table_iter_init(&iterator, rule_history->pages);
+         g_hash_table_iter_next(&iterator, &name, &item);) {
         const struct page *page = item;
         wire_put_string(out, name);
         wire_put_string(out, page->source ? page->source : "");
@@ -149,14 +152,15 @@ void annals_save(struct annals *annals, struct checkpoint *checkpoint) {
     }
 }
 
-bool annals_load(struct annals *annals, const struct checkpoint *checkpoint, struct error *err) {
+bool rule_history_load(struct rule_history *rule_history, const struct checkpoint *checkpoint,
+                       struct error *err) {
     struct wire wire = {{"", 0}, true};
     checkpoint_next(checkpoint, PART, &(size_t){0}, &wire);
     while (wire_has_more(&wire)) {
         const char *name = wire_get_string(&wire);
-        struct page *page = page_of(annals, name);
+        struct page *page = page_of(rule_history, name);
         set_source(page, text_of(wire_get_string(&wire)));
-        if (!page->source) g_queue_push_tail(&annals->deleted, g_strdup(name));
+        if (!page->source) g_queue_push_tail(&rule_history->deleted, g_strdup(name));
         for (size_t count = wire_get_count(&wire); count && !wire.failed; count--) {
             const char *op = wire_get_string(&wire), *origin = wire_get_string(&wire),
                        *source = wire_get_string(&wire);

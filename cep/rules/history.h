@@ -8,16 +8,17 @@
 #include "cep/rules/update.h"
 #include "streams/checkpoint/checkpoint.h"
 
-struct annals;
+struct rule_history;
 
-struct annals *annals_new(void);
+struct rule_history *rule_history_new(void);
 /* Accepts NULL. */
-void annals_free(struct annals *annals);
+void rule_history_free(struct rule_history *rule_history);
 /* For an update that has its time. One that is told again after a restart adds nothing. */
-void annals_note(struct annals *annals, const struct update *update);
+void rule_history_note(struct rule_history *rule_history, const struct update *update);
 /* A new list, newest first, or NULL if the rule is unknown. */
-json_t *annals_of(const struct annals *annals, const char *rule);
-void annals_save(struct annals *annals, struct checkpoint *checkpoint);
-bool annals_load(struct annals *annals, const struct checkpoint *checkpoint, struct error *err);
+json_t *rule_history_of(const struct rule_history *rule_history, const char *rule);
+void rule_history_save(struct rule_history *rule_history, struct checkpoint *checkpoint);
+bool rule_history_load(struct rule_history *rule_history, const struct checkpoint *checkpoint,
+                       struct error *err);
 
 #endif

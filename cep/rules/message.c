@@ -8,7 +8,7 @@
 #include "cep/rules/tables.h"
 
 struct reading {
-    struct book *book;
+    struct rule_registry *registry;
     struct update *update;
     json_t *message;
     struct diagnostics *diagnostics;
@@ -55,14 +55,15 @@ static void report_unknown(const struct reading *reading, const char *what, stru
 
 static bool is_of_kind(const struct reading *reading, const struct variable *variable,
                        enum variable_kind kind) {
-    if (kind == VARIABLE_RULE) return variable->kind == kind && book_find(reading->book, variable->name);
+    if (kind == VARIABLE_RULE)
+        return variable->kind == kind && rule_registry_find(reading->registry, variable->name);
     return variable->kind == kind || (kind == VARIABLE_PARAM && variable->kind == VARIABLE_SET);
 }
 
 /* Accepts a NULL name. A set counts as a param. */
 static const struct variable *find(const struct reading *reading, const char *name, enum variable_kind kind) {
     if (!name) return NULL;
-    const struct catalog *catalog = reading->book->catalog;
+    const struct catalog *catalog = reading->registry->catalog;
     const struct variable *variable = catalog_find(catalog, name + (*name == '$'), kind == VARIABLE_RULE);
     if (variable && is_of_kind(reading, variable, kind)) return variable;
     struct nearest nearest = {.word = text_of(name)};
@@ -80,18 +81,18 @@ static const struct variable *find_member(const struct reading *reading, enum va
 
 /* Sources route for a new rule from the moment that they hear of it, so a far time would only cost. */
 static bool change_rules(const struct reading *reading, const struct rule_changes *changes) {
-    if (reading->book->setup->live && reading->update->at > clock_wall(clock_system())) {
+    if (reading->registry->setup->live && reading->update->at > clock_wall(clock_system())) {
         return diagnose_plain(reading->diagnostics,
                               "a rule cannot be put or deleted at a future time; put it `disabled` now, and "
                               "schedule an `enable`, or schedule a `disable`");
     }
-    return book_change_rules(reading->book, reading->update, changes, reading->diagnostics);
+    return rule_registry_change_rules(reading->registry, reading->update, changes, reading->diagnostics);
 }
 
 /* A param, a set or a table. Accepts a NULL name. */
 static const struct variable *find_declared(const struct reading *reading, const char *name) {
     const struct variable *variable =
-        name ? catalog_find(reading->book->catalog, name + (*name == '$'), false) : NULL;
+        name ? catalog_find(reading->registry->catalog, name + (*name == '$'), false) : NULL;
     return variable ? variable : find(reading, name, VARIABLE_PARAM);
 }
 
@@ -135,7 +136,7 @@ static bool read_put(const struct reading *reading) {
     read_deleted(reading, &changes);
     read_removed(reading, &changes);
     if (!source || reading->diagnostics->errors) return false;
-    struct ruleset *rules = book_compile(reading->book, source, reading->diagnostics);
+    struct ruleset *rules = rule_registry_compile(reading->registry, source, reading->diagnostics);
     changes.put = rules;
     if (!reading->diagnostics->errors && !rules->count && !rules->declaration_count &&
         !json_object_get(reading->message, "delete") && !changes.removed_count)
@@ -194,7 +195,7 @@ static bool read_upsert(const struct reading *reading) {
 
 /* Whoever may write to the control topic may not name files, so this is for a control file alone. */
 static bool read_load(const struct reading *reading) {
-    const char *control_file = reading->book->setup->control_file;
+    const char *control_file = reading->registry->setup->control_file;
     if (!control_file) return diagnose_plain(reading->diagnostics, "`load` works only in a --control file");
     const struct variable *table = find_member(reading, VARIABLE_TABLE);
     const char *file = string_member(reading, "file");
@@ -203,7 +204,7 @@ static bool read_load(const struct reading *reading) {
          *path = g_build_filename(*file == '/' ? "/" : folder, file, NULL);
     struct table_loader loader;
     struct error err;
-    table_loader_init(&loader, reading->book, table);
+    table_loader_init(&loader, reading->registry, table);
     bool ok =
         table_loader_read(&loader, path, &err) || diagnose_plain(reading->diagnostics, "%s", err.message);
     table_loader_finish(&loader, ok ? reading->update : NULL);
@@ -215,8 +216,9 @@ static bool read_load(const struct reading *reading) {
 static bool read_switch(const struct reading *reading) {
     /* A history may hold a switch that was scheduled before its rule was deleted. */
     const char *name = json_string_value(json_object_get(reading->message, "rule"));
-    const struct variable *rule =
-        name && reading->book->setup->control_file ? catalog_find(reading->book->catalog, name, true) : NULL;
+    const struct variable *rule = name && reading->registry->setup->control_file
+                                      ? catalog_find(reading->registry->catalog, name, true)
+                                      : NULL;
     if (!rule) rule = find_member(reading, VARIABLE_RULE);
     reading->update->may_drop = strcmp(string_member(reading, "op"), "disable") == 0;
     if (rule)
@@ -327,16 +329,16 @@ json_t *json_of_version(const struct rule *rule) {
     return json_sprintf("%016" PRIx64, rule->version);
 }
 
-struct update *message_commit(struct book *book, json_t *message, event_time at, const char *origin,
-                              struct diagnostics *diagnostics) {
-    struct update *update = book_begin(book, at, origin);
+struct update *message_commit(struct rule_registry *registry, json_t *message, event_time at,
+                              const char *origin, struct diagnostics *diagnostics) {
+    struct update *update = rule_registry_begin(registry, at, origin);
     update->message = json_incref(message);
-    if (!read_operation(&(struct reading){book, update, message, diagnostics})) {
-        book_abandon(book, update);
+    if (!read_operation(&(struct reading){registry, update, message, diagnostics})) {
+        rule_registry_abandon(registry, update);
         return NULL;
     }
     if (diagnostics->warnings)
         update->warnings = arena_printf(update->arena, "%s", buffer_string(&diagnostics->text));
-    book_commit(book, update);
+    rule_registry_commit(registry, update);
     return update;
 }

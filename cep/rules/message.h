@@ -16,7 +16,7 @@ json_t *json_of_time(event_time time);
 json_t *json_of_string(const char *string);
 json_t *json_of_version(const struct rule *rule);
 /* Commits the message as an update and returns that, or reports why not and changes nothing. */
-struct update *message_commit(struct book *book, json_t *message, event_time at, const char *origin,
-                              struct diagnostics *diagnostics);
+struct update *message_commit(struct rule_registry *registry, json_t *message, event_time at,
+                              const char *origin, struct diagnostics *diagnostics);
 
 #endif

@@ -1,8 +1,8 @@
 /* The coordinator's record of the rules: what they are after every update so far, and which updates the tasks
  * still have in hand. It belongs to one thread at a time.
  *
- *     book_begin ─▶ book_change_rules, update_add_edit ─▶ book_commit ─▶ book_seal ─▶ (tasks) ─▶ book_applied
- *                                                      └▶ book_abandon
+ *     rule_registry_begin ─▶ rule_registry_change_rules, update_add_edit ─▶ rule_registry_commit ─▶
+ * rule_registry_seal ─▶ (tasks) ─▶ rule_registry_applied └▶ rule_registry_abandon
  */
 #ifndef WEIR_CEP_RULES_REGISTRY_H
 #define WEIR_CEP_RULES_REGISTRY_H
@@ -14,15 +14,15 @@
 #include "cep/spec/setup.h"
 #include "patterns/compile/ruleset.h"
 
-struct book {
+struct rule_registry {
     const struct setup *setup;
     struct catalog *catalog;
-    const struct roster *roster; /* The latest. */
-    struct routing *routing;     /* The latest. */
-    GHashTable *declared;        /* The latest text of each declaration, by its variable. */
-    GHashTable *finished;        /* The serials of retiring members that have nothing left. */
-    GQueue pending;              /* Updates that some task has yet to apply, by number. */
-    struct update *in_force;     /* The last with a roster that all have applied. */
+    const struct active_rules *active_rules; /* The latest. */
+    struct routing *routing;                 /* The latest. */
+    GHashTable *declared;                    /* The latest text of each declaration, by its variable. */
+    GHashTable *finished;                    /* The serials of retiring members that have nothing left. */
+    GQueue pending;                          /* Updates that some task has yet to apply, by number. */
+    struct update *in_force;                 /* The last with a list of active rules that all have applied. */
     uint64_t update_count;
     uint32_t serial_count;
     event_time floor;     /* No update may take effect before one that changed the rules. */
@@ -45,49 +45,50 @@ struct rule_changes {
     size_t removed_count;
 };
 
-struct book *book_new(const struct setup *setup);
+struct rule_registry *rule_registry_new(const struct setup *setup);
 /* Accepts NULL. The tasks must have ended. */
-void book_free(struct book *book);
+void rule_registry_free(struct rule_registry *registry);
 /* The version that starts matches, or NULL. */
-const struct member *book_find(const struct book *book, const char *rule);
+const struct member *rule_registry_find(const struct rule_registry *registry, const char *rule);
 
-struct update *book_begin(struct book *book, event_time at, const char *origin);
+struct update *rule_registry_begin(struct rule_registry *registry, event_time at, const char *origin);
 /* For an update that has begun. The caller frees the result, which is of no use if there were errors. */
-struct ruleset *book_compile(struct book *book, const char *source, struct diagnostics *diagnostics);
+struct ruleset *rule_registry_compile(struct rule_registry *registry, const char *source,
+                                      struct diagnostics *diagnostics);
 /* Reports what putting the source would, and changes nothing. If there is no error, it lets `look` see the
  * rules. */
-void book_try(struct book *book, const char *source, struct diagnostics *diagnostics,
-              void (*look)(void *context, const struct ruleset *rules), void *context);
+void rule_registry_try(struct rule_registry *registry, const char *source, struct diagnostics *diagnostics,
+                       void (*look)(void *context, const struct ruleset *rules), void *context);
 /* If it succeeds, the update must be committed. */
-bool book_change_rules(struct book *book, struct update *update, const struct rule_changes *changes,
-                       struct diagnostics *diagnostics);
-void book_commit(struct book *book, struct update *update);
+bool rule_registry_change_rules(struct rule_registry *registry, struct update *update,
+                                const struct rule_changes *changes, struct diagnostics *diagnostics);
+void rule_registry_commit(struct rule_registry *registry, struct update *update);
 /* If the last two updates only change rows, and are due at the same time, the earlier takes the later one in.
  * That makes a burst of rows cost little more than the rows. `message` is the text of the later, which is
  * freed. */
-void book_merge_rows(struct book *book, struct text message);
-void book_abandon(struct book *book, struct update *update);
+void rule_registry_merge_rows(struct rule_registry *registry, struct text message);
+void rule_registry_abandon(struct rule_registry *registry, struct update *update);
 /* Gives the committed updates their routing. Doing that once for many saves time. */
-void book_seal(struct book *book);
+void rule_registry_seal(struct rule_registry *registry);
 
-/* For any thread. An offer may reach a worker before its book has the update, so this waits. NULL once the
- * book is closed, which is for a job that has failed. */
-struct update *book_offered(struct book *book, uint64_t number);
-void book_close(struct book *book);
+/* For any thread. An offer may reach a worker before its registry has the update, so this waits. NULL once
+ * the registry is closed, which is for a job that has failed. */
+struct update *rule_registry_offered(struct rule_registry *registry, uint64_t number);
+void rule_registry_close(struct rule_registry *registry);
 
 /* It must be sealed. */
-struct update *book_pending(const struct book *book, uint64_t number);
+struct update *rule_registry_pending(const struct rule_registry *registry, uint64_t number);
 /* The link of the first pending update with a greater number, or NULL. It costs a step for each such update.
  */
-GList *book_pending_after(const struct book *book, uint64_t number);
-void book_applied(struct book *book, struct update *update);
+GList *rule_registry_pending_after(const struct rule_registry *registry, uint64_t number);
+void rule_registry_applied(struct rule_registry *registry, struct update *update);
 /* Frees the rows that no read at or after the horizon can see. */
-void book_tidy_tables(const struct book *book, event_time horizon);
+void rule_registry_tidy_tables(const struct rule_registry *registry, event_time horizon);
 /* Commits an update that stops routing for members that are gone, if there is a call for one. */
-void book_tidy(struct book *book);
+void rule_registry_tidy(struct rule_registry *registry);
 
-/* routing.c: for the members of these rosters. */
-struct routing *routing_new(const struct book *book, const GPtrArray *rosters);
+/* routing.c: for the members of these lists of active rules. */
+struct routing *routing_new(const struct rule_registry *registry, const GPtrArray *active_lists);
 void routing_release(struct routing *routing);
 
 #endif

@@ -19,48 +19,50 @@ static void gather(struct gathering *gathering, const struct member *member) {
     for (size_t i = 0; i < rule->kept.count; i++) gathering->kept[rule->kept.items[i]->slot] = true;
 }
 
-static void gather_time_fields(const struct book *book, GHashTable *fields) {
-    for (size_t i = 0; i < book->setup->stream_count; i++) {
+static void gather_time_fields(const struct rule_registry *registry, GHashTable *fields) {
+    for (size_t i = 0; i < registry->setup->stream_count; i++) {
         const char *names[TIME_FIELDS_MAX];
-        for (size_t j = 0, count = stream_time_fields(book->setup->streams[i], names); j < count; j++) {
-            g_hash_table_add(fields, schema_add_dotted(catalog_schema(book->catalog), names[j]));
+        for (size_t j = 0, count = stream_time_fields(registry->setup->streams[i], names); j < count; j++) {
+            g_hash_table_add(fields, schema_add_dotted(catalog_schema(registry->catalog), names[j]));
         }
     }
 }
 
-static struct stream_list list_streams(const struct book *book, struct arena *arena) {
-    uint32_t inputs = (uint32_t)book->setup->stream_count, count = inputs + catalog_size(book->catalog);
+static struct stream_list list_streams(const struct rule_registry *registry, struct arena *arena) {
+    uint32_t inputs = (uint32_t)registry->setup->stream_count,
+             count = inputs + catalog_size(registry->catalog);
     const char **names = arena_alloc(arena, count * sizeof *names);
     for (uint32_t i = 0; i < count; i++)
-        names[i] = i < inputs ? book->setup->stream_names[i] : catalog_at(book->catalog, i - inputs)->name;
+        names[i] =
+            i < inputs ? registry->setup->stream_names[i] : catalog_at(registry->catalog, i - inputs)->name;
     return (struct stream_list){names, inputs, count};
 }
 
-struct routing *routing_new(const struct book *book, const GPtrArray *rosters) {
+struct routing *routing_new(const struct rule_registry *registry, const GPtrArray *active_lists) {
     struct arena *arena = arena_new();
     struct routing *routing = arena_alloc(arena, sizeof *routing);
-    *routing = (struct routing){.arena = arena, .streams = list_streams(book, arena)};
-    routing->variables = arena_alloc(arena, catalog_size(book->catalog) * sizeof(struct variable *));
-    for (uint32_t i = 0; i < catalog_size(book->catalog); i++)
-        routing->variables[i] = catalog_at(book->catalog, i);
+    *routing = (struct routing){.arena = arena, .streams = list_streams(registry, arena)};
+    routing->variables = arena_alloc(arena, catalog_size(registry->catalog) * sizeof(struct variable *));
+    for (uint32_t i = 0; i < catalog_size(registry->catalog); i++)
+        routing->variables[i] = catalog_at(registry->catalog, i);
     struct gathering gathering = {routing,
                                   g_hash_table_new(NULL, NULL),
                                   g_hash_table_new(NULL, NULL),
                                   g_hash_table_new(NULL, NULL),
                                   g_array_new(false, false, sizeof(struct member)),
                                   NULL};
-    gather_time_fields(book, gathering.fields);
-    routing->kept = gathering.kept = arena_alloc(arena, schema_size(catalog_schema(book->catalog)));
-    for (guint i = rosters->len; i--;) {
-        const struct roster *roster = g_ptr_array_index(rosters, i);
-        for (size_t j = 0; j < roster->count; j++) gather(&gathering, &roster->members[j]);
+    gather_time_fields(registry, gathering.fields);
+    routing->kept = gathering.kept = arena_alloc(arena, schema_size(catalog_schema(registry->catalog)));
+    for (guint i = active_lists->len; i--;) {
+        const struct active_rules *active_rules = g_ptr_array_index(active_lists, i);
+        for (size_t j = 0; j < active_rules->count; j++) gather(&gathering, &active_rules->members[j]);
     }
     guint field_count = 0;
     void **fields = g_hash_table_get_keys_as_array(gathering.fields, &field_count);
     routing->lookup = lookup_new((const struct field *const *)fields, field_count, arena);
     routing->plan =
         route_plan_new((void *)gathering.members->data, gathering.members->len, routing->streams, arena);
-    unseen_use(book->setup->unseen, book->roster, routing->streams);
+    unseen_use(registry->setup->unseen, registry->active_rules, routing->streams);
     g_free(fields);
     g_hash_table_unref(gathering.rules);
     g_hash_table_unref(gathering.serials);

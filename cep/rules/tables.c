@@ -15,15 +15,16 @@
 
 enum { COPIES_KEPT = 8 };
 
-void table_loader_init(struct table_loader *loader, const struct book *book, const struct variable *table) {
-    *loader = (struct table_loader){.book = book, .table = table, .edition = edition_new()};
-    if (shards_find(book->setup->shards, table->id) >= 0) {
-        loader->spool_path =
-            store_scratch_path(book->setup->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());
+void table_loader_init(struct table_loader *loader, const struct rule_registry *registry,
+                       const struct variable *table) {
+    *loader = (struct table_loader){.registry = registry, .table = table, .edition = edition_new()};
+    if (shards_find(registry->setup->shards, table->id) >= 0) {
+        loader->spool_path = store_scratch_path(registry->setup->shards->store, "rows-%08x%08x",
+                                                g_random_int(), g_random_int());
         loader->spool = fopen(loader->spool_path, "we");
     }
-    if (!book->setup->keeps_history) return;
-    loader->copy_path = g_strdup_printf("%s/table-%s.partial", book->setup->state, table->name);
+    if (!registry->setup->keeps_history) return;
+    loader->copy_path = g_strdup_printf("%s/table-%s.partial", registry->setup->state, table->name);
     loader->copy = fopen(loader->copy_path, "we");
 }
 
@@ -35,8 +36,8 @@ void count_rejected_row(struct meters *meters, const struct variable *table) {
 
 static void reject(struct table_loader *loader, const char *label, uint64_t place, const char *reason) {
     loader->rejected++;
-    count_rejected_row(loader->book->setup->meters, loader->table);
-    log_limited(&loader->book->setup->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place,
+    count_rejected_row(loader->registry->setup->meters, loader->table);
+    log_limited(&loader->registry->setup->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place,
                 reason);
 }
 
@@ -47,7 +48,7 @@ static void keep_copy(struct table_loader *loader, struct text json) {
 }
 
 static void add_row(struct table_loader *loader) {
-    const struct shards *shards = loader->book->setup->shards;
+    const struct shards *shards = loader->registry->setup->shards;
     struct text key = buffer_text(&loader->key), cells = buffer_text(&loader->cells);
     loader->bytes += key.size + cells.size;
     if (!shards_is_too_large(shards, loader->table, loader->bytes) && shards_keep(shards, loader->table, key))
@@ -69,8 +70,8 @@ bool table_loader_end(struct table_loader *loader, const char *source, struct er
 }
 
 bool table_loader_outgrows(const struct table_loader *loader) {
-    if (!shards_is_too_large(loader->book->setup->shards, loader->table, loader->bytes)) return false;
-    shards_outgrow(loader->book->setup->shards, loader->table->id);
+    if (!shards_is_too_large(loader->registry->setup->shards, loader->table, loader->bytes)) return false;
+    shards_outgrow(loader->registry->setup->shards, loader->table->id);
     return true;
 }
 
@@ -159,7 +160,7 @@ static void add_listed(struct table_loader *loader, struct text line, const char
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err) {
     const char *const *key_field = &loader->table->key_field;
     struct csv_reader *csv = stream_format(&(struct stream){0}, path) == FORMAT_CSV
-                                 ? csv_reader_new(catalog_schema(loader->book->catalog), key_field, 1)
+                                 ? csv_reader_new(catalog_schema(loader->registry->catalog), key_field, 1)
                                  : NULL;
     char *hint = g_strdup_printf("the column `%s`", *key_field), *label = g_strconcat(path, ":", NULL);
     struct records records;
@@ -202,7 +203,7 @@ static void remove_spool(void *path) {
 }
 
 void table_loader_finish(struct table_loader *loader, struct update *update) {
-    const struct setup *setup = loader->book->setup;
+    const struct setup *setup = loader->registry->setup;
     bool copied = loader->copy && !(ferror(loader->copy) | fclose(loader->copy));
     if (loader->spool) fclose(loader->spool);
     if (update) {

@@ -6,7 +6,7 @@
 
 /* Gathers an edition, and keeps a copy of it for the history, if there is one. */
 struct table_loader {
-    const struct book *book;
+    const struct rule_registry *registry;
     const struct variable *table;
     struct edition *edition;
     struct buffer key, cells;
@@ -20,7 +20,8 @@ struct table_loader {
 
 void count_rejected_row(struct meters *meters, const struct variable *table);
 
-void table_loader_init(struct table_loader *loader, const struct book *book, const struct variable *table);
+void table_loader_init(struct table_loader *loader, const struct rule_registry *registry,
+                       const struct variable *table);
 /* The JSON is a row, or a string that is the key of a row to remove. A bad one is reported, and costs no
  * other. */
 void table_loader_add(struct table_loader *loader, struct text json, const char *label, uint64_t place);

@@ -14,14 +14,14 @@ const struct broadcast_type barrier_reached = {.name = "barrier reached",
 const struct broadcast_type updates_safe = {.name = "updates safe", .plain_size = sizeof(uint64_t)};
 
 static void release_rules(void *item) {
-    const struct roster *roster = item;
-    for (size_t i = 0; i < roster->count; i++) rule_release(roster->members[i].rule);
+    const struct active_rules *active_rules = item;
+    for (size_t i = 0; i < active_rules->count; i++) rule_release(active_rules->members[i].rule);
 }
 
-void update_take_roster(struct update *update, struct roster *roster) {
-    for (size_t i = 0; i < roster->count; i++) rule_retain(roster->members[i].rule);
-    arena_own(update->arena, roster, release_rules);
-    update->roster = roster;
+void update_take_active_rules(struct update *update, struct active_rules *active_rules) {
+    for (size_t i = 0; i < active_rules->count; i++) rule_retain(active_rules->members[i].rule);
+    arena_own(update->arena, active_rules, release_rules);
+    update->active_rules = active_rules;
 }
 
 struct edit *update_add_edit(struct update *update, const struct variable *variable,

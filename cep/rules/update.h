@@ -35,9 +35,9 @@ struct edit {
 struct update {
     struct arena *arena;
     uint64_t number;
-    event_time at;           /* The earliest time that it may be given; TIME_MIN if it asks for none. */
-    struct roster *roster;   /* NULL if the rules stay as they are. */
-    struct routing *routing; /* There with a roster. */
+    event_time at; /* The earliest time that it may be given; TIME_MIN if it asks for none. */
+    struct active_rules *active_rules; /* NULL if the rules stay as they are. */
+    struct routing *routing;           /* There with a list of active rules. */
     struct edit *edits;
     size_t edit_count;
 
@@ -48,7 +48,7 @@ struct update {
         merged; /* Until it is announced: the origin and the text of each message that it has taken in. */
     GAsyncQueue *replies; /* Where the API waits for the first reply, or NULL. */
     bool may_drop, is_quiet, is_announced;
-    bool is_restored; /* It comes from a checkpoint, whose annals have it. */
+    bool is_restored; /* It comes from a checkpoint, whose rule history has it. */
     event_time time;
     uint32_t catalog_size;
 };
@@ -73,8 +73,9 @@ extern const struct broadcast_type update_offered, update_timed, update_applied,
 /* From the coordinator by way of route: a checkpoint holds the updates up to this number, a uint64_t. */
 extern const struct broadcast_type updates_safe;
 
-/* The roster must be in the update's arena. The update holds a reference to each of its rules. */
-void update_take_roster(struct update *update, struct roster *roster);
+/* The list of active rules must be in the update's arena. The update holds a reference to each of its rules.
+ */
+void update_take_active_rules(struct update *update, struct active_rules *active_rules);
 
 /* The pointer lasts until the next edit is added. */
 struct edit *update_add_edit(struct update *update, const struct variable *variable,

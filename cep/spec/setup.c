@@ -16,8 +16,9 @@ static size_t memory_bytes(void) {
 /* A checkpoint is about as large as the state and is made in memory, so the state may have only a third. */
 void setup_init(struct setup *setup, bool live) {
     enum { DEFAULT_PARALLELISM_MAX = 8 };
+    const char *paths_off = getenv("WEIR_FAST_PATHS_OFF");
     *setup = (struct setup){.arena = arena_new(),
-
+                            .fast_paths = paths_off ? fast_paths_new(paths_off) : NULL,
                             .log = {.file = stderr, .clock = live ? clock_system() : NULL},
                             .meters = meters_new(),
                             .unseen = unseen_new(),
@@ -30,6 +31,7 @@ void setup_init(struct setup *setup, bool live) {
 }
 
 void setup_fini(struct setup *setup) {
+    fast_paths_free(setup->fast_paths);
     unseen_free(setup->unseen);
     meters_free(setup->meters);
     arena_free(setup->arena);

@@ -3,6 +3,7 @@
 #define WEIR_CEP_SPEC_SETUP_H
 
 #include "base/report/diagnostics.h"
+#include "base/report/fast_paths.h"
 #include "base/report/meters.h"
 #include "cep/fields/unseen.h"
 #include "cep/spec/sinks.h"
@@ -36,6 +37,7 @@ struct setup {
     struct log log;
     struct meters *meters;
     struct unseen *unseen;
+    struct fast_paths *fast_paths; /* NULL unless WEIR_FAST_PATHS_OFF is set. */
     struct http_settings http;
     uint32_t parallelism;
     bool live;     /* Input has no end, and alerts go out as they arise. Otherwise they are sorted. */

@@ -3,10 +3,10 @@
 #define WEIR_CEP_SPEC_SINKS_H
 
 #include "base/report/diagnostics.h"
-#include "cep/alert/filter.h"
+#include "cep/spec/alert_filter.h"
 #include "connectors/kafka/client.h"
 
-struct roster;
+struct active_rules;
 struct setup;
 
 /* A name or glob under `rules` or `except`, and where the config has it. */
@@ -34,7 +34,7 @@ struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const c
 /* Whether there is a sink that can send what a checkpoint holds under that name. */
 bool setup_has_lasting_sink(const struct setup *setup, const char *name);
 /* Warns of each glob that matches none of the rules. */
-void setup_check_sink_globs(const struct setup *setup, const struct roster *roster,
+void setup_check_sink_globs(const struct setup *setup, const struct active_rules *active_rules,
                             struct diagnostics *diagnostics);
 
 #endif

@@ -7,7 +7,7 @@
 #include <libfyaml.h>
 #include <stdlib.h>
 
-#include "cep/rules/files.h"
+#include "cep/spec/source_file.h"
 
 enum { CONFIG_BYTES_MAX = 1 << 20 };
 

@@ -86,11 +86,11 @@ void row_save(void *out, struct text key, struct text cells) {
     wire_put_text(out, cells);
 }
 
-void rows_load(struct wire *wire, const struct book *book, const struct variable *table,
+void rows_load(struct wire *wire, const struct rule_registry *registry, const struct variable *table,
                struct edition *edition) {
     while (wire_has_more(wire)) {
         struct text key = wire_get_text(wire), cells = wire_get_text(wire);
-        if (shards_keep(book->setup->shards, table, key) && wire_expect(wire, cells_are_sound(cells)))
+        if (shards_keep(registry->setup->shards, table, key) && wire_expect(wire, cells_are_sound(cells)))
             edition_add(edition, key, cells);
     }
 }
@@ -114,8 +114,8 @@ static struct text kept_text(struct update *update, struct text text) {
     return (struct text){arena_copy(update->arena, text.data, text.size), text.size};
 }
 
-const char *edit_load(struct wire *wire, const struct book *book, struct update *update) {
-    const struct variable *variable = variable_load(wire, book->catalog);
+const char *edit_load(struct wire *wire, const struct rule_registry *registry, struct update *update) {
+    const struct variable *variable = variable_load(wire, registry->catalog);
     size_t count = wire_get_count(wire);
     struct value *values = arena_alloc(update->arena, count * sizeof *values);
     for (size_t i = 0; i < count; i++) values[i] = wire_get_value(wire);
@@ -131,7 +131,7 @@ const char *edit_load(struct wire *wire, const struct book *book, struct update 
         edit->row.key = kept_text(update, wire_get_text(&rows));
         edit->row.cells = kept_text(update, wire_get_text(&rows));
     } else {
-        rows_load(&rows, book, variable, edit->row.edition = edition_new());
+        rows_load(&rows, registry, variable, edit->row.edition = edition_new());
     }
     return wire_expect(wire, !rows.failed && cells_are_sound(edit->row.cells)) ? place : NULL;
 }

@@ -1,4 +1,4 @@
-/* Variables, rules, rows and edits as bytes: for checkpoints, and for the books of other hosts. */
+/* Variables, rules, rows and edits as bytes: for checkpoints, and for the registries of other hosts. */
 #ifndef WEIR_CEP_STATE_EDITS_H
 #define WEIR_CEP_STATE_EDITS_H
 
@@ -21,12 +21,12 @@ const struct rule *rule_load(struct wire *wire, struct catalog *catalog, uint32_
 /* A row_visitor, whose context is a buffer. */
 void row_save(void *out, struct text key, struct text cells);
 /* Reads the wire to its end, and adds the rows that this host keeps. */
-void rows_load(struct wire *wire, const struct book *book, const struct variable *table,
+void rows_load(struct wire *wire, const struct rule_registry *registry, const struct variable *table,
                struct edition *edition);
 
 /* With a `place`, an edition's rows are left out, and that text says where they are. */
 void edit_save(struct buffer *out, const struct edit *edit, const char *place);
 /* Adds it to the update. If it returns a place, the caller fills the edition of the update's last edit. */
-const char *edit_load(struct wire *wire, const struct book *book, struct update *update);
+const char *edit_load(struct wire *wire, const struct rule_registry *registry, struct update *update);
 
 #endif

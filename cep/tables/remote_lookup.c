@@ -24,39 +24,39 @@ struct memory {
     event_time changed_at;
 };
 
-struct far {
+struct remote_lookup {
     const struct shards *shards;
     struct fabric *fabric;
     struct buffer scratch;
     struct memory memories[];
 };
 
-struct far *far_new(const struct shards *shards, struct fabric *fabric) {
+struct remote_lookup *remote_lookup_new(const struct shards *shards, struct fabric *fabric) {
     if (!shards || !shards->count || shards->layout->host_count == 1) return NULL;
-    struct far *far = alloc_bytes(sizeof *far + shards->count * sizeof *far->memories);
-    *far = (struct far){shards, fabric, {0}};
+    struct remote_lookup *remote = alloc_bytes(sizeof *remote + shards->count * sizeof *remote->memories);
+    *remote = (struct remote_lookup){shards, fabric, {0}};
     for (size_t i = 0; i < shards->count; i++)
-        far->memories[i] =
+        remote->memories[i] =
             (struct memory){.arena = arena_new(), .wanted = g_ptr_array_new(), .changed_at = TIME_MIN};
-    return far;
+    return remote;
 }
 
-void far_free(struct far *far) {
-    for (size_t i = 0; far && i < far->shards->count; i++) {
-        arena_free(far->memories[i].arena);
-        table_fini(&far->memories[i].answers);
-        g_ptr_array_unref(far->memories[i].wanted);
+void remote_lookup_free(struct remote_lookup *remote) {
+    for (size_t i = 0; remote && i < remote->shards->count; i++) {
+        arena_free(remote->memories[i].arena);
+        table_fini(&remote->memories[i].answers);
+        g_ptr_array_unref(remote->memories[i].wanted);
     }
-    if (far) buffer_fini(&far->scratch);
-    free(far);
+    if (remote) buffer_fini(&remote->scratch);
+    free(remote);
 }
 
 /* NULL for a table that is broadcast. */
-static struct memory *memory_of(struct far *far, const struct variable *table) {
-    int index = shards_find(far->shards, table->id);
+static struct memory *memory_of(struct remote_lookup *remote, const struct variable *table) {
+    int index = shards_find(remote->shards, table->id);
     if (index < 0) return NULL;
-    far->memories[index].table = table;
-    return &far->memories[index];
+    remote->memories[index].table = table;
+    return &remote->memories[index];
 }
 
 static void forget(struct memory *memory) {
@@ -81,9 +81,9 @@ static void forget_key(struct memory *memory, struct text key) {
     if (answer) table_remove(&memory->answers, hash_bytes(key.data, key.size), answer);
 }
 
-void far_note_change(struct far *far, const struct variable *table, const struct row_change *change,
-                     event_time time) {
-    struct memory *memory = memory_of(far, table);
+void remote_lookup_note_change(struct remote_lookup *remote, const struct variable *table,
+                               const struct row_change *change, event_time time) {
+    struct memory *memory = memory_of(remote, table);
     if (!memory) return;
     memory->changes++;
     memory->changed_at = time;
@@ -92,11 +92,11 @@ void far_note_change(struct far *far, const struct variable *table, const struct
         return;
     }
     char room[VALUE_TEXT_BYTES];
-    far->scratch.size = 0;
-    buffer_add_text(&far->scratch, row_key_usual(change->key, room));
-    buffer_add_char(&far->scratch, ROW_KEY_IN_ANY_SPELLING);
+    remote->scratch.size = 0;
+    buffer_add_text(&remote->scratch, row_key_usual(change->key, room));
+    buffer_add_char(&remote->scratch, ROW_KEY_IN_ANY_SPELLING);
     forget_key(memory, change->key);
-    forget_key(memory, buffer_text(&far->scratch));
+    forget_key(memory, buffer_text(&remote->scratch));
 }
 
 static struct text keep(struct memory *memory, struct text text) {
@@ -114,12 +114,14 @@ static struct answer *want(struct memory *memory, struct text key, bool remember
     return answer;
 }
 
-static bool may_have(const struct far *far, const struct variable *table, uint32_t host, struct text key) {
-    return table->has_ranges || shards_host(far->shards, key) == host;
+static bool may_have(const struct remote_lookup *remote, const struct variable *table, uint32_t host,
+                     struct text key) {
+    return table->has_ranges || shards_host(remote->shards, key) == host;
 }
 
-static bool is_wholly_here(const struct far *far, const struct variable *table, struct text key) {
-    return !table->has_ranges && shards_host(far->shards, key) == far->shards->layout->own;
+static bool is_wholly_here(const struct remote_lookup *remote, const struct variable *table,
+                           struct text key) {
+    return !table->has_ranges && shards_host(remote->shards, key) == remote->shards->layout->own;
 }
 
 static void combine(struct memory *memory, struct answer *answer, unsigned rank, struct text cells) {
@@ -129,25 +131,26 @@ static void combine(struct memory *memory, struct answer *answer, unsigned rank,
 }
 
 /* Returns the ticket, or 0 if the host can have none of the rows. */
-static uint64_t ask(struct far *far, const struct memory *memory, uint32_t host, event_time time) {
-    struct buffer *out = &far->scratch;
+static uint64_t ask(struct remote_lookup *remote, const struct memory *memory, uint32_t host,
+                    event_time time) {
+    struct buffer *out = &remote->scratch;
     out->size = 0;
-    wire_put(out, (uint64_t)(memory - far->memories));
+    wire_put(out, (uint64_t)(memory - remote->memories));
     wire_put(out, memory->changes);
     wire_put_signed(out, time);
     size_t head = out->size;
     for (guint i = 0; i < memory->wanted->len; i++) {
         const struct answer *answer = memory->wanted->pdata[i];
-        if (!may_have(far, memory->table, host, answer->key)) continue;
+        if (!may_have(remote, memory->table, host, answer->key)) continue;
         wire_put(out, i);
         wire_put_text(out, answer->key);
     }
-    return out->size > head ? fabric_ask(far->fabric, host, MESSAGE_ROWS, buffer_text(out)) : 0;
+    return out->size > head ? fabric_ask(remote->fabric, host, MESSAGE_ROWS, buffer_text(out)) : 0;
 }
 
 /* If the fabric has failed, the rows seem absent. The job has then failed, and nothing leaves the task. */
-static void hear(struct far *far, struct memory *memory, uint64_t ticket) {
-    nng_msg *message = fabric_await(far->fabric, ticket);
+static void hear(struct remote_lookup *remote, struct memory *memory, uint64_t ticket) {
+    nng_msg *message = fabric_await(remote->fabric, ticket);
     for (struct wire wire = {message ? message_text(message) : text_of(""), false}; wire_has_more(&wire);) {
         uint64_t index = wire_get(&wire), rank = wire_get(&wire);
         struct text cells = wire_get_text(&wire);
@@ -157,57 +160,57 @@ static void hear(struct far *far, struct memory *memory, uint64_t ticket) {
     nng_msg_free(message);
 }
 
-static void fetch(struct far *far, struct memory *memory, event_time time) {
-    const struct layout *layout = far->shards->layout;
+static void fetch(struct remote_lookup *remote, struct memory *memory, event_time time) {
+    const struct layout *layout = remote->shards->layout;
     uint64_t tickets[PARALLELISM_MAX] = {0};
     for (uint32_t host = 0; host < layout->host_count; host++) {
-        if (host != layout->own) tickets[host] = ask(far, memory, host, time);
+        if (host != layout->own) tickets[host] = ask(remote, memory, host, time);
     }
     for (guint i = 0; i < memory->wanted->len && memory->table->has_ranges; i++) {
         struct answer *answer = memory->wanted->pdata[i];
-        far->scratch.size = 0;
-        unsigned rank = rows_find(memory->table->rows, answer->key, time, &far->scratch);
-        combine(memory, answer, rank, buffer_text(&far->scratch));
+        remote->scratch.size = 0;
+        unsigned rank = rows_find(memory->table->rows, answer->key, time, &remote->scratch);
+        combine(memory, answer, rank, buffer_text(&remote->scratch));
     }
     for (uint32_t host = 0; host < layout->host_count; host++) {
-        if (tickets[host]) hear(far, memory, tickets[host]);
+        if (tickets[host]) hear(remote, memory, tickets[host]);
     }
     g_ptr_array_set_size(memory->wanted, 0);
 }
 
-void far_want(struct far *far, const struct variable *table, struct text key) {
-    struct memory *memory = memory_of(far, table);
-    if (memory && !recall(memory, key) && !is_wholly_here(far, table, key)) want(memory, key, true);
+void remote_lookup_want(struct remote_lookup *remote, const struct variable *table, struct text key) {
+    struct memory *memory = memory_of(remote, table);
+    if (memory && !recall(memory, key) && !is_wholly_here(remote, table, key)) want(memory, key, true);
 }
 
-void far_fetch(struct far *far, event_time time) {
-    for (size_t i = 0; i < far->shards->count; i++) {
-        if (far->memories[i].wanted->len) fetch(far, &far->memories[i], time);
+void remote_lookup_fetch(struct remote_lookup *remote, event_time time) {
+    for (size_t i = 0; i < remote->shards->count; i++) {
+        if (remote->memories[i].wanted->len) fetch(remote, &remote->memories[i], time);
     }
 }
 
 static bool read_row(void *context, const struct variable *table, struct text key, event_time time,
                      struct text *cells) {
-    struct far *far = context;
-    struct memory *memory = memory_of(far, table);
+    struct remote_lookup *remote = context;
+    struct memory *memory = memory_of(remote, table);
     if (!memory) return false;
     bool is_current = time > memory->changed_at;
     const struct answer *answer = is_current ? recall(memory, key) : NULL;
     if (!answer) {
-        if (is_wholly_here(far, table, key)) return false;
+        if (is_wholly_here(remote, table, key)) return false;
         answer = want(memory, key, is_current);
-        fetch(far, memory, time);
+        fetch(remote, memory, time);
     }
     *cells = answer->cells;
     return true;
 }
 
-struct far_reader far_reader(struct far *far) {
-    return (struct far_reader){far ? read_row : NULL, far};
+struct remote_reader remote_lookup_reader(struct remote_lookup *remote) {
+    return (struct remote_reader){remote ? read_row : NULL, remote};
 }
 
-bool far_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
-                struct text payload) {
+bool remote_lookup_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
+                          struct text payload) {
     struct wire wire = {payload, false};
     uint64_t table = wire_get(&wire), changes = wire_get(&wire);
     event_time time = wire_get_signed(&wire);

@@ -11,24 +11,24 @@
 #include "patterns/eval/evaluate.h"
 
 /* It belongs to one task, and remembers the answers. */
-struct far;
+struct remote_lookup;
 
 /* NULL if every row is on this host. */
-struct far *far_new(const struct shards *shards, struct fabric *fabric);
+struct remote_lookup *remote_lookup_new(const struct shards *shards, struct fabric *fabric);
 /* Accepts NULL. */
-void far_free(struct far *far);
-struct far_reader far_reader(struct far *far);
+void remote_lookup_free(struct remote_lookup *remote);
+struct remote_reader remote_lookup_reader(struct remote_lookup *remote);
 /* The task tells it of every change that it applies. */
-void far_note_change(struct far *far, const struct variable *table, const struct row_change *change,
-                     event_time time);
+void remote_lookup_note_change(struct remote_lookup *remote, const struct variable *table,
+                               const struct row_change *change, event_time time);
 
-/* Notes a key that may be read soon. far_fetch() asks for them all at once, as of a time after every change
- * so far. */
-void far_want(struct far *far, const struct variable *table, struct text key);
-void far_fetch(struct far *far, event_time time);
+/* Notes a key that may be read soon. remote_lookup_fetch() asks for them all at once, as of a time after
+ * every change so far. */
+void remote_lookup_want(struct remote_lookup *remote, const struct variable *table, struct text key);
+void remote_lookup_fetch(struct remote_lookup *remote, event_time time);
 
 /* On the mesh's thread. False if it must be tried again later. */
-bool far_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
-                struct text payload);
+bool remote_lookup_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
+                          struct text payload);
 
 #endif

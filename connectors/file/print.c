@@ -58,9 +58,9 @@ static void flush(struct printer *printer) {
 
 static void print(void *self, const struct record *record) {
     struct printer *printer = self;
-    struct parcel parcel = parcel_unpack(record);
-    if (printer->settings->tell) printer->settings->tell(printer->settings->context, parcel.label);
-    buffer_add_text(&printer->lines, printer->settings->readable ? parcel.display : parcel.body);
+    struct sink_record sink_record = sink_record_unpack(record);
+    if (printer->settings->tell) printer->settings->tell(printer->settings->context, sink_record.label);
+    buffer_add_text(&printer->lines, printer->settings->readable ? sink_record.display : sink_record.body);
     buffer_add_char(&printer->lines, '\n');
     printer->line_count++;
     if (printer->lines.size >= WRITE_BYTES) flush(printer);

@@ -1,4 +1,4 @@
-/* A sink that writes a line for each parcel. Its parallelism is 1. */
+/* A sink that writes a line for each sink record. Its parallelism is 1. */
 #ifndef WEIR_CONNECTORS_FILE_PRINT_H
 #define WEIR_CONNECTORS_FILE_PRINT_H
 
@@ -11,7 +11,7 @@ struct print_settings {
     FILE *file;
     bool readable;                                  /* It writes the display form, and not the body. */
     bool may_lose;                                  /* A failure to write is logged, and the job goes on. */
-    void (*tell)(void *context, const char *label); /* NULL, or what to call for each parcel. */
+    void (*tell)(void *context, const char *label); /* NULL, or what to call for each sink record. */
     void *context;
 };
 

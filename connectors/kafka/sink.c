@@ -121,9 +121,9 @@ static void serve(struct sink *sink, int timeout_ms) {
 
 static void take(void *self, const struct record *record) {
     struct sink *sink = self;
-    struct parcel parcel = parcel_unpack(record);
+    struct sink_record sink_record = sink_record_unpack(record);
     sink->all_saved &= sink->letters.bytes > 0; /* Replies to updates come after the final barrier. */
-    g_queue_push_tail(&sink->unposted, letters_add(&sink->letters, &parcel));
+    g_queue_push_tail(&sink->unposted, letters_add(&sink->letters, &sink_record));
     post(sink);
 }
 
@@ -220,18 +220,19 @@ static void *open_status_sink(const void *settings, struct stage *stage, struct 
 }
 
 static void take_status(void *self, const struct record *record) {
-    static const char *const states[] = {
-        [PARCEL_STANDS_ALONE] = "fired", [PARCEL_OPENS] = "open", [PARCEL_CLOSES] = "resolved"};
+    static const char *const states[] = {[SINK_RECORD_STANDS_ALONE] = "fired",
+                                         [SINK_RECORD_OPENS] = "open",
+                                         [SINK_RECORD_CLOSES] = "resolved"};
     struct sink *sink = self;
-    struct parcel parcel = parcel_unpack(record);
+    struct sink_record sink_record = sink_record_unpack(record);
     struct buffer status = {0};
-    if (parcel.role != PARCEL_CLOSES || !sink->settings->tombstones) {
-        buffer_add(&status, parcel.body.data, parcel.essential);
-        buffer_printf(&status, ",\"state\":\"%s\"}", states[parcel.role]);
+    if (sink_record.role != SINK_RECORD_CLOSES || !sink->settings->tombstones) {
+        buffer_add(&status, sink_record.body.data, sink_record.essential);
+        buffer_printf(&status, ",\"state\":\"%s\"}", states[sink_record.role]);
     }
-    parcel.body = buffer_text(&status);
-    parcel.essential = status.size ? status.size - 1 : 0;
-    struct letter *letter = letters_add(&sink->letters, &parcel);
+    sink_record.body = buffer_text(&status);
+    sink_record.essential = status.size ? status.size - 1 : 0;
+    struct letter *letter = letters_add(&sink->letters, &sink_record);
     buffer_fini(&status);
     g_hash_table_add(sink->latest, letter);
     g_queue_push_tail(&sink->unposted, letter);
@@ -239,7 +240,7 @@ static void take_status(void *self, const struct record *record) {
 }
 
 static struct text key_of(const struct record *record) {
-    return parcel_unpack(record).key;
+    return sink_record_unpack(record).key;
 }
 
 const struct operator_type kafka_status_sink = {.attributes = KEEPS_NO_RECORDS | ONLY_LATEST_MATTERS,

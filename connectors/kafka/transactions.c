@@ -220,9 +220,9 @@ static bool deliver(struct sink *sink) {
 
 static void take(void *self, const struct record *record) {
     struct sink *sink = self;
-    struct parcel parcel = parcel_unpack(record);
+    struct sink_record sink_record = sink_record_unpack(record);
     size_t before = sink->letters.bytes;
-    letters_add(&sink->letters, &parcel);
+    letters_add(&sink->letters, &sink_record);
     sink->unsealed_bytes += sink->letters.bytes - before;
 }
 

@@ -66,12 +66,12 @@ static event_time serve(struct courier *courier) {
 
 static void take(void *self, const struct record *record) {
     struct courier *courier = self;
-    struct parcel parcel = parcel_unpack(record);
+    struct sink_record sink_record = sink_record_unpack(record);
     courier->all_saved = false;
     if (courier->type->take) {
-        courier->type->take(courier->destination, &parcel);
+        courier->type->take(courier->destination, &sink_record);
     } else {
-        letters_add(&courier->letters, &parcel);
+        letters_add(&courier->letters, &sink_record);
     }
 }
 

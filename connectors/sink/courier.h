@@ -15,8 +15,8 @@ struct destination_type {
      * long it may be left alone if no letter comes. */
     event_time (*advance)(void *self);
 
-    /* Optional. The first takes the place of making a letter of each parcel. */
-    void (*take)(void *self, const struct parcel *parcel);
+    /* Optional. The first takes the place of making a letter of each sink record. */
+    void (*take)(void *self, const struct sink_record *sink_record);
     bool (*save)(void *self, struct checkpoint *checkpoint, struct error *err);
     /* Whether it is still passing delivered letters on, which a stop gives a little time. */
     bool (*is_behind)(void *self);

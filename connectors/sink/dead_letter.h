@@ -9,7 +9,7 @@ struct dead_letter {
     struct text bytes;
 };
 
-/* Among events, a parcel for the dead-letter output has this as its first rank. */
+/* Among events, a sink record for the dead-letter output has this as its first rank. */
 enum { RANK_DEAD_LETTER = 1 };
 
 void dead_letter_emit(struct stage *stage, const struct dead_letter *letter);

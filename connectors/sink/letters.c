@@ -4,12 +4,13 @@
 
 static const char CUT_ENDING[] = ",\"truncated\":true}";
 
-struct letter *letters_add(struct letters *letters, const struct parcel *parcel) {
+struct letter *letters_add(struct letters *letters, const struct sink_record *sink_record) {
     struct letter *letter =
-        alloc_bytes(sizeof *letter + parcel->key.size + parcel->body.size + sizeof CUT_ENDING);
-    *letter = (struct letter){{.data = letter}, 0, 0, parcel->key.size, parcel->body.size, parcel->essential};
-    memcpy(letter->bytes, parcel->key.data, parcel->key.size);
-    memcpy(letter->bytes + parcel->key.size, parcel->body.data, parcel->body.size);
+        alloc_bytes(sizeof *letter + sink_record->key.size + sink_record->body.size + sizeof CUT_ENDING);
+    *letter = (struct letter){{.data = letter},      0, 0, sink_record->key.size, sink_record->body.size,
+                              sink_record->essential};
+    memcpy(letter->bytes, sink_record->key.data, sink_record->key.size);
+    memcpy(letter->bytes + sink_record->key.size, sink_record->body.data, sink_record->body.size);
     g_queue_push_tail_link(&letters->all, &letter->link);
     letters->bytes += sizeof *letter + letter->body_size;
     return letter;
@@ -61,11 +62,11 @@ bool letters_load(struct letters *letters, const char *sink, const struct checkp
         for (size_t count = wire_get_count(&wire); count && !wire.failed; count--) {
             uint64_t sealed = wire_get(&wire);
             event_time since = checkpoint->format > 2 ? wire_get_signed(&wire) : 0;
-            struct parcel parcel = {.essential = wire_get(&wire)};
-            parcel.key = wire_get_text(&wire);
-            parcel.body = wire_get_text(&wire);
-            if (!wire_expect(&wire, parcel.essential <= parcel.body.size && since >= 0)) break;
-            struct letter *letter = letters_add(letters, &parcel);
+            struct sink_record sink_record = {.essential = wire_get(&wire)};
+            sink_record.key = wire_get_text(&wire);
+            sink_record.body = wire_get_text(&wire);
+            if (!wire_expect(&wire, sink_record.essential <= sink_record.body.size && since >= 0)) break;
+            struct letter *letter = letters_add(letters, &sink_record);
             letter->sealed = sealed;
             letter->since = since;
         }

@@ -1,4 +1,4 @@
-/* Parcels on their way. A letter lives until its destination has acknowledged it, and in checkpoints
+/* Sink records on their way. A letter lives until its destination has acknowledged it, and in checkpoints
  * meanwhile. */
 #ifndef WEIR_CONNECTORS_SINK_LETTERS_H
 #define WEIR_CONNECTORS_SINK_LETTERS_H
@@ -22,7 +22,7 @@ struct letters {
     size_t bytes;
 };
 
-struct letter *letters_add(struct letters *letters, const struct parcel *parcel);
+struct letter *letters_add(struct letters *letters, const struct sink_record *sink_record);
 void letters_remove(struct letters *letters, struct letter *letter);
 void letters_fini(struct letters *letters);
 /* Notes that the letters which have no time yet wait from now on. */

@@ -8,7 +8,7 @@
 #include "streams/api/operator.h"
 
 struct sink_terms {
-    const char *name; /* In meters, and in a checkpoint that has its undelivered parcels. */
+    const char *name; /* In meters, and in a checkpoint that has its undelivered sink records. */
     size_t bytes_max; /* With more undelivered, it takes no input. */
     const struct log *log;
     const struct checkpoint *restored; /* May be NULL. */

@@ -5,28 +5,28 @@ struct trailer {
     uint16_t severity, role;
 };
 
-void parcel_pack(struct buffer *out, const struct parcel *parcel) {
-    struct trailer trailer = {(uint32_t)parcel->key.size,
-                              (uint32_t)parcel->body.size,
-                              (uint32_t)parcel->essential,
-                              (uint32_t)parcel->display.size,
-                              parcel->severity,
-                              parcel->role};
-    buffer_add(out, parcel->label, strlen(parcel->label) + 1);
-    buffer_add_text(out, parcel->key);
-    buffer_add_text(out, parcel->body);
-    buffer_add_text(out, parcel->display);
+void sink_record_pack(struct buffer *out, const struct sink_record *sink_record) {
+    struct trailer trailer = {(uint32_t)sink_record->key.size,
+                              (uint32_t)sink_record->body.size,
+                              (uint32_t)sink_record->essential,
+                              (uint32_t)sink_record->display.size,
+                              sink_record->severity,
+                              sink_record->role};
+    buffer_add(out, sink_record->label, strlen(sink_record->label) + 1);
+    buffer_add_text(out, sink_record->key);
+    buffer_add_text(out, sink_record->body);
+    buffer_add_text(out, sink_record->display);
     buffer_add(out, &trailer, sizeof trailer);
 }
 
-struct parcel parcel_unpack(const struct record *record) {
+struct sink_record sink_record_unpack(const struct record *record) {
     struct trailer trailer;
     const char *end = (const char *)record->data + record->size - sizeof trailer;
     memcpy(&trailer, end, sizeof trailer);
     const char *display = end - trailer.display, *body = display - trailer.body;
-    return (struct parcel){record->data,
-                           {body - trailer.key, trailer.key},
-                           {body, trailer.body},
-                           trailer.essential,
-                           {(uint8_t)trailer.severity, trailer.role, {display, trailer.display}}};
+    return (struct sink_record){record->data,
+                                {body - trailer.key, trailer.key},
+                                {body, trailer.body},
+                                trailer.essential,
+                                {(uint8_t)trailer.severity, trailer.role, {display, trailer.display}}};
 }

@@ -1,5 +1,5 @@
-/* The records that sinks take. Parcels of one time and rank sort by their label, then their key, then their
- * body.
+/* The records that sinks take. Sink records of one time and rank sort by their label, then their key, then
+ * their body.
  *
  *     | label NUL | key | body | display | sizes, severity, role |
  */
@@ -9,10 +9,10 @@
 #include "base/text/buffer.h"
 #include "streams/api/record.h"
 
-/* What a parcel does to the incident that its key names. */
-enum parcel_role { PARCEL_STANDS_ALONE, PARCEL_OPENS, PARCEL_CLOSES };
+/* What a sink record does to the incident that its key names. */
+enum sink_record_role { SINK_RECORD_STANDS_ALONE, SINK_RECORD_OPENS, SINK_RECORD_CLOSES };
 
-struct parcel {
+struct sink_record {
     const char *label;
     struct text key;
     struct text body; /* One JSON object on one line. */
@@ -20,13 +20,13 @@ struct parcel {
     /* Only an alert has these. */
     struct {
         uint8_t severity; /* The rank that it is routed by. */
-        enum parcel_role role;
+        enum sink_record_role role;
         struct text display; /* The form for people, if it is wanted. */
     };
 };
 
-void parcel_pack(struct buffer *out, const struct parcel *parcel);
+void sink_record_pack(struct buffer *out, const struct sink_record *sink_record);
 /* Borrows from the record. */
-struct parcel parcel_unpack(const struct record *record);
+struct sink_record sink_record_unpack(const struct record *record);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/event/event.h"
+#include "base/report/fast_paths.h"
 #include "base/report/log.h"
 #include "connectors/sink/dead_letter.h"
 #include "connectors/source/command.h"
@@ -38,6 +39,7 @@ struct intake_settings {
     const struct checkpoint *restored; /* May be NULL. It lasts until the next checkpoint. */
     event_time floor;                  /* No event may be given an earlier time. */
     event_time from, to;               /* Events outside these are passed over. */
+    struct fast_paths *fast_paths;
 };
 
 static inline bool intake_wants_time(const struct intake_settings *settings, event_time time) {

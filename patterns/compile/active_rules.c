@@ -32,17 +32,17 @@ static void add_link(struct dependencies *graph, uint32_t from, uint32_t to, eve
     vertex->links[vertex->link_count++] = (struct link_to){to, delay, false};
 }
 
-static void add_member(struct dependencies *graph, struct roster *roster, uint32_t index) {
-    const struct rule *rule = roster->members[index].rule;
-    const struct rule_syntax *syntax = rule->syntax;
+static void add_member(struct dependencies *graph, struct active_rules *active_rules, uint32_t index) {
+    const struct rule *rule = active_rules->members[index].rule;
+    const struct rule_ir *ir = rule->ir;
     add_link(graph, node_of(graph, rule->variable, false), index, 0);
     add_link(graph, index, node_of(graph, rule->variable, true), 0);
     for (size_t i = 0; i < rule->read_count; i++)
         add_link(graph, node_of(graph, rule->reads[i], false), index, 0);
-    for (size_t i = 0; i < syntax->action_count; i++)
-        add_link(graph, index, node_of(graph, syntax->actions[i].variable, false), syntax->actions[i].after);
-    for (size_t i = 0; i < syntax->from_count; i++) {
-        if (syntax->from[i].rule) add_link(graph, node_of(graph, syntax->from[i].rule, true), index, 0);
+    for (size_t i = 0; i < ir->action_count; i++)
+        add_link(graph, index, node_of(graph, ir->actions[i].variable, false), ir->actions[i].after);
+    for (size_t i = 0; i < ir->from_count; i++) {
+        if (ir->from[i].rule) add_link(graph, node_of(graph, ir->from[i].rule, true), index, 0);
     }
 }
 
@@ -110,28 +110,28 @@ static void find_circle(struct dependencies *graph, bool *on_circle) {
     }
 }
 
-bool roster_arrange(struct roster *roster, uint32_t variable_count, bool *on_circle) {
+bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_circle) {
     struct arena *arena = arena_new();
-    uint32_t members = (uint32_t)roster->count, count = members + 2 * variable_count;
+    uint32_t members = (uint32_t)active_rules->count, count = members + 2 * variable_count;
     struct dependencies graph = {arena,
                                  arena_alloc(arena, count * sizeof(struct vertex)),
                                  arena_alloc(arena, count * sizeof(uint32_t)),
                                  count,
                                  members,
                                  0};
-    for (uint32_t i = 0; i < members; i++) add_member(&graph, roster, i);
-    roster->least_delay = cut_circles(&graph);
+    for (uint32_t i = 0; i < members; i++) add_member(&graph, active_rules, i);
+    active_rules->least_delay = cut_circles(&graph);
     bool ok = assign_levels(&graph);
     memset(on_circle, 0, members * sizeof *on_circle);
     if (!ok) find_circle(&graph, on_circle);
-    roster->level_count = 1;
-    roster->has_rounds = false;
+    active_rules->level_count = 1;
+    active_rules->has_rounds = false;
     for (uint32_t i = 0; i < members; i++) {
-        struct member *member = &roster->members[i];
+        struct member *member = &active_rules->members[i];
         member->level = graph.vertices[i].level;
         member->is_read = graph.vertices[node_of(&graph, member->rule->variable, true)].link_count > 0;
-        roster->has_rounds |= member->is_read || member->rule->syntax->action_count;
-        if (member->level >= roster->level_count) roster->level_count = member->level + 1;
+        active_rules->has_rounds |= member->is_read || member->rule->ir->action_count;
+        if (member->level >= active_rules->level_count) active_rules->level_count = member->level + 1;
     }
     arena_free(arena);
     return ok;

@@ -16,7 +16,7 @@ struct member {
     bool is_read;  /* Its alerts are another member's events. */
 };
 
-struct roster {
+struct active_rules {
     struct member *members;
     size_t count;
     uint32_t level_count;
@@ -27,6 +27,6 @@ struct roster {
 /* Puts each member on a level above all that it depends on, apart from those on a circle with it by way of an
  * `after`. If a circle has no `after`, returns false and sets `on_circle`, which has room for a flag for each
  * member. */
-bool roster_arrange(struct roster *roster, uint32_t variable_count, bool *on_circle);
+bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_circle);
 
 #endif

@@ -87,46 +87,45 @@ static void check_sequence(const struct compiler *compiler, const struct element
 }
 
 static void check_names(const struct compiler *compiler) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    for (size_t i = 0; i < syntax->step_count; i++) {
-        const struct element *step = syntax->steps[i];
+    const struct rule_ir *ir = compiler->rule->ir;
+    for (size_t i = 0; i < ir->step_count; i++) {
+        const struct element *step = ir->steps[i];
         if (compiler_find_step(compiler, text_of(step->name), step->span) == step) continue;
         compiler_fail(compiler, step->span,
                       "two steps are named `%s`\nrename one, or repeat the step with %s{2}", step->name,
                       step->name);
     }
-    if (!syntax->skip_step) return;
-    const struct element *target =
-        compiler_find_step(compiler, text_of(syntax->skip_step), syntax->skip_step_span);
+    if (!ir->skip_step) return;
+    const struct element *target = compiler_find_step(compiler, text_of(ir->skip_step), ir->skip_step_span);
     if (target && element_is_negation(target)) {
-        compiler_fail(compiler, syntax->skip_step_span,
+        compiler_fail(compiler, ir->skip_step_span,
                       "`%s` is a negation, and takes no event to skip to\nname another step", target->name);
     }
     if (target) compiler->rule->skip_step = target->step;
 }
 
 static void check_deadlines(const struct compiler *compiler) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    if (syntax->within != TIME_MAX) return;
+    const struct rule_ir *ir = compiler->rule->ir;
+    if (ir->within != TIME_MAX) return;
     const struct element *absence = NULL;
-    for (const struct element *element = syntax->pattern->first_child; element; element = element->next) {
+    for (const struct element *element = ir->pattern->first_child; element; element = element->next) {
         if (element->link != LINK_NEXT_NOT) absence = element->link == LINK_THEN_NOT ? element : NULL;
     }
-    if (absence && element_last_child(syntax->pattern)->gap == TIME_MAX) {
+    if (absence && element_last_child(ir->pattern)->gap == TIME_MAX) {
         compiler_fail(compiler, absence->link_span,
                       "a closing `then not` needs a deadline, at which it fires\nadd `within 10m`, or end "
                       "the pattern with `gap 10m`");
     }
     bool has_gap = false;
-    for (size_t i = 0; i < syntax->step_count; i++) has_gap |= syntax->steps[i]->gap != TIME_MAX;
-    if (syntax->timeout_alert && !has_gap) {
-        compiler_fail(compiler, syntax->timeout_span,
+    for (size_t i = 0; i < ir->step_count; i++) has_gap |= ir->steps[i]->gap != TIME_MAX;
+    if (ir->timeout_alert && !has_gap) {
+        compiler_fail(compiler, ir->timeout_span,
                       "this pattern has no deadline, so it never times out\nadd `within 10m`, or a `gap`");
     }
 }
 
 void check_pattern(const struct compiler *compiler) {
-    check_sequence(compiler, compiler->rule->syntax->pattern);
+    check_sequence(compiler, compiler->rule->ir->pattern);
     check_names(compiler);
     check_deadlines(compiler);
 }

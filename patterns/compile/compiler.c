@@ -15,15 +15,15 @@ void field_list_add(const struct rule *rule, struct field_list *list, const stru
 
 const struct element *compiler_find_step(const struct compiler *compiler, struct text name,
                                          struct span span) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    for (size_t i = 0; i < syntax->step_count; i++) {
-        if (text_is(name, syntax->steps[i]->name)) return syntax->steps[i];
+    const struct rule_ir *ir = compiler->rule->ir;
+    for (size_t i = 0; i < ir->step_count; i++) {
+        if (text_is(name, ir->steps[i]->name)) return ir->steps[i];
     }
     struct nearest nearest = {.word = name};
     struct buffer names = {0};
-    for (size_t i = 0; i < syntax->step_count; i++) {
-        nearest_offer(&nearest, syntax->steps[i]->name);
-        if (i < 10) buffer_printf(&names, "%s%s", i ? ", " : "", syntax->steps[i]->name);
+    for (size_t i = 0; i < ir->step_count; i++) {
+        nearest_offer(&nearest, ir->steps[i]->name);
+        if (i < 10) buffer_printf(&names, "%s%s", i ? ", " : "", ir->steps[i]->name);
     }
     if (nearest.best) {
         compiler_fail(compiler, span, "this rule has no step `%.*s`\ndid you mean `%s`?", (int)name.size,
@@ -40,22 +40,22 @@ static void build_automaton(const struct compiler *compiler) {
     struct rule *rule = compiler->rule;
     struct error err;
     if (!automaton_build(&rule->automaton, rule, &err)) {
-        compiler_fail(compiler, rule->syntax->pattern->span,
+        compiler_fail(compiler, rule->ir->pattern->span,
                       "%s\nuse smaller counts, {n,} in place of a large maximum, or several rules",
                       err.message);
-    } else if (rule->automaton.waits_without_gap && !rule->syntax->within_span.size) {
+    } else if (rule->automaton.waits_without_gap && !rule->ir->within_span.size) {
         compiler_fail(
-            compiler, rule->syntax->pattern->span,
+            compiler, rule->ir->pattern->span,
             "this pattern could wait without limit\nadd `within 10m`, or `within forever` if that is meant");
     }
 }
 
 bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics *diagnostics) {
-    const struct rule_syntax *syntax = rule->syntax;
+    const struct rule_ir *ir = rule->ir;
     const struct compiler compiler = {.rule = rule, .catalog = catalog, .diagnostics = diagnostics};
     size_t errors = diagnostics->errors;
 
-    if (syntax->pattern) check_pattern(&compiler);
+    if (ir->pattern) check_pattern(&compiler);
     check_alerting_clauses(&compiler);
     bind_other_rules(&compiler);
     resolve_expressions(&compiler);
@@ -64,10 +64,10 @@ bool compile_rule(struct rule *rule, struct catalog *catalog, struct diagnostics
     if (diagnostics->errors > errors) return false;
     warn_of_traps(&compiler);
     compile_conditions(rule);
-    if (syntax->pattern) build_automaton(&compiler);
-    rule->has_watch = syntax->window || syntax->when || syntax->resolves || syntax->suppress;
-    if (syntax->window || syntax->when || syntax->resolves) rule->automaton.wants |= GATE_OPEN;
-    rule->version = rule_version(syntax);
-    rule->input_version = rule_input_version(syntax);
+    if (ir->pattern) build_automaton(&compiler);
+    rule->has_watch = ir->window || ir->when || ir->resolves || ir->suppress;
+    if (ir->window || ir->when || ir->resolves) rule->automaton.wants |= GATE_OPEN;
+    rule->version = rule_version(ir);
+    rule->input_version = rule_input_version(ir);
     return diagnostics->errors == errors;
 }

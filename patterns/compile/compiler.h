@@ -41,8 +41,8 @@ void warn_of_traps(const struct compiler *compiler);
 /* Fills the rule's steps, gates and registers, and marks the fields that must travel with an event. */
 void compile_conditions(struct rule *rule);
 /* A hash of the clauses that decide what matches. */
-uint64_t rule_version(const struct rule_syntax *syntax);
+uint64_t rule_version(const struct rule_ir *ir);
 /* The same of `from`, `filter` and `key`. */
-uint64_t rule_input_version(const struct rule_syntax *syntax);
+uint64_t rule_input_version(const struct rule_ir *ir);
 
 #endif

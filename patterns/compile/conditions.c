@@ -150,8 +150,8 @@ static bool is_single_step(const struct element *element) {
 }
 
 /* Whether the pattern compares one event with another, as "the value has changed" does. */
-static bool compares_two_events(const struct rule_syntax *syntax) {
-    const struct element *first = syntax->pattern ? syntax->pattern->first_child : NULL;
+static bool compares_two_events(const struct rule_ir *ir) {
+    const struct element *first = ir->pattern ? ir->pattern->first_child : NULL;
     bool reads_first = false;
     if (is_single_step(first) && is_single_step(first->next) && !first->next->next)
         expr_visit(first->next->where, note_first_step, &reads_first);
@@ -159,23 +159,23 @@ static bool compares_two_events(const struct rule_syntax *syntax) {
 }
 
 void compile_conditions(struct rule *rule) {
-    const struct rule_syntax *syntax = rule->syntax;
+    const struct rule_ir *ir = rule->ir;
     struct condition untils[GROUP_DEPTH_MAX];
-    rule->steps = arena_alloc(rule->arena, (syntax->step_count + 1) * sizeof *rule->steps);
+    rule->steps = arena_alloc(rule->arena, (ir->step_count + 1) * sizeof *rule->steps);
     rule->steps->name = "window"; /* What an alert calls its events, unless there is a pattern. */
-    struct expr *const watched[] = {syntax->when, syntax->resolve_when};
+    struct expr *const watched[] = {ir->when, ir->resolve_when};
     for (size_t i = 0; i < COUNT_OF(watched); i++) {
         keep_fields(rule, watched[i]);
         assign_registers(rule, watched[i]);
         expr_visit(watched[i], note_window, &rule->judges_window);
     }
-    rule->links_matches = !syntax->has_skip && compares_two_events(syntax);
-    rule->unless = split(rule, syntax->unless);
-    if (syntax->pattern) compile_element(rule, syntax->pattern, untils, 0);
-    split_filter(rule, syntax->filter);
-    for (size_t i = 0; i < syntax->key_count; i++) expr_take_fingerprints(syntax->keys[i].expr);
-    keep_template_fields(rule, syntax->alert);
-    keep_template_fields(rule, syntax->timeout_alert);
-    for (size_t i = 0; i < syntax->field_count; i++) keep_fields(rule, syntax->fields[i].expr);
-    for (size_t i = 0; i < syntax->action_count; i++) keep_fields(rule, syntax->actions[i].value);
+    rule->links_matches = !ir->has_skip && compares_two_events(ir);
+    rule->unless = split(rule, ir->unless);
+    if (ir->pattern) compile_element(rule, ir->pattern, untils, 0);
+    split_filter(rule, ir->filter);
+    for (size_t i = 0; i < ir->key_count; i++) expr_take_fingerprints(ir->keys[i].expr);
+    keep_template_fields(rule, ir->alert);
+    keep_template_fields(rule, ir->timeout_alert);
+    for (size_t i = 0; i < ir->field_count; i++) keep_fields(rule, ir->fields[i].expr);
+    for (size_t i = 0; i < ir->action_count; i++) keep_fields(rule, ir->actions[i].value);
 }

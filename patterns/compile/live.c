@@ -5,9 +5,9 @@ static const struct variable *find_variable(const struct compiler *compiler, con
                                             struct span span) {
     const struct variable *variable = catalog_find(compiler->catalog, name, false);
     if (variable) return variable;
-    const struct rule_syntax *syntax = compiler->rule->syntax;
+    const struct rule_ir *ir = compiler->rule->ir;
     struct nearest nearest = {.word = text_of(name)};
-    for (size_t i = 0; i < syntax->step_count; i++) nearest_offer(&nearest, syntax->steps[i]->name);
+    for (size_t i = 0; i < ir->step_count; i++) nearest_offer(&nearest, ir->steps[i]->name);
     for (uint32_t i = 0; i < catalog_size(compiler->catalog); i++) {
         if (catalog_at(compiler->catalog, i)->kind != VARIABLE_RULE &&
             !catalog_at(compiler->catalog, i)->is_removed)
@@ -70,10 +70,10 @@ static void bind_action(const struct compiler *compiler, struct action *action) 
 }
 
 void bind_other_rules(const struct compiler *compiler) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    compiler->rule->variable = catalog_rule(compiler->catalog, syntax->name);
-    for (size_t i = 0; i < syntax->action_count; i++) bind_action(compiler, &syntax->actions[i]);
-    for (struct stream_name *from = syntax->from; from < syntax->from + syntax->from_count; from++) {
+    const struct rule_ir *ir = compiler->rule->ir;
+    compiler->rule->variable = catalog_rule(compiler->catalog, ir->name);
+    for (size_t i = 0; i < ir->action_count; i++) bind_action(compiler, &ir->actions[i]);
+    for (struct stream_name *from = ir->from; from < ir->from + ir->from_count; from++) {
         if (from->is_rule) from->rule = catalog_rule(compiler->catalog, from->name);
     }
 }

@@ -142,7 +142,7 @@ static void resolve_function(const struct compiler *compiler, struct expr *call)
     if (!function) {
         report_unknown_function(compiler, call);
     } else if (call->count < function->arguments_min || call->count > function->arguments_max || call->op ||
-               (strcmp(name, "full") == 0 && !compiler->rule->syntax->window)) {
+               (strcmp(name, "full") == 0 && !compiler->rule->ir->window)) {
         compiler_fail(compiler, call->span, "wrong arguments for %s()\nwrite %s", name, function->usage);
     } else if (strcmp(name, "any") == 0 || strcmp(name, "all") == 0) {
         call->function = function;
@@ -175,9 +175,9 @@ static void resolve_call(const struct compiler *compiler, struct expr *call) {
 
 /* Within its rule, a step hides a param of its name. */
 static void resolve_name(const struct compiler *compiler, struct expr *expr) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    for (size_t i = 0; i < syntax->step_count && !expr->count; i++) {
-        if (strcmp(syntax->steps[i]->name, expr->value.text) != 0) continue;
+    const struct rule_ir *ir = compiler->rule->ir;
+    for (size_t i = 0; i < ir->step_count && !expr->count; i++) {
+        if (strcmp(ir->steps[i]->name, expr->value.text) != 0) continue;
         become_aggregate(compiler, expr, expr, AGGREGATE_LAST);
         return;
     }
@@ -224,8 +224,8 @@ static void settle_operator(const struct compiler *compiler, struct expr *expr) 
 
 /* Makes a field that has the name of a part of the key coalesce(FIELD, PART). */
 static void fall_back_on_key(const struct compiler *compiler, struct expr *expr) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    for (const struct named_expr *key = syntax->keys; key < syntax->keys + syntax->key_count; key++) {
+    const struct rule_ir *ir = compiler->rule->ir;
+    for (const struct named_expr *key = ir->keys; key < ir->keys + ir->key_count; key++) {
         if (strcmp(key->name, expr->field->spelling) != 0 ||
             (key->expr->kind == EXPR_FIELD && key->expr->field == expr->field))
             continue;
@@ -313,21 +313,20 @@ static void resolve_template(const struct compiler *compiler, const struct templ
 }
 
 void resolve_expressions(const struct compiler *compiler) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    resolve_before_matching(compiler, syntax->filter, "filter");
-    for (size_t i = 0; i < syntax->key_count; i++)
-        resolve_before_matching(compiler, syntax->keys[i].expr, "key");
-    if (syntax->pattern) resolve_element(compiler, syntax->pattern);
-    resolve_if_present(compiler, syntax->unless);
+    const struct rule_ir *ir = compiler->rule->ir;
+    resolve_before_matching(compiler, ir->filter, "filter");
+    for (size_t i = 0; i < ir->key_count; i++) resolve_before_matching(compiler, ir->keys[i].expr, "key");
+    if (ir->pattern) resolve_element(compiler, ir->pattern);
+    resolve_if_present(compiler, ir->unless);
     struct compiler inner = *compiler;
     compiler = &inner;
     inner.has_no_match = true;
-    resolve_before_matching(compiler, syntax->when, "when");
-    resolve_before_matching(compiler, syntax->resolve_when, "resolve when");
-    inner.has_no_match = !syntax->pattern;
+    resolve_before_matching(compiler, ir->when, "when");
+    resolve_before_matching(compiler, ir->resolve_when, "resolve when");
+    inner.has_no_match = !ir->pattern;
     inner.has_key_names = true;
-    for (size_t i = 0; i < syntax->action_count; i++) resolve_if_present(compiler, syntax->actions[i].value);
-    resolve_template(compiler, syntax->alert);
-    resolve_template(compiler, syntax->timeout_alert);
-    for (size_t i = 0; i < syntax->field_count; i++) resolve(compiler, syntax->fields[i].expr);
+    for (size_t i = 0; i < ir->action_count; i++) resolve_if_present(compiler, ir->actions[i].value);
+    resolve_template(compiler, ir->alert);
+    resolve_template(compiler, ir->timeout_alert);
+    for (size_t i = 0; i < ir->field_count; i++) resolve(compiler, ir->fields[i].expr);
 }

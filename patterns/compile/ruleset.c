@@ -34,28 +34,28 @@ static struct source *share_source(struct arena *arena, const struct source *sou
     return copy;
 }
 
-static bool is_new(const struct ruleset *ruleset, struct parser *parser, const struct rule_syntax *syntax) {
-    const struct rule *other = g_hash_table_lookup(ruleset->by_name, syntax->name);
+static bool is_new(const struct ruleset *ruleset, struct parser *parser, const struct rule_ir *ir) {
+    const struct rule *other = g_hash_table_lookup(ruleset->by_name, ir->name);
     if (!other) return true;
-    return parser_fail(parser, syntax->name_span,
-                       "there is already a rule named `%s`, at %s:%zu\nrename one of them", syntax->name,
-                       other->source->path, source_line(other->source, other->syntax->name_span.offset));
+    return parser_fail(parser, ir->name_span,
+                       "there is already a rule named `%s`, at %s:%zu\nrename one of them", ir->name,
+                       other->source->path, source_line(other->source, other->ir->name_span.offset));
 }
 
 static void add_next_rule(struct ruleset *ruleset, struct parser *parser) {
     struct arena *arena = parser->arena = arena_new();
-    struct rule_syntax *syntax = parse_rule(parser);
-    if (!syntax || !is_new(ruleset, parser, syntax)) {
+    struct rule_ir *ir = parse_rule(parser);
+    if (!ir || !is_new(ruleset, parser, ir)) {
         arena_free(arena);
         return;
     }
     struct rule *rule = arena_alloc(arena, sizeof *rule);
-    *rule = (struct rule){.arena = arena, .references = 1, .syntax = syntax, .source = parser->source};
+    *rule = (struct rule){.arena = arena, .references = 1, .ir = ir, .source = parser->source};
     arena_own(arena, g_rc_box_acquire((struct source *)parser->source), g_rc_box_release);
     ruleset->parsed =
         arena_extend(ruleset->arena, ruleset->parsed, ruleset->parsed_count, sizeof(struct rule *));
     ruleset->parsed[ruleset->parsed_count++] = rule;
-    g_hash_table_insert(ruleset->by_name, (char *)syntax->name, rule);
+    g_hash_table_insert(ruleset->by_name, (char *)ir->name, rule);
 }
 
 /* Whether the declaration is one of that variable. If not, it makes another of the same name. */
@@ -133,7 +133,7 @@ static void charge_for(const struct rule *rule, size_t *held) {
 
 bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics) {
     return diagnose_error(
-        diagnostics, rule->source, rule->syntax->name_span,
+        diagnostics, rule->source, rule->ir->name_span,
         "with this rule, the patterns of all rules together are over the limit of %d MiB\n"
         "its counts multiply to %zu states; use smaller counts, or {n,} in place of a large maximum",
         RULESET_BYTES_MAX >> 20, rule->automaton.state_count);
@@ -144,7 +144,7 @@ static bool has_room(const struct rule *rule, size_t own_bytes, size_t held_byte
     if (own_bytes > RULESET_BYTES_MAX) return ruleset_refuse_size(rule, diagnostics);
     return held_bytes <= HELD_BYTES_MAX ||
            diagnose_error(
-               diagnostics, rule->source, rule->syntax->name_span,
+               diagnostics, rule->source, rule->ir->name_span,
                "with this rule, the patterns of all rules, their old versions and the updates that are "
                "not yet in force are over the limit of %d MiB\nwait for the old versions to finish, or "
                "delete their rules",

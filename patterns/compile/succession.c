@@ -6,7 +6,7 @@ static void add_item(struct buffer *list, const char *item) {
 
 void warn_of_empty_start(struct diagnostics *diagnostics, const struct rule *old, const struct rule *new,
                          bool drops) {
-    const struct rule_syntax *before = old->syntax, *after = new->syntax;
+    const struct rule_ir *before = old->ir, *after = new->ir;
     bool inherits = !drops && old->input_version == new->input_version;
     struct buffer list = {0};
     if (after->window && (!inherits || !before->window)) {

@@ -186,12 +186,12 @@ static void note_field(void *field, const struct expr *expr) {
 
 static void warn_of_key_name(void *context, const struct expr *expr) {
     const struct compiler *compiler = context;
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    for (size_t i = 0; i < syntax->key_count && expr->kind == EXPR_FIELD; i++) {
+    const struct rule_ir *ir = compiler->rule->ir;
+    for (size_t i = 0; i < ir->key_count && expr->kind == EXPR_FIELD; i++) {
         const struct field *unread = expr->field;
-        if (strcmp(syntax->keys[i].name, unread->spelling) != 0) continue;
-        expr_visit(syntax->keys[i].expr, note_field, &unread);
-        struct text written = text_head(source_slice(compiler->rule->source, syntax->keys[i].expr->span), 80);
+        if (strcmp(ir->keys[i].name, unread->spelling) != 0) continue;
+        expr_visit(ir->keys[i].expr, note_field, &unread);
+        struct text written = text_head(source_slice(compiler->rule->source, ir->keys[i].expr->span), 80);
         if (unread)
             diagnose_warning(compiler->diagnostics, compiler->rule->source, expr->span,
                              "in a condition, `%s` is a field of the event, and not the part of the key\nfor "
@@ -210,13 +210,12 @@ static void warn_of_element(const struct compiler *compiler, const struct elemen
 }
 
 void warn_of_traps(const struct compiler *compiler) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    if (syntax->pattern) warn_of_element(compiler, syntax->pattern);
-    const struct expr *conditions[] = {syntax->filter, syntax->unless, syntax->when, syntax->resolve_when};
+    const struct rule_ir *ir = compiler->rule->ir;
+    if (ir->pattern) warn_of_element(compiler, ir->pattern);
+    const struct expr *conditions[] = {ir->filter, ir->unless, ir->when, ir->resolve_when};
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
         expr_visit(conditions[i], warn_of_key_name, (void *)compiler);
-    expr_visit(syntax->when, warn_of_waiting, (void *)compiler);
-    expr_visit(syntax->resolve_when, warn_of_waiting, (void *)compiler);
-    if (syntax->when && syntax->window && drift_of(syntax->when) > 0)
-        warn_of_event_hours(compiler, syntax->when);
+    expr_visit(ir->when, warn_of_waiting, (void *)compiler);
+    expr_visit(ir->resolve_when, warn_of_waiting, (void *)compiler);
+    if (ir->when && ir->window && drift_of(ir->when) > 0) warn_of_event_hours(compiler, ir->when);
 }

@@ -357,14 +357,14 @@ static void check_action(const struct compiler *compiler, const struct action *a
 }
 
 void check_types(const struct compiler *compiler) {
-    const struct rule_syntax *syntax = compiler->rule->syntax;
-    const struct expr *conditions[] = {syntax->filter, syntax->unless, syntax->when, syntax->resolve_when};
+    const struct rule_ir *ir = compiler->rule->ir;
+    const struct expr *conditions[] = {ir->filter, ir->unless, ir->when, ir->resolve_when};
     for (size_t i = 0; i < COUNT_OF(conditions); i++) expect_condition(compiler, conditions[i]);
-    if (syntax->pattern) check_element(compiler, syntax->pattern);
-    for (size_t i = 0; i < syntax->key_count; i++)
-        expect(compiler, syntax->keys[i].expr, TYPE_ORDERED | TYPE_TRUTH, "a key");
-    check_template(compiler, syntax->alert);
-    check_template(compiler, syntax->timeout_alert);
-    for (size_t i = 0; i < syntax->field_count; i++) type_of(compiler, syntax->fields[i].expr);
-    for (size_t i = 0; i < syntax->action_count; i++) check_action(compiler, &syntax->actions[i]);
+    if (ir->pattern) check_element(compiler, ir->pattern);
+    for (size_t i = 0; i < ir->key_count; i++)
+        expect(compiler, ir->keys[i].expr, TYPE_ORDERED | TYPE_TRUTH, "a key");
+    check_template(compiler, ir->alert);
+    check_template(compiler, ir->timeout_alert);
+    for (size_t i = 0; i < ir->field_count; i++) type_of(compiler, ir->fields[i].expr);
+    for (size_t i = 0; i < ir->action_count; i++) check_action(compiler, &ir->actions[i]);
 }

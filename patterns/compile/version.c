@@ -18,14 +18,14 @@ static void describe_element(struct buffer *out, const struct element *element) 
     buffer_add_char(out, ']');
 }
 
-static void describe_input(struct buffer *out, const struct rule_syntax *syntax, bool with_unless) {
-    for (size_t i = 0; i < syntax->from_count; i++) {
-        if (syntax->from[i].is_rule) buffer_add_string(out, "rule");
-        escape_json(out, text_of(syntax->from[i].name));
+static void describe_input(struct buffer *out, const struct rule_ir *ir, bool with_unless) {
+    for (size_t i = 0; i < ir->from_count; i++) {
+        if (ir->from[i].is_rule) buffer_add_string(out, "rule");
+        escape_json(out, text_of(ir->from[i].name));
     }
-    expr_describe(out, syntax->filter);
-    if (with_unless) expr_describe(out, syntax->unless);
-    for (size_t i = 0; i < syntax->key_count; i++) expr_describe(out, syntax->keys[i].expr);
+    expr_describe(out, ir->filter);
+    if (with_unless) expr_describe(out, ir->unless);
+    for (size_t i = 0; i < ir->key_count; i++) expr_describe(out, ir->keys[i].expr);
 }
 
 /* Frees the description. */
@@ -35,25 +35,25 @@ static uint64_t digest(struct buffer *description) {
     return hash;
 }
 
-uint64_t rule_input_version(const struct rule_syntax *syntax) {
+uint64_t rule_input_version(const struct rule_ir *ir) {
     struct buffer out = {0};
-    describe_input(&out, syntax, false);
+    describe_input(&out, ir, false);
     return digest(&out);
 }
 
-uint64_t rule_version(const struct rule_syntax *syntax) {
+uint64_t rule_version(const struct rule_ir *ir) {
     struct buffer out = {0};
-    describe_input(&out, syntax, true);
-    if (syntax->pattern) describe_element(&out, syntax->pattern);
-    if (syntax->window || syntax->when || syntax->resolves || syntax->suppress || syntax->expected) {
-        buffer_printf(&out, "{%" PRId64 " %" PRId64 " %" PRId64 " %d %s}", syntax->window, syntax->when_for,
-                      syntax->suppress, syntax->resolves, syntax->expected ? syntax->expected : "");
-        expr_describe(&out, syntax->when);
-        expr_describe(&out, syntax->resolve_when);
-        if (syntax->resolve_for || syntax->resolve_after)
-            buffer_printf(&out, "{%" PRId64 " %" PRId64 "}", syntax->resolve_for, syntax->resolve_after);
+    describe_input(&out, ir, true);
+    if (ir->pattern) describe_element(&out, ir->pattern);
+    if (ir->window || ir->when || ir->resolves || ir->suppress || ir->expected) {
+        buffer_printf(&out, "{%" PRId64 " %" PRId64 " %" PRId64 " %d %s}", ir->window, ir->when_for,
+                      ir->suppress, ir->resolves, ir->expected ? ir->expected : "");
+        expr_describe(&out, ir->when);
+        expr_describe(&out, ir->resolve_when);
+        if (ir->resolve_for || ir->resolve_after)
+            buffer_printf(&out, "{%" PRId64 " %" PRId64 "}", ir->resolve_for, ir->resolve_after);
     }
-    buffer_printf(&out, "%" PRId64 " %d %s %d", syntax->within, syntax->skip,
-                  syntax->skip_step ? syntax->skip_step : "", syntax->timeout_alert != NULL);
+    buffer_printf(&out, "%" PRId64 " %d %s %d", ir->within, ir->skip, ir->skip_step ? ir->skip_step : "",
+                  ir->timeout_alert != NULL);
     return digest(&out);
 }

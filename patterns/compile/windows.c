@@ -13,7 +13,7 @@ static void note_reach(void *context, const struct expr *expr) {
 void become_window_aggregate(const struct compiler *compiler, struct expr *call, enum aggregate_kind kind) {
     const char *name = call->value.text;
     uint32_t value_count = call->count - call->op;
-    if (!compiler->rule->syntax->window) {
+    if (!compiler->rule->ir->window) {
         compiler_fail(
             compiler, call->span,
             "%s() takes the events of one step, or needs a `window`\nwrite %s($STEP%s), or add `window 5m`",
@@ -46,7 +46,7 @@ void become_window_aggregate(const struct compiler *compiler, struct expr *call,
 }
 
 void check_alerting_clauses(const struct compiler *compiler) {
-    const struct rule_syntax *rule = compiler->rule->syntax;
+    const struct rule_ir *rule = compiler->rule->ir;
     if (rule->when &&
         (rule->within_span.size || rule->unless || rule->timeout_alert || rule->skip != SKIP_OVERLAPPING)) {
         compiler_fail(compiler, rule->when->span,

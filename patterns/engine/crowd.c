@@ -86,7 +86,7 @@ static void enter_needs(struct workspace *work, const struct keyed *keyed, const
 /* The event that starts a match needs no roll, since its tick is the start. */
 static void enter_event(struct workspace *work, const struct keyed *keyed, const struct trail *trail,
                         uint64_t start) {
-    if (trail->earlier && keyed_rule(keyed)->syntax->skip == SKIP_OVERLAPPING)
+    if (trail->earlier && keyed_rule(keyed)->ir->skip == SKIP_OVERLAPPING)
         enter(work, keyed->crowd, roll_name(ROLL_EVENT, trail->tick, 0), start);
 }
 
@@ -131,7 +131,7 @@ bool crowd_call(struct workspace *work, struct keyed *keyed, uint64_t gates) {
     work->called_count = 0;
     for (uint64_t rest = gates & keyed->wants; rest; rest &= rest - 1)
         call(work, keyed->crowd, roll_name(ROLL_GATE, rest & -rest, 0));
-    for (uint32_t step = 0; step < rule->syntax->step_count; step++) {
+    for (uint32_t step = 0; step < rule->ir->step_count; step++) {
         uint64_t name = 0;
         if (!rule->automaton.equalities[step].count || !(gates & rule->steps[step].where.gate)) continue;
         enum equals equals = value_roll(work->evaluator, rule, step, EVENT_SIDE, &name);

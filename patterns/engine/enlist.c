@@ -61,19 +61,19 @@ static struct opening opening_of(const struct rule *rule) {
 }
 
 static void summarize(struct instance *instance, const struct rule *rule) {
-    const struct rule_syntax *syntax = rule->syntax;
-    instance->within = syntax->within;
+    const struct rule_ir *ir = rule->ir;
+    instance->within = ir->within;
     instance->partial_size = (uint32_t)partial_size(rule);
     instance->is_on = switch_memo_for(rule->variable);
-    instance->opening = syntax->pattern ? opening_of(rule) : (struct opening){0};
-    instance->has_pattern = syntax->pattern;
+    instance->opening = ir->pattern ? opening_of(rule) : (struct opening){0};
+    instance->has_pattern = ir->pattern;
     instance->has_watch = rule->has_watch;
     instance->has_gaps = rule->automaton.has_gaps;
     instance->has_filter = rule->filter_rest;
     instance->is_streak = rule->automaton.is_streak;
-    instance->has_convoys = syntax->pattern && rule_has_convoys(rule);
-    instance->expires_quietly = syntax->pattern && !instance->has_gaps && !syntax->timeout_alert &&
-                                !element_is_negation(element_last_child(syntax->pattern));
+    instance->has_convoys = ir->pattern && rule_has_convoys(rule);
+    instance->expires_quietly = ir->pattern && !instance->has_gaps && !ir->timeout_alert &&
+                                !element_is_negation(element_last_child(ir->pattern));
 }
 
 /* A start can be dormant if it has a deadline, and nothing but a later event can make anything of it. */
@@ -97,7 +97,7 @@ static void enlist(struct matcher *matcher, struct instance *instance, const str
     instance->member = *member;
     summarize(instance, member->rule);
     instance->starters =
-        member->retiring || !member->rule->syntax->pattern ? 0 : member->rule->automaton.states[0].wants;
+        member->retiring || !member->rule->ir->pattern ? 0 : member->rule->automaton.states[0].wants;
     if (is_new) instance->is_lodger = wakers_of(instance);
     instance->wakers = instance->is_lodger ? wakers_of(instance) : 0;
     matcher->callers[member->slot] = instance->is_lodger ? instance->starters : UINT64_MAX;
@@ -141,23 +141,25 @@ static void retire(struct matcher *matcher, struct instance *old, GHashTable *cu
     if (old->has_watch) forget_idle_keys(matcher, old);
 }
 
-uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster) {
+uint64_t matcher_enlist(struct matcher *matcher, const struct active_rules *active_rules) {
     struct instance **before = matcher->instances;
     size_t before_count = matcher->slot_count;
-    matcher->levels = alloc_reserve(matcher->levels, &matcher->level_capacity, roster->level_count,
+    matcher->levels = alloc_reserve(matcher->levels, &matcher->level_capacity, active_rules->level_count,
                                     sizeof *matcher->levels);
-    for (; matcher->level_count < roster->level_count; matcher->level_count++) {
+    for (; matcher->level_count < active_rules->level_count; matcher->level_count++) {
         event_time reached = matcher->level_count ? matcher->levels->reached : TIME_MIN;
         matcher->levels[matcher->level_count] = (struct level){.reached = reached, .instant = TIME_MAX};
     }
     matcher->slot_count = matcher->retiring_count = 0;
-    for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].slot >= matcher->slot_count) matcher->slot_count = roster->members[i].slot + 1;
+    for (size_t i = 0; i < active_rules->count; i++) {
+        if (active_rules->members[i].slot >= matcher->slot_count)
+            matcher->slot_count = active_rules->members[i].slot + 1;
     }
     matcher->instances = alloc_zeroed(matcher->slot_count, sizeof(struct instance *));
     free(matcher->callers);
     matcher->callers = alloc_zeroed(matcher->slot_count, sizeof *matcher->callers);
-    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
+    for (const struct member *member = active_rules->members;
+         member < active_rules->members + active_rules->count; member++) {
         struct instance *instance = member->slot < before_count ? before[member->slot] : NULL;
         if (instance && instance->member.serial == member->serial) {
             before[member->slot] = NULL;

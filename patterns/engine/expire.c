@@ -3,13 +3,13 @@
 
 static event_time way_deadline(const struct rule *rule, const struct partial *partial,
                                const struct way *way) {
-    event_time deadline = time_add(partial->start_time, rule->syntax->within);
+    event_time deadline = time_add(partial->start_time, rule->ir->within);
     return way->gap == TIME_MAX ? deadline
                                 : time_min(deadline, time_add(partial->trail->event->time, way->gap));
 }
 
 event_time partial_deadline(const struct rule *rule, const struct partial *partial) {
-    event_time deadline = time_add(partial->start_time, rule->syntax->within);
+    event_time deadline = time_add(partial->start_time, rule->ir->within);
     if (!rule->automaton.has_gaps) return deadline;
     for (uint64_t ways = partial->open; ways; ways &= ways - 1) {
         deadline =
@@ -45,7 +45,7 @@ static void expire_partial(struct workspace *work, const struct keyed *keyed, st
         outcomes_add(&work->completed, outcome);
     }
     if (!partial->open && was_waiting) trace(work, keyed, TRACE_EXPIRED, partial->trail, 0);
-    if (partial->open || !was_waiting || !rule->syntax->timeout_alert) return;
+    if (partial->open || !was_waiting || !rule->ir->timeout_alert) return;
     trail_retain(partial->trail);
     outcomes_add(&work->timed_out, outcome);
 }

@@ -62,7 +62,7 @@ static void close_incident(struct workspace *work, struct keyed *keyed, enum res
  * incident, since the events that would resolve it may never come. */
 static void report(struct workspace *work, struct keyed *keyed, struct match *match) {
     struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    const struct rule_ir *rule = keyed_rule(keyed)->ir;
     bool is_open = watch->incident.size ||
                    (rule->resolves && is_open_in_current_version((struct matcher *)work, keyed)),
          is_quiet = !is_open && match->now < watch->quiet_until;

@@ -50,8 +50,8 @@ static uint64_t counted_by_heir(const struct succession *succession, struct wind
 static void inherit_window(const struct succession *succession, const struct window *from,
                            struct watch *watch) {
     struct workspace *work = succession->work;
-    event_time now = watch->checked_at, old_span = succession->old->syntax->window,
-               span = succession->new->syntax->window;
+    event_time now = watch->checked_at, old_span = succession->old->ir->window,
+               span = succession->new->ir->window;
     event_time since = time_add(from->full_at, -old_span);
     if (span > old_span) since = time_max(since, time_min(time_add(now, -old_span), watch->latest->time));
     watch->window->full_at = time_add(since, span);
@@ -68,7 +68,7 @@ static void inherit_window(const struct succession *succession, const struct win
 
 /* The old version's watch is left with only what its own started matches need. */
 static void inherit_alerting(const struct succession *succession, struct watch *from, struct watch *watch) {
-    const struct rule_syntax *old = succession->old->syntax, *new = succession->new->syntax;
+    const struct rule_ir *old = succession->old->ir, *new = succession->new->ir;
     if (old->suppress && new->suppress && from->quiet_until != TIME_MIN)
         watch->quiet_until = time_add(from->quiet_until, new->suppress - old->suppress);
     watch->suppressed = from->suppressed;

@@ -38,7 +38,7 @@ static void count_partials(const struct instance *instance, struct step_counts *
             total += 1U + keyed->followers;
         }
     }
-    for (size_t step = 0; total && step < instance->member.rule->syntax->step_count; step++)
+    for (size_t step = 0; total && step < instance->member.rule->ir->step_count; step++)
         counts[step].partials += (uint64_t)((__int128)sampled[step] * instance->partials / total);
 }
 
@@ -46,7 +46,7 @@ void matcher_count_steps(struct matcher *matcher, uint32_t serial, struct step_c
     struct instance *instance = find_instance(matcher, serial);
     if (!instance) return;
     const struct rule *rule = instance->member.rule;
-    for (size_t step = 0; instance->measures && step < rule->syntax->step_count; step++)
+    for (size_t step = 0; instance->measures && step < rule->ir->step_count; step++)
         counts[step].events += instance->measures->passed[gate_number(rule, rule->steps[step].where.gate)];
     count_partials(instance, counts);
     dormant_expire(matcher, instance);

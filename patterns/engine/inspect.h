@@ -5,7 +5,8 @@
 #include "base/time/clock.h"
 #include "patterns/engine/matcher.h"
 
-/* From then on it counts events, and times a sample of them by the clock. It comes before the first roster.
+/* From then on it counts events, and times a sample of them by the clock. It comes before the first list of
+ * active rules.
  */
 void matcher_measure(struct matcher *matcher, const struct clock *clock);
 
@@ -14,7 +15,7 @@ struct member_counts {
     uint64_t events, cost; /* Since they were last taken. The cost is in nanoseconds. */
 };
 
-/* The member must be one of its roster's. */
+/* The member must be one of its list of active rules's. */
 struct member_counts matcher_counts(struct matcher *matcher, const struct member *member);
 /* The same, and starts the events and the cost again. */
 struct member_counts matcher_take_counts(struct matcher *matcher, const struct member *member);

@@ -59,8 +59,8 @@ static inline size_t gate_number(const struct rule *rule, uint64_t gate) {
     return gate == GATE_OPEN ? rule->gate_count : (size_t)__builtin_ctzll(gate);
 }
 
-/* What the matcher holds for one member of the roster. With many rules, each one's own memory is out of the
- * cache when its turn comes, so what most events need of it is repeated here. */
+/* What the matcher holds for one member of the list of active rules. With many rules, each one's own memory
+ * is out of the cache when its turn comes, so what most events need of it is repeated here. */
 struct instance {
     _Alignas(LINE_BYTES) struct member member; /* A dormant start needs only this cache line. */
     struct sleepers sleepers;
@@ -183,7 +183,8 @@ struct level {
 };
 
 struct matcher {
-    struct workspace work;       /* First, so that a workspace leads to its matcher. */
+    struct workspace work; /* First, so that a workspace leads to its matcher. */
+    struct fast_paths *fast_paths;
     struct pool shelves;         /* For the instances' tables and the rows, which are no started match's. */
     struct instance **instances; /* By slot; NULL in a free one. */
     uint64_t *callers; /* By slot: the gates that matter to a key of which the dormitory knows nothing. */

@@ -8,9 +8,11 @@
 #include "patterns/engine/keyed.h"
 #include "patterns/engine/saved.h"
 
-struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context) {
+struct matcher *matcher_new(struct evaluator *evaluator, struct fast_paths *fast_paths,
+                            match_handler *handler, void *context) {
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
     *matcher = (struct matcher){.work = {.evaluator = evaluator, .handler = handler, .context = context},
+                                .fast_paths = fast_paths,
                                 .limits = {SIZE_MAX, SIZE_MAX, NULL}};
     dormitory_grow(matcher);
     return matcher;
@@ -28,7 +30,7 @@ void matcher_complete_with(struct matcher *matcher,
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
     matcher->work.handler = NULL;
-    matcher_enlist(matcher, &(struct roster){0});
+    matcher_enlist(matcher, &(struct active_rules){0});
     buffer_fini(&matcher->work.memo);
     for (size_t i = 0; i < matcher->level_count; i++) {
         timers_fini(&matcher->levels[i].deadlines);
@@ -360,7 +362,7 @@ void matcher_inspect(struct matcher *matcher) {
     for (size_t slot = 0; slot < matcher->slot_count; slot++) {
         const struct instance *instance = matcher->instances[slot];
         const struct rule *rule = instance ? instance->member.rule : NULL;
-        if (!rule || rule->variable != tracer->rule || !rule->syntax->pattern) continue;
+        if (!rule || rule->variable != tracer->rule || !rule->ir->pattern) continue;
         const struct keyed *keyed =
             find_key(instance, tracer->key, hash_bytes(tracer->key.data, tracer->key.size));
         matcher->work.evaluator->window = keyed && keyed->watch ? keyed->watch->window : NULL;

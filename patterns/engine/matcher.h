@@ -8,6 +8,7 @@
 #ifndef WEIR_PATTERNS_ENGINE_MATCHER_H
 #define WEIR_PATTERNS_ENGINE_MATCHER_H
 
+#include "base/report/fast_paths.h"
 #include "patterns/compile/active_rules.h"
 #include "patterns/engine/trace.h"
 #include "patterns/eval/evaluate.h"
@@ -68,8 +69,9 @@ struct matcher_limits {
 struct matcher;
 
 /* Borrows the evaluator. It starts with no rules. */
-struct matcher *matcher_new(struct evaluator *evaluator, match_handler *handler, void *context);
-/* Gives an event again with every field that the roster's rules keep. It lasts until the next call. The
+struct matcher *matcher_new(struct evaluator *evaluator, struct fast_paths *fast_paths,
+                            match_handler *handler, void *context);
+/* Gives an event again with every field that the active rules' rules keep. It lasts until the next call. The
  * handler gets the match handler's context, and is needed only if a rule is changed. */
 void matcher_complete_with(struct matcher *matcher,
                            const struct event *(*complete)(void *context, const struct event *event));
@@ -79,10 +81,10 @@ void matcher_limit(struct matcher *matcher, struct matcher_limits limits);
 void matcher_free(struct matcher *matcher);
 
 /* These two resolve the incidents of what they drop, at the evaluator's time. */
-/* Takes on the roster's members, and drops the others. A new version takes over what it can from the one
- * before. It borrows their rules until the next roster. All levels must have reached one time. Returns how
- * many matches it dropped, as does the next. */
-uint64_t matcher_enlist(struct matcher *matcher, const struct roster *roster);
+/* Takes on the active rules' members, and drops the others. A new version takes over what it can from the one
+ * before. It borrows their rules until the next list of active rules. All levels must have reached one time.
+ * Returns how many matches it dropped, as does the next. */
+uint64_t matcher_enlist(struct matcher *matcher, const struct active_rules *active_rules);
 /* For a rule that is switched off: drops the started matches of every version that is on the level, or on any
  * if that is ANY_LEVEL. `is_in_turn` tells that the level is the one that is running. */
 #define ANY_LEVEL UINT32_MAX
@@ -107,7 +109,7 @@ size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
                     struct text key);
 
-/* Borrows it. It comes before the first roster. */
+/* Borrows it. It comes before the first list of active rules. */
 void matcher_trace(struct matcher *matcher, const struct tracer *tracer);
 /* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
 void matcher_inspect(struct matcher *matcher);

@@ -18,20 +18,8 @@
 
 enum { PREFETCH_DISTANCE = 12, EVENT_BYTES_PREFETCHED = 5 * LINE_BYTES };
 
-void event_save(struct buffer *out, const struct event *event) {
-    wire_put_signed(out, event->time);
-    wire_put(out, event->position.stream);
-    wire_put(out, event->position.partition);
-    wire_put(out, event->position.offset);
-    wire_put_text(out, event_json(event));
-}
-
-void event_skip(struct wire *wire) {
-    for (int i = 0; i < 4; i++) wire_get(wire);
-    wire_get_text(wire);
-}
-
 struct saver {
+    const struct event_codec *events;
     struct trail **nodes; /* Each is marked, and has one more than its index here in place of its length. */
     size_t count, capacity;
     struct buffer body;
@@ -57,7 +45,7 @@ static void save_nodes(struct saver *saver) {
         wire_put(&saver->body, node->earlier ? node->earlier->length : 0);
         wire_put(&saver->body, node->way);
         wire_put(&saver->body, node->tick);
-        if (!node->event->marked) event_save(&saver->body, node->event);
+        if (!node->event->marked) saver->events->write(saver->events->context, &saver->body, node->event);
         node->event->marked = true;
     }
 }
@@ -70,7 +58,7 @@ static void restore_nodes(const struct saver *saver) {
     }
 }
 
-static void save_watch(struct buffer *out, const struct watch *watch) {
+static void save_watch(const struct saver *saver, struct buffer *out, const struct watch *watch) {
     const int64_t times[] = {watch->checked_at, watch->true_since, watch->quiet_until,
                              watch->window ? watch->window->full_at : 0};
     for (size_t i = 0; i < COUNT_OF(times); i++) wire_put_signed(out, times[i]);
@@ -83,11 +71,11 @@ static void save_watch(struct buffer *out, const struct watch *watch) {
     const bool flags[] = {watch->is_owed, watch->is_delayed_timeout, watch->is_inherited,
                           watch->window && watch->window->was_full, watch->previous != NULL};
     for (size_t i = 0; i < COUNT_OF(flags); i++) wire_put(out, flags[i]);
-    if (watch->previous) event_save(out, watch->previous);
-    event_save(out, watch->latest);
+    if (watch->previous) saver->events->write(saver->events->context, out, watch->previous);
+    saver->events->write(saver->events->context, out, watch->latest);
     for (size_t i = 0; watch->window && i < watch->window->entries.count; i++) {
         wire_put(out, window_at(watch->window, i)->counted);
-        event_save(out, window_at(watch->window, i)->event);
+        saver->events->write(saver->events->context, out, window_at(watch->window, i)->event);
     }
 }
 
@@ -114,7 +102,7 @@ static void save_key(struct saver *saver, const struct keyed *keyed, struct buff
         wire_put_signed(body, keyed->queue->heap.items[i].time);
         wire_put(body, keyed->queue->heap.items[i].at_deadline);
     }
-    if (keyed->watch) save_watch(body, keyed->watch);
+    if (keyed->watch) save_watch(saver, body, keyed->watch);
     restore_nodes(saver);
     wire_put_text(out, (struct text){keyed->key, keyed->key_size});
     wire_put(out, keyed->count + queued);
@@ -147,8 +135,8 @@ static void save_sleepers(struct saver *saver, struct matcher *matcher, struct i
     }
 }
 
-void matcher_save(struct matcher *matcher, struct buffer *out) {
-    struct saver saver = {0};
+void matcher_save(struct matcher *matcher, const struct event_codec *events, struct buffer *out) {
+    struct saver saver = {.events = events};
     for (size_t slot = 0; slot < matcher->slot_count; slot++) {
         struct instance *instance = matcher->instances[slot];
         if (instance) dormant_expire(matcher, instance);
@@ -224,7 +212,7 @@ static struct event *load_event(const struct loader *loader, struct wire *wire) 
         if (text_equal(known->saved, saved)) break;
     }
     if (!known) {
-        const struct event *packed = loader->loading->read_event(loader->loading->context, wire);
+        const struct event *packed = loader->loading->events.read(loader->loading->events.context, wire);
         if (!packed) return NULL;
         known = arena_alloc(restored->arena, sizeof *known);
         *known = (struct restored_event){saved, event_copy(&loader->matcher->work.pool, packed)};
@@ -326,7 +314,7 @@ static void load_queue(struct loader *loader, struct wire *wire, struct keyed *k
         const struct partial *node = node_at(loader, wire, 1);
         event_time time = wire_get_signed(wire);
         bool at_deadline = wire_get(wire);
-        if (!node || !wire_expect(wire, loader->rule->syntax->skip > SKIP_NONE)) break;
+        if (!node || !wire_expect(wire, loader->rule->ir->skip > SKIP_NONE)) break;
         queue_add(
             loader->matcher, keyed,
             (struct outcome){trail_retain(node->trail), node->start, time, at_deadline, false, false, 0});
@@ -343,7 +331,7 @@ static void load_incident_state(const struct loader *loader, struct wire *wire, 
     watch->is_inherited = wire_get(wire);
     if (wire_get(wire) && watch->window) watch->window->was_full = true;
     if (wire_get(wire)) watch->previous = load_event(loader, wire);
-    wire_expect(wire, !watch->is_owed || watch->delayed.size || loader->rule->syntax->when);
+    wire_expect(wire, !watch->is_owed || watch->delayed.size || loader->rule->ir->when);
 }
 
 static void load_watch(const struct loader *loader, struct wire *wire, struct keyed *keyed) {
@@ -385,8 +373,7 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
     memset(buffer_extend(&loader->nodes, size), 0, size);
     keyed->tick = wire_get(wire);
     wire_expect(wire, !(keyed->tick >> TICK_BITS));
-    for (size_t count = wire_get_count(wire); count && wire_expect(wire, loader->rule->syntax->pattern);
-         count--)
+    for (size_t count = wire_get_count(wire); count && wire_expect(wire, loader->rule->ir->pattern); count--)
         load_node(loader, wire, keyed->tick);
     load_partials(loader, wire, keyed);
     load_queue(loader, wire, keyed);
@@ -398,7 +385,7 @@ static void load_key(struct loader *loader, struct wire *wire, struct instance *
     table_clear(&loader->events);
     if (loader->rule->has_watch) load_watch(loader, wire, keyed);
     if (!wire_expect(wire, (keyed->count || (keyed->watch && !keyed->queue)) &&
-                               has_parts(key, loader->rule->syntax->key_count))) {
+                               has_parts(key, loader->rule->ir->key_count))) {
         keyed_free(matcher, keyed);
         return;
     }

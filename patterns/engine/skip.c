@@ -129,12 +129,11 @@ static void report_disjoint_timeouts(struct workspace *work, struct keyed *keyed
 
 /* Whatever starts before this tick is discarded by the match. */
 static uint64_t discards_before(const struct rule *rule, const struct outcome *match) {
-    if (rule->syntax->skip == SKIP_PAST_LAST) return match->trail->tick + 1;
-    if (rule->syntax->skip == SKIP_TO_NEXT) return match->start + 1;
+    if (rule->ir->skip == SKIP_PAST_LAST) return match->trail->tick + 1;
+    if (rule->ir->skip == SKIP_TO_NEXT) return match->start + 1;
     uint64_t tick = 0;
     for (const struct trail *trail = match->trail; trail; trail = trail->earlier) {
-        if (trail->step == rule->skip_step && (!tick || rule->syntax->skip == SKIP_TO_FIRST))
-            tick = trail->tick;
+        if (trail->step == rule->skip_step && (!tick || rule->ir->skip == SKIP_TO_FIRST)) tick = trail->tick;
     }
     return tick;
 }
@@ -171,7 +170,7 @@ void report_outcomes(struct workspace *work, struct keyed *keyed) {
     const struct rule *rule = keyed_rule(keyed);
     outcomes_order(&work->pool, rule, &work->completed, MATCH_COMPLETE);
     outcomes_order(&work->pool, rule, &work->timed_out, MATCH_TIMEOUT);
-    if (rule->syntax->skip == SKIP_OVERLAPPING) {
+    if (rule->ir->skip == SKIP_OVERLAPPING) {
         report_disjoint_matches(work, keyed);
         report_disjoint_timeouts(work, keyed);
     } else {
@@ -180,8 +179,8 @@ void report_outcomes(struct workspace *work, struct keyed *keyed) {
             if (!rule->automaton.ambiguous || !still_open(keyed, timeout, true))
                 report(work, keyed, timeout, MATCH_TIMEOUT);
         }
-        if (rule->syntax->skip != SKIP_NONE) report_in_turn(work, keyed);
-        for (size_t i = 0; i < work->completed.count && rule->syntax->skip == SKIP_NONE; i++)
+        if (rule->ir->skip != SKIP_NONE) report_in_turn(work, keyed);
+        for (size_t i = 0; i < work->completed.count && rule->ir->skip == SKIP_NONE; i++)
             report(work, keyed, &work->completed.items[i], MATCH_COMPLETE);
     }
     outcomes_clear(&work->pool, &work->completed);

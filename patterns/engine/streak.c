@@ -26,7 +26,7 @@ static void catch_up(struct workspace *work, struct keyed *keyed) {
 
 bool streak_prepare(struct workspace *work, struct keyed *keyed, uint64_t gates) {
     const struct rule *rule = keyed_rule(keyed);
-    const struct element *loop = rule->syntax->steps[0];
+    const struct element *loop = rule->ir->steps[0];
     if (gates & rule->unless.gate) keyed_drop(work, keyed, keyed->count);
     if (!keyed->count || !(gates & rule->steps[1].where.gate) ||
         (loop->greedy.size && (gates & rule->steps[0].where.gate)) ||

@@ -12,7 +12,7 @@ static const event_time PREVIOUS_KEPT_FOR = 35 * DAY;
 
 struct watch *watch_new(struct pool *pool, const struct rule *rule, event_time now) {
     struct watch *watch = pool_take(pool, sizeof *watch);
-    event_time span = rule->syntax->window;
+    event_time span = rule->ir->window;
     *watch = (struct watch){.window = span ? window_new(pool, rule, time_add(now, span)) : NULL,
                             .true_since = TIME_MAX,
                             .unknown_since = TIME_MAX,
@@ -40,15 +40,15 @@ void watch_free(struct matcher *matcher, struct keyed *keyed) {
 
 /* ---- Times. Each is TIME_MAX if nothing is under way. */
 
-static event_time alert_time(const struct watch *watch, const struct rule_syntax *rule) {
+static event_time alert_time(const struct watch *watch, const struct rule_ir *rule) {
     return watch->has_alerted ? TIME_MAX : time_add(watch->true_since, rule->when_for);
 }
 
-static event_time resolve_time(const struct watch *watch, const struct rule_syntax *rule) {
+static event_time resolve_time(const struct watch *watch, const struct rule_ir *rule) {
     return time_add(watch->clear_since, rule->resolve_for);
 }
 
-static event_time no_data_time(const struct watch *watch, const struct rule_syntax *rule) {
+static event_time no_data_time(const struct watch *watch, const struct rule_ir *rule) {
     if (!watch->has_alerted && !is_unresolved(watch)) return TIME_MAX;
     return time_add(watch->unknown_since, rule->resolve_after ? rule->resolve_after : RESOLVE_AFTER);
 }
@@ -93,7 +93,7 @@ static void point_at(struct evaluator *evaluator, const struct watch *watch) {
 /* Each of these two gives false if there is no such condition to judge. */
 static enum truth judge_resolve(struct workspace *work, struct keyed *keyed) {
     struct watch *watch = keyed->watch;
-    const struct expr *condition = keyed_rule(keyed)->syntax->resolve_when;
+    const struct expr *condition = keyed_rule(keyed)->ir->resolve_when;
     if (!condition || !is_unresolved(watch)) return TRUTH_FALSE;
     point_at(work->evaluator, watch);
     enum truth truth = decide(work->evaluator, condition);
@@ -107,7 +107,7 @@ static enum truth judge_resolve(struct workspace *work, struct keyed *keyed) {
 
 static enum truth judge_when(struct workspace *work, struct keyed *keyed, bool is_by_event) {
     struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    const struct rule_ir *rule = keyed_rule(keyed)->ir;
     if (!rule->when) return TRUTH_FALSE;
     point_at(work->evaluator, watch);
     trace(work, keyed, TRACE_CHECKED, NULL, 0);
@@ -142,7 +142,7 @@ static void note_lack_of_data(const struct workspace *work, struct watch *watch,
  * would otherwise be the last word on a condition that lasts. */
 static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by_event) {
     struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    const struct rule_ir *rule = keyed_rule(keyed)->ir;
     event_time now = work->evaluator->now;
     if (watch->true_since == TIME_MAX && !is_unresolved(watch)) return;
     if (no_data_time(watch, rule) <= now) {
@@ -165,7 +165,7 @@ static void alert_if_due(struct workspace *work, struct keyed *keyed, bool is_by
 /* `has_changed` tells that an event has entered or left, and not only time passed. */
 static void check(struct workspace *work, struct keyed *keyed, bool has_changed, bool is_by_event) {
     struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    const struct rule_ir *rule = keyed_rule(keyed)->ir;
     watch->checked_at = work->evaluator->now;
     enum truth resolve = has_changed ? judge_resolve(work, keyed) : TRUTH_FALSE;
     if (resolve_time(watch, rule) <= watch->checked_at)
@@ -217,7 +217,7 @@ void watch_expire(struct workspace *work, struct keyed *keyed, bool may_get_even
     event_time now = work->evaluator->now;
     size_t before = window ? window->entries.count : 0;
     if (watch->waiting_at) return;
-    if (window) window_expire(&work->pool, window, time_add(now, -keyed_rule(keyed)->syntax->window));
+    if (window) window_expire(&work->pool, window, time_add(now, -keyed_rule(keyed)->ir->window));
     bool has_changed = window && (window->entries.count != before ||
                                   (window->full_at <= now && window->full_at > watch->checked_at));
     if (has_changed && (may_get_events || keyed->instance->has_pattern) && keyed_rule(keyed)->judges_window &&
@@ -248,14 +248,13 @@ static event_time if_ahead(const struct watch *watch, event_time time) {
 
 static event_time previous_expiry(const struct keyed *keyed) {
     const struct rule *rule = keyed_rule(keyed);
-    return rule->reads_previous && rule->syntax->when
-               ? time_add(keyed->watch->latest->time, PREVIOUS_KEPT_FOR)
-               : TIME_MIN;
+    return rule->reads_previous && rule->ir->when ? time_add(keyed->watch->latest->time, PREVIOUS_KEPT_FOR)
+                                                  : TIME_MIN;
 }
 
 event_time watch_deadline(const struct keyed *keyed) {
     const struct watch *watch = keyed->watch;
-    const struct rule_syntax *rule = keyed_rule(keyed)->syntax;
+    const struct rule_ir *rule = keyed_rule(keyed)->ir;
     if (watch->is_inherited) return time_add(watch->checked_at, 1);
     event_time due = time_min(if_ahead(watch, watch->quiet_until), if_ahead(watch, previous_expiry(keyed)));
     if (watch->true_since != TIME_MAX) due = time_min(due, if_ahead(watch, alert_time(watch, rule)));

@@ -112,8 +112,8 @@ static struct value read_cell(struct evaluator *evaluator, const struct variable
                               const char *column) {
     struct text cells;
     evaluator->scratch_used = true;
-    return evaluator->far.read &&
-                   evaluator->far.read(evaluator->far.context, table, key, evaluator->now, &cells)
+    return evaluator->remote.read &&
+                   evaluator->remote.read(evaluator->remote.context, table, key, evaluator->now, &cells)
                ? cells_read(cells, column, evaluator->scratch)
                : rows_read(table->rows, key, column, evaluator->now, evaluator->scratch);
 }

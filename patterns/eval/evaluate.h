@@ -9,7 +9,7 @@ struct values;
 struct window;
 
 /* Reads the tables of which this process has only a shard. */
-struct far_reader {
+struct remote_reader {
     /* False for any other table. The cells last until the next call, and are empty if there is no row. */
     bool (*read)(void *context, const struct variable *table, struct text key, event_time time,
                  struct text *cells);
@@ -28,7 +28,7 @@ struct evaluator {
     /* After routing: params and tables are read as of `now`. */
     const struct values *values;
     event_time now;
-    struct far_reader far;       /* Usually zeroed. */
+    struct remote_reader remote; /* Usually zeroed. */
     const struct window *window; /* The key's, or NULL. */
     /* NULL, or what gives one of the window's events every field, for an aggregate that is computed afresh.
      */

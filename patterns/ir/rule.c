@@ -11,10 +11,10 @@ void rule_release(const struct rule *rule) {
 }
 
 bool rule_reads(const struct rule *rule, const char *stream) {
-    for (size_t i = 0; i < rule->syntax->from_count; i++) {
-        if (!rule->syntax->from[i].is_rule && strcmp(rule->syntax->from[i].name, stream) == 0) return true;
+    for (size_t i = 0; i < rule->ir->from_count; i++) {
+        if (!rule->ir->from[i].is_rule && strcmp(rule->ir->from[i].name, stream) == 0) return true;
     }
-    return rule->syntax->from_count == 0;
+    return rule->ir->from_count == 0;
 }
 
 bool rule_keeps_more(const struct rule *rule, const struct rule *other) {

@@ -48,7 +48,7 @@ struct rule {
     bool links_matches;  /* The last event of a match may also start the next. */
     bool judges_window;  /* Its `when` or `resolve when` reads an aggregate of the window. */
     bool has_watch; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
-    const struct rule_syntax *syntax;
+    const struct rule_ir *ir;
     const struct source *source;
     uint64_t version;
     uint64_t input_version; /* Equal for rules that see the same events under the same keys. */
@@ -66,7 +66,7 @@ const struct rule *rule_retain(const struct rule *rule);
 void rule_release(const struct rule *rule);
 
 static inline struct text rule_text(const struct rule *rule) {
-    return source_slice(rule->source, rule->syntax->span);
+    return source_slice(rule->source, rule->ir->span);
 }
 
 /* Whether it keeps some field with an event that the other does not. */

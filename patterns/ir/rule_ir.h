@@ -64,7 +64,7 @@ struct declaration {
     struct span span, name_span;
 };
 
-struct rule_syntax {
+struct rule_ir {
     const char *name;
     struct span span, name_span, within_span, timeout_span, skip_step_span;
 

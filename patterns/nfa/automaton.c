@@ -141,7 +141,7 @@ static void add_early_guards(struct builder *builder, const struct element *loop
 static void reach_end(struct builder *builder, uint64_t yields_to) {
     const struct element *last = NULL;
     bool silence = false;
-    for (const struct element *element = builder->rule->syntax->pattern->first_child; element;
+    for (const struct element *element = builder->rule->ir->pattern->first_child; element;
          element = element->next) {
         silence = element->link == LINK_THEN_NOT || (silence && element->link == LINK_NEXT_NOT);
         last = element;
@@ -180,7 +180,7 @@ static void expand(struct builder *builder, const struct place *place) {
     builder->way_count = builder->guard_count = 0;
     builder->completes = false;
     if (!place->element) {
-        enter_following(builder, builder->rule->syntax->pattern->first_child, place, 0, &(uint64_t){0});
+        enter_following(builder, builder->rule->ir->pattern->first_child, place, 0, &(uint64_t){0});
         return;
     }
     if (place->element->kind == ELEMENT_ALL_OF) add_unused_steps(builder, *place, WAY_THEN, 0);
@@ -198,20 +198,20 @@ static bool longer_always_wins(const struct builder *builder) {
     const struct rule *rule = builder->rule;
     if (builder->way_count != 2 || !builder->ways[0].repeats || builder->guard_count) return false;
     const struct way *out = &builder->ways[1];
-    const struct element *last = rule->syntax->steps[out->step];
-    enum skip_mode skip = rule->syntax->skip;
+    const struct element *last = rule->ir->steps[out->step];
+    enum skip_mode skip = rule->ir->skip;
     return (skip == SKIP_OVERLAPPING || skip == SKIP_PAST_LAST || skip == SKIP_TO_NEXT) &&
-           !rule->syntax->timeout_alert && !rule->unless.rest && builder->ways[0].kind != WAY_THEN_ANY &&
+           !rule->ir->timeout_alert && !rule->unless.rest && builder->ways[0].kind != WAY_THEN_ANY &&
            out->kind == WAY_THEN && out->gap == TIME_MAX && !rule->steps[out->step].where.rest &&
            last->rounds_min == 1 && last->rounds_max == 1 && !last->next && !last->parent->parent &&
-           rule->syntax->steps[builder->ways[0].step]->next == last;
+           rule->ir->steps[builder->ways[0].step]->next == last;
 }
 
 /* The loop is one in which the longer match always wins. */
 static bool is_streak(const struct rule *rule, const struct way *loop) {
     const struct step *step = &rule->steps[loop->step];
-    const struct element *element = rule->syntax->steps[loop->step];
-    return rule->syntax->step_count == 2 && rule->syntax->skip != SKIP_TO_NEXT && !rule->register_count &&
+    const struct element *element = rule->ir->steps[loop->step];
+    return rule->ir->step_count == 2 && rule->ir->skip != SKIP_TO_NEXT && !rule->register_count &&
            element->rounds_min && element->rounds_max == ROUNDS_UNLIMITED && loop->kind == WAY_THEN &&
            loop->gap == TIME_MAX && !step->where.rest && !step->until.gate;
 }
@@ -267,8 +267,8 @@ bool automaton_build(struct automaton *automaton, const struct rule *rule, struc
     struct state *states = NULL;
     size_t count = 0;
     bool ok = true;
-    struct equalities *equalities = arena_alloc(rule->arena, rule->syntax->step_count * sizeof *equalities);
-    for (size_t i = 0; i < rule->syntax->step_count; i++)
+    struct equalities *equalities = arena_alloc(rule->arena, rule->ir->step_count * sizeof *equalities);
+    for (size_t i = 0; i < rule->ir->step_count; i++)
         equalities_find(&equalities[i], rule->steps[i].where.rest, rule->arena);
     automaton->equalities = equalities;
     for (state_of(&builder, &(struct place){0}); ok && count < builder.place_count; count++) {

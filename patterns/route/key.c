@@ -9,7 +9,7 @@ void key_add_part(struct buffer *key, struct text part) {
     if (part.size) memcpy(room + sizeof size, part.data, part.size);
 }
 
-bool key_encode(struct buffer *out, struct evaluator *evaluator, const struct rule_syntax *rule) {
+bool key_encode(struct buffer *out, struct evaluator *evaluator, const struct rule_ir *rule) {
     size_t start = out->size;
     for (size_t i = 0; i < rule->key_count; i++) {
         struct text part;

@@ -7,7 +7,7 @@
 
 void key_add_part(struct buffer *key, struct text part);
 /* Appends the current event's key. False, with nothing appended, if a part is null, an array or an object. */
-bool key_encode(struct buffer *out, struct evaluator *evaluator, const struct rule_syntax *rule);
+bool key_encode(struct buffer *out, struct evaluator *evaluator, const struct rule_ir *rule);
 /* Returns the key's first part, and leaves the others in `key`. */
 struct text key_next_part(struct text *key);
 

@@ -87,29 +87,27 @@ static void add_gates(struct builder *builder, uint32_t stream, uint32_t target)
         add_gate(builder, stream, rule->gates[i], (struct user){target, i});
 }
 
-static uint32_t add_keying(struct builder *builder, const struct rule_syntax *syntax) {
+static uint32_t add_keying(struct builder *builder, const struct rule_ir *ir) {
     buffer_add_char(&builder->name, 'k');
-    for (size_t i = 0; i < syntax->key_count; i++) add_to_name(builder, syntax->keys[i].expr);
+    for (size_t i = 0; i < ir->key_count; i++) add_to_name(builder, ir->keys[i].expr);
     uint32_t *ordinal = share(builder, sizeof *ordinal);
     if (!*ordinal) {
-        builder->plan->keyings[builder->plan->keying_count++] = syntax;
+        builder->plan->keyings[builder->plan->keying_count++] = ir;
         *ordinal = builder->plan->keying_count;
     }
     return *ordinal - 1;
 }
 
 static void add_member(struct builder *builder, const struct member *member, struct stream_list streams) {
-    const struct rule_syntax *syntax = member->rule->syntax;
+    const struct rule_ir *ir = member->rule->ir;
     uint32_t target = builder->plan->target_count++;
-    builder->plan->targets[target] =
-        (struct target){member->slot, member->serial, add_keying(builder, syntax)};
+    builder->plan->targets[target] = (struct target){member->slot, member->serial, add_keying(builder, ir)};
     builder->plan->rules[target] = member->rule;
     for (uint32_t stream = 0; stream < streams.input_count; stream++) {
         if (rule_reads(member->rule, streams.names[stream])) add_gates(builder, stream, target);
     }
-    for (size_t i = 0; i < syntax->from_count; i++) {
-        if (syntax->from[i].rule)
-            add_gates(builder, streams.input_count + syntax->from[i].rule->index, target);
+    for (size_t i = 0; i < ir->from_count; i++) {
+        if (ir->from[i].rule) add_gates(builder, streams.input_count + ir->from[i].rule->index, target);
     }
 }
 
@@ -120,7 +118,7 @@ const struct route_plan *route_plan_new(const struct member *members, size_t cou
     *plan = (struct route_plan){.roots = arena_alloc(arena, streams.count * sizeof *plan->roots),
                                 .targets = arena_alloc(arena, count * sizeof *plan->targets),
                                 .rules = arena_alloc(arena, count * sizeof(struct rule *)),
-                                .keyings = arena_alloc(arena, count * sizeof(struct rule_syntax *))};
+                                .keyings = arena_alloc(arena, count * sizeof(struct rule_ir *))};
     struct builder builder = {.plan = plan, .arena = arena, .scratch = arena_new()};
     builder.streams = arena_alloc(builder.scratch, streams.count * sizeof *builder.streams);
     for (size_t i = 0; i < count; i++) add_member(&builder, &members[i], streams);

@@ -23,8 +23,8 @@ struct route_plan {
     struct forest forest;
     const struct test **tests;
     struct target *targets;
-    const struct rule **rules;          /* By target. */
-    const struct rule_syntax **keyings; /* For each different key, some rule that has it. */
+    const struct rule **rules;      /* By target. */
+    const struct rule_ir **keyings; /* For each different key, some rule that has it. */
     uint32_t target_count, test_count, keying_count;
 };
 

@@ -211,8 +211,8 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
     job->commons.clock = options->clock;
     job->commons.meters = options->meters;
     job->commons.start_late = start_late;
-    pthread_mutex_init(&job->commons.errand_lock, NULL);
-    pthread_cond_init(&job->commons.errand_changed, NULL);
+    pthread_mutex_init(&job->commons.request_lock, NULL);
+    pthread_cond_init(&job->commons.request_changed, NULL);
     job->commons.stop_fd = eventfd(0, EFD_CLOEXEC);
     job->commons.failure_fd = eventfd(0, EFD_CLOEXEC);
     job->finished_fd = eventfd(0, EFD_CLOEXEC);
@@ -250,7 +250,8 @@ bool job_visit(struct job *job, uint32_t node, uint32_t index, void (*visit)(voi
                void *context, event_time patience) {
     struct runner *first = job->runners;
     while (first->task.head->node != node) first++;
-    return errand_send(&first[index].task, &(struct errand){.run = visit, .context = context}, patience);
+    return task_request_send(&first[index].task, &(struct task_request){.run = visit, .context = context},
+                             patience);
 }
 
 int job_finished_fd(const struct job *job) {

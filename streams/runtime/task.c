@@ -44,7 +44,7 @@ static void loop(struct task *task) {
     while (!is_finished(task)) {
         bool knew_of_stop = task->commons->stopping;
         struct pause pause = {-1, TIME_MAX};
-        if (task->errand) errand_run(task);
+        if (task->request) task_request_run(task);
         bool busy = input_receive(task);
         busy |= do_work(task, &pause);
         meters_publish(task);

@@ -20,15 +20,15 @@ struct task;
 struct progress {
     _Atomic event_time watermark;
     _Atomic event_time awaited; /* TIME_MAX if nothing is. Whoever resets it makes `wake_fd` readable. */
-    int wake_fd;                /* An errand wakes the task by it too. */
+    int wake_fd;                /* A request wakes the task by it too. */
 };
 
 /* What the tasks of a job have in common. */
 struct commons {
     const struct clock *clock;
     struct meters *meters;
-    pthread_mutex_t errand_lock;
-    pthread_cond_t errand_changed;
+    pthread_mutex_t request_lock;
+    pthread_cond_t request_changed;
     atomic_bool stopping, failed, checkpoint_wanted;
     _Atomic uint64_t last_checkpoint;
     int stop_fd, failure_fd;                 /* Each becomes readable, and stays so. */
@@ -90,7 +90,7 @@ struct outlet {
     struct stage *receiver; /* The head of one of the tasks at the far end. Only types are read from it. */
 };
 
-struct errand {
+struct task_request {
     void (*run)(void *context, void *self);
     void *context;
     bool is_taken, is_done;
@@ -102,7 +102,7 @@ struct task {
     size_t number; /* In the job. */
     uint32_t index, parallelism;
     pthread_t thread;
-    _Atomic(struct errand *) errand; /* Set only with the commons' lock. */
+    _Atomic(struct task_request *) request; /* Set only with the commons' lock. */
     struct stage *head, *tail;
 
     struct input **inputs;
@@ -148,9 +148,9 @@ void input_set_feedback_aside(struct task *task);
 void meters_open_stage(struct stage *stage, const char *name);
 void meters_publish(struct task *task);
 
-/* errand.c */
-bool errand_send(struct task *task, struct errand *errand, event_time patience);
-void errand_run(struct task *task);
+/* request.c */
+bool task_request_send(struct task *task, struct task_request *request, event_time patience);
+void task_request_run(struct task *task);
 
 /* broadcast.c */
 void broadcast_open(struct task *task, struct arena *arena);

@@ -41,20 +41,20 @@ static void fuzz_times(struct text input) {
 static void fuzz_messages(struct text input) {
     struct setup setup;
     setup_init(&setup, false);
-    struct book *book = book_new(&setup);
+    struct rule_registry *registry = rule_registry_new(&setup);
     for (const char *at = input.data, *end = at + input.size; at < end;) {
         const char *line_end = memchr(at, '\n', (size_t)(end - at));
         struct text line = {at, (size_t)((line_end ? line_end : end) - at)};
         struct diagnostics diagnostics = {0};
         event_time time = TIME_MIN;
         json_t *message = message_parse(line, &time, &diagnostics);
-        if (message) message_commit(book, message, time, "fuzz", &diagnostics);
+        if (message) message_commit(registry, message, time, "fuzz", &diagnostics);
         json_decref(message);
         diagnostics_fini(&diagnostics);
         at += line.size + 1;
     }
-    book_seal(book);
-    book_free(book);
+    rule_registry_seal(registry);
+    rule_registry_free(registry);
     setup_fini(&setup);
 }
 
@@ -122,7 +122,7 @@ static void fuzz_checkpoints(struct text input) {
     setup.drain = true;
     setup_add_file(&setup, setup_stream(&setup, "events"), "/dev/null");
     pipeline_init(&pipeline, &setup);
-    stream_extend_schema(setup.streams[0], catalog_schema(pipeline.coordinator.book->catalog));
+    stream_extend_schema(setup.streams[0], catalog_schema(pipeline.coordinator.registry->catalog));
     if (coordinator_restore(&pipeline.coordinator, &setup, checkpoint, &err) &&
         pipeline_start(&pipeline, -1, &err))
         pipeline_finish(&pipeline, &err);

@@ -102,7 +102,7 @@ static void check_routes(uint64_t seed, const struct ruleset *rules, struct eval
         const struct route *route = &by_slot[i];
         uint64_t gates = gates_passed(evaluator, rules->rules[i]);
         key.size = 0;
-        if (gates && !key_encode(&key, evaluator, rules->rules[i]->syntax)) {
+        if (gates && !key_encode(&key, evaluator, rules->rules[i]->ir)) {
             keyless = true;
             gates = 0;
         }

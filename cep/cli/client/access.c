@@ -5,6 +5,7 @@
 #include "cep/cli/client/client.h"
 #include "cep/config/config.h"
 #include "cep/rules/files.h"
+#include "cep/spec/source_file.h"
 
 enum { TOKEN_BYTES_MAX = 1 << 20 };
 

@@ -2,6 +2,7 @@
 #include "cep/cli/client/rules.h"
 #include "cep/cli/client/show.h"
 #include "cep/rules/files.h"
+#include "cep/spec/source_file.h"
 
 /* The service calls every text `source`. `path` may be NULL. */
 static void show_diagnostics(struct client *client, const json_t *text, const char *path) {

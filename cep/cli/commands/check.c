@@ -17,8 +17,8 @@ static enum status check(const struct arguments *arguments) {
         struct pipeline pipeline;
         pipeline_init(&pipeline, &setup);
         if (pipeline_load_rules(&pipeline, &diagnostics))
-            setup_check_sink_globs(&setup, pipeline.coordinator.book->roster, &diagnostics);
-        rules = pipeline.coordinator.book->roster->count;
+            setup_check_sink_globs(&setup, pipeline.shared.registry->active_rules, &diagnostics);
+        rules = pipeline.shared.registry->active_rules->count;
         pipeline_fini(&pipeline);
     }
     size_t warnings = diagnostics.warnings;

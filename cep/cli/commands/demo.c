@@ -95,7 +95,7 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
             "A Kafka broker is listening on %s. Half an hour of a shop's traffic goes through it in %d "
             "seconds,\nand weir matches the %zu rules of examples/rules/ against it.\n",
             demo->address, TRAFFIC_STORY_SECONDS / SPEED,
-            demo->service.pipeline.coordinator.book->roster->count);
+            demo->service.pipeline.shared.registry->active_rules->count);
     bool stay = argument_value(arguments, "stay");
     if (!start_api(demo, &err) || !service_start(&demo->service, &err)) return command_failed(&err);
     fprintf(stderr, "The console is at %s/%s\n\n", http_server_url(demo->service.api.server),

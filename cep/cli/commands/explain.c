@@ -17,38 +17,38 @@ static const char *take_name(struct arena *arena, struct strings operands, struc
     return name;
 }
 
-static const struct rule *find_rule(const struct book *book, const char *name,
+static const struct rule *find_rule(const struct rule_registry *registry, const char *name,
                                     const struct arguments *arguments) {
-    const struct member *member = name                       ? book_find(book, name)
-                                  : book->roster->count == 1 ? book->roster->members
-                                                             : NULL;
+    const struct member *member = name                                 ? rule_registry_find(registry, name)
+                                  : registry->active_rules->count == 1 ? registry->active_rules->members
+                                                                       : NULL;
     if (member) return member->rule;
-    INVARIANT(!book->roster->count || book->roster->members);
+    INVARIANT(!registry->active_rules->count || registry->active_rules->members);
     struct nearest nearest = {.word = text_of(name ? name : "")};
-    for (size_t i = 0; i < book->roster->count; i++)
-        nearest_offer(&nearest, book->roster->members[i].rule->syntax->name);
+    for (size_t i = 0; i < registry->active_rules->count; i++)
+        nearest_offer(&nearest, registry->active_rules->members[i].rule->ir->name);
     command_misused(arguments, "name one of the rules, such as `%s`",
-                    nearest.best          ? nearest.best
-                    : book->roster->count ? book->roster->members->rule->syntax->name
-                                          : "");
+                    nearest.best                    ? nearest.best
+                    : registry->active_rules->count ? registry->active_rules->members->rule->ir->name
+                                                    : "");
     return NULL;
 }
 
 static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, const struct rule *rule,
                                 const struct arguments *arguments) {
     struct strings key = argument_values(arguments, "key");
-    size_t parts = rule->syntax->key_count;
+    size_t parts = rule->ir->key_count;
     if (key.count != parts)
         return command_misused(arguments,
                                "the key of %s has %zu part%s; give --key once for each, in their order",
-                               rule->syntax->name, parts, plural(parts));
+                               rule->ir->name, parts, plural(parts));
     struct explainer explainer;
     explainer_init(&explainer, rule, key.items, stdout);
     setup->explainer = &explainer;
     setup->parallelism = 1;
     enum status status = inputs_run(pipeline);
     if (status != STATUS_FAILED)
-        explainer_conclude(&explainer, pipeline->tally.intake.late, pipeline->tally.intake.rejected);
+        explainer_conclude(&explainer, pipeline->totals.intake.late, pipeline->totals.intake.rejected);
     if (status == STATUS_SOME_REJECTED) pipeline_summarize(pipeline);
     setup->explainer = NULL;
     explainer_fini(&explainer);
@@ -64,7 +64,7 @@ static enum status explain(const struct arguments *arguments) {
     if (inputs_read(&setup, arguments, paths)) {
         struct pipeline pipeline;
         const struct rule *rule =
-            inputs_load(&pipeline, &setup) ? find_rule(pipeline.coordinator.book, name, arguments) : NULL;
+            inputs_load(&pipeline, &setup) ? find_rule(pipeline.shared.registry, name, arguments) : NULL;
         if (rule) status = explain_rule(&pipeline, &setup, rule, arguments);
         pipeline_fini(&pipeline);
     }

@@ -38,15 +38,15 @@ static GHashTable *weigh_tables(const struct setup *setup) {
 }
 
 static void print_plan(struct pipeline *pipeline, const struct style *format) {
-    const struct roster *roster = pipeline->coordinator.book->roster;
+    const struct active_rules *active_rules = pipeline->shared.registry->active_rules;
     pipeline_build_graph(pipeline);
     json_t *plan = describe_graphs(&pipeline->graph), *rules = json_array();
-    for (size_t i = 0; i < roster->count; i++)
-        json_array_append_new(rules, describe_rule(roster->members[i].rule));
+    for (size_t i = 0; i < active_rules->count; i++)
+        json_array_append_new(rules, describe_rule(active_rules->members[i].rule));
     json_object_set_new(plan, "rules", rules);
     if (pipeline->shared.setup->cluster.name) {
         GHashTable *sizes = weigh_tables(pipeline->shared.setup);
-        json_object_set_new(plan, "tables", describe_tables(pipeline->coordinator.book, sizes));
+        json_object_set_new(plan, "tables", describe_tables(pipeline->shared.registry, sizes));
         g_hash_table_unref(sizes);
     }
     struct buffer out = {0};

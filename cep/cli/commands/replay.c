@@ -30,9 +30,9 @@ static enum status replay_into(struct setup *setup, GTree *counts, bool is_old) 
     setup->on_alert = counts ? count_alert : NULL;
     setup->context = counts;
     enum status status = inputs_load(&pipeline, setup) ? STATUS_DONE : STATUS_USAGE;
-    const struct roster *roster = pipeline.coordinator.book->roster;
-    for (size_t i = 0; counts && i < roster->count; i++)
-        counts_of(counts, roster->members[i].rule->syntax->name);
+    const struct active_rules *active_rules = pipeline.shared.registry->active_rules;
+    for (size_t i = 0; counts && i < active_rules->count; i++)
+        counts_of(counts, active_rules->members[i].rule->ir->name);
     if (status == STATUS_DONE) status = inputs_run(&pipeline);
     if (!is_old && (status == STATUS_DONE || status == STATUS_SOME_REJECTED)) pipeline_summarize(&pipeline);
     if (is_old && status == STATUS_SOME_REJECTED) summarize_old(&pipeline);

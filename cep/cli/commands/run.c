@@ -14,9 +14,9 @@ static enum status serve(struct service *service, struct setup *setup) {
     if (!coordinator_open_state(&service->pipeline.coordinator, setup, &err))
         return command_log_failure(&setup->log, &err);
     if (pipeline_load_rules(&service->pipeline, &diagnostics))
-        setup_check_sink_globs(setup, service->pipeline.coordinator.book->roster, &diagnostics);
-    if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
-    size_t rules = service->pipeline.coordinator.book->roster->count;
+        setup_check_sink_globs(setup, service->pipeline.shared.registry->active_rules, &diagnostics);
+    if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    size_t rules = service->pipeline.shared.registry->active_rules->count;
     if (!service_catch_signals(service, &err)) return command_log_failure(&setup->log, &err);
     log_write(&setup->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", rules, plural(rules),
               setup->parallelism);
@@ -36,7 +36,7 @@ static enum status serve_in_cluster(const struct setup *setup, const char *path)
     node.signal_fd = signals.signal_fd;
     node.reload_fd = signals.reload_fd;
     node.config = config_as_written(path, &diagnostics);
-    if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
     node_run(&node);
     json_decref(node.config);
     return node.has_failed ? command_log_failure(&setup->log, &node.failure) : STATUS_DONE;
@@ -54,7 +54,7 @@ static enum status run_with(struct setup *setup, const struct arguments *argumen
     struct diagnostics diagnostics = {0};
     if (!path) path = "weir.yaml";
     config_load(setup, path, &diagnostics);
-    if (!command_log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
     if (parallelism) setup->parallelism = parallelism;
     setup_choose_display(setup, argument_value(arguments, "json") != NULL);
     if (setup->cluster.name) return serve_in_cluster(setup, path);

@@ -24,25 +24,25 @@ static const char *time_text(struct report *report, event_time time) {
 
 static void show_rules(struct report *report) {
     const struct checkpoint *checkpoint = report->coordinator.restored;
-    const struct roster *roster =
-        ((const struct update *)report->coordinator.book->pending.head->data)->roster;
-    struct saved_counts *totals = alloc_zeroed(roster->count, sizeof *totals);
+    const struct active_rules *active_rules =
+        ((const struct update *)report->coordinator.registry->pending.head->data)->active_rules;
+    struct saved_counts *totals = alloc_zeroed(active_rules->count, sizeof *totals);
     struct wire wire;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "matches", &cursor, &wire);) {
         while (wire_has_more(&wire)) {
             struct saved_counts counts = matcher_count_saved(&wire);
-            for (size_t i = 0; i < roster->count; i++) {
-                if (roster->members[i].serial == counts.serial)
+            for (size_t i = 0; i < active_rules->count; i++) {
+                if (active_rules->members[i].serial == counts.serial)
                     totals[i] = (struct saved_counts){0, totals[i].keys + counts.keys,
                                                       totals[i].matches + counts.matches};
             }
         }
     }
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct member *member = &roster->members[i];
+    for (size_t i = 0; i < active_rules->count; i++) {
+        const struct member *member = &active_rules->members[i];
         log_write(&report->out, LOG_INFO,
                   "rule %s, version %016" PRIx64 "%s: %" PRIu64 " key%s, %" PRIu64 " started match%s",
-                  member->rule->syntax->name, member->rule->version, member->retiring ? " (finishing)" : "",
+                  member->rule->ir->name, member->rule->version, member->retiring ? " (finishing)" : "",
                   totals[i].keys, plural(totals[i].keys), totals[i].matches,
                   totals[i].matches == 1 ? "" : "es");
     }
@@ -50,7 +50,7 @@ static void show_rules(struct report *report) {
 }
 
 static void show_updates(struct report *report) {
-    for (const GList *link = report->coordinator.book->pending.head; link; link = link->next) {
+    for (const GList *link = report->coordinator.registry->pending.head; link; link = link->next) {
         const struct update *update = link->data;
         if (update->message)
             log_write(&report->out, LOG_INFO, "update from %s: due after %s", update->origin,

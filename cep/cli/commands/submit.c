@@ -23,8 +23,8 @@ static enum status tell_verdict(const json_t *verdict) {
 
 static bool propose(const struct setup *setup, json_t *graph, const char *id, event_time until,
                     struct error *err) {
-    json_t *records = json_pack("{s{ss si sO sI}}", "proposal", "id", id, "format", BLUEPRINT_FORMAT, "graph",
-                                graph, "expires", (json_int_t)(until / MILLISECOND));
+    json_t *records = json_pack("{s{ss si sO sI}}", "proposal", "id", id, "format", JOB_CONFIG_FORMAT,
+                                "graph", graph, "expires", (json_int_t)(until / MILLISECOND));
     struct journal *journal = journal_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log, err);
     bool ok = journal && minutes_write(journal, json_incref(records), err);
     json_decref(records);
@@ -52,7 +52,7 @@ static enum status submit_graph(const struct setup *setup, json_t *graph, event_
             &err,
             "the leader has not answered in time; unless it has begun to move to this plan, it never will");
     enum status status = ok ? tell_verdict(minutes.verdict) : command_failed(&err);
-    if (status == STATUS_DONE && blueprint_omits_secrets(graph))
+    if (status == STATUS_DONE && job_config_omits_secrets(graph))
         puts("URLs and secrets that are spelt out are not in the plan: a node takes a changed one at its "
              "restart");
     minutes_close(&minutes);
@@ -71,7 +71,7 @@ static enum status submit_with(struct setup *setup, const struct arguments *argu
         return command_misused(arguments, "--timeout takes a duration, such as 30s");
     struct diagnostics diagnostics = {0};
     json_t *config = config_load(setup, path, &diagnostics) ? config_as_written(path, &diagnostics) : NULL,
-           *graph = blueprint_of(config);
+           *graph = job_config_of(config);
     setup->log = (struct log){.file = stderr, .least = LOG_WARNING};
     enum status status =
         !command_show(&diagnostics) ? STATUS_USAGE

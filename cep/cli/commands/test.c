@@ -9,13 +9,14 @@ struct progress {
 };
 
 /* With a misspelt stream, a test that wants no alert would pass and show nothing. */
-static void check_streams(const struct setup *setup, const struct book *book, GPtrArray *differences) {
+static void check_streams(const struct setup *setup, const struct rule_registry *registry,
+                          GPtrArray *differences) {
     for (size_t i = 0; i < setup->stream_count; i++) {
         bool is_read = false;
-        for (const GList *link = book->pending.head; link; link = link->next) {
-            const struct roster *roster = ((const struct update *)link->data)->roster;
-            for (size_t j = 0; roster && j < roster->count; j++)
-                is_read |= rule_reads(roster->members[j].rule, setup->stream_names[i]);
+        for (const GList *link = registry->pending.head; link; link = link->next) {
+            const struct active_rules *active_rules = ((const struct update *)link->data)->active_rules;
+            for (size_t j = 0; active_rules && j < active_rules->count; j++)
+                is_read |= rule_reads(active_rules->members[j].rule, setup->stream_names[i]);
         }
         if (!is_read)
             g_ptr_array_add(differences,
@@ -28,7 +29,7 @@ static void run_case(struct test_case *test, GPtrArray *differences) {
     FILE *alerts = test->setup.output = tmpfile();
     INVARIANT(alerts);
     enum status status = inputs_load(&pipeline, &test->setup) ? inputs_run(&pipeline) : STATUS_USAGE;
-    if (status == STATUS_DONE) check_streams(&test->setup, pipeline.coordinator.book, differences);
+    if (status == STATUS_DONE) check_streams(&test->setup, pipeline.shared.registry, differences);
     pipeline_fini(&pipeline);
     rewind(alerts);
     if (status == STATUS_DONE) test_case_judge(test, alerts, differences);

@@ -111,24 +111,11 @@ enum status command_failed(const struct error *err) {
 }
 
 bool command_show(struct diagnostics *diagnostics) {
-    bool ok = !diagnostics->errors;
-    fputs(buffer_string(&diagnostics->text), stderr);
-    if (diagnostics->errors > DIAGNOSTICS_SHOWN_MAX)
-        fprintf(stderr, "weir: only the first %d errors are shown\n", DIAGNOSTICS_SHOWN_MAX);
-    diagnostics_fini(diagnostics);
-    return ok;
+    return log_diagnostics(&(struct log){.file = stderr}, diagnostics);
 }
 
 enum status command_log_failure(const struct log *log, const struct error *err) {
     if (!log_is_json(log)) return command_failed(err);
     log_write(log, LOG_ERROR, "%s", err->message);
     return STATUS_FAILED;
-}
-
-bool command_log_diagnostics(const struct log *log, struct diagnostics *diagnostics) {
-    if (!log_is_json(log) || !diagnostics->text.size) return command_show(diagnostics);
-    bool ok = !diagnostics->errors;
-    log_write(log, ok ? LOG_WARNING : LOG_ERROR, "%s", diagnostics_plain_text(diagnostics));
-    diagnostics_fini(diagnostics);
-    return ok;
 }

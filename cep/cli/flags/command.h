@@ -57,8 +57,7 @@ enum status command_misused(const struct arguments *arguments, const char *forma
 enum status command_failed(const struct error *err);
 /* Frees the diagnostics. False if they have an error. */
 bool command_show(struct diagnostics *diagnostics);
-/* As the two above, but as lines of the log if that is JSON. */
+/* As command_failed(), but as a line of the log if that is JSON. */
 enum status command_log_failure(const struct log *log, const struct error *err);
-bool command_log_diagnostics(const struct log *log, struct diagnostics *diagnostics);
 
 #endif

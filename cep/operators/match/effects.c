@@ -41,7 +41,7 @@ const struct broadcast_type action_type = {
 /* A checkpoint's changes may lie in the past, where they have been dealt with. */
 void take_change(struct worker *worker, const struct change *change) {
     if (!values_change(worker->values, change) && stage_index(worker->stage) == 0)
-        worker->shared->tally->members_refused++;
+        worker->shared->totals->members_refused++;
     if (change->variable->kind != VARIABLE_RULE) return;
     if (!change->value.integer && change->time >= worker->done - 1)
         add_switch_check(worker, change->variable, change->time);
@@ -49,7 +49,7 @@ void take_change(struct worker *worker, const struct change *change) {
         add_switch_check(worker, change->variable, change->until);
 }
 
-/* Its sender has the same roster, since updates apply only between rounds. */
+/* Its sender has the same list of active rules, since updates apply only between rounds. */
 void on_action(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
     struct worker *worker = self;
@@ -71,16 +71,15 @@ static void change_members(struct worker *worker, const struct action *action, s
 }
 
 static void act(struct worker *worker, const struct match *match, uint32_t clause) {
-    const struct action *action = &match->rule->syntax->actions[clause];
+    const struct action *action = &match->rule->ir->actions[clause];
     struct evaluator *evaluator = &worker->writer.evaluator;
     event_time time = time_add(match->now, action->after);
-    struct change change = {
-        action->variable,
-        {"", 0},
-        value_of(VALUE_BOOL, action->kind == ACTION_ENABLE),
-        time,
-        time_add(time, action->duration),
-        {match->rule->syntax->name, {worker->writer.id[0], worker->writer.id[1]}, clause}};
+    struct change change = {action->variable,
+                            {"", 0},
+                            value_of(VALUE_BOOL, action->kind == ACTION_ENABLE),
+                            time,
+                            time_add(time, action->duration),
+                            {match->rule->ir->name, {worker->writer.id[0], worker->writer.id[1]}, clause}};
     if (action->kind == ACTION_SET) change.value = evaluate(evaluator, action->value);
     if (action->variable->kind == VARIABLE_SET) {
         change_members(worker, action, change);
@@ -113,7 +112,7 @@ static void derive(struct worker *worker, uint32_t stream, event_time time, stru
     struct decoded event = {.time = time, .position = {stream, UINT32_MAX, id[0]}};
     const char *fault = decoder_read(worker->decoder, decoder_pad(worker->decoder, json), &event);
     if (fault) {
-        if (!worker->shared->tally->intake.rejected++)
+        if (!worker->shared->totals->intake.rejected++)
             log_write(&worker->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
                       fault);
         return;
@@ -183,8 +182,8 @@ static void explain_alert(struct worker *worker, const struct match *match) {
         return;
     const char *held = match->is_delayed    ? ", held back until `suppress` ends, unless it is resolved first"
                        : match->is_withheld ? ", held back by `suppress` or an open incident"
-                       : match->rule->syntax->quiet ? ", but the rule is quiet"
-                                                    : "";
+                       : match->rule->ir->quiet ? ", but the rule is quiet"
+                                                : "";
     bool is_resolved = match->kind == MATCH_RESOLVED;
     explainer_tell(explainer, match->now, "ALERT (%s%s%s%s): %s", alert_kind(match), is_resolved ? ": " : "",
                    is_resolved ? alert_reason(match) : "", held, buffer_string(&worker->writer.message));
@@ -201,7 +200,7 @@ static void pass_to_readers(struct worker *worker, const struct match *match, st
 
 void on_match(void *context, const struct match *reported) {
     struct worker *worker = context;
-    const struct rule_syntax *rule = reported->rule->syntax;
+    const struct rule_ir *rule = reported->rule->ir;
     bool is_silent =
         reported->is_withheld ? !reported->is_delayed : rule->quiet && !reported->is_read && !reported->memo;
     if (is_silent && !rule->action_count && !worker->shared->setup->explainer) return;
@@ -215,7 +214,7 @@ void on_match(void *context, const struct match *reported) {
     explain_alert(worker, &match);
     worker->latest_alert = time_max(worker->latest_alert, match.now);
     if (!rule->quiet && !match.is_withheld) {
-        worker->shared->tally->alerts++;
+        worker->shared->totals->alerts++;
         count_for_rule(worker, match.rule, RULE_ALERTS, 1);
         recent_add(worker->shared->recent, &alert, worker->writer.taken, worker->writer.taken_count);
         if (worker->sent) sent_mark_cover(worker->sent, match.now, worker->watermark);
@@ -223,6 +222,6 @@ void on_match(void *context, const struct match *reported) {
     }
     for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)
         act(worker, &match, i);
-    if (match.is_read && !match.is_withheld) pass_to_readers(worker, &match, parcel_unpack(&alert).body);
+    if (match.is_read && !match.is_withheld) pass_to_readers(worker, &match, sink_record_unpack(&alert).body);
     arena_free(arena);
 }

@@ -26,7 +26,7 @@ static void expect_row(void *context, struct text name, struct text cells) {
         return;
 
     buffer_add_char(&expecting->json, '{');
-    escape_json(&expecting->json, text_of(rule->syntax->keys->expr->field->spelling));
+    escape_json(&expecting->json, text_of(rule->ir->keys->expr->field->spelling));
     buffer_add_char(&expecting->json, ':');
     escape_json(&expecting->json, name);
     buffer_add_string(&expecting->json, ",\"expected\":true}");
@@ -65,8 +65,8 @@ static bool is_switched_on(const struct worker *worker, const struct update *upd
 
 void expect_keys(struct worker *worker, const struct update *update, event_time time) {
     uint32_t newest = worker->expected_serial;
-    for (size_t i = 0; i < worker->roster->count; i++) {
-        const struct member *member = &worker->roster->members[i];
+    for (size_t i = 0; i < worker->active_rules->count; i++) {
+        const struct member *member = &worker->active_rules->members[i];
         if (member->serial > newest) newest = member->serial;
         if (!member->rule->expected || member->retiring) continue;
         if (member->serial > worker->expected_serial ||

@@ -46,7 +46,7 @@ static void raise_alert(struct worker *worker, const struct complaint *complaint
                                                              .time = time,
                                                              .message = buffer_text(&message)});
     log_write(&worker->shared->setup->log, LOG_ERROR, "%s", buffer_string(&message));
-    worker->shared->tally->alerts++;
+    worker->shared->totals->alerts++;
     recent_add(worker->shared->recent, &record, NULL, 0);
     stage_emit(worker->stage, &record);
     buffer_fini(&message);
@@ -99,11 +99,11 @@ static void add_loss(struct worker *worker, struct complaint loss, struct text k
 void on_shedding(void *context, const struct shedding *shedding) {
     struct worker *worker = context;
     if (!shedding->count) return;
-    worker->shared->tally->shed += shedding->count;
+    worker->shared->totals->shed += shedding->count;
     count_for_rule(worker, shedding->rule, RULE_SHED, shedding->count);
     add_loss(worker,
              (struct complaint){.limit = shedding->reason == SHED_MEMORY ? "state" : "partial_matches",
-                                .rule = shedding->rule->syntax->name,
+                                .rule = shedding->rule->ir->name,
                                 .due = shedding->time,
                                 .untold = shedding->count},
              shedding->key);
@@ -118,16 +118,16 @@ static bool keeps_tally(const struct worker *worker) {
 }
 
 /* What any task has counted. It has no event time, and is told by the clock alone. */
-static void read_tally(struct worker *worker) {
-    const struct tally *tally = worker->shared->tally;
-    const uint64_t totals[FIXED_LIMITS] = {[LIMIT_REGEX] = tally->regexes_given_up,
-                                           [LIMIT_EVENT] = tally->intake.oversized,
-                                           [LIMIT_SET] = tally->members_refused,
-                                           [LIMIT_OFFSETS] = tally->intake.gaps};
+static void read_totals(struct worker *worker) {
+    const struct totals *totals = worker->shared->totals;
+    const uint64_t counts[FIXED_LIMITS] = {[LIMIT_REGEX] = totals->regexes_given_up,
+                                           [LIMIT_EVENT] = totals->intake.oversized,
+                                           [LIMIT_SET] = totals->members_refused,
+                                           [LIMIT_OFFSETS] = totals->intake.gaps};
     for (enum fixed_limit limit = 0; limit < FIXED_LIMITS; limit++) {
-        uint64_t count = totals[limit] - worker->tallies_seen[limit];
+        uint64_t count = counts[limit] - worker->totals_seen[limit];
         if (!count) continue;
-        worker->tallies_seen[limit] = totals[limit];
+        worker->totals_seen[limit] = counts[limit];
         count_loss(worker->shared->setup->meters, limit, count);
         add_loss(worker,
                  (struct complaint){.limit = fixed_limits[limit].name,
@@ -173,14 +173,14 @@ void report_other_limits(struct worker *worker) {
 void report_limits_by_clock(struct worker *worker, struct pause *pause) {
     if (!worker->shared->setup->live) return;
     bool has_tally = keeps_tally(worker);
-    if (has_tally) read_tally(worker);
+    if (has_tally) read_totals(worker);
     bool has_complaints = g_hash_table_size(worker->complaints);
     if (has_complaints) g_hash_table_foreach_remove(worker->complaints, settle_by_clock, worker);
     if (has_tally || has_complaints) pause->longest = time_min(pause->longest, GATHERING);
 }
 
 void report_all_limits(struct worker *worker) {
-    tally_evaluator(worker->shared, &worker->evaluator);
-    if (keeps_tally(worker)) read_tally(worker);
+    count_evaluator(worker->shared, &worker->evaluator);
+    if (keeps_tally(worker)) read_totals(worker);
     g_hash_table_foreach(worker->complaints, tell_at_once, worker);
 }

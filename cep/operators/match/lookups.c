@@ -14,10 +14,10 @@ static void note_dependence(void *is_foreseeable, const struct expr *expr) {
 }
 
 void plan_lookups(struct worker *worker) {
-    if (!worker->far) return;
+    if (!worker->remote) return;
     g_hash_table_remove_all(worker->lookups);
-    for (size_t i = 0; i < worker->roster->count; i++) {
-        const struct member *member = &worker->roster->members[i];
+    for (size_t i = 0; i < worker->active_rules->count; i++) {
+        const struct member *member = &worker->active_rules->members[i];
         GPtrArray *lookups = NULL;
         for (size_t j = 0; j < member->rule->lookup_count; j++) {
             const struct expr *lookup = member->rule->lookups[j];
@@ -38,7 +38,7 @@ static void want_rows(struct worker *worker, const struct route *route) {
         struct text key;
         if (evaluator_row_key(&worker->foresight, lookup->variable,
                               evaluate(&worker->foresight, lookup->operands[0]), &key))
-            far_want(worker->far, lookup->variable, key);
+            remote_lookup_want(worker->remote, lookup->variable, key);
         evaluator_forget(&worker->foresight);
     }
 }
@@ -56,5 +56,5 @@ void look_ahead(struct worker *worker, event_time bound) {
             for (size_t j = 0; j < key->route_count; j++) want_rows(worker, &routes_of(key)[j]);
         }
     }
-    far_fetch(worker->far, worker_present(worker));
+    remote_lookup_fetch(worker->remote, worker_present(worker));
 }

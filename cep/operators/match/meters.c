@@ -93,8 +93,8 @@ static bool is_enabled(const struct worker *worker, GHashTable *awaited, const s
 
 static void update_meters(struct worker *worker) {
     GHashTable *awaited = awaited_edits(worker);
-    for (const struct member *member = worker->roster->members;
-         member < worker->roster->members + worker->roster->count; member++) {
+    for (const struct member *member = worker->active_rules->members;
+         member < worker->active_rules->members + worker->active_rules->count; member++) {
         struct rule_meters *own = meters_of(worker, member->rule->variable);
         struct member_counts counts = matcher_take_counts(worker->matcher, member);
         meter_add(own->meters[RULE_EVENTS], (int64_t)counts.events);
@@ -115,7 +115,7 @@ static void update_meters(struct worker *worker) {
 bool tend_meters(void *self, struct pause *pause) {
     struct worker *worker = self;
     report_limits_by_clock(worker, pause);
-    if (!worker->rule_meters || !worker->roster) return false;
+    if (!worker->rule_meters || !worker->active_rules) return false;
     event_time now = clock_steady(stage_clock(worker->stage));
     if (now >= worker->meters_due_at) {
         update_meters(worker);

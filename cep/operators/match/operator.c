@@ -8,17 +8,16 @@ enum { REPLAY_WAITING_BYTES = 64 << 20, LIVE_WAITING_BYTES = 256 << 20 };
 
 static void close_worker(void *self);
 
-/* The first update has the roster that a checkpoint's matches belong to. */
 static bool start(struct worker *worker, struct error *err) {
-    const struct coordinator *coordinator = worker->shared->coordinator;
-    for (size_t i = 0; i < coordinator->opening_count; i++) {
-        schedule_update(worker, coordinator->opening[i], coordinator->opening[i]->at);
+    const struct opening *opening = worker->shared->opening;
+    for (size_t i = 0; i < opening->update_count; i++) {
+        schedule_update(worker, opening->updates[i], opening->updates[i]->at);
         if (i) continue;
         apply_due_updates(worker);
-        if (!load_worker(worker, coordinator->restored, err)) return false;
+        if (!load_worker(worker, opening->restored, err)) return false;
         worker->has_begun = worker->done > TIME_MIN + 1;
-        for (size_t j = 0; worker->has_begun && j < worker->roster->count; j++)
-            worker->expected_serial = MAX(worker->expected_serial, worker->roster->members[j].serial);
+        for (size_t j = 0; worker->has_begun && j < worker->active_rules->count; j++)
+            worker->expected_serial = MAX(worker->expected_serial, worker->active_rules->members[j].serial);
     }
     apply_due_updates(worker);
     return true;
@@ -26,31 +25,31 @@ static bool start(struct worker *worker, struct error *err) {
 
 static void *open_worker(const void *settings, struct stage *stage, struct error *err) {
     const struct shared *shared = settings;
-    const struct coordinator *coordinator = shared->coordinator;
+    const struct opening *opening = shared->opening;
     struct worker *worker = alloc_bytes(sizeof *worker);
     *worker = (struct worker){
         .shared = shared,
         .stage = stage,
-        .watermark = coordinator->opening_summary.watermark,
-        .done = coordinator->opening_summary.done,
-        .safe = shared->setup->checkpoint_interval ? coordinator->opening_count : UINT64_MAX,
+        .watermark = opening->summary.watermark,
+        .done = opening->summary.done,
+        .safe = shared->setup->checkpoint_interval ? opening->update_count : UINT64_MAX,
         .may_start = !shared->setup->checkpoint_interval,
         .complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .waiting = sorter_new((shared->setup->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES) /
                               stage_parallelism(stage)),
         .values = values_new(),
-        .far = far_new(shared->setup->shards, shared->fabric),
+        .remote = remote_lookup_new(shared->setup->shards, shared->fabric),
         .lookups = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .latest_alert = TIME_MIN,
         .first_event = TIME_MAX,
-        .decoder = decoder_new(coordinator->opening_routing->lookup)};
+        .decoder = decoder_new(opening->routing->lookup)};
     evaluator_init(&worker->evaluator);
     evaluator_init(&worker->foresight);
     alert_writer_init(&worker->writer, shared->setup);
     dispatcher_init(&worker->dispatcher, shared);
     worker->evaluator.values = worker->writer.evaluator.values = worker->values;
-    worker->evaluator.far = worker->writer.evaluator.far = far_reader(worker->far);
-    worker->matcher = matcher_new(&worker->evaluator, on_match, worker);
+    worker->evaluator.remote = worker->writer.evaluator.remote = remote_lookup_reader(worker->remote);
+    worker->matcher = matcher_new(&worker->evaluator, shared->setup->fast_paths, on_match, worker);
     matcher_complete_with(worker->matcher, complete_event);
     if (shared->setup->explainer) matcher_trace(worker->matcher, &shared->setup->explainer->tracer);
     open_meters(worker);
@@ -71,8 +70,8 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
 
 static void close_worker(void *self) {
     struct worker *worker = self;
-    tally_evaluator(worker->shared, &worker->evaluator);
-    tally_evaluator(worker->shared, &worker->writer.evaluator);
+    count_evaluator(worker->shared, &worker->evaluator);
+    count_evaluator(worker->shared, &worker->writer.evaluator);
     matcher_free(worker->matcher);
     sent_mark_close(worker->sent);
     dispatcher_fini(&worker->dispatcher);
@@ -80,7 +79,7 @@ static void close_worker(void *self) {
     alert_writer_fini(&worker->writer);
     evaluator_fini(&worker->evaluator);
     evaluator_fini(&worker->foresight);
-    far_free(worker->far);
+    remote_lookup_free(worker->remote);
     g_hash_table_unref(worker->lookups);
     values_free(worker->values);
     g_hash_table_unref(worker->complaints);
@@ -109,7 +108,7 @@ static void hold_derived(void *self, const struct record *record) {
 static void on_watermark(void *self, event_time watermark) {
     struct worker *worker = self;
     worker->watermark = time_max(worker->watermark, watermark);
-    tally_evaluator(worker->shared, &worker->writer.evaluator);
+    count_evaluator(worker->shared, &worker->writer.evaluator);
     drive(worker);
 }
 
@@ -125,8 +124,8 @@ static void on_offers(void *self, const struct broadcast *copies, size_t count) 
     event_time time = TIME_MIN;
     for (size_t i = 0; i < count; i++)
         time = time_max(time, ((const struct update_offer *)copies[i].event)->time);
-    struct update *update = book_offered(((struct worker *)self)->shared->coordinator->book,
-                                         ((const struct update_offer *)copies->event)->number);
+    struct update *update = rule_registry_offered(((struct worker *)self)->shared->registry,
+                                                  ((const struct update_offer *)copies->event)->number);
     if (!update) return;
     schedule_update(self, update, time);
     drive(self);

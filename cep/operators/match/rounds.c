@@ -25,7 +25,7 @@ static void send_progress(struct worker *worker) {
 }
 
 static void finish_level(struct worker *worker, uint32_t level, event_time time) {
-    worker->shared->tally->pending += matcher_finish(worker->matcher, level, time);
+    worker->shared->totals->pending += matcher_finish(worker->matcher, level, time);
 }
 
 void drive(struct worker *worker) {
@@ -36,10 +36,11 @@ void drive(struct worker *worker) {
         bool is_behind = worker->done < limit,
              must_finish = worker->has_ended && !worker->ending.stopped && !worker->round.is_last;
         if (is_behind) begin_time(worker, time_min(limit, next_update_time(worker)));
-        if (worker->roster->has_rounds && (is_behind || must_finish)) {
+        if (worker->active_rules->has_rounds && (is_behind || must_finish)) {
             send_progress(worker);
         } else if (is_behind) {
-            event_time bound = time_min(worker->far ? pull_events(worker) : limit, next_update_time(worker));
+            event_time bound =
+                time_min(worker->remote ? pull_events(worker) : limit, next_update_time(worker));
             run_level(worker, 0, bound);
             reach(worker, bound);
         } else {
@@ -58,7 +59,7 @@ void drive(struct worker *worker) {
 /* Runs levels until one has effects that the others must hear of before they go on. */
 static void run_levels(struct worker *worker) {
     struct round *round = &worker->round;
-    while (round->level < worker->roster->level_count) {
+    while (round->level < worker->active_rules->level_count) {
         uint32_t level = round->level++;
         run_level(worker, level, round->bound);
         if (round->is_last) finish_level(worker, level, round->closing_time);
@@ -85,7 +86,7 @@ void on_progress(void *self, const struct broadcast *copies, size_t count) {
     }
     INVARIANT(worker->round.phase == AWAITING_PROGRESS);
     worker->round = (struct round){
-        .bound = time_min(all.limit, time_add(time_add(all.earliest, worker->roster->least_delay), 1)),
+        .bound = time_min(all.limit, time_add(time_add(all.earliest, worker->active_rules->least_delay), 1)),
         .is_last = all.is_over};
     if (all.is_over) worker->round.closing_time = time_max(all.latest_alert, closing_time(worker));
     run_levels(worker);

@@ -33,8 +33,8 @@ event_time pull_events(struct worker *worker) {
 static void show(struct worker *worker, uint32_t level, const struct event *event) {
     struct explainer *explainer = worker->shared->setup->explainer;
     const struct rule *rule = NULL;
-    for (const struct member *member = worker->roster->members;
-         member < worker->roster->members + worker->roster->count; member++) {
+    for (const struct member *member = worker->active_rules->members;
+         member < worker->active_rules->members + worker->active_rules->count; member++) {
         if (member->rule->variable == explainer->tracer.rule && !member->retiring && member->level == level)
             rule = member->rule;
     }
@@ -113,7 +113,7 @@ static void attend(struct worker *worker, uint32_t level, const struct record *i
 
 void run_level(struct worker *worker, uint32_t level, event_time bound) {
     struct text pulled = buffer_text(&worker->pulled);
-    if (worker->far && !level) look_ahead(worker, bound);
+    if (worker->remote && !level) look_ahead(worker, bound);
     struct record_heap attended = {0}, *agenda = &worker->agenda;
     while (agenda->count && agenda->items->time < bound) {
         struct record item = record_heap_pop(agenda);
@@ -128,7 +128,7 @@ void run_level(struct worker *worker, uint32_t level, event_time bound) {
         matcher_advance(worker->matcher, level, bound - 1);
     }
     for (size_t i = 0; i < attended.count; i++) {
-        if (level + 1 < worker->roster->level_count) {
+        if (level + 1 < worker->active_rules->level_count) {
             record_heap_push(agenda, attended.items[i]);
         } else {
             free((void *)attended.items[i].data);
@@ -149,7 +149,7 @@ void reach(struct worker *worker, event_time bound) {
     if (rest.size) memmove(worker->pulled.data, rest.data, rest.size);
     worker->pulled.size = rest.size;
     worker->done = bound;
-    tally_evaluator(worker->shared, &worker->evaluator);
+    count_evaluator(worker->shared, &worker->evaluator);
     report_other_limits(worker);
     if (worker->has_ended) return;
     values_tidy(worker->values, bound - 1);

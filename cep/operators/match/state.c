@@ -1,5 +1,6 @@
 /* A match task in a checkpoint. At a restart each task reads what all had saved, and takes what its keys
  * need. */
+#include "cep/operators/match/saved_event.h"
 #include "cep/operators/match/worker.h"
 #include "cep/state/saved_rules.h"
 #include "patterns/engine/saved.h"
@@ -20,7 +21,7 @@ static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = record->data;
     if (!routed->lacks_first_key && owns((void *)saving->worker, routed_first_key(routed)->hash))
-        event_save(saving->out, routed_event(routed));
+        write_event(saving->worker, saving->out, routed_event(routed));
 }
 
 static void save_change(void *out, const struct change *change) {
@@ -46,10 +47,11 @@ void save_worker(struct worker *worker, struct checkpoint *checkpoint) {
         stage_fail(worker->stage, sorter_failure(worker->waiting));
         return;
     }
-    matcher_save(worker->matcher, checkpoint_add(checkpoint, "matches"));
+    struct event_codec events = worker_event_codec(worker);
+    matcher_save(worker->matcher, &events, checkpoint_add(checkpoint, "matches"));
     struct buffer *unread = worker->unread.size ? checkpoint_add(checkpoint, "unread") : NULL;
     for (size_t at = 0; at < worker->unread.size; at += align8(unread_at(worker, at)->size))
-        event_save(unread, unread_at(worker, at));
+        write_event(worker, unread, unread_at(worker, at));
     if (stage_index(worker->stage) == 0) {
         values_visit(worker->values, save_change, checkpoint_add(checkpoint, "values"));
         summary_save_time(checkpoint, worker->done, worker->watermark);
@@ -60,33 +62,10 @@ void save_worker(struct worker *worker, struct checkpoint *checkpoint) {
     stage_barrier(worker->stage, checkpoint);
 }
 
-static bool decode_event(struct worker *worker, struct wire *wire, struct decoded *event) {
-    const struct coordinator *coordinator = worker->shared->coordinator;
-    event->time = wire_get_signed(wire);
-    uint64_t stream = wire_get(wire);
-    event->position.partition = (uint32_t)wire_get(wire);
-    event->position.offset = wire_get(wire);
-    struct text json = wire_get_text(wire);
-    if (!wire_expect(wire, stream < coordinator->stream_number_count &&
-                               coordinator->stream_numbers[stream] != UINT32_MAX))
-        return false;
-    event->position.stream = coordinator->stream_numbers[stream];
-    return wire_expect(wire, !decoder_read(worker->decoder, decoder_pad(worker->decoder, json), event));
-}
-
-static const struct event *read_event(void *self, struct wire *wire) {
-    struct worker *worker = self;
-    struct buffer *packed = &worker->dispatcher.record;
-    struct decoded event = {0};
-    if (!decode_event(worker, wire, &event)) return NULL;
-    packed->size = 0;
-    event_pack(packed, &event, worker->dispatcher.routing->kept);
-    return (const struct event *)packed->data;
-}
-
 static void load_matches(struct worker *worker, struct wire *wire) {
     matcher_load(worker->matcher, wire,
-                 &(struct loading){read_event, owns, worker, worker->shared->coordinator->restored->format});
+                 &(struct loading){worker_event_codec(worker), owns, worker,
+                                   worker->shared->opening->restored->format});
 }
 
 static void load_waiting(struct worker *worker, struct wire *wire) {
@@ -109,7 +88,7 @@ static void load_unread(struct worker *worker, struct wire *wire) {
 
 static void load_values(struct worker *worker, struct wire *wire) {
     while (wire_has_more(wire)) {
-        struct change change = {.variable = variable_load(wire, worker->shared->coordinator->book->catalog)};
+        struct change change = {.variable = variable_load(wire, worker->shared->registry->catalog)};
         change.member = wire_get_text(wire);
         change.value = wire_get_value(wire);
         change.time = wire_get_signed(wire);
@@ -139,12 +118,12 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
         }
     }
     matcher_end_loading(worker->matcher);
-    const struct coordinator *coordinator = worker->shared->coordinator;
+    const struct opening *opening = worker->shared->opening;
     const struct layout *layout = worker->shared->fabric ? fabric_layout(worker->shared->fabric) : NULL;
     uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(worker->stage);
-    if (checkpoint && ++worker->shared->tally->tasks_restored == own_tasks) {
-        log_write(&coordinator->setup->log, LOG_INFO, "restored in %d ms",
-                  (int)((clock_steady(clock_system()) - coordinator->restoring_since) / MILLISECOND));
+    if (checkpoint && ++worker->shared->totals->tasks_restored == own_tasks) {
+        log_write(&worker->shared->setup->log, LOG_INFO, "restored in %d ms",
+                  (int)((clock_steady(clock_system()) - opening->restoring_since) / MILLISECOND));
     }
     return true;
 }

@@ -26,19 +26,20 @@ event_time open_until(const struct worker *worker) {
                                               : worker->watermark;
 }
 
-static uint64_t take_roster(struct worker *worker, const struct update *update) {
-    const struct roster *roster = worker->roster = update->roster;
+static uint64_t take_active_rules(struct worker *worker, const struct update *update) {
+    const struct active_rules *active_rules = worker->active_rules = update->active_rules;
     free(worker->level_has_effects);
-    worker->level_has_effects = alloc_zeroed(roster->level_count, sizeof(bool));
-    for (const struct member *member = roster->members; member < roster->members + roster->count; member++) {
-        worker->level_has_effects[member->level] |= member->is_read || member->rule->syntax->action_count;
+    worker->level_has_effects = alloc_zeroed(active_rules->level_count, sizeof(bool));
+    for (const struct member *member = active_rules->members;
+         member < active_rules->members + active_rules->count; member++) {
+        worker->level_has_effects[member->level] |= member->is_read || member->rule->ir->action_count;
     }
-    if (!roster->has_rounds) worker->unread.size = 0;
+    if (!active_rules->has_rounds) worker->unread.size = 0;
     plan_lookups(worker);
     dispatcher_use(&worker->dispatcher, update->routing);
     decoder_use(worker->decoder, update->routing->lookup);
     worker->evaluator.stream_names = worker->writer.evaluator.stream_names = update->routing->streams.names;
-    return matcher_enlist(worker->matcher, roster);
+    return matcher_enlist(worker->matcher, active_rules);
 }
 
 static void replace_members(struct worker *worker, const struct edit *edit, struct change change) {
@@ -58,7 +59,7 @@ static uint64_t apply_edit(struct worker *worker, struct edit *edit, event_time 
         rows_change(variable->rows, &edit->row, time,
                     !edit->row.edition &&
                         !shards_keep(worker->shared->setup->shards, variable, edit->row.key));
-        if (worker->far) far_note_change(worker->far, variable, &edit->row, time);
+        if (worker->remote) remote_lookup_note_change(worker->remote, variable, &edit->row, time);
     } else if (variable->kind == VARIABLE_SET) {
         replace_members(worker, edit, change);
     } else {
@@ -80,7 +81,7 @@ void apply_due_updates(struct worker *worker) {
         struct record timed = record_heap_pop(&worker->updates);
         struct update *update = (struct update *)timed.data;
         worker->evaluator.now = timed.time;
-        uint64_t dropped = update->roster ? take_roster(worker, update) : 0;
+        uint64_t dropped = update->active_rules ? take_active_rules(worker, update) : 0;
         for (size_t i = 0; i < update->edit_count; i++)
             dropped += apply_edit(worker, &update->edits[i], timed.time);
         if (worker->has_begun) expect_keys(worker, update, timed.time);
@@ -99,7 +100,7 @@ GHashTable *awaited_edits(const struct worker *worker) {
     event_time now = clock_wall(stage_clock(worker->stage));
     for (size_t i = 0; i < worker->updates.count; i++) {
         const struct update *update = worker->updates.items[i].data;
-        bool is_of_table = !update->roster && update->edit_count && update->edits->variable->rows;
+        bool is_of_table = !update->active_rules && update->edit_count && update->edits->variable->rows;
         if (update->at <= now && !is_of_table) g_array_append_vals(awaited, &worker->updates.items[i], 1);
     }
     g_array_sort(awaited, by_time);

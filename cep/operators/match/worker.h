@@ -54,7 +54,7 @@ struct worker {
     uint64_t last_unsafe;       /* The number of the last that came before it was safe. Until it is... */
     event_time unsafe_from;     /* ...this is the earliest time of those that are not. */
 
-    const struct roster *roster;
+    const struct active_rules *active_rules;
     bool *level_has_effects;
     struct values *values;
     struct evaluator evaluator;
@@ -62,7 +62,7 @@ struct worker {
     const struct routed_key **own_keys;
     size_t own_key_capacity;
 
-    struct far *far;     /* NULL unless some table is partitioned over several hosts. */
+    struct remote_lookup *remote; /* NULL unless some table is partitioned over several hosts. */
     GHashTable *lookups; /* By a member's serial: its reads of those whose keys an event alone gives. */
     struct evaluator foresight;
 
@@ -72,7 +72,7 @@ struct worker {
     event_time latest_alert;
     struct sent_mark *sent; /* NULL without checkpoints. */
     GHashTable *complaints;
-    uint64_t tallies_seen[4];
+    uint64_t totals_seen[4];
     GHashTable *rule_meters; /* By variable. NULL unless there is an API. */
     struct meter *matched_until;
     event_time meters_due_at;

@@ -8,7 +8,7 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
     struct explainer *explainer = dispatcher->shared->setup->explainer;
     if (!explainer) return false;
     const struct stream_list *streams = &dispatcher->routing->streams;
-    const struct rule_syntax *rule = explainer->rule->syntax;
+    const struct rule_ir *rule = explainer->rule->ir;
     uint32_t stream = event->position.stream;
     bool is_read = stream < streams->input_count && rule_reads(explainer->rule, streams->names[stream]);
     for (size_t i = 0; i < rule->from_count; i++)
@@ -20,9 +20,9 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
     return true;
 }
 
-void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
-    if (!*evaluator->mismatch || shared->tally->mismatch_shown ||
-        atomic_exchange(&shared->tally->mismatch_shown, true))
+void count_evaluator(const struct shared *shared, struct evaluator *evaluator) {
+    if (!*evaluator->mismatch || shared->totals->mismatch_shown ||
+        atomic_exchange(&shared->totals->mismatch_shown, true))
         return;
     log_write(&shared->setup->log, LOG_WARNING, "%s", evaluator->mismatch);
 }
@@ -30,8 +30,8 @@ void tally_evaluator(const struct shared *shared, struct evaluator *evaluator) {
 static void open_dispatcher(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {
     *dispatcher = (struct dispatcher){.shared = shared};
     evaluator_init(&dispatcher->evaluator);
-    census_init(&dispatcher->census, shared->setup->meters, is_for_alerts);
-    dispatcher_use(dispatcher, shared->coordinator->opening_routing);
+    field_presence_init(&dispatcher->presence, shared->setup->meters, is_for_alerts);
+    dispatcher_use(dispatcher, shared->opening->routing);
 }
 
 void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared) {
@@ -40,13 +40,13 @@ void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared)
 
 void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared) {
     open_dispatcher(dispatcher, shared, false);
-    census_restore(&dispatcher->census, shared->coordinator->restored);
+    field_presence_restore(&dispatcher->presence, shared->opening->restored);
 }
 
 void dispatcher_fini(struct dispatcher *dispatcher) {
-    tally_evaluator(dispatcher->shared, &dispatcher->evaluator);
+    count_evaluator(dispatcher->shared, &dispatcher->evaluator);
     router_free(dispatcher->router);
-    census_fini(&dispatcher->census);
+    field_presence_fini(&dispatcher->presence);
     evaluator_fini(&dispatcher->evaluator);
     buffer_fini(&dispatcher->record);
 }
@@ -57,21 +57,21 @@ void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing
     dispatcher->router = NULL;
     dispatcher->routing = routing;
     dispatcher->evaluator.stream_names = routing->streams.names;
-    census_use(&dispatcher->census, routing->plan, routing->streams);
+    field_presence_use(&dispatcher->presence, routing->plan, routing->streams);
 }
 
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event) {
     if (!dispatcher->router)
         dispatcher->router = router_new(dispatcher->routing->plan, &dispatcher->evaluator);
-    census_take(&dispatcher->census, event);
+    field_presence_take(&dispatcher->presence, event);
     struct buffer *out = &dispatcher->record;
     size_t start = out->size;
     buffer_extend(out, sizeof(struct routed));
     struct routes routes = router_route(dispatcher->router, event, out);
-    if (routes.keyless && !dispatcher->shared->tally->keyless++) {
+    if (routes.keyless && !dispatcher->shared->totals->keyless++) {
         log_write(&dispatcher->shared->setup->log, LOG_WARNING,
                   "rule %s skips events whose key is missing, an array or an object",
-                  routes.keyless->syntax->name);
+                  routes.keyless->ir->name);
     }
     *(struct routed *)(out->data + start) =
         (struct routed){(uint32_t)routes.key_count, false, (uint32_t)(out->size - start)};

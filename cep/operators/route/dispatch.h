@@ -12,7 +12,7 @@ struct dispatcher {
     const struct routing *routing;
     struct evaluator evaluator;
     struct router *router; /* Made when it is first needed. */
-    struct census census;
+    struct field_presence presence;
     struct undecided undecided; /* Its task opens it. */
     struct buffer record;
 };

@@ -22,8 +22,7 @@ static void *open_route(const void *settings, struct stage *stage, struct error 
     *task = (struct route_task){.stage = stage,
                                 .earliest = TIME_MAX,
                                 .earliest_told = TIME_MAX,
-                                .reached =
-                                    ((const struct shared *)settings)->coordinator->opening_summary.reached};
+                                .reached = ((const struct shared *)settings)->opening->summary.reached};
     dispatcher_init_for_input(&task->dispatcher, settings);
     undecided_open_route(&task->dispatcher.undecided, settings, stage, &task->dispatcher.evaluator);
     return task;
@@ -114,7 +113,7 @@ static void tell_earliest(struct route_task *task) {
 static void pass_watermark(void *self, event_time watermark) {
     struct route_task *task = self;
     if (watermark != TIME_MAX) task->reached = time_max(task->reached, watermark);
-    tally_evaluator(task->dispatcher.shared, &task->dispatcher.evaluator);
+    count_evaluator(task->dispatcher.shared, &task->dispatcher.evaluator);
     tell_earliest(task);
     stage_watermark(task->stage, watermark);
 }
@@ -124,7 +123,7 @@ static void on_offer(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
     struct route_task *task = self;
     const struct update_offer *offer = copy->event;
-    const struct update *update = book_offered(task->dispatcher.shared->coordinator->book, offer->number);
+    const struct update *update = rule_registry_offered(task->dispatcher.shared->registry, offer->number);
     if (!update) return;
     if (update->routing) dispatcher_use(&task->dispatcher, update->routing);
     tell_earliest(task);
@@ -140,7 +139,7 @@ static void pass_safe(void *self, const struct broadcast *copy, size_t count) {
 static void save(void *self, struct checkpoint *checkpoint) {
     struct route_task *task = self;
     summary_save_reached(checkpoint, task->reached);
-    census_save(&task->dispatcher.census, checkpoint);
+    field_presence_save(&task->dispatcher.presence, checkpoint);
     tell_earliest(task);
     stage_barrier(task->stage, checkpoint);
 }

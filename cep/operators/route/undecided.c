@@ -56,7 +56,7 @@ static void note_reason(void *context, struct text pattern, struct text subject)
 }
 
 static void count_and_log(struct undecided *undecided, const char *place) {
-    undecided->shared->tally->regexes_given_up++;
+    undecided->shared->totals->regexes_given_up++;
     log_limited(&undecided->shared->setup->log, &undecided->limit, "%s: undecided: %s", place,
                 undecided->reason);
 }

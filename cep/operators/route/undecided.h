@@ -1,4 +1,4 @@
-/* Reports the events on which a rule's regex was given up: in the tally, the log and the dead letters. */
+/* Reports the events on which a rule's regex was given up: in the totals, the log and the dead letters. */
 #ifndef WEIR_CEP_OPERATORS_ROUTE_UNDECIDED_H
 #define WEIR_CEP_OPERATORS_ROUTE_UNDECIDED_H
 

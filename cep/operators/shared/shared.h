@@ -3,10 +3,11 @@
 #define WEIR_CEP_OPERATORS_SHARED_SHARED_H
 
 #include "cep/alert/recent.h"
-#include "cep/control/coordinator.h"
+#include "cep/rules/registry.h"
+#include "cep/state/opening.h"
 #include "patterns/eval/evaluate.h"
 
-struct tally {
+struct totals {
     struct intake_counts intake;
     _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped, members_refused,
         tasks_restored;
@@ -15,18 +16,19 @@ struct tally {
 
 struct shared {
     const struct setup *setup;
-    const struct coordinator *coordinator; /* Only for what the tasks start with. */
-    struct tally *tally;
+    const struct opening *opening;
+    struct rule_registry *registry;
+    struct totals *totals;
     struct recent *recent; /* NULL unless there is an API. */
     struct fabric *fabric; /* NULL outside a cluster. */
 };
 
 /* Takes decoded events from a source, and sends each to the tasks that own one of its keys. */
 extern const struct operator_type route_operator;
-/* Puts routed events in order, matches them, and emits alerts as parcels. */
+/* Puts routed events in order, matches them, and emits alerts as sink records. */
 extern const struct operator_type match_operator;
 
 /* Passes on what an evaluator has noticed. */
-void tally_evaluator(const struct shared *shared, struct evaluator *evaluator);
+void count_evaluator(const struct shared *shared, struct evaluator *evaluator);
 
 #endif

@@ -121,9 +121,9 @@ static bool is_behind(void *self) {
     return false;
 }
 
-static void take(void *self, const struct parcel *parcel) {
+static void take(void *self, const struct sink_record *sink_record) {
     const struct alertmanager *manager = self;
-    firing_take(manager->firing, parcel);
+    firing_take(manager->firing, sink_record);
 }
 
 static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/value/timestamp.h"
-#include "cep/alert/filter.h"
+#include "cep/spec/alert_filter.h"
 
 static const char PART[] = "firing";
 /* What Alertmanager's API asks of its clients. */
@@ -154,22 +154,24 @@ static void set_severity(struct firing *firing, GString *alert, const char *seve
 }
 
 /* Alertmanager has no place for events, nor any use for the end of what it was never told of. */
-void firing_take(struct firing *firing, const struct parcel *parcel) {
+void firing_take(struct firing *firing, const struct sink_record *sink_record) {
     struct letters *letters = &firing->courier->letters;
     const char *severity = NULL;
     struct entry *open =
-        parcel->role == PARCEL_STANDS_ALONE ? NULL : find_open(firing, parcel->key, &severity);
-    bool closes = parcel->role == PARCEL_CLOSES;
+        sink_record->role == SINK_RECORD_STANDS_ALONE ? NULL : find_open(firing, sink_record->key, &severity);
+    bool closes = sink_record->role == SINK_RECORD_CLOSES;
     if (closes && !open) return;
 
-    GString *alert = g_string_append(g_string_new_len(parcel->body.data, (gssize)parcel->essential), "}");
+    GString *alert =
+        g_string_append(g_string_new_len(sink_record->body.data, (gssize)sink_record->essential), "}");
     if (closes) set_severity(firing, alert, severity);
     struct text body = {alert->str, alert->len};
     struct entry *entry = entry_new(firing, body);
-    if (parcel->role == PARCEL_OPENS) entry->kind = ENTRY_OPEN;
+    if (sink_record->role == SINK_RECORD_OPENS) entry->kind = ENTRY_OPEN;
     if (closes) entry->times.starts_at = open->times.starts_at;
     if (open) forget(firing, open);
-    letters_add(letters, &(struct parcel){.key = parcel->key, .body = body, .essential = body.size - 1});
+    letters_add(letters,
+                &(struct sink_record){.key = sink_record->key, .body = body, .essential = body.size - 1});
     add(firing, entry, firing->last + letters->all.length);
     g_string_free(alert, true);
 }

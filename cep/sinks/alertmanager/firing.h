@@ -30,8 +30,8 @@ struct firing *firing_new(struct courier *courier, const struct labels *labels, 
 void firing_free(struct firing *firing);
 void firing_save(const struct firing *firing, struct checkpoint *checkpoint);
 
-/* Adds a letter to the courier's, unless the parcel closes an incident that is not known. */
-void firing_take(struct firing *firing, const struct parcel *parcel);
+/* Adds a letter to the courier's, unless the sink record closes an incident that is not known. */
+void firing_take(struct firing *firing, const struct sink_record *sink_record);
 /* The number of the last letter that has left the courier. */
 uint64_t firing_last(const struct firing *firing);
 /* A server has taken a request with the letters up to `last`, if any, which were written as of `written_at`.

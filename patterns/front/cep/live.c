@@ -26,7 +26,7 @@ static bool parse_effect(struct parser *parser, struct action *action) {
 
 /* action = ( "set" PARAM "=" expression | "add" expression "to" PARAM | "remove" expression "from" PARAM
  *          | "enable" RULE | "disable" RULE ) { "for" DURATION | "after" DURATION } */
-bool parse_action(struct parser *parser, struct rule_syntax *rule) {
+bool parse_action(struct parser *parser, struct rule_ir *rule) {
     static const char *const verbs[] = {"set", "add", "remove", "enable", "disable", NULL};
     struct action action = {.duration = TIME_MAX};
     while (verbs[action.kind] && !parser_accept(parser, verbs[action.kind])) action.kind++;

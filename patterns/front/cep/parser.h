@@ -52,12 +52,12 @@ struct expr *parse_unary(struct parser *parser);
 const struct field *parse_field_path(struct parser *parser);
 
 /* live.c */
-bool parse_action(struct parser *parser, struct rule_syntax *rule);
+bool parse_action(struct parser *parser, struct rule_ir *rule);
 bool parse_declaration(struct parser *parser, struct declaration *declaration);
 /* pattern.c: fills the rule's pattern and steps. */
-bool parse_pattern(struct parser *parser, struct rule_syntax *rule);
+bool parse_pattern(struct parser *parser, struct rule_ir *rule);
 /* rule.c: after a failure, the parser stands at the next rule or at the end. */
-struct rule_syntax *parse_rule(struct parser *parser);
+struct rule_ir *parse_rule(struct parser *parser);
 /* Moves on to the next rule or declaration. */
 void parser_recover(struct parser *parser);
 

@@ -2,7 +2,7 @@
 #include "base/value/number.h"
 #include "patterns/front/cep/parser.h"
 
-static bool parse_sequence(struct parser *parser, struct rule_syntax *rule, struct element *group,
+static bool parse_sequence(struct parser *parser, struct rule_ir *rule, struct element *group,
                            unsigned depth);
 
 static struct element *new_element(struct parser *parser, enum element_kind kind, struct element *parent) {
@@ -17,7 +17,7 @@ static struct element *new_element(struct parser *parser, enum element_kind kind
     return element;
 }
 
-static bool parse_step_name(struct parser *parser, struct rule_syntax *rule, struct element *step) {
+static bool parse_step_name(struct parser *parser, struct rule_ir *rule, struct element *step) {
     static const char *const reserved[] = {"any",  "all",    "not",         "next",
                                            "then", "greedy", "consecutive", "combinations"};
     struct span span = parser->token.span;
@@ -100,7 +100,7 @@ static bool parse_trimmings(struct parser *parser, struct element *element) {
 }
 
 /* "all" "of" "(" NAME [ "where" COND ] { "," NAME [ "where" COND ] } ")" */
-static bool parse_all_of(struct parser *parser, struct rule_syntax *rule, struct element *all) {
+static bool parse_all_of(struct parser *parser, struct rule_ir *rule, struct element *all) {
     parser_advance(parser);
     parser_advance(parser);
     struct token opener = parser->token;
@@ -120,7 +120,7 @@ static bool parse_all_of(struct parser *parser, struct rule_syntax *rule, struct
 }
 
 /* element = ( NAME | "(" sequence ")" ) trimmings | all-of */
-static bool parse_element(struct parser *parser, struct rule_syntax *rule, struct element *element,
+static bool parse_element(struct parser *parser, struct rule_ir *rule, struct element *element,
                           unsigned depth) {
     struct token first = parser->token;
     if (token_is(first, "all") && token_is(parser_peek(parser), "of")) {
@@ -146,7 +146,7 @@ static enum link parse_link(struct parser *parser) {
 }
 
 /* sequence = element { link element } */
-static bool parse_sequence(struct parser *parser, struct rule_syntax *rule, struct element *group,
+static bool parse_sequence(struct parser *parser, struct rule_ir *rule, struct element *group,
                            unsigned depth) {
     struct element *element = group->first_child = new_element(parser, ELEMENT_STEP, group);
     while (parse_element(parser, rule, element, depth)) {
@@ -160,7 +160,7 @@ static bool parse_sequence(struct parser *parser, struct rule_syntax *rule, stru
     return false;
 }
 
-bool parse_pattern(struct parser *parser, struct rule_syntax *rule) {
+bool parse_pattern(struct parser *parser, struct rule_ir *rule) {
     rule->pattern = new_element(parser, ELEMENT_GROUP, NULL);
     return parse_sequence(parser, rule, rule->pattern, 0);
 }

@@ -4,7 +4,7 @@
 enum { NAMED_MAX = 1000 };
 
 /* from = stream { "," stream }, where stream = NAME | STRING | "rule" NAME */
-static bool parse_from(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_from(struct parser *parser, struct rule_ir *rule) {
     do {
         bool is_rule = parser_accept(parser, "rule");
         struct span span = parser->token.span;
@@ -22,12 +22,12 @@ static bool parse_from(struct parser *parser, struct rule_syntax *rule) {
     return true;
 }
 
-static bool parse_filter(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_filter(struct parser *parser, struct rule_ir *rule) {
     rule->filter = parse_expression(parser);
     return rule->filter != NULL;
 }
 
-static bool parse_unless(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_unless(struct parser *parser, struct rule_ir *rule) {
     rule->unless = parse_expression(parser);
     return rule->unless != NULL;
 }
@@ -60,7 +60,7 @@ static bool parse_named(struct parser *parser, struct named_expr **list, size_t 
 }
 
 /* key = named { "," named } */
-static bool parse_key(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_key(struct parser *parser, struct rule_ir *rule) {
     do {
         if (!parse_named(parser, &rule->keys, &rule->key_count)) return false;
     } while (parser_accept(parser, ","));
@@ -68,7 +68,7 @@ static bool parse_key(struct parser *parser, struct rule_syntax *rule) {
 }
 
 /* field = NAME "=" expression */
-static bool parse_field(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_field(struct parser *parser, struct rule_ir *rule) {
     if (parser->token.kind != TOKEN_WORD || !token_is(parser_peek(parser), "="))
         return parser_fail(parser, parser->token.span,
                            "a field needs a name and a value\nwrite field NAME = EXPRESSION");
@@ -78,13 +78,13 @@ static bool parse_field(struct parser *parser, struct rule_syntax *rule) {
     return ok;
 }
 
-static bool parse_within(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_within(struct parser *parser, struct rule_ir *rule) {
     rule->within_span = parser->previous.span;
     return parser_accept(parser, "forever") || parser_limit(parser, "within", &rule->within);
 }
 
 /* skip = "overlapping" | "none" | "to" "next" | "past" "last" | "to" ( "first" | "last" ) STEP */
-static bool parse_skip(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_skip(struct parser *parser, struct rule_ir *rule) {
     static const struct {
         const char *first, *second;
     } modes[] = {[SKIP_OVERLAPPING] = {"overlapping", NULL},
@@ -112,7 +112,7 @@ static bool parse_skip(struct parser *parser, struct rule_syntax *rule) {
 }
 
 /* on = "timeout" "alert" template | "match" action */
-static bool parse_on(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_on(struct parser *parser, struct rule_ir *rule) {
     if (parser_accept(parser, "match")) return parse_action(parser, rule);
     rule->timeout_span = span_join(parser->previous.span, parser->token.span);
     if (rule->timeout_alert)
@@ -122,7 +122,7 @@ static bool parse_on(struct parser *parser, struct rule_syntax *rule) {
     return rule->timeout_alert != NULL;
 }
 
-static bool parse_severity(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_severity(struct parser *parser, struct rule_ir *rule) {
     static const char *const levels[] = {"info", "low", "medium", "high", "critical", NULL};
     for (const char *const *level = levels; *level; level++) {
         if (!parser_accept(parser, *level)) continue;
@@ -132,33 +132,33 @@ static bool parse_severity(struct parser *parser, struct rule_syntax *rule) {
     return parser_unexpected(parser, "info, low, medium, high or critical", levels);
 }
 
-static bool parse_alert(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_alert(struct parser *parser, struct rule_ir *rule) {
     rule->alert = parse_template(parser);
     return rule->alert != NULL;
 }
 
-static bool parse_switch(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_switch(struct parser *parser, struct rule_ir *rule) {
     *(token_is(parser->previous, "quiet") ? &rule->quiet : &rule->disabled) = true;
     return true;
 }
 
-static bool parse_window(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_window(struct parser *parser, struct rule_ir *rule) {
     return parser_limit(parser, "window", &rule->window);
 }
 
-static bool parse_suppress(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_suppress(struct parser *parser, struct rule_ir *rule) {
     return parser_limit(parser, "suppress", &rule->suppress);
 }
 
 /* when = expression [ "for" DURATION ] */
-static bool parse_when(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_when(struct parser *parser, struct rule_ir *rule) {
     rule->when = parse_expression(parser);
     return rule->when && (!parser_accept(parser, "for") || parser_duration(parser, "for", &rule->when_for));
 }
 
 /* resolve = [ "after" DURATION ] [ "when" expression [ "for" DURATION ] ] [ "after" DURATION ], with one
  * "after" */
-static bool parse_resolve(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_resolve(struct parser *parser, struct rule_ir *rule) {
     if (rule->resolves && !token_is(parser->token, rule->resolve_after ? "when" : "after"))
         return parser_fail(parser, parser->previous.span,
                            "this rule already has `resolve`\nmerge the two, or remove one");
@@ -180,7 +180,7 @@ static bool parse_resolve(struct parser *parser, struct rule_syntax *rule) {
 }
 
 /* expect = "keys" "from" TABLE */
-static bool parse_expect(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_expect(struct parser *parser, struct rule_ir *rule) {
     if (!parser_expect(parser, "keys") || !parser_expect(parser, "from")) return false;
     if (parser->token.kind != TOKEN_VARIABLE)
         return parser_unexpected(parser, "a table, such as $devices", NULL);
@@ -192,7 +192,7 @@ static bool parse_expect(struct parser *parser, struct rule_syntax *rule) {
 
 static const struct clause {
     const char *keyword;
-    bool (*parse)(struct parser *parser, struct rule_syntax *rule);
+    bool (*parse)(struct parser *parser, struct rule_ir *rule);
     bool repeats;
 } clauses[] = {
     {"from", parse_from, false},      {"filter", parse_filter, false}, {"key", parse_key, false},
@@ -203,7 +203,7 @@ static const struct clause {
     {"resolve", parse_resolve, true}, {"expect", parse_expect, false}, {"suppress", parse_suppress, false},
 };
 
-static bool parse_clause(struct parser *parser, struct rule_syntax *rule, bool seen[COUNT_OF(clauses)]) {
+static bool parse_clause(struct parser *parser, struct rule_ir *rule, bool seen[COUNT_OF(clauses)]) {
     const char *keywords[COUNT_OF(clauses) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(clauses); i++) {
         keywords[i] = clauses[i].keyword;
@@ -225,7 +225,7 @@ static bool at_rule(const struct parser *parser) {
 }
 
 /* rule = "rule" NAME "{" { clause } "}" */
-static bool parse_whole_rule(struct parser *parser, struct rule_syntax *rule) {
+static bool parse_whole_rule(struct parser *parser, struct rule_ir *rule) {
     struct span start = parser->token.span;
     if (!parser_accept(parser, "rule"))
         return parser_unexpected(parser, "`rule`, `param` or `table`",
@@ -250,9 +250,9 @@ static bool parse_whole_rule(struct parser *parser, struct rule_syntax *rule) {
                            : "add one: match e where CONDITION");
 }
 
-struct rule_syntax *parse_rule(struct parser *parser) {
-    struct rule_syntax *rule = arena_alloc(parser->arena, sizeof *rule);
-    *rule = (struct rule_syntax){.within = TIME_MAX, .severity = "medium"};
+struct rule_ir *parse_rule(struct parser *parser) {
+    struct rule_ir *rule = arena_alloc(parser->arena, sizeof *rule);
+    *rule = (struct rule_ir){.within = TIME_MAX, .severity = "medium"};
     if (parse_whole_rule(parser, rule)) return rule;
     parser_recover(parser);
     return NULL;

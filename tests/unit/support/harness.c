@@ -114,8 +114,8 @@ char *matches_of(const char *rule, const char *events) {
     struct decoder *decoder = loaded.decoder;
     struct router *router = router_new(
         route_plan_new(&member, 1, (struct stream_list){stream_names, 1, 1}, loaded.rules->arena), &routing);
-    struct matcher *matcher = matcher_new(&matching, on_match, &run);
-    matcher_enlist(matcher, &(struct roster){.members = &member, .count = 1, .level_count = 1});
+    struct matcher *matcher = matcher_new(&matching, NULL, on_match, &run);
+    matcher_enlist(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
     double seconds = 0;
     for (size_t i = 0; run.words[i]; i++) {
         const char *word = run.words[i], *at = strchr(word, '@'), *value = strchr(word, ':');
@@ -151,7 +151,7 @@ char *value_for(const char *expression, const char *event) {
     evaluator.stream_names = stream_names;
     evaluator.decoded = &decoded;
     struct buffer out = {0};
-    value_write_json(&out, evaluate(&evaluator, loaded.rules->rules[0]->syntax->fields[0].expr));
+    value_write_json(&out, evaluate(&evaluator, loaded.rules->rules[0]->ir->fields[0].expr));
     evaluator_fini(&evaluator);
     unload(&loaded);
     g_free(text);

@@ -1,11 +1,13 @@
-/* The operator in front of a sink that is to get only some of the alerts. */
-#ifndef WEIR_CEP_ALERT_FILTER_H
-#define WEIR_CEP_ALERT_FILTER_H
+/* Which alerts a sink is to get, by severity and by rule. */
+#ifndef WEIR_CEP_SPEC_ALERT_FILTER_H
+#define WEIR_CEP_SPEC_ALERT_FILTER_H
 
-#include "streams/api/operator.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum { SEVERITY_COUNT = 5 };
-/* From the least up, and then NULL. A parcel's severity is an index. */
+/* From the least up, and then NULL. A sink record's severity is an index. */
 extern const char *const severity_names[];
 
 uint8_t severity_rank(const char *name);
@@ -25,7 +27,5 @@ struct alert_filter {
 static inline bool filter_passes_all(const struct alert_filter *filter) {
     return !filter->severities_left_out && !filter->rules.count && !filter->except.count;
 }
-
-extern const struct operator_type filter_operator;
 
 #endif

@@ -1,0 +1,18 @@
+/* An event in a checkpoint: its time, its position and its JSON. It has no slots, which are decoded again. */
+#ifndef WEIR_BASE_EVENT_CODEC_H
+#define WEIR_BASE_EVENT_CODEC_H
+
+#include "base/event/event.h"
+#include "base/value/wire.h"
+
+/* Given by whoever has the decoders, to those that hold events. */
+struct event_codec {
+    void (*write)(void *context, struct buffer *out, const struct event *event);
+    /* Returns the event, packed, until the next call; or fails the wire. */
+    const struct event *(*read)(void *context, struct wire *wire);
+    void *context;
+};
+
+void event_skip(struct wire *wire);
+
+#endif
