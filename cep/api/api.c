@@ -18,7 +18,7 @@ static void get_health(const struct call *call) {
 }
 
 static void get_readiness(const struct call *call) {
-    bool is_ready = call->api->pipeline->coordinator.is_ready;
+    bool is_ready = coordinator_is_ready(call->api->pipeline->coordinator);
     answer_text(call, is_ready ? 200 : 503, is_ready ? "ok\n" : "starting or stopping\n");
 }
 
@@ -46,12 +46,10 @@ static void get_file(const struct call *call) {
     buffer_add_text(&call->response->body, file->text);
 }
 
-static void describe_plan(void *context, void *self) {
-    const struct call *call = context;
-    const struct coordinator *coordinator = self;
-    json_t *plan = describe_graphs(&call->api->pipeline->graph);
-    if (coordinator->table_sizes)
-        json_object_set_new(plan, "tables", describe_tables(coordinator->registry, coordinator->table_sizes));
+static void describe_plan(void *call, const struct pipeline *pipeline) {
+    json_t *plan = describe_graphs(&pipeline->graph);
+    GHashTable *sizes = coordinator_table_sizes(pipeline->coordinator);
+    if (sizes) json_object_set_new(plan, "tables", describe_tables(pipeline->shared.registry, sizes));
     answer_json(call, plan);
 }
 

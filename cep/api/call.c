@@ -32,8 +32,21 @@ static bool ask(const struct call *call, bool of_workers, uint32_t first, uint32
     return ok;
 }
 
-bool ask_coordinator(const struct call *call, void (*run)(void *context, void *coordinator), void *context) {
-    return ask(call, false, 0, 1, run, context);
+struct question {
+    void (*run)(void *context, const struct pipeline *pipeline);
+    void *context;
+    const struct api *api;
+};
+
+static void run_question(void *context, void *task) {
+    (void)task;
+    const struct question *question = context;
+    question->run(question->context, question->api->pipeline);
+}
+
+bool ask_coordinator(const struct call *call, void (*run)(void *context, const struct pipeline *pipeline),
+                     void *context) {
+    return ask(call, false, 0, 1, run_question, &(struct question){run, context, call->api});
 }
 
 bool ask_workers(const struct call *call, uint32_t first, uint32_t count,

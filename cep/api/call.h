@@ -49,9 +49,10 @@ bool inquire(const struct call *call, struct inquiry *inquiry);
 /* call.c */
 /* Takes the JSON over. */
 void answer_json(const struct call *call, json_t *json);
-/* These run `request` on a task's own thread. They return false, with a 503 as the response, if there is no
+/* These call `run` on a task's own thread. They return false, with a 503 as the response, if there is no
  * job or a task is held up. */
-bool ask_coordinator(const struct call *call, void (*run)(void *context, void *coordinator), void *context);
+bool ask_coordinator(const struct call *call, void (*run)(void *context, const struct pipeline *pipeline),
+                     void *context);
 /* Some of this node's match tasks, one after another. */
 bool ask_workers(const struct call *call, uint32_t first, uint32_t count,
                  void (*run)(void *context, void *worker), void *context);

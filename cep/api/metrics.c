@@ -94,7 +94,8 @@ static void add_process(struct buffer *out, const struct api *api) {
     add_figure(out, "process_open_fds", "Open file descriptors.", open_descriptors());
     add_figure(out, "process_max_fds", "The limit on them.", (int64_t)files.rlim_cur);
     add_figure(out, "process_start_time_seconds", "When the service started.", api->started_at);
-    add_figure(out, "weir_ready", "1 if /readyz answers 200.", api->pipeline->coordinator.is_ready);
+    add_figure(out, "weir_ready", "1 if /readyz answers 200.",
+               coordinator_is_ready(api->pipeline->coordinator));
     add_header(out, "weir_build_info", "Always 1. Its label has the release.", METER_GAUGE);
     buffer_add_string(out, "weir_build_info{version=\"" WEIR_VERSION "\"} 1\n");
 }

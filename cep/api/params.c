@@ -8,8 +8,8 @@ struct reading {
     struct buffer *out;
 };
 
-static void list_variables(void *context, void *coordinator) {
-    const struct catalog *catalog = ((struct coordinator *)coordinator)->registry->catalog;
+static void list_variables(void *context, const struct pipeline *pipeline) {
+    const struct catalog *catalog = pipeline->shared.registry->catalog;
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
         if (catalog_at(catalog, i)->kind != VARIABLE_RULE && !catalog_at(catalog, i)->is_removed)
             g_ptr_array_add(((struct reading *)context)->variables, (void *)catalog_at(catalog, i));

@@ -22,9 +22,9 @@ static json_t *details_of(const struct rule *rule) {
                      rule->ir->quiet, "key", key, "automaton", describe_automaton(rule), "steps", steps);
 }
 
-static void list_rules(void *context, void *coordinator) {
+static void list_rules(void *context, const struct pipeline *pipeline) {
     struct listing *listing = context;
-    const struct active_rules *active_rules = ((struct coordinator *)coordinator)->registry->active_rules;
+    const struct active_rules *active_rules = pipeline->shared.registry->active_rules;
     for (const struct member *member = active_rules->members;
          member < active_rules->members + active_rules->count; member++) {
         const struct rule_ir *ir = member->rule->ir;
@@ -135,9 +135,9 @@ void get_rule(const struct call *call) {
     json_decref(listing.by_name);
 }
 
-static void tell_history(void *context, void *coordinator) {
+static void tell_history(void *context, const struct pipeline *pipeline) {
     const struct call *call = context;
-    json_t *history = rule_history_of(((struct coordinator *)coordinator)->rule_history, call->rule);
+    json_t *history = coordinator_history_of(pipeline->coordinator, call->rule);
     if (history) answer_json(call, json_pack("{so}", "history", history));
     if (!history) refuse_unknown_rule(call);
 }

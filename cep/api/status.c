@@ -101,7 +101,7 @@ void get_status(const struct call *call) {
     struct readings readings;
     readings_init(&readings, call->api->setup->meters, call->api->counting_since);
     json_t *problems = readings_problems(&readings);
-    bool is_ready = call->api->pipeline->coordinator.is_ready;
+    bool is_ready = coordinator_is_ready(call->api->pipeline->coordinator);
     if (call->api->setup->cluster.name && !layout_of(call->api))
         json_array_append_new(
             problems, json_string("This node has no job: the cluster is choosing a leader or a layout, or "

@@ -11,9 +11,9 @@ struct submission {
     const char *refusal;
 };
 
-static void submit(void *context, void *coordinator) {
+static void submit(void *context, const struct pipeline *pipeline) {
     struct submission *submission = context;
-    submission->refusal = coordinator_submit(coordinator, submission->text, submission->replies);
+    submission->refusal = coordinator_submit(pipeline->coordinator, submission->text, submission->replies);
 }
 
 static void release_json(void *json) {
@@ -66,10 +66,9 @@ static void draw(void *context, const struct ruleset *rules) {
         json_array_append_new(((struct dry_run *)context)->rules, describe_rule(rules->rules[i]));
 }
 
-static void try_rules(void *context, void *coordinator) {
+static void try_rules(void *context, const struct pipeline *pipeline) {
     struct dry_run *dry_run = context;
-    rule_registry_try(((struct coordinator *)coordinator)->registry, dry_run->source, &dry_run->diagnostics,
-                      draw, dry_run);
+    rule_registry_try(pipeline->shared.registry, dry_run->source, &dry_run->diagnostics, draw, dry_run);
 }
 
 void post_check(const struct call *call) {

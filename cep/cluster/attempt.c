@@ -20,7 +20,7 @@ struct attempt *attempt_new(struct cluster_node *node, const json_t *job_config,
                             struct store_term term, struct error *err) {
     struct attempt *attempt = alloc_zeroed(1, sizeof *attempt);
     struct setup *setup = &attempt->setup;
-    struct store *store = &attempt->pipeline.coordinator.store;
+    struct store *store = &attempt->pipeline.store;
     setup_init(setup, true);
     bool ok = read_config(node, setup, job_config, err);
     attempt->layout = layout;
@@ -36,7 +36,6 @@ struct attempt *attempt_new(struct cluster_node *node, const json_t *job_config,
     setup->limits.state_bytes =
         setup->limits.state_bytes / layout.hosts[layout.own].slots * setup->parallelism;
     pipeline_init(&attempt->pipeline, setup);
-    attempt->pipeline.coordinator.opening.restoring_since = steady_now();
     if (ok && store_share(store, setup->state, term, err)) return attempt;
     attempt_end(node, attempt);
     return NULL;

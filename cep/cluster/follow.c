@@ -82,16 +82,16 @@ static void give_up(struct cluster_node *node, uint32_t own, uint32_t culprit, c
 }
 
 static bool restore(struct attempt *attempt, struct wire *wire, struct error *err) {
-    struct coordinator *coordinator = &attempt->pipeline.coordinator;
+    struct coordinator *coordinator = attempt->pipeline.coordinator;
     for (size_t count = wire_get_count(wire); count; count--)
         attempt_partition(attempt, wire_get_string(wire));
     uint64_t number = wire_get(wire);
-    mirror_read_fields(coordinator->registry, wire);
-    struct checkpoint *checkpoint = number ? store_load_exactly(&coordinator->store, number, err) : NULL;
+    mirror_read_fields(attempt->pipeline.shared.registry, wire);
+    struct checkpoint *checkpoint = number ? store_load_exactly(&attempt->pipeline.store, number, err) : NULL;
     if ((number && !checkpoint) || !coordinator_resume(coordinator, &attempt->setup, checkpoint, err) ||
-        !mirror_read_updates(coordinator->registry, wire, err))
+        !mirror_read_updates(attempt->pipeline.shared.registry, wire, err))
         return false;
-    coordinator_list_opening(coordinator);
+    coordinator_follow(coordinator);
     return true;
 }
 
@@ -123,7 +123,7 @@ static void start(struct cluster_node *node) {
     const struct layout *layout = &node->attempt->layout;
     log_write(&node->setup->log, LOG_NOTICE, "working for the leader at %s, as one of %u nodes",
               layout->hosts->address, layout->host_count);
-    node->attempt->pipeline.coordinator.is_ready = true;
+    coordinator_note_launch(node->attempt->pipeline.coordinator);
     attempt_launch(node);
 }
 
@@ -138,26 +138,27 @@ static void take_updates(struct cluster_node *node, struct wire *wire) {
     }
 }
 
+static void take_applied(struct rule_registry *registry, uint64_t number, struct wire *wire) {
+    struct update *update = rule_registry_pending(registry, number);
+    update->time = wire_get_signed(wire);
+    rule_registry_applied(registry, update);
+}
+
 void follow_hear(struct cluster_node *node, const struct envelope *envelope, struct text payload) {
     struct wire wire = {payload, false};
     if (epoch_before(envelope->epoch, node->following.epoch)) return;
     if (envelope->kind == MESSAGE_INVITE) hear_invitation(node, envelope, &wire);
     if (envelope->kind == MESSAGE_DEPLOY) hear_deployment(node, envelope, &wire);
     if (!node->attempt || !epoch_equal(envelope->epoch, node->attempt->layout.epoch)) return;
-    struct coordinator *coordinator = &node->attempt->pipeline.coordinator;
+    struct rule_registry *registry = node->attempt->pipeline.shared.registry;
     switch (envelope->kind) {
     case MESSAGE_START: start(node); break;
     case MESSAGE_DONE: node->is_done = true; break;
     case MESSAGE_UPDATES: take_updates(node, &wire); break;
-    case MESSAGE_APPLIED:
-        coordinator->horizon = time_add(wire_get_signed(&wire), 1);
-        rule_registry_applied(coordinator->registry,
-                              rule_registry_pending(coordinator->registry, envelope->subject));
-        break;
+    case MESSAGE_APPLIED: take_applied(registry, envelope->subject, &wire); break;
     case MESSAGE_SAVE:
         node->following.shards = checkpoint_new(0);
-        saved_rules_write_shards(coordinator->registry, (event_time)envelope->subject,
-                                 node->following.shards);
+        saved_rules_write_shards(registry, (event_time)envelope->subject, node->following.shards);
         break;
     default: break;
     }
@@ -166,18 +167,18 @@ void follow_hear(struct cluster_node *node, const struct envelope *envelope, str
 /* Every task has passed a barrier, and so has no more use for the checkpoint that it started from. */
 static void hand_in_share(struct cluster_node *node) {
     struct attempt *attempt = node->attempt;
-    struct coordinator *coordinator = &attempt->pipeline.coordinator;
+    struct coordinator *coordinator = attempt->pipeline.coordinator;
     struct checkpoint *share = job_take_share(attempt->pipeline.job);
     if (!share) return;
     struct error err;
     checkpoint_merge(share, g_steal_pointer(&node->following.shards));
-    bool ok = store_write_share(&coordinator->store, share, attempt->layout.own, &err);
+    bool ok = store_write_share(&attempt->pipeline.store, share, attempt->layout.own, &err);
     bool lacks_room = !ok && (errno == ENOSPC || errno == EDQUOT);
     fabric_send(attempt->pipeline.shared.fabric, 0, MESSAGE_SAVED,
                 (share->is_provisional ? SHARE_IS_PROVISIONAL : 0U) | (lacks_room ? SHARE_LACKS_ROOM : 0U),
                 text_of(ok ? "" : err.message));
     checkpoint_free(share);
-    checkpoint_free(g_steal_pointer(&coordinator->restored));
+    coordinator_note_barrier(coordinator);
 }
 
 static void report(struct cluster_node *node) {
@@ -187,7 +188,7 @@ static void report(struct cluster_node *node) {
     fabric_send(pipeline->shared.fabric, 0, MESSAGE_REPORT, 0, buffer_text(&out));
     buffer_fini(&out);
     if (node->is_leaving) fabric_send(pipeline->shared.fabric, 0, MESSAGE_LEAVE, 0, text_of(""));
-    rule_registry_tidy_tables(pipeline->shared.registry, pipeline->coordinator.horizon);
+    rule_registry_tidy_tables(pipeline->shared.registry);
     node->following.report_at = steady_now() + REPORT_INTERVAL;
 }
 

@@ -31,24 +31,22 @@ static bool admit_table_files(const struct lead *lead, struct attempt *attempt, 
                                        table_in(current_job_config(lead), table->name)))
             continue;
         if (access(table->file, R_OK)) return error_from_errno(err, "reading %s", table->file);
-        attempt->pipeline.coordinator.tables[i].is_required = true;
+        coordinator_require_table_file(attempt->pipeline.coordinator, i);
     }
     return true;
 }
 
 static bool prepare(struct cluster_node *node, struct attempt *attempt, struct error *err) {
-    struct coordinator *coordinator = &attempt->pipeline.coordinator;
+    struct coordinator *coordinator = attempt->pipeline.coordinator;
     struct checkpoint *checkpoint = NULL;
     attempt->setup.mandate = (struct mandate){confirm_mandate, node->lead};
-    coordinator->followers = &attempt->followers;
-    store_sweep(&coordinator->store);
-    if (!store_load(&coordinator->store, &attempt->setup.log, &checkpoint, err)) return false;
+    store_sweep(&attempt->pipeline.store);
+    if (!store_load(&attempt->pipeline.store, &attempt->setup.log, &checkpoint, err)) return false;
     place_tables(node->lead, attempt, checkpoint);
     if (!coordinator_resume(coordinator, &attempt->setup, checkpoint, err) ||
         !admit_table_files(node->lead, attempt, err))
         return false;
-    attempt->followers.mirror =
-        (struct mirror){0, catalog_size(coordinator->registry->catalog), coordinator->registry->update_count};
+    coordinator_lead(coordinator, &attempt->followers);
     struct diagnostics diagnostics = {0};
     if (pipeline_load_rules(&attempt->pipeline, &diagnostics) && !diagnostics.errors) {
         log_diagnostics(&attempt->setup.log, &diagnostics);
@@ -60,7 +58,6 @@ static bool prepare(struct cluster_node *node, struct attempt *attempt, struct e
 }
 
 static void send_deployment(const struct lead *lead, struct attempt *attempt) {
-    const struct coordinator *coordinator = &attempt->pipeline.coordinator;
     const struct layout *layout = &attempt->layout;
     struct buffer out = {0};
     wire_put(&out, layout->host_count);
@@ -73,9 +70,9 @@ static void send_deployment(const struct lead *lead, struct attempt *attempt) {
     free(job_config);
     wire_put(&out, attempt->shards.count);
     for (size_t i = 0; i < attempt->shards.count; i++) wire_put_string(&out, attempt->shards.tables[i].name);
-    wire_put(&out, coordinator->store.good_number);
-    mirror_write_fields(&attempt->followers.mirror, coordinator->registry, &out);
-    mirror_write_updates(&attempt->followers.mirror, coordinator->registry, &out);
+    wire_put(&out, attempt->pipeline.store.good_number);
+    mirror_write_fields(&attempt->followers.mirror, attempt->pipeline.shared.registry, &out);
+    mirror_write_updates(&attempt->followers.mirror, attempt->pipeline.shared.registry, &out);
     for (uint32_t host = 1; host < layout->host_count; host++)
         fabric_send(attempt->followers.fabric, host, MESSAGE_DEPLOY, host, buffer_text(&out));
     buffer_fini(&out);
@@ -109,7 +106,7 @@ static void fail_attempt(struct cluster_node *node, struct attempt *attempt, uin
                          struct error err) {
     struct lead *lead = node->lead;
     bool is_in_doubt = attempt && node->attempt && !culprit &&
-                       (journal_failure(lead->journal) || attempt->pipeline.coordinator.store.is_in_doubt);
+                       (journal_failure(lead->journal) || attempt->pipeline.store.is_in_doubt);
     bool is_moving = attempt && attempt->is_launched && lead->is_stopping && !node->is_leaving;
     if (culprit) error_wrap(&err, "the job lost %s", attempt->layout.hosts[culprit].address);
     end_attempt(node, attempt, culprit);

@@ -96,7 +96,7 @@ static void take_signal(struct cluster_node *node) {
 
 static void reload(struct cluster_node *node) {
     if (node->lead && node->attempt) {
-        node->attempt->pipeline.coordinator.reload_asked = true;
+        coordinator_ask_reload(node->attempt->pipeline.coordinator);
     } else {
         log_write(&node->setup->log, LOG_NOTICE,
                   "only the leader reads the rule files, and this node does not lead");

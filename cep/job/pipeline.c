@@ -35,7 +35,7 @@ static void add_relayed_dead_letters(struct pipeline *pipeline, uint32_t match) 
 
 void pipeline_build_graph(struct pipeline *pipeline) {
     const struct setup *setup = pipeline->shared.setup;
-    if (setup->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, &pipeline->coordinator, 0);
+    if (setup->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, pipeline->coordinator, 0);
     add_sources(pipeline);
     uint32_t match = pipeline->match_node =
         add_node(pipeline, "match", setup->parallelism, &match_operator, &pipeline->shared, 0);
@@ -55,14 +55,21 @@ void pipeline_build_graph(struct pipeline *pipeline) {
 }
 
 void pipeline_init(struct pipeline *pipeline, const struct setup *setup) {
-    *pipeline = (struct pipeline){0};
-    coordinator_init(&pipeline->coordinator, setup);
-    pipeline->shared = (struct shared){.setup = setup,
-                                       .opening = &pipeline->coordinator.opening,
-                                       .registry = pipeline->coordinator.registry,
-                                       .totals = &pipeline->totals,
-                                       .recent = setup_is_watched(setup) ? recent_new() : NULL};
-    pipeline->coordinator.gaps = &pipeline->totals.intake.gaps;
+    *pipeline = (struct pipeline){.shared = {.setup = setup,
+                                             .opening = &pipeline->opening,
+                                             .registry = rule_registry_new(setup),
+                                             .totals = &pipeline->totals,
+                                             .recent = setup_is_watched(setup) ? recent_new() : NULL}};
+    pipeline->coordinator = coordinator_new(pipeline->shared.registry, &pipeline->store, &pipeline->opening,
+                                            &pipeline->totals.intake.gaps);
+}
+
+bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct error *err) {
+    struct checkpoint *checkpoint = NULL;
+    if (!setup->state) return true;
+    if (!store_open(&pipeline->store, setup->state, true, err)) return false;
+    return !setup->checkpoint_interval || (store_load(&pipeline->store, &setup->log, &checkpoint, err) &&
+                                           coordinator_resume(pipeline->coordinator, setup, checkpoint, err));
 }
 
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics) {
@@ -71,7 +78,7 @@ bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnost
         if (!stream_extend_schema(setup->streams[i], catalog_schema(pipeline->shared.registry->catalog)))
             diagnose_plain(diagnostics, "the time field of %s is nested too deep", setup->stream_names[i]);
     }
-    return coordinator_load_rules(&pipeline->coordinator, diagnostics);
+    return coordinator_load_rules(pipeline->coordinator, diagnostics);
 }
 
 void pipeline_fini(struct pipeline *pipeline) {
@@ -79,7 +86,9 @@ void pipeline_fini(struct pipeline *pipeline) {
     recent_free(pipeline->shared.recent);
     fileset_close(pipeline->files);
     if (pipeline->dead_letters) fclose(pipeline->dead_letters);
-    coordinator_fini(&pipeline->coordinator);
+    coordinator_free(pipeline->coordinator);
+    store_close(&pipeline->store);
+    rule_registry_free(pipeline->shared.registry);
 }
 
 static const struct lookup *lookup_of_update(void *registry, uint64_t number) {
@@ -121,7 +130,7 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
 }
 
 bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err) {
-    if (!coordinator_prepare(&pipeline->coordinator, cancel_fd, err) || !pipeline_lay_out(pipeline, err))
+    if (!coordinator_prepare(pipeline->coordinator, cancel_fd, err) || !pipeline_lay_out(pipeline, err))
         return false;
     job_launch(pipeline->job);
     return true;

@@ -14,7 +14,9 @@
 
 /* It must not move. */
 struct pipeline {
-    struct coordinator coordinator;
+    struct store store;
+    struct opening opening;
+    struct coordinator *coordinator;
     struct totals totals;
     struct shared shared;
     struct intake_settings intake;
@@ -28,7 +30,9 @@ struct pipeline {
 
 /* Borrows the setup. */
 void pipeline_init(struct pipeline *pipeline, const struct setup *setup);
-/* In the service, it comes after coordinator_open_state(). */
+/* For the service, before the rules: locks the setup's state folder, if it has one, and restores the latest
+ * checkpoint. */
+bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct error *err);
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics);
 void pipeline_fini(struct pipeline *pipeline);
 /* Starting does this. Alone, it opens and contacts nothing. */

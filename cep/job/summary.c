@@ -14,7 +14,8 @@ static bool add_counts(const struct pipeline *pipeline, struct buffer *line) {
     const struct totals *totals = &pipeline->totals;
     const struct count counts[] = {
         {totals->intake.rejected, true, "rejected", NULL},
-        {pipeline->coordinator.rejected, true, "update or row rejected", "updates or rows rejected"},
+        {coordinator_rejected(pipeline->coordinator), true, "update or row rejected",
+         "updates or rows rejected"},
         {totals->intake.late, true, "late", NULL},
         {totals->intake.future, false, "from the future", NULL},
         {totals->intake.mended, false, "mended", NULL},

@@ -16,6 +16,7 @@ struct rule_registry *rule_registry_new(const struct setup *setup) {
                                        .declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                        .finished = g_hash_table_new(NULL, NULL),
                                        .floor = TIME_MIN,
+                                       .horizon = TIME_MIN,
                                        .lock = PTHREAD_MUTEX_INITIALIZER,
                                        .changed = PTHREAD_COND_INITIALIZER,
                                        .sealed = g_hash_table_new(NULL, NULL)};
@@ -173,15 +174,16 @@ void rule_registry_applied(struct rule_registry *registry, struct update *update
                         g_hash_table_lookup(registry->sealed, GSIZE_TO_POINTER(update->number)));
     g_hash_table_remove(registry->sealed, GSIZE_TO_POINTER(update->number));
     pthread_mutex_unlock(&registry->lock);
+    registry->horizon = time_add(update->time, 1);
     struct update *spent = update->active_rules ? registry->in_force : update;
     if (update->active_rules) registry->in_force = update;
     update_free(spent);
 }
 
-void rule_registry_tidy_tables(const struct rule_registry *registry, event_time horizon) {
+void rule_registry_tidy_tables(const struct rule_registry *registry) {
     for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
         if (catalog_at(registry->catalog, i)->rows)
-            rows_tidy(catalog_at(registry->catalog, i)->rows, horizon);
+            rows_tidy(catalog_at(registry->catalog, i)->rows, registry->horizon);
     }
 }
 

@@ -26,6 +26,7 @@ struct rule_registry {
     uint64_t update_count;
     uint32_t serial_count;
     event_time floor;     /* No update may take effect before one that changed the rules. */
+    event_time horizon;   /* No task reads a table as of an earlier time. */
     bool has_read_tables; /* The service has read the setup's tables, and will not read them whole again. */
 
     /* The pending updates that are sealed, by number, for the tasks. */
@@ -81,9 +82,10 @@ struct update *rule_registry_pending(const struct rule_registry *registry, uint6
 /* The link of the first pending update with a greater number, or NULL. It costs a step for each such update.
  */
 GList *rule_registry_pending_after(const struct rule_registry *registry, uint64_t number);
+/* It must have its time. */
 void rule_registry_applied(struct rule_registry *registry, struct update *update);
-/* Frees the rows that no read at or after the horizon can see. */
-void rule_registry_tidy_tables(const struct rule_registry *registry, event_time horizon);
+/* Frees the rows that no task can read any more. */
+void rule_registry_tidy_tables(const struct rule_registry *registry);
 /* Commits an update that stops routing for members that are gone, if there is a call for one. */
 void rule_registry_tidy(struct rule_registry *registry);
 

@@ -48,3 +48,12 @@ GHashTable *table_sizes(const struct checkpoint *checkpoint) {
     }
     return sizes;
 }
+
+void shards_weigh(struct shards *shards, const struct catalog *catalog, GHashTable *sizes) {
+    for (uint32_t i = 0; shards && i < catalog_size(catalog); i++) {
+        const struct variable *table = catalog_at(catalog, i);
+        if (table->rows &&
+            shards_is_too_large(shards, table, GPOINTER_TO_SIZE(g_hash_table_lookup(sizes, table->id))))
+            shards_outgrow(shards, table->id);
+    }
+}

@@ -11,8 +11,7 @@ enum { TRIM_INTERVAL_MS = 15000 };
 static enum status serve(struct service *service, struct setup *setup) {
     struct error err;
     struct diagnostics diagnostics = {0};
-    if (!coordinator_open_state(&service->pipeline.coordinator, setup, &err))
-        return command_log_failure(&setup->log, &err);
+    if (!pipeline_open_state(&service->pipeline, setup, &err)) return command_log_failure(&setup->log, &err);
     if (pipeline_load_rules(&service->pipeline, &diagnostics))
         setup_check_sink_globs(setup, service->pipeline.shared.registry->active_rules, &diagnostics);
     if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;

@@ -42,7 +42,7 @@ static enum wake sleep_for(struct service *service, int timeout_ms) {
     if (poll(watched, COUNT_OF(watched), timeout_ms) <= 0) return WAKE_NOTHING;
     if (watched[1].revents) return WAKE_FINISHED;
     if (watched[2].revents && read(service->reload_fd, &caught, sizeof caught) > 0)
-        service->pipeline.coordinator.reload_asked = true;
+        coordinator_ask_reload(service->pipeline.coordinator);
     return watched[0].revents && read(service->signal_fd, &caught, sizeof caught) > 0 ? WAKE_SIGNAL
                                                                                       : WAKE_NOTHING;
 }
@@ -53,7 +53,7 @@ static void announce_ready(struct service *service) {
 }
 
 bool service_wait(struct service *service, int timeout_ms) {
-    if (service->pipeline.coordinator.is_ready) announce_ready(service);
+    if (coordinator_is_ready(service->pipeline.coordinator)) announce_ready(service);
     if (service->owes_ready && (timeout_ms < 0 || timeout_ms > READY_POLL_MS)) timeout_ms = READY_POLL_MS;
     return sleep_for(service, timeout_ms) == WAKE_NOTHING;
 }

@@ -3,7 +3,7 @@
 
 #include "cep/cli/flags/command.h"
 #include "cep/config/config.h"
-#include "cep/control/coordinator.h"
+#include "cep/job/pipeline.h"
 #include "connectors/file/position.h"
 #include "connectors/kafka/positions.h"
 #include "patterns/engine/saved.h"
@@ -11,7 +11,7 @@
 /* Names and topics are users' text, so lines go through the log. */
 struct report {
     struct log out;
-    struct coordinator coordinator;
+    struct pipeline pipeline;
     struct buffer time;
 };
 
@@ -23,9 +23,9 @@ static const char *time_text(struct report *report, event_time time) {
 }
 
 static void show_rules(struct report *report) {
-    const struct checkpoint *checkpoint = report->coordinator.restored;
+    const struct checkpoint *checkpoint = report->pipeline.opening.restored;
     const struct active_rules *active_rules =
-        ((const struct update *)report->coordinator.registry->pending.head->data)->active_rules;
+        ((const struct update *)report->pipeline.shared.registry->pending.head->data)->active_rules;
     struct saved_counts *totals = alloc_zeroed(active_rules->count, sizeof *totals);
     struct wire wire;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "matches", &cursor, &wire);) {
@@ -50,7 +50,7 @@ static void show_rules(struct report *report) {
 }
 
 static void show_updates(struct report *report) {
-    for (const GList *link = report->coordinator.registry->pending.head; link; link = link->next) {
+    for (const GList *link = report->pipeline.shared.registry->pending.head; link; link = link->next) {
         const struct update *update = link->data;
         if (update->message)
             log_write(&report->out, LOG_INFO, "update from %s: due after %s", update->origin,
@@ -72,7 +72,7 @@ static void show_position(struct report *report, const char *name, int64_t parti
 }
 
 static void show_positions(struct report *report, const char *part, bool has_time) {
-    struct position_reader reader = {.checkpoint = report->coordinator.restored, .part = part};
+    struct position_reader reader = {.checkpoint = report->pipeline.opening.restored, .part = part};
     for (struct read_position position; position_next(&reader, &position);) {
         if (position.partition >= 0)
             show_position(report, position.topic, position.partition, position.cursor.next,
@@ -82,15 +82,15 @@ static void show_positions(struct report *report, const char *part, bool has_tim
 
 static void show_file_positions(struct report *report) {
     struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(report->coordinator.restored, "files", &cursor, &wire);) {
+    for (size_t cursor = 0; checkpoint_next(report->pipeline.opening.restored, "files", &cursor, &wire);) {
         for (struct file_position position; file_position_load(&wire, &position);)
             show_position(report, position.stream, position.partition, position.next, &position.watermark);
     }
 }
 
 static void show(struct report *report) {
-    const struct checkpoint *checkpoint = report->coordinator.restored;
-    const struct summary *summary = &report->coordinator.summary;
+    const struct checkpoint *checkpoint = report->pipeline.opening.restored;
+    const struct summary *summary = &report->pipeline.opening.summary;
     log_write(&report->out, LOG_INFO, "checkpoint %" PRIu64 " of job %s: format %u, %zu bytes, written at %s",
               checkpoint->number, summary->job, checkpoint->format, checkpoint->mapping.size,
               time_text(report, summary->written_at));
@@ -127,14 +127,14 @@ static enum status state_with(struct setup *setup, const struct arguments *argum
     struct report report = {.out = {.file = stdout}};
     struct checkpoint *checkpoint = NULL;
     struct error err;
-    coordinator_init(&report.coordinator, setup);
-    struct store *store = &report.coordinator.store;
+    pipeline_init(&report.pipeline, setup);
+    struct store *store = &report.pipeline.store;
     bool ok = store_open(store, setup->state, false, &err) &&
               store_load(store, &setup->log, &checkpoint, &err) &&
               (checkpoint || error_set(&err, "%s holds no checkpoint", setup->state)) &&
-              coordinator_restore(&report.coordinator, setup, checkpoint, &err);
+              coordinator_restore(report.pipeline.coordinator, setup, checkpoint, &err);
     if (ok) show(&report);
-    coordinator_fini(&report.coordinator);
+    pipeline_fini(&report.pipeline);
     buffer_fini(&report.time);
     return ok ? STATUS_DONE : command_failed(&err);
 }

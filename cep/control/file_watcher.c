@@ -1,0 +1,210 @@
+#include "cep/control/file_watcher.h"
+
+#include <sys/stat.h>
+
+#include "base/containers/hash.h"
+#include "cep/rules/files.h"
+#include "cep/rules/tables.h"
+
+/* Digests of what stat() says of some files. A change is taken up once it has been the same at two polls. */
+struct watch {
+    uint64_t taken, seen;
+    bool is_required;
+};
+
+struct file_watcher {
+    const struct setup *setup;
+    struct rule_registry *registry;
+    struct loaded *loaded;
+    struct results *results;
+    bool is_restored;
+    struct watch rules, tables[];
+};
+
+struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
+                                      struct results *results) {
+    struct file_watcher *watcher =
+        g_malloc0(sizeof *watcher + registry->setup->table_count * sizeof(struct watch));
+    *watcher = (struct file_watcher){registry->setup, registry, loaded, results, false, {0}};
+    return watcher;
+}
+
+void file_watcher_free(struct file_watcher *watcher) {
+    g_free(watcher);
+}
+
+void file_watcher_require_table(struct file_watcher *watcher, size_t table) {
+    watcher->tables[table].is_required = true;
+}
+
+/* stat() follows links, so this sees an editor's rename and a swapped folder of links alike. */
+static uint64_t mark_of(const char *path, uint64_t seed) {
+    struct stat status = {0};
+    stat(path, &status);
+    uint64_t facts[] = {seed,
+                        status.st_ino,
+                        (uint64_t)status.st_size,
+                        (uint64_t)status.st_mtim.tv_sec,
+                        (uint64_t)status.st_mtim.tv_nsec,
+                        (uint64_t)status.st_ctim.tv_nsec,
+                        hash_bytes(path, strlen(path))};
+    return hash_bytes(facts, sizeof facts);
+}
+
+static uint64_t mark_of_rules(const struct setup *setup) {
+    GPtrArray *files = rule_files_list(setup, NULL);
+    uint64_t mark = 1;
+    for (guint i = 0; i < files->len; i++) mark = mark_of(g_ptr_array_index(files, i), mark);
+    g_ptr_array_unref(files);
+    return mark;
+}
+
+static event_time change_time(const char *path) {
+    struct stat status = {0};
+    stat(path, &status);
+    return status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec;
+}
+
+/* A folder's time tells of a file that has been removed. */
+static event_time change_time_of_rules(const struct setup *setup) {
+    GPtrArray *files = rule_files_list(setup, NULL);
+    event_time latest = 0;
+    for (guint i = 0; i < files->len; i++)
+        latest = time_max(latest, change_time(g_ptr_array_index(files, i)));
+    for (size_t i = 0; i < setup->rule_path_count; i++)
+        latest = time_max(latest, change_time(setup->rule_paths[i]));
+    g_ptr_array_unref(files);
+    return latest;
+}
+
+static bool is_due(struct watch *watch, uint64_t mark, bool force) {
+    bool due = mark != watch->taken && (force || mark == watch->seen);
+    watch->seen = mark;
+    if (due) watch->taken = mark;
+    return due;
+}
+
+/* A node that takes the lead with an old copy of a file must not undo what has been loaded since. */
+static bool is_outdated(const struct file_watcher *watcher, event_time changed_at,
+                        event_time loaded_changed_at) {
+    return watcher->setup->cluster.name && watcher->is_restored && changed_at <= loaded_changed_at;
+}
+
+/* `why` is NULL if the file has been taken. `name` stands for it in the meters. */
+static void note_verdict(struct file_watcher *watcher, const char *name, const char *why) {
+    static const struct meter_family refused = {"weir_file_refused",
+                                                "1 while what runs is not what the file says.",
+                                                METER_GAUGE,
+                                                {"file"}},
+                                     refusals = {"weir_file_refusals_total",
+                                                 "Times that the file was refused.",
+                                                 METER_COUNTER,
+                                                 {"file"}};
+    struct meters *meters = watcher->setup->meters;
+    meter_set(meters_use(meters, &refused, &name), why != NULL);
+    meter_add(meters_use(meters, &refusals, &name), why != NULL);
+    if (why) results_reject(watcher->results, NULL, name, why, NULL);
+}
+
+static bool load_rule_files(struct file_watcher *watcher, struct diagnostics *diagnostics) {
+    uint64_t before = watcher->registry->update_count;
+    event_time changed_at = change_time_of_rules(watcher->setup);
+    bool ok = rule_files_load(watcher->registry, watcher->loaded->rule_texts, diagnostics);
+    if (watcher->registry->update_count != before) watcher->loaded->rules_changed_at = changed_at;
+    return ok;
+}
+
+/* No file has the rules that came by updates, so nothing else would tell that one has a mistake. */
+static void check_restored_rules(const struct file_watcher *watcher) {
+    const struct rule_registry *registry = watcher->registry;
+    for (const struct member *member = registry->active_rules->members;
+         member < registry->active_rules->members + registry->active_rules->count; member++) {
+        const char *name = member->rule->variable->name;
+        if (member->retiring || g_hash_table_contains(watcher->loaded->rule_texts, name)) continue;
+        struct diagnostics diagnostics = {0};
+        struct ruleset *rules = ruleset_new(registry->catalog);
+        ruleset_parse(rules, &(struct source){"checkpoint", rule_text(member->rule)}, &diagnostics);
+        if (!ruleset_compile(rules, &diagnostics))
+            log_write(&registry->setup->log, LOG_WARNING,
+                      "the rule `%s` goes on, but would not load now, so put it again: %s", name,
+                      diagnostics_plain_text(&diagnostics));
+        ruleset_free(rules);
+        diagnostics_fini(&diagnostics);
+    }
+}
+
+static void reload_rules(struct file_watcher *watcher, bool force) {
+    struct diagnostics diagnostics = {0};
+    uint64_t before = watcher->registry->update_count;
+    bool ok = load_rule_files(watcher, &diagnostics);
+    note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(&diagnostics));
+    if (ok && force && watcher->registry->update_count == before)
+        log_write(&watcher->setup->log, LOG_NOTICE, "the rule files have not changed");
+    diagnostics_fini(&diagnostics);
+}
+
+bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
+                             struct diagnostics *diagnostics) {
+    watcher->is_restored = is_restored;
+    is_due(&watcher->rules, mark_of_rules(watcher->setup), true);
+    bool ok = is_outdated(watcher, change_time_of_rules(watcher->setup), watcher->loaded->rules_changed_at) ||
+              load_rule_files(watcher, diagnostics);
+    if (!ok && !is_restored) return false;
+    note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(diagnostics));
+    if (!ok) diagnostics_fini(diagnostics);
+    if (is_restored) check_restored_rules(watcher);
+    loaded_find_tables(watcher->loaded, watcher->registry, diagnostics);
+    return !diagnostics->errors;
+}
+
+/* A file that had rows and has none is more likely a failed export, or one that is being written, than a
+ * wish. The same rows again are not committed, since that would undo later changes. */
+static bool load_table(struct file_watcher *watcher, size_t index, struct error *err) {
+    const struct table_setup *table = &watcher->setup->tables[index];
+    struct loaded_table *loaded = &watcher->loaded->tables[index];
+    struct table_loader loader;
+    struct update *update = NULL;
+    table_loader_init(&loader, watcher->registry,
+                      catalog_find(watcher->registry->catalog, table->name, false));
+    event_time changed_at = change_time(table->file);
+    bool ok = table_loader_read(&loader, table->file, err);
+    if (ok && !loader.digest && loaded->digest)
+        ok = error_set(err, "%s has lost all its rows, so $%s keeps the ones that it has", table->file,
+                       table->name);
+    if (ok && (loader.digest != loaded->digest || !loaded->is_loaded) && !table_loader_outgrows(&loader)) {
+        if (!loader.digest)
+            log_write(&watcher->setup->log, LOG_WARNING, "%s has no rows, so $%s starts empty", table->file,
+                      table->name);
+        *loaded = (struct loaded_table){loaded->table, true, loader.digest, changed_at};
+        results_count_rejected(watcher->results, loader.rejected);
+        update = rule_registry_begin(watcher->registry, TIME_MIN, table->file);
+    }
+    table_loader_finish(&loader, update);
+    if (update) rule_registry_commit(watcher->registry, update);
+    return ok;
+}
+
+bool file_watcher_load_tables(struct file_watcher *watcher, struct error *err) {
+    for (size_t i = 0; i < watcher->setup->table_count; i++) {
+        const char *file = watcher->setup->tables[i].file;
+        const struct loaded_table *loaded = &watcher->loaded->tables[i];
+        bool is_required = watcher->tables[i].is_required || !loaded->is_loaded;
+        if (!file || !is_due(&watcher->tables[i], mark_of(file, 1), true) ||
+            (!is_required && is_outdated(watcher, change_time(file), loaded->changed_at)))
+            continue;
+        bool ok = load_table(watcher, i, err);
+        if (!ok && is_required) return false;
+        note_verdict(watcher, file, ok ? NULL : err->message);
+    }
+    return true;
+}
+
+void file_watcher_poll(struct file_watcher *watcher, bool force) {
+    if (is_due(&watcher->rules, mark_of_rules(watcher->setup), force) || force) reload_rules(watcher, force);
+    for (size_t i = 0; i < watcher->setup->table_count; i++) {
+        const char *file = watcher->setup->tables[i].file;
+        struct error err;
+        if (file && is_due(&watcher->tables[i], mark_of(file, 1), force))
+            note_verdict(watcher, file, load_table(watcher, i, &err) ? NULL : err.message);
+    }
+}

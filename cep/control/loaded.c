@@ -1,0 +1,103 @@
+#include "cep/control/loaded.h"
+
+#include "connectors/kafka/positions.h"
+
+static const char TEXTS_PART[] = "files as read", AGES_PART[] = "ages of files";
+
+void loaded_init(struct loaded *loaded, const struct setup *setup) {
+    *loaded = (struct loaded){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), 0,
+                              arena_alloc(setup->arena, setup->table_count * sizeof *loaded->tables)};
+}
+
+void loaded_fini(struct loaded *loaded) {
+    g_hash_table_unref(loaded->rule_texts);
+}
+
+void loaded_save(const struct loaded *loaded, const struct setup *setup, struct checkpoint *checkpoint) {
+    struct buffer *texts = checkpoint_add(checkpoint, TEXTS_PART),
+                  *ages = checkpoint_add(checkpoint, AGES_PART);
+    GHashTableIter iterator;
+    void *name = NULL, *text = NULL;
+    wire_put(texts, g_hash_table_size(loaded->rule_texts));
+    for (g_hash_table_iter_init(&iterator, loaded->rule_texts);
+         g_hash_table_iter_next(&iterator, &name, &text);) {
+        wire_put_string(texts, name);
+        wire_put_string(texts, text);
+    }
+    wire_put_signed(ages, loaded->rules_changed_at);
+    for (size_t i = 0; i < setup->table_count; i++) {
+        const struct table_setup *table = &setup->tables[i];
+        wire_put_string(texts, table->name);
+        wire_put(texts, loaded->tables[i].digest);
+        wire_put_string(texts, table->topic && loaded->tables[i].is_loaded ? table->topic : "");
+        wire_put_string(ages, table->name);
+        wire_put_signed(ages, loaded->tables[i].changed_at);
+    }
+}
+
+/* NULL if no rule file declares it. */
+static const struct variable *find_table(const struct rule_registry *registry, const char *name) {
+    const struct variable *variable = catalog_find(registry->catalog, name, false);
+    return variable && variable->kind == VARIABLE_TABLE ? variable : NULL;
+}
+
+/* The setup's count of tables if it has none of that name. */
+static size_t index_of(const struct setup *setup, const char *name) {
+    size_t index = 0;
+    while (index < setup->table_count && strcmp(setup->tables[index].name, name) != 0) index++;
+    return index;
+}
+
+static bool has_position_in(const struct checkpoint *checkpoint, const char *topic) {
+    struct position_reader reader = {.checkpoint = checkpoint, .part = "control topics"};
+    for (struct read_position position; position_next(&reader, &position);) {
+        if (strcmp(position.topic, topic) == 0) return true;
+    }
+    return false;
+}
+
+/* Format 2 does not name a table's topic, but has a position in every topic that it has read. */
+static void restore_table(struct loaded *loaded, const struct rule_registry *registry,
+                          const struct checkpoint *checkpoint, struct wire *wire) {
+    size_t index = index_of(registry->setup, wire_get_string(wire));
+    uint64_t digest = wire_get(wire);
+    const char *topic = checkpoint->format > 2 ? wire_get_string(wire) : NULL;
+    if (index == registry->setup->table_count) return;
+    const struct table_setup *table = &registry->setup->tables[index];
+    bool is_same = topic ? strcmp(topic, table->topic ? table->topic : "") == 0
+                         : table->file || has_position_in(checkpoint, table->topic);
+    loaded->tables[index] = (struct loaded_table){find_table(registry, table->name), is_same,
+                                                  is_same && table->file ? digest : 0, 0};
+}
+
+bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
+                    const struct checkpoint *checkpoint, struct error *err) {
+    struct wire texts = {{"", 0}, true}, ages = texts;
+    checkpoint_next(checkpoint, TEXTS_PART, &(size_t){0}, &texts);
+    for (size_t count = wire_get_count(&texts); count && !texts.failed; count--) {
+        const char *name = wire_get_string(&texts);
+        g_hash_table_insert(loaded->rule_texts, g_strdup(name), g_strdup(wire_get_string(&texts)));
+    }
+    while (wire_has_more(&texts)) restore_table(loaded, registry, checkpoint, &texts);
+    checkpoint_next(checkpoint, AGES_PART, &(size_t){0}, &ages);
+    loaded->rules_changed_at = wire_get_signed(&ages);
+    while (wire_has_more(&ages)) {
+        size_t index = index_of(registry->setup, wire_get_string(&ages));
+        event_time changed_at = wire_get_signed(&ages);
+        if (index < registry->setup->table_count) loaded->tables[index].changed_at = changed_at;
+    }
+    return (!texts.failed && !ages.failed) ||
+           checkpoint_unreadable(checkpoint, texts.failed ? TEXTS_PART : AGES_PART, err);
+}
+
+void loaded_find_tables(struct loaded *loaded, const struct rule_registry *registry,
+                        struct diagnostics *diagnostics) {
+    for (size_t i = 0; i < registry->setup->table_count; i++) {
+        const char *name = registry->setup->tables[i].name;
+        const struct variable *table = find_table(registry, name);
+        if (table != loaded->tables[i].table) loaded->tables[i] = (struct loaded_table){.table = table};
+        if (!table)
+            diagnose_plain(diagnostics, "no pattern file declares the table `%s`; add: table %s key COLUMN",
+                           name, name);
+    }
+}

@@ -1,0 +1,34 @@
+/* What the registry's rules and tables were last loaded from. It is kept in checkpoints, so that a restart
+ * loads only what has changed, and does not undo the updates that came since. */
+#ifndef WEIR_CEP_CONTROL_LOADED_H
+#define WEIR_CEP_CONTROL_LOADED_H
+
+#include "cep/rules/registry.h"
+#include "streams/checkpoint/checkpoint.h"
+
+/* One of the setup's tables. */
+struct loaded_table {
+    const struct variable *table;
+    bool is_loaded;        /* It has been filled from its topic, or from a file. */
+    uint64_t digest;       /* Of the file's rows, or 0 for none. */
+    event_time changed_at; /* Of that file, on whichever node of a cluster read it. */
+};
+
+struct loaded {
+    GHashTable *rule_texts; /* The rule files' texts by name, as of their last good reading. */
+    event_time rules_changed_at;
+    struct loaded_table *tables; /* In the setup's order. */
+};
+
+void loaded_init(struct loaded *loaded, const struct setup *setup);
+void loaded_fini(struct loaded *loaded);
+void loaded_save(const struct loaded *loaded, const struct setup *setup, struct checkpoint *checkpoint);
+/* The registry must have been restored. */
+bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
+                    const struct checkpoint *checkpoint, struct error *err);
+/* After the rule files have been read: finds each table's variable, and reports those that no file declares.
+ */
+void loaded_find_tables(struct loaded *loaded, const struct rule_registry *registry,
+                        struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,30 @@
+/* The coordinator's parts, for the two files that prepare it and run it. */
+#ifndef WEIR_CEP_CONTROL_PARTS_H
+#define WEIR_CEP_CONTROL_PARTS_H
+
+#include "cep/control/checkpointer.h"
+#include "cep/control/coordinator.h"
+#include "cep/control/file_watcher.h"
+#include "cep/control/topic_reader.h"
+#include "cep/rules/history.h"
+
+struct coordinator {
+    const struct setup *setup;
+    struct rule_registry *registry;
+    struct store *store;
+    struct opening *opening;
+    struct followers *followers; /* NULL unless it leads a cluster. */
+    struct checkpoint *restored; /* NULL after a fresh start, and once another is stored. */
+
+    struct loaded loaded;
+    struct rule_history *rule_history;
+    struct results *results;
+    struct file_watcher *files;
+    struct topic_reader *topics;
+    GQueue submitted;                  /* Messages from the API. */
+    struct checkpointer *checkpointer; /* NULL if there are no checkpoints. */
+    atomic_bool is_ready, is_reload_asked;
+    struct stage *stage; /* NULL unless it runs. */
+};
+
+#endif
