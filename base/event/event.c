@@ -10,10 +10,11 @@ void event_pack(struct buffer *out, const struct decoded *decoded, const bool *k
         field_count++;
         text_room += slots[*slot].size;
     }
+    struct text json = decoded_json(decoded);
     size_t json_at = sizeof(struct event) + field_count * sizeof(struct event_field);
-    size_t size = json_at + decoded->json.size;
+    size_t size = json_at + json.size;
     struct event *event = (struct event *)buffer_room(out, size + text_room);
-    memcpy((char *)event + json_at, decoded->json.data, decoded->json.size);
+    memcpy((char *)event + json_at, json.data, json.size);
     for (struct event_field *field = event->fields; field < event->fields + field_count; filled++) {
         if (kept && !kept[*filled]) continue;
         const struct value *value = &slots[*filled];
@@ -25,13 +26,8 @@ void event_pack(struct buffer *out, const struct decoded *decoded, const bool *k
         }
         field++;
     }
-    *event = (struct event){decoded->time,
-                            decoded->position,
-                            (uint32_t)size,
-                            (uint32_t)decoded->json.size,
-                            (uint32_t)field_count,
-                            0,
-                            0};
+    *event = (struct event){
+        decoded->time, decoded->position, (uint32_t)size, (uint32_t)json.size, (uint32_t)field_count, 0, 0};
     out->size += size;
 }
 

@@ -1,4 +1,8 @@
-/* An event in its two forms: just decoded, with a slot for every field, and packed, to be sent or kept. */
+/* An event in its two forms: just decoded, with a slot for every field, and packed, to be sent or kept.
+ *
+ * A decoded event that did not come as JSON is written as JSON only if someone asks, and most are dropped by
+ * routing before anyone does. A packed event always has its JSON. It goes to other nodes, to disk and into
+ * checkpoints, where the CSV header or the Avro schema that its bytes would need is not at hand. */
 #ifndef WEIR_BASE_EVENT_EVENT_H
 #define WEIR_BASE_EVENT_EVENT_H
 
@@ -13,16 +17,27 @@ struct position {
     uint64_t offset; /* Kafka's, or the number of records before this one in its file. */
 };
 
+/* Writes the JSON of the event that was decoded last. */
+struct renderer {
+    struct text (*render)(void *context);
+    void *context;
+};
+
 /* Everything in it is borrowed from the decoder, until the next event. */
 struct decoded {
     event_time time;
     struct position position;
     struct text json;
+    const struct renderer *renderer; /* If this is set, `json` is not. */
     const struct value *slots;
     const uint32_t *filled; /* The slots that are not null. */
     size_t filled_count;
-    bool is_mended; /* It came with bad bytes or the like, which `json` no longer has. */
+    bool is_repaired; /* It came with bad bytes or the like, which `json` no longer has. */
 };
+
+static inline struct text decoded_json(const struct decoded *event) {
+    return event->renderer ? event->renderer->render(event->renderer->context) : event->json;
+}
 
 struct event_field {
     uint32_t slot : 24, type : 8;

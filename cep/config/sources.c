@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include "cep/config/sections.h"
+#include "connectors/http/fetch.h"
 
 static void read_format(struct setup *setup, struct setting source, struct stream *stream) {
     struct setting format = setting_get(source, "format"), parse = setting_get(source, "parse");
-    stream->format =
-        (enum format)(setting_choice(format, (const char *const[]){"json", "csv", "text", NULL}, -1) + 1);
-    if (stream->format == FORMAT_CSV &&
+    const char *names[FORMATS_MAX] = {0};
+    for (size_t i = 0; named_formats[i]; i++) names[i] = named_formats[i]->names[0];
+    int choice = setting_choice(format, names, -1);
+    stream->format = choice < 0 ? NULL : named_formats[choice];
+    if (stream->format == &csv_format &&
         (setting_get(source, "topic").node || setting_get(source, "topic_pattern").node)) {
         setting_fail(format, format.span,
                      "a topic has no header row, so it cannot be CSV\nuse `parse` with a regex whose named "
@@ -20,10 +23,10 @@ static void read_format(struct setup *setup, struct setting source, struct strea
     if (pattern &&
         !(stream->parse = regex_compile(setup->arena, text_of(pattern), text_of(""), &offset, &err)))
         setting_fail(parse, parse.span, "%s", err.message);
-    if (pattern && stream->format && stream->format != FORMAT_TEXT)
+    if (pattern && stream->format && stream->format != &text_format)
         setting_fail(parse, parse.name_span,
                      "`parse` applies only to text\nremove it, or write `format: text`");
-    if (!parse.node && stream->format == FORMAT_TEXT)
+    if (!parse.node && stream->format == &text_format)
         setting_fail(format, format.span,
                      "text needs `parse`, to find its time\nadd parse: '^(?<time>\\S+) (?<message>.*)'");
 }
@@ -72,7 +75,7 @@ static void read_registry(struct setup *setup, struct setting registry, struct s
         setting_fail(registry, registry.name_span,
                      "the registry needs one http or https URL, with no query\nwrite registry: {url: "
                      "\"https://HOST:8081\"}");
-    if (stream_format(stream, NULL) != FORMAT_JSON)
+    if (stream_format(stream) != &json_format)
         setting_fail(
             registry, registry.name_span,
             "a registry's records are Avro or JSON, as their schemas say\nremove `format` and `parse`");

@@ -38,7 +38,7 @@ bool explainer_survey(struct explainer *explainer, const struct decoded *event,
                       const char *const *stream_names) {
     const struct rule *rule = explainer->rule;
     pthread_mutex_lock(&explainer->lock);
-    if (explainer->events++ < EVENTS_SAMPLED) names_gather(explainer->names, event->json, NULL, NULL);
+    if (explainer->events++ < EVENTS_SAMPLED) names_gather(explainer->names, decoded_json(event), NULL, NULL);
     for (size_t i = 0; i < rule->named.count; i++)
         explainer->present[i] += event->slots[rule->named.items[i]->slot].type != VALUE_NULL;
     explainer->routing.decoded = event;

@@ -233,6 +233,7 @@ void field_presence_look_at(struct field_presence *presence, const struct decode
             has_news |= event->filled[i] < stream->awaited->len && stream->awaited->data[event->filled[i]];
     }
     if (has_news) strike_seen(presence, index, event->slots);
-    if (presence->streams[index] && !stream->has_searched[event->json.size % SIZES])
-        search(stream, event->json);
+    if (!presence->streams[index]) return;
+    struct text json = decoded_json(event);
+    if (!stream->has_searched[json.size % SIZES]) search(stream, json);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "connectors/format/cells.h"
-#include "connectors/format/mend.h"
+#include "connectors/format/repair.h"
 #include "patterns/data/rows.h"
 
 enum { CELL_DEPTH_MAX = 8 };
@@ -83,7 +83,7 @@ json_t *row_parse(struct text json, struct error *err) {
     json_t *row = cells_are_marked(json) ? NULL : json_loadb(json.data, json.size, FLAGS, &fault);
     if (row) return row;
     struct buffer rewritten = {0};
-    (cells_are_marked(json) ? json_quote_numbers : json_mend_for_jansson)(&rewritten, json);
+    (cells_are_marked(json) ? json_quote_numbers : json_repair_for_jansson)(&rewritten, json);
     row = json_loadb(buffer_text(&rewritten).data, rewritten.size, FLAGS, &fault);
     buffer_fini(&rewritten);
     if (!row) error_set(err, "it is not valid JSON: %s", fault.text);

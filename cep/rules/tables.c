@@ -159,21 +159,28 @@ static void add_listed(struct table_loader *loader, struct text line, const char
 
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err) {
     const char *const *key_field = &loader->table->key_field;
-    struct csv_reader *csv = stream_format(&(struct stream){0}, path) == FORMAT_CSV
+    struct csv_reader *csv = format_of_path(path) == &csv_format
                                  ? csv_reader_new(catalog_schema(loader->registry->catalog), key_field, 1)
                                  : NULL;
     char *hint = g_strdup_printf("the column `%s`", *key_field), *label = g_strconcat(path, ":", NULL);
     struct records records;
+    struct buffer json = {0};
     struct text text;
     enum record_result result = records_open(&records, path, csv, hint, err) ? RECORD_READ : RECORD_FAILED;
     bool is_list = is_plain_list(path);
     records.lines.may_be_objects = !csv && !is_list;
     while (result != RECORD_FAILED && (result = records_await(&records, &text, err)) != RECORD_END) {
+        if (result == RECORD_READ && csv) {
+            json.size = 0;
+            cells_write_json(&json, text);
+            text = buffer_text(&json);
+        }
         if (result == RECORD_READ)
             (is_list ? add_listed : table_loader_add)(loader, text, label, records.line);
         if (result == RECORD_BAD) reject(loader, label, records.line, text.data);
     }
     records_close(&records);
+    buffer_fini(&json);
     g_free(hint);
     g_free(label);
     return result == RECORD_END && table_loader_end(loader, path, err);

@@ -37,8 +37,8 @@ void direction_fini(struct direction *direction);
 /* While the heading is unknown: puts some more records aside. Returns RECORD_READ, RECORD_WAIT or
  * RECORD_FAILED. */
 enum record_result direction_probe(struct direction *direction, struct records *records,
-                                   const struct stream *stream, enum format format, struct intake *intake,
-                                   struct error *err);
+                                   const struct stream *stream, const struct format *format,
+                                   struct intake *intake, struct error *err);
 /* Whether the next record must come through direction_next(). */
 bool direction_holds_records(const struct direction *direction);
 /* Once the heading is known: as records_next(), but no padding follows the text. */

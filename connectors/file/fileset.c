@@ -17,7 +17,7 @@ struct open_file {
     const char *path;
     struct records records;
     struct direction direction;
-    enum format format;
+    const struct format *format;
     const char *time_fields[TIME_FIELDS_MAX];
     uint64_t offset, taken, passed;
     int64_t to_skip;          /* Records at the bottom that were read before a restart. */
@@ -52,10 +52,10 @@ void fileset_close(struct fileset *set) {
 static bool open_file(struct arena *arena, struct open_file *file, const struct input_file *input,
                       const struct schema *schema, bool live, struct error *err) {
     const struct stream *stream = input->stream;
-    file->format = stream_format(stream, input->path);
+    file->format = stream->format || stream->parse ? stream_format(stream) : format_of_path(input->path);
     size_t count = stream_time_fields(stream, file->time_fields);
     struct csv_reader *csv =
-        file->format == FORMAT_CSV ? csv_reader_new(schema, file->time_fields, count) : NULL;
+        file->format == &csv_format ? csv_reader_new(schema, file->time_fields, count) : NULL;
     const char *hint =
         stream->time_field
             ? arena_printf(arena, "the column `%s`", stream->time_field)
@@ -68,7 +68,7 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
                                          .label = arena_printf(arena, "%s:", file->records.lines.path),
                                          .timeline = timeline_from(TIME_MIN)};
     file->path = arena_printf(arena, "%s", file->records.lines.path);
-    file->records.lines.may_be_objects = file->format == FORMAT_JSON;
+    file->records.lines.may_be_objects = file->format == &json_format;
     struct stat status;
     if (ok && !fstat(file->records.lines.fd, &status) && S_ISREG(status.st_mode))
         file->inode = (int64_t)status.st_ino;
@@ -168,7 +168,7 @@ bool fileset_is_worth_sharing(const struct fileset *set) {
     off_t bytes = 0;
     for (const struct open_file *file = set->files; file < set->files + set->count; file++) {
         struct stat status;
-        if (file->format == FORMAT_TEXT || fstat(file->records.lines.fd, &status) || !S_ISREG(status.st_mode))
+        if (file->format->split || fstat(file->records.lines.fd, &status) || !S_ISREG(status.st_mode))
             return false;
         bytes += status.st_size;
     }
@@ -196,7 +196,7 @@ static void cut_block(struct turn *turn, struct lines *lines) {
     for (struct text rest = buffer_text(&turn->bytes); rest.size;) {
         struct text line = lines_cut(lines, &rest), trimmed = text_trim(line);
         if (!trimmed.size) continue;
-        if (turn->format != FORMAT_TEXT) line = trimmed;
+        if (turn->format == &json_format) line = trimmed;
         add_record(turn, (struct turn_record){(size_t)(line.data - turn->bytes.data), line.size,
                                               lines->number, false});
     }
@@ -208,7 +208,7 @@ static enum record_result copy_records(struct turn *turn, struct open_file *file
         struct text text;
         enum record_result result = direction_next(&file->direction, records, &text, err);
         if (result != RECORD_READ && result != RECORD_BAD) return result;
-        if (turn->format != FORMAT_TEXT) text = text_trim(text);
+        if (turn->format == &json_format) text = text_trim(text);
         add_record(turn,
                    (struct turn_record){turn->bytes.size, text.size, records->line, result == RECORD_BAD});
         buffer_add_text(&turn->bytes, text);

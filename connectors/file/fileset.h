@@ -25,7 +25,7 @@ struct turn_record {
 struct turn {
     struct open_file *file;
     struct partition partition; /* Its timeline is valid once it has been reached. */
-    enum format format;
+    const struct format *format;
     uint64_t number, first_offset;
     bool is_last;
     int wait_fd;         /* -1, or a pipe that has nothing more for now. */

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "connectors/file/unpack.h"
+#include "connectors/format/format.h"
 #include "connectors/format/json.h"
-#include "connectors/source/stream.h"
 
 enum { READ_BYTES = 256 * 1024 };
 

@@ -3,9 +3,16 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "connectors/source/stream.h"
+#include "connectors/file/unpack.h"
 
 enum { TITLE_LINES_MAX = 100, ROW_LINES_MAX = 200 };
+
+/* Text needs a regex, which no extension can give. */
+const struct format *format_of_path(const char *path) {
+    const char *end = path + unpacked_path_size(path), *dot = memrchr(path, '.', (size_t)(end - path));
+    const struct format *format = dot ? format_named((struct text){dot + 1, (size_t)(end - dot - 1)}) : NULL;
+    return format && format != &text_format ? format : &json_format;
+}
 
 bool records_open(struct records *records, const char *path, struct csv_reader *csv, const char *header_hint,
                   struct error *err) {

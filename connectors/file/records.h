@@ -1,9 +1,10 @@
-/* Reads the records of a file: its lines that are not blank, or its CSV rows as JSON. */
+/* Reads the records of a file: its lines that are not blank, or its CSV rows as lists of cells. */
 #ifndef WEIR_CONNECTORS_FILE_RECORDS_H
 #define WEIR_CONNECTORS_FILE_RECORDS_H
 
 #include "connectors/file/lines.h"
 #include "connectors/format/csv.h"
+#include "connectors/format/format.h"
 
 enum record_result {
     RECORD_READ,
@@ -21,6 +22,8 @@ struct records {
     bool unfinished, has_text;
 };
 
+/* The format that the extension names, or else JSON. */
+const struct format *format_of_path(const char *path);
 /* Takes over `csv`. `header_hint` ends the sentence "no header row with". Close the reader even if this
  * fails. */
 bool records_open(struct records *records, const char *path, struct csv_reader *csv, const char *header_hint,

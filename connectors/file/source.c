@@ -34,29 +34,31 @@ static void close_source(void *self) {
     free(source);
 }
 
-static struct text text_at(const struct turn *turn, size_t index) {
-    return (struct text){turn->bytes.data + turn->records[index].start, turn->records[index].size};
+/* A bad record has no bytes. */
+static struct payload payload_at(const struct turn *turn, size_t index) {
+    const struct turn_record *record = &turn->records[index];
+    return (struct payload){.format = turn->format,
+                            .schema = turn->partition.stream->parse,
+                            .bytes = {turn->bytes.data + record->start, record->bad ? 0 : record->size}};
 }
 
-/* `prepared` may be NULL. */
+/* `prepared` may be NULL. A CSV row has been split into cells, so its dead letter shows their JSON. */
 static void emit(struct source *source, struct turn *turn, size_t index, const struct event *prepared) {
+    struct payload payload = payload_at(turn, index);
     struct origin origin = {&turn->partition, turn->first_offset + index, turn->records[index].line,
-                            turn->records[index].bad ? text_of("") : text_at(turn, index)};
+                            payload.bytes, payload};
     if (turn->records[index].bad) {
-        intake_reject(source->intake, &origin, text_at(turn, index).data);
-    } else if (prepared) {
-        intake_prepared(source->intake, &origin, text_at(turn, index), prepared);
-    } else if (turn->format == FORMAT_TEXT) {
-        intake_line(source->intake, &origin, text_at(turn, index));
-    } else {
-        intake_json(source->intake, &origin, text_at(turn, index), true);
+        intake_reject(source->intake, &origin, payload.bytes.data);
+        return;
     }
+    if (turn->format == &csv_format) origin.bytes.data = NULL;
+    intake_take(source->intake, &origin, prepared);
 }
 
 /* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
 static void warn_of_serial_dates(const struct source *source, const struct turn *turn) {
     event_time newest = turn->partition.timeline.newest;
-    if (turn->format != FORMAT_CSV || turn->first_offset || newest < 20000 * SECOND ||
+    if (turn->format != &csv_format || turn->first_offset || newest < 20000 * SECOND ||
         newest > 80000 * SECOND)
         return;
     log_write(source->settings->intake->log, LOG_WARNING,
@@ -92,8 +94,8 @@ static void prepare_turn(struct source *source, struct turn *turn, struct buffer
     prepared->size = turn->times.size = 0;
     intake_expect(source->intake, buffer_text(&turn->bytes));
     for (size_t i = 0; i < turn->count; i++) {
-        struct text json = turn->records[i].bad ? text_of("") : text_at(turn, i);
-        struct timestamp stamp = intake_prepare(source->intake, turn->partition.stream, json, prepared);
+        struct payload payload = payload_at(turn, i);
+        struct timestamp stamp = intake_prepare(source->intake, turn->partition.stream, &payload, prepared);
         if (stamp.earlier == stamp.later) {
             newest = time_max(newest, stamp.earlier);
             continue;

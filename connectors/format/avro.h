@@ -7,8 +7,7 @@
 #define WEIR_CONNECTORS_FORMAT_AVRO_H
 
 #include "base/memory/arena.h"
-#include "base/report/error.h"
-#include "base/text/buffer.h"
+#include "connectors/format/format.h"
 
 enum avro_type {
     AVRO_NULL,
@@ -27,24 +26,33 @@ enum avro_type {
     AVRO_UNION,
 };
 
-struct avro_shape {
+struct avro_schema {
     enum avro_type type;
     size_t count;       /* Of fields, symbols, branches, or a fixed's bytes. */
     struct text *names; /* Of fields or symbols, as JSON strings. */
-    const struct avro_shape *
-        *parts; /* Fields or branches, or the one shape of an array's or a map's items. */
+    const struct avro_schema *
+        *parts; /* Fields or branches, or the one schema of an array's or a map's items. */
     bool is_decimal;
     int scale;
 };
 
-/* The shape of the last schema, which may use the types that those before it name. NULL on failure, which
+/* Parses the last of the texts, which may use the types that those before it name. NULL on failure, which
  * takes nothing from the arena. */
-const struct avro_shape *avro_shape_parse(struct arena *arena, const char *const *schemas, size_t count,
-                                          struct error *err);
+const struct avro_schema *avro_schema_parse(struct arena *arena, const char *const *texts, size_t count,
+                                            struct error *err);
 /* Appends the JSON, and stops soon after `out` has `size_max` bytes. Returns NULL, or why the bytes are not
- * one value of the shape. If the whole shape is `bytes`, they have no length in front, as Confluent's
+ * one value of the schema. If the whole schema is `bytes`, they have no length in front, as Confluent's
  * serializers write them. */
-const char *avro_write_json(struct buffer *out, size_t size_max, const struct avro_shape *shape,
+const char *avro_write_json(struct buffer *out, size_t size_max, const struct avro_schema *schema,
                             struct text bytes);
+
+/* The schema of an Avro payload. */
+struct avro_context {
+    const struct avro_schema *root;
+    const char *name; /* For messages. */
+};
+
+/* It has no name, since a schema registry chooses it for each record. */
+extern const struct format avro_format;
 
 #endif

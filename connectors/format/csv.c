@@ -209,7 +209,7 @@ static enum csv_result read_row(struct csv_reader *reader, struct text row) {
             reader->cell_count, columns);
         return CSV_BAD_ROW;
     }
-    cells_begin(&reader->out);
+
     for (guint i = 0; i < reader->members->len; i++) {
         struct member *member = &g_array_index(reader->members, struct member, i);
         struct text cell =
@@ -217,7 +217,7 @@ static enum csv_result read_row(struct csv_reader *reader, struct text row) {
         char digits[NUMBER_TEXT_BYTES];
         cells_add(&reader->out, member->name, without_grouping(reader, member, cell, digits));
     }
-    buffer_add_char(&reader->out, '}');
+
     return CSV_ROW;
 }
 

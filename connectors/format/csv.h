@@ -1,4 +1,4 @@
-/* Turns the rows of a CSV file into JSON objects.
+/* Splits the rows of a CSV file into the lists of cells that `csv_format` reads.
  *
  * The header is the first row that has one of the wanted columns, so titles above it are passed over, and the
  * separator is the one that makes it so. A column also gives each field of the schema that differs from its
@@ -25,7 +25,7 @@ struct csv_reader *csv_reader_new(const struct schema *schema, const char *const
 /* Accepts NULL. */
 void csv_reader_free(struct csv_reader *reader);
 bool csv_reader_has_header(const struct csv_reader *reader);
-/* `out` is the row's JSON, or what is bad about it, followed by a NUL. It lasts until the next call. */
+/* `out` is the row's cells, or what is bad about it, followed by a NUL. It lasts until the next call. */
 enum csv_result csv_reader_read(struct csv_reader *reader, struct text row, struct text *out);
 
 #endif

@@ -1,8 +1,11 @@
-/* Turns the JSON of an event into slots. A decoder belongs to one task. */
+/* Turns the payload of a record into an event with slots, whatever its format. A decoder belongs to one task.
+ */
 #ifndef WEIR_CONNECTORS_FORMAT_DECODER_H
 #define WEIR_CONNECTORS_FORMAT_DECODER_H
 
 #include "base/event/event.h"
+#include "base/report/fast_paths.h"
+#include "connectors/format/format.h"
 #include "connectors/format/json.h"
 
 struct decoder;
@@ -10,20 +13,25 @@ struct decoder;
 /* Borrows the lookup, until it is given another. */
 struct decoder *decoder_new(const struct lookup *lookup);
 void decoder_use(struct decoder *decoder, const struct lookup *lookup);
+/* Puts its fast paths, `batch_parsing` and `direct_decoding`, under these switches and counters. */
+void decoder_use_fast_paths(struct decoder *decoder, struct fast_paths *paths);
 /* Accepts NULL. */
 void decoder_free(struct decoder *decoder);
 /* As json_expect(). */
 void decoder_expect(struct decoder *decoder, struct text lines);
-/* The text must be followed by JSON_PADDING readable bytes. Fills all of `event` but its time and position.
- * Returns NULL, or why the text is not an event. If the event is mended, its JSON lasts until the next call.
- */
+
+/* Fills all of `event` but its time and position. Returns NULL, or why the payload is not an event. Both last
+ * until the next call, and borrow the payload, which must have been split if its format does that. */
+const char *decoder_decode(struct decoder *decoder, const struct payload *payload, struct decoded *event);
+/* The same for JSON of any size, which JSON_PADDING readable bytes must follow. */
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event);
-/* As json_visit(), after decoder_read(). */
-void decoder_visit(struct decoder *decoder, bool (*wants)(struct text name),
+/* The same for a payload whose slots have been decoded and packed before. */
+void decoder_unpack(struct decoder *decoder, const struct payload *payload, const struct event *packed,
+                    struct decoded *event);
+/* As json_visit(), for the event that it has just decoded. */
+void decoder_visit(struct decoder *decoder, const struct decoded *event, bool (*wants)(struct text name),
                    void (*visit)(void *context, struct text name, struct value value), void *context);
-/* Fills `event` from a packed one, whose texts it borrows. */
-void decoder_unpack(struct decoder *decoder, const struct event *packed, struct decoded *event);
-/* That of a field that the lookup has, by its dotted name. */
+/* The slot of a field that the lookup has, by its dotted name. */
 uint32_t decoder_slot(const struct decoder *decoder, const char *dotted);
 /* Returns a copy with the padding, which lasts until the next copy. */
 struct text decoder_pad(struct decoder *decoder, struct text json);

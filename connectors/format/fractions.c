@@ -36,17 +36,3 @@ bool fractions_next_long(struct text *rest, struct text *fraction) {
     }
     return false;
 }
-
-bool fractions_have_spelling(struct text json) {
-    static const char tiny[] = "0.0000000";
-    const char *end = json.data + json.size;
-    for (const char *point = json.data; (point = memchr(point, '.', (size_t)(end - point)));) {
-        struct text run = run_around(json, (size_t)(point - json.data));
-        point = run.data + run.size;
-        if (point == end || (*point != ',' && *point != '}' && *point != 'e' && *point != 'E')) continue;
-        if (run.size >= LONG_BYTES_MIN || point[-1] == '0' || is_in_exponent(*point) ||
-            (run.size >= strlen(tiny) && memcmp(run.data, tiny, strlen(tiny)) == 0))
-            return true;
-    }
-    return false;
-}

@@ -7,8 +7,5 @@
 
 /* Takes the next with more digits than a double keeps off `rest`. */
 bool fractions_next_long(struct text *rest, struct text *fraction);
-/* In JSON with no white space between its tokens: whether one is not spelled as its double would be,
- * like 1.10. */
-bool fractions_have_spelling(struct text json);
 
 #endif

@@ -17,61 +17,60 @@ using simdjson::dom::element_type;
 
 namespace {
 
-/* simdjson first finds the tokens of a text, and then checks their grammar. The first stage is much cheaper
- * over many lines than over each alone, so it is run on a window of them. A line is accepted only if the
- * second stage reads one document from its first byte to its last. Any other is left to be parsed alone. */
-class line_parser {
+/* simdjson parses many small documents faster as one stream than one by one, so lines are given to it in
+ * windows. A line is accepted only if the stream has a document that spans exactly that line. Any other is
+ * left to be parsed alone, which also gives the reason. A stream cannot go on after an error, so the lines
+ * after a bad one in its window are parsed alone too. */
+class batch_parser {
   public:
     void expect(text lines) {
         start = window = window_end = lines.data;
         end = lines.data + lines.size;
     }
 
-    /* NULL unless the line is among those expected, and valid. */
-    const simdjson::dom::document *parse(text line) {
+    /* False unless the line is among those expected, and a valid object. Lines must come in order. */
+    bool parse(text line, element &root) {
         if (!line.size || std::less<>()(line.data, start) || !std::less<>()(line.data + line.size, end))
-            return nullptr;
-        if (line.data >= window_end) scan(line.data);
-        if (!is_scanned || line.data < window || line.data + line.size > window_end) return nullptr;
-
-        auto &stages = *dom.implementation;
-        const uint32_t *tokens = stages.structural_indexes.get();
-        uint32_t &next = stages.next_structural_index, first = line.data - window;
-        if (tokens[next] != first)
-            next = std::lower_bound(tokens, tokens + stages.n_structural_indexes, first) - tokens;
-        if (tokens[next] != first || stages.stage2_next(dom.doc)) return nullptr;
-        return tokens[next - 1] == first + line.size - 1 ? &dom.doc : nullptr;
+            return false;
+        if (line.data >= window_end) open(line.data);
+        if (line.data < window || *line.data != '{') return false;
+        size_t index = line.data - window;
+        while (has_document() && document.current_index() < index) ++document;
+        return has_document() && document.current_index() == index && !(*document).get(root) &&
+               document.source().size() == line.size;
     }
 
   private:
     /* With its tokens it fits the first-level cache, and it bounds what one bad line can slow down. */
     static constexpr size_t WINDOW_BYTES = 16 * 1024;
 
-    /* The second stage takes the byte after the window for a last token. A line feed is never a valid one, so
-     * a document that is not closed ends there. */
-    void scan(const char *from) {
+    bool has_document() {
+        return document != simdjson::dom::document_stream::iterator() && !(*document).error();
+    }
+
+    /* A window is one batch of the stream, so simdjson starts no thread. It ends before a line feed, which
+     * can close no document that the last line leaves open. */
+    void open(const char *from) {
         size_t most = std::min<size_t>(WINDOW_BYTES, end - from);
         const char *line_feed = static_cast<const char *>(memrchr(from, '\n', most));
         window = from;
         window_end = line_feed ? line_feed : from + most;
-        is_scanned = line_feed && has_room() &&
-                     !dom.implementation->stage1(reinterpret_cast<const uint8_t *>(window),
-                                                 window_end - window, simdjson::stage1_mode::regular);
-    }
-
-    bool has_room() {
-        return dom.doc.capacity() || (!dom.allocate(WINDOW_BYTES) && !dom.doc.allocate(WINDOW_BYTES));
+        document = {};
+        if (line_feed && !dom.parse_many(window, window_end - window, WINDOW_BYTES).get(stream))
+            document = stream.begin();
     }
 
     simdjson::dom::parser dom;
+    simdjson::dom::document_stream stream;
+    simdjson::dom::document_stream::iterator document;
     const char *start = nullptr, *end = nullptr, *window = nullptr, *window_end = nullptr;
-    bool is_scanned = false;
 };
 
 } // namespace
 
 struct json_parser {
-    line_parser lines;
+    batch_parser lines;
+    uint64_t batched_count = 0;
     simdjson::dom::parser alone;
     element root;
     std::deque<std::string> texts; /* Of the arrays and objects that are fields themselves. */
@@ -79,7 +78,7 @@ struct json_parser {
 
 namespace {
 
-value rare_value(json_parser &parser, element item, json_fields &fields) {
+value rare_value(json_parser &parser, element item, struct slots &slots) {
     value result{};
     switch (item.type()) {
     case element_type::BOOL: return value_of(VALUE_BOOL, item.get_bool().value_unsafe());
@@ -88,7 +87,7 @@ value rare_value(json_parser &parser, element item, json_fields &fields) {
         result.big = item.get_uint64().value_unsafe();
         return result;
     case element_type::DOUBLE:
-        fields.has_reals = true;
+        slots.has_reals = true;
         result.type = VALUE_REAL;
         result.real = item.get_double().value_unsafe();
         return result;
@@ -101,44 +100,44 @@ value rare_value(json_parser &parser, element item, json_fields &fields) {
 
 /* Both of these are inlined into the loop over an object's members, where most of the time after parsing
  * goes. */
-[[gnu::always_inline]] inline value value_from(json_parser &parser, element item, json_fields &fields) {
+[[gnu::always_inline]] inline value value_from(json_parser &parser, element item, struct slots &slots) {
     if (item.is_string()) {
         std::string_view string = item.get_string().value_unsafe();
         return value_of_text(VALUE_STRING, text{string.data(), string.size()});
     }
     return item.type() == element_type::INT64 ? value_of(VALUE_INT, item.get_int64().value_unsafe())
-                                              : rare_value(parser, item, fields);
+                                              : rare_value(parser, item, slots);
 }
 
-void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields);
+void take_inner(json_parser &parser, element item, const lookup *node, struct slots &slots);
 
 [[gnu::always_inline]] inline void take(json_parser &parser, element item, const lookup *node,
-                                        json_fields &fields) {
+                                        struct slots &slots) {
     uint32_t slot = node->slot;
-    if (slot != NO_SLOT && fields.slots[slot].type == VALUE_NULL && !item.is_null()) {
-        fields.slots[slot] = value_from(parser, item, fields);
-        fields.filled[fields.filled_count++] = slot;
+    if (slot != NO_SLOT && slots.values[slot].type == VALUE_NULL && !item.is_null()) {
+        slots.values[slot] = value_from(parser, item, slots);
+        slots.filled[slots.filled_count++] = slot;
     }
-    if (node->name_count | node->index_count) take_inner(parser, item, node, fields);
+    if (node->name_count | node->index_count) take_inner(parser, item, node, slots);
 }
 
 /* A lone value is a list of one. */
-void take_elements(json_parser &parser, element array, const lookup *node, json_fields &fields) {
+void take_elements(json_parser &parser, element array, const lookup *node, struct slots &slots) {
     for (size_t i = 0; i < node->index_count; i++) {
         element member = array;
         if (array.is_array() ? !array.at(node->indexes[i].index).get(member) : !node->indexes[i].index)
-            take(parser, member, node->indexes[i].node, fields);
+            take(parser, member, node->indexes[i].node, slots);
     }
 }
 
 /* simdjson ends each string with a NUL, in a padded buffer. */
-void take_inner(json_parser &parser, element item, const lookup *node, json_fields &fields) {
-    if (node->index_count) take_elements(parser, item, node, fields);
+void take_inner(json_parser &parser, element item, const lookup *node, struct slots &slots) {
+    if (node->index_count) take_elements(parser, item, node, slots);
     if (!item.is_object()) return;
     simdjson::dom::object object = item.get_object().value_unsafe();
     for (auto member = object.begin(), end = object.end(); member != end; ++member) {
         const lookup *child = lookup_padded_name(node, text{member.key_c_str(), member.key_length()});
-        if (child) take(parser, member.value(), child, fields);
+        if (child) take(parser, member.value(), child, slots);
     }
 }
 
@@ -170,23 +169,26 @@ void json_expect(json_parser *parser, text lines) {
     parser->lines.expect(lines);
 }
 
-const char *json_parse(json_parser *parser, text json, const lookup *lookup, json_fields *fields) {
+uint64_t json_batched_count(const json_parser *parser) {
+    return parser->batched_count;
+}
+
+const char *json_parse(json_parser *parser, text json, const lookup *lookup, struct slots *slots) {
     if (!parser->texts.empty()) parser->texts.clear();
-    const simdjson::dom::document *document = parser->lines.parse(json);
-    if (!document) {
-        simdjson::error_code error = parser->alone.parse(json.data, json.size, false).error();
-        if (error) return reason_for(error);
-        document = &parser->alone.doc;
+    element &root = parser->root;
+    if (parser->lines.parse(json, root)) {
+        parser->batched_count++;
+    } else if (simdjson::error_code error = parser->alone.parse(json.data, json.size, false).get(root)) {
+        return reason_for(error);
     }
-    element root = parser->root = document->root();
     if (!root.is_object()) return "it is not a JSON object";
-    take_inner(*parser, root, lookup, *fields);
+    take_inner(*parser, root, lookup, *slots);
     return nullptr;
 }
 
 void json_visit(json_parser *parser, bool (*wants)(text name),
                 void (*visit)(void *context, text name, value value), void *context) {
-    json_fields unused{};
+    struct slots unused {};
     simdjson::dom::object object = parser->root.get_object().value_unsafe();
     for (auto member : object) {
         text name{member.key.data(), member.key.size()};

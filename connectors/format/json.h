@@ -15,23 +15,16 @@ enum { JSON_PADDING = 64 }; /* So many bytes after the text must be readable. */
 
 struct json_parser;
 
-/* `slots` must be null at the start; a field that occurs twice keeps its first value. Texts are borrowed from
- * the parser until its next event. */
-struct json_fields {
-    struct value *slots;
-    uint32_t *filled;
-    size_t filled_count;
-    bool has_reals;
-};
-
 struct json_parser *json_parser_new(void);
 void json_parser_free(struct json_parser *parser);
 /* Tells that the next events are lines of this text, in order, which lets the parser scan many at once. It
  * changes no result. The text is borrowed until the next call, which may give an empty one. */
 void json_expect(struct json_parser *parser, struct text lines);
-/* Returns NULL, or why the text is not an event. */
+/* How many events have been parsed in that way. */
+uint64_t json_batched_count(const struct json_parser *parser);
+/* Returns NULL, or why the text is not an event. Texts are borrowed from the parser until its next event. */
 const char *json_parse(struct json_parser *parser, struct text json, const struct lookup *lookup,
-                       struct json_fields *fields);
+                       struct slots *slots);
 
 /* Visits those members of the event that was parsed last whose names `wants`. */
 void json_visit(struct json_parser *parser, bool (*wants)(struct text name),

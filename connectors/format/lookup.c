@@ -71,3 +71,14 @@ const struct lookup *lookup_name(const struct lookup *node, struct text name) {
     if (name.size < sizeof padded) name.data = name.size ? memcpy(padded, name.data, name.size) : padded;
     return lookup_padded_name(node, name);
 }
+
+/* A lone value is also a list of one. */
+void slots_put(struct slots *slots, const struct lookup *node, struct value value) {
+    if (node->slot != NO_SLOT && slots->values[node->slot].type == VALUE_NULL) {
+        slots->values[node->slot] = value;
+        slots->filled[slots->filled_count++] = node->slot;
+    }
+    for (size_t i = 0; i < node->index_count; i++) {
+        if (!node->indexes[i].index) slots_put(slots, node->indexes[i].node, value);
+    }
+}

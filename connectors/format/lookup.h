@@ -35,6 +35,17 @@ struct lookup {
     struct lookup_index *indexes;
 };
 
+/* What a decoder fills. Every value is null at the start. */
+struct slots {
+    struct value *values;
+    uint32_t *filled; /* The slots that are not null. */
+    size_t filled_count;
+    bool has_reals; /* Some came from the JSON parser as doubles, and may have lost digits. */
+};
+
+/* Takes a value that is not null, an array or an object. A field that occurs twice keeps its first value. */
+void slots_put(struct slots *slots, const struct lookup *node, struct value value);
+
 const struct lookup *lookup_new(const struct field *const *fields, size_t count, struct arena *arena);
 
 /* NULL if the node has no such name. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "connectors/format/json.h"
+#include "connectors/kafka/unwrap.h"
 
 /* With more, the task could not route as fast as they decode. */
 enum { HELPERS_MAX = 3 };
@@ -52,9 +53,10 @@ static void prepare(const struct helper *helper, size_t index) {
     slice->prepared.size = 0;
     intake_expect(helper->intake, buffer_text(&slice->lines));
     const char *line = slice->lines.data;
-    for (size_t i = 0; i < SLICE_MESSAGES; i++)
-        intake_prepare(helper->intake, streams[i], message_content(next_value(&line, messages[i])),
-                       &slice->prepared);
+    for (size_t i = 0; i < SLICE_MESSAGES; i++) {
+        struct payload payload = plain_payload(streams[i], next_value(&line, messages[i]));
+        intake_prepare(helper->intake, streams[i], &payload, &slice->prepared);
+    }
     intake_expect(helper->intake, text_of(""));
 }
 

@@ -1,6 +1,7 @@
 #include "connectors/kafka/range.h"
 
 #include "base/memory/arena.h"
+#include "connectors/format/json.h"
 #include "connectors/kafka/tail.h"
 #include "connectors/kafka/unwrap.h"
 
@@ -26,7 +27,8 @@ struct source {
     struct known_topic *topics;
     size_t topic_count;
     struct tail_record record;
-    bool is_waiting; /* The record waits for its schema. */
+    struct buffer padded; /* Its value. */
+    bool is_waiting;      /* The record waits for its schema. */
     event_time heard_at, shown_at;
 };
 
@@ -36,6 +38,7 @@ static void close_source(void *self) {
     tail_close(source->tail);
     unwrapper_free(source->unwrapper);
     intake_free(source->intake);
+    buffer_fini(&source->padded);
     arena_free(source->arena);
 }
 
@@ -103,7 +106,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
                               .arena = arena,
                               .stage = stage,
                               .intake = intake,
-                              .unwrapper = unwrapper_new(intake, settings->intake->log, stage)};
+                              .unwrapper = unwrapper_new(intake, settings->intake, stage)};
     if (!open_tail(source, err)) {
         close_source(source);
         return NULL;
@@ -128,8 +131,11 @@ static bool take_next(struct source *source) {
                                .label = arena_printf(source->arena, "%s[%zu]@", topic->name, known->count),
                                .timeline = timeline_from(TIME_MIN)};
     }
-    source->is_waiting = !unwrap(source->unwrapper, &known->partitions[record->partition], record->message,
-                                 record->value, false);
+    struct text value = record->value;
+    if (value.data)
+        value.data = memcpy(buffer_room(&source->padded, value.size + JSON_PADDING), value.data, value.size);
+    source->is_waiting =
+        !unwrap(source->unwrapper, &known->partitions[record->partition], record->message, value, NULL);
     return !source->is_waiting;
 }
 

@@ -45,7 +45,7 @@ struct registry {
     bool url_has_context;
     struct fetcher *fetcher;
     struct answers *answers, *check_answers;
-    struct arena *shapes, *scratch;
+    struct arena *schemas, *scratch;
     GHashTable *entries;
     GHashTable *known_ids[2]; /* The last number, and the last GUID, that was fetched for each subject. */
     GHashTable *unsure;       /* The entries that have cost a record after an unsure check. */
@@ -95,7 +95,7 @@ struct registry *registry_new(const struct fetch_settings *settings, const char 
                           .fetcher = fetcher,
                           .answers = answers_new(fetcher),
                           .check_answers = answers_new(fetcher),
-                          .shapes = arena_new(),
+                          .schemas = arena_new(),
                           .scratch = arena_new(),
                           .entries = g_hash_table_new_full(hash_use, uses_are_equal, entry_free, NULL),
                           .unsure = g_hash_table_new_full(hash_use, uses_are_equal, entry_free, NULL)};
@@ -130,7 +130,7 @@ void registry_free(struct registry *registry) {
     g_hash_table_unref(registry->entries);
     g_hash_table_unref(registry->unsure);
     for (size_t i = 0; i < COUNT_OF(registry->known_ids); i++) g_hash_table_unref(registry->known_ids[i]);
-    arena_free(registry->shapes);
+    arena_free(registry->schemas);
     arena_free(registry->scratch);
     free(registry);
 }
@@ -156,8 +156,10 @@ static void take_schema(struct registry *registry, const struct search_result *f
     struct error err;
     g_hash_table_insert(registry->known_ids[query->is_guid], g_strdup(query->subject), g_strdup(query->id));
     bool is_avro = strcmp(found->type, "AVRO") == 0;
-    if (is_avro) schema->shape = avro_shape_parse(registry->shapes, found->texts, found->count, &err);
-    if (schema->shape || strcmp(found->type, "JSON") == 0) {
+    if (is_avro) schema->avro.root = avro_schema_parse(registry->schemas, found->texts, found->count, &err);
+    if (schema->avro.root || strcmp(found->type, "JSON") == 0) {
+        schema->avro.name = arena_printf(registry->schemas, "%s %s",
+                                         framing_id_kind(&registry->request.entry->use.id), query->id);
         keep_entry(registry);
     } else {
         if (is_avro) error_wrap(&err, "is not valid Avro");

@@ -16,8 +16,8 @@ struct schema_use {
 };
 
 struct registered {
-    const char *fault;              /* NULL, or why records with this id cannot be read. */
-    const struct avro_shape *shape; /* NULL for JSON. */
+    const char *fault;        /* NULL, or why records with this id cannot be read. */
+    struct avro_context avro; /* Its root is NULL for JSON. */
 };
 
 struct registry;

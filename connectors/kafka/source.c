@@ -51,7 +51,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
     *source = (struct source){.settings = settings,
                               .stage = stage,
                               .intake = intake,
-                              .unwrapper = unwrapper_new(intake, settings->intake->log, stage),
+                              .unwrapper = unwrapper_new(intake, settings->intake, stage),
                               .helpers = helpers_new(settings->intake, stage),
                               .behind_at = TIME_MIN,
                               .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
@@ -65,12 +65,7 @@ static bool take_message(struct source *source, struct text value, const struct 
     const rd_kafka_message_t *message = source->messages[source->taken];
     if (!consumer_accept(source->roster.reader.consumer, message)) return true;
     struct topic_partition *partition = roster_topic_of(&source->roster, message)->by_id[message->partition];
-    if (prepared) {
-        struct origin origin = message_origin(&partition->partition, message, value);
-        intake_prepared(source->intake, &origin, message_content(value), prepared);
-    } else if (!unwrap(source->unwrapper, &partition->partition, message, value, true)) {
-        return false;
-    }
+    if (!unwrap(source->unwrapper, &partition->partition, message, value, prepared)) return false;
     assignment_advance(partition->assignment, message,
                        source->taken + 1 < source->count ? source->messages[source->taken + 1] : NULL);
     partition->newer_bytes += message->len;
@@ -106,8 +101,7 @@ static bool list_plain_streams(struct source *source) {
     for (size_t i = 0; i < source->count; i++) {
         const struct topic *topic = roster_topic_of(&source->roster, source->messages[i]);
         const struct stream *stream = source->streams[i] = topic ? topic->input->stream : NULL;
-        if (!stream || stream->registry || stream->metadata || stream_format(stream, NULL) == FORMAT_TEXT)
-            return false;
+        if (!stream || stream->registry || stream->metadata || stream_format(stream)->split) return false;
     }
     return true;
 }

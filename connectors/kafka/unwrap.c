@@ -7,6 +7,7 @@
 #include "base/text/escape.h"
 #include "base/value/number.h"
 #include "connectors/format/binary.h"
+#include "connectors/format/json.h"
 #include "connectors/kafka/registry.h"
 
 enum outcome { UNFRAMED, FAULTY, WAITING };
@@ -25,7 +26,7 @@ struct stream_registry {
 
 struct unwrapper {
     struct intake *intake;
-    const struct log *log;
+    const struct intake_settings *settings;
     const struct stage *stage;
     GArray *registries; /* By stream. */
     GHashTable *header_names;
@@ -33,10 +34,11 @@ struct unwrapper {
     struct error fault;
 };
 
-struct unwrapper *unwrapper_new(struct intake *intake, const struct log *log, const struct stage *stage) {
+struct unwrapper *unwrapper_new(struct intake *intake, const struct intake_settings *settings,
+                                const struct stage *stage) {
     struct unwrapper *unwrapper = alloc_bytes(sizeof *unwrapper);
     *unwrapper = (struct unwrapper){.intake = intake,
-                                    .log = log,
+                                    .settings = settings,
                                     .stage = stage,
                                     .registries = g_array_new(false, true, sizeof(struct stream_registry)),
                                     .header_names = g_hash_table_new(g_str_hash, g_str_equal)};
@@ -60,8 +62,8 @@ static struct stream_registry *registry_of(struct unwrapper *unwrapper, const st
     struct stream_registry *own =
         &g_array_index(unwrapper->registries, struct stream_registry, stream->index);
     if (!own->registry) {
-        own->registry =
-            registry_new(stream->registry, stream->name, unwrapper->log, stage_clock(unwrapper->stage));
+        own->registry = registry_new(stream->registry, stream->name, unwrapper->settings->log,
+                                     stage_clock(unwrapper->stage));
         own->waiting = meters_use(stage_meters(unwrapper->stage), &waiting_family, &stream->name);
     }
     return own;
@@ -85,25 +87,25 @@ static bool take_id(const rd_kafka_message_t *message, struct text *bytes, struc
                      name);
 }
 
-/* Appends the key or the value to `out` as JSON, which is yet to be checked if it came as JSON. */
+/* Finds the format and the data of the key or the value. Its schema lasts until the next call. */
 static enum outcome unframe(struct unwrapper *unwrapper, const struct stream *stream,
-                            const rd_kafka_message_t *message, bool is_key, struct text bytes,
-                            struct buffer *out) {
+                            const rd_kafka_message_t *message, bool is_key, struct payload *payload) {
     struct schema_use use = {.topic = rd_kafka_topic_name(message->rkt), .is_key = is_key};
-    if (!take_id(message, &bytes, &use, &unwrapper->fault)) return FAULTY;
+    if (!take_id(message, &payload->bytes, &use, &unwrapper->fault)) return FAULTY;
     const struct registered *schema = registry_find(registry_of(unwrapper, stream)->registry, &use);
     if (!schema) return WAITING;
-    if (schema->fault) {
-        error_set(&unwrapper->fault, "%s", schema->fault);
-        return FAULTY;
-    }
-    if (!schema->shape) buffer_add_text(out, bytes);
-    const char *fault = schema->shape ? avro_write_json(out, EVENT_BYTES_MAX, schema->shape, bytes) : NULL;
-    if (!fault) return UNFRAMED;
-    char id[SCHEMA_ID_TEXT_BYTES];
-    error_set(&unwrapper->fault, "it does not fit its Avro schema, %s %s: %s", framing_id_kind(&use.id),
-              framing_id_text(&use.id, id), fault);
-    return FAULTY;
+    if (schema->fault) error_set(&unwrapper->fault, "%s", schema->fault);
+    payload->format = schema->avro.root ? &avro_format : &json_format;
+    payload->schema = &schema->avro;
+    return schema->fault ? FAULTY : UNFRAMED;
+}
+
+/* What came as JSON is yet to be checked. */
+static enum outcome add_json(struct unwrapper *unwrapper, const struct payload *payload, struct buffer *out) {
+    if (payload->format->write_json)
+        return payload->format->write_json(payload, out, &unwrapper->fault) ? UNFRAMED : FAULTY;
+    buffer_add_text(out, payload->bytes);
+    return UNFRAMED;
 }
 
 /* A framed key is checked alone, so that it cannot add members of its own to the event. */
@@ -116,7 +118,9 @@ static enum outcome add_key(struct unwrapper *unwrapper, const struct stream *st
         return UNFRAMED;
     }
     size_t start = out->size;
-    enum outcome outcome = unframe(unwrapper, stream, message, true, key, out);
+    struct payload payload = {.bytes = key};
+    enum outcome outcome = unframe(unwrapper, stream, message, true, &payload);
+    if (outcome == UNFRAMED) outcome = add_json(unwrapper, &payload, out);
     if (outcome == UNFRAMED) {
         json_t *json = json_loadb(out->data + start, out->size - start,
                                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
@@ -168,19 +172,28 @@ static enum outcome write_metadata(struct unwrapper *unwrapper, const struct str
     return outcome;
 }
 
-static bool convert(struct unwrapper *unwrapper, const struct origin *origin,
-                    const rd_kafka_message_t *message) {
+/* Avro is left for the intake to decode, unless there is metadata: the key's schema would replace the
+ * value's. */
+static enum outcome unframe_value(struct unwrapper *unwrapper, const struct stream *stream,
+                                  const rd_kafka_message_t *message, struct payload *payload) {
+    enum outcome outcome = unframe(unwrapper, stream, message, false, payload);
+    if (outcome != UNFRAMED || (payload->format->decode && !stream->metadata)) return outcome;
+    outcome = add_json(unwrapper, payload, &unwrapper->value);
+    buffer_room(&unwrapper->value, JSON_PADDING);
+    *payload = plain_payload(stream, buffer_text(&unwrapper->value));
+    return outcome;
+}
+
+static bool convert(struct unwrapper *unwrapper, struct origin *origin, const rd_kafka_message_t *message) {
     const struct stream *stream = origin->partition->stream;
     unwrapper->value.size = unwrapper->member.size = 0;
-    enum outcome outcome = stream->registry
-                               ? unframe(unwrapper, stream, message, false, origin->bytes, &unwrapper->value)
-                               : UNFRAMED;
+    if (stream->registry) origin->payload.bytes = origin->bytes;
+    enum outcome outcome =
+        stream->registry ? unframe_value(unwrapper, stream, message, &origin->payload) : UNFRAMED;
     if (outcome == UNFRAMED && stream->metadata) outcome = write_metadata(unwrapper, stream, message);
+    origin->payload.metadata = buffer_text(&unwrapper->member);
     if (outcome == FAULTY) intake_reject(unwrapper->intake, origin, unwrapper->fault.message);
-    if (outcome == UNFRAMED)
-        intake_converted(unwrapper->intake, origin,
-                         stream->registry ? buffer_text(&unwrapper->value) : origin->bytes,
-                         buffer_text(&unwrapper->member));
+    if (outcome == UNFRAMED) intake_take(unwrapper->intake, origin, NULL);
     if (stream->registry) {
         struct stream_registry *own = registry_of(unwrapper, stream);
         meter_add(own->waiting, (outcome == WAITING) - own->is_waiting);
@@ -190,18 +203,21 @@ static bool convert(struct unwrapper *unwrapper, const struct origin *origin,
 }
 
 bool unwrap(struct unwrapper *unwrapper, struct partition *partition, const rd_kafka_message_t *message,
-            struct text value, bool padded) {
+            struct text value, const struct event *prepared) {
     const struct stream *stream = partition->stream;
-    struct origin origin = message_origin(partition, message, value);
-    if (!stream->registry && !stream->parse &&
-        framing_take_prefix(&(struct text){value.data, value.size}, &(struct schema_id){0})) {
+    uint64_t offset = (uint64_t)message->offset;
+    struct origin origin = {partition, offset, offset, value, plain_payload(stream, value)};
+    if (!value.data) {
+        unwrapper->settings->counts->tombstones++;
+    } else if (!prepared && !stream->registry && !stream->parse &&
+               framing_take_prefix(&value, &(struct schema_id){0})) {
         intake_reject(unwrapper->intake, &origin,
                       "it is not valid JSON, and starts as a schema registry's records do; give the source a "
                       "`registry`");
-    } else if (value.data && (stream->registry || stream->metadata)) {
+    } else if (stream->registry || stream->metadata) {
         return convert(unwrapper, &origin, message);
     } else {
-        intake_message(unwrapper->intake, &origin, padded);
+        intake_take(unwrapper->intake, &origin, prepared);
     }
     return true;
 }

@@ -10,19 +10,23 @@
 /* How soon a record that waits for its schema is to be offered again. */
 #define SCHEMA_POLL (5 * MILLISECOND)
 
-static inline struct origin message_origin(struct partition *partition, const rd_kafka_message_t *message,
-                                           struct text value) {
-    return (struct origin){partition, (uint64_t)message->offset, (uint64_t)message->offset, value};
+/* The payload of a value that has no framing. */
+static inline struct payload plain_payload(const struct stream *stream, struct text value) {
+    return (struct payload){.format = stream_format(stream),
+                            .schema = stream->parse,
+                            .bytes = value.data ? text_trim(text_without_bom(value)) : text_of("")};
 }
 
 struct unwrapper;
 
-struct unwrapper *unwrapper_new(struct intake *intake, const struct log *log, const struct stage *stage);
+struct unwrapper *unwrapper_new(struct intake *intake, const struct intake_settings *settings,
+                                const struct stage *stage);
 /* Accepts NULL. */
 void unwrapper_free(struct unwrapper *unwrapper);
-/* `value` is the message's, or a padded copy. False if a schema has yet to come from the registry: then
- * nothing has been done, and the record is to be offered again. */
+/* `value` is a padded copy of the message's, and has no data for a tombstone. `prepared` is as for
+ * intake_take(). False if a schema has yet to come from the registry: then nothing has been done, and the
+ * record is to be offered again. */
 bool unwrap(struct unwrapper *unwrapper, struct partition *partition, const rd_kafka_message_t *message,
-            struct text value, bool padded);
+            struct text value, const struct event *prepared);
 
 #endif

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "connectors/format/cells.h"
 #include "connectors/format/decoder.h"
 #include "connectors/source/times.h"
 
@@ -12,14 +11,16 @@ struct intake {
     struct stage *stage;
     struct decoder *decoder;
     struct regex_scratch *regex;
-    struct buffer json, joined, words;
+    struct buffer split, words;
+    struct payload split_payload;
+    struct error fault;
     struct time_finder times;
 
     bool is_paused;
     bool parse_gave_up; /* On the latest line. */
     event_time now, latest;
     uint64_t events; /* Not yet in the shared count. */
-    struct log_limit rejections, lates, futures, mendings;
+    struct log_limit rejections, lates, futures, repairs;
 };
 
 static void note_given_up(void *intake, struct text pattern, struct text subject) {
@@ -36,6 +37,7 @@ struct intake *intake_new(const struct intake_settings *settings, struct stage *
                               .regex = regex_scratch_new(),
                               .now = TIME_MAX,
                               .latest = TIME_MIN};
+    decoder_use_fast_paths(intake->decoder, settings->fast_paths);
     regex_scratch_observe(intake->regex, (struct regex_observer){note_given_up, intake});
     return intake;
 }
@@ -45,8 +47,7 @@ void intake_free(struct intake *intake) {
     intake_begin(intake);
     decoder_free(intake->decoder);
     regex_scratch_free(intake->regex);
-    buffer_fini(&intake->json);
-    buffer_fini(&intake->joined);
+    buffer_fini(&intake->split);
     buffer_fini(&intake->words);
     free(intake);
 }
@@ -93,14 +94,19 @@ static void report(const struct intake *intake, struct log_limit *limit, const s
                 origin->place, verdict, reason);
 }
 
-static void send_dead_letter(struct intake *intake, const struct origin *origin, const char *reason) {
-    if (!intake->settings->has_dead_letters) return;
+void origin_emit_dead_letter(const struct origin *origin, struct stage *stage, const char *reason) {
     const struct partition *partition = origin->partition;
-    struct buffer place = {0};
+    struct buffer place = {0}, json = {0};
     buffer_printf(&place, "%s%" PRIu64, partition->label, origin->place);
-    dead_letter_emit(intake->stage, &(struct dead_letter){partition->stream->name, buffer_string(&place),
-                                                          reason, origin->bytes});
+    if (!origin->bytes.data) origin->payload.format->write_json(&origin->payload, &json, &(struct error){0});
+    dead_letter_emit(stage, &(struct dead_letter){partition->stream->name, buffer_string(&place), reason,
+                                                  origin->bytes.data ? origin->bytes : buffer_text(&json)});
     buffer_fini(&place);
+    buffer_fini(&json);
+}
+
+static void send_dead_letter(struct intake *intake, const struct origin *origin, const char *reason) {
+    if (intake->settings->has_dead_letters) origin_emit_dead_letter(origin, intake->stage, reason);
 }
 
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason) {
@@ -212,10 +218,10 @@ static bool judge(struct intake *intake, const struct origin *origin, struct dec
     return timeliness != EVENT_LATE || !partition->stream->policy.reject_late;
 }
 
-static void report_mended(struct intake *intake, const struct origin *origin) {
+static void report_repaired(struct intake *intake, const struct origin *origin) {
     intake->settings->counts->mended++;
     origin->partition->mended++;
-    report(intake, &intake->mendings, origin, "mended",
+    report(intake, &intake->repairs, origin, "mended",
            "it is kept, with U+FFFD for bytes that are not UTF-8, null for NaN and Infinity, and escapes for "
            "raw "
            "control characters and stray backslashes");
@@ -225,9 +231,7 @@ static void admit(struct intake *intake, struct arrival *arrival) {
     const struct origin *origin = arrival->origin;
     struct decoded *event = &arrival->event;
     if (!intake_wants_time(intake->settings, event->time) || !judge(intake, origin, event)) return;
-    event->position =
-        (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
-    if (event->is_mended) report_mended(intake, origin);
+    if (event->is_repaired) report_repaired(intake, origin);
     intake->events++;
     origin->partition->events++;
     intake->latest = time_max(intake->latest, event->time);
@@ -239,113 +243,64 @@ void intake_expect(struct intake *intake, struct text lines) {
     decoder_expect(intake->decoder, lines);
 }
 
-/* The text is padded. */
-static bool decode_quietly(struct intake *intake, const struct stream *stream, struct text json,
-                           struct decoded *event, struct found_time *found) {
-    if (!json.size || json.size > EVENT_BYTES_MAX || decoder_read(intake->decoder, json, event)) return false;
-    time_find(&intake->times, stream, intake->decoder, event, found);
-    return found->result == TIMESTAMP_OK;
+/* Returns NULL, or why the payload is not an event. */
+static const char *decode(struct intake *intake, const struct payload *payload, struct decoded *event) {
+    if (!payload->format->split) return decoder_decode(intake->decoder, payload, event);
+    intake->parse_gave_up = false;
+    intake->split.size = 0;
+    if (!payload->format->split(payload, intake->regex, &intake->split, &intake->fault))
+        return intake->fault.message;
+    intake->split_payload = *payload;
+    intake->split_payload.bytes = buffer_text(&intake->split);
+    return decoder_decode(intake->decoder, &intake->split_payload, event);
 }
 
-bool intake_peek(struct intake *intake, const struct stream *stream, enum format format, struct text record,
-                 struct timestamp *stamp) {
+static bool decode_quietly(struct intake *intake, const struct stream *stream, const struct payload *payload,
+                           struct decoded *event, struct timestamp *stamp) {
     struct found_time found;
-    if (format == FORMAT_TEXT && cells_from_line(&intake->json, stream->parse, intake->regex, record))
-        return false;
-    struct text json = format == FORMAT_TEXT ? buffer_text(&intake->json) : record;
-    if (!decode_quietly(intake, stream, decoder_pad(intake->decoder, json), &(struct decoded){0}, &found))
-        return false;
+    if (!payload->bytes.size || decode(intake, payload, event)) return false;
+    time_find(&intake->times, stream, intake->decoder, event, &found);
     *stamp = found.stamp;
-    return true;
+    return found.result == TIMESTAMP_OK;
 }
 
-struct timestamp intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
-                                struct buffer *out) {
+bool intake_peek(struct intake *intake, const struct stream *stream, const struct payload *payload,
+                 struct timestamp *stamp) {
+    return decode_quietly(intake, stream, payload, &(struct decoded){0}, stamp);
+}
+
+struct timestamp intake_prepare(struct intake *intake, const struct stream *stream,
+                                const struct payload *payload, struct buffer *out) {
     struct decoded event = {0};
-    struct found_time found;
-    bool has_time = decode_quietly(intake, stream, json, &event, &found),
-         is_repeated = has_time && found.stamp.earlier != found.stamp.later;
-    bool is_wanted = has_time && (is_repeated || intake_wants_time(intake->settings, found.stamp.earlier));
-    if (!is_wanted || is_repeated || event.is_mended) {
+    struct timestamp stamp;
+    bool has_time = decode_quietly(intake, stream, payload, &event, &stamp),
+         is_repeated = has_time && stamp.earlier != stamp.later;
+    bool is_wanted = has_time && (is_repeated || intake_wants_time(intake->settings, stamp.earlier));
+    if (!is_wanted || is_repeated || event.is_repaired) {
         buffer_add(out, &(struct event){0}, sizeof(struct event));
-        return is_wanted ? found.stamp : (struct timestamp){TIME_MIN, TIME_MIN, false};
+        return is_wanted ? stamp : (struct timestamp){TIME_MIN, TIME_MIN, false};
     }
-    event.time = found.stamp.earlier;
+    event.time = stamp.earlier;
     event.json.size = 0;
+    event.renderer = NULL;
     event_pack(out, &event, NULL);
     buffer_align(out);
-    return found.stamp;
+    return stamp;
 }
 
-void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
-                     const struct event *prepared) {
+void intake_take(struct intake *intake, const struct origin *origin, const struct event *prepared) {
     struct arrival arrival;
     arrival.origin = origin;
-    decoder_unpack(intake->decoder, prepared, &arrival.event);
-    arrival.event.json = json;
+    arrival.event.time = prepared ? prepared->time : 0;
+    arrival.event.position =
+        (struct position){origin->partition->stream->index, origin->partition->number, origin->offset};
+    if (prepared) {
+        decoder_unpack(intake->decoder, &origin->payload, prepared, &arrival.event);
+    } else {
+        const char *fault = decode(intake, &origin->payload, &arrival.event);
+        if (origin->payload.format->split && intake->parse_gave_up) ++*intake->settings->regexes_given_up;
+        if (fault) intake_reject(intake, origin, fault);
+        if (fault || !find_time(intake, origin, &arrival.event)) return;
+    }
     admit(intake, &arrival);
-}
-
-void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded) {
-    struct arrival arrival = {.origin = origin};
-    const char *fault =
-        json.size > EVENT_BYTES_MAX
-            ? EVENT_TOO_LARGE
-            : decoder_read(intake->decoder, padded ? json : decoder_pad(intake->decoder, json),
-                           &arrival.event);
-    if (fault) {
-        intake_reject(intake, origin, fault);
-        return;
-    }
-    if (find_time(intake, origin, &arrival.event)) admit(intake, &arrival);
-}
-
-void intake_message(struct intake *intake, const struct origin *origin, bool padded) {
-    if (!origin->bytes.data) {
-        intake->settings->counts->tombstones++;
-    } else if (stream_format(origin->partition->stream, NULL) == FORMAT_TEXT) {
-        intake_line(intake, origin, message_content(origin->bytes));
-    } else {
-        intake_json(intake, origin, message_content(origin->bytes), padded);
-    }
-}
-
-/* What is not an object is left as it is, to be rejected. */
-static void take_with_member(struct intake *intake, const struct origin *origin, struct text json,
-                             struct text member) {
-    if (!member.size || !json.size || json.data[0] != '{') {
-        intake_json(intake, origin, json, false);
-        return;
-    }
-    struct buffer *joined = &intake->joined;
-    struct text rest = text_trim((struct text){json.data + 1, json.size - 1});
-    joined->size = 0;
-    buffer_add_string(joined, cells_are_marked(json) ? CELLS_OPENING : "{");
-    buffer_add_text(joined, member);
-    if (!text_is(rest, "}")) buffer_add_char(joined, ',');
-    buffer_add_text(joined, rest);
-    buffer_room(joined, JSON_PADDING);
-    intake_json(intake, origin, buffer_text(joined), true);
-}
-
-static void take_line(struct intake *intake, const struct origin *origin, struct text line,
-                      struct text member) {
-    intake->parse_gave_up = false;
-    const char *fault = cells_from_line(&intake->json, origin->partition->stream->parse, intake->regex, line);
-    if (intake->parse_gave_up) ++*intake->settings->regexes_given_up;
-    if (fault) {
-        intake_reject(intake, origin, fault);
-    } else {
-        take_with_member(intake, origin, buffer_text(&intake->json), member);
-    }
-}
-
-void intake_line(struct intake *intake, const struct origin *origin, struct text line) {
-    take_line(intake, origin, line, text_of(""));
-}
-
-void intake_converted(struct intake *intake, const struct origin *origin, struct text value,
-                      struct text member) {
-    bool is_text = stream_format(origin->partition->stream, NULL) == FORMAT_TEXT;
-    (is_text ? take_line : take_with_member)(intake, origin, message_content(value), member);
 }

@@ -48,10 +48,15 @@ static inline bool intake_wants_time(const struct intake_settings *settings, eve
 
 struct origin {
     struct partition *partition;
-    uint64_t offset;   /* That of the event's position. */
-    uint64_t place;    /* What follows the label. */
-    struct text bytes; /* As they came, for a dead letter. */
+    uint64_t offset; /* That of the event's position. */
+    uint64_t place;  /* What follows the label. */
+    struct text
+        bytes; /* As they came, for a dead letter. If they have no data, it gets the payload's JSON. */
+    struct payload payload;
 };
+
+/* Sends the record to the dead letters. */
+void origin_emit_dead_letter(const struct origin *origin, struct stage *stage, const char *reason);
 
 struct arrival {
     struct decoded event;
@@ -67,32 +72,20 @@ void intake_free(struct intake *intake);
 /* Tells that the next JSON texts are lines of this padded one, which is faster. It is borrowed until the next
  * call, which may give an empty one. */
 void intake_expect(struct intake *intake, struct text lines);
-/* `padded` tells that JSON_PADDING readable bytes follow the text. */
-void intake_json(struct intake *intake, const struct origin *origin, struct text json, bool padded);
-void intake_line(struct intake *intake, const struct origin *origin, struct text line);
-
-static inline struct text message_content(struct text value) {
-    return value.data ? text_trim(text_without_bom(value)) : value;
-}
-
-/* The origin's bytes are a Kafka record's value, or have no data if that is a tombstone. */
-void intake_message(struct intake *intake, const struct origin *origin, bool padded);
-/* The same with another value in place of the origin's. `member` is empty, or a name and a value in JSON,
- * which become the event's first. */
-void intake_converted(struct intake *intake, const struct origin *origin, struct text value,
-                      struct text member);
+/* `prepared` is NULL, or what intake_prepare() has made of the origin's payload. */
+void intake_take(struct intake *intake, const struct origin *origin, const struct event *prepared);
 void intake_reject(struct intake *intake, const struct origin *origin, const char *reason);
-
-/* Finds the time of a file's record, and reports nothing. False if it would be rejected. */
-bool intake_peek(struct intake *intake, const struct stream *stream, enum format format, struct text record,
+/* Finds the time of a record, and reports nothing. False if it would be rejected. */
+bool intake_peek(struct intake *intake, const struct stream *stream, const struct payload *payload,
                  struct timestamp *stamp);
 
-/* intake_json() in two halves. The first depends on no other event, and reports nothing: it appends the
- * padded text's time and fields to `out`, and returns the time. If intake_json() would not emit an event, it
- * appends a blank and returns TIME_MIN. An event that it would mend or whose time has two readings is a blank
- * too, but its time is returned. */
-struct timestamp intake_prepare(struct intake *intake, const struct stream *stream, struct text json,
-                                struct buffer *out);
+/* The part of intake_take() that depends on no other event, which any thread can do ahead with an intake of
+ * its own. It reports nothing. It appends the payload's time and slots to `out`, and returns the time. If the
+ * record would give no event, it appends a blank and returns TIME_MIN. An event that needs repair, or whose
+ * time has two readings, is a blank too, but its time is returned. The format must be one that is not split.
+ */
+struct timestamp intake_prepare(struct intake *intake, const struct stream *stream,
+                                const struct payload *payload, struct buffer *out);
 
 /* Moves `at` past one of those. NULL for a blank. */
 static inline const struct event *next_prepared(const char **at) {
@@ -100,9 +93,6 @@ static inline const struct event *next_prepared(const char **at) {
     *at += event->size ? align8(event->size) : sizeof *event;
     return event->size ? event : NULL;
 }
-
-void intake_prepared(struct intake *intake, const struct origin *origin, struct text json,
-                     const struct event *prepared);
 
 /* A source calls this before each run of records. It reads the clock, and brings the shared counts up to
  * date. */

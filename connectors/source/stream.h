@@ -2,24 +2,18 @@
 #ifndef WEIR_CONNECTORS_SOURCE_STREAM_H
 #define WEIR_CONNECTORS_SOURCE_STREAM_H
 
-#include "base/event/schema.h"
-#include "base/regex/regex.h"
 #include "base/value/timestamp.h"
-#include "connectors/http/fetch.h"
+#include "connectors/format/format.h"
 #include "streams/time/timeline.h"
 
-enum { EVENT_BYTES_MAX = 8 * 1024 * 1024, TIME_FIELDS_MAX = 4 };
-
-#define EVENT_TOO_LARGE "it is larger than 8 MiB"
-
-enum format { FORMAT_UNSPECIFIED, FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT };
+enum { TIME_FIELDS_MAX = 4 };
 
 struct stream {
     const char *name;
     uint32_t index;
-    enum format format;
-    const struct regex *parse; /* For text. */
-    const char *time_field;    /* NULL for the usual ones. */
+    const struct format *format; /* NULL if none was chosen. */
+    const struct regex *parse;   /* For text. */
+    const char *time_field;      /* NULL for the usual ones. */
     struct time_style time_style;
     struct time_policy policy;
     const char *metadata; /* NULL, or the member that gets a Kafka record's key, headers and so on. */
@@ -31,10 +25,11 @@ struct stream {
 /* Where an event's time is looked for by default, the preferred one first. */
 extern const char *const usual_time_fields[TIME_FIELDS_MAX];
 
-/* FORMAT_UNSPECIFIED unless the name is json, csv or text. */
-enum format format_named(const char *name);
-/* The stream's own format, or else the one that `parse` or the extension implies. `path` may be NULL. */
-enum format stream_format(const struct stream *stream, const char *path);
+/* The format that was chosen, or that `parse` implies, or else JSON. */
+static inline const struct format *stream_format(const struct stream *stream) {
+    return stream->format ? stream->format : stream->parse ? &text_format : &json_format;
+}
+
 /* The fields that may hold an event's time, the preferred one first. Returns their number. */
 size_t stream_time_fields(const struct stream *stream, const char *names[TIME_FIELDS_MAX]);
 /* Adds those fields. False if one is nested too deep. */

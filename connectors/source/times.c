@@ -68,7 +68,7 @@ __attribute__((noinline)) static void find_better(struct time_finder *finder, st
     struct search search = {finder, found, 0};
     for (size_t place = 1; place < TIME_FIELDS_MAX; place++)
         offer(&search, event->slots[finder->slots[place]], place);
-    if (quality_of(found) != PLAUSIBLE) decoder_visit(decoder, is_usual, offer_member, &search);
+    if (quality_of(found) != PLAUSIBLE) decoder_visit(decoder, event, is_usual, offer_member, &search);
 }
 
 void time_find(struct time_finder *finder, const struct stream *stream, struct decoder *decoder,

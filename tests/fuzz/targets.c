@@ -68,10 +68,10 @@ static void fuzz_batches(struct text input) {
 }
 
 /* Bytes that fit a schema must become valid JSON. */
-static void read_avro(const struct avro_shape *shape, struct text input) {
+static void read_avro(const struct avro_schema *schema, struct text input) {
     struct buffer text = {0};
     json_error_t fault;
-    if (!avro_write_json(&text, 1 << 16, shape, input)) {
+    if (!avro_write_json(&text, 1 << 16, schema, input)) {
         json_t *json = json_loadb(text.data, text.size,
                                   JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &fault);
         INVARIANT(json || json_error_code(&fault) == json_error_null_byte_in_key);
@@ -86,15 +86,15 @@ static void fuzz_schemas(struct text input) {
     if (!end) return;
     struct arena *arena = arena_new();
     size_t size = (size_t)(end - input.data);
-    const char *schema = arena_copy(arena, input.data, size);
-    const struct avro_shape *shape = avro_shape_parse(arena, &schema, 1, &(struct error){0});
-    if (shape) read_avro(shape, (struct text){end + 1, input.size - size - 1});
+    const char *written = arena_copy(arena, input.data, size);
+    const struct avro_schema *schema = avro_schema_parse(arena, &written, 1, &(struct error){0});
+    if (schema) read_avro(schema, (struct text){end + 1, input.size - size - 1});
     arena_free(arena);
 }
 
 /* The schema has every type. */
 static void fuzz_avro(struct text input) {
-    static const char *const schema =
+    static const char *const written =
         "{\"type\":\"record\",\"name\":\"R\",\"fields\":[{\"name\":\"f\",\"type\":[\"null\",\"boolean\","
         "\"int\",\"long\","
         "\"float\",\"double\",\"string\",\"R\",{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"scale\":3},"
@@ -103,9 +103,9 @@ static void fuzz_avro(struct text input) {
         "{\"type\":\"array\",\"items\":\"R\"},{\"type\":\"map\",\"values\":{\"type\":\"array\",\"items\":"
         "\"null\"}}]}]}";
     static struct arena *arena;
-    static const struct avro_shape *shape;
-    if (!arena) shape = avro_shape_parse(arena = arena_new(), &schema, 1, &(struct error){0});
-    read_avro(shape, input);
+    static const struct avro_schema *schema;
+    if (!arena) schema = avro_schema_parse(arena = arena_new(), &written, 1, &(struct error){0});
+    read_avro(schema, input);
 }
 
 /* Checksums are not tested in this build. A job restores the checkpoint, finds its input empty, and drains.

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "connectors/format/decoder.h"
 #include "tests/unit/support/harness.h"
 
 #define DECIMAL(scale) "{'type':'bytes','logicalType':'decimal','precision':38,'scale':" #scale "}"
@@ -18,21 +19,82 @@ static char *with_quotes(struct arena *arena, const char *text) {
     return g_strdelimit(arena_printf(arena, "%s", text), "'", '"');
 }
 
-static void check(struct sample sample) {
+/* The type and the value in each slot, or the fault. */
+static char *decode_with(struct fast_paths *paths, const struct payload *payload, struct arena *arena) {
+    static const struct path wanted[] = {
+        {{{"v", 0}}, 1}, {{{"v", 0}, {NULL, 0}}, 2}, {{{"in", 0}, {"v", 0}}, 2}, {{{"last", 0}}, 1}};
+    struct schema *fields = schema_new();
+    const struct field *listed[COUNT_OF(wanted)];
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) listed[i] = schema_add(fields, &wanted[i]);
+    struct decoder *decoder = decoder_new(lookup_new(listed, COUNT_OF(wanted), arena));
+    decoder_use_fast_paths(decoder, paths);
+    struct decoded event = {0};
+    struct buffer out = {0};
+    const char *fault = decoder_decode(decoder, payload, &event);
+    for (size_t i = 0; !fault && i < COUNT_OF(wanted); i++) {
+        buffer_printf(&out, " %d:", event.slots[i].type);
+        value_write_json(&out, event.slots[i]);
+    }
+    buffer_add_text(&out, fault ? text_of(fault) : decoded_json(&event));
+    decoder_free(decoder);
+    schema_free(fields);
+    buffer_string(&out);
+    return out.data;
+}
+
+/* Puts the value into a record, as a field that is read, a nested one, and one that is not read. Returns how
+ * many of these were decoded directly. */
+static unsigned compare_with_json(struct sample sample, struct text bytes, struct arena *arena) {
+    static const char *const fields[][2] = {
+        {"'v','type':", ""},
+        {"'in','type':{'type':'record','name':'Inner','fields':[{'name':'v','type':", "}]}"},
+        {"'unread','type':", ""}};
+    struct fast_paths *on = fast_paths_new(""), *off = fast_paths_new("direct_decoding");
+    struct buffer record = {0}, uses = {0};
+    buffer_add_text(&record, bytes);
+    buffer_add_char(&record, 14);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const char *written = with_quotes(
+            arena,
+            arena_printf(
+                arena,
+                "{'type':'record','name':'Outer','fields':[{'name':%s%s%s},{'name':'last','type':'int'}]}",
+                fields[i][0], sample.schema, fields[i][1]));
+        struct avro_context context = {avro_schema_parse(arena, &written, 1, &(struct error){""}),
+                                       "number 1"};
+        if (!context.root) continue;
+        struct payload payload = {.format = &avro_format, .schema = &context, .bytes = buffer_text(&record)};
+        char *wanted = decode_with(off, &payload, arena);
+        expect_text(written, decode_with(on, &payload, arena), wanted);
+        free(wanted);
+    }
+    fast_paths_describe(on, &uses);
+    unsigned count = (unsigned)strtoul(uses.size ? strrchr(buffer_string(&uses), '=') + 1 : "0", NULL, 10);
+    fast_paths_free(on);
+    fast_paths_free(off);
+    buffer_fini(&record);
+    buffer_fini(&uses);
+    return count;
+}
+
+/* Returns what compare_with_json() does. */
+static unsigned check(struct sample sample) {
     struct arena *arena = arena_new();
     struct buffer bytes = {0}, json = {0};
     buffer_room(&bytes, 1); /* No bytes are not the same as a null. */
     struct error err;
     for (const char *at = sample.hex; *at; at += 2)
         buffer_add_char(&bytes, (char)(g_ascii_xdigit_value(at[0]) << 4 | g_ascii_xdigit_value(at[1])));
-    const char *schema = with_quotes(arena, sample.schema);
-    const struct avro_shape *shape = avro_shape_parse(arena, &schema, 1, &err);
-    const char *fault = shape ? avro_write_json(&json, 1 << 16, shape, buffer_text(&bytes)) : err.message;
+    const char *written = with_quotes(arena, sample.schema);
+    const struct avro_schema *schema = avro_schema_parse(arena, &written, 1, &err);
+    const char *fault = schema ? avro_write_json(&json, 1 << 16, schema, buffer_text(&bytes)) : err.message;
     expect_text(sample.schema, strdup(fault ? fault : buffer_string(&json)),
                 with_quotes(arena, sample.wanted));
+    unsigned direct = compare_with_json(sample, buffer_text(&bytes), arena);
     buffer_fini(&bytes);
     buffer_fini(&json);
     arena_free(arena);
+    return direct;
 }
 
 static void every_type_has_its_json(void **state) {
@@ -47,6 +109,11 @@ static void every_type_has_its_json(void **state) {
         {"'double'", "000000000000f83f", "1.5"},
         {"'double'", "000000000000f043", "1.8446744073709552e+19"},
         {"'double'", "000000000000f87f", "null"},
+        {"'double'", "343333333333d33f", "0.30000000000000004"},
+        {"'double'", "0000000000000040", "2"},
+        {"'string'", "0461ff", "'a\xEF\xBF\xBD'"},
+        {"[" DECIMAL(2) "]", "000264", "1.00"},
+        {"[" DECIMAL(2) "]", "001001b69b4ba630f34e", "1234567890123456.78"},
         {"{'type':'string','avro.java.string':'String'}", "06612262", "'a\\'b'"},
         {"['bytes']", "000400ff", "'0x00ff'"},
         {"['bytes']", "0000", "''"},
@@ -66,7 +133,11 @@ static void every_type_has_its_json(void **state) {
         {"{'type':'record','name':'R','fields':[{'name':'default','type':'bytes','default':'\\u0000'}]}",
          "00", "{'default':''}"},
     };
-    for (size_t i = 0; i < COUNT_OF(samples); i++) check(samples[i]);
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        bool is_number =
+            is_digit(samples[i].wanted[samples[i].wanted[0] == '-']) && !strchr(samples[i].wanted, 'e');
+        assert_true(check(samples[i]) >= (is_number && strlen(samples[i].wanted) < 19 ? 3 : 1));
+    }
 }
 
 /* The schemas, bytes and values are as Apache Avro 1.11.4 and 1.12.0 for Java write them. */
@@ -117,12 +188,13 @@ static void schemas_share_their_names(void **state) {
     const char *schemas[] = {with_quotes(arena, SUIT),
                              with_quotes(arena, "{'type':'array','items':" SUIT "}"),
                              with_quotes(arena, "{'type':'Suit'}")};
-    const struct avro_shape *shape = avro_shape_parse(arena, schemas, COUNT_OF(schemas), &(struct error){0});
-    assert_non_null(shape);
-    assert_null(avro_write_json(&json, 100, shape, text_of("\2")));
+    const struct avro_schema *schema =
+        avro_schema_parse(arena, schemas, COUNT_OF(schemas), &(struct error){0});
+    assert_non_null(schema);
+    assert_null(avro_write_json(&json, 100, schema, text_of("\2")));
     assert_string_equal(buffer_string(&json), "\"CLUBS\"");
     schemas[0] = "{";
-    assert_null(avro_shape_parse(arena, schemas, COUNT_OF(schemas), &(struct error){0}));
+    assert_null(avro_schema_parse(arena, schemas, COUNT_OF(schemas), &(struct error){0}));
     buffer_fini(&json);
     arena_free(arena);
 }

@@ -41,11 +41,16 @@ static bool read_format(struct setup *setup, const struct arguments *arguments, 
                         struct error *err) {
     const char *format = argument_value(arguments, "format"), *parse = argument_value(arguments, "parse");
     size_t offset = 0;
-    if (format && !(model->format = format_named(format)))
-        return error_set(err, "--format takes json, csv or text");
-    if (parse && model->format && model->format != FORMAT_TEXT)
+    if (format && !(model->format = format_named(text_of(format)))) {
+        const char *names = named_formats[0]->names[0];
+        for (size_t i = 1; named_formats[i]; i++)
+            names = arena_printf(setup->arena, "%s%s%s", names, named_formats[i + 1] ? ", " : " or ",
+                                 named_formats[i]->names[0]);
+        return error_set(err, "--format takes %s", names);
+    }
+    if (parse && model->format && model->format != &text_format)
         return error_set(err, "--parse applies only to --format text");
-    if (!parse && model->format == FORMAT_TEXT)
+    if (!parse && model->format == &text_format)
         return error_set(err,
                          "text needs --parse, to find its time: --parse '^(?<time>\\S+) (?<message>.*)'");
     if (parse && !(model->parse = regex_compile(setup->arena, text_of(parse), text_of(""), &offset, err)))

@@ -70,8 +70,7 @@ void undecided_open_route(struct undecided *undecided, const struct shared *shar
 void undecided_report(struct undecided *undecided, const struct origin *origin) {
     char *place = g_strdup_printf("%s%" PRIu64, origin->partition->label, origin->place);
     count_and_log(undecided, place);
-    dead_letter_emit(undecided->stage, &(struct dead_letter){origin->partition->stream->name, place,
-                                                             undecided->reason, origin->bytes});
+    origin_emit_dead_letter(origin, undecided->stage, undecided->reason);
     g_free(place);
 }
 
@@ -121,7 +120,7 @@ static void on_given_up(void *context, struct text pattern, struct text subject)
         if (holds_text(trail->event, subject)) event = trail->event;
     }
     if (evaluator->decoded) {
-        report_event(observed->undecided, evaluator->decoded->position, evaluator->decoded->json);
+        report_event(observed->undecided, evaluator->decoded->position, decoded_json(evaluator->decoded));
     } else {
         INVARIANT(event);
         report_event(observed->undecided, event->position, event_json(event));

@@ -50,7 +50,7 @@ static void *parse_share(void *argument) {
         json_expect(parser, (struct text){block, (size_t)size});
         for (; line < end && line <= block + BLOCK; lines++) {
             struct text json = {line, end_of_line(line, end) - line};
-            struct json_fields fields = {.slots = slots, .filled = filled};
+            struct slots fields = {.values = slots, .filled = filled};
             const char *error = json_parse(parser, json, share->lookup, &fields);
             if (error) fail(error);
             for (size_t i = 0; i < fields.filled_count; i++) slots[filled[i]].type = VALUE_NULL;

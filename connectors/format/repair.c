@@ -1,4 +1,4 @@
-#include "connectors/format/mend.h"
+#include "connectors/format/repair.h"
 
 #include <glib.h>
 
@@ -17,21 +17,21 @@ static int surrogate_at(struct text json, size_t at) {
 
 enum quoting { QUOTE_BEYOND_64_BITS, QUOTE_BEYOND_63_BITS, QUOTE_ALL };
 
-struct mending {
+struct repair {
     struct buffer *out;
     struct text json;
     size_t at;
     bool was_invalid;
 };
 
-static void copy(struct mending *mending, size_t size) {
-    buffer_add(mending->out, mending->json.data + mending->at, size);
-    mending->at += size;
+static void copy(struct repair *repair, size_t size) {
+    buffer_add(repair->out, repair->json.data + repair->at, size);
+    repair->at += size;
 }
 
-static void replace(struct mending *mending, size_t size, const char *replacement) {
-    buffer_add_string(mending->out, replacement);
-    mending->at += size;
+static void replace(struct repair *repair, size_t size, const char *replacement) {
+    buffer_add_string(repair->out, replacement);
+    repair->at += size;
 }
 
 static size_t span_of(struct text json, size_t at, const char *characters) {
@@ -40,48 +40,48 @@ static size_t span_of(struct text json, size_t at, const char *characters) {
     return end - at;
 }
 
-static void mend_escape(struct mending *mending) {
-    struct text json = mending->json;
-    size_t at = mending->at;
+static void repair_escape(struct repair *repair) {
+    struct text json = repair->json;
+    size_t at = repair->at;
     int half = surrogate_at(json, at);
     struct text start = {json.data, MIN(json.size, at + 6)};
     if (half == 1 && surrogate_at(json, at + 6) == 2) {
-        copy(mending, 12);
+        copy(repair, 12);
     } else if (half) {
-        replace(mending, 6, "\\ufffd");
+        replace(repair, 6, "\\ufffd");
     } else if (span_of(start, at + 1, "\"\\/bfnrt") ||
                (span_of(start, at + 1, "u") && span_of(start, at + 2, "0123456789abcdefABCDEF") == 4)) {
-        copy(mending, 2);
+        copy(repair, 2);
     } else {
-        replace(mending, 1, "\\\\");
-        mending->was_invalid = true;
+        replace(repair, 1, "\\\\");
+        repair->was_invalid = true;
     }
 }
 
-static void mend_character(struct mending *mending) {
-    struct text rest = {mending->json.data + mending->at, mending->json.size - mending->at};
+static void repair_character(struct repair *repair) {
+    struct text rest = {repair->json.data + repair->at, repair->json.size - repair->at};
     size_t size = text_character_size(rest);
     if (size && (unsigned char)*rest.data >= ' ') {
-        copy(mending, size);
+        copy(repair, size);
         return;
     }
-    escape_controls(mending->out, (struct text){rest.data, 1});
-    mending->at++;
-    mending->was_invalid = true;
+    escape_controls(repair->out, (struct text){rest.data, 1});
+    repair->at++;
+    repair->was_invalid = true;
 }
 
 static bool is_plain(unsigned char c) {
     return c >= ' ' && c < 0x80 && c != '"' && c != '\\';
 }
 
-static void mend_string(struct mending *mending) {
-    struct text json = mending->json;
-    for (size_t end = mending->at + 1;; end = mending->at) {
+static void repair_string(struct repair *repair) {
+    struct text json = repair->json;
+    for (size_t end = repair->at + 1;; end = repair->at) {
         while (end < json.size && is_plain((unsigned char)json.data[end])) end++;
         bool closes = end < json.size && json.data[end] == '"';
-        copy(mending, end + closes - mending->at);
+        copy(repair, end + closes - repair->at);
         if (closes || end == json.size) return;
-        (json.data[end] == '\\' ? mend_escape : mend_character)(mending);
+        (json.data[end] == '\\' ? repair_escape : repair_character)(repair);
     }
 }
 
@@ -109,42 +109,42 @@ static bool is_in_word(char c) {
 }
 
 /* A number, or a word such as `true`. */
-static void mend_word(struct mending *mending, enum quoting quoting) {
-    struct text word = {mending->json.data + mending->at, 0};
-    while (mending->at + word.size < mending->json.size && is_in_word(word.data[word.size])) word.size++;
+static void repair_word(struct repair *repair, enum quoting quoting) {
+    struct text word = {repair->json.data + repair->at, 0};
+    while (repair->at + word.size < repair->json.size && is_in_word(word.data[word.size])) word.size++;
     if (is_not_finite(word)) {
-        replace(mending, word.size, "null");
-        mending->was_invalid = true;
+        replace(repair, word.size, "null");
+        repair->was_invalid = true;
         return;
     }
     bool quotes = (is_digit(*word.data) || *word.data == '-') &&
                   (quoting == QUOTE_ALL || is_beyond_range(word, quoting));
-    if (quotes) buffer_add_char(mending->out, '"');
-    copy(mending, word.size);
-    if (quotes) buffer_add_char(mending->out, '"');
+    if (quotes) buffer_add_char(repair->out, '"');
+    copy(repair, word.size);
+    if (quotes) buffer_add_char(repair->out, '"');
 }
 
 static bool rewrite(struct buffer *out, struct text json, enum quoting quoting) {
-    struct mending mending = {out, json, 0, false};
-    for (char before = 0; mending.at < json.size;) {
-        char c = json.data[mending.at];
+    struct repair repair = {out, json, 0, false};
+    for (char before = 0; repair.at < json.size;) {
+        char c = json.data[repair.at];
         if (c == '"') {
-            mend_string(&mending);
+            repair_string(&repair);
         } else if (is_in_word(c) && before != '{') {
-            mend_word(&mending, quoting);
+            repair_word(&repair, quoting);
         } else {
-            copy(&mending, 1);
+            copy(&repair, 1);
         }
         if (!is_space(c)) before = c;
     }
-    return mending.was_invalid;
+    return repair.was_invalid;
 }
 
-bool json_mend(struct buffer *out, struct text json) {
+bool json_repair(struct buffer *out, struct text json) {
     return rewrite(out, json, QUOTE_BEYOND_64_BITS);
 }
 
-void json_mend_for_jansson(struct buffer *out, struct text json) {
+void json_repair_for_jansson(struct buffer *out, struct text json) {
     rewrite(out, json, QUOTE_BEYOND_63_BITS);
 }
 
