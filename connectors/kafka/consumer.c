@@ -10,6 +10,7 @@
 
 /* A broker's metadata can lag, so a partition is gone only when it has been missing for this long. */
 static const event_time GONE_AFTER = 3 * SECOND;
+static const event_time SHORT_AFTER = SECOND;
 /* How long a partition may bring nothing although it has something to bring. It doubles while that lasts. */
 static const event_time PATIENCE_MIN = 3 * SECOND, PATIENCE_MAX = 4 * MINUTE;
 /* The least time between checks of quiet partitions for no other reason than an interruption. */
@@ -30,7 +31,7 @@ struct assignment {
     uint64_t stale_in;        /* The read whose messages are from before the last start or stop. */
     uint64_t checked_after;   /* The count of interruptions when its last check ended. */
     event_time missing_since; /* These are TIME_MAX when they do not apply. */
-    event_time silent_since;
+    event_time silent_since, short_since;
 };
 
 struct consumed_topic {
@@ -97,7 +98,8 @@ struct assignment *consumer_assign(struct consumer *consumer, size_t topic, int3
                                       .end = -1,
                                       .last_known_end = -1,
                                       .missing_since = TIME_MAX,
-                                      .silent_since = TIME_MAX};
+                                      .silent_since = TIME_MAX,
+                                      .short_since = TIME_MAX};
     consumer->assignments = arena_extend(consumer->arena, consumer->assignments, consumer->assignment_count,
                                          sizeof(struct assignment *));
     return consumer->assignments[consumer->assignment_count++] = assignment;
@@ -123,6 +125,10 @@ int consumer_fd(const struct consumer *consumer) {
 
 /* ---- Starting and stopping. */
 
+static int64_t now_ms(const struct assignment *assignment) {
+    return clock_wall(assignment->consumer->clock) / MILLISECOND;
+}
+
 static void stop(struct assignment *assignment) {
     if (assignment->is_fetching)
         kafka_fetcher_stop(assignment->consumer->fetcher, assignment->topic, assignment->id);
@@ -140,7 +146,7 @@ static void refetch(struct assignment *assignment) {
 /* Fetches anew if it should fetch at all, and starts with a check of the log. */
 static void restart(struct assignment *assignment) {
     if (assignment->is_wanted && !assignment->is_gone && assignment->cursor.next != OFFSET_LATEST) {
-        cursor_check(&assignment->cursor);
+        cursor_check(&assignment->cursor, now_ms(assignment));
         refetch(assignment);
     } else {
         stop(assignment);
@@ -187,6 +193,21 @@ static const char *topic_name(const struct assignment *assignment) {
     return assignment->consumer->topics[assignment->topic].name;
 }
 
+static void report(struct assignment *assignment, enum log_change change, int64_t was_at) {
+    static const char *const causes[] = {
+        [LOG_EXPIRED] = "retention has overtaken it, so events are lost, and reading goes on from the "
+                        "earliest that is left",
+        [LOG_CUT] = "the log was cut short, as in an unclean leader election, so events may be lost, and "
+                    "reading goes on with the first new one",
+        [LOG_REPLACED] =
+            "the topic was made anew, so events may be lost, and the new one is read from its start"};
+    struct consumer *consumer = assignment->consumer;
+    log_write(consumer->log, LOG_ERROR, "%s[%d] cannot go on at offset %" PRId64 ": %s",
+              topic_name(assignment), assignment->id, was_at, causes[change]);
+    ++*consumer->gaps;
+    consumer->topics[assignment->topic].is_replaced |= change == LOG_REPLACED;
+}
+
 static void note_presence(struct assignment *assignment, const struct topic_sighting *seen, event_time now) {
     bool is_there = assignment->id < seen->partition_count;
     if (is_there && assignment->missing_since != TIME_MAX) {
@@ -205,6 +226,10 @@ static void note_presence(struct assignment *assignment, const struct topic_sigh
               "%s[%d] is gone: the topic was made anew, with %d partition%s", topic_name(assignment),
               assignment->id, seen->partition_count, plural((uint64_t)seen->partition_count));
     assignment->is_gone = true;
+    if (assignment->cursor.next > 0) {
+        assignment->consumer->topics[assignment->topic].is_replaced = true;
+        *assignment->consumer->gaps += assignment->last_known_end >= 0;
+    }
     stop(assignment);
 }
 
@@ -219,6 +244,17 @@ static bool note_end(struct assignment *assignment, const struct topic_sighting 
         assignment_seek(assignment, &cursor);
     }
     return has_shrunk;
+}
+
+/* A new leader does not tell the probe its end while that lags. So if both clients go on finding one end
+ * before the cursor, the log has lost the rest. */
+static void note_short_log(struct assignment *assignment, event_time now) {
+    bool is_short = assignment->is_at_end && cursor_is_past_end(&assignment->cursor, assignment->end);
+    assignment->short_since = is_short ? time_min(assignment->short_since, now) : TIME_MAX;
+    if (now < time_add(assignment->short_since, SHORT_AFTER)) return;
+    int64_t was_at = assignment->cursor.next;
+    report(assignment, cursor_confirm_end(&assignment->cursor).change, was_at);
+    refetch(assignment);
 }
 
 /* Whether the probe can reach the partition, and the client has yet to bring what it has. */
@@ -266,6 +302,7 @@ void consumer_observe(struct consumer *consumer, const struct sighting *sighting
              is_doubted = assignment->is_at_end && assignment->checked_after != consumer->interruptions;
         if (is_doubted && checks_quiet) consumer->quiet_checked_at = now;
         if (has_shrunk || (is_doubted && (checks_quiet || has_sight_again))) restart(assignment);
+        note_short_log(assignment, now);
     }
     consumer->had_sight = sighting->continuous;
     if (consumer->is_drained) watch_for_silence(consumer, now);
@@ -307,28 +344,13 @@ static bool needs_check(const struct assignment *assignment, const struct log_re
                                       record->timestamp > cursor_newest(cursor) + TIMESTAMP_JUMP_MS));
 }
 
-static void report(struct assignment *assignment, enum log_change change, int64_t was_at) {
-    static const char *const causes[] = {
-        [LOG_EXPIRED] = "retention has overtaken it, so events are lost, and reading goes on from the "
-                        "earliest that is left",
-        [LOG_CUT] = "the log was cut short, as in an unclean leader election, so events may be lost, and "
-                    "reading goes on with the first new one",
-        [LOG_REPLACED] =
-            "the topic was made anew, so events may be lost, and the new one is read from its start"};
-    struct consumer *consumer = assignment->consumer;
-    log_write(consumer->log, LOG_ERROR, "%s[%d] cannot go on at offset %" PRId64 ": %s",
-              topic_name(assignment), assignment->id, was_at, causes[change]);
-    ++*consumer->gaps;
-    consumer->topics[assignment->topic].is_replaced |= change == LOG_REPLACED;
-}
-
 static struct cursor_step step_for(struct assignment *assignment, const rd_kafka_message_t *message) {
     struct cursor *cursor = &assignment->cursor;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return cursor_on_end(cursor, message->offset);
     if (message->err) return cursor_on_out_of_range(cursor);
     struct log_record record = record_of(message);
     if (!needs_check(assignment, &record)) return cursor_on_record(cursor, &record);
-    cursor_check(cursor);
+    cursor_check(cursor, now_ms(assignment));
     return (struct cursor_step){CURSOR_REFETCH, LOG_UNCHANGED};
 }
 

@@ -61,6 +61,8 @@ static bool may_have_been_read(const struct cursor *cursor, const struct log_rec
     if (index < cursor->count && cursor->landmarks[index].offset == record->offset)
         return is_same_record(&cursor->landmarks[index], record);
     struct timestamp_range range = index < cursor->count ? cursor->landmarks[index].range : cursor->recent;
+    bool is_guess = range.least == INT64_MIN;
+    if (is_guess && !cursor->has_mismatch) return true;
     return record->timestamp >= range.least && record->timestamp <= range.most;
 }
 
@@ -95,10 +97,27 @@ static struct cursor_step cut(struct cursor *cursor, int64_t offset, enum cursor
     cursor->count = kept;
     cursor->next = cursor->fetched = offset;
     cursor->phase = CURSOR_FOLLOWING;
-    return (struct cursor_step){action, LOG_CUT};
+    if (cursor->count || action == CURSOR_TAKE) return (struct cursor_step){action, LOG_CUT};
+    cursor_check(cursor, cursor->checked_at);
+    return (struct cursor_step){CURSOR_REFETCH, LOG_CUT};
+}
+
+/* For the records before a cursor's start, given that one of them has this timestamp. */
+static struct timestamp_range guess_range(const struct cursor *cursor, int64_t timestamp) {
+    return (struct timestamp_range){INT64_MIN,
+                                    timestamp > cursor->checked_at ? timestamp : cursor->checked_at};
+}
+
+/* Where the last offsets have no record, they get landmarks that none can equal. Of two offsets in another
+ * log, one at least is no transaction's marker. */
+static void mark_empty_end(struct cursor *cursor, int64_t end, struct timestamp_range before) {
+    for (int64_t offset = end > 2 ? end - 2 : 0; offset < end; offset++, before = NO_TIMESTAMPS)
+        cursor->landmarks[cursor->count++] = (struct landmark){offset, INT64_MIN, 0, before};
 }
 
 static void follow(struct cursor *cursor, int64_t offset) {
+    if (cursor->phase == CURSOR_SAMPLING && !cursor->count)
+        mark_empty_end(cursor, offset, guess_range(cursor, INT64_MIN));
     if (cursor->phase == CURSOR_SAMPLING) cursor->recent = NO_TIMESTAMPS;
     cursor->phase = CURSOR_FOLLOWING;
     cursor->next = cursor->fetched = offset;
@@ -113,7 +132,8 @@ struct cursor cursor_at(int64_t next) {
     return (struct cursor){.next = next, .fetched = next, .recent = NO_TIMESTAMPS};
 }
 
-void cursor_check(struct cursor *cursor) {
+void cursor_check(struct cursor *cursor, int64_t now_ms) {
+    cursor->checked_at = now_ms;
     cursor->has_mismatch = false;
     cursor->tried = cursor->count;
     if (cursor->count) {
@@ -128,11 +148,11 @@ void cursor_check(struct cursor *cursor) {
     }
 }
 
-/* Nothing is known of the records before the first, except that they are likely to be older. */
 static struct cursor_step sample(struct cursor *cursor, const struct log_record *record) {
     if (record->offset < cursor->next - SAMPLED_OFFSETS) return resume(cursor, LOG_REPLACED);
     add_landmark(cursor, record,
-                 (struct timestamp_range){cursor->count ? record->timestamp : INT64_MIN, record->timestamp});
+                 cursor->count ? (struct timestamp_range){record->timestamp, record->timestamp}
+                               : guess_range(cursor, record->timestamp));
     cursor->fetched = record->offset + 1;
     return PASS;
 }
@@ -157,7 +177,7 @@ struct cursor_step cursor_on_record(struct cursor *cursor, const struct log_reco
     }
     if (cursor->phase == CURSOR_SAMPLING) return sample(cursor, record);
     if (cursor->phase != CURSOR_COMPARING) {
-        cursor_check(cursor);
+        cursor_check(cursor, cursor->checked_at);
         return (struct cursor_step){CURSOR_REFETCH, LOG_UNCHANGED};
     }
     if (!may_have_been_read(cursor, record)) return cut(cursor, record->offset, CURSOR_TAKE);
@@ -170,9 +190,7 @@ struct cursor_step cursor_on_end(struct cursor *cursor, int64_t end) {
     if (cursor->phase == CURSOR_SEEKING) return try_earlier(cursor);
     if (starts_after_next(cursor, end)) return resume(cursor, LOG_EXPIRED);
     if (end >= cursor->next) {
-        /* A log with no records gets a landmark that none can equal, so that any before its end is new. */
-        if (cursor->fetched <= 0 && !cursor->count && end > 0)
-            cursor->landmarks[cursor->count++] = (struct landmark){end - 1, INT64_MIN, 0, NO_TIMESTAMPS};
+        if (cursor->fetched <= 0 && !cursor->count) mark_empty_end(cursor, end, NO_TIMESTAMPS);
         follow(cursor, end);
     } else if (cursor->phase == CURSOR_SAMPLING) {
         return resume(cursor, LOG_REPLACED);
@@ -181,6 +199,14 @@ struct cursor_step cursor_on_end(struct cursor *cursor, int64_t end) {
         cursor->fetched = end;
     }
     return PASS;
+}
+
+bool cursor_is_past_end(const struct cursor *cursor, int64_t end) {
+    return cursor->phase == CURSOR_COMPARING && cursor->fetched == end && end >= 0 && end < cursor->next;
+}
+
+struct cursor_step cursor_confirm_end(struct cursor *cursor) {
+    return cut(cursor, cursor->fetched, CURSOR_REFETCH);
 }
 
 /* A log always has a start. librdkafka reports in the same way that it could not ask where that is. */

@@ -10,7 +10,10 @@
  * from there passes over records until it reaches `next`, or one that cannot have been read: one that differs
  * from the landmark at its offset, or whose timestamp is outside the range of those that were read between
  * the two landmarks around it. All after that one is new as well. So no record is taken twice, and a new one
- * is missed only if its timestamp is among those of the records that it has replaced. */
+ * is missed only if its timestamp is among those of the records that it has replaced.
+ *
+ * A cursor that starts in the middle of a log has not seen what lies before it, and guesses that none of that
+ * is stamped later than its start. The guess counts only once the log has been shown to differ. */
 #ifndef WEIR_CONNECTORS_KAFKA_CURSOR_H
 #define WEIR_CONNECTORS_KAFKA_CURSOR_H
 
@@ -56,6 +59,7 @@ struct cursor {
     enum cursor_phase phase;
     size_t tried;
     bool has_mismatch;        /* In this check, the log has lacked a record that it had. */
+    int64_t checked_at;       /* When this check began, as a timestamp. */
     enum log_change expected; /* What it means if resuming fails. */
 };
 
@@ -72,7 +76,12 @@ struct cursor_step {
 
 struct cursor cursor_at(int64_t next);
 /* Starts a check. The caller then fetches from `fetched`. `next` must not be OFFSET_LATEST. */
-void cursor_check(struct cursor *cursor);
+void cursor_check(struct cursor *cursor, int64_t now_ms);
+/* Whether the check has met the log's end before `next`. A new leader's end can lag, so that alone proves
+ * nothing. */
+bool cursor_is_past_end(const struct cursor *cursor, int64_t end);
+/* If it does not lag: the rest is gone. */
+struct cursor_step cursor_confirm_end(struct cursor *cursor);
 
 /* What a fetch can bring. A record that is taken may be offered again until the cursor has advanced. */
 struct cursor_step cursor_on_record(struct cursor *cursor, const struct log_record *record);

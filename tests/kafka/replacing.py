@@ -131,6 +131,25 @@ def own_test_control_and_table_topics_made_anew_are_followed(broker):
     assert "weir.limit" in {alert["rule"] for alert in service.alerts()}
 
 
+def own_test_a_sparse_table_made_anew_loses_its_old_rows(broker):
+    for old_partition, partitions, new_partition in (2, 1, 0), (0, 3, 2):
+        topic, rows = broker.topic(), broker.topic(3)
+        broker.produce(rows, [{"k": "old", "v": "yes"}], old_partition)
+        rules = 'table t key k rule look { match e alert "{$t[a].v} {$t[b].v}" }'
+        with Service(broker, rules, {"s": {"topic": topic}}, tables={"t": {"topic": rows}}) as service:
+
+            def sees(answer, s=service, t=topic):
+                broker.produce(t, [{"ts": time.time(), "a": "old", "b": "new"}])
+                time.sleep(0.3)
+                return answer in [alert["message"] for alert in s.alerts()]
+
+            wait_for("the old row", lambda: sees("yes null"))
+            make_anew(broker, rows, partitions)
+            broker.produce(rows, [{"k": "new", "v": "yes"}], new_partition)
+            wait_for("the new row alone", lambda: sees("null yes"), 30)
+        assert "weir.limit" in {alert["rule"] for alert in service.alerts()}
+
+
 def own_test_retention_that_overtakes_is_reported_and_one_that_does_not_is_not(broker):
     topic = broker.topic()
     broker.produce(topic, events("a", 10))

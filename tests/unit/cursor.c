@@ -3,7 +3,7 @@
 #include "base/memory/alloc.h"
 #include "tests/unit/support/harness.h"
 
-enum { SEEDS = 3000, ROUNDS = 30, OFFSETS_MAX = ROUNDS * 300 };
+enum { SEEDS = 3000, RANDOM_TIMES = 1000, ROUNDS = 30, OFFSETS_MAX = (ROUNDS + 1) * 300 };
 
 enum timestamps { RISING, CONSTANT, RANDOM };
 
@@ -27,7 +27,7 @@ static int64_t below(struct model *model, int64_t limit) {
 
 static void append(struct model *model, int64_t count, bool has_markers) {
     for (model->clock++; count-- > 0; model->clock += below(model, 2)) {
-        int64_t times[] = {[RISING] = model->clock, [CONSTANT] = -1, [RANDOM] = below(model, 1000)};
+        int64_t times[] = {[RISING] = model->clock, [CONSTANT] = -1, [RANDOM] = below(model, RANDOM_TIMES)};
         model->log[model->end++] =
             (struct entry){has_markers && !below(model, 3) ? 0 : ++model->id_count, times[model->timestamps]};
     }
@@ -36,7 +36,7 @@ static void append(struct model *model, int64_t count, bool has_markers) {
 /* As a consumer does it: from a check to the end of the log. */
 static void read_to_end(struct model *model) {
     struct cursor *cursor = &model->cursor;
-    cursor_check(cursor);
+    cursor_check(cursor, model->timestamps == RANDOM ? RANDOM_TIMES : model->clock);
     struct cursor_step step = {CURSOR_REFETCH, LOG_UNCHANGED};
     for (int64_t at = 0, fetches = 0;; at++) {
         if (step.action == CURSOR_REFETCH) {
@@ -74,11 +74,21 @@ static void save_and_load(struct model *model) {
 
 /* Records that have been read are compacted away or expire. */
 static void age(struct model *model) {
+    bool is_thorough = !below(model, 4);
     for (int64_t at = model->start; at < model->end && at < model->cursor.next; at++) {
-        if (!below(model, 10)) model->log[at].id = 0;
+        if (!below(model, 10) || (is_thorough && below(model, 30))) model->log[at].id = 0;
     }
     int64_t read = (model->cursor.next < model->end ? model->cursor.next : model->end) - model->start;
     if (read > 0 && !below(model, 3)) model->start += below(model, 2) ? read : below(model, read);
+}
+
+/* What lies before the start must never be taken, so it counts as taken already. */
+static void start_at_end(struct model *model, bool ends_in_aborted_records) {
+    append(model, below(model, 200), false);
+    if (ends_in_aborted_records) model->end += 70;
+    for (uint32_t id = 1; id <= model->id_count; id++) model->is_taken[id] = true;
+    model->cursor = cursor_at(model->end);
+    read_to_end(model);
 }
 
 static void run(uint64_t seed, enum timestamps timestamps, bool is_disturbed,
@@ -86,14 +96,21 @@ static void run(uint64_t seed, enum timestamps timestamps, bool is_disturbed,
     struct model *model = test_calloc(1, sizeof *model);
     *model =
         (struct model){.random = seed << 32, .timestamps = timestamps, .cursor = cursor_at(OFFSET_EARLIEST)};
+    /* A guess needs a record that differs, and a new log might have only markers where the landmarks are. */
+    bool has_markers = seed % 2 && !(is_disturbed && seed % 5 < 2);
+    if (seed % 5 < 2) start_at_end(model, seed % 5);
     for (int round = 0; round < ROUNDS; round++) {
         int64_t fate = is_disturbed ? below(model, 6) : 2, size = model->end - model->start;
         if (fate == 0) model->start = model->end = 0;
         if (fate == 1 && size) model->end -= 1 + below(model, below(model, 2) ? size : 1);
         if (fate == 2) age(model);
-        append(model, below(model, below(model, 2) ? 300 : 3), seed % 2);
+        append(model, below(model, below(model, 2) ? 300 : 3), has_markers);
         if (below(model, 2)) save_and_load(model);
         read_to_end(model);
+        if (cursor_is_past_end(&model->cursor, model->end)) {
+            model->changes[cursor_confirm_end(&model->cursor).change]++;
+            read_to_end(model);
+        }
         check(model);
     }
     test_free(model);
@@ -184,7 +201,7 @@ static void a_bare_offset_is_gone_on_from_unless_the_log_is_shorter(void **state
 static void a_start_that_cannot_be_found_is_no_loss(void **state) {
     (void)state;
     struct cursor cursor = cursor_at(OFFSET_EARLIEST);
-    cursor_check(&cursor);
+    cursor_check(&cursor, 0);
     struct cursor_step step = cursor_on_out_of_range(&cursor);
     assert_int_equal(step.action, CURSOR_REFETCH);
     assert_int_equal(step.change, LOG_UNCHANGED);
