@@ -17,7 +17,7 @@ MAIN := $(BUILD)/cep/cli/commands/main.c.o
 EMBEDDED := $(BUILD)/example_rules.o $(BUILD)/served_files.o
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c tests/simulation/*.c)))
-PYTHON_TESTS := $(sort $(shell find tests/differential tests/service tests/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
+PYTHON_TESTS := $(sort $(shell find tests/differential tests/simulation tests/service tests/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
 PREFIX ?= /usr/local
