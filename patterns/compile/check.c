@@ -1,4 +1,4 @@
-/* Reports what the grammar lets through but a pattern may not be. */
+/* Refuses a rule whose pattern or clauses do not fit together. */
 #include "patterns/compile/compiler.h"
 
 static void check_quantifier(const struct compiler *compiler, const struct element *element) {
@@ -12,20 +12,21 @@ static void check_quantifier(const struct compiler *compiler, const struct eleme
     }
 }
 
+static void refuse_outside_loop(const struct compiler *compiler, const char *word, struct span span) {
+    compiler_fail(compiler, span,
+                  "`%s` applies only to a loop\nremove it, or add a quantifier such as + or {2,5}", word);
+}
+
 static void check_modifiers(const struct compiler *compiler, const struct element *element) {
-    const struct span words[] = {element->greedy, element->consecutive, element->combinations,
-                                 element->until_span};
-    for (size_t i = 0; i < COUNT_OF(words) && !element_is_loop(element); i++) {
-        struct text word = source_slice(compiler->rule->source, words[i]);
-        if (word.size)
-            compiler_fail(compiler, words[i],
-                          "`%.*s` applies only to a loop\nremove it, or add a quantifier such as + or {2,5}",
-                          (int)word.size, word.data);
+    if (!element_is_loop(element)) {
+        const char *word = element->round_link == LINK_NEXT ? "consecutive" : "combinations";
+        if (element->is_greedy) refuse_outside_loop(compiler, "greedy", element->greedy);
+        if (element->round_link != LINK_THEN) refuse_outside_loop(compiler, word, element->round_link_span);
+        if (element->until) refuse_outside_loop(compiler, "until", element->until_span);
     }
-    if (element->combinations.size && (element->consecutive.size || element->greedy.size)) {
-        compiler_fail(compiler, element->combinations, "`combinations` contradicts `%s`\nkeep one of them",
-                      element->greedy.size ? "greedy" : "consecutive");
-    }
+    if (element->is_greedy && element->round_link == LINK_THEN_ANY)
+        compiler_fail(compiler, element->round_link_span,
+                      "`combinations` contradicts `greedy`\nkeep one of them");
 }
 
 static bool ends_in_optional(const struct element *element) {
@@ -38,10 +39,6 @@ static void check_negation(const struct compiler *compiler, const struct element
     if (negation->kind != ELEMENT_STEP) {
         compiler_fail(compiler, negation->span,
                       "only a single step can be negated\njoin the conditions with `or` in one step");
-    } else if (negation->quantifier_span.size) {
-        compiler_fail(
-            compiler, negation->quantifier_span,
-            "a negation cannot have a quantifier\nremove it: one such event is enough to end the match");
     }
     if (before && ends_in_optional(before)) {
         compiler_fail(compiler, negation->link_span,
@@ -49,21 +46,21 @@ static void check_negation(const struct compiler *compiler, const struct element
                       "or write one rule with the element and one without");
     }
     bool closes_pattern = !negation->next && !negation->parent->parent;
-    if (negation->gap_span.size && !(negation->link == LINK_THEN_NOT && closes_pattern)) {
+    if (negation->gap != TIME_MAX && !(negation->link == LINK_THEN_NOT && closes_pattern)) {
         compiler_fail(compiler, negation->gap_span,
                       "a negation can have a `gap` only as the `then not` that ends the pattern\nput the gap "
                       "on the step after it");
     }
 }
 
+static void refuse_on_group(const struct compiler *compiler, const char *word, struct span span) {
+    compiler_fail(compiler, span, "a group cannot have `%s`\nput it on a step inside the group", word);
+}
+
 static void check_group(const struct compiler *compiler, const struct element *group) {
-    const struct span words[] = {group->where_span, group->greedy, group->gap_span};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        struct text word = source_slice(compiler->rule->source, words[i]);
-        if (word.size)
-            compiler_fail(compiler, words[i], "a group cannot have `%.*s`\nput it on a step inside the group",
-                          (int)word.size, word.data);
-    }
+    if (group->where) refuse_on_group(compiler, "where", group->where_span);
+    if (group->is_greedy) refuse_on_group(compiler, "greedy", group->greedy);
+    if (group->gap != TIME_MAX) refuse_on_group(compiler, "gap", group->gap_span);
     const struct element *last = element_last_child(group), *required = group->first_child;
     if (element_is_negation(last))
         compiler_fail(compiler, last->link_span, "a group cannot end in a negation\nmove it after the group");
@@ -86,24 +83,6 @@ static void check_sequence(const struct compiler *compiler, const struct element
     }
 }
 
-static void check_names(const struct compiler *compiler) {
-    const struct rule_ir *ir = compiler->rule->ir;
-    for (size_t i = 0; i < ir->step_count; i++) {
-        const struct element *step = ir->steps[i];
-        if (compiler_find_step(compiler, text_of(step->name), step->span) == step) continue;
-        compiler_fail(compiler, step->span,
-                      "two steps are named `%s`\nrename one, or repeat the step with %s{2}", step->name,
-                      step->name);
-    }
-    if (!ir->skip_step) return;
-    const struct element *target = compiler_find_step(compiler, text_of(ir->skip_step), ir->skip_step_span);
-    if (target && element_is_negation(target)) {
-        compiler_fail(compiler, ir->skip_step_span,
-                      "`%s` is a negation, and takes no event to skip to\nname another step", target->name);
-    }
-    if (target) compiler->rule->skip_step = target->step;
-}
-
 static void check_deadlines(const struct compiler *compiler) {
     const struct rule_ir *ir = compiler->rule->ir;
     if (ir->within != TIME_MAX) return;
@@ -124,8 +103,23 @@ static void check_deadlines(const struct compiler *compiler) {
     }
 }
 
-void check_pattern(const struct compiler *compiler) {
-    check_sequence(compiler, compiler->rule->ir->pattern);
-    check_names(compiler);
-    check_deadlines(compiler);
+void check_structure(const struct compiler *compiler) {
+    const struct rule_ir *rule = compiler->rule->ir;
+    if (rule->pattern) check_sequence(compiler, rule->pattern);
+    if (rule->skip_step && element_is_negation(rule->skip_step))
+        compiler_fail(compiler, rule->skip_step_span,
+                      "`%s` is a negation, and takes no event to skip to\nname another step",
+                      rule->skip_step->name);
+    if (rule->pattern) check_deadlines(compiler);
+    if (rule->when && (rule->within != TIME_MAX || rule->may_wait_forever || rule->unless ||
+                       rule->timeout_alert || rule->skip != SKIP_OVERLAPPING)) {
+        compiler_fail(compiler, rule->when->span,
+                      "`within`, `skip`, `unless` and `on timeout` go only with `match`\nwith `when`, use "
+                      "`window` and `filter`");
+    }
+    if (rule->pattern && rule->resolves && !rule->resolve_when) {
+        compiler_fail(compiler, rule->resolve_span,
+                      "a `match` rule must say what resolves it\nwrite `resolve when CONDITION`, or `resolve "
+                      "when true` for any event");
+    }
 }

@@ -8,14 +8,14 @@
 static struct expr *implied(struct arena *arena, struct expr *expr, bool outcome) {
     if (!expr->reads_match) {
         if (outcome) return expr;
-        struct expr *negated = expr_new(arena, EXPR_NOT, expr->span);
+        struct expr *negated = expr_new(arena, (struct expr){EXPR_NOT, .span = expr->span});
         expr_add_operand(arena, negated, expr);
         return negated;
     }
     if (expr->kind == EXPR_NOT) return implied(arena, expr->operands[0], !outcome);
     if (expr->kind != EXPR_AND && expr->kind != EXPR_OR) return NULL;
     bool needs_all = (expr->kind == EXPR_AND) == outcome;
-    struct expr *joined = expr_new(arena, needs_all ? EXPR_AND : EXPR_OR, expr->span);
+    struct expr *joined = expr_new(arena, (struct expr){needs_all ? EXPR_AND : EXPR_OR, .span = expr->span});
     for (uint32_t i = 0; i < expr->count; i++) {
         struct expr *part = implied(arena, expr->operands[i], outcome);
         if (part) expr_add_operand(arena, joined, part);
@@ -28,7 +28,7 @@ static struct expr *implied(struct arena *arena, struct expr *expr, bool outcome
 static struct expr *remainder_of(struct arena *arena, struct expr *expr) {
     if (!expr->reads_match) return NULL;
     if (expr->kind != EXPR_AND) return expr;
-    struct expr *rest = expr_new(arena, EXPR_AND, expr->span);
+    struct expr *rest = expr_new(arena, (struct expr){EXPR_AND, .span = expr->span});
     for (uint32_t i = 0; i < expr->count; i++) {
         struct expr *part = remainder_of(arena, expr->operands[i]);
         if (part) expr_add_operand(arena, rest, part);
@@ -73,7 +73,6 @@ static void note_recalled(struct rule *rule, const struct expr *expr, bool is_co
 }
 
 static void assign_registers(struct rule *rule, struct expr *expr) {
-    if (!expr) return;
     if (expr->kind == EXPR_WINDOW) keep_running(rule, expr);
     for (uint32_t i = 0; i < expr->count; i++) assign_registers(rule, expr->operands[i]);
     if (expr->kind != EXPR_AGGREGATE || !aggregate_width(expr->op)) return;
@@ -124,10 +123,6 @@ static void compile_element(struct rule *rule, const struct element *element, st
     step->only_next = element->link == LINK_NEXT_NOT;
 }
 
-static void keep_template_fields(struct rule *rule, const struct template *template) {
-    for (size_t i = 0; template && i < template->count; i++) keep_fields(rule, template->parts[i]);
-}
-
 static void split_filter(struct rule *rule, struct expr *filter) {
     if (!filter) return;
     rule->filter_gate = implied(rule->arena, filter, true);
@@ -136,26 +131,17 @@ static void split_filter(struct rule *rule, struct expr *filter) {
     keep_fields(rule, rule->filter_rest);
 }
 
-static void note_window(void *found, const struct expr *expr) {
-    *(bool *)found |= expr->kind == EXPR_WINDOW;
+static bool is_window(const struct expr *expr) {
+    return expr->kind == EXPR_WINDOW;
 }
 
-static void note_first_step(void *found, const struct expr *expr) {
-    *(bool *)found |= expr->kind == EXPR_PREVIOUS || (expr->kind == EXPR_AGGREGATE && expr->step == 0);
-}
-
-static bool is_single_step(const struct element *element) {
-    return element && element->kind == ELEMENT_STEP && element->rounds_min == 1 && element->rounds_max == 1 &&
-           !element_is_negation(element);
-}
-
-/* Whether the pattern compares one event with another, as "the value has changed" does. */
-static bool compares_two_events(const struct rule_ir *ir) {
-    const struct element *first = ir->pattern ? ir->pattern->first_child : NULL;
-    bool reads_first = false;
-    if (is_single_step(first) && is_single_step(first->next) && !first->next->next)
-        expr_visit(first->next->where, note_first_step, &reads_first);
-    return reads_first;
+static void compile_clause(void *context, struct expr *expr, enum clause clause) {
+    struct rule *rule = context;
+    if (clause == CLAUSE_KEY) expr_take_fingerprints(expr);
+    if (clause >= CLAUSE_WHEN) keep_fields(rule, expr);
+    if (clause != CLAUSE_WHEN && clause != CLAUSE_RESOLVE_WHEN) return;
+    assign_registers(rule, expr);
+    rule->judges_window |= expr_find(expr, is_window) != NULL;
 }
 
 void compile_conditions(struct rule *rule) {
@@ -163,19 +149,8 @@ void compile_conditions(struct rule *rule) {
     struct condition untils[GROUP_DEPTH_MAX];
     rule->steps = arena_alloc(rule->arena, (ir->step_count + 1) * sizeof *rule->steps);
     rule->steps->name = "window"; /* What an alert calls its events, unless there is a pattern. */
-    struct expr *const watched[] = {ir->when, ir->resolve_when};
-    for (size_t i = 0; i < COUNT_OF(watched); i++) {
-        keep_fields(rule, watched[i]);
-        assign_registers(rule, watched[i]);
-        expr_visit(watched[i], note_window, &rule->judges_window);
-    }
-    rule->links_matches = !ir->has_skip && compares_two_events(ir);
+    rule_ir_visit(ir, compile_clause, rule);
     rule->unless = split(rule, ir->unless);
     if (ir->pattern) compile_element(rule, ir->pattern, untils, 0);
     split_filter(rule, ir->filter);
-    for (size_t i = 0; i < ir->key_count; i++) expr_take_fingerprints(ir->keys[i].expr);
-    keep_template_fields(rule, ir->alert);
-    keep_template_fields(rule, ir->timeout_alert);
-    for (size_t i = 0; i < ir->field_count; i++) keep_fields(rule, ir->fields[i].expr);
-    for (size_t i = 0; i < ir->action_count; i++) keep_fields(rule, ir->actions[i].value);
 }

@@ -3,23 +3,37 @@
 #include <glib.h>
 
 #include "patterns/compile/compiler.h"
-#include "patterns/front/cep/parser.h"
+
+struct pending_rule {
+    struct rule *rule;
+    struct rule_ir *ir;
+    const struct front_end *front_end; /* NULL if the form is complete. */
+};
+
+/* A rule set, with what only this file knows of it. */
+struct loader {
+    struct ruleset ruleset;
+    struct pending_rule *pending;
+    size_t pending_count;
+    GHashTable *by_name,
+        *declared; /* The rules' forms, and one more than the index of each name's declaration. */
+};
 
 struct ruleset *ruleset_new(struct catalog *catalog) {
     struct arena *arena = arena_new();
-    struct ruleset *ruleset = arena_alloc(arena, sizeof *ruleset);
-    *ruleset = (struct ruleset){.catalog = catalog,
-                                .arena = arena,
-                                .by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                                .declared = g_hash_table_new(g_str_hash, g_str_equal)};
-    return ruleset;
+    struct loader *loader = arena_alloc(arena, sizeof *loader);
+    loader->ruleset = (struct ruleset){.catalog = catalog, .arena = arena};
+    loader->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    loader->declared = g_hash_table_new(g_str_hash, g_str_equal);
+    return &loader->ruleset;
 }
 
 void ruleset_free(struct ruleset *ruleset) {
-    if (!ruleset) return;
-    for (size_t i = 0; i < ruleset->parsed_count; i++) rule_release(ruleset->parsed[i]);
-    g_hash_table_unref(ruleset->by_name);
-    g_hash_table_unref(ruleset->declared);
+    const struct loader *loader = (struct loader *)ruleset;
+    if (!loader) return;
+    for (size_t i = 0; i < loader->pending_count; i++) rule_release(loader->pending[i].rule);
+    g_hash_table_unref(loader->by_name);
+    g_hash_table_unref(loader->declared);
     arena_free(ruleset->arena);
 }
 
@@ -34,28 +48,31 @@ static struct source *share_source(struct arena *arena, const struct source *sou
     return copy;
 }
 
-static bool is_new(const struct ruleset *ruleset, struct parser *parser, const struct rule_ir *ir) {
-    const struct rule *other = g_hash_table_lookup(ruleset->by_name, ir->name);
-    if (!other) return true;
-    return parser_fail(parser, ir->name_span,
+static void add_rule(struct loader *loader, struct rule_ir *ir, const struct front_end *front_end,
+                     struct diagnostics *diagnostics) {
+    const struct rule_ir *other = g_hash_table_lookup(loader->by_name, ir->name);
+    if (other) {
+        diagnose_error(diagnostics, ir->source, ir->name_span,
                        "there is already a rule named `%s`, at %s:%zu\nrename one of them", ir->name,
-                       other->source->path, source_line(other->source, other->ir->name_span.offset));
-}
-
-static void add_next_rule(struct ruleset *ruleset, struct parser *parser) {
-    struct arena *arena = parser->arena = arena_new();
-    struct rule_ir *ir = parse_rule(parser);
-    if (!ir || !is_new(ruleset, parser, ir)) {
-        arena_free(arena);
+                       other->source->path, source_line(other->source, other->name_span.offset));
+        arena_free(ir->arena);
         return;
     }
-    struct rule *rule = arena_alloc(arena, sizeof *rule);
-    *rule = (struct rule){.arena = arena, .references = 1, .ir = ir, .source = parser->source};
-    arena_own(arena, g_rc_box_acquire((struct source *)parser->source), g_rc_box_release);
-    ruleset->parsed =
-        arena_extend(ruleset->arena, ruleset->parsed, ruleset->parsed_count, sizeof(struct rule *));
-    ruleset->parsed[ruleset->parsed_count++] = rule;
-    g_hash_table_insert(ruleset->by_name, (char *)ir->name, rule);
+    struct rule *rule = arena_alloc(ir->arena, sizeof *rule);
+    *rule = (struct rule){.arena = ir->arena, .references = 1, .ir = ir, .source = ir->source};
+    loader->pending =
+        arena_extend(loader->ruleset.arena, loader->pending, loader->pending_count, sizeof *loader->pending);
+    loader->pending[loader->pending_count++] = (struct pending_rule){rule, ir, front_end};
+    g_hash_table_insert(loader->by_name, (char *)ir->name, ir);
+}
+
+void ruleset_add(struct ruleset *ruleset, struct rule_ir *ir, struct diagnostics *diagnostics) {
+    add_rule((struct loader *)ruleset, ir, NULL, diagnostics);
+}
+
+static void add_parsed_rule(const struct unit *unit, struct rule_ir *ir) {
+    arena_own(ir->arena, g_rc_box_acquire((struct source *)unit->source), g_rc_box_release);
+    add_rule(unit->context, ir, front_end_for(unit->source->path), unit->diagnostics);
 }
 
 /* Whether the declaration is one of that variable. If not, it makes another of the same name. */
@@ -69,31 +86,24 @@ static bool fits(const struct variable *known, const struct variable *model) {
 }
 
 /* The texts may declare a name again, as long as they do so in the same words. */
-static bool agrees(const struct ruleset *ruleset, struct parser *parser,
-                   const struct declaration *declaration) {
-    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(ruleset->declared, declaration->model.name));
+static void add_declaration(const struct unit *unit, struct declaration declaration) {
+    struct loader *loader = unit->context;
+    struct ruleset *ruleset = &loader->ruleset;
+    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(loader->declared, declaration.model.name));
     const struct declaration *other = number ? &ruleset->declarations[number - 1] : NULL;
-    if (!other ||
-        text_equal(source_slice(other->source, other->span), source_slice(parser->source, declaration->span)))
-        return true;
-    return parser_fail(parser, declaration->name_span,
+    if (other &&
+        !text_equal(source_slice(other->source, other->span), source_slice(unit->source, declaration.span)))
+        diagnose_error(unit->diagnostics, unit->source, declaration.name_span,
                        "`$%s` is declared differently at %s:%zu\nremove one of them", other->model.name,
                        other->source->path, source_line(other->source, other->span.offset));
-}
-
-static void add_next_declaration(struct ruleset *ruleset, struct parser *parser) {
-    struct declaration declaration;
-    parser->arena = ruleset->arena;
-    if (!parse_declaration(parser, &declaration) || !agrees(ruleset, parser, &declaration) ||
-        g_hash_table_contains(ruleset->declared, declaration.model.name))
-        return;
+    if (other) return;
     declaration.variable = catalog_find(ruleset->catalog, declaration.model.name, false);
     if (!declaration.variable || !fits(declaration.variable, &declaration.model))
         declaration.variable = catalog_add(ruleset->catalog, &declaration.model);
     ruleset->declarations =
         arena_extend(ruleset->arena, ruleset->declarations, ruleset->declaration_count, sizeof declaration);
     ruleset->declarations[ruleset->declaration_count++] = declaration;
-    g_hash_table_insert(ruleset->declared, (char *)declaration.model.name,
+    g_hash_table_insert(loader->declared, (char *)declaration.model.name,
                         GSIZE_TO_POINTER(ruleset->declaration_count));
 }
 
@@ -104,14 +114,10 @@ void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct 
         return;
     }
     source = share_source(ruleset->arena, source);
-    if (!diagnose_encoding(diagnostics, source)) return;
-    struct parser parser = {
-        .source = source, .diagnostics = diagnostics, .schema = catalog_schema(ruleset->catalog)};
-    for (parser_seek(&parser, 0);
-         parser.token.kind != TOKEN_END && diagnostics->errors <= DIAGNOSTICS_SHOWN_MAX;) {
-        bool declares = token_is(parser.token, "param") || token_is(parser.token, "table");
-        (declares ? add_next_declaration : add_next_rule)(ruleset, &parser);
-    }
+    struct unit unit = {source,         diagnostics, catalog_schema(ruleset->catalog),
+                        ruleset->arena, ruleset,     add_parsed_rule,
+                        add_declaration};
+    if (diagnose_encoding(diagnostics, source)) front_end_for(source->path)->parse(&unit);
 }
 
 /* A rule's share in the catalog's count. */
@@ -152,14 +158,16 @@ static bool has_room(const struct rule *rule, size_t own_bytes, size_t held_byte
 }
 
 bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics) {
+    const struct loader *loader = (struct loader *)ruleset;
     size_t *held = catalog_automaton_bytes(ruleset->catalog), held_before = *held;
-    ruleset->rules = arena_alloc(ruleset->arena, ruleset->parsed_count * sizeof(struct rule *));
-    for (size_t i = 0; i < ruleset->parsed_count && diagnostics->errors <= DIAGNOSTICS_SHOWN_MAX; i++) {
-        if (compile_rule(ruleset->parsed[i], ruleset->catalog, diagnostics))
-            ruleset->rules[ruleset->count++] = ruleset->parsed[i];
-        charge_for(ruleset->parsed[i], held);
-        if (!ruleset->is_unlimited && !has_room(ruleset->parsed[i], *held - held_before, *held, diagnostics))
-            break;
+    ruleset->rules = arena_alloc(ruleset->arena, loader->pending_count * sizeof(struct rule *));
+    for (size_t i = 0; i < loader->pending_count && diagnostics->errors <= DIAGNOSTICS_SHOWN_MAX; i++) {
+        struct pending_rule next = loader->pending[i];
+        struct compiler compiler = {next.rule, ruleset->catalog, diagnostics, diagnostics->errors};
+        if (next.front_end) next.front_end->lower(next.ir, diagnostics);
+        if (compile_rule(&compiler)) ruleset->rules[ruleset->count++] = next.rule;
+        charge_for(next.rule, held);
+        if (!ruleset->is_unlimited && !has_room(next.rule, *held - held_before, *held, diagnostics)) break;
     }
     return !diagnostics->errors;
 }

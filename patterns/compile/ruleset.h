@@ -18,20 +18,18 @@ struct ruleset {
     size_t count;
     struct declaration *declarations;
     size_t declaration_count;
-    bool is_unlimited; /* Its rules were accepted earlier, so the limits above do not apply. */
-
-    struct arena *arena;
-    struct rule **parsed;
-    size_t parsed_count;
-    void *by_name, *declared; /* The rules, and one more than the index of each name's declaration. */
+    bool is_unlimited;   /* Its rules were accepted earlier, so the limits above do not apply. */
+    struct arena *arena; /* It is freed with the rule set. */
 };
 
 /* The catalog gains the names that the texts declare or mention. */
 struct ruleset *ruleset_new(struct catalog *catalog);
 /* Accepts NULL. */
 void ruleset_free(struct ruleset *ruleset);
-/* Reads one text, copying what it keeps. Reports every rule's mistakes. */
+/* Reads one text in the language that its path's extension names, copying what it keeps. */
 void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics);
+/* Takes over a rule that is in the intermediate form already. Its source must outlive it. */
+void ruleset_add(struct ruleset *ruleset, struct rule_ir *ir, struct diagnostics *diagnostics);
 /* After the last text, fills `rules`. False if the diagnostics hold an error. */
 bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics);
 

@@ -6,7 +6,7 @@
 #include "base/containers/hash.h"
 #include "base/containers/table.h"
 #include "base/value/wire.h"
-#include "patterns/eval/network.h"
+#include "patterns/data/network.h"
 
 /* It is followed by its key, and then its cells. */
 struct row {

@@ -5,7 +5,7 @@
 #define WEIR_PATTERNS_DATA_VALUES_H
 
 #include "base/time/event_time.h"
-#include "patterns/eval/text_set.h"
+#include "patterns/data/text_set.h"
 #include "patterns/ir/catalog.h"
 
 /* It orders the changes of one time. */

@@ -3,19 +3,8 @@
 #include <stdlib.h>
 
 #include "base/value/number.h"
-#include "patterns/eval/arithmetic.h"
 #include "patterns/eval/array.h"
-
-bool aggregate_named(struct text name, enum aggregate_kind *kind) {
-    static const char *const names[] = {"count", "first", "last",     "sum",    "avg",
-                                        "min",   "max",   "distinct", "values", "time"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!text_is(name, names[i])) continue;
-        *kind = (enum aggregate_kind)i;
-        return true;
-    }
-    return false;
-}
+#include "patterns/ir/arithmetic.h"
 
 uint32_t aggregate_width(enum aggregate_kind kind) {
     if (kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES) return 0;

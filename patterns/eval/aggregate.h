@@ -8,8 +8,6 @@
 
 #include "patterns/eval/evaluate.h"
 
-/* False if no aggregate has that name. */
-bool aggregate_named(struct text name, enum aggregate_kind *kind);
 /* Such an aggregate takes each number of an array. */
 static inline bool aggregate_is_numeric(enum aggregate_kind kind) {
     return kind >= AGGREGATE_SUM && kind <= AGGREGATE_MAX;

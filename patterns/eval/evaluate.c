@@ -7,10 +7,10 @@
 #include "patterns/data/rows.h"
 #include "patterns/data/values.h"
 #include "patterns/eval/aggregate.h"
-#include "patterns/eval/arithmetic.h"
 #include "patterns/eval/array.h"
 #include "patterns/eval/functions.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window_aggregate.h"
+#include "patterns/ir/arithmetic.h"
 
 enum { COMPUTED_BYTES_MAX = 32 * 1024 * 1024 };
 
@@ -201,7 +201,7 @@ static struct value read_previous(const struct evaluator *evaluator, const struc
 }
 
 struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
-    INVARIANT(expr->kind != EXPR_STEP && expr->kind != EXPR_REGEX);
+    INVARIANT(expr->kind != EXPR_REGEX);
     switch (expr->kind) {
     case EXPR_CONSTANT:
     case EXPR_FIELD: return evaluate_operand(evaluator, expr);

@@ -6,10 +6,10 @@
 #include "base/regex/regex.h"
 #include "base/value/number.h"
 #include "base/value/timestamp.h"
-#include "patterns/eval/arithmetic.h"
 #include "patterns/eval/array.h"
 #include "patterns/eval/search.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window_aggregate.h"
+#include "patterns/ir/arithmetic.h"
 
 static struct value call_if(struct evaluator *evaluator, const struct expr *call) {
     return evaluate(evaluator, call->operands[evaluate_condition(evaluator, call->operands[0]) ? 1 : 2]);

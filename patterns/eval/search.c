@@ -1,11 +1,11 @@
 #include "patterns/eval/search.h"
 
 #include "base/regex/regex.h"
+#include "patterns/data/network.h"
+#include "patterns/data/text_set.h"
+#include "patterns/data/value_set.h"
 #include "patterns/data/values.h"
 #include "patterns/eval/array.h"
-#include "patterns/eval/network.h"
-#include "patterns/eval/text_set.h"
-#include "patterns/eval/value_set.h"
 
 static bool is_set(const struct expr *expr) {
     return expr->kind == EXPR_VARIABLE && expr->variable->kind == VARIABLE_SET;

@@ -1,24 +1,24 @@
-/* An expression: a tree that the parser builds and the checker then resolves in place, so that evaluating it
- * looks nothing up by name. It lives in its rule's arena, and is immutable once the rule is compiled. */
+/* An expression of the intermediate form. A front end says what each node means. The compiler then binds the
+ * names, so that evaluation looks nothing up. It is immutable once its rule is compiled. */
 #ifndef WEIR_PATTERNS_IR_EXPR_H
 #define WEIR_PATTERNS_IR_EXPR_H
 
 #include "base/event/schema.h"
 #include "base/memory/arena.h"
 #include "base/report/diagnostics.h"
-#include "base/value/value.h"
+#include "patterns/ir/variable.h"
 
 enum expr_kind {
     EXPR_CONSTANT,
     EXPR_FIELD,
-    EXPR_STEP,     /* `$name` or `$name.field`; the checker turns it into one of the next two. */
-    EXPR_VARIABLE, /* A param or a set; or a table's cell, with the key as its operand. */
-    EXPR_AGGREGATE,
-    EXPR_WINDOW,   /* An aggregate over the window. Its operands are the value, and which events count. */
-    EXPR_ELEMENT,  /* `it`, or a field of it, in any() or all(). */
-    EXPR_PREVIOUS, /* `op` is 1 for the key's previous event, and 0 for the match's. */
-    EXPR_REGEX,
-    EXPR_CALL,
+    EXPR_VARIABLE,  /* The param or set that `value` names; or a table's `field`, with the key as its operand.
+                     */
+    EXPR_AGGREGATE, /* Of `field` over the events of `step`, whose name is `value`. */
+    EXPR_WINDOW,    /* An aggregate over the window. Its operands are the value, and which events count. */
+    EXPR_ELEMENT, /* In any() or all(): the element, with `field` past its first segment as a path into it. */
+    EXPR_PREVIOUS, /* `op` is 1 for `field` of the key's previous event, and 0 for that of the match's. */
+    EXPR_REGEX,    /* `value` is /PATTERN/FLAGS, and `regex` the same compiled. */
+    EXPR_CALL,     /* Of the function that `value` names. None accepts a filter, which `op` 1 announces. */
     EXPR_OR,
     EXPR_AND,
     EXPR_NOT,
@@ -31,9 +31,8 @@ enum expr_kind {
     EXPR_ENDS_WITH,
     EXPR_MATCHES,
     EXPR_ARITHMETIC, /* `op` is the operator's character. */
-    EXPR_JOIN,       /* A `+` beside a text constant or another join. */
-    EXPR_TEMPLATE,   /* A text with holes. In a rule that is restored, its value is the text as it is written.
-                      */
+    EXPR_JOIN,       /* Two texts, one after the other. `op` is '+'. */
+    EXPR_TEMPLATE,   /* A text with holes. If it has a `value`, that stands in where they cannot be bound. */
     EXPR_LIST,
 };
 
@@ -52,14 +51,6 @@ enum aggregate_kind {
 
 enum { NO_REGISTER = -1, EXPR_DEPTH_MAX = 200 };
 
-struct function;
-struct regex;
-struct value_set;
-struct network;
-struct text_set;
-
-struct variable;
-
 /* Equal for expressions that are written alike. */
 struct fingerprint {
     uint64_t bits[2];
@@ -71,8 +62,8 @@ struct expr {
     uint32_t count;
     uint32_t slot; /* That of `field`. */
     struct expr **operands;
-    struct value value; /* A constant; the name of a step or function; a regex as written. */
-    union {
+    struct value value;
+    union { /* All but the regex are bindings. */
         const struct function *function;
         const struct regex *regex;
         const struct variable *variable;
@@ -86,11 +77,17 @@ struct expr {
     int32_t first_register; /* Where a partial match keeps this aggregate up to date, or NO_REGISTER. */
     struct span span;
     uint16_t depth;
+    /* The compiler sets the rest, as well as `slot` and `first_register`. */
+    bool is_bound;    /* A node may be the operand of several others, and is bound once. */
     bool reads_match; /* It depends on more than the current event: on the match, a param or a table. */
     struct fingerprint fingerprint; /* Only where the router needs it. */
 };
 
-struct expr *expr_new(struct arena *arena, enum expr_kind kind, struct span span);
+/* A node with a copy of the model's meaning and span, and no operands yet. */
+struct expr *expr_new(struct arena *arena, struct expr model);
+/* A NULL value or condition stands for `true`. */
+struct expr *expr_new_window(struct arena *arena, enum aggregate_kind kind, struct expr *value,
+                             struct expr *condition, struct span span);
 void expr_add_operand(struct arena *arena, struct expr *expr, struct expr *operand);
 /* Whether it is `==` or `!=`, given that it is an EXPR_COMPARE with this `op`. */
 static inline bool op_is_equality(uint32_t op) {
@@ -111,5 +108,10 @@ void expr_take_fingerprints(struct expr *expr);
 /* Calls `visit` for it and for everything in it. Accepts NULL. */
 void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
                 void *context);
+
+/* The last of those nodes that passes the test, or NULL. */
+const struct expr *expr_find(const struct expr *expr, bool (*test)(const struct expr *expr));
+bool expr_is_call(const struct expr *expr, const char *function);
+const char *aggregate_name(enum aggregate_kind kind);
 
 #endif

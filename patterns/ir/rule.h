@@ -2,6 +2,7 @@
 #ifndef WEIR_PATTERNS_IR_RULE_H
 #define WEIR_PATTERNS_IR_RULE_H
 
+#include "patterns/ir/catalog.h"
 #include "patterns/ir/rule_ir.h"
 #include "patterns/nfa/automaton.h"
 

@@ -71,7 +71,7 @@ static enum way_kind kind_of(enum link link) {
  * skip a group is not to skip the steps in it. */
 static uint64_t greedy_ways_to(const struct builder *builder, const struct element *element) {
     uint64_t ways = 0;
-    for (uint32_t i = 0; element->greedy.size && i < builder->way_count; i++) {
+    for (uint32_t i = 0; element->is_greedy && i < builder->way_count; i++) {
         if (builder->ways[i].step == element->step) ways |= UINT64_C(1) << i;
     }
     return ways;
@@ -158,12 +158,9 @@ static void leave(struct builder *builder, const struct element *element, const 
                   unsigned depth, uint64_t yields_to) {
     uint32_t rounds = place->rounds[depth];
     if (rounds < element->rounds_max) {
-        enum way_kind kind = element->consecutive.size    ? WAY_NEXT
-                             : element->combinations.size ? WAY_THEN_ANY
-                                                          : WAY_THEN;
-        enter(builder, element, *place, depth, rounds + 1, kind, yields_to);
+        enter(builder, element, *place, depth, rounds + 1, kind_of(element->round_link), yields_to);
         if (element->kind == ELEMENT_STEP) builder->ways[0].repeats = true;
-        if (element->greedy.size) yields_to |= 1;
+        if (element->is_greedy) yields_to |= 1;
     }
     if (rounds < element->rounds_min) {
         add_early_guards(builder, element);

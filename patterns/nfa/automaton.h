@@ -56,7 +56,7 @@ static inline uint64_t state_all_ways(const struct state *state) {
 
 struct rule;
 
-/* Needs the rule's checked syntax and its steps, and allocates from its arena. Fails past the limits above.
+/* Needs the rule's checked form and its steps, and allocates from its arena. Fails past the limits above.
  */
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err);
 

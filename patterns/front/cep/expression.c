@@ -1,7 +1,7 @@
 /* Parses expressions. Each function has its grammar rule above it, loosest last. */
 #include "base/value/number.h"
-#include "patterns/eval/arithmetic.h"
 #include "patterns/front/cep/parser.h"
+#include "patterns/ir/arithmetic.h"
 
 typedef struct expr *parse_function(struct parser *parser);
 
@@ -29,16 +29,7 @@ static struct expr *attach(struct parser *parser, struct expr *expr, struct expr
 
 static struct expr *wrap(struct parser *parser, enum expr_kind kind, uint32_t op, struct span start,
                          struct expr *first) {
-    struct expr *expr = expr_new(parser->arena, kind, start);
-    expr->op = op;
-    return attach(parser, expr, first);
-}
-
-static struct expr *named(struct parser *parser, enum expr_kind kind, struct span span, struct text name) {
-    struct expr *expr = expr_new(parser->arena, kind, span);
-    expr->value = value_of_text(VALUE_STRING,
-                                (struct text){arena_copy(parser->arena, name.data, name.size), name.size});
-    return expr;
+    return attach(parser, expr_new(parser->arena, (struct expr){kind, op, .span = start}), first);
 }
 
 static bool path_too_long(struct parser *parser) {
@@ -83,7 +74,6 @@ const struct field *parse_field_path(struct parser *parser) {
 static struct expr *parse_path(struct parser *parser, struct expr *expr) {
     expr->field = parse_field_path(parser);
     if (!expr->field) return NULL;
-    expr->slot = expr->field->slot;
     expr->span = span_join(expr->span, parser->previous.span);
     return expr;
 }
@@ -113,22 +103,22 @@ static struct expr *parse_items(struct parser *parser, struct expr *expr, const 
 static struct expr *parse_word(struct parser *parser) {
     struct token word = parser->token;
     if (token_is(word, "true") || token_is(word, "false") || token_is(word, "null")) {
-        struct expr *expr = expr_new(parser->arena, EXPR_CONSTANT, parser_advance(parser).span);
-        if (!token_is(word, "null")) expr->value = value_of(VALUE_BOOL, token_is(word, "true"));
-        return expr;
+        struct value value =
+            token_is(word, "null") ? value_null() : value_of(VALUE_BOOL, token_is(word, "true"));
+        return expr_new(parser->arena, (struct expr){.value = value, .span = parser_advance(parser).span});
     }
     if (word.kind == TOKEN_QUOTED || !token_is(parser_peek(parser), "(")) {
-        return parse_path(parser, expr_new(parser->arena, EXPR_FIELD, word.span));
+        return parse_path(parser, expr_new(parser->arena, (struct expr){EXPR_FIELD, .span = word.span}));
     }
     parser_advance(parser);
-    return parse_items(parser, named(parser, EXPR_CALL, word.span, word.text), ")");
+    return parse_items(parser, text_node(parser, EXPR_CALL, word.span, word.text), ")");
 }
 
 /* variable = "$" NAME [ "[" expression "]" ] [ "." path ] */
 static struct expr *parse_variable(struct parser *parser) {
     struct token token = parser_advance(parser);
     struct expr *expr =
-        named(parser, EXPR_STEP, token.span, (struct text){token.text.data + 1, token.text.size - 1});
+        text_node(parser, EXPR_VARIABLE, token.span, (struct text){token.text.data + 1, token.text.size - 1});
     struct token opener = parser->token;
     if (parser_accept(parser, "[")) {
         if (!attach(parser, expr, parse_expression(parser)) || !parser_close(parser, opener, "]"))
@@ -146,7 +136,9 @@ static struct expr *parse_primary(struct parser *parser) {
     if (token.kind == TOKEN_VARIABLE) return parse_variable(parser);
     if (token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED) return parse_word(parser);
     if (token_is(token, "/")) return parse_regex(parser);
-    if (token_is(token, "[")) return parse_items(parser, expr_new(parser->arena, EXPR_LIST, token.span), "]");
+    if (token_is(token, "["))
+        return parse_items(parser, expr_new(parser->arena, (struct expr){EXPR_LIST, .span = token.span}),
+                           "]");
     if (!parser_accept(parser, "(")) {
         parser_unexpected(parser, "a field, a value or a function", NULL);
         return NULL;
@@ -160,8 +152,8 @@ static struct expr *parse_primary(struct parser *parser) {
 /* unary = "-" unary | primary */
 struct expr *parse_unary(struct parser *parser) {
     if (!token_is(parser->token, "-")) return parse_primary(parser);
-    struct expr *factor = expr_new(parser->arena, EXPR_CONSTANT, parser_advance(parser).span);
-    factor->value = value_of(VALUE_INT, -1);
+    struct expr *factor = expr_new(
+        parser->arena, (struct expr){.value = value_of(VALUE_INT, -1), .span = parser_advance(parser).span});
     struct expr *operand = nested(parser, parse_unary);
     if (!operand || operand->kind != EXPR_CONSTANT)
         return attach(parser, wrap(parser, EXPR_ARITHMETIC, '*', factor->span, factor), operand);

@@ -5,15 +5,10 @@
 #include "base/value/number.h"
 #include "patterns/front/cep/parser.h"
 
-static struct expr *constant(struct parser *parser, struct span span, struct value value) {
-    struct expr *expr = expr_new(parser->arena, EXPR_CONSTANT, span);
-    expr->value = value;
-    return expr;
-}
-
-static struct expr *string_constant(struct parser *parser, struct span span, struct text text) {
+struct expr *text_node(struct parser *parser, enum expr_kind kind, struct span span, struct text text) {
     text.data = arena_copy(parser->arena, text.data, text.size);
-    return constant(parser, span, value_of_text(VALUE_STRING, text));
+    return expr_new(parser->arena,
+                    (struct expr){kind, .value = value_of_text(VALUE_STRING, text), .span = span});
 }
 
 void refuse_large_number(struct parser *parser, struct span span) {
@@ -30,7 +25,7 @@ struct expr *parse_number(struct parser *parser) {
     if (number_parse(token.text, &value) || duration_parse(token.text, &value.integer)) {
         if (value.type == VALUE_REAL && strspn(token.text.data, "0123456789") == token.text.size)
             refuse_large_number(parser, token.span);
-        return constant(parser, token.span, value);
+        return expr_new(parser->arena, (struct expr){.value = value, .span = token.span});
     }
     parser_fail(parser, token.span,
                 "this is neither a number nor a duration\ndurations look like 250ms, 30s, 10m, 2h or 7d; "
@@ -117,13 +112,13 @@ struct expr *parse_string(struct parser *parser) {
     struct token token = parser_advance(parser);
     size_t quote_size = *token.text.data == '\\' ? 2 : 1;
     struct text inner = {token.text.data + quote_size, token.text.size - 2 * quote_size};
-    if (*token.text.data == '\'') return string_constant(parser, token.span, inner);
+    if (*token.text.data == '\'') return text_node(parser, EXPR_CONSTANT, token.span, inner);
     struct buffer text = {0};
     bool ok = true;
     for (size_t at = token.span.offset + quote_size; ok && at < token_end(token) - quote_size;)
         ok = read_character(parser, &at, &text);
     if (ok) warn_of_path(parser, inner);
-    struct expr *expr = ok ? string_constant(parser, token.span, buffer_text(&text)) : NULL;
+    struct expr *expr = ok ? text_node(parser, EXPR_CONSTANT, token.span, buffer_text(&text)) : NULL;
     buffer_fini(&text);
     return expr;
 }
@@ -164,8 +159,7 @@ struct expr *parse_regex(struct parser *parser) {
         return NULL;
     }
     struct span span = finish_token(parser, at);
-    struct expr *expr = string_constant(parser, span, source_slice(parser->source, span));
-    expr->kind = EXPR_REGEX;
+    struct expr *expr = text_node(parser, EXPR_REGEX, span, source_slice(parser->source, span));
     expr->regex = regex;
     return expr;
 }
@@ -177,7 +171,8 @@ static void add_part(struct parser *parser, struct template *template, struct ex
 
 static void add_literal(struct parser *parser, struct template *template, struct buffer *literal) {
     if (literal->size)
-        add_part(parser, template, string_constant(parser, parser->token.span, buffer_text(literal)));
+        add_part(parser, template,
+                 text_node(parser, EXPR_CONSTANT, parser->token.span, buffer_text(literal)));
     literal->size = 0;
 }
 
@@ -237,18 +232,18 @@ struct template *parse_template(struct parser *parser) {
 static struct expr *parse_holes(struct parser *parser) {
     const struct template *template = parse_template(parser);
     if (!template) return NULL;
-    struct expr *expr = expr_new(parser->arena, EXPR_TEMPLATE, parser->previous.span);
+    struct expr *expr = expr_new(parser->arena, (struct expr){EXPR_TEMPLATE, .span = parser->previous.span});
     for (size_t i = 0; i < template->count; i++) expr_add_operand(parser->arena, expr, template->parts[i]);
     return expr;
 }
 
 /* Gives NULL, with the parser where it was and nothing reported, if the text does not read that way. */
 static struct expr *try_to_parse(struct parser *parser, struct expr *(*parse)(struct parser *parser)) {
-    struct diagnostics unheard = {0};
+    struct diagnostics ignored = {0};
     struct parser trial = *parser;
-    trial.diagnostics = &unheard;
+    trial.diagnostics = &ignored;
     struct expr *expr = parse(&trial);
-    diagnostics_fini(&unheard);
+    diagnostics_fini(&ignored);
     trial.diagnostics = parser->diagnostics;
     if (expr) *parser = trial;
     return expr;

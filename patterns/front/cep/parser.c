@@ -121,6 +121,16 @@ const char *parser_name(struct parser *parser, const char *wanted) {
     return arena_copy(parser->arena, name.data, name.size);
 }
 
+const char *parser_variable(struct parser *parser, const char *wanted, struct span *span) {
+    struct text name = parser->token.text;
+    if (parser->token.kind != TOKEN_VARIABLE) {
+        parser_unexpected(parser, wanted, NULL);
+        return NULL;
+    }
+    *span = parser_advance(parser).span;
+    return arena_copy(parser->arena, name.data + 1, name.size - 1);
+}
+
 bool parser_duration(struct parser *parser, const char *keyword, event_time *duration) {
     if (parser->token.kind != TOKEN_NUMBER) {
         return parser_unexpected(parser, "a duration such as 30s or 10m",

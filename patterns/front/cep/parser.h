@@ -1,10 +1,10 @@
-/* The state and the small moves that the parts of the recursive-descent parser share. A part that fails has
+/* The state and the helpers that the parts of the recursive-descent parser share. A part that fails has
  * reported why, and returns NULL or false. */
 #ifndef WEIR_PATTERNS_FRONT_CEP_PARSER_H
 #define WEIR_PATTERNS_FRONT_CEP_PARSER_H
 
+#include "patterns/front/cep/cep.h"
 #include "patterns/front/cep/lexer.h"
-#include "patterns/ir/rule_ir.h"
 
 struct parser {
     const struct source *source;
@@ -34,11 +34,15 @@ bool parser_unexpected(struct parser *parser, const char *wanted, const char *co
 
 /* A word, copied to the arena. */
 const char *parser_name(struct parser *parser, const char *wanted);
+/* A `$name`, likewise. */
+const char *parser_variable(struct parser *parser, const char *wanted, struct span *span);
 bool parser_duration(struct parser *parser, const char *keyword, event_time *duration);
 /* A duration above zero. */
 bool parser_limit(struct parser *parser, const char *keyword, event_time *duration);
 
 /* literal.c */
+/* A node whose value is a copy of the text. */
+struct expr *text_node(struct parser *parser, enum expr_kind kind, struct span span, struct text text);
 struct expr *parse_number(struct parser *parser);
 struct expr *parse_string(struct parser *parser);
 /* A string, or where texts have holes, a template. */
@@ -51,14 +55,10 @@ struct expr *parse_expression(struct parser *parser);
 struct expr *parse_unary(struct parser *parser);
 const struct field *parse_field_path(struct parser *parser);
 
-/* live.c */
+/* variables.c */
 bool parse_action(struct parser *parser, struct rule_ir *rule);
 bool parse_declaration(struct parser *parser, struct declaration *declaration);
 /* pattern.c: fills the rule's pattern and steps. */
 bool parse_pattern(struct parser *parser, struct rule_ir *rule);
-/* rule.c: after a failure, the parser stands at the next rule or at the end. */
-struct rule_ir *parse_rule(struct parser *parser);
-/* Moves on to the next rule or declaration. */
-void parser_recover(struct parser *parser);
 
 #endif

@@ -5,19 +5,14 @@
 static bool parse_sequence(struct parser *parser, struct rule_ir *rule, struct element *group,
                            unsigned depth);
 
-static struct element *new_element(struct parser *parser, enum element_kind kind, struct element *parent) {
-    struct element *element = arena_alloc(parser->arena, sizeof *element);
-    *element = (struct element){.kind = kind,
-                                .link = LINK_THEN,
-                                .rounds_min = 1,
-                                .rounds_max = 1,
-                                .gap = TIME_MAX,
-                                .parent = parent,
-                                .span = parser->token.span};
+static struct element *new_element(struct parser *parser, struct rule_ir *rule, struct element *parent,
+                                   enum element_kind kind) {
+    struct element *element = rule_ir_add_element(rule, parent, kind);
+    element->span = parser->token.span;
     return element;
 }
 
-static bool parse_step_name(struct parser *parser, struct rule_ir *rule, struct element *step) {
+static bool parse_step_name(struct parser *parser, struct element *step) {
     static const char *const reserved[] = {"any",  "all",    "not",         "next",
                                            "then", "greedy", "consecutive", "combinations"};
     struct span span = parser->token.span;
@@ -32,13 +27,9 @@ static bool parse_step_name(struct parser *parser, struct rule_ir *rule, struct 
     if (token_is(parser->token, "where") && !token_is(parser_peek(parser), "where")) {
         return parser_fail(parser, span, "this step has no name\nname it: match login where ...");
     }
-    if (rule->step_count == STEPS_MAX)
+    if (step->step == STEPS_MAX)
         return parser_fail(parser, span, "a pattern may have at most %d steps", STEPS_MAX);
-    step->name = parser_name(parser, "a step's name");
-    step->step = (uint32_t)rule->step_count;
-    rule->steps = arena_extend(parser->arena, rule->steps, rule->step_count, sizeof(struct element *));
-    rule->steps[rule->step_count++] = step;
-    return step->name != NULL;
+    return (step->name = parser_name(parser, "a step's name"));
 }
 
 static bool parse_rounds(struct parser *parser, uint32_t *rounds) {
@@ -81,20 +72,27 @@ static bool accept_marked(struct parser *parser, const char *keyword, struct spa
 
 static bool parse_condition(struct parser *parser, const char *keyword, struct span *span,
                             struct expr **condition) {
-    if (!accept_marked(parser, keyword, span)) return true;
-    *condition = parse_expression(parser);
-    return *condition != NULL;
+    return !accept_marked(parser, keyword, span) || (*condition = parse_expression(parser));
 }
 
-/* [ quantifier ] { modifier } [ "where" COND ] [ "until" COND ] [ "gap" DURATION ] */
-static bool parse_trimmings(struct parser *parser, struct element *element) {
-    if (!parse_quantifier(parser, element)) return false;
-    for (bool more = true; more;) {
-        more = accept_marked(parser, "greedy", &element->greedy) ||
-               accept_marked(parser, "consecutive", &element->consecutive) ||
-               accept_marked(parser, "combinations", &element->combinations);
-    }
-    return parse_condition(parser, "where", &element->where_span, &element->where) &&
+/* modifiers = { "greedy" | "consecutive" | "combinations" } */
+static bool parse_modifiers(struct parser *parser, struct element *element) {
+    struct span consecutive = {0}, combinations = {0};
+    while (accept_marked(parser, "greedy", &element->greedy) ||
+           accept_marked(parser, "consecutive", &consecutive) ||
+           accept_marked(parser, "combinations", &combinations))
+        element->is_greedy = element->greedy.size;
+    element->round_link = consecutive.size ? LINK_NEXT : combinations.size ? LINK_THEN_ANY : LINK_THEN;
+    element->round_link_span = consecutive.size ? consecutive : combinations;
+    return !consecutive.size || !combinations.size ||
+           parser_fail(parser, combinations, "`combinations` contradicts `%s`\nkeep one of them",
+                       element->is_greedy ? "greedy" : "consecutive");
+}
+
+/* suffixes = [ quantifier ] modifiers [ "where" COND ] [ "until" COND ] [ "gap" DURATION ] */
+static bool parse_suffixes(struct parser *parser, struct element *element) {
+    return parse_quantifier(parser, element) && parse_modifiers(parser, element) &&
+           parse_condition(parser, "where", &element->where_span, &element->where) &&
            parse_condition(parser, "until", &element->until_span, &element->until) &&
            (!accept_marked(parser, "gap", &element->gap_span) || parser_limit(parser, "gap", &element->gap));
 }
@@ -105,35 +103,29 @@ static bool parse_all_of(struct parser *parser, struct rule_ir *rule, struct ele
     parser_advance(parser);
     struct token opener = parser->token;
     if (!parser_expect(parser, "(")) return false;
-    struct element **tail = &all->first_child;
     size_t count = 0;
     do {
         if (++count > ALL_OF_MAX)
             return parser_fail(parser, parser->token.span, "`all of` may have at most %d steps", ALL_OF_MAX);
-        struct element *step = *tail = new_element(parser, ELEMENT_STEP, all);
-        if (!parse_step_name(parser, rule, step) ||
+        struct element *step = new_element(parser, rule, all, ELEMENT_STEP);
+        if (!parse_step_name(parser, step) ||
             !parse_condition(parser, "where", &step->where_span, &step->where))
             return false;
-        tail = &step->next;
     } while (parser_accept(parser, ","));
     return parser_close(parser, opener, ")");
 }
 
-/* element = ( NAME | "(" sequence ")" ) trimmings | all-of */
+/* element = ( NAME | "(" sequence ")" ) suffixes | all-of */
 static bool parse_element(struct parser *parser, struct rule_ir *rule, struct element *element,
                           unsigned depth) {
-    struct token first = parser->token;
-    if (token_is(first, "all") && token_is(parser_peek(parser), "of")) {
-        element->kind = ELEMENT_ALL_OF;
-        return parse_all_of(parser, rule, element);
-    }
-    if (!parser_accept(parser, "("))
-        return parse_step_name(parser, rule, element) && parse_trimmings(parser, element);
+    if (element->kind == ELEMENT_ALL_OF) return parse_all_of(parser, rule, element);
+    if (element->kind == ELEMENT_STEP)
+        return parse_step_name(parser, element) && parse_suffixes(parser, element);
+    struct token opener = parser_advance(parser);
     if (depth == GROUP_DEPTH_MAX)
-        return parser_fail(parser, first.span, "groups may be nested at most %d deep", GROUP_DEPTH_MAX);
-    element->kind = ELEMENT_GROUP;
-    return parse_sequence(parser, rule, element, depth + 1) && parser_close(parser, first, ")") &&
-           parse_trimmings(parser, element);
+        return parser_fail(parser, opener.span, "groups may be nested at most %d deep", GROUP_DEPTH_MAX);
+    return parse_sequence(parser, rule, element, depth + 1) && parser_close(parser, opener, ")") &&
+           parse_suffixes(parser, element);
 }
 
 /* link = "next" [ "not" ] | "then" [ "any" | "not" ] */
@@ -148,19 +140,21 @@ static enum link parse_link(struct parser *parser) {
 /* sequence = element { link element } */
 static bool parse_sequence(struct parser *parser, struct rule_ir *rule, struct element *group,
                            unsigned depth) {
-    struct element *element = group->first_child = new_element(parser, ELEMENT_STEP, group);
-    while (parse_element(parser, rule, element, depth)) {
-        if (!token_is(parser->token, "next") && !token_is(parser->token, "then")) return true;
-        struct span link_start = parser->token.span;
-        enum link link = parse_link(parser);
-        element = element->next = new_element(parser, ELEMENT_STEP, group);
+    struct span link_span = {0};
+    for (enum link link = LINK_THEN;;) {
+        bool is_all_of = token_is(parser->token, "all") && token_is(parser_peek(parser), "of");
+        enum element_kind kind = token_is(parser->token, "(") ? ELEMENT_GROUP : ELEMENT_STEP;
+        struct element *element = new_element(parser, rule, group, is_all_of ? ELEMENT_ALL_OF : kind);
         element->link = link;
-        element->link_span = span_join(link_start, parser->previous.span);
+        element->link_span = link_span;
+        if (!parse_element(parser, rule, element, depth)) return false;
+        if (!token_is(parser->token, "next") && !token_is(parser->token, "then")) return true;
+        link_span = parser->token.span;
+        link = parse_link(parser);
+        link_span = span_join(link_span, parser->previous.span);
     }
-    return false;
 }
 
 bool parse_pattern(struct parser *parser, struct rule_ir *rule) {
-    rule->pattern = new_element(parser, ELEMENT_GROUP, NULL);
-    return parse_sequence(parser, rule, rule->pattern, 0);
+    return parse_sequence(parser, rule, new_element(parser, rule, NULL, ELEMENT_GROUP), 0);
 }

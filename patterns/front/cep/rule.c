@@ -1,4 +1,4 @@
-/* Parses a rule and its clauses. Each clause's parser starts after the clause's keyword. */
+/* Parses a file, its rules and their clauses. Each clause's parser starts after the clause's keyword. */
 #include "patterns/front/cep/parser.h"
 
 enum { NAMED_MAX = 1000 };
@@ -17,19 +17,17 @@ static bool parse_from(struct parser *parser, struct rule_ir *rule) {
                                "a stream's name with `-` or `.` needs quotes\nwrite from \"auth-events\"");
         }
         rule->from = arena_extend(parser->arena, rule->from, rule->from_count, sizeof *rule->from);
-        rule->from[rule->from_count++] = (struct stream_name){name, span, is_rule, NULL};
+        rule->from[rule->from_count++] = (struct stream_name){name, is_rule, span, NULL};
     } while (parser_accept(parser, ","));
     return true;
 }
 
 static bool parse_filter(struct parser *parser, struct rule_ir *rule) {
-    rule->filter = parse_expression(parser);
-    return rule->filter != NULL;
+    return (rule->filter = parse_expression(parser));
 }
 
 static bool parse_unless(struct parser *parser, struct rule_ir *rule) {
-    rule->unless = parse_expression(parser);
-    return rule->unless != NULL;
+    return (rule->unless = parse_expression(parser));
 }
 
 /* named = [ NAME "=" ] expression. Without a name, it is called what it is written as. */
@@ -79,8 +77,8 @@ static bool parse_field(struct parser *parser, struct rule_ir *rule) {
 }
 
 static bool parse_within(struct parser *parser, struct rule_ir *rule) {
-    rule->within_span = parser->previous.span;
-    return parser_accept(parser, "forever") || parser_limit(parser, "within", &rule->within);
+    rule->may_wait_forever = parser_accept(parser, "forever");
+    return rule->may_wait_forever || parser_limit(parser, "within", &rule->within);
 }
 
 /* skip = "overlapping" | "none" | "to" "next" | "past" "last" | "to" ( "first" | "last" ) STEP */
@@ -100,11 +98,10 @@ static bool parse_skip(struct parser *parser, struct rule_ir *rule) {
         parser_advance(parser);
         if (modes[i].second) parser_advance(parser);
         rule->skip = (enum skip_mode)i;
-        rule->has_skip = true;
+        rule->links_matches = false;
         if (rule->skip != SKIP_TO_FIRST && rule->skip != SKIP_TO_LAST) return true;
         rule->skip_step_span = parser->token.span;
-        rule->skip_step = parser_name(parser, "the step to skip to");
-        return rule->skip_step != NULL;
+        return parser_name(parser, "the step to skip to");
     }
     return parser_fail(parser, parser->token.span,
                        "unknown skip mode\nthe modes are overlapping, none, to next, past last, to first "
@@ -117,9 +114,8 @@ static bool parse_on(struct parser *parser, struct rule_ir *rule) {
     rule->timeout_span = span_join(parser->previous.span, parser->token.span);
     if (rule->timeout_alert)
         return parser_fail(parser, rule->timeout_span, "this rule already has `on timeout`\nremove one");
-    if (!parser_expect(parser, "timeout") || !parser_expect(parser, "alert")) return false;
-    rule->timeout_alert = parse_template(parser);
-    return rule->timeout_alert != NULL;
+    return parser_expect(parser, "timeout") && parser_expect(parser, "alert") &&
+           (rule->timeout_alert = parse_template(parser));
 }
 
 static bool parse_severity(struct parser *parser, struct rule_ir *rule) {
@@ -133,8 +129,7 @@ static bool parse_severity(struct parser *parser, struct rule_ir *rule) {
 }
 
 static bool parse_alert(struct parser *parser, struct rule_ir *rule) {
-    rule->alert = parse_template(parser);
-    return rule->alert != NULL;
+    return (rule->alert = parse_template(parser));
 }
 
 static bool parse_switch(struct parser *parser, struct rule_ir *rule) {
@@ -181,16 +176,11 @@ static bool parse_resolve(struct parser *parser, struct rule_ir *rule) {
 
 /* expect = "keys" "from" TABLE */
 static bool parse_expect(struct parser *parser, struct rule_ir *rule) {
-    if (!parser_expect(parser, "keys") || !parser_expect(parser, "from")) return false;
-    if (parser->token.kind != TOKEN_VARIABLE)
-        return parser_unexpected(parser, "a table, such as $devices", NULL);
-    struct token table = parser_advance(parser);
-    rule->expected = arena_copy(parser->arena, table.text.data + 1, table.text.size - 1);
-    rule->expected_span = table.span;
-    return true;
+    return parser_expect(parser, "keys") && parser_expect(parser, "from") &&
+           (rule->expected = parser_variable(parser, "a table, such as $devices", &rule->expected_span));
 }
 
-static const struct clause {
+static const struct {
     const char *keyword;
     bool (*parse)(struct parser *parser, struct rule_ir *rule);
     bool repeats;
@@ -225,8 +215,10 @@ static bool at_rule(const struct parser *parser) {
 }
 
 /* rule = "rule" NAME "{" { clause } "}" */
-static bool parse_whole_rule(struct parser *parser, struct rule_ir *rule) {
+static bool parse_rule(struct parser *parser, struct rule_ir *rule) {
     struct span start = parser->token.span;
+    rule->severity = "medium";
+    rule->links_matches = true; /* A `skip` clause or cep_lower() may take this back. */
     if (!parser_accept(parser, "rule"))
         return parser_unexpected(parser, "`rule`, `param` or `table`",
                                  (const char *const[]){"rule", "param", "table", NULL});
@@ -250,21 +242,37 @@ static bool parse_whole_rule(struct parser *parser, struct rule_ir *rule) {
                            : "add one: match e where CONDITION");
 }
 
-struct rule_ir *parse_rule(struct parser *parser) {
-    struct rule_ir *rule = arena_alloc(parser->arena, sizeof *rule);
-    *rule = (struct rule_ir){.within = TIME_MAX, .severity = "medium"};
-    if (parse_whole_rule(parser, rule)) return rule;
-    parser_recover(parser);
-    return NULL;
-}
-
 static bool at_declaration(const struct parser *parser) {
     struct token name = parser_peek(parser), after = lexer_token(parser->source->text, token_end(name));
     return name.kind == TOKEN_WORD && ((token_is(parser->token, "param") && token_is(after, "=")) ||
                                        (token_is(parser->token, "table") && token_is(after, "key")));
 }
 
-void parser_recover(struct parser *parser) {
-    while (parser->token.kind != TOKEN_END && !at_rule(parser) && !at_declaration(parser))
-        parser_advance(parser);
+static bool add_rule(struct parser *parser, const struct unit *unit) {
+    struct rule_ir *rule = rule_ir_new(unit->source);
+    parser->arena = rule->arena;
+    bool ok = parse_rule(parser, rule);
+    if (ok) unit->add_rule(unit, rule);
+    if (!ok) arena_free(rule->arena);
+    return ok;
+}
+
+static bool add_declaration(struct parser *parser, const struct unit *unit) {
+    struct declaration declaration;
+    parser->arena = unit->arena;
+    bool ok = parse_declaration(parser, &declaration);
+    if (ok) unit->add_declaration(unit, declaration);
+    return ok;
+}
+
+/* file = { rule | param | table }. After a mistake, it goes on at the next of these. */
+void cep_parse(const struct unit *unit) {
+    struct parser parser = {.source = unit->source, .diagnostics = unit->diagnostics, .schema = unit->schema};
+    parser_seek(&parser, 0);
+    while (parser.token.kind != TOKEN_END && unit->diagnostics->errors <= DIAGNOSTICS_SHOWN_MAX) {
+        bool declares = token_is(parser.token, "param") || token_is(parser.token, "table");
+        if ((declares ? add_declaration : add_rule)(&parser, unit)) continue;
+        while (parser.token.kind != TOKEN_END && !at_rule(&parser) && !at_declaration(&parser))
+            parser_advance(&parser);
+    }
 }

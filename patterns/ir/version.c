@@ -4,12 +4,12 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
-#include "patterns/compile/compiler.h"
+#include "patterns/ir/rule_ir.h"
 
 static void describe_element(struct buffer *out, const struct element *element) {
     buffer_printf(out, "[%d %d %s %u %u %d%d%d %" PRId64, element->kind, element->link,
                   element->name ? element->name : "", element->rounds_min, element->rounds_max,
-                  element->greedy.size > 0, element->consecutive.size > 0, element->combinations.size > 0,
+                  element->is_greedy, element->round_link == LINK_NEXT, element->round_link == LINK_THEN_ANY,
                   element->gap);
     expr_describe(out, element->where);
     expr_describe(out, element->until);
@@ -35,13 +35,13 @@ static uint64_t digest(struct buffer *description) {
     return hash;
 }
 
-uint64_t rule_input_version(const struct rule_ir *ir) {
+uint64_t rule_ir_input_version(const struct rule_ir *ir) {
     struct buffer out = {0};
     describe_input(&out, ir, false);
     return digest(&out);
 }
 
-uint64_t rule_version(const struct rule_ir *ir) {
+uint64_t rule_ir_version(const struct rule_ir *ir) {
     struct buffer out = {0};
     describe_input(&out, ir, true);
     if (ir->pattern) describe_element(&out, ir->pattern);
@@ -53,7 +53,7 @@ uint64_t rule_version(const struct rule_ir *ir) {
         if (ir->resolve_for || ir->resolve_after)
             buffer_printf(&out, "{%" PRId64 " %" PRId64 "}", ir->resolve_for, ir->resolve_after);
     }
-    buffer_printf(&out, "%" PRId64 " %d %s %d", ir->within, ir->skip, ir->skip_step ? ir->skip_step : "",
-                  ir->timeout_alert != NULL);
+    buffer_printf(&out, "%" PRId64 " %d %s %d", ir->within, ir->skip,
+                  ir->skip_step ? ir->skip_step->name : "", ir->timeout_alert != NULL);
     return digest(&out);
 }

@@ -1,6 +1,6 @@
 /* The operators + - * / % over numbers, times and durations. */
-#ifndef WEIR_PATTERNS_EVAL_ARITHMETIC_H
-#define WEIR_PATTERNS_EVAL_ARITHMETIC_H
+#ifndef WEIR_PATTERNS_IR_ARITHMETIC_H
+#define WEIR_PATTERNS_IR_ARITHMETIC_H
 
 #include "base/value/value.h"
 

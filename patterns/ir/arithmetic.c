@@ -1,4 +1,4 @@
-#include "patterns/eval/arithmetic.h"
+#include "patterns/ir/arithmetic.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Texts among which to find one that a subject is, spells, starts with, ends with, contains or lies in. No
  * search visits the members one by one. A set borrows its members, and a zeroed one is empty. */
-#ifndef WEIR_PATTERNS_EVAL_TEXT_SET_H
-#define WEIR_PATTERNS_EVAL_TEXT_SET_H
+#ifndef WEIR_PATTERNS_DATA_TEXT_SET_H
+#define WEIR_PATTERNS_DATA_TEXT_SET_H
 
 #include "base/containers/table.h"
 #include "base/memory/arena.h"

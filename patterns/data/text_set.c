@@ -1,13 +1,13 @@
 /* A part of a subject is found by hashing it, once for each size that some member has. A filter of bits, with
  * one for each member's first bytes and one for its two ends, spares nearly all of that. A range is found by
  * hashing the address once for each prefix that some member has. */
-#include "patterns/eval/text_set.h"
+#include "patterns/data/text_set.h"
 
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
 #include "base/value/value.h"
-#include "patterns/eval/network.h"
+#include "patterns/data/network.h"
 
 enum { GRAM_BYTES = 4, FILTER_BITS_EACH = 32, ADDRESS_BITS = 128 };
 

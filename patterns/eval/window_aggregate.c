@@ -1,10 +1,12 @@
-#include "patterns/window/running.h"
+#include "patterns/eval/window_aggregate.h"
 
 #include <math.h>
 
 #include "base/containers/hash.h"
 #include "base/value/number.h"
-#include "patterns/eval/arithmetic.h"
+#include "patterns/eval/aggregate.h"
+#include "patterns/eval/array.h"
+#include "patterns/ir/arithmetic.h"
 
 enum { SUM_SCALE = DECIMAL_DIGITS_MAX };
 
@@ -105,7 +107,8 @@ static bool beats(const struct running *running, struct value value, struct valu
     return value_compare(value, older) == (running->kind == AGGREGATE_MIN ? ORDER_LESS : ORDER_GREATER);
 }
 
-bool running_add(struct running *running, struct pool *pool, uint64_t number, struct value value) {
+/* Copies the value. False if the aggregate has no use for it. */
+static bool add_value(struct running *running, struct pool *pool, uint64_t number, struct value value) {
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
@@ -162,7 +165,7 @@ static struct value list_of(const struct running *running, struct evaluator *eva
     return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
 }
 
-struct value running_value(const struct running *running, struct evaluator *evaluator) {
+static struct value running_value(const struct running *running, struct evaluator *evaluator) {
     struct value count = value_of(VALUE_INT, (int64_t)running->items.count);
     switch (running->kind) {
     case AGGREGATE_COUNT: return count;
@@ -175,4 +178,34 @@ struct value running_value(const struct running *running, struct evaluator *eval
                    ? item_at(running, running->kind == AGGREGATE_LAST ? running->items.count - 1 : 0)->value
                    : value_null();
     }
+}
+
+void running_add(struct running *running, struct pool *pool, uint64_t number, struct evaluator *evaluator,
+                 const struct expr *aggregate) {
+    struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
+    if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
+        for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
+            add_value(running, pool, number, value);
+    } else if (!add_value(running, pool, number, value)) {
+        evaluator_lacks_number(evaluator, aggregate->operands[0], value);
+    }
+}
+
+struct value window_value(struct evaluator *evaluator, const struct expr *aggregate) {
+    const struct window *window = evaluator->window;
+    if (window && aggregate->first_register != NO_REGISTER)
+        return running_value(&window->running[aggregate->first_register], evaluator);
+    const struct event *current = evaluator->event;
+    struct running running = {.kind = aggregate->op};
+    for (size_t i = 0; window && i < window->entries.count; i++) {
+        evaluator->event = window_at(window, i)->event;
+        if (evaluator->complete) evaluator->event = evaluator->complete(evaluator->context, evaluator->event);
+        if (evaluate_condition(evaluator, aggregate->operands[1]))
+            running_add(&running, &evaluator->pool, i, evaluator, aggregate);
+    }
+    evaluator->event = current;
+    struct value value = running_value(&running, evaluator);
+    if (value_has_text(value)) value = evaluator_keep(evaluator, value.type, value_text(value));
+    running_fini(&running, &evaluator->pool);
+    return value;
 }

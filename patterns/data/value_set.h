@@ -1,6 +1,6 @@
 /* Values, sorted so that finding one among many costs a binary search. */
-#ifndef WEIR_PATTERNS_EVAL_VALUE_SET_H
-#define WEIR_PATTERNS_EVAL_VALUE_SET_H
+#ifndef WEIR_PATTERNS_DATA_VALUE_SET_H
+#define WEIR_PATTERNS_DATA_VALUE_SET_H
 
 #include "base/memory/arena.h"
 #include "base/value/value.h"

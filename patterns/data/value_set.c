@@ -1,4 +1,4 @@
-#include "patterns/eval/value_set.h"
+#include "patterns/data/value_set.h"
 
 #include <stdlib.h>
 

@@ -98,18 +98,18 @@ static bool ends_pattern(const struct element *element) {
 
 static void warn_of_loop(const struct compiler *compiler, const struct element *loop) {
     const struct source *source = compiler->rule->source;
-    if (loop->greedy.size && ends_pattern(loop)) {
+    if (loop->is_greedy && ends_pattern(loop)) {
         diagnose_warning(compiler->diagnostics, source, loop->greedy,
                          "a final loop completes as soon as it may, greedy or not\nto take the whole run, "
                          "follow it with the step that ends it, or with `then not more where ... gap 1m`");
     }
-    if (loop->link == LINK_NEXT && !loop->consecutive.size && !loop->combinations.size) {
+    if (loop->link == LINK_NEXT && loop->round_link == LINK_THEN) {
         diagnose_warning(compiler->diagnostics, source, loop->quantifier_span,
                          "`next` holds only for this loop's first round; other events may come between the "
                          "later ones\nadd `consecutive` to allow none");
     }
-    if (loop->combinations.size && !starts_narrowly(loop)) {
-        diagnose_warning(compiler->diagnostics, source, loop->combinations,
+    if (loop->round_link == LINK_THEN_ANY && !starts_narrowly(loop)) {
+        diagnose_warning(compiler->diagnostics, source, loop->round_link_span,
                          "`combinations` on so wide a condition doubles the partial matches with nearly "
                          "every event\nnarrow the `where` to particular values, or remove `combinations`");
     }
@@ -126,7 +126,7 @@ static int drift_of(const struct expr *expr) {
         return falls ? -1 : expr->op == AGGREGATE_MIN ? 1 : 2;
     }
     if (expr->kind == EXPR_CALL && !expr->count)
-        return expr->reads_match ? 1 : text_is(value_text(expr->value), "now") ? 2 : 0;
+        return expr->reads_match ? 1 : expr_is_call(expr, "now") ? 2 : 0;
     bool is_ordering = expr->kind == EXPR_COMPARE && !op_is_equality(expr->op);
     bool keeps_sense = is_ordering || (expr->kind >= EXPR_OR && expr->kind <= EXPR_NOT);
     int drift = 0;
@@ -141,12 +141,9 @@ static int drift_of(const struct expr *expr) {
     return drift;
 }
 
-static bool is_call(const struct expr *expr, const char *name) {
-    return expr->kind == EXPR_CALL && strcmp(expr->function->name, name) == 0;
-}
-
 static void warn_of_event_hours(const struct compiler *compiler, const struct expr *expr) {
-    if ((is_call(expr, "hour") || is_call(expr, "weekday")) && is_call(expr->operands[0], "time"))
+    if ((expr_is_call(expr, "hour") || expr_is_call(expr, "weekday")) &&
+        expr_is_call(expr->operands[0], "time"))
         diagnose_warning(
             compiler->diagnostics, compiler->rule->source, expr->span,
             "time() is that of the key's last event, but this condition can come true long after it, as "
@@ -156,26 +153,21 @@ static void warn_of_event_hours(const struct compiler *compiler, const struct ex
         warn_of_event_hours(compiler, expr->operands[i]);
 }
 
-struct clocks {
-    bool has_now, has_time;
-};
+static bool is_now(const struct expr *expr) {
+    return expr_is_call(expr, "now");
+}
 
-static void note_clock(void *context, const struct expr *expr) {
-    struct clocks *clocks = context;
-    clocks->has_now |= is_call(expr, "now");
-    clocks->has_time |= is_call(expr, "time");
+static bool is_time(const struct expr *expr) {
+    return expr_is_call(expr, "time");
 }
 
 static void warn_of_waiting(void *context, const struct expr *expr) {
     const struct compiler *compiler = context;
-    struct clocks clocks = {0};
-    if (expr->kind == EXPR_COMPARE) expr_visit(expr, note_clock, &clocks);
-    if (clocks.has_now && clocks.has_time)
+    if (expr->kind == EXPR_COMPARE && expr_find(expr, is_now) && expr_find(expr, is_time))
         diagnose_warning(
             compiler->diagnostics, compiler->rule->source, expr->span,
             "this is judged only when an event enters or leaves the window, and not as time passes\nto wait "
-            "for "
-            "silence, write `window 5m when count() == 0`; to wait on a condition, `when ... for 5m`");
+            "for silence, write `window 5m when count() == 0`; to wait on a condition, `when ... for 5m`");
 }
 
 /* ---- The name of a part of the key, where it is only a field's. */
@@ -209,7 +201,7 @@ static void warn_of_element(const struct compiler *compiler, const struct elemen
         warn_of_element(compiler, child);
 }
 
-void warn_of_traps(const struct compiler *compiler) {
+void warn_of_likely_mistakes(struct compiler *compiler) {
     const struct rule_ir *ir = compiler->rule->ir;
     if (ir->pattern) warn_of_element(compiler, ir->pattern);
     const struct expr *conditions[] = {ir->filter, ir->unless, ir->when, ir->resolve_when};

@@ -1,4 +1,4 @@
-#include "patterns/eval/network.h"
+#include "patterns/data/network.h"
 
 #include <arpa/inet.h>
 

@@ -2,12 +2,7 @@
 #include "patterns/front/cep/parser.h"
 
 static bool parse_target(struct parser *parser, struct action *action) {
-    if (parser->token.kind != TOKEN_VARIABLE)
-        return parser_unexpected(parser, "a param, such as $limit", NULL);
-    struct token token = parser_advance(parser);
-    action->target = arena_copy(parser->arena, token.text.data + 1, token.text.size - 1);
-    action->target_span = token.span;
-    return true;
+    return (action->target = parser_variable(parser, "a param, such as $limit", &action->target_span));
 }
 
 static bool parse_effect(struct parser *parser, struct action *action) {
@@ -94,6 +89,5 @@ bool parse_declaration(struct parser *parser, struct declaration *declaration) {
     bool ok = declaration->model.name &&
               (token_is(keyword, "param") ? parse_param : parse_table)(parser, declaration);
     declaration->span = span_join(keyword.span, parser->previous.span);
-    if (!ok) parser_recover(parser);
     return ok;
 }
