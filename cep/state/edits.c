@@ -1,6 +1,5 @@
 #include "cep/state/edits.h"
 
-#include "cep/rules/declarations.h"
 #include "cep/tables/shards.h"
 
 enum { HAS_RANGES = 1 << 8, IS_REMOVED = 1 << 9 }; /* They share a number with the type. */
@@ -37,48 +36,6 @@ struct variable variable_load_model(struct wire *wire) {
                              .key_field = wire_get_string(wire),
                              .has_ranges = flagged_type & HAS_RANGES,
                              .is_removed = flagged_type & IS_REMOVED};
-}
-
-void rule_save(struct buffer *out, const struct rule *rule) {
-    GHashTable *named = g_hash_table_new(NULL, NULL);
-    rule_add_named(rule, named);
-    wire_put(out, g_hash_table_size(named));
-    GHashTableIter iterator;
-    void *variable = NULL;
-    for (g_hash_table_iter_init(&iterator, named); g_hash_table_iter_next(&iterator, &variable, NULL);)
-        variable_save(out, variable);
-    g_hash_table_unref(named);
-    wire_put_text(out, rule_text(rule));
-}
-
-static const struct rule *compile(struct wire *wire, struct catalog *catalog) {
-    struct ruleset *rules = ruleset_new(catalog);
-    rules->is_unlimited = true;
-    struct diagnostics diagnostics = {.is_restoring = true};
-    ruleset_parse(rules, &(struct source){"checkpoint", wire_get_text(wire)}, &diagnostics);
-    const struct rule *rule = wire_expect(wire, ruleset_compile(rules, &diagnostics) && rules->count == 1)
-                                  ? rule_retain(rules->rules[0])
-                                  : NULL;
-    diagnostics_fini(&diagnostics);
-    ruleset_free(rules);
-    return rule;
-}
-
-/* In format 2 a name has only one variable, and the text stands alone. */
-const struct rule *rule_load(struct wire *wire, struct catalog *catalog, uint32_t format) {
-    size_t count = format > 2 ? wire_get_count(wire) : 0, bound = 0;
-    struct binding_before {
-        const char *name;
-        const struct variable *variable;
-    } *before = alloc_zeroed(count, sizeof *before);
-    for (const struct variable *named; bound < count && (named = variable_load(wire, catalog)) &&
-                                       wire_expect(wire, named->kind != VARIABLE_RULE);
-         bound++)
-        before[bound] = (struct binding_before){named->name, catalog_bind(catalog, named->name, named)};
-    const struct rule *rule = compile(wire, catalog);
-    while (bound--) catalog_bind(catalog, before[bound].name, before[bound].variable);
-    free(before);
-    return rule;
 }
 
 void row_save(void *out, struct text key, struct text cells) {

@@ -1,4 +1,4 @@
-/* Variables, rules, rows and edits as bytes: for checkpoints, and for the registries of other hosts. */
+/* Variables, rows and edits as bytes: for checkpoints, and for the registries of other hosts. */
 #ifndef WEIR_CEP_STATE_EDITS_H
 #define WEIR_CEP_STATE_EDITS_H
 
@@ -12,11 +12,6 @@ const struct variable *variable_load(struct wire *wire, const struct catalog *ca
 /* With all that it takes to add it to a catalog. The model borrows from the wire. */
 void variable_save_model(struct buffer *out, const struct variable *variable);
 struct variable variable_load_model(struct wire *wire);
-
-/* Its text, and which variables the names in it stand for. */
-void rule_save(struct buffer *out, const struct rule *rule);
-/* Compiles it again. The caller releases the rule, which is NULL if the wire fails. */
-const struct rule *rule_load(struct wire *wire, struct catalog *catalog, uint32_t format);
 
 /* A row_visitor, whose context is a buffer. */
 void row_save(void *out, struct text key, struct text cells);

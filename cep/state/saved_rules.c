@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "cep/state/rule_codec.h"
 #include "cep/tables/shards.h"
 
 /* ---- Saving. */
@@ -11,25 +12,8 @@ struct saver {
     const struct rule_registry *registry;
     uint64_t edit_count;
     struct buffer *out;
-    GHashTable *rules; /* One more than the number of each that has been written. */
+    struct rule_codec *rules;
 };
-
-static void save_active_rules(struct saver *saver, const struct active_rules *active_rules) {
-    wire_put(saver->out, active_rules != NULL);
-    if (!active_rules) return;
-    wire_put(saver->out, active_rules->count);
-    for (const struct member *member = active_rules->members;
-         member < active_rules->members + active_rules->count; member++) {
-        guint known = GPOINTER_TO_UINT(g_hash_table_lookup(saver->rules, member->rule));
-        wire_put(saver->out, member->serial);
-        wire_put(saver->out, member->retiring);
-        wire_put(saver->out, known);
-        if (known) continue;
-        g_hash_table_insert(saver->rules, (void *)member->rule,
-                            GUINT_TO_POINTER(g_hash_table_size(saver->rules) + 1));
-        rule_save(saver->out, member->rule);
-    }
-}
 
 /* The rows of a partitioned table's edition are in parts of their own, one from each host. This names them by
  * their place among the pending edits. */
@@ -83,7 +67,7 @@ static void save_update(struct saver *saver, const struct update *update) {
     wire_put_string(out, message ? message : "");
     free(message);
     wire_put_text(out, buffer_text(&update->merged));
-    save_active_rules(saver, update->active_rules);
+    rule_codec_write(saver->rules, update->active_rules, out);
     wire_put(out, update->edit_count);
     for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count; edit++) {
         struct place place = place_of(saver->edit_count++);
@@ -92,7 +76,8 @@ static void save_update(struct saver *saver, const struct update *update) {
 }
 
 void saved_rules_write(const struct rule_registry *registry, event_time done, struct checkpoint *checkpoint) {
-    struct saver saver = {registry, 0, checkpoint_add(checkpoint, "rules"), g_hash_table_new(NULL, NULL)};
+    struct saver saver = {registry, 0, checkpoint_add(checkpoint, "rules"),
+                          rule_codec_new(NULL, false, CHECKPOINT_FORMAT)};
     wire_put(saver.out, catalog_size(registry->catalog));
     for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
         const struct variable *variable = catalog_at(registry->catalog, i);
@@ -102,9 +87,9 @@ void saved_rules_write(const struct rule_registry *registry, event_time done, st
         if (variable->rows && !is_partitioned(registry, variable)) save_table(variable, done, checkpoint);
     }
     saved_rules_write_shards(registry, done, checkpoint);
-    save_active_rules(&saver, registry->in_force->active_rules);
+    rule_codec_write(saver.rules, registry->in_force->active_rules, saver.out);
     for (const GList *link = registry->pending.head; link; link = link->next) save_update(&saver, link->data);
-    g_hash_table_unref(saver.rules);
+    rule_codec_free(saver.rules);
 }
 
 /* ---- Loading. */
@@ -113,8 +98,7 @@ struct loader {
     struct rule_registry *registry;
     const struct checkpoint *checkpoint;
     struct wire wire;
-    GPtrArray *rules;
-    GHashTable *slots; /* One more than the slot of each serial. */
+    struct rule_codec *rules;
 };
 
 static void load_catalog(struct loader *loader) {
@@ -129,50 +113,6 @@ static void load_catalog(struct loader *loader) {
         if (*declaration)
             g_hash_table_insert(loader->registry->declared, (void *)variable, g_strdup(declaration));
     }
-}
-
-static const struct rule *load_rule(struct loader *loader) {
-    uint64_t known = wire_get(&loader->wire);
-    if (known)
-        return wire_expect(&loader->wire, known <= loader->rules->len)
-                   ? g_ptr_array_index(loader->rules, known - 1)
-                   : NULL;
-    const struct rule *rule = rule_load(&loader->wire, loader->registry->catalog, loader->checkpoint->format);
-    if (rule) g_ptr_array_add(loader->rules, (void *)rule);
-    return rule;
-}
-
-/* A serial must stand for one version throughout, and once in a list of active rules. */
-static bool load_member(struct loader *loader, struct member *member, GHashTable *seen) {
-    uint64_t serial = wire_get(&loader->wire);
-    bool retiring = wire_get(&loader->wire);
-    const struct rule *rule = load_rule(loader);
-    void *name = GUINT_TO_POINTER(serial);
-    if (!rule || !wire_expect(&loader->wire, serial && serial < INT32_MAX && g_hash_table_add(seen, name)))
-        return false;
-    const struct member *earlier = g_hash_table_lookup(loader->slots, name);
-    *member = (struct member){.rule = rule,
-                              .slot = earlier ? earlier->slot : g_hash_table_size(loader->slots),
-                              .serial = (uint32_t)serial,
-                              .retiring = retiring};
-    if (!earlier) g_hash_table_insert(loader->slots, name, g_memdup2(member, sizeof *member));
-    loader->registry->serial_count = MAX(loader->registry->serial_count, member->serial);
-    return wire_expect(&loader->wire, !earlier || earlier->rule->version == rule->version);
-}
-
-static void load_active_rules(struct loader *loader, struct update *update) {
-    if (!wire_get(&loader->wire)) return;
-    size_t count = wire_get_count(&loader->wire);
-    struct active_rules *active_rules = arena_alloc(update->arena, sizeof *active_rules);
-    GHashTable *seen = g_hash_table_new(NULL, NULL);
-    active_rules->members = arena_alloc(update->arena, count * sizeof *active_rules->members);
-    while (active_rules->count < count &&
-           load_member(loader, &active_rules->members[active_rules->count], seen))
-        active_rules->count++;
-    g_hash_table_unref(seen);
-    wire_expect(&loader->wire, active_rules_arrange(active_rules, catalog_size(loader->registry->catalog),
-                                                    arena_alloc(update->arena, count)));
-    update_take_active_rules(update, active_rules);
 }
 
 static void load_edit(struct loader *loader, struct update *update) {
@@ -200,7 +140,7 @@ static void load_update(struct loader *loader) {
     update->message = json_loads(wire_get_string(wire), JSON_ALLOW_NUL, NULL);
     if (loader->checkpoint->format > 2) buffer_add_text(&update->merged, wire_get_text(wire));
     wire_expect(wire, time < TIME_MAX);
-    load_active_rules(loader, update);
+    rule_codec_read(loader->rules, wire, loader->registry, update);
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) load_edit(loader, update);
     rule_registry_commit(loader->registry, update);
 }
@@ -223,21 +163,17 @@ static bool load_tables(struct rule_registry *registry, const struct checkpoint 
 
 bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *checkpoint,
                       struct error *err) {
-    struct loader loader = {registry,
-                            checkpoint,
-                            {{"", 0}, true},
-                            g_ptr_array_new_with_free_func((GDestroyNotify)rule_release),
-                            g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    struct loader loader = {
+        registry, checkpoint, {{"", 0}, true}, rule_codec_new(NULL, false, checkpoint->format)};
     checkpoint_next(checkpoint, "rules", &(size_t){0}, &loader.wire);
     load_catalog(&loader);
     struct update *first = rule_registry_begin(registry, TIME_MIN, "the checkpoint");
     first->is_restored = true;
-    load_active_rules(&loader, first);
+    rule_codec_read(loader.rules, &loader.wire, registry, first);
     wire_expect(&loader.wire, first->active_rules && load_tables(registry, checkpoint, first));
     rule_registry_commit(registry, first);
     while (wire_has_more(&loader.wire)) load_update(&loader);
-    g_hash_table_unref(loader.slots);
-    g_ptr_array_unref(loader.rules);
+    rule_codec_free(loader.rules);
     return !loader.wire.failed || checkpoint_unreadable(checkpoint, "rules", err);
 }
 
