@@ -124,8 +124,9 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
         .fast_paths = setup->fast_paths};
     if (!(fabric && fabric_layout(fabric)->own) && !open_files(pipeline, err)) return false;
     pipeline_build_graph(pipeline);
-    pipeline->job = job_lay_out(&pipeline->graph, pipeline->bindings,
-                                &(struct job_options){clock_system(), setup->meters, fabric}, err);
+    pipeline->job =
+        job_lay_out(&pipeline->graph, pipeline->bindings,
+                    &(struct job_options){clock_system(), setup->meters, fabric, setup->fast_paths}, err);
     return pipeline->job != NULL;
 }
 

@@ -5,6 +5,7 @@
 #define WEIR_STREAMS_API_OPERATOR_H
 
 #include "base/report/error.h"
+#include "base/report/fast_paths.h"
 #include "base/report/meters.h"
 #include "base/time/clock.h"
 #include "streams/api/broadcast.h"
@@ -50,6 +51,7 @@ uint32_t stage_index(const struct stage *stage);
 uint32_t stage_parallelism(const struct stage *stage);
 const struct clock *stage_clock(const struct stage *stage);
 struct meters *stage_meters(const struct stage *stage);
+struct fast_paths *stage_fast_paths(const struct stage *stage);
 
 /* These wait while a receiver is behind. The first is for forward edges, and the second for keyed ones. */
 void stage_emit(struct stage *stage, const struct record *record);

@@ -18,6 +18,7 @@ struct coalescer {
     GHashTable *by_key; /* It owns the records. */
     GQueue order;       /* As they came. */
     size_t bytes;
+    uint64_t dropped;
     event_time flush_at, watermark;
 };
 
@@ -33,7 +34,9 @@ static void *open_coalescer(const void *settings, struct stage *stage, struct er
 }
 
 static void close_coalescer(void *self) {
-    g_hash_table_unref(((struct coalescer *)self)->by_key);
+    struct coalescer *coalescer = self;
+    fast_path_add_uses(stage_fast_paths(coalescer->stage), COALESCE_PATH, coalescer->dropped);
+    g_hash_table_unref(coalescer->by_key);
     free(self);
 }
 
@@ -53,6 +56,7 @@ static void hold(void *self, const struct record *record) {
     struct held *older = g_hash_table_lookup(coalescer->by_key, key),
                 *held = alloc_bytes(sizeof *held + record->size);
     if (older) {
+        coalescer->dropped++;
         g_queue_unlink(&coalescer->order, &older->link);
         coalescer->bytes -= sizeof *older + older->record.size;
     }

@@ -7,4 +7,6 @@
 
 extern const struct operator_type coalesce_operator;
 
+#define COALESCE_PATH "coalesce"
+
 #endif

@@ -34,12 +34,13 @@ void stage_broadcast(struct stage *stage, const struct broadcast_type *type, con
         item.data = task->encoded.data;
         item.size = task->encoded.size;
     }
-    for (struct outlet *outlet = task->outlets; outlet < task->outlets + task->outlet_count; outlet++) {
-        if (!first_subscriber(outlet->receiver, type)) continue;
-        for (uint32_t i = 0; i < outlet->lane_count; i++) {
-            output_add_watermark(task, &outlet->lanes[i]);
-            output_add(task, &outlet->lanes[i], ITEM_BROADCAST, &item);
-            outlet->lanes[i].urgent = true;
+    for (struct out_edge *out_edge = task->out_edges; out_edge < task->out_edges + task->out_edge_count;
+         out_edge++) {
+        if (!first_subscriber(out_edge->receiver, type)) continue;
+        for (uint32_t i = 0; i < out_edge->output_count; i++) {
+            output_add_watermark(task, &out_edge->outputs[i]);
+            output_add(task, &out_edge->outputs[i], ITEM_BROADCAST, &item);
+            out_edge->outputs[i].urgent = true;
         }
     }
 }
@@ -76,13 +77,13 @@ static bool decode(struct task *task, const struct inbox *inbox, const struct in
     if (copy->event) return true;
     struct error err;
     error_set(&err, "a broadcast event of the type %s is damaged", type->name);
-    commons_fail(task->commons, &err);
+    job_state_fail(task->job_state, &err);
     return false;
 }
 
 static void deliver(struct task *task, const struct inbox *inbox, const struct broadcast *copies,
                     size_t count) {
-    if (!inbox->stage->ended && !task->commons->failed)
+    if (!inbox->stage->ended && !task->job_state->failed)
         inbox->subscription->handle(inbox->stage->self, copies, count);
     arena_reset(task->decoded);
 }

@@ -39,14 +39,14 @@ static void end_input(struct task *task, struct input *input, struct ending endi
 }
 
 /* On the first host that is the one which was started. On another, the first task to ask makes its share. */
-static struct checkpoint *checkpoint_of(struct commons *commons, const struct record *barrier) {
-    struct checkpoint *known = commons->checkpoint;
+static struct checkpoint *checkpoint_of(struct job_state *job_state, const struct record *barrier) {
+    struct checkpoint *known = job_state->checkpoint;
     if (known) return known;
     struct checkpoint *share = checkpoint_new(barrier->rank[0]);
     share->is_final = barrier->rank[1];
-    share->tasks_left = commons->own_task_count;
-    if (!atomic_compare_exchange_strong(&commons->checkpoint, &known, share)) checkpoint_free(share);
-    return commons->checkpoint;
+    share->tasks_left = job_state->own_task_count;
+    if (!atomic_compare_exchange_strong(&job_state->checkpoint, &known, share)) checkpoint_free(share);
+    return job_state->checkpoint;
 }
 
 static void take_barrier(struct task *task, struct input *input, const struct record *barrier) {
@@ -55,7 +55,7 @@ static void take_barrier(struct task *task, struct input *input, const struct re
         if (!task->inputs[i]->at_barrier && !task->inputs[i]->feedback) return;
     }
     for (size_t i = 0; i < task->input_count; i++) task->inputs[i]->at_barrier = false;
-    stage_take_barrier(task->head, checkpoint_of(task->commons, barrier));
+    stage_take_barrier(task->head, checkpoint_of(task->job_state, barrier));
 }
 
 static bool take_item(struct task *task, size_t index, enum item_type type, const struct record *item) {
@@ -83,14 +83,15 @@ static void unpack(struct task *task, size_t index, struct text items) {
     bool ok = true;
     while (ok && !task->inputs[index]->ended && batch_next(&items, &type, &item))
         ok = take_item(task, index, type, &item);
-    if (!ok || items.size) commons_fail(task->commons, &(struct error){"a batch between tasks is damaged"});
+    if (!ok || items.size)
+        job_state_fail(task->job_state, &(struct error){"a batch between tasks is damaged"});
 }
 
 static nng_msg *receive(struct task *task, struct input *input) {
     struct error err;
     nng_msg *batch = NULL;
     enum channel_result result = channel_receive(&input->end, &batch, &err);
-    if (result == CHANNEL_FAILED) commons_fail(task->commons, &err);
+    if (result == CHANNEL_FAILED) job_state_fail(task->job_state, &err);
     return result == CHANNEL_DONE ? batch : NULL;
 }
 

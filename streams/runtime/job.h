@@ -16,6 +16,7 @@ struct job_options {
     const struct clock *clock;
     struct meters *meters;
     struct fabric *fabric; /* NULL for a job in one process. Every host lays out the same graph. */
+    struct fast_paths *fast_paths;
 };
 
 struct job;

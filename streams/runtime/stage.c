@@ -1,4 +1,4 @@
-/* Takes what an operator emits to the next one in its chain, or to the task's outlets. */
+/* Takes what an operator emits to the next one in its chain, or to the task's edges. */
 #include <sys/eventfd.h>
 
 #include "streams/runtime/task.h"
@@ -12,11 +12,11 @@ uint32_t stage_parallelism(const struct stage *stage) {
 }
 
 const struct clock *stage_clock(const struct stage *stage) {
-    return stage->task->commons->clock;
+    return stage->task->job_state->clock;
 }
 
 struct meters *stage_meters(const struct stage *stage) {
-    return stage->task->commons->meters;
+    return stage->task->job_state->meters;
 }
 
 static const struct record *copy_of(struct task *task, const struct record *record) {
@@ -35,13 +35,14 @@ static void emit(struct stage *stage, enum edge_kind kind, const struct record *
             stage->next->self, stage->next->attributes & KEEPS_NO_RECORDS ? record : copy_of(task, record));
         return;
     }
-    for (struct outlet *outlet = task->outlets; outlet < task->outlets + task->outlet_count; outlet++) {
-        if (outlet->kind != kind) continue;
-        uint64_t receivers = kind == EDGE_FORWARD ? UINT64_C(1) << task->index % outlet->lane_count : 0;
+    for (struct out_edge *out_edge = task->out_edges; out_edge < task->out_edges + task->out_edge_count;
+         out_edge++) {
+        if (out_edge->kind != kind) continue;
+        uint64_t receivers = kind == EDGE_FORWARD ? UINT64_C(1) << task->index % out_edge->output_count : 0;
         for (size_t i = 0; i < count; i++)
-            receivers |= UINT64_C(1) << key_owner(key_hashes[i], outlet->lane_count);
+            receivers |= UINT64_C(1) << key_owner(key_hashes[i], out_edge->output_count);
         for (; receivers; receivers &= receivers - 1)
-            output_add(task, &outlet->lanes[__builtin_ctzll(receivers)], ITEM_RECORD, record);
+            output_add(task, &out_edge->outputs[__builtin_ctzll(receivers)], ITEM_RECORD, record);
     }
 }
 
@@ -66,7 +67,7 @@ void stage_take_watermark(struct stage *stage, event_time watermark) {
     }
 }
 
-/* The tail's watermark goes out with the next batch of each lane. */
+/* The tail's watermark goes out with the next batch of each output. */
 void stage_watermark(struct stage *stage, event_time watermark) {
     if (watermark <= stage->watermark) return;
     stage->watermark = watermark;
@@ -90,38 +91,38 @@ void stage_barrier(struct stage *stage, struct checkpoint *checkpoint) {
 }
 
 void stage_start_checkpoint(struct stage *stage, struct checkpoint *checkpoint) {
-    checkpoint->tasks_left = stage->task->commons->own_task_count;
-    stage->task->commons->checkpoint = checkpoint;
+    checkpoint->tasks_left = stage->task->job_state->own_task_count;
+    stage->task->job_state->checkpoint = checkpoint;
     stage_barrier(stage, checkpoint);
 }
 
 void stage_complete_checkpoint(struct stage *stage, uint64_t number) {
-    stage->task->commons->last_checkpoint = number;
-    stage->task->commons->checkpoint_wanted = false;
+    stage->task->job_state->last_checkpoint = number;
+    stage->task->job_state->checkpoint_wanted = false;
 }
 
 bool stage_checkpoint_wanted(const struct stage *stage) {
-    return stage->task->commons->checkpoint_wanted;
+    return stage->task->job_state->checkpoint_wanted;
 }
 
 uint64_t stage_last_checkpoint(const struct stage *stage) {
-    return stage->task->commons->last_checkpoint;
+    return stage->task->job_state->last_checkpoint;
 }
 
 void stage_want_checkpoint(struct stage *stage) {
-    stage->task->commons->checkpoint_wanted = true;
+    stage->task->job_state->checkpoint_wanted = true;
 }
 
 void stage_stop_job(struct stage *stage) {
-    if (!atomic_exchange(&stage->task->commons->stopping, true))
-        eventfd_write(stage->task->commons->stop_fd, 1);
+    if (!atomic_exchange(&stage->task->job_state->stopping, true))
+        eventfd_write(stage->task->job_state->stop_fd, 1);
 }
 
 void stage_take_end(struct stage *stage, struct ending ending) {
     struct task *task = stage->task;
-    for (size_t i = 0; stage == task->tail && i < task->outlet_count; i++) {
-        for (uint32_t j = 0; j < task->outlets[i].lane_count; j++)
-            task->commons->start_late(task->outlets[i].lanes[j].receiver);
+    for (size_t i = 0; stage == task->tail && i < task->out_edge_count; i++) {
+        for (uint32_t j = 0; j < task->out_edges[i].output_count; j++)
+            task->job_state->start_late(task->out_edges[i].outputs[j].receiver);
     }
     if (stage->type->end) {
         stage->type->end(stage->self, ending);
@@ -142,27 +143,28 @@ void stage_end(struct stage *stage, struct ending ending) {
 }
 
 void stage_fail(struct stage *stage, const struct error *err) {
-    commons_fail(stage->task->commons, err);
+    job_state_fail(stage->task->job_state, err);
 }
 
 bool stage_failed(const struct stage *stage) {
-    return stage->task->commons->failed;
+    return stage->task->job_state->failed;
 }
 
 bool stage_stopping(const struct stage *stage) {
-    return stage->task->commons->stopping;
+    return stage->task->job_state->stopping;
 }
 
-event_time own_progress(const struct commons *commons) {
+event_time own_progress(const struct job_state *job_state) {
     event_time least = TIME_MAX;
-    for (size_t i = 0; i < commons->task_count; i++) least = time_min(least, commons->progress[i].watermark);
+    for (size_t i = 0; i < job_state->task_count; i++)
+        least = time_min(least, job_state->progress[i].watermark);
     return least;
 }
 
-event_time announce_progress(struct commons *commons) {
-    struct progress *end = commons->progress + commons->task_count;
-    event_time least = time_min(own_progress(commons), commons->progress_elsewhere);
-    for (struct progress *task = commons->progress; task < end; task++) {
+event_time announce_progress(struct job_state *job_state) {
+    struct progress *end = job_state->progress + job_state->task_count;
+    event_time least = time_min(own_progress(job_state), job_state->progress_elsewhere);
+    for (struct progress *task = job_state->progress; task < end; task++) {
         if (least > task->awaited && atomic_exchange(&task->awaited, TIME_MAX) != TIME_MAX)
             eventfd_write(task->wake_fd, 1);
     }
@@ -170,12 +172,16 @@ event_time announce_progress(struct commons *commons) {
 }
 
 event_time stage_share_progress(struct stage *stage, event_time watermark) {
-    stage->task->commons->progress[stage->task->number].watermark = watermark;
-    return announce_progress(stage->task->commons);
+    stage->task->job_state->progress[stage->task->number].watermark = watermark;
+    return announce_progress(stage->task->job_state);
 }
 
 /* The others may have moved on since `seen`, before they could know of the wait. */
 void stage_await_progress(struct stage *stage, event_time seen) {
-    stage->task->commons->progress[stage->task->number].awaited = seen;
-    announce_progress(stage->task->commons);
+    stage->task->job_state->progress[stage->task->number].awaited = seen;
+    announce_progress(stage->task->job_state);
+}
+
+struct fast_paths *stage_fast_paths(const struct stage *stage) {
+    return stage->task->job_state->fast_paths;
 }

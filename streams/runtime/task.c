@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
-void commons_fail(struct commons *commons, const struct error *err) {
-    if (atomic_exchange(&commons->failed, true)) return;
-    commons->failure = *err;
-    eventfd_write(commons->failure_fd, 1);
+void job_state_fail(struct job_state *job_state, const struct error *err) {
+    if (atomic_exchange(&job_state->failed, true)) return;
+    job_state->failure = *err;
+    eventfd_write(job_state->failure_fd, 1);
 }
 
 static bool do_work(struct task *task, struct pause *pause) {
@@ -21,9 +21,9 @@ static bool do_work(struct task *task, struct pause *pause) {
 static void sleep_until_needed(struct task *task, struct pause pause, bool knew_of_stop) {
     size_t count = 0;
     struct pollfd *progress = &task->watched[count++];
-    *progress = (struct pollfd){task->commons->progress[task->number].wake_fd, POLLIN, 0};
-    task->watched[count++] = (struct pollfd){task->commons->failure_fd, POLLIN, 0};
-    task->watched[count++] = (struct pollfd){knew_of_stop ? -1 : task->commons->stop_fd, POLLIN, 0};
+    *progress = (struct pollfd){task->job_state->progress[task->number].wake_fd, POLLIN, 0};
+    task->watched[count++] = (struct pollfd){task->job_state->failure_fd, POLLIN, 0};
+    task->watched[count++] = (struct pollfd){knew_of_stop ? -1 : task->job_state->stop_fd, POLLIN, 0};
     task->watched[count++] = (struct pollfd){pause.fd, POLLIN, 0};
     for (size_t i = 0; i < task->input_count; i++) {
         if (task->inputs[i]->set_aside.length) return;
@@ -37,12 +37,12 @@ static void sleep_until_needed(struct task *task, struct pause pause, bool knew_
 }
 
 static bool is_finished(const struct task *task) {
-    return (task->tail->ended && !task->inputs_open) || task->commons->failed;
+    return (task->tail->ended && !task->inputs_open) || task->job_state->failed;
 }
 
 static void loop(struct task *task) {
     while (!is_finished(task)) {
-        bool knew_of_stop = task->commons->stopping;
+        bool knew_of_stop = task->job_state->stopping;
         struct pause pause = {-1, TIME_MAX};
         if (task->request) task_request_run(task);
         bool busy = input_receive(task);

@@ -1,6 +1,6 @@
 /* A task: one thread that runs a chain of operators between its channels. For the files of streams/ only.
  *
- *     inputs ═▶ stage ▸ stage ▸ stage ═▶ outlets, one for each edge, each with a lane to every receiver
+ *     inputs ═▶ stage ▸ stage ▸ stage ═▶ edges, each with an output to every receiver
  */
 #ifndef WEIR_STREAMS_RUNTIME_TASK_H
 #define WEIR_STREAMS_RUNTIME_TASK_H
@@ -24,9 +24,10 @@ struct progress {
 };
 
 /* What the tasks of a job have in common. */
-struct commons {
+struct job_state {
     const struct clock *clock;
     struct meters *meters;
+    struct fast_paths *fast_paths;
     pthread_mutex_t request_lock;
     pthread_cond_t request_changed;
     atomic_bool stopping, failed, checkpoint_wanted;
@@ -72,21 +73,21 @@ struct inbox {
     GQueue *waiting; /* For each input, the copies that are not yet aligned. */
 };
 
-struct lane {
+struct output {
     struct channel_end end;
     struct task *receiver;
     size_t batch_bytes;
     nng_msg *unsent;      /* A sealed batch that the channel has had no room for. */
-    event_time watermark; /* The last that was put in a batch; TIME_MAX in a lane that carries none. */
+    event_time watermark; /* The last that was put in a batch; TIME_MAX in an output that carries none. */
     event_time sealed_at; /* By the steady clock. */
     bool feedback;
     bool urgent; /* It holds a broadcast event. */
 };
 
-struct outlet {
+struct out_edge {
     enum edge_kind kind;
-    struct lane *lanes;
-    uint32_t lane_count;
+    struct output *outputs;
+    uint32_t output_count;
     struct stage *receiver; /* The head of one of the tasks at the far end. Only types are read from it. */
 };
 
@@ -97,12 +98,12 @@ struct task_request {
 };
 
 struct task {
-    struct commons *commons;
+    struct job_state *job_state;
     const char *name;
     size_t number; /* In the job. */
     uint32_t index, parallelism;
     pthread_t thread;
-    _Atomic(struct task_request *) request; /* Set only with the commons' lock. */
+    _Atomic(struct task_request *) request; /* Set only with the job's request lock. */
     struct stage *head, *tail;
 
     struct input **inputs;
@@ -118,25 +119,25 @@ struct task {
     struct arena *decoded;
     struct buffer encoded;
 
-    struct outlet *outlets;
-    size_t outlet_count;
-    struct lane **lanes; /* Of all outlets. */
-    size_t lane_count;
+    struct out_edge *out_edges;
+    size_t out_edge_count;
+    struct output **outputs; /* Of all edges. */
+    size_t output_count;
 
-    struct pollfd *watched; /* Room for every input, every lane, and four more. */
+    struct pollfd *watched; /* Room for every input, every output, and four more. */
 };
 
 /* task.c */
 void *task_run(void *argument);
-void commons_fail(struct commons *commons, const struct error *err);
+void job_state_fail(struct job_state *job_state, const struct error *err);
 
 /* stage.c: hands the stage what comes from before it. */
 void stage_take_watermark(struct stage *stage, event_time watermark);
 void stage_take_barrier(struct stage *stage, struct checkpoint *checkpoint);
 void stage_take_end(struct stage *stage, struct ending ending);
-event_time own_progress(const struct commons *commons);
+event_time own_progress(const struct job_state *job_state);
 /* Returns the least progress of all hosts, and wakes the tasks that have waited for it. */
-event_time announce_progress(struct commons *commons);
+event_time announce_progress(struct job_state *job_state);
 
 /* input.c: handles at most one batch from each input. False if there was none. */
 bool input_receive(struct task *task);
@@ -161,8 +162,8 @@ bool broadcast_receive(struct task *task, size_t input, const struct record *ite
 void broadcast_realign(struct task *task, bool feedback);
 
 /* output.c */
-void output_add_watermark(const struct task *task, struct lane *lane);
-void output_add(struct task *task, struct lane *lane, enum item_type type, const struct record *record);
+void output_add_watermark(const struct task *task, struct output *output);
+void output_add(struct task *task, struct output *output, enum item_type type, const struct record *record);
 /* Sends what has gathered, waiting for room if need be. A task that is `idle` sends its records at once; the
  * rest waits for the flush interval. Returns how soon to call again. */
 event_time output_flush(struct task *task, bool idle);

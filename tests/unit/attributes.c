@@ -8,6 +8,7 @@
 enum { RECORDS = 5000, KEYS = 7 };
 
 struct trial {
+    struct fast_paths *fast_paths;
     _Atomic uint64_t sent;
     uint64_t word; /* The source's only record. */
     uint64_t sent_at_open, received, uncopied, early, latest[KEYS];
@@ -83,7 +84,8 @@ static void run(struct trial *trial, bool sorts, unsigned sort_attributes, unsig
     graph.nodes[last].attributes = sink_attributes;
     bindings[last] = (struct binding){&sink, trial};
     struct error err;
-    struct job_options options = {.clock = &(struct clock){stopped_time, stopped_time},
+    struct job_options options = {.fast_paths = trial->fast_paths,
+                                  .clock = &(struct clock){stopped_time, stopped_time},
                                   .meters = meters_new()};
     struct job *job = job_start(&graph, bindings, &options, &err);
     assert_true(job && job_finish(job, &err));
@@ -106,9 +108,21 @@ static void only_an_operator_that_keeps_no_records_is_spared_the_copy(void **sta
 
 static void records_are_coalesced_by_key(void **state) {
     (void)state;
-    struct trial trial = {0};
-    run(&trial, false, 0, ONLY_LATEST_MATTERS);
-    assert_int_equal(trial.received, KEYS);
+    struct trial with = {.fast_paths = fast_paths_new("")},
+                 without = {.fast_paths = fast_paths_new("coalesce")};
+    run(&with, false, 0, ONLY_LATEST_MATTERS);
+    run(&without, false, 0, ONLY_LATEST_MATTERS);
+    assert_int_equal(with.received, KEYS);
+    assert_int_equal(without.received, RECORDS);
+    struct buffer uses = {0}, wanted = {0};
+    fast_paths_describe(with.fast_paths, &uses);
+    fast_paths_describe(without.fast_paths, &uses);
+    buffer_printf(&wanted, " coalesce=%d", RECORDS - KEYS);
+    assert_string_equal(buffer_string(&uses), buffer_string(&wanted));
+    buffer_fini(&uses);
+    buffer_fini(&wanted);
+    fast_paths_free(with.fast_paths);
+    fast_paths_free(without.fast_paths);
 }
 
 static void the_task_after_a_final_sort_starts_late(void **state) {
