@@ -9,8 +9,8 @@
 #include "base/text/escape.h"
 #include "cep/rules/row.h"
 #include "cep/tables/shards.h"
+#include "connectors/file/decompress.h"
 #include "connectors/file/records.h"
-#include "connectors/file/unpack.h"
 #include "connectors/format/cells.h"
 
 enum { COPIES_KEPT = 8 };
@@ -121,7 +121,7 @@ void table_loader_add(struct table_loader *loader, struct text json, const char 
 }
 
 static bool is_plain_list(const char *path) {
-    size_t size = unpacked_path_size(path);
+    size_t size = decompressed_path_size(path);
     return size >= 4 && text_is_like((struct text){path + size - 4, 4}, ".txt");
 }
 

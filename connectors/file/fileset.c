@@ -10,7 +10,7 @@
 #include "connectors/format/json.h"
 #include "connectors/source/times.h"
 
-enum { TURN_RECORDS = 1024, TURN_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
+enum { CHUNK_RECORDS = 1024, CHUNK_BYTES = 256 * 1024, SHARED_BYTES_MIN = 4 << 20 };
 
 struct open_file {
     struct partition partition;
@@ -25,15 +25,15 @@ struct open_file {
     int64_t inode;            /* Zero for a pipe. */
     struct timeline timeline; /* As it was before the end of the file made it endless. */
     bool exhausted;
-    struct turn *told; /* Those that the timeline has yet to reach, in order. */
+    struct chunk *submitted; /* Those that the timeline has yet to reach, in order. */
 };
 
-/* `timing` guards the timelines, `passed` and `told`, and `reading` the rest of each file. */
+/* `timing` guards the timelines, `passed` and `submitted`, and `reading` the rest of each file. */
 struct fileset {
     struct arena *arena;
     const struct intake_settings *settings;
     pthread_mutex_t reading, timing;
-    pthread_cond_t turn_passed;
+    pthread_cond_t chunk_passed;
     struct open_file *files;
     size_t count;
 };
@@ -187,32 +187,33 @@ static struct open_file *furthest_behind(struct fileset *set) {
     return behind;
 }
 
-static void add_record(struct turn *turn, struct turn_record record) {
-    turn->records = alloc_reserve(turn->records, &turn->capacity, turn->count + 1, sizeof *turn->records);
-    turn->records[turn->count++] = record;
+static void add_record(struct chunk *chunk, struct chunk_record record) {
+    chunk->records =
+        alloc_reserve(chunk->records, &chunk->capacity, chunk->count + 1, sizeof *chunk->records);
+    chunk->records[chunk->count++] = record;
 }
 
-static void cut_block(struct turn *turn, struct lines *lines) {
-    for (struct text rest = buffer_text(&turn->bytes); rest.size;) {
+static void cut_block(struct chunk *chunk, struct lines *lines) {
+    for (struct text rest = buffer_text(&chunk->bytes); rest.size;) {
         struct text line = lines_cut(lines, &rest), trimmed = text_trim(line);
         if (!trimmed.size) continue;
-        if (turn->format == &json_format) line = trimmed;
-        add_record(turn, (struct turn_record){(size_t)(line.data - turn->bytes.data), line.size,
-                                              lines->number, false});
+        if (chunk->format == &json_format) line = trimmed;
+        add_record(chunk, (struct chunk_record){(size_t)(line.data - chunk->bytes.data), line.size,
+                                                lines->number, false});
     }
 }
 
-static enum record_result copy_records(struct turn *turn, struct open_file *file, struct error *err) {
+static enum record_result copy_records(struct chunk *chunk, struct open_file *file, struct error *err) {
     struct records *records = &file->records;
-    while (turn->count < TURN_RECORDS && turn->bytes.size < TURN_BYTES) {
+    while (chunk->count < CHUNK_RECORDS && chunk->bytes.size < CHUNK_BYTES) {
         struct text text;
         enum record_result result = direction_next(&file->direction, records, &text, err);
         if (result != RECORD_READ && result != RECORD_BAD) return result;
-        if (turn->format == &json_format) text = text_trim(text);
-        add_record(turn,
-                   (struct turn_record){turn->bytes.size, text.size, records->line, result == RECORD_BAD});
-        buffer_add_text(&turn->bytes, text);
-        buffer_add_char(&turn->bytes, result == RECORD_BAD ? '\0' : '\n');
+        if (chunk->format == &json_format) text = text_trim(text);
+        add_record(chunk,
+                   (struct chunk_record){chunk->bytes.size, text.size, records->line, result == RECORD_BAD});
+        buffer_add_text(&chunk->bytes, text);
+        buffer_add_char(&chunk->bytes, result == RECORD_BAD ? '\0' : '\n');
     }
     return RECORD_READ;
 }
@@ -230,12 +231,12 @@ static enum record_result skip_records(struct open_file *file, struct error *err
     return RECORD_READ;
 }
 
-/* The turn stays empty while it is not known from which end the file is to be read. */
-static enum record_result fill(struct turn *turn, struct open_file *file, struct intake *intake,
+/* The chunk stays empty while it is not known from which end the file is to be read. */
+static enum record_result fill(struct chunk *chunk, struct open_file *file, struct intake *intake,
                                struct error *err) {
     struct records *records = &file->records;
     struct direction *direction = &file->direction;
-    turn->count = turn->bytes.size = 0;
+    chunk->count = chunk->bytes.size = 0;
     if (direction->heading == HEADING_UNKNOWN) {
         enum record_result result =
             direction_probe(direction, records, file->partition.stream, file->format, intake, err);
@@ -243,73 +244,73 @@ static enum record_result fill(struct turn *turn, struct open_file *file, struct
         if (skip_records(file, err) == RECORD_FAILED) return RECORD_FAILED;
     }
     if (!records->csv && !direction_holds_records(direction) &&
-        !lines_next_block(&records->lines, &turn->bytes, err))
+        !lines_next_block(&records->lines, &chunk->bytes, err))
         return RECORD_FAILED;
-    cut_block(turn, &records->lines);
-    enum record_result result = turn->bytes.size ? RECORD_READ : copy_records(turn, file, err);
-    buffer_room(&turn->bytes, JSON_PADDING);
+    cut_block(chunk, &records->lines);
+    enum record_result result = chunk->bytes.size ? RECORD_READ : copy_records(chunk, file, err);
+    buffer_room(&chunk->bytes, JSON_PADDING);
     return result;
 }
 
-static enum turn_result take_from(struct open_file *file, struct intake *intake, struct turn *turn,
-                                  struct error *err) {
-    turn->file = file;
-    turn->format = file->format;
-    enum record_result result = fill(turn, file, intake, err);
-    file->exhausted = turn->is_last = result == RECORD_END || result == RECORD_FAILED;
-    if (result == RECORD_FAILED) return TURN_FAILED;
-    turn->partition = (struct partition){.stream = file->partition.stream,
-                                         .number = file->partition.number,
-                                         .label = file->partition.label,
-                                         .meters = file->partition.meters};
-    turn->wait_fd = result == RECORD_WAIT ? file->records.lines.fd : -1;
-    turn->number = file->taken++;
-    turn->first_offset = file->offset;
-    file->offset += turn->count;
-    file->records_read += (int64_t)turn->count;
+static enum chunk_result take_from(struct open_file *file, struct intake *intake, struct chunk *chunk,
+                                   struct error *err) {
+    chunk->file = file;
+    chunk->format = file->format;
+    enum record_result result = fill(chunk, file, intake, err);
+    file->exhausted = chunk->is_last = result == RECORD_END || result == RECORD_FAILED;
+    if (result == RECORD_FAILED) return CHUNK_FAILED;
+    chunk->partition = (struct partition){.stream = file->partition.stream,
+                                          .number = file->partition.number,
+                                          .label = file->partition.label,
+                                          .meters = file->partition.meters};
+    chunk->wait_fd = result == RECORD_WAIT ? file->records.lines.fd : -1;
+    chunk->number = file->taken++;
+    chunk->first_offset = file->offset;
+    file->offset += chunk->count;
+    file->records_read += (int64_t)chunk->count;
     if (file->exhausted) close_file(file);
-    return TURN_TAKEN;
+    return CHUNK_TAKEN;
 }
 
-enum turn_result fileset_take(struct fileset *set, struct intake *intake, struct turn *turn,
-                              struct error *err) {
+enum chunk_result fileset_take(struct fileset *set, struct intake *intake, struct chunk *chunk,
+                               struct error *err) {
     pthread_mutex_lock(&set->reading);
     struct open_file *file = furthest_behind(set);
-    enum turn_result result = file ? take_from(file, intake, turn, err) : TURN_NONE_LEFT;
+    enum chunk_result result = file ? take_from(file, intake, chunk, err) : CHUNK_NONE_LEFT;
     pthread_mutex_unlock(&set->reading);
-    if (result == TURN_TAKEN) {
+    if (result == CHUNK_TAKEN) {
         pthread_mutex_lock(&set->timing);
-        turn->partition.timeline = file->partition.timeline;
-        turn->is_reached = false;
+        chunk->partition.timeline = file->partition.timeline;
+        chunk->is_reached = false;
         pthread_mutex_unlock(&set->timing);
     }
     return result;
 }
 
-static void pass(struct fileset *set, struct turn *turn, struct timeline after) {
-    struct open_file *file = turn->file;
-    file->partition.timeline = turn->is_last ? timeline_from(TIME_MAX) : after;
+static void pass(struct fileset *set, struct chunk *chunk, struct timeline after) {
+    struct open_file *file = chunk->file;
+    file->partition.timeline = chunk->is_last ? timeline_from(TIME_MAX) : after;
     file->timeline = after;
     file->passed++;
-    meter_set(turn->partition.meters.watermark, file->partition.timeline.watermark);
-    turn->watermark = TIME_MAX;
+    meter_set(chunk->partition.meters.watermark, file->partition.timeline.watermark);
+    chunk->watermark = TIME_MAX;
     for (size_t i = 0; i < set->count; i++)
-        turn->watermark = time_min(turn->watermark, set->files[i].partition.timeline.watermark);
-    turn->is_reached = true;
+        chunk->watermark = time_min(chunk->watermark, set->files[i].partition.timeline.watermark);
+    chunk->is_reached = true;
 }
 
-void fileset_pass(struct fileset *set, struct turn *turn) {
+void fileset_pass(struct fileset *set, struct chunk *chunk) {
     pthread_mutex_lock(&set->timing);
-    pass(set, turn, turn->partition.timeline);
+    pass(set, chunk, chunk->partition.timeline);
     pthread_mutex_unlock(&set->timing);
 }
 
-/* As the intake will when it takes the turn's events. */
-static struct timeline timeline_after(const struct fileset *set, const struct turn *turn) {
-    struct timeline timeline = turn->partition.timeline;
-    const struct time_policy *policy = &turn->partition.stream->policy;
-    const struct timestamp *stamps = (const struct timestamp *)turn->times.data;
-    for (size_t i = 0; i < turn->times.size / sizeof *stamps; i++) {
+/* As the intake will when it takes the chunk's events. */
+static struct timeline timeline_after(const struct fileset *set, const struct chunk *chunk) {
+    struct timeline timeline = chunk->partition.timeline;
+    const struct time_policy *policy = &chunk->partition.stream->policy;
+    const struct timestamp *stamps = (const struct timestamp *)chunk->times.data;
+    for (size_t i = 0; i < chunk->times.size / sizeof *stamps; i++) {
         event_time time = stamps[i].earlier == stamps[i].later
                               ? stamps[i].earlier
                               : time_settle(stamps[i], &timeline, policy, TIME_MAX);
@@ -319,30 +320,30 @@ static struct timeline timeline_after(const struct fileset *set, const struct tu
     return timeline;
 }
 
-void fileset_tell(struct fileset *set, struct turn *turn) {
-    struct open_file *file = turn->file;
+void fileset_submit_times(struct fileset *set, struct chunk *chunk) {
+    struct open_file *file = chunk->file;
     pthread_mutex_lock(&set->timing);
-    struct turn **place = &file->told;
-    while (*place && (*place)->number < turn->number) place = &(*place)->next_told;
-    turn->next_told = *place;
-    *place = turn;
-    for (struct turn *first; (first = file->told) && first->number == file->passed;) {
+    struct chunk **place = &file->submitted;
+    while (*place && (*place)->number < chunk->number) place = &(*place)->next_submitted;
+    chunk->next_submitted = *place;
+    *place = chunk;
+    for (struct chunk *first; (first = file->submitted) && first->number == file->passed;) {
         first->partition.timeline = file->partition.timeline;
-        file->told = first->next_told;
+        file->submitted = first->next_submitted;
         pass(set, first, timeline_after(set, first));
     }
-    pthread_cond_broadcast(&set->turn_passed);
+    pthread_cond_broadcast(&set->chunk_passed);
     pthread_mutex_unlock(&set->timing);
 }
 
-void fileset_await(struct fileset *set, const struct turn *turn) {
+void fileset_await(struct fileset *set, const struct chunk *chunk) {
     pthread_mutex_lock(&set->timing);
-    while (!turn->is_reached) pthread_cond_wait(&set->turn_passed, &set->timing);
+    while (!chunk->is_reached) pthread_cond_wait(&set->chunk_passed, &set->timing);
     pthread_mutex_unlock(&set->timing);
 }
 
-void turn_fini(struct turn *turn) {
-    buffer_fini(&turn->bytes);
-    buffer_fini(&turn->times);
-    free(turn->records);
+void chunk_fini(struct chunk *chunk) {
+    buffer_fini(&chunk->bytes);
+    buffer_fini(&chunk->times);
+    free(chunk->records);
 }

@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "connectors/file/unpack.h"
+#include "connectors/file/decompress.h"
 #include "connectors/format/format.h"
 #include "connectors/format/json.h"
 
@@ -15,38 +15,38 @@ bool lines_open(struct lines *lines, const char *path, struct error *err) {
     bool standard = strcmp(path, "-") == 0;
     *lines = (struct lines){.path = standard ? "stdin" : path,
                             .fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC)};
-    if (lines->fd >= 0) lines->unpacker = unpacker_new(path, lines->fd);
+    if (lines->fd >= 0) lines->decompressor = decompressor_new(path, lines->fd);
     return lines->fd >= 0 || error_from_errno(err, "reading %s", lines->path);
 }
 
 void lines_close(struct lines *lines) {
     if (lines->fd >= 0) close(lines->fd);
-    unpacker_free(lines->unpacker);
-    lines->unpacker = NULL;
+    decompressor_free(lines->decompressor);
+    lines->decompressor = NULL;
     lines->fd = -1;
     buffer_fini(&lines->bytes);
 }
 
-static enum line_result read_more(struct lines *lines, struct buffer *bytes, struct error *err) {
-    if (poll(&(struct pollfd){lines->fd, POLLIN, 0}, 1, 0) == 0) return LINE_WAIT;
+static enum record_result read_more(struct lines *lines, struct buffer *bytes, struct error *err) {
+    if (poll(&(struct pollfd){lines->fd, POLLIN, 0}, 1, 0) == 0) return RECORD_WAIT;
     char *room = buffer_room(bytes, READ_BYTES + JSON_PADDING);
-    ssize_t size = lines->unpacker ? unpacker_read(lines->unpacker, room, READ_BYTES, err)
-                                   : read(lines->fd, room, READ_BYTES);
-    if (size < 0 && lines->unpacker) {
+    ssize_t size = lines->decompressor ? decompressor_read(lines->decompressor, room, READ_BYTES, err)
+                                       : read(lines->fd, room, READ_BYTES);
+    if (size < 0 && lines->decompressor) {
         error_wrap(err, "reading %s", lines->path);
-        return LINE_FAILED;
+        return RECORD_FAILED;
     }
-    if (size < 0 && (errno == EINTR || errno == EAGAIN)) return LINE_WAIT;
+    if (size < 0 && (errno == EINTR || errno == EAGAIN)) return RECORD_WAIT;
     if (size < 0) {
         error_from_errno(err, "reading %s", lines->path);
-        return LINE_FAILED;
+        return RECORD_FAILED;
     }
     bytes->size += (size_t)size;
     lines->at_end = !size;
-    return LINE_READ;
+    return RECORD_READ;
 }
 
-static enum line_result fill(struct lines *lines, struct error *err) {
+static enum record_result fill(struct lines *lines, struct error *err) {
     struct buffer *bytes = &lines->bytes;
     if (lines->start) {
         memmove(bytes->data, bytes->data + lines->start, bytes->size - lines->start);
@@ -69,20 +69,21 @@ static const char *find_terminator(struct lines *lines) {
     return lines->terminator ? memchr(from, lines->terminator, size) : NULL;
 }
 
-static enum line_result finish_line(struct lines *lines, size_t end, struct text *line, struct error *err) {
+static enum record_result finish_line(struct lines *lines, size_t end, struct text *line, struct error *err) {
     *line = (struct text){lines->bytes.data + lines->start, end - lines->start};
     lines->next = lines->scanned = end + (end < lines->bytes.size);
     if (!lines->number++ && line->size >= 2 &&
         (!memcmp(line->data, "\xff\xfe", 2) || !memcmp(line->data, "\xfe\xff", 2))) {
         error_set(err, "%s is UTF-16 text; save it as UTF-8", lines->path);
-        return LINE_FAILED;
+        return RECORD_FAILED;
     }
     if (lines->skipping || line->size > EVENT_BYTES_MAX) {
         lines->skipping = false;
-        return LINE_TOO_LONG;
+        *line = text_of(EVENT_TOO_LARGE);
+        return RECORD_BAD;
     }
     *line = line_content(*line);
-    return LINE_READ;
+    return RECORD_READ;
 }
 
 /* It starts with [ and then { or ], or with a { that has its line to itself. */
@@ -124,7 +125,7 @@ static const char *find_object(struct lines *lines) {
     return NULL;
 }
 
-enum line_result lines_extend(struct lines *lines, struct text *joined, struct error *err) {
+enum record_result lines_extend(struct lines *lines, struct text *joined, struct error *err) {
     for (;;) {
         if (lines->may_be_objects && text_trim(buffer_text(&lines->bytes)).size) {
             lines->objects.found = holds_objects(buffer_text(&lines->bytes));
@@ -133,7 +134,7 @@ enum line_result lines_extend(struct lines *lines, struct text *joined, struct e
         const char *object_end = lines->objects.found ? find_object(lines) : NULL;
         if (object_end) {
             size_t size = (size_t)(object_end - lines->bytes.data);
-            enum line_result result = finish_line(lines, size, joined, err);
+            enum record_result result = finish_line(lines, size, joined, err);
             lines->next = lines->scanned = size;
             return result;
         }
@@ -146,22 +147,22 @@ enum line_result lines_extend(struct lines *lines, struct text *joined, struct e
             static const char unclosed[1 + JSON_PADDING] =
                 "["; /* To be rejected, as the file is cut short. */
             *joined = (struct text){unclosed, 1};
-            return LINE_READ;
+            return RECORD_READ;
         }
         if (lines->at_end)
             return lines->next < lines->bytes.size || lines->skipping
                        ? finish_line(lines, lines->bytes.size, joined, err)
-                       : LINE_END;
+                       : RECORD_END;
         if (lines->scanned - lines->next > EVENT_BYTES_MAX) {
             lines->bytes.size = lines->scanned = lines->next;
             lines->skipping = true;
         }
-        enum line_result result = fill(lines, err);
-        if (result != LINE_READ) return result;
+        enum record_result result = fill(lines, err);
+        if (result != RECORD_READ) return result;
     }
 }
 
-enum line_result lines_next(struct lines *lines, struct text *line, struct error *err) {
+enum record_result lines_next(struct lines *lines, struct text *line, struct error *err) {
     lines->start = lines->next;
     return lines_extend(lines, line, err);
 }
@@ -176,7 +177,7 @@ bool lines_next_block(struct lines *lines, struct buffer *block, struct error *e
     block->size = 0;
     if (!is_plain(lines)) return true;
     buffer_add(block, lines->bytes.data + lines->next, lines->bytes.size - lines->next);
-    if (read_more(lines, block, err) == LINE_FAILED) return false;
+    if (read_more(lines, block, err) == RECORD_FAILED) return false;
     const char *last = block->size ? memrchr(block->data, '\n', block->size) : NULL;
     size_t whole = last ? (size_t)(last + 1 - block->data) : 0;
     lines->bytes.size = lines->start = lines->next = lines->scanned = 0;

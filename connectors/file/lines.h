@@ -6,12 +6,13 @@
 #include "base/report/error.h"
 #include "base/text/buffer.h"
 
-enum line_result {
-    LINE_READ,
-    LINE_TOO_LONG, /* It has been passed over. */
-    LINE_WAIT,     /* A pipe has no whole line yet. */
-    LINE_END,
-    LINE_FAILED,
+enum record_result {
+    RECORD_READ,
+    RECORD_BAD,  /* It has been passed over, and costs no other record. The text says why, and ends in a NUL.
+                  */
+    RECORD_WAIT, /* A pipe has no whole record yet. */
+    RECORD_END,
+    RECORD_FAILED,
 };
 
 struct lines {
@@ -24,7 +25,7 @@ struct lines {
         scanned;     /* Where the last line starts, where the next does, and how far no end was found. */
     char terminator; /* Zero until the first line has shown it. */
     bool at_end, skipping;
-    struct unpacker *unpacker;
+    struct decompressor *decompressor;
 
     /* JSON that is one array, or objects laid out over lines, is cut after each object, and not at line ends.
      */
@@ -41,9 +42,9 @@ struct lines {
 bool lines_open(struct lines *lines, const char *path, struct error *err);
 void lines_close(struct lines *lines);
 /* The line lacks its ending, is followed by JSON_PADDING readable bytes, and lasts until the next call. */
-enum line_result lines_next(struct lines *lines, struct text *line, struct error *err);
+enum record_result lines_next(struct lines *lines, struct text *line, struct error *err);
 /* Reads one more line, and returns it joined to those since lines_next(). */
-enum line_result lines_extend(struct lines *lines, struct text *joined, struct error *err);
+enum record_result lines_extend(struct lines *lines, struct text *joined, struct error *err);
 /* Takes back all that lines_extend() has read. */
 void lines_retreat(struct lines *lines);
 

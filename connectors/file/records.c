@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "connectors/file/unpack.h"
+#include "connectors/file/decompress.h"
 
 enum { TITLE_LINES_MAX = 100, ROW_LINES_MAX = 200 };
 
 /* Text needs a regex, which no extension can give. */
 const struct format *format_of_path(const char *path) {
-    const char *end = path + unpacked_path_size(path), *dot = memrchr(path, '.', (size_t)(end - path));
+    const char *end = path + decompressed_path_size(path), *dot = memrchr(path, '.', (size_t)(end - path));
     const struct format *format = dot ? format_named((struct text){dot + 1, (size_t)(end - dot - 1)}) : NULL;
     return format && format != &text_format ? format : &json_format;
 }
@@ -39,18 +39,13 @@ static enum record_result give_up_row(struct records *records, struct text *text
     return RECORD_BAD;
 }
 
-static enum record_result no_line(struct records *records, enum line_result result, struct text *text,
+static enum record_result no_line(struct records *records, enum record_result result, struct text *text,
                                   struct error *err) {
-    if (result == LINE_WAIT) return RECORD_WAIT;
-    if (result == LINE_FAILED) return RECORD_FAILED;
+    if (result == RECORD_WAIT || result == RECORD_FAILED) return result;
     if (records->unfinished) return give_up_row(records, text);
-    if (result == LINE_TOO_LONG) {
-        *text = text_of(EVENT_TOO_LARGE);
-        return RECORD_BAD;
-    }
-    return records->csv && records->has_text && !csv_reader_has_header(records->csv)
+    return result == RECORD_END && records->csv && records->has_text && !csv_reader_has_header(records->csv)
                ? lacks_header(records, err)
-               : RECORD_END;
+               : result;
 }
 
 enum record_result records_await(struct records *records, struct text *text, struct error *err) {
@@ -62,17 +57,16 @@ enum record_result records_await(struct records *records, struct text *text, str
 
 enum record_result records_next(struct records *records, struct text *text, struct error *err) {
     for (;;) {
-        struct text line;
-        enum line_result result =
-            (records->unfinished ? lines_extend : lines_next)(&records->lines, &line, err);
+        enum record_result result =
+            (records->unfinished ? lines_extend : lines_next)(&records->lines, text, err);
         if (!records->unfinished) records->line = records->lines.number;
-        if (result != LINE_READ) return no_line(records, result, text, err);
-        if (!text_trim(line).size) continue;
+        if (result != RECORD_READ) return no_line(records, result, text, err);
+        if (!text_trim(*text).size) continue;
         records->has_text = true;
-        *text = line;
+
         if (!records->csv) return RECORD_READ;
 
-        enum csv_result row = csv_reader_read(records->csv, line, text);
+        enum csv_result row = csv_reader_read(records->csv, *text, text);
         if (records->unfinished &&
             (row == CSV_BAD_ROW || records->lines.number - records->line >= ROW_LINES_MAX))
             return give_up_row(records, text);

@@ -6,14 +6,6 @@
 #include "connectors/format/csv.h"
 #include "connectors/format/format.h"
 
-enum record_result {
-    RECORD_READ,
-    RECORD_BAD, /* The text, which ends in a NUL, says why. It costs no other record. */
-    RECORD_WAIT,
-    RECORD_END,
-    RECORD_FAILED,
-};
-
 struct records {
     struct lines lines;
     struct csv_reader *csv; /* NULL unless the file is CSV. */

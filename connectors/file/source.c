@@ -2,16 +2,16 @@
 
 #include <stdlib.h>
 
-/* While another task is slow with its turn, so many are decoded ahead. */
-enum { TURNS_MAX = 4 };
+/* While another task is slow with its chunk, so many are decoded ahead. */
+enum { CHUNKS_MAX = 4 };
 
 struct source {
     const struct file_source_settings *settings;
     struct stage *stage;
     struct intake *intake;
-    struct turn turns[TURNS_MAX];
-    /* From intake_prepare(), for each record of a turn. */
-    struct buffer prepared[TURNS_MAX];
+    struct chunk chunks[CHUNKS_MAX];
+    /* From intake_prepare(), for each record of a chunk. */
+    struct buffer prepared[CHUNKS_MAX];
 };
 
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
@@ -27,108 +27,108 @@ static void *open_source(const void *argument, struct stage *stage, struct error
 static void close_source(void *self) {
     struct source *source = self;
     intake_free(source->intake);
-    for (size_t i = 0; i < TURNS_MAX; i++) {
-        turn_fini(&source->turns[i]);
+    for (size_t i = 0; i < CHUNKS_MAX; i++) {
+        chunk_fini(&source->chunks[i]);
         buffer_fini(&source->prepared[i]);
     }
     free(source);
 }
 
 /* A bad record has no bytes. */
-static struct payload payload_at(const struct turn *turn, size_t index) {
-    const struct turn_record *record = &turn->records[index];
-    return (struct payload){.format = turn->format,
-                            .schema = turn->partition.stream->parse,
-                            .bytes = {turn->bytes.data + record->start, record->bad ? 0 : record->size}};
+static struct payload payload_at(const struct chunk *chunk, size_t index) {
+    const struct chunk_record *record = &chunk->records[index];
+    return (struct payload){.format = chunk->format,
+                            .schema = chunk->partition.stream->parse,
+                            .bytes = {chunk->bytes.data + record->start, record->bad ? 0 : record->size}};
 }
 
 /* `prepared` may be NULL. A CSV row has been split into cells, so its dead letter shows their JSON. */
-static void emit(struct source *source, struct turn *turn, size_t index, const struct event *prepared) {
-    struct payload payload = payload_at(turn, index);
-    struct origin origin = {&turn->partition, turn->first_offset + index, turn->records[index].line,
+static void emit(struct source *source, struct chunk *chunk, size_t index, const struct event *prepared) {
+    struct payload payload = payload_at(chunk, index);
+    struct origin origin = {&chunk->partition, chunk->first_offset + index, chunk->records[index].line,
                             payload.bytes, payload};
-    if (turn->records[index].bad) {
+    if (chunk->records[index].bad) {
         intake_reject(source->intake, &origin, payload.bytes.data);
         return;
     }
-    if (turn->format == &csv_format) origin.bytes.data = NULL;
+    if (chunk->format == &csv_format) origin.bytes.data = NULL;
     intake_take(source->intake, &origin, prepared);
 }
 
 /* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
-static void warn_of_serial_dates(const struct source *source, const struct turn *turn) {
-    event_time newest = turn->partition.timeline.newest;
-    if (turn->format != &csv_format || turn->first_offset || newest < 20000 * SECOND ||
+static void warn_of_serial_dates(const struct source *source, const struct chunk *chunk) {
+    event_time newest = chunk->partition.timeline.newest;
+    if (chunk->format != &csv_format || chunk->first_offset || newest < 20000 * SECOND ||
         newest > 80000 * SECOND)
         return;
     log_write(source->settings->intake->log, LOG_WARNING,
               "%s its times are read as seconds since 1970, but look like a spreadsheet's day numbers; if "
               "they are, format the column as yyyy-mm-dd hh:mm:ss",
-              turn->partition.label);
+              chunk->partition.label);
 }
 
-static void finish_turn(const struct source *source, struct turn *turn) {
-    partition_count(&turn->partition);
-    warn_of_serial_dates(source, turn);
+static void finish_chunk(const struct source *source, struct chunk *chunk) {
+    partition_count(&chunk->partition);
+    warn_of_serial_dates(source, chunk);
 }
 
 static event_time read_alone(struct source *source) {
-    struct turn *turn = source->turns;
+    struct chunk *chunk = source->chunks;
     event_time now = source->settings->intake->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
-    intake_expect(source->intake, buffer_text(&turn->bytes));
-    for (size_t i = 0; i < turn->count; i++) emit(source, turn, i, NULL);
+    intake_expect(source->intake, buffer_text(&chunk->bytes));
+    for (size_t i = 0; i < chunk->count; i++) emit(source, chunk, i, NULL);
     intake_expect(source->intake, text_of(""));
-    if (turn->wait_fd >= 0 && !turn->count && now != TIME_MAX)
-        timeline_caught_up(&turn->partition.timeline, &turn->partition.stream->policy, now);
-    fileset_pass(source->settings->files, turn);
-    finish_turn(source, turn);
-    return turn->watermark;
+    if (chunk->wait_fd >= 0 && !chunk->count && now != TIME_MAX)
+        timeline_caught_up(&chunk->partition.timeline, &chunk->partition.stream->policy, now);
+    fileset_pass(source->settings->files, chunk);
+    finish_chunk(source, chunk);
+    return chunk->watermark;
 }
 
-static void add_time(struct turn *turn, event_time earlier, event_time later) {
-    buffer_add(&turn->times, &(struct timestamp){earlier, later, false}, sizeof(struct timestamp));
+static void add_time(struct chunk *chunk, event_time earlier, event_time later) {
+    buffer_add(&chunk->times, &(struct timestamp){earlier, later, false}, sizeof(struct timestamp));
 }
 
-static void prepare_turn(struct source *source, struct turn *turn, struct buffer *prepared) {
+static void prepare_chunk(struct source *source, struct chunk *chunk, struct buffer *prepared) {
     event_time newest = TIME_MIN;
-    prepared->size = turn->times.size = 0;
-    intake_expect(source->intake, buffer_text(&turn->bytes));
-    for (size_t i = 0; i < turn->count; i++) {
-        struct payload payload = payload_at(turn, i);
-        struct timestamp stamp = intake_prepare(source->intake, turn->partition.stream, &payload, prepared);
+    prepared->size = chunk->times.size = 0;
+    intake_expect(source->intake, buffer_text(&chunk->bytes));
+    for (size_t i = 0; i < chunk->count; i++) {
+        struct payload payload = payload_at(chunk, i);
+        struct timestamp stamp = intake_prepare(source->intake, chunk->partition.stream, &payload, prepared);
         if (stamp.earlier == stamp.later) {
             newest = time_max(newest, stamp.earlier);
             continue;
         }
-        add_time(turn, newest, newest);
-        add_time(turn, stamp.earlier, stamp.later);
+        add_time(chunk, newest, newest);
+        add_time(chunk, stamp.earlier, stamp.later);
     }
-    add_time(turn, newest, newest);
+    add_time(chunk, newest, newest);
     intake_expect(source->intake, text_of(""));
-    fileset_tell(source->settings->files, turn);
+    fileset_submit_times(source->settings->files, chunk);
 }
 
-static enum turn_result take_turn(struct source *source, struct turn *turn) {
+static enum chunk_result take_chunk(struct source *source, struct chunk *chunk) {
     struct error err;
-    enum turn_result result = fileset_take(source->settings->files, source->intake, turn, &err);
-    if (result == TURN_FAILED) stage_fail(source->stage, &err);
+    enum chunk_result result = fileset_take(source->settings->files, source->intake, chunk, &err);
+    if (result == CHUNK_FAILED) stage_fail(source->stage, &err);
     return result;
 }
 
 static event_time read_with_others(struct source *source) {
     size_t count = 0;
     do {
-        prepare_turn(source, &source->turns[count], &source->prepared[count]);
-    } while (++count < TURNS_MAX && !source->turns->is_reached &&
-             take_turn(source, &source->turns[count]) == TURN_TAKEN);
+        prepare_chunk(source, &source->chunks[count], &source->prepared[count]);
+    } while (++count < CHUNKS_MAX && !source->chunks->is_reached &&
+             take_chunk(source, &source->chunks[count]) == CHUNK_TAKEN);
     event_time watermark = TIME_MIN;
     for (size_t i = 0; i < count; i++) {
-        struct turn *turn = &source->turns[i];
-        fileset_await(source->settings->files, turn);
+        struct chunk *chunk = &source->chunks[i];
+        fileset_await(source->settings->files, chunk);
         const char *at = source->prepared[i].data;
-        for (size_t j = 0; j < turn->count; j++) emit(source, turn, j, next_prepared(&at));
-        finish_turn(source, turn);
-        watermark = time_max(watermark, turn->watermark);
+        for (size_t j = 0; j < chunk->count; j++) emit(source, chunk, j, next_prepared(&at));
+        finish_chunk(source, chunk);
+        watermark = time_max(watermark, chunk->watermark);
     }
     return watermark;
 }
@@ -147,16 +147,16 @@ static void conclude(const struct source *source) {
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
     if (intake_is_paused(source->intake)) return false;
-    enum turn_result result = take_turn(source, source->turns);
-    if (result == TURN_NONE_LEFT) conclude(source);
-    if (result != TURN_TAKEN) return false;
+    enum chunk_result result = take_chunk(source, source->chunks);
+    if (result == CHUNK_NONE_LEFT) conclude(source);
+    if (result != CHUNK_TAKEN) return false;
 
     intake_begin(source->intake);
     event_time watermark =
         stage_parallelism(source->stage) == 1 ? read_alone(source) : read_with_others(source);
     stage_share_progress(source->stage, watermark);
     if (watermark != TIME_MAX) stage_watermark(source->stage, watermark);
-    *pause = (struct pause){source->turns->wait_fd, 200 * MILLISECOND};
+    *pause = (struct pause){source->chunks->wait_fd, 200 * MILLISECOND};
     return pause->fd < 0;
 }
 

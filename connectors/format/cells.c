@@ -13,10 +13,10 @@ static size_t skip_digits(struct text text, size_t at) {
 static bool is_plain_number(struct text cell) {
     size_t start = cell.data[0] == '-', end = skip_digits(cell, start);
     struct value number;
-    if (end == start || (cell.data[start] == '0' && end > start + 1) || !number_parse(cell, &number))
-        return false;
-    if (end == cell.size) return number.type != VALUE_REAL && !text_is(cell, "-0");
-    return cell.data[end] == '.' && skip_digits(cell, end + 1) > end + 1;
+    if (end == start || (cell.data[start] == '0' && end > start + 1) || text_is(cell, "-0")) return false;
+    if (end == cell.size)
+        return end <= DECIMAL_DIGITS_MAX || (number_parse(cell, &number) && number.type != VALUE_REAL);
+    return cell.data[end] == '.' && skip_digits(cell, end + 1) > end + 1 && number_parse(cell, &number);
 }
 
 bool cell_has_type(struct text cell) {
@@ -126,8 +126,7 @@ static bool add_groups(struct buffer *cells, const struct regex *regex, struct r
                        struct text line, struct error *err) {
     enum regex_result result = regex_match(regex, scratch, line);
     if (result != REGEX_MATCH)
-        return error_set(err, result == REGEX_GAVE_UP ? "the parse regex reached its limit of work on it"
-                                                      : "it does not match the parse regex");
+        return error_set(err, result == REGEX_GAVE_UP ? PARSE_GAVE_UP : "it does not match the parse regex");
     for (uint32_t group = 1; group <= regex_group_count(regex); group++) {
         const char *name = regex_group_name(regex, group);
         struct text cell;

@@ -108,41 +108,13 @@ static const struct value *read_spellings(struct decoder *decoder, struct text j
     return decoder->quoted_slots.values;
 }
 
-static void parse_spellings(struct decoder *decoder, struct text json) {
+static void restore_digits(struct decoder *decoder, struct text json) {
+    if (fractions_restore(&decoder->slots, json)) return;
     const struct value *spellings = read_spellings(decoder, json);
     for (size_t i = 0; i < decoder->slots.filled_count; i++) {
         uint32_t slot = decoder->slots.filled[i];
         if (value_is_number(decoder->slots.values[slot]))
             number_parse(value_text(spellings[slot]), &decoder->slots.values[slot]);
-    }
-}
-
-/* Gives the number to the slots that have its double. False if one of those may have been written otherwise:
- * a double that is no short decimal's must come from a long fraction, and from this one unless another has
- * the same. */
-static bool give_digits(const struct slots *slots, struct value number) {
-    double real = number_real(number);
-    for (size_t i = 0; i < slots->filled_count; i++) {
-        struct value *slot = &slots->values[slots->filled[i]];
-        if ((slot->type != VALUE_REAL && slot->type != VALUE_DECIMAL) || number_real(*slot) != real) continue;
-        bool is_known = slot->type == VALUE_DECIMAL || decimal_of(*slot, &(struct decimal){0});
-        if (is_known ? number_compare(*slot, number) != 0 : number.type != VALUE_DECIMAL) return false;
-        *slot = number;
-    }
-    return true;
-}
-
-static void restore_digits(struct decoder *decoder, struct text json) {
-    enum { FRACTIONS_MATCHED_MAX = 16 };
-    struct text fraction;
-    struct value number;
-    size_t count = 0;
-    for (struct text rest = json; fractions_next_long(&rest, &fraction);) {
-        if (++count <= FRACTIONS_MATCHED_MAX &&
-            (!number_parse(fraction, &number) || give_digits(&decoder->slots, number)))
-            continue;
-        parse_spellings(decoder, json);
-        return;
     }
 }
 

@@ -12,7 +12,9 @@
 
 enum { EVENT_BYTES_MAX = 8 * 1024 * 1024, FORMAT_NAMES_MAX = 3, FORMATS_MAX = 16 };
 
+/* Reasons for a rejection that have counters of their own. */
 #define EVENT_TOO_LARGE "it is larger than 8 MiB"
+#define PARSE_GAVE_UP "the parse regex reached its limit of work on it"
 
 /* The bytes of one record, with all that it takes to read them. */
 struct payload {

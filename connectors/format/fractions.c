@@ -2,6 +2,8 @@
 
 #include <float.h>
 
+#include "base/value/number.h"
+
 enum { LONG_BYTES_MIN = DBL_DIG + 2 };
 
 static bool is_in_fraction(char c) {
@@ -20,8 +22,9 @@ static struct text run_around(struct text text, size_t at) {
     return (struct text){text.data + from, to - from};
 }
 
-/* It looks only at so many places that a long fraction must cover one of them. */
-bool fractions_next_long(struct text *rest, struct text *fraction) {
+/* Takes the next long fraction off `rest`. It looks only at so many places that one must cover one of them.
+ */
+static bool next_long(struct text *rest, struct text *fraction) {
     const char *end = rest->data + rest->size;
     for (size_t at = LONG_BYTES_MIN - 1; at < rest->size; at += LONG_BYTES_MIN) {
         if (!is_in_fraction(rest->data[at])) continue;
@@ -35,4 +38,30 @@ bool fractions_next_long(struct text *rest, struct text *fraction) {
         return true;
     }
     return false;
+}
+
+/* Gives the number to the slots that have its double. False if one of those may have been written otherwise:
+ * a double that is no short decimal's must come from a long fraction, and from this one unless another has
+ * the same. */
+static bool give_digits(const struct slots *slots, struct value number) {
+    double real = number_real(number);
+    for (size_t i = 0; i < slots->filled_count; i++) {
+        struct value *slot = &slots->values[slots->filled[i]];
+        if ((slot->type != VALUE_REAL && slot->type != VALUE_DECIMAL) || number_real(*slot) != real) continue;
+        bool is_known = slot->type == VALUE_DECIMAL || decimal_of(*slot, &(struct decimal){0});
+        if (is_known ? number_compare(*slot, number) != 0 : number.type != VALUE_DECIMAL) return false;
+        *slot = number;
+    }
+    return true;
+}
+
+bool fractions_restore(const struct slots *slots, struct text json) {
+    enum { MATCHED_MAX = 16 };
+    struct text fraction;
+    struct value number;
+    for (size_t count = 0; next_long(&json, &fraction); count++) {
+        if (count == MATCHED_MAX || (number_parse(fraction, &number) && !give_digits(slots, number)))
+            return false;
+    }
+    return true;
 }

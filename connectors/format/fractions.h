@@ -1,11 +1,14 @@
-/* Finds the fractions of a JSON text for which a double will not do, without parsing it. What only looks like
- * one, in a string, may be found too. */
+/* simdjson gives every fraction as a double. That is enough for up to 15 digits, since arithmetic gets the
+ * decimal back from it. A fraction of 16 to 18 digits is held as an integer and a scale, so its digits have
+ * to be found in the text again. A scan finds them without parsing, and matches them to slots by their
+ * doubles. */
 #ifndef WEIR_CONNECTORS_FORMAT_FRACTIONS_H
 #define WEIR_CONNECTORS_FORMAT_FRACTIONS_H
 
-#include "base/text/text.h"
+#include "connectors/format/lookup.h"
 
-/* Takes the next with more digits than a double keeps off `rest`. */
-bool fractions_next_long(struct text *rest, struct text *fraction);
+/* False if it cannot tell which slot has which digits. Then the JSON must be parsed again for its spellings.
+ */
+bool fractions_restore(const struct slots *slots, struct text json);
 
 #endif

@@ -1,4 +1,5 @@
-/* Rewrites what simdjson refuses in the value of one field, so that it does not cost the whole event. */
+/* Rewrites what simdjson refuses in the value of one field, so that it does not cost the whole event. Meters
+ * and messages call such an event mended. */
 #ifndef WEIR_CONNECTORS_FORMAT_REPAIR_H
 #define WEIR_CONNECTORS_FORMAT_REPAIR_H
 

@@ -2,7 +2,7 @@
 #ifndef WEIR_CONNECTORS_KAFKA_INPUTS_H
 #define WEIR_CONNECTORS_KAFKA_INPUTS_H
 
-#include "connectors/source/stream.h"
+#include "connectors/source/partition.h"
 
 /* No topic may be named twice. */
 struct input_topic {
@@ -19,6 +19,9 @@ static inline bool input_is_pattern(const struct input_topic *input) {
 
 /* A partition's number among all those of its stream, which orders the events of one time. */
 uint32_t input_partition_number(const struct input_topic *topic, uint32_t id);
+/* A partition that has had no event yet. */
+struct partition input_partition(struct arena *arena, const struct input_topic *topic, uint32_t id,
+                                 event_time watermark);
 /* The input that names the topic, or else the first pattern that matches it, or NULL. Kafka's own topics
  * match none. */
 const struct input_topic *input_for(const struct input_topic *inputs, size_t count, const char *topic);

@@ -2,10 +2,10 @@
 
 #include "base/memory/arena.h"
 #include "connectors/format/json.h"
+#include "connectors/kafka/deserializer.h"
 #include "connectors/kafka/tail.h"
-#include "connectors/kafka/unwrap.h"
 
-enum { RECORDS_PER_TURN = 1024 };
+enum { RECORDS_PER_POLL = 1024 };
 static const event_time PATIENCE = 30 * SECOND;
 
 #define KAFKA_SILENT                                                                                         \
@@ -22,7 +22,7 @@ struct source {
     struct arena *arena;
     struct stage *stage;
     struct intake *intake;
-    struct unwrapper *unwrapper;
+    struct deserializer *deserializer;
     struct tail *tail;
     struct known_topic *topics;
     size_t topic_count;
@@ -36,7 +36,7 @@ static void close_source(void *self) {
     struct source *source = self;
     if (source->settings->progress) fputs("\r\033[K", source->settings->progress);
     tail_close(source->tail);
-    unwrapper_free(source->unwrapper);
+    deserializer_free(source->deserializer);
     intake_free(source->intake);
     buffer_fini(&source->padded);
     arena_free(source->arena);
@@ -106,7 +106,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
                               .arena = arena,
                               .stage = stage,
                               .intake = intake,
-                              .unwrapper = unwrapper_new(intake, settings->intake, stage)};
+                              .deserializer = deserializer_new(intake, settings->intake, stage)};
     if (!open_tail(source, err)) {
         close_source(source);
         return NULL;
@@ -121,21 +121,18 @@ static bool take_next(struct source *source) {
     if (!source->is_waiting && (tail_caught_up(source->tail) || !tail_next(source->tail, &source->record)))
         return false;
     struct known_topic *known = &source->topics[record->topic];
-    const struct input_topic *topic = known->input;
+
     for (; known->count <= (size_t)record->partition; known->count++) {
         known->partitions =
             arena_extend(source->arena, known->partitions, known->count, sizeof *known->partitions);
         known->partitions[known->count] =
-            (struct partition){.stream = topic->stream,
-                               .number = input_partition_number(topic, (uint32_t)known->count),
-                               .label = arena_printf(source->arena, "%s[%zu]@", topic->name, known->count),
-                               .timeline = timeline_from(TIME_MIN)};
+            input_partition(source->arena, known->input, (uint32_t)known->count, TIME_MIN);
     }
     struct text value = record->value;
     if (value.data)
         value.data = memcpy(buffer_room(&source->padded, value.size + JSON_PADDING), value.data, value.size);
-    source->is_waiting =
-        !unwrap(source->unwrapper, &known->partitions[record->partition], record->message, value, NULL);
+    source->is_waiting = !deserialize(source->deserializer, &known->partitions[record->partition],
+                                      record->message, value, NULL);
     return !source->is_waiting;
 }
 
@@ -143,7 +140,7 @@ static bool work(void *self, struct pause *pause) {
     struct source *source = self;
     size_t count = 0;
     intake_begin(source->intake);
-    while (count < RECORDS_PER_TURN && take_next(source)) count++;
+    while (count < RECORDS_PER_POLL && take_next(source)) count++;
     event_time now = clock_steady(stage_clock(source->stage));
     if (count) source->heard_at = now;
     if (!source->is_waiting && tail_caught_up(source->tail)) {
@@ -159,7 +156,7 @@ static bool work(void *self, struct pause *pause) {
     }
     *pause =
         source->is_waiting ? (struct pause){-1, SCHEMA_POLL} : (struct pause){tail_fd(source->tail), SECOND};
-    return count == RECORDS_PER_TURN;
+    return count == RECORDS_PER_POLL;
 }
 
 const struct operator_type kafka_range_source = {.open = open_source, .close = close_source, .work = work};

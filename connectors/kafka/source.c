@@ -2,28 +2,28 @@
 
 #include <stdlib.h>
 
-#include "connectors/kafka/helpers.h"
-#include "connectors/kafka/roster.h"
-#include "connectors/kafka/unwrap.h"
+#include "connectors/kafka/decode_pool.h"
+#include "connectors/kafka/deserializer.h"
+#include "connectors/kafka/topic_set.h"
 
-enum { MESSAGES_PER_TURN = SLICES * SLICE_MESSAGES, LINES_BYTES = 64 * 1024 };
+enum { MESSAGES_PER_POLL = SLICES * SLICE_MESSAGES, LINES_BYTES = 64 * 1024 };
 
 struct source {
     const struct kafka_source_settings *settings;
     struct stage *stage;
     struct intake *intake;
-    struct unwrapper *unwrapper;
-    struct roster roster;
+    struct deserializer *deserializer;
+    struct topic_set topic_set;
     event_time warn_at;
-    /* Those from `taken` on are in hand. Some stay from one turn to the next only while the first waits for
+    /* Those from `taken` on are in hand. Some stay from one poll to the next only while the first waits for
      * its schema. */
-    rd_kafka_message_t *messages[MESSAGES_PER_TURN];
+    rd_kafka_message_t *messages[MESSAGES_PER_POLL];
     size_t taken, count;
     struct buffer lines;
 
-    struct helpers *helpers;
-    const struct stream *streams[MESSAGES_PER_TURN]; /* Of the messages that they are offered. */
-    event_time behind_at;                            /* When it last had a full turn to read. */
+    struct decode_pool *pool;
+    const struct stream *streams[MESSAGES_PER_POLL]; /* Of the messages that they are offered. */
+    event_time behind_at;                            /* When it last had a full poll to read. */
     bool is_idle;
 };
 
@@ -35,10 +35,10 @@ static void set_idle(struct source *source, bool is_idle) {
 static void close_source(void *self) {
     struct source *source = self;
     set_idle(source, false);
-    helpers_free(source->helpers);
+    decode_pool_free(source->pool);
     while (source->taken < source->count) rd_kafka_message_destroy(source->messages[source->taken++]);
-    roster_close(&source->roster);
-    unwrapper_free(source->unwrapper);
+    topic_set_close(&source->topic_set);
+    deserializer_free(source->deserializer);
     intake_free(source->intake);
     buffer_fini(&source->lines);
     free(source);
@@ -51,11 +51,11 @@ static void *open_source(const void *argument, struct stage *stage, struct error
     *source = (struct source){.settings = settings,
                               .stage = stage,
                               .intake = intake,
-                              .unwrapper = unwrapper_new(intake, settings->intake, stage),
-                              .helpers = helpers_new(settings->intake, stage),
+                              .deserializer = deserializer_new(intake, settings->intake, stage),
+                              .pool = decode_pool_new(settings->intake, stage),
                               .behind_at = TIME_MIN,
                               .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
-    if (roster_open(&source->roster, settings, stage, err)) return source;
+    if (topic_set_open(&source->topic_set, settings, stage, err)) return source;
     close_source(source);
     return NULL;
 }
@@ -63,9 +63,10 @@ static void *open_source(const void *argument, struct stage *stage, struct error
 /* Takes the first message in hand, and is false if it has to wait for its schema. `prepared` may be NULL. */
 static bool take_message(struct source *source, struct text value, const struct event *prepared) {
     const rd_kafka_message_t *message = source->messages[source->taken];
-    if (!consumer_accept(source->roster.reader.consumer, message)) return true;
-    struct topic_partition *partition = roster_topic_of(&source->roster, message)->by_id[message->partition];
-    if (!unwrap(source->unwrapper, &partition->partition, message, value, prepared)) return false;
+    if (!consumer_accept(source->topic_set.reader.consumer, message)) return true;
+    struct topic_partition *partition =
+        topic_set_topic_of(&source->topic_set, message)->by_id[message->partition];
+    if (!deserialize(source->deserializer, &partition->partition, message, value, prepared)) return false;
     assignment_advance(partition->assignment, message,
                        source->taken + 1 < source->count ? source->messages[source->taken + 1] : NULL);
     partition->newer_bytes += message->len;
@@ -99,25 +100,26 @@ static bool take_alone(struct source *source, size_t end) {
 /* False unless the value of each message is to be read as JSON, just as it is. Then none has to wait. */
 static bool list_plain_streams(struct source *source) {
     for (size_t i = 0; i < source->count; i++) {
-        const struct topic *topic = roster_topic_of(&source->roster, source->messages[i]);
+        const struct topic *topic = topic_set_topic_of(&source->topic_set, source->messages[i]);
         const struct stream *stream = source->streams[i] = topic ? topic->input->stream : NULL;
         if (!stream || stream->registry || stream->metadata || stream_format(stream)->split) return false;
     }
     return true;
 }
 
-/* A task that is behind has as many helpers as other tasks are idle. False if a message has to wait. */
-static bool take_turn(struct source *source) {
+/* A task that is behind has as many decoding threads as other tasks are idle. False if a message has to wait.
+ */
+static bool take_polled(struct source *source) {
     event_time now = clock_steady(stage_clock(source->stage));
-    bool is_behind = source->count - source->taken == MESSAGES_PER_TURN;
+    bool is_behind = source->count - source->taken == MESSAGES_PER_POLL;
     if (is_behind) source->behind_at = now;
     set_idle(source, now > time_add(source->behind_at, SECOND));
     uint32_t idle_tasks = source->settings->intake->counts->idle_tasks;
     if (!is_behind || !idle_tasks || !list_plain_streams(source)) return take_alone(source, source->count);
 
-    helpers_offer(source->helpers, source->messages, source->streams, idle_tasks);
+    decode_pool_offer(source->pool, source->messages, source->streams, idle_tasks);
     for (size_t i = 0; i < SLICES; i++) {
-        const struct slice *slice = helpers_claim(source->helpers, i);
+        const struct slice *slice = decode_pool_claim(source->pool, i);
         size_t end = source->taken + SLICE_MESSAGES;
         bool ok = slice ? take_copied(source, end, slice->lines.data, slice->prepared.data)
                         : take_alone(source, end);
@@ -129,52 +131,52 @@ static bool take_turn(struct source *source) {
 /* A task with no partition follows the others, so that it holds nothing back and can still take a new one. */
 static void move_time(struct source *source, struct pause *pause) {
     event_time own = TIME_MAX;
-    for (size_t i = 0; i < source->roster.count; i++)
-        own = time_min(own, topic_watermark(&source->roster.topics[i]));
+    for (size_t i = 0; i < source->topic_set.count; i++)
+        own = time_min(own, topic_watermark(&source->topic_set.topics[i]));
     event_time job = stage_share_progress(source->stage, own);
     event_time watermark = own == TIME_MAX ? job : own;
     if (watermark != TIME_MAX)
-        source->roster.reader.watermark = time_max(source->roster.reader.watermark, watermark);
-    stage_watermark(source->stage, source->roster.reader.watermark);
-    for (size_t i = 0; i < source->roster.count && source->taken == source->count; i++)
-        topic_pace(&source->roster.topics[i], job);
+        source->topic_set.reader.watermark = time_max(source->topic_set.reader.watermark, watermark);
+    stage_watermark(source->stage, source->topic_set.reader.watermark);
+    for (size_t i = 0; i < source->topic_set.count && source->taken == source->count; i++)
+        topic_pace(&source->topic_set.topics[i], job);
     event_time now = clock_wall(stage_clock(source->stage));
     if (now >= source->warn_at) {
         source->warn_at = now + MINUTE;
-        for (size_t i = 0; i < source->roster.count && own == job; i++)
-            topic_warn_of_holding(&source->roster.topics[i], &source->roster.reader, own, now);
+        for (size_t i = 0; i < source->topic_set.count && own == job; i++)
+            topic_warn_of_holding(&source->topic_set.topics[i], &source->topic_set.reader, own, now);
     }
     pause->longest = time_min(pause->longest, source->warn_at - now);
     if (own > time_add(job, LEAD_MIN)) stage_await_progress(source->stage, job);
 }
 
 static void update_meters(struct source *source) {
-    for (size_t i = 0; i < source->roster.count; i++)
-        topic_update_meters(&source->roster.topics[i], &source->roster.reader);
+    for (size_t i = 0; i < source->topic_set.count; i++)
+        topic_update_meters(&source->topic_set.topics[i], &source->topic_set.reader);
 }
 
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
     if (intake_is_paused(source->intake)) {
-        roster_glance(&source->roster);
+        topic_set_observe_paused(&source->topic_set);
         update_meters(source);
         pause->longest = time_min(pause->longest, SECOND);
         return false;
     }
     if (source->taken == source->count) {
         source->taken = 0;
-        source->count = consumer_read(source->roster.reader.consumer, source->messages, MESSAGES_PER_TURN);
+        source->count = consumer_read(source->topic_set.reader.consumer, source->messages, MESSAGES_PER_POLL);
     }
     intake_begin(source->intake);
-    bool is_waiting = !take_turn(source);
-    roster_observe(&source->roster);
+    bool is_waiting = !take_polled(source);
+    topic_set_observe(&source->topic_set);
     move_time(source, pause);
     update_meters(source);
     if (is_waiting) {
         pause->longest = time_min(pause->longest, SCHEMA_POLL);
         return false;
     }
-    pause->fd = consumer_fd(source->roster.reader.consumer);
+    pause->fd = consumer_fd(source->topic_set.reader.consumer);
     return source->count > 0;
 }
 
@@ -182,15 +184,15 @@ static void on_command(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
     struct source *source = self;
     const struct source_command *command = copy->event;
-    helpers_use_lookup(source->helpers, command->lookup);
+    decode_pool_use_lookup(source->pool, command->lookup);
     intake_obey(source->intake, command);
 }
 
 static void save(void *self, struct checkpoint *checkpoint) {
     struct source *source = self;
     struct buffer *out = checkpoint_add(checkpoint, "topics");
-    for (size_t i = 0; i < source->roster.count; i++) {
-        if (!topic_save(&source->roster.topics[i], out)) checkpoint->is_provisional = true;
+    for (size_t i = 0; i < source->topic_set.count; i++) {
+        if (!topic_save(&source->topic_set.topics[i], out)) checkpoint->is_provisional = true;
     }
     intake_barrier(source->intake, checkpoint);
 }

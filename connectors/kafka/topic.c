@@ -14,11 +14,7 @@ static void add_partition(struct topic *topic, const struct reader *reader) {
     topic->by_id = arena_extend(reader->arena, topic->by_id, (size_t)id, sizeof(struct topic_partition *));
     if (partition_reader(input->name, id, reader->count) != reader->index) return;
     struct topic_partition *partition = arena_alloc(reader->arena, sizeof *partition);
-    partition->partition =
-        (struct partition){.stream = input->stream,
-                           .number = input_partition_number(input, (uint32_t)id),
-                           .label = arena_printf(reader->arena, "%s[%d]@", input->name, id),
-                           .timeline = timeline_from(reader->watermark)};
+    partition->partition = input_partition(reader->arena, input, (uint32_t)id, reader->watermark);
     partition->assignment = consumer_assign(reader->consumer, topic->number, id);
     struct cursor start = cursor_at(input->from_earliest || topic->seen ? OFFSET_EARLIEST : OFFSET_LATEST);
     assignment_seek(partition->assignment, &start);

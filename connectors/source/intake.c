@@ -17,17 +17,10 @@ struct intake {
     struct time_finder times;
 
     bool is_paused;
-    bool parse_gave_up; /* On the latest line. */
     event_time now, latest;
     uint64_t events; /* Not yet in the shared count. */
     struct log_limit rejections, lates, futures, repairs;
 };
-
-static void note_given_up(void *intake, struct text pattern, struct text subject) {
-    (void)pattern;
-    (void)subject;
-    ((struct intake *)intake)->parse_gave_up = true;
-}
 
 struct intake *intake_new(const struct intake_settings *settings, struct stage *stage) {
     struct intake *intake = alloc_bytes(sizeof *intake);
@@ -38,7 +31,6 @@ struct intake *intake_new(const struct intake_settings *settings, struct stage *
                               .now = TIME_MAX,
                               .latest = TIME_MIN};
     decoder_use_fast_paths(intake->decoder, settings->fast_paths);
-    regex_scratch_observe(intake->regex, (struct regex_observer){note_given_up, intake});
     return intake;
 }
 
@@ -114,6 +106,7 @@ void intake_reject(struct intake *intake, const struct origin *origin, const cha
     origin->partition->rejected++;
     if (strcmp(reason, EVENT_TOO_LARGE) == 0 || strcmp(reason, JSON_TOO_DEEP) == 0)
         intake->settings->counts->oversized++;
+    if (strcmp(reason, PARSE_GAVE_UP) == 0) ++*intake->settings->regexes_given_up;
     report(intake, &intake->rejections, origin, "rejected", reason);
     send_dead_letter(intake, origin, reason);
 }
@@ -246,7 +239,6 @@ void intake_expect(struct intake *intake, struct text lines) {
 /* Returns NULL, or why the payload is not an event. */
 static const char *decode(struct intake *intake, const struct payload *payload, struct decoded *event) {
     if (!payload->format->split) return decoder_decode(intake->decoder, payload, event);
-    intake->parse_gave_up = false;
     intake->split.size = 0;
     if (!payload->format->split(payload, intake->regex, &intake->split, &intake->fault))
         return intake->fault.message;
@@ -298,7 +290,6 @@ void intake_take(struct intake *intake, const struct origin *origin, const struc
         decoder_unpack(intake->decoder, &origin->payload, prepared, &arrival.event);
     } else {
         const char *fault = decode(intake, &origin->payload, &arrival.event);
-        if (origin->payload.format->split && intake->parse_gave_up) ++*intake->settings->regexes_given_up;
         if (fault) intake_reject(intake, origin, fault);
         if (fault || !find_time(intake, origin, &arrival.event)) return;
     }

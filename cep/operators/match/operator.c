@@ -34,7 +34,7 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
         .done = opening->summary.done,
         .safe = shared->setup->checkpoint_interval ? opening->update_count : UINT64_MAX,
         .may_start = !shared->setup->checkpoint_interval,
-        .complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .loss_reports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .waiting = sorter_new((shared->setup->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES) /
                               stage_parallelism(stage)),
         .values = values_new(),
@@ -44,9 +44,9 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
         .first_event = TIME_MAX,
         .decoder = decoder_new(opening->routing->lookup)};
     evaluator_init(&worker->evaluator);
-    evaluator_init(&worker->foresight);
+    evaluator_init(&worker->lookup_evaluator);
     alert_writer_init(&worker->writer, shared->setup);
-    dispatcher_init(&worker->dispatcher, shared);
+    dispatcher_init(&worker->dispatcher, shared, true);
     worker->evaluator.values = worker->writer.evaluator.values = worker->values;
     worker->evaluator.remote = worker->writer.evaluator.remote = remote_lookup_reader(worker->remote);
     worker->matcher = matcher_new(&worker->evaluator, shared->setup->fast_paths, on_match, worker);
@@ -78,11 +78,11 @@ static void close_worker(void *self) {
     decoder_free(worker->decoder);
     alert_writer_fini(&worker->writer);
     evaluator_fini(&worker->evaluator);
-    evaluator_fini(&worker->foresight);
+    evaluator_fini(&worker->lookup_evaluator);
     remote_lookup_free(worker->remote);
     g_hash_table_unref(worker->lookups);
     values_free(worker->values);
-    g_hash_table_unref(worker->complaints);
+    g_hash_table_unref(worker->loss_reports);
     if (worker->rule_meters) g_hash_table_unref(worker->rule_meters);
     record_heap_fini(&worker->updates);
     for (size_t i = 0; i < worker->agenda.count; i++) free((void *)worker->agenda.items[i].data);

@@ -1,4 +1,9 @@
-/* Decides how far a match task may go: alone, or in a round with the others. */
+/* Decides how far a match task may go: alone, or in a round with the others.
+ *
+ * When some rule has an action or is read by another, the rules are sorted into levels, and the tasks work in
+ * rounds. They exchange their progress, and all take one bound: the least watermark, the next update, or the
+ * earliest waiting event plus the least `after` in a cycle of rules. Each level runs to the bound, and its
+ * actions and alerts are exchanged before the next level starts. */
 #include "cep/operators/match/worker.h"
 #include "streams/transport/batch.h"
 

@@ -64,14 +64,14 @@ struct worker {
 
     struct remote_lookup *remote; /* NULL unless some table is partitioned over several hosts. */
     GHashTable *lookups; /* By a member's serial: its reads of those whose keys an event alone gives. */
-    struct evaluator foresight;
+    struct evaluator lookup_evaluator;
 
     struct alert_writer writer;
     struct buffer
         unread; /* Alerts that arose out of turn, as packed events. Rules read them in the next round. */
     event_time latest_alert;
     struct sent_mark *sent; /* NULL without checkpoints. */
-    GHashTable *complaints;
+    GHashTable *loss_reports;
     uint64_t totals_seen[4];
     GHashTable *rule_meters; /* By variable. NULL unless there is an API. */
     struct meter *matched_until;
@@ -149,7 +149,8 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
 
 /* limits.c */
 void on_shedding(void *context, const struct shedding *shedding);
-/* Each tells what is due: now that `done` has moved; by the clock, in the service; and before the task ends.
+/* Each reports the losses that are due: now that `done` has moved; by the clock, in the service; and before
+ * the task ends.
  */
 void report_other_limits(struct worker *worker);
 void report_limits_by_clock(struct worker *worker, struct pause *pause);

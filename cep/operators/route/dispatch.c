@@ -27,20 +27,12 @@ void count_evaluator(const struct shared *shared, struct evaluator *evaluator) {
     log_write(&shared->setup->log, LOG_WARNING, "%s", evaluator->mismatch);
 }
 
-static void open_dispatcher(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {
     *dispatcher = (struct dispatcher){.shared = shared};
     evaluator_init(&dispatcher->evaluator);
     field_presence_init(&dispatcher->presence, shared->setup->meters, is_for_alerts);
     dispatcher_use(dispatcher, shared->opening->routing);
-}
-
-void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared) {
-    open_dispatcher(dispatcher, shared, true);
-}
-
-void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared) {
-    open_dispatcher(dispatcher, shared, false);
-    field_presence_restore(&dispatcher->presence, shared->opening->restored);
+    if (!is_for_alerts) field_presence_restore(&dispatcher->presence, shared->opening->restored);
 }
 
 void dispatcher_fini(struct dispatcher *dispatcher) {

@@ -27,10 +27,8 @@ struct routed {
     uint32_t event_offset;
 };
 
-/* For a match task. */
-void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared);
-/* For a route task. */
-void dispatcher_init_for_input(struct dispatcher *dispatcher, const struct shared *shared);
+/* That of a match task is for alerts, and that of a route task for the input. */
+void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts);
 void dispatcher_fini(struct dispatcher *dispatcher);
 void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing);
 /* Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a use for it.

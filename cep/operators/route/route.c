@@ -1,4 +1,9 @@
-/* The route operator. */
+/* The route operator, which is chained to a source. It sends an event once to each match task that owns one
+ * of its keys, with the rules that may use it, the fields that they read later, and its JSON. An event that
+ * no rule can use stops here.
+ *
+ * When an update is offered, it switches to the update's routing, and passes the offer on with the latest
+ * time that it has reached. The match tasks take the greatest of these as the update's effective time. */
 #include <stdlib.h>
 
 #include "cep/operators/route/dispatch.h"
@@ -23,7 +28,7 @@ static void *open_route(const void *settings, struct stage *stage, struct error 
                                 .earliest = TIME_MAX,
                                 .earliest_told = TIME_MAX,
                                 .reached = ((const struct shared *)settings)->opening->summary.reached};
-    dispatcher_init_for_input(&task->dispatcher, settings);
+    dispatcher_init(&task->dispatcher, settings, false);
     undecided_open_route(&task->dispatcher.undecided, settings, stage, &task->dispatcher.evaluator);
     return task;
 }

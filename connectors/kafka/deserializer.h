@@ -1,7 +1,7 @@
 /* Hands Kafka records to an intake: out of a schema registry's framing, and with their key, headers and time,
- * for the streams that ask for these. An unwrapper belongs to one task. */
-#ifndef WEIR_CONNECTORS_KAFKA_UNWRAP_H
-#define WEIR_CONNECTORS_KAFKA_UNWRAP_H
+ * for the streams that ask for these. A deserializer belongs to one task. */
+#ifndef WEIR_CONNECTORS_KAFKA_DESERIALIZER_H
+#define WEIR_CONNECTORS_KAFKA_DESERIALIZER_H
 
 #include <librdkafka/rdkafka.h>
 
@@ -17,16 +17,16 @@ static inline struct payload plain_payload(const struct stream *stream, struct t
                             .bytes = value.data ? text_trim(text_without_bom(value)) : text_of("")};
 }
 
-struct unwrapper;
+struct deserializer;
 
-struct unwrapper *unwrapper_new(struct intake *intake, const struct intake_settings *settings,
-                                const struct stage *stage);
+struct deserializer *deserializer_new(struct intake *intake, const struct intake_settings *settings,
+                                      const struct stage *stage);
 /* Accepts NULL. */
-void unwrapper_free(struct unwrapper *unwrapper);
+void deserializer_free(struct deserializer *deserializer);
 /* `value` is a padded copy of the message's, and has no data for a tombstone. `prepared` is as for
  * intake_take(). False if a schema has yet to come from the registry: then nothing has been done, and the
  * record is to be offered again. */
-bool unwrap(struct unwrapper *unwrapper, struct partition *partition, const rd_kafka_message_t *message,
-            struct text value, const struct event *prepared);
+bool deserialize(struct deserializer *deserializer, struct partition *partition,
+                 const rd_kafka_message_t *message, struct text value, const struct event *prepared);
 
 #endif

@@ -1,4 +1,4 @@
-#include "connectors/kafka/unwrap.h"
+#include "connectors/kafka/deserializer.h"
 
 #include <glib.h>
 #include <jansson.h>
@@ -24,7 +24,7 @@ struct stream_registry {
     bool is_waiting;
 };
 
-struct unwrapper {
+struct deserializer {
     struct intake *intake;
     const struct intake_settings *settings;
     const struct stage *stage;
@@ -34,37 +34,38 @@ struct unwrapper {
     struct error fault;
 };
 
-struct unwrapper *unwrapper_new(struct intake *intake, const struct intake_settings *settings,
-                                const struct stage *stage) {
-    struct unwrapper *unwrapper = alloc_bytes(sizeof *unwrapper);
-    *unwrapper = (struct unwrapper){.intake = intake,
-                                    .settings = settings,
-                                    .stage = stage,
-                                    .registries = g_array_new(false, true, sizeof(struct stream_registry)),
-                                    .header_names = g_hash_table_new(g_str_hash, g_str_equal)};
-    return unwrapper;
+struct deserializer *deserializer_new(struct intake *intake, const struct intake_settings *settings,
+                                      const struct stage *stage) {
+    struct deserializer *deserializer = alloc_bytes(sizeof *deserializer);
+    *deserializer =
+        (struct deserializer){.intake = intake,
+                              .settings = settings,
+                              .stage = stage,
+                              .registries = g_array_new(false, true, sizeof(struct stream_registry)),
+                              .header_names = g_hash_table_new(g_str_hash, g_str_equal)};
+    return deserializer;
 }
 
-void unwrapper_free(struct unwrapper *unwrapper) {
-    if (!unwrapper) return;
-    for (guint i = 0; i < unwrapper->registries->len; i++)
-        registry_free(g_array_index(unwrapper->registries, struct stream_registry, i).registry);
-    g_array_unref(unwrapper->registries);
-    g_hash_table_unref(unwrapper->header_names);
-    buffer_fini(&unwrapper->value);
-    buffer_fini(&unwrapper->member);
-    free(unwrapper);
+void deserializer_free(struct deserializer *deserializer) {
+    if (!deserializer) return;
+    for (guint i = 0; i < deserializer->registries->len; i++)
+        registry_free(g_array_index(deserializer->registries, struct stream_registry, i).registry);
+    g_array_unref(deserializer->registries);
+    g_hash_table_unref(deserializer->header_names);
+    buffer_fini(&deserializer->value);
+    buffer_fini(&deserializer->member);
+    free(deserializer);
 }
 
-static struct stream_registry *registry_of(struct unwrapper *unwrapper, const struct stream *stream) {
-    if (unwrapper->registries->len <= stream->index)
-        g_array_set_size(unwrapper->registries, stream->index + 1);
+static struct stream_registry *registry_of(struct deserializer *deserializer, const struct stream *stream) {
+    if (deserializer->registries->len <= stream->index)
+        g_array_set_size(deserializer->registries, stream->index + 1);
     struct stream_registry *own =
-        &g_array_index(unwrapper->registries, struct stream_registry, stream->index);
+        &g_array_index(deserializer->registries, struct stream_registry, stream->index);
     if (!own->registry) {
-        own->registry = registry_new(stream->registry, stream->name, unwrapper->settings->log,
-                                     stage_clock(unwrapper->stage));
-        own->waiting = meters_use(stage_meters(unwrapper->stage), &waiting_family, &stream->name);
+        own->registry = registry_new(stream->registry, stream->name, deserializer->settings->log,
+                                     stage_clock(deserializer->stage));
+        own->waiting = meters_use(stage_meters(deserializer->stage), &waiting_family, &stream->name);
     }
     return own;
 }
@@ -88,53 +89,54 @@ static bool take_id(const rd_kafka_message_t *message, struct text *bytes, struc
 }
 
 /* Finds the format and the data of the key or the value. Its schema lasts until the next call. */
-static enum outcome unframe(struct unwrapper *unwrapper, const struct stream *stream,
+static enum outcome unframe(struct deserializer *deserializer, const struct stream *stream,
                             const rd_kafka_message_t *message, bool is_key, struct payload *payload) {
     struct schema_use use = {.topic = rd_kafka_topic_name(message->rkt), .is_key = is_key};
-    if (!take_id(message, &payload->bytes, &use, &unwrapper->fault)) return FAULTY;
-    const struct registered *schema = registry_find(registry_of(unwrapper, stream)->registry, &use);
+    if (!take_id(message, &payload->bytes, &use, &deserializer->fault)) return FAULTY;
+    const struct registered *schema = registry_find(registry_of(deserializer, stream)->registry, &use);
     if (!schema) return WAITING;
-    if (schema->fault) error_set(&unwrapper->fault, "%s", schema->fault);
+    if (schema->fault) error_set(&deserializer->fault, "%s", schema->fault);
     payload->format = schema->avro.root ? &avro_format : &json_format;
     payload->schema = &schema->avro;
     return schema->fault ? FAULTY : UNFRAMED;
 }
 
 /* What came as JSON is yet to be checked. */
-static enum outcome add_json(struct unwrapper *unwrapper, const struct payload *payload, struct buffer *out) {
+static enum outcome add_json(struct deserializer *deserializer, const struct payload *payload,
+                             struct buffer *out) {
     if (payload->format->write_json)
-        return payload->format->write_json(payload, out, &unwrapper->fault) ? UNFRAMED : FAULTY;
+        return payload->format->write_json(payload, out, &deserializer->fault) ? UNFRAMED : FAULTY;
     buffer_add_text(out, payload->bytes);
     return UNFRAMED;
 }
 
 /* A framed key is checked alone, so that it cannot add members of its own to the event. */
-static enum outcome add_key(struct unwrapper *unwrapper, const struct stream *stream,
+static enum outcome add_key(struct deserializer *deserializer, const struct stream *stream,
                             const rd_kafka_message_t *message) {
     struct text key = {message->key, message->key_len};
-    struct buffer *out = &unwrapper->member;
+    struct buffer *out = &deserializer->member;
     if (!stream->has_framed_keys || !key.data) {
         binary_write_json(out, key);
         return UNFRAMED;
     }
     size_t start = out->size;
     struct payload payload = {.bytes = key};
-    enum outcome outcome = unframe(unwrapper, stream, message, true, &payload);
-    if (outcome == UNFRAMED) outcome = add_json(unwrapper, &payload, out);
+    enum outcome outcome = unframe(deserializer, stream, message, true, &payload);
+    if (outcome == UNFRAMED) outcome = add_json(deserializer, &payload, out);
     if (outcome == UNFRAMED) {
         json_t *json = json_loadb(out->data + start, out->size - start,
                                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-        if (!json) error_set(&unwrapper->fault, "it is not valid JSON");
+        if (!json) error_set(&deserializer->fault, "it is not valid JSON");
         outcome = json ? UNFRAMED : FAULTY;
         json_decref(json);
     }
-    if (outcome == FAULTY) error_wrap(&unwrapper->fault, "its key");
+    if (outcome == FAULTY) error_wrap(&deserializer->fault, "its key");
     return outcome;
 }
 
 /* Of headers with one name the last counts, as for Kafka's own tools. */
-static void add_headers(struct unwrapper *unwrapper, const rd_kafka_message_t *message) {
-    struct buffer *out = &unwrapper->member;
+static void add_headers(struct deserializer *deserializer, const rd_kafka_message_t *message) {
+    struct buffer *out = &deserializer->member;
     rd_kafka_headers_t *headers = NULL;
     if (rd_kafka_message_headers(message, &headers)) return;
     for (size_t i = rd_kafka_header_cnt(headers); i-- > 0;) {
@@ -142,18 +144,18 @@ static void add_headers(struct unwrapper *unwrapper, const rd_kafka_message_t *m
         const void *value = NULL;
         size_t size = 0;
         rd_kafka_header_get_all(headers, i, &name, &value, &size);
-        if (!g_hash_table_add(unwrapper->header_names, (char *)name)) continue;
-        if (g_hash_table_size(unwrapper->header_names) > 1) buffer_add_char(out, ',');
+        if (!g_hash_table_add(deserializer->header_names, (char *)name)) continue;
+        if (g_hash_table_size(deserializer->header_names) > 1) buffer_add_char(out, ',');
         escape_json(out, text_of(name));
         buffer_add_char(out, ':');
         binary_write_json(out, (struct text){value, size});
     }
-    g_hash_table_remove_all(unwrapper->header_names);
+    g_hash_table_remove_all(deserializer->header_names);
 }
 
-static enum outcome write_metadata(struct unwrapper *unwrapper, const struct stream *stream,
+static enum outcome write_metadata(struct deserializer *deserializer, const struct stream *stream,
                                    const rd_kafka_message_t *message) {
-    struct buffer *out = &unwrapper->member;
+    struct buffer *out = &deserializer->member;
     int64_t timestamp = rd_kafka_message_timestamp(message, NULL);
     escape_json(out, text_of(stream->metadata));
     buffer_add_string(out, ":{\"topic\":");
@@ -165,59 +167,60 @@ static enum outcome write_metadata(struct unwrapper *unwrapper, const struct str
     buffer_add_string(out, ",\"timestamp\":");
     value_write_json(out, timestamp < 0 ? value_null() : number_of_whole(timestamp));
     buffer_add_string(out, ",\"key\":");
-    enum outcome outcome = add_key(unwrapper, stream, message);
+    enum outcome outcome = add_key(deserializer, stream, message);
     buffer_add_string(out, ",\"headers\":{");
-    add_headers(unwrapper, message);
+    add_headers(deserializer, message);
     buffer_add_string(out, "}}");
     return outcome;
 }
 
 /* Avro is left for the intake to decode, unless there is metadata: the key's schema would replace the
  * value's. */
-static enum outcome unframe_value(struct unwrapper *unwrapper, const struct stream *stream,
+static enum outcome unframe_value(struct deserializer *deserializer, const struct stream *stream,
                                   const rd_kafka_message_t *message, struct payload *payload) {
-    enum outcome outcome = unframe(unwrapper, stream, message, false, payload);
+    enum outcome outcome = unframe(deserializer, stream, message, false, payload);
     if (outcome != UNFRAMED || (payload->format->decode && !stream->metadata)) return outcome;
-    outcome = add_json(unwrapper, payload, &unwrapper->value);
-    buffer_room(&unwrapper->value, JSON_PADDING);
-    *payload = plain_payload(stream, buffer_text(&unwrapper->value));
+    outcome = add_json(deserializer, payload, &deserializer->value);
+    buffer_room(&deserializer->value, JSON_PADDING);
+    *payload = plain_payload(stream, buffer_text(&deserializer->value));
     return outcome;
 }
 
-static bool convert(struct unwrapper *unwrapper, struct origin *origin, const rd_kafka_message_t *message) {
+static bool convert(struct deserializer *deserializer, struct origin *origin,
+                    const rd_kafka_message_t *message) {
     const struct stream *stream = origin->partition->stream;
-    unwrapper->value.size = unwrapper->member.size = 0;
+    deserializer->value.size = deserializer->member.size = 0;
     if (stream->registry) origin->payload.bytes = origin->bytes;
     enum outcome outcome =
-        stream->registry ? unframe_value(unwrapper, stream, message, &origin->payload) : UNFRAMED;
-    if (outcome == UNFRAMED && stream->metadata) outcome = write_metadata(unwrapper, stream, message);
-    origin->payload.metadata = buffer_text(&unwrapper->member);
-    if (outcome == FAULTY) intake_reject(unwrapper->intake, origin, unwrapper->fault.message);
-    if (outcome == UNFRAMED) intake_take(unwrapper->intake, origin, NULL);
+        stream->registry ? unframe_value(deserializer, stream, message, &origin->payload) : UNFRAMED;
+    if (outcome == UNFRAMED && stream->metadata) outcome = write_metadata(deserializer, stream, message);
+    origin->payload.metadata = buffer_text(&deserializer->member);
+    if (outcome == FAULTY) intake_reject(deserializer->intake, origin, deserializer->fault.message);
+    if (outcome == UNFRAMED) intake_take(deserializer->intake, origin, NULL);
     if (stream->registry) {
-        struct stream_registry *own = registry_of(unwrapper, stream);
+        struct stream_registry *own = registry_of(deserializer, stream);
         meter_add(own->waiting, (outcome == WAITING) - own->is_waiting);
         own->is_waiting = outcome == WAITING;
     }
     return outcome != WAITING;
 }
 
-bool unwrap(struct unwrapper *unwrapper, struct partition *partition, const rd_kafka_message_t *message,
-            struct text value, const struct event *prepared) {
+bool deserialize(struct deserializer *deserializer, struct partition *partition,
+                 const rd_kafka_message_t *message, struct text value, const struct event *prepared) {
     const struct stream *stream = partition->stream;
     uint64_t offset = (uint64_t)message->offset;
     struct origin origin = {partition, offset, offset, value, plain_payload(stream, value)};
     if (!value.data) {
-        unwrapper->settings->counts->tombstones++;
+        deserializer->settings->counts->tombstones++;
     } else if (!prepared && !stream->registry && !stream->parse &&
                framing_take_prefix(&value, &(struct schema_id){0})) {
-        intake_reject(unwrapper->intake, &origin,
+        intake_reject(deserializer->intake, &origin,
                       "it is not valid JSON, and starts as a schema registry's records do; give the source a "
                       "`registry`");
     } else if (stream->registry || stream->metadata) {
-        return convert(unwrapper, &origin, message);
+        return convert(deserializer, &origin, message);
     } else {
-        intake_take(unwrapper->intake, &origin, prepared);
+        intake_take(deserializer->intake, &origin, prepared);
     }
     return true;
 }
