@@ -17,7 +17,7 @@ MAIN := $(BUILD)/cep/cli/commands/main.c.o
 EMBEDDED := $(BUILD)/example_rules.o $(BUILD)/served_files.o
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c tests/simulation/*.c)))
-PYTHON_TESTS := $(sort $(shell find tests/differential tests/simulation tests/service tests/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
+PYTHON_TESTS := $(sort $(shell find tests/differential tests/simulation tests/e2e/service tests/e2e/docs.py tests/scenarios/operators.py -name '*.py' -perm -u+x))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
 PREFIX ?= /usr/local
@@ -59,27 +59,27 @@ deb:
 test:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all test-programs
-	$(PROVE) -j$(JOBS) tests/cli/*.bats $(PYTHON_TESTS) $(UNIT_TESTS)
+	$(PROVE) -j$(JOBS) tests/e2e/cli/*.bats $(PYTHON_TESTS) $(UNIT_TESTS)
 
 test-install:
 	@tools/install-packages build deb test-install
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	$(PROVE) tests/install/run.py
+	$(PROVE) tests/e2e/install/run.py
 
 test-cluster:
 	@tools/install-packages build test broker cluster
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	$(PROVE) tests/cluster/run.py $(if $(SHORT),:: --short)
+	$(PROVE) tests/e2e/cluster/run.py $(if $(SHORT),:: --short)
 
 test-kafka:
 	@tools/install-packages build test $(if $(KAFKA),,broker)
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	$(PROVE) tests/kafka/run.py
+	$(PROVE) tests/e2e/kafka/run.py
 
 chaos:
 	@tools/install-packages build test broker
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	KILLS=$(KILLS) $(PROVE) -v tests/kafka/run.py :: chaos
+	KILLS=$(KILLS) $(PROVE) -v tests/e2e/kafka/run.py :: chaos
 
 # Each target starts from its own seeds, and runs for FUZZ_SECONDS.
 fuzz: fuzzer

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 sys.dont_write_bytecode = True
-sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("", "kafka", "cluster")]
+sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("", "e2e/kafka", "e2e/cluster")]
 import network  # noqa: E402
 from cache import events_file  # noqa: E402
 from catalog import WORKLOADS  # noqa: E402

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 sys.dont_write_bytecode = True
-sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("", "kafka")]
+sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("", "e2e/kafka")]
 from cache import CACHE, HERE, events_file  # noqa: E402
 from processes import execute  # noqa: E402
 from rig import Broker, Service  # noqa: E402

@@ -1,5 +1,5 @@
 # For `promtool test rules`. Each case has a troubled instance, and one that only looks so.
-rule_files: [../../packaging/prometheus/weir.rules.yml]
+rule_files: [../../../packaging/prometheus/weir.rules.yml]
 tests:
   - name: the process
     interval: 1m

@@ -12,7 +12,7 @@ import jsonschema
 import yaml
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from served import Served, wait_for  # noqa: E402
 from support import ROOT, replay, report  # noqa: E402
 

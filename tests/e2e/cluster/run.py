@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-TESTS = Path(__file__).resolve().parent.parent
-sys.path += [str(TESTS), str(TESTS / "kafka")]
+TESTS = Path(__file__).resolve().parents[2]
+sys.path += [str(TESTS), str(TESTS / "e2e/kafka")]
 import everyday  # noqa: E402
 import failing  # noqa: E402
 import network  # noqa: E402

@@ -13,7 +13,7 @@ import urllib.request
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from receiver import Receiver  # noqa: E402
 from served import Served, wait_for  # noqa: E402
 from support import ROOT, replay, report  # noqa: E402

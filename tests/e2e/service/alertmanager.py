@@ -16,7 +16,7 @@ from datetime import datetime
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from receiver import Receiver, meter, meters_reach  # noqa: E402
 from served import Served, wait_for  # noqa: E402
 from support import ROOT, report  # noqa: E402

@@ -1,7 +1,7 @@
 # Each test starts in an empty folder, with a rule that alerts on every event.
 bats_require_minimum_version 1.5.0
 
-ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+ROOT=$(cd "$BATS_TEST_DIRNAME/../../.." && pwd)
 WEIR=${WEIR:-$ROOT/build/weir}
 
 setup() {

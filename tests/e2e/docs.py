@@ -13,6 +13,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 sys.dont_write_bytecode = True
 from support import ROOT, WEIR, replay, report  # noqa: E402
 
