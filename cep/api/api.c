@@ -2,10 +2,10 @@
 #include "cep/api/api.h"
 
 #include "cep/api/call.h"
-#include "cep/api/losses.h"
+#include "cep/health/losses.h"
 #include "cep/plan/describe.h"
 #include "cep/release/embedded.h"
-#include "cep/rules/message.h"
+#include "cep/updates/message.h"
 
 static void answer_text(const struct call *call, unsigned status, const char *text) {
     call->response->status = status;
@@ -96,7 +96,7 @@ static bool fits(const char *pattern, const char *path, struct text *starred) {
     return true;
 }
 
-/* Needs the tenancy. Only a leader has all the meters of a cluster. */
+/* Needs the pipeline's lock. Only a leader has all the meters of a cluster. */
 static void sample_losses(const struct api *api) {
     if (api->losses && (!api->setup->cluster.name || (layout_of(api) && !is_on_worker(api))))
         losses_sample(api->losses, api->setup->meters, clock_system());
@@ -107,9 +107,9 @@ static void *keep_sampling(void *context) {
     enum { INTERVAL_US = 2 * G_USEC_PER_SEC };
     struct api *api = context;
     while (!g_async_queue_timeout_pop(api->sampler_stop, INTERVAL_US)) {
-        pthread_rwlock_rdlock(&api->tenancy);
+        pthread_rwlock_rdlock(&api->pipeline_lock);
         sample_losses(api);
-        pthread_rwlock_unlock(&api->tenancy);
+        pthread_rwlock_unlock(&api->pipeline_lock);
     }
     return NULL;
 }
@@ -121,7 +121,7 @@ void answer_request(void *context, const struct http_request *request, struct ht
     const struct endpoint *endpoint = endpoints, *end = endpoints + COUNT_OF(endpoints);
     while (endpoint < end && !fits(endpoint->path, request->path, &rule)) endpoint++;
     struct call call = {api, request, response, g_strndup(rule.data, rule.size)};
-    pthread_rwlock_rdlock(&api->tenancy);
+    pthread_rwlock_rdlock(&api->pipeline_lock);
     if (endpoint == end) {
         refuse_path(&call);
     } else if (strcmp(strcmp(request->method, "HEAD") ? request->method : "GET", endpoint->method) != 0) {
@@ -133,7 +133,7 @@ void answer_request(void *context, const struct http_request *request, struct ht
         if (endpoint->answer == get_status || endpoint->answer == get_metrics) sample_losses(api);
         endpoint->answer(&call);
     }
-    pthread_rwlock_unlock(&api->tenancy);
+    pthread_rwlock_unlock(&api->pipeline_lock);
     g_free((char *)call.rule);
 }
 
@@ -173,43 +173,50 @@ static void describe_sources(const struct setup *setup) {
         meter_add(meters_use(setup->meters, &files, &setup->files[i].stream->name), 1);
 }
 
-bool api_start(struct api *api, struct pipeline *pipeline, struct error *err) {
+struct api *api_start(struct pipeline *pipeline, struct error *err) {
     const struct setup *setup = pipeline->shared.setup;
+    struct api *api = g_new(struct api, 1);
     *api = (struct api){.pipeline = pipeline,
                         .setup = setup,
                         .started_at = clock_wall(clock_system()),
                         .counting_since = clock_wall(clock_system()),
-                        .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                        .tenancy = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
-    if (!setup_is_watched(setup)) return true;
+                        .job_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+                        .pipeline_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    if (!setup_is_watched(setup)) return api;
     if (!setup->cluster.name) api_expect_delay(api, 0);
     if (!setup->cluster.name) describe_sources(setup);
     api->losses = losses_new();
     api->sampler_stop = g_async_queue_new();
     api->sampler = g_thread_new("losses", keep_sampling, api);
-    if (!*setup->http.address.host) return true;
+    if (!*setup->http.address.host) return api;
     api->server = http_server_start(
         &setup->http, (struct http_handler){answer_request, needs_token, api, MESSAGE_BYTES_MAX}, err);
-    if (api->server) {
-        log_write(&setup->log, LOG_INFO, "the console and the API are at %s/", http_server_url(api->server));
-    } else {
+    if (!api->server) {
         api_stop(api);
+        return NULL;
     }
-    return api->server != NULL;
+    log_write(&setup->log, LOG_INFO, "the console and the API are at %s/", api_url(api));
+    return api;
 }
 
 void api_stop(struct api *api) {
+    if (!api) return;
     http_server_stop(api->server);
-    api->server = NULL;
-    if (!api->sampler) return;
-    g_async_queue_push(api->sampler_stop, api);
-    g_thread_join(g_steal_pointer(&api->sampler));
-    g_async_queue_unref(api->sampler_stop);
-    losses_free(g_steal_pointer(&api->losses));
+    if (api->sampler) {
+        g_async_queue_push(api->sampler_stop, api);
+        g_thread_join(api->sampler);
+        g_async_queue_unref(api->sampler_stop);
+    }
+    losses_free(api->losses);
+    g_free(api);
+}
+
+const char *api_url(const struct api *api) {
+    return http_server_url(api->server);
 }
 
 void api_use(struct api *api, struct pipeline *pipeline) {
-    pthread_rwlock_wrlock(&api->tenancy);
+    pthread_rwlock_wrlock(&api->pipeline_lock);
     sample_losses(api);
     if (api->losses) losses_change_meters(api->losses);
     api->pipeline = pipeline;
@@ -219,11 +226,11 @@ void api_use(struct api *api, struct pipeline *pipeline) {
         api_expect_delay(api, 0);
         describe_sources(api->setup);
     }
-    pthread_rwlock_unlock(&api->tenancy);
+    pthread_rwlock_unlock(&api->pipeline_lock);
 }
 
 void api_set_job(struct api *api, bool has_job) {
-    pthread_rwlock_wrlock(&api->lock);
+    pthread_rwlock_wrlock(&api->job_lock);
     api->has_job = has_job;
-    pthread_rwlock_unlock(&api->lock);
+    pthread_rwlock_unlock(&api->job_lock);
 }

@@ -4,25 +4,15 @@
 #define WEIR_CEP_API_API_H
 
 #include "cep/job/pipeline.h"
-#include "connectors/http/server.h"
 
-struct api {
-    struct pipeline *pipeline;
-    const struct setup *setup;
-    struct http_server *server; /* NULL if the setup asks for none. */
-    event_time started_at;
-    event_time counting_since; /* Later in a cluster, whose meters start again with each layout. */
-    pthread_rwlock_t lock;     /* Guards `has_job`, and is held for as long as the job is being asked. */
-    bool has_job;
-    pthread_rwlock_t tenancy; /* Guards the first two, and is held for the whole of a request. */
-    struct losses *losses;    /* NULL if no one can ask for the status. */
-    GThread *sampler;         /* It samples them until something is put in this queue. */
-    GAsyncQueue *sampler_stop;
-};
+struct api;
 
-/* Zeroed, it may be stopped without having been started. */
-bool api_start(struct api *api, struct pipeline *pipeline, struct error *err);
+/* NULL if it cannot listen. */
+struct api *api_start(struct pipeline *pipeline, struct error *err);
+/* Accepts NULL. */
 void api_stop(struct api *api);
+/* The setup must have asked for a server. */
+const char *api_url(const struct api *api);
 /* Time is no problem while it is this much further behind the clock than the sources' settings imply. */
 void api_expect_delay(struct api *api, event_time extra);
 /* True once the job has started, and false before it is finished with. */

@@ -19,12 +19,12 @@ void answer_json(const struct call *call, json_t *json) {
 static bool ask(const struct call *call, bool of_workers, uint32_t first, uint32_t count,
                 void (*run)(void *context, void *self), void *context) {
     struct api *api = call->api;
-    pthread_rwlock_rdlock(&api->lock);
+    pthread_rwlock_rdlock(&api->job_lock);
     bool has_job = api->has_job, ok = has_job;
     for (uint32_t i = first; ok && i < first + count; i++)
         ok = job_visit(api->pipeline->job, of_workers ? api->pipeline->match_node : 0, i, run, context,
                        PATIENCE);
-    pthread_rwlock_unlock(&api->lock);
+    pthread_rwlock_unlock(&api->job_lock);
     if (!ok)
         http_refuse(call->response, 503, "%s",
                     has_job ? "the job is held up; the status says by what"

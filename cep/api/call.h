@@ -5,7 +5,22 @@
 #include <jansson.h>
 
 #include "cep/api/api.h"
+#include "connectors/http/server.h"
 #include "patterns/engine/inspect.h"
+
+struct api {
+    struct pipeline *pipeline;
+    const struct setup *setup;
+    struct http_server *server; /* NULL if the setup asks for none. */
+    event_time started_at;
+    event_time counting_since; /* Later in a cluster, whose meters start again with each layout. */
+    pthread_rwlock_t job_lock; /* Guards `has_job`, and is held for as long as the job is being asked. */
+    bool has_job;
+    pthread_rwlock_t pipeline_lock; /* Guards the first two, and is held for the whole of a request. */
+    struct losses *losses;          /* NULL if no one can ask for the status. */
+    GThread *sampler;               /* It samples them until something is put in this queue. */
+    GAsyncQueue *sampler_stop;
+};
 
 struct call {
     struct api *api;

@@ -9,7 +9,7 @@ struct reading {
 };
 
 static void list_variables(void *context, const struct pipeline *pipeline) {
-    const struct catalog *catalog = pipeline->shared.registry->catalog;
+    const struct catalog *catalog = rule_registry_catalog(pipeline->shared.registry);
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
         if (catalog_at(catalog, i)->kind != VARIABLE_RULE && !catalog_at(catalog, i)->is_removed)
             g_ptr_array_add(((struct reading *)context)->variables, (void *)catalog_at(catalog, i));

@@ -93,10 +93,10 @@ static void answer_inquiry(struct api *api, struct wire *wire, struct http_respo
                            struct buffer *out) {
     struct inquiry inquiry = {.rule = wire_get(wire) ? wire_get_string(wire) : NULL};
     inquiry.key = wire_get_text(wire);
-    pthread_rwlock_rdlock(&api->tenancy);
+    pthread_rwlock_rdlock(&api->pipeline_lock);
     if (read_findings(wire, &inquiry))
         inquire_here(&(struct call){.api = api, .response = response}, &inquiry);
-    pthread_rwlock_unlock(&api->tenancy);
+    pthread_rwlock_unlock(&api->pipeline_lock);
     write_findings(out, &inquiry);
     buffer_fini(&inquiry.items);
 }

@@ -3,7 +3,7 @@
 #include "cep/api/call.h"
 #include "cep/operators/match/worker.h"
 #include "cep/plan/describe.h"
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 #include "patterns/engine/inspect.h"
 
 struct listing {
@@ -24,7 +24,7 @@ static json_t *details_of(const struct rule *rule) {
 
 static void list_rules(void *context, const struct pipeline *pipeline) {
     struct listing *listing = context;
-    const struct active_rules *active_rules = pipeline->shared.registry->active_rules;
+    const struct active_rules *active_rules = rule_registry_rules(pipeline->shared.registry);
     for (const struct member *member = active_rules->members;
          member < active_rules->members + active_rules->count; member++) {
         const struct rule_ir *ir = member->rule->ir;

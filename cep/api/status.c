@@ -1,8 +1,8 @@
 /* The status, as JSON. */
 #include "cep/api/call.h"
-#include "cep/api/readings.h"
+#include "cep/health/readings.h"
 #include "cep/release/version.h"
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 
 static json_t *json_of_count(int64_t count) {
     return json_integer(or_zero(count));

@@ -1,7 +1,7 @@
 /* Updates over HTTP, and their dry run. */
 #include "cep/api/call.h"
 #include "cep/plan/describe.h"
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 
 enum { REPLY_SECONDS_MAX = 30, RULES_DRAWN_MAX = 20 };
 
@@ -25,9 +25,9 @@ static json_t *await_reply(const struct call *call, GAsyncQueue *replies) {
     enum { LOOKS_PER_SECOND = 10 };
     json_t *reply = NULL;
     for (int look = 0; !reply && look < REPLY_SECONDS_MAX * LOOKS_PER_SECOND; look++) {
-        pthread_rwlock_rdlock(&call->api->lock);
+        pthread_rwlock_rdlock(&call->api->job_lock);
         bool has_job = call->api->has_job;
-        pthread_rwlock_unlock(&call->api->lock);
+        pthread_rwlock_unlock(&call->api->job_lock);
         reply = g_async_queue_timeout_pop(replies, G_USEC_PER_SEC / LOOKS_PER_SECOND);
         if (!has_job) break;
     }

@@ -67,7 +67,7 @@ static void answer_api(void *item, void *api) {
 void attempt_connect(struct cluster_node *node, struct attempt *attempt) {
     attempt->followers.fabric = attempt->pipeline.shared.fabric =
         fabric_open(node->mesh, &attempt->layout, attempt->setup.meters);
-    attempt->askers = g_thread_pool_new(answer_api, &node->api, -1, false, NULL);
+    attempt->askers = g_thread_pool_new(answer_api, node->api, -1, false, NULL);
     pthread_mutex_lock(&node->lock);
     node->attempt = attempt;
     pthread_mutex_unlock(&node->lock);
@@ -78,7 +78,7 @@ bool attempt_lay_out(struct cluster_node *node, struct attempt *attempt, struct 
     for (struct partitioned *table = attempt->shards.tables;
          table < attempt->shards.tables + attempt->shards.count; table++) {
         const struct variable *variable =
-            catalog_find_id(attempt->pipeline.shared.registry->catalog, table->name, false);
+            catalog_find_id(rule_registry_catalog(attempt->pipeline.shared.registry), table->name, false);
         table->rows = variable ? variable->rows : NULL;
     }
     pthread_mutex_unlock(&node->lock);
@@ -86,10 +86,10 @@ bool attempt_lay_out(struct cluster_node *node, struct attempt *attempt, struct 
 }
 
 void attempt_launch(struct cluster_node *node) {
-    api_use(&node->api, &node->attempt->pipeline);
+    api_use(node->api, &node->attempt->pipeline);
     job_launch(node->attempt->pipeline.job);
     node->attempt->is_launched = true;
-    api_set_job(&node->api, true);
+    api_set_job(node->api, true);
 }
 
 static void disconnect(struct cluster_node *node, struct attempt *attempt) {
@@ -101,8 +101,8 @@ static void disconnect(struct cluster_node *node, struct attempt *attempt) {
     pthread_mutex_lock(&node->lock);
     node->attempt = NULL;
     pthread_mutex_unlock(&node->lock);
-    api_set_job(&node->api, false);
-    api_use(&node->api, &node->idle);
+    api_set_job(node->api, false);
+    api_use(node->api, &node->idle);
     g_thread_pool_free(attempt->askers, false, true);
     if (pipeline->job) pipeline_finish(pipeline, &err);
     fabric_close(pipeline->shared.fabric);

@@ -160,7 +160,7 @@ void node_run(struct cluster_node *node) {
     node->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pipeline_init(&node->idle, setup);
     if ((node->wake_fd >= 0 || error_from_errno(&err, "starting")) &&
-        api_start(&node->api, &node->idle, &err) &&
+        (node->api = api_start(&node->idle, &err)) &&
         (node->mesh = mesh_open(&setup->cluster.mesh, (struct mesh_handler){receive, tick, node}, &err))) {
         log_write(&setup->log, LOG_INFO, "joining the cluster %s as %s, with %u slot%s", setup->cluster.name,
                   setup->cluster.advertised, setup->parallelism, plural(setup->parallelism));
@@ -172,7 +172,7 @@ void node_run(struct cluster_node *node) {
     }
     mesh_close(node->mesh);
     group_leave(node->group);
-    api_stop(&node->api);
+    api_stop(node->api);
     pipeline_fini(&node->idle);
     g_async_queue_unref(node->inbox);
     close(node->wake_fd);

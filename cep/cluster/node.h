@@ -48,7 +48,7 @@ struct cluster_node {
     const char *id;
     int signal_fd, reload_fd, wake_fd;
     struct pipeline idle; /* What the API shows between attempts. */
-    struct api api;
+    struct api *api;
     struct mesh *mesh;
     struct group *group;
     GAsyncQueue *inbox; /* Of struct message. */

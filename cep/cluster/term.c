@@ -4,7 +4,7 @@
 
 #include "cep/cluster/lead.h"
 #include "cep/config/job_config.h"
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 
 static json_int_t wall_ms(void) {
     return clock_wall(clock_system()) / MILLISECOND;

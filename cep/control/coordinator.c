@@ -4,20 +4,21 @@
 
 #include "cep/control/messages.h"
 #include "cep/control/parts.h"
-#include "cep/rules/control_file.h"
 #include "cep/state/saved_rules.h"
 #include "cep/state/sent.h"
+#include "cep/updates/control_file.h"
 
 struct coordinator *coordinator_new(struct rule_registry *registry, struct store *store,
                                     struct opening *opening, _Atomic uint64_t *gaps) {
+    const struct setup *setup = rule_registry_setup(registry);
     struct coordinator *coordinator = g_new(struct coordinator, 1);
-    *coordinator = (struct coordinator){.setup = registry->setup,
+    *coordinator = (struct coordinator){.setup = setup,
                                         .registry = registry,
                                         .store = store,
                                         .opening = opening,
                                         .rule_history = rule_history_new(),
-                                        .results = results_new(registry->setup)};
-    loaded_init(&coordinator->loaded, registry->setup);
+                                        .results = results_new(setup)};
+    loaded_init(&coordinator->loaded, setup);
     coordinator->files = file_watcher_new(registry, &coordinator->loaded, coordinator->results);
     coordinator->topics = topic_reader_new(registry, &coordinator->loaded, coordinator->results, gaps);
     *opening = (struct opening){.restoring_since = clock_steady(clock_system())};
@@ -50,7 +51,7 @@ bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, s
         !rule_history_load(coordinator->rule_history, checkpoint, err))
         return false;
     opening->summary.job = arena_printf(setup->arena, "%s", opening->summary.job);
-    registry->floor = time_max(registry->floor, time_max(opening->summary.floor, opening->summary.reached));
+    rule_registry_raise_floor(registry, time_max(opening->summary.floor, opening->summary.reached));
     opening->stream_numbers =
         saved_rules_map_streams(registry, checkpoint, setup->arena, &opening->stream_number_count);
     return true;
@@ -84,21 +85,21 @@ bool coordinator_resume(struct coordinator *coordinator, struct setup *setup, st
 }
 
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
-    struct rule_registry *registry = coordinator->registry;
     if (coordinator->restored)
-        registry->floor = time_max(registry->floor, sent_marks_latest(coordinator->setup->state));
+        rule_registry_raise_floor(coordinator->registry, sent_marks_latest(coordinator->setup->state));
     return file_watcher_load_rules(coordinator->files, coordinator->restored != NULL, diagnostics);
 }
 
 static void complete_opening(struct coordinator *coordinator) {
     struct rule_registry *registry = coordinator->registry;
+    struct opening *opening = coordinator->opening;
     struct update **updates =
-        arena_alloc(coordinator->setup->arena, registry->pending.length * sizeof(struct update *));
-    rule_registry_seal(registry);
-    for (const GList *link = registry->pending.head; link; link = link->next)
-        updates[coordinator->opening->update_count++] = link->data;
-    coordinator->opening->updates = updates;
-    coordinator->opening->routing = registry->routing;
+        arena_alloc(coordinator->setup->arena, rule_registry_last_number(registry) * sizeof(struct update *));
+    opening->routing = rule_registry_seal(registry);
+    for (struct update *update = rule_registry_pending_after(registry, 0); update;
+         update = update_next(update))
+        updates[opening->update_count++] = update;
+    opening->updates = updates;
 }
 
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
@@ -108,7 +109,7 @@ bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct 
                                                       summary->history_bytes, err))
         return false;
     if (setup->checkpoint_interval && !coordinator->restored) sent_marks_remove(setup->state);
-    coordinator->registry->has_read_tables = setup->live;
+    if (setup->live) rule_registry_go_live(coordinator->registry);
     if (!file_watcher_load_tables(coordinator->files, err)) return false;
     if (setup->checkpoint_interval && !(coordinator->checkpointer = checkpointer_open(
                                             setup, coordinator->store, coordinator->followers, err)))
@@ -155,8 +156,8 @@ uint64_t coordinator_rejected(const struct coordinator *coordinator) {
 
 void coordinator_lead(struct coordinator *coordinator, struct followers *followers) {
     coordinator->followers = followers;
-    followers->mirror =
-        (struct mirror){0, catalog_size(coordinator->registry->catalog), coordinator->registry->update_count};
+    followers->mirror = (struct mirror){0, catalog_size(rule_registry_catalog(coordinator->registry)),
+                                        rule_registry_last_number(coordinator->registry)};
 }
 
 void coordinator_require_table_file(struct coordinator *coordinator, size_t table) {

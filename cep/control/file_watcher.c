@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/containers/hash.h"
-#include "cep/rules/files.h"
-#include "cep/rules/tables.h"
+#include "cep/updates/rule_files.h"
+#include "cep/updates/table_loader.h"
 
 /* Digests of what stat() says of some files. A change is taken up once it has been the same at two polls. */
 struct watch {
@@ -23,9 +23,9 @@ struct file_watcher {
 
 struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results) {
-    struct file_watcher *watcher =
-        g_malloc0(sizeof *watcher + registry->setup->table_count * sizeof(struct watch));
-    *watcher = (struct file_watcher){registry->setup, registry, loaded, results, false, {0}};
+    const struct setup *setup = rule_registry_setup(registry);
+    struct file_watcher *watcher = g_malloc0(sizeof *watcher + setup->table_count * sizeof(struct watch));
+    *watcher = (struct file_watcher){setup, registry, loaded, results, false, {0}};
     return watcher;
 }
 
@@ -106,26 +106,26 @@ static void note_verdict(struct file_watcher *watcher, const char *name, const c
     if (why) results_reject(watcher->results, NULL, name, why, NULL);
 }
 
-static bool load_rule_files(struct file_watcher *watcher, struct diagnostics *diagnostics) {
-    uint64_t before = watcher->registry->update_count;
+static bool load_rule_files(struct file_watcher *watcher, bool is_reload, struct diagnostics *diagnostics) {
+    uint64_t before = rule_registry_last_number(watcher->registry);
     event_time changed_at = change_time_of_rules(watcher->setup);
-    bool ok = rule_files_load(watcher->registry, watcher->loaded->rule_texts, diagnostics);
-    if (watcher->registry->update_count != before) watcher->loaded->rules_changed_at = changed_at;
+    bool ok = rule_files_load(watcher->registry, watcher->loaded->rule_texts, is_reload, diagnostics);
+    if (rule_registry_last_number(watcher->registry) != before)
+        watcher->loaded->rules_changed_at = changed_at;
     return ok;
 }
 
 /* No file has the rules that came by updates, so nothing else would tell that one has a mistake. */
 static void check_restored_rules(const struct file_watcher *watcher) {
-    const struct rule_registry *registry = watcher->registry;
-    for (const struct member *member = registry->active_rules->members;
-         member < registry->active_rules->members + registry->active_rules->count; member++) {
+    const struct active_rules *list = rule_registry_rules(watcher->registry);
+    for (const struct member *member = list->members; member < list->members + list->count; member++) {
         const char *name = member->rule->variable->name;
         if (member->retiring || g_hash_table_contains(watcher->loaded->rule_texts, name)) continue;
         struct diagnostics diagnostics = {0};
-        struct ruleset *rules = ruleset_new(registry->catalog);
+        struct ruleset *rules = ruleset_new(rule_registry_catalog(watcher->registry));
         ruleset_parse(rules, &(struct source){"checkpoint", rule_text(member->rule)}, &diagnostics);
         if (!ruleset_compile(rules, &diagnostics))
-            log_write(&registry->setup->log, LOG_WARNING,
+            log_write(&watcher->setup->log, LOG_WARNING,
                       "the rule `%s` goes on, but would not load now, so put it again: %s", name,
                       diagnostics_plain_text(&diagnostics));
         ruleset_free(rules);
@@ -135,10 +135,10 @@ static void check_restored_rules(const struct file_watcher *watcher) {
 
 static void reload_rules(struct file_watcher *watcher, bool force) {
     struct diagnostics diagnostics = {0};
-    uint64_t before = watcher->registry->update_count;
-    bool ok = load_rule_files(watcher, &diagnostics);
+    uint64_t before = rule_registry_last_number(watcher->registry);
+    bool ok = load_rule_files(watcher, true, &diagnostics);
     note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(&diagnostics));
-    if (ok && force && watcher->registry->update_count == before)
+    if (ok && force && rule_registry_last_number(watcher->registry) == before)
         log_write(&watcher->setup->log, LOG_NOTICE, "the rule files have not changed");
     diagnostics_fini(&diagnostics);
 }
@@ -148,7 +148,7 @@ bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
     watcher->is_restored = is_restored;
     is_due(&watcher->rules, mark_of_rules(watcher->setup), true);
     bool ok = is_outdated(watcher, change_time_of_rules(watcher->setup), watcher->loaded->rules_changed_at) ||
-              load_rule_files(watcher, diagnostics);
+              load_rule_files(watcher, false, diagnostics);
     if (!ok && !is_restored) return false;
     note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(diagnostics));
     if (!ok) diagnostics_fini(diagnostics);
@@ -165,7 +165,7 @@ static bool load_table(struct file_watcher *watcher, size_t index, struct error 
     struct table_loader loader;
     struct update *update = NULL;
     table_loader_init(&loader, watcher->registry,
-                      catalog_find(watcher->registry->catalog, table->name, false));
+                      catalog_find(rule_registry_catalog(watcher->registry), table->name, false));
     event_time changed_at = change_time(table->file);
     bool ok = table_loader_read(&loader, table->file, err);
     if (ok && !loader.digest && loaded->digest)

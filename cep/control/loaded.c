@@ -37,7 +37,7 @@ void loaded_save(const struct loaded *loaded, const struct setup *setup, struct 
 
 /* NULL if no rule file declares it. */
 static const struct variable *find_table(const struct rule_registry *registry, const char *name) {
-    const struct variable *variable = catalog_find(registry->catalog, name, false);
+    const struct variable *variable = catalog_find(rule_registry_catalog(registry), name, false);
     return variable && variable->kind == VARIABLE_TABLE ? variable : NULL;
 }
 
@@ -59,11 +59,12 @@ static bool has_position_in(const struct checkpoint *checkpoint, const char *top
 /* Format 2 does not name a table's topic, but has a position in every topic that it has read. */
 static void restore_table(struct loaded *loaded, const struct rule_registry *registry,
                           const struct checkpoint *checkpoint, struct wire *wire) {
-    size_t index = index_of(registry->setup, wire_get_string(wire));
+    const struct setup *setup = rule_registry_setup(registry);
+    size_t index = index_of(setup, wire_get_string(wire));
     uint64_t digest = wire_get(wire);
     const char *topic = checkpoint->format > 2 ? wire_get_string(wire) : NULL;
-    if (index == registry->setup->table_count) return;
-    const struct table_setup *table = &registry->setup->tables[index];
+    if (index == setup->table_count) return;
+    const struct table_setup *table = &setup->tables[index];
     bool is_same = topic ? strcmp(topic, table->topic ? table->topic : "") == 0
                          : table->file || has_position_in(checkpoint, table->topic);
     loaded->tables[index] = (struct loaded_table){find_table(registry, table->name), is_same,
@@ -72,6 +73,7 @@ static void restore_table(struct loaded *loaded, const struct rule_registry *reg
 
 bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
                     const struct checkpoint *checkpoint, struct error *err) {
+    const struct setup *setup = rule_registry_setup(registry);
     struct wire texts = {{"", 0}, true}, ages = texts;
     checkpoint_next(checkpoint, TEXTS_PART, &(size_t){0}, &texts);
     for (size_t count = wire_get_count(&texts); count && !texts.failed; count--) {
@@ -82,9 +84,9 @@ bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
     checkpoint_next(checkpoint, AGES_PART, &(size_t){0}, &ages);
     loaded->rules_changed_at = wire_get_signed(&ages);
     while (wire_has_more(&ages)) {
-        size_t index = index_of(registry->setup, wire_get_string(&ages));
+        size_t index = index_of(setup, wire_get_string(&ages));
         event_time changed_at = wire_get_signed(&ages);
-        if (index < registry->setup->table_count) loaded->tables[index].changed_at = changed_at;
+        if (index < setup->table_count) loaded->tables[index].changed_at = changed_at;
     }
     return (!texts.failed && !ages.failed) ||
            checkpoint_unreadable(checkpoint, texts.failed ? TEXTS_PART : AGES_PART, err);
@@ -92,8 +94,9 @@ bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
 
 void loaded_find_tables(struct loaded *loaded, const struct rule_registry *registry,
                         struct diagnostics *diagnostics) {
-    for (size_t i = 0; i < registry->setup->table_count; i++) {
-        const char *name = registry->setup->tables[i].name;
+    const struct setup *setup = rule_registry_setup(registry);
+    for (size_t i = 0; i < setup->table_count; i++) {
+        const char *name = setup->tables[i].name;
         const struct variable *table = find_table(registry, name);
         if (table != loaded->tables[i].table) loaded->tables[i] = (struct loaded_table){.table = table};
         if (!table)

@@ -1,6 +1,6 @@
 #include "cep/control/messages.h"
 
-#include "cep/rules/message.h"
+#include "cep/updates/message.h"
 
 void messages_commit(struct rule_registry *registry, struct results *results, struct text text,
                      const char *origin, GAsyncQueue *replies) {

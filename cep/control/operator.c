@@ -12,9 +12,8 @@ struct control_task {
     struct rule_registry *registry;
     struct stage *stage;
     struct rollout *rollout;
-    uint64_t noted;        /* The number of the last update that the rollout knows of. */
-    struct error failure;  /* Of the last checkpoint. */
-    GHashTable *finishing; /* For a member's serial, how many tasks have finished it. */
+    uint64_t noted;       /* The number of the last update that the rollout knows of. */
+    struct error failure; /* Of the last checkpoint. */
     event_time polled_at;
 };
 
@@ -31,16 +30,17 @@ static void command_sources(struct control_task *task, struct source_command com
 static void offer_updates(struct control_task *task, uint64_t after) {
     rule_registry_seal(task->registry);
     followers_offer(task->coordinator->followers, task->registry);
-    for (const GList *link = rule_registry_pending_after(task->registry, after); link; link = link->next) {
-        const struct update *update = link->data;
+    for (const struct update *update = rule_registry_pending_after(task->registry, after); update;
+         update = update_next(update)) {
         if (update->routing) command_sources(task, (struct source_command){.lookup = update->number});
         stage_broadcast(task->stage, &update_offered, &(struct update_offer){update->number, update->at});
     }
 }
 
 static void announce_updates(struct control_task *task, uint64_t after) {
-    for (const GList *link = rule_registry_pending_after(task->registry, after); link; link = link->next)
-        results_accept(task->coordinator->results, link->data);
+    for (struct update *update = rule_registry_pending_after(task->registry, after); update;
+         update = update_next(update))
+        results_accept(task->coordinator->results, update);
 }
 
 static void carry_out(void *self, enum rollout_effect effect, uint64_t number) {
@@ -67,15 +67,14 @@ static void carry_out(void *self, enum rollout_effect effect, uint64_t number) {
 static void *open_task(const void *settings, struct stage *stage, struct error *err) {
     (void)err;
     struct coordinator *coordinator = (struct coordinator *)settings;
-    uint64_t opening = coordinator->registry->update_count;
+    uint64_t opening = rule_registry_last_number(coordinator->registry);
     struct control_task *task = g_new(struct control_task, 1);
     *task = (struct control_task){
         .coordinator = coordinator,
         .registry = coordinator->registry,
         .stage = stage,
         .rollout = rollout_new(coordinator->setup->checkpoint_interval, opening, carry_out, task),
-        .noted = opening,
-        .finishing = g_hash_table_new(NULL, NULL)};
+        .noted = opening};
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
     stage_complete_checkpoint(stage, coordinator->store->good_number);
@@ -88,7 +87,6 @@ static void close_task(void *self) {
     task->coordinator->stage = NULL;
     task->coordinator->is_ready = false;
     rollout_free(task->rollout);
-    g_hash_table_unref(task->finishing);
     g_free(task);
 }
 
@@ -104,9 +102,8 @@ static bool commit_updates(struct control_task *task) {
         rule_registry_tidy(task->registry);
         rule_registry_tidy_tables(task->registry);
     }
-    for (const GList *link = rule_registry_pending_after(task->registry, task->noted); link;
-         link = link->next) {
-        const struct update *update = link->data;
+    for (const struct update *update = rule_registry_pending_after(task->registry, task->noted); update;
+         update = update_next(update)) {
         rollout_on_commit(task->rollout, task->noted = update->number,
                           !update->message   ? URGENCY_NONE
                           : update->is_quiet ? URGENCY_SOON
@@ -120,7 +117,7 @@ static void store_checkpoint(struct control_task *task) {
     enum checkpoint_outcome outcome =
         checkpointer_store(coordinator->checkpointer, task->stage, &task->failure);
     if (outcome == CHECKPOINT_STORED || outcome == CHECKPOINT_PROVISIONAL) {
-        shards_weigh(coordinator->setup->shards, task->registry->catalog,
+        shards_weigh(coordinator->setup->shards, rule_registry_catalog(task->registry),
                      coordinator_table_sizes(coordinator));
         coordinator_note_barrier(coordinator);
     }
@@ -188,29 +185,21 @@ static void on_applied(void *self, const struct broadcast *copies, size_t count)
 
 static void on_finished(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
-    struct control_task *task = self;
-    void *serial = GUINT_TO_POINTER(report_of(copy)->number);
-    guint tasks = GPOINTER_TO_UINT(g_hash_table_lookup(task->finishing, serial)) + 1;
-    if (tasks < task->registry->setup->parallelism) {
-        g_hash_table_insert(task->finishing, serial, GUINT_TO_POINTER(tasks));
-    } else {
-        g_hash_table_remove(task->finishing, serial);
-        g_hash_table_add(task->registry->finished, serial);
-    }
+    rule_registry_finished(((struct control_task *)self)->registry, (uint32_t)report_of(copy)->number);
 }
 
 /* All their reports up to the barrier are in, so the registry is as the tasks are. */
 static void on_barrier_reached(void *self, const struct broadcast *copies, size_t count) {
     struct control_task *task = self;
     struct coordinator *coordinator = task->coordinator;
-    const struct stream_list *streams = &task->registry->routing->streams;
+    const struct stream_list *streams = &rule_registry_seal(task->registry)->streams;
     event_time done = report_of(copies)->time, stall = 0;
     for (size_t i = 0; i < count; i++) stall = time_max(stall, report_of(&copies[i])->stall);
     struct checkpoint *checkpoint = checkpointer_reach_barrier(coordinator->checkpointer, done, stall);
     struct summary summary = {.job = coordinator->opening->summary.job,
                               .written_at = clock_wall(stage_clock(task->stage)),
                               .history_bytes = results_sync_history(coordinator->results),
-                              .floor = task->registry->floor};
+                              .floor = rule_registry_raise_floor(task->registry, TIME_MIN)};
     topic_reader_save(coordinator->topics, checkpoint, &summary);
     summary_save_job(checkpoint, &summary);
     streams_save(checkpoint, streams->names, streams->input_count, streams->count);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 #include "connectors/sink/sink_record.h"
 
 struct results {

@@ -5,9 +5,9 @@
 
 #include "base/text/escape.h"
 #include "cep/control/messages.h"
-#include "cep/rules/message.h"
-#include "cep/rules/row.h"
-#include "cep/rules/tables.h"
+#include "cep/updates/message.h"
+#include "cep/updates/row.h"
+#include "cep/updates/table_loader.h"
 #include "connectors/kafka/tail.h"
 
 enum { RECORDS_PER_TURN = 64 };
@@ -37,10 +37,10 @@ struct topic_reader {
 
 struct topic_reader *topic_reader_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results, _Atomic uint64_t *gaps) {
-    struct topic_reader *reader =
-        g_malloc0(sizeof *reader + (registry->setup->table_count + 1) * sizeof(struct topic));
+    const struct setup *setup = rule_registry_setup(registry);
+    struct topic_reader *reader = g_malloc0(sizeof *reader + (setup->table_count + 1) * sizeof(struct topic));
     *reader = (struct topic_reader){
-        .setup = registry->setup, .registry = registry, .loaded = loaded, .results = results, .gaps = gaps};
+        .setup = setup, .registry = registry, .loaded = loaded, .results = results, .gaps = gaps};
     return reader;
 }
 

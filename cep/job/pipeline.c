@@ -44,8 +44,9 @@ void pipeline_build_graph(struct pipeline *pipeline) {
             graph_add_edge(&pipeline->graph, node, match, EDGE_KEYED);
     }
     bool may_have_rounds = setup->live;
-    for (const GList *link = pipeline->shared.registry->pending.head; link; link = link->next) {
-        const struct active_rules *active_rules = ((const struct update *)link->data)->active_rules;
+    for (const struct update *update = rule_registry_pending_after(pipeline->shared.registry, 0); update;
+         update = update_next(update)) {
+        const struct active_rules *active_rules = update->active_rules;
         may_have_rounds |= active_rules && active_rules->has_rounds;
     }
     if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
@@ -75,7 +76,8 @@ bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct 
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     const struct setup *setup = pipeline->shared.setup;
     for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!stream_extend_schema(setup->streams[i], catalog_schema(pipeline->shared.registry->catalog)))
+        if (!stream_extend_schema(setup->streams[i],
+                                  catalog_schema(rule_registry_catalog(pipeline->shared.registry))))
             diagnose_plain(diagnostics, "the time field of %s is nested too deep", setup->stream_names[i]);
     }
     return coordinator_load_rules(pipeline->coordinator, diagnostics);
@@ -100,8 +102,9 @@ static bool open_files(struct pipeline *pipeline, struct error *err) {
     const struct setup *setup = pipeline->shared.setup;
     if (setup->dead_letter_file && !(pipeline->dead_letters = fopen(setup->dead_letter_file, "ae")))
         return error_from_errno(err, "writing %s", setup->dead_letter_file);
-    pipeline->files = fileset_open(setup->files, setup->file_count,
-                                   catalog_schema(pipeline->shared.registry->catalog), setup->live, err);
+    pipeline->files =
+        fileset_open(setup->files, setup->file_count,
+                     catalog_schema(rule_registry_catalog(pipeline->shared.registry)), setup->live, err);
     return pipeline->files && fileset_restore(pipeline->files, &pipeline->intake, err);
 }
 

@@ -1,6 +1,6 @@
 #include "cep/plan/describe.h"
 
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 #include "cep/tables/shards.h"
 #include "streams/graph/plan.h"
 
@@ -74,11 +74,12 @@ static json_t *describe_table(const struct setup *setup, const struct variable *
 }
 
 json_t *describe_tables(const struct rule_registry *registry, GHashTable *sizes) {
+    struct catalog *catalog = rule_registry_catalog(registry);
     json_t *list = json_array();
-    for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
-        if (catalog_at(registry->catalog, i)->rows && !catalog_at(registry->catalog, i)->is_removed)
-            json_array_append_new(list,
-                                  describe_table(registry->setup, catalog_at(registry->catalog, i), sizes));
+    for (uint32_t i = 0; i < catalog_size(catalog); i++) {
+        if (catalog_at(catalog, i)->rows && !catalog_at(catalog, i)->is_removed)
+            json_array_append_new(
+                list, describe_table(rule_registry_setup(registry), catalog_at(catalog, i), sizes));
     }
     return list;
 }

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "cep/rules/declarations.h"
-#include "cep/rules/files.h"
+#include "cep/rules/registry_state.h"
+#include "cep/rules/streams.h"
 #include "patterns/compile/succession.h"
 
 struct draft {
@@ -13,7 +14,7 @@ struct draft {
     struct active_rules *active_rules;
     struct member **current; /* By variable: the member that starts matches. */
     bool *slot_taken;
-    uint32_t free_slot;
+    uint32_t free_slot, last_serial;
 };
 
 static void index_members(struct draft *draft) {
@@ -60,7 +61,7 @@ static void put(struct draft *draft, const struct rule *rule, bool drop) {
     if (member && drop) strike(draft, rule->variable);
     while (draft->slot_taken[draft->free_slot]) draft->free_slot++;
     draft->active_rules->members[draft->active_rules->count++] =
-        (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->registry->serial_count};
+        (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->last_serial};
 }
 
 static void check_mention(const struct draft *draft, const struct rule *rule, const struct variable *other,
@@ -170,7 +171,10 @@ static void start_draft(struct draft *draft, size_t additions) {
 /* `is_trial` leaves the registry as it is. */
 static bool change_rules(struct rule_registry *registry, struct update *update,
                          const struct rule_changes *changes, struct diagnostics *diagnostics, bool is_trial) {
-    struct draft draft = {.registry = registry, .update = update, .diagnostics = diagnostics};
+    struct draft draft = {.registry = registry,
+                          .update = update,
+                          .diagnostics = diagnostics,
+                          .last_serial = registry->serial_count};
     size_t count = changes->put ? changes->put->count : 0;
     start_draft(&draft, count);
     for (size_t i = 0; i < changes->deleted_count; i++)
@@ -199,7 +203,7 @@ struct ruleset *rule_registry_compile(struct rule_registry *registry, const char
                                       struct diagnostics *diagnostics) {
     struct ruleset *rules = ruleset_new(registry->catalog);
     ruleset_parse(rules, &(struct source){"source", text_of(source)}, diagnostics);
-    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry, rules, diagnostics);
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry->setup, rules, diagnostics);
     return rules;
 }
 
@@ -208,13 +212,11 @@ void rule_registry_try(struct rule_registry *registry, const char *source, struc
                        void (*look)(void *context, const struct ruleset *rules), void *context) {
     struct schema *lasting = catalog_swap_schema(registry->catalog, schema_new());
     struct update *update = rule_registry_begin(registry, TIME_MIN, "");
-    uint32_t serial_count = registry->serial_count;
     struct ruleset *rules = rule_registry_compile(registry, source, diagnostics);
     if (!diagnostics->errors &&
         change_rules(registry, update, &(struct rule_changes){.put = rules}, diagnostics, true))
         look(context, rules);
     ruleset_free(rules);
-    registry->serial_count = serial_count;
     rule_registry_abandon(registry, update);
     schema_free(catalog_swap_schema(registry->catalog, lasting));
 }

@@ -1,5 +1,7 @@
 #include "cep/rules/declarations.h"
 
+#include "cep/rules/registry_state.h"
+
 void rule_add_named(const struct rule *rule, GHashTable *named) {
     for (size_t i = 0; i < rule->read_count; i++)
         g_hash_table_insert(named, (void *)rule->reads[i], (void *)rule);
@@ -66,8 +68,7 @@ static void check_replacement(const struct rule_registry *registry, const struct
             "`$%s` is already a %s, and cannot get another %s while the rule `%s` names it\nchange or "
             "delete that rule too, or choose another name",
             old->name, variable_kind_name(old->kind), what, rule->ir->name);
-    } else if (has_table_source(registry, old->name) &&
-               (old->kind != new->kind || registry->has_read_tables)) {
+    } else if (has_table_source(registry, old->name) && (old->kind != new->kind || registry->is_live)) {
         diagnose_error(diagnostics, declaration->source, declaration->name_span,
                        "`$%s` cannot get another %s while its rows come from the config's `tables`\n%s",
                        old->name, what,
@@ -88,7 +89,7 @@ static GHashTable *named_in(const struct active_rules *active_rules) {
 static void check_new_readers(const struct rule_registry *registry, const struct ruleset *put,
                               struct diagnostics *diagnostics) {
     const struct setup *setup = registry->setup;
-    if (!put || !registry->has_read_tables || !setup->config_has_table) return;
+    if (!put || !registry->is_live || !setup->config_has_table) return;
     GHashTable *seen = named_in(registry->active_rules);
     for (const struct rule *const *rule = put->rules; rule < put->rules + put->count; rule++) {
         for (size_t i = 0; i <= (*rule)->read_count; i++) {
@@ -129,9 +130,8 @@ void declarations_check(const struct rule_registry *registry, const struct rule_
 static void declare(struct rule_registry *registry, struct update *update,
                     const struct declaration *declaration) {
     struct text text = source_slice(declaration->source, declaration->span);
-    const char *before = g_hash_table_lookup(registry->declared, declaration->variable);
-    if (before && text_is(text, before)) return;
-    g_hash_table_insert(registry->declared, (void *)declaration->variable, g_strndup(text.data, text.size));
+    if (text_is(text, rule_registry_declaration(registry, declaration->variable))) return;
+    rule_registry_set_declaration(registry, declaration->variable, text);
     if (declaration->variable->kind != VARIABLE_TABLE)
         update_add_edit(update, declaration->variable, declaration->values, declaration->value_count);
 }
@@ -169,7 +169,7 @@ void declarations_apply(struct rule_registry *registry, struct update *update,
         declare(registry, update, declaration);
         const struct variable *variable = declaration->variable;
         const struct rule *reader = g_hash_table_lookup(after, variable);
-        if (registry->has_read_tables && reader && variable->rows && variable->index >= update->catalog_size)
+        if (registry->is_live && reader && variable->rows && variable->index >= update->catalog_size)
             warn_of_empty_table(registry, variable, reader);
     }
     for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 
 enum { CHANGES_MAX = 20, DELETED_RULES_MAX = 1000 };
 static const char PART[] = "annals";

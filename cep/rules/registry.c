@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/value/wire.h"
+#include "cep/rules/registry_state.h"
 
 enum { MERGED_ROWS_MAX = 1024 };
 
@@ -14,6 +15,7 @@ struct rule_registry *rule_registry_new(const struct setup *setup) {
                                        .catalog = catalog_new(),
                                        .active_rules = &empty,
                                        .declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                       .finishing = g_hash_table_new(NULL, NULL),
                                        .finished = g_hash_table_new(NULL, NULL),
                                        .floor = TIME_MIN,
                                        .horizon = TIME_MIN,
@@ -23,8 +25,7 @@ struct rule_registry *rule_registry_new(const struct setup *setup) {
     return registry;
 }
 
-static void update_free(void *item) {
-    struct update *update = item;
+static void update_free(struct update *update) {
     if (!update) return;
     for (size_t i = 0; i < update->edit_count; i++) {
         if (!update->edits[i].row.made) edition_free(update->edits[i].row.edition);
@@ -37,13 +38,48 @@ static void update_free(void *item) {
 
 void rule_registry_free(struct rule_registry *registry) {
     if (!registry) return;
-    g_queue_clear_full(&registry->pending, update_free);
+    while (registry->pending.length) update_free(g_queue_pop_head_link(&registry->pending)->data);
     update_free(registry->in_force);
     g_hash_table_unref(registry->declared);
+    g_hash_table_unref(registry->finishing);
     g_hash_table_unref(registry->finished);
     g_hash_table_unref(registry->sealed);
     catalog_free(registry->catalog);
     free(registry);
+}
+
+void rule_registry_go_live(struct rule_registry *registry) {
+    registry->is_live = true;
+}
+
+const struct setup *rule_registry_setup(const struct rule_registry *registry) {
+    return registry->setup;
+}
+
+struct catalog *rule_registry_catalog(const struct rule_registry *registry) {
+    return registry->catalog;
+}
+
+const struct active_rules *rule_registry_rules(const struct rule_registry *registry) {
+    return registry->active_rules;
+}
+
+const char *rule_registry_declaration(const struct rule_registry *registry, const struct variable *variable) {
+    const char *text = g_hash_table_lookup(registry->declared, variable);
+    return text ? text : "";
+}
+
+void rule_registry_set_declaration(struct rule_registry *registry, const struct variable *variable,
+                                   struct text text) {
+    g_hash_table_insert(registry->declared, (void *)variable, g_strndup(text.data, text.size));
+}
+
+event_time rule_registry_raise_floor(struct rule_registry *registry, event_time time) {
+    return registry->floor = time_max(registry->floor, time);
+}
+
+uint64_t rule_registry_last_number(const struct rule_registry *registry) {
+    return registry->update_count;
 }
 
 const struct member *rule_registry_find(const struct rule_registry *registry, const char *rule) {
@@ -59,6 +95,7 @@ struct update *rule_registry_begin(struct rule_registry *registry, event_time at
     struct arena *arena = arena_new();
     struct update *update = arena_alloc(arena, sizeof *update);
     *update = (struct update){.arena = arena,
+                              .link.data = update,
                               .at = time_max(at, registry->floor),
                               .origin = arena_printf(arena, "%s", origin),
                               .catalog_size = catalog_size(registry->catalog)};
@@ -67,10 +104,12 @@ struct update *rule_registry_begin(struct rule_registry *registry, event_time at
 
 void rule_registry_commit(struct rule_registry *registry, struct update *update) {
     update->number = ++registry->update_count;
-    g_queue_push_tail(&registry->pending, update);
+    g_queue_push_tail_link(&registry->pending, &update->link);
     if (!update->active_rules) return;
     registry->active_rules = update->active_rules;
     registry->floor = update->at;
+    for (size_t i = 0; i < update->active_rules->count; i++)
+        registry->serial_count = MAX(registry->serial_count, update->active_rules->members[i].serial);
     g_hash_table_remove_all(registry->finished);
 }
 
@@ -92,7 +131,8 @@ void rule_registry_merge_rows(struct rule_registry *registry, struct text messag
         wire_put_text(&earlier->merged, message);
     }
     registry->update_count--;
-    update_free(g_queue_pop_tail(&registry->pending));
+    g_queue_unlink(&registry->pending, &later->link);
+    update_free(later);
 }
 
 void rule_registry_abandon(struct rule_registry *registry, struct update *update) {
@@ -103,8 +143,9 @@ void rule_registry_abandon(struct rule_registry *registry, struct update *update
 
 static void publish(struct rule_registry *registry) {
     pthread_mutex_lock(&registry->lock);
-    for (GList *link = rule_registry_pending_after(registry, registry->sealed_count); link; link = link->next)
-        g_hash_table_insert(registry->sealed, GSIZE_TO_POINTER(((struct update *)link->data)->number), link);
+    for (struct update *update = rule_registry_pending_after(registry, registry->sealed_count); update;
+         update = update_next(update))
+        g_hash_table_insert(registry->sealed, GSIZE_TO_POINTER(update->number), update);
     registry->sealed_count = registry->update_count;
     pthread_cond_broadcast(&registry->changed);
     pthread_mutex_unlock(&registry->lock);
@@ -114,9 +155,8 @@ struct update *rule_registry_offered(struct rule_registry *registry, uint64_t nu
     pthread_mutex_lock(&registry->lock);
     while (registry->sealed_count < number && !registry->is_closed)
         pthread_cond_wait(&registry->changed, &registry->lock);
-    const GList *link =
+    struct update *update =
         registry->is_closed ? NULL : g_hash_table_lookup(registry->sealed, GSIZE_TO_POINTER(number));
-    struct update *update = link ? link->data : NULL;
     pthread_mutex_unlock(&registry->lock);
     return update;
 }
@@ -131,8 +171,8 @@ void rule_registry_close(struct rule_registry *registry) {
 static struct routing *route_all_active_lists(const struct rule_registry *registry) {
     GPtrArray *active_lists = g_ptr_array_new();
     if (registry->in_force) g_ptr_array_add(active_lists, registry->in_force->active_rules);
-    for (const GList *link = registry->pending.head; link; link = link->next) {
-        const struct update *update = link->data;
+    for (const struct update *update = rule_registry_pending_after(registry, 0); update;
+         update = update_next(update)) {
         if (update->active_rules) g_ptr_array_add(active_lists, update->active_rules);
     }
     struct routing *routing = routing_new(registry, active_lists);
@@ -140,38 +180,54 @@ static struct routing *route_all_active_lists(const struct rule_registry *regist
     return routing;
 }
 
-void rule_registry_seal(struct rule_registry *registry) {
+const struct routing *rule_registry_seal(struct rule_registry *registry) {
     struct routing *routing = NULL;
-    for (const GList *link = rule_registry_pending_after(registry, registry->sealed_count); link;
-         link = link->next) {
-        struct update *update = link->data;
+    for (struct update *update = rule_registry_pending_after(registry, registry->sealed_count); update;
+         update = update_next(update)) {
         if (!update->active_rules) continue;
         if (!routing) routing = registry->routing = route_all_active_lists(registry);
         update->routing = routing;
         routing->references++;
     }
     publish(registry);
+    return registry->routing;
 }
 
 /* Only the registry's own thread changes `sealed`, so it needs no lock to read. */
 struct update *rule_registry_pending(const struct rule_registry *registry, uint64_t number) {
-    const GList *link = g_hash_table_lookup(registry->sealed, GSIZE_TO_POINTER(number));
-    INVARIANT(link);
-    return link->data;
+    struct update *update = g_hash_table_lookup(registry->sealed, GSIZE_TO_POINTER(number));
+    INVARIANT(update);
+    return update;
 }
 
-GList *rule_registry_pending_after(const struct rule_registry *registry, uint64_t number) {
-    GList *first = NULL;
+struct update *rule_registry_pending_after(const struct rule_registry *registry, uint64_t number) {
+    struct update *first = NULL;
     for (GList *link = registry->pending.tail; link && ((struct update *)link->data)->number > number;
          link = link->prev)
-        first = link;
+        first = link->data;
     return first;
 }
 
+const struct active_rules *rule_registry_rules_after(const struct rule_registry *registry, uint64_t number) {
+    for (const GList *link = registry->pending.tail; link; link = link->prev) {
+        const struct update *update = link->data;
+        if (update->number <= number && update->active_rules) return update->active_rules;
+    }
+    return registry->in_force ? registry->in_force->active_rules : NULL;
+}
+
+void rule_registry_finished(struct rule_registry *registry, uint32_t serial) {
+    void *key = GUINT_TO_POINTER(serial);
+    guint tasks = GPOINTER_TO_UINT(g_hash_table_lookup(registry->finishing, key)) + 1;
+    g_hash_table_insert(registry->finishing, key, GUINT_TO_POINTER(tasks));
+    if (tasks < registry->setup->parallelism) return;
+    g_hash_table_remove(registry->finishing, key);
+    g_hash_table_add(registry->finished, key);
+}
+
 void rule_registry_applied(struct rule_registry *registry, struct update *update) {
+    g_queue_unlink(&registry->pending, &update->link);
     pthread_mutex_lock(&registry->lock);
-    g_queue_delete_link(&registry->pending,
-                        g_hash_table_lookup(registry->sealed, GSIZE_TO_POINTER(update->number)));
     g_hash_table_remove(registry->sealed, GSIZE_TO_POINTER(update->number));
     pthread_mutex_unlock(&registry->lock);
     registry->horizon = time_add(update->time, 1);

@@ -1,41 +1,16 @@
-/* The coordinator's record of the rules: what they are after every update so far, and which updates the tasks
- * still have in hand. It belongs to one thread at a time.
+/* The rule registry: the rules, params and tables as they are after every update so far, and the updates that
+ * some task has yet to apply. It belongs to one thread at a time.
  *
- *     rule_registry_begin ─▶ rule_registry_change_rules, update_add_edit ─▶ rule_registry_commit ─▶
- * rule_registry_seal ─▶ (tasks) ─▶ rule_registry_applied └▶ rule_registry_abandon
- */
+ * An update is begun, filled, and then committed or abandoned. Sealing makes the committed ones visible to
+ * the tasks. An update is *pending* from its commit until all tasks have applied it. */
 #ifndef WEIR_CEP_RULES_REGISTRY_H
 #define WEIR_CEP_RULES_REGISTRY_H
-
-#include <glib.h>
-#include <pthread.h>
 
 #include "cep/rules/update.h"
 #include "cep/spec/setup.h"
 #include "patterns/compile/ruleset.h"
 
-struct rule_registry {
-    const struct setup *setup;
-    struct catalog *catalog;
-    const struct active_rules *active_rules; /* The latest. */
-    struct routing *routing;                 /* The latest. */
-    GHashTable *declared;                    /* The latest text of each declaration, by its variable. */
-    GHashTable *finished;                    /* The serials of retiring members that have nothing left. */
-    GQueue pending;                          /* Updates that some task has yet to apply, by number. */
-    struct update *in_force;                 /* The last with a list of active rules that all have applied. */
-    uint64_t update_count;
-    uint32_t serial_count;
-    event_time floor;     /* No update may take effect before one that changed the rules. */
-    event_time horizon;   /* No task reads a table as of an earlier time. */
-    bool has_read_tables; /* The service has read the setup's tables, and will not read them whole again. */
-
-    /* The pending updates that are sealed, by number, for the tasks. */
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    GHashTable *sealed; /* Their links in `pending`. */
-    uint64_t sealed_count;
-    bool is_closed;
-};
+struct rule_registry;
 
 struct rule_changes {
     const struct ruleset *put; /* May be NULL. */
@@ -49,9 +24,25 @@ struct rule_changes {
 struct rule_registry *rule_registry_new(const struct setup *setup);
 /* Accepts NULL. The tasks must have ended. */
 void rule_registry_free(struct rule_registry *registry);
+/* From now on, the setup's tables are not read whole again, so a change that needs that is refused. */
+void rule_registry_go_live(struct rule_registry *registry);
+
+/* ---- What is in force after the last update. */
+
+const struct setup *rule_registry_setup(const struct rule_registry *registry);
+struct catalog *rule_registry_catalog(const struct rule_registry *registry);
+const struct active_rules *rule_registry_rules(const struct rule_registry *registry);
 /* The version that starts matches, or NULL. */
 const struct member *rule_registry_find(const struct rule_registry *registry, const char *rule);
+/* The text that last declared a param or table, or "". */
+const char *rule_registry_declaration(const struct rule_registry *registry, const struct variable *variable);
+void rule_registry_set_declaration(struct rule_registry *registry, const struct variable *variable,
+                                   struct text text);
 
+/* ---- Making an update. */
+
+/* No later update may take effect before `time`. Returns the earliest time that one may. */
+event_time rule_registry_raise_floor(struct rule_registry *registry, event_time time);
 struct update *rule_registry_begin(struct rule_registry *registry, event_time at, const char *origin);
 /* For an update that has begun. The caller frees the result, which is of no use if there were errors. */
 struct ruleset *rule_registry_compile(struct rule_registry *registry, const char *source,
@@ -69,9 +60,13 @@ void rule_registry_commit(struct rule_registry *registry, struct update *update)
  * freed. */
 void rule_registry_merge_rows(struct rule_registry *registry, struct text message);
 void rule_registry_abandon(struct rule_registry *registry, struct update *update);
-/* Gives the committed updates their routing. Doing that once for many saves time. */
-void rule_registry_seal(struct rule_registry *registry);
+/* Gives the committed updates their routing, and returns the latest. Doing that once for many saves time. */
+const struct routing *rule_registry_seal(struct rule_registry *registry);
 
+/* ---- Pending updates. */
+
+/* Of the last that was committed. They count from 1. */
+uint64_t rule_registry_last_number(const struct rule_registry *registry);
 /* For any thread. An offer may reach a worker before its registry has the update, so this waits. NULL once
  * the registry is closed, which is for a job that has failed. */
 struct update *rule_registry_offered(struct rule_registry *registry, uint64_t number);
@@ -79,18 +74,18 @@ void rule_registry_close(struct rule_registry *registry);
 
 /* It must be sealed. */
 struct update *rule_registry_pending(const struct rule_registry *registry, uint64_t number);
-/* The link of the first pending update with a greater number, or NULL. It costs a step for each such update.
+/* The first with a greater number, or NULL; update_next() gives the rest. It costs a step for each of them.
  */
-GList *rule_registry_pending_after(const struct rule_registry *registry, uint64_t number);
+struct update *rule_registry_pending_after(const struct rule_registry *registry, uint64_t number);
+/* The rules once the pending updates up to that number are applied. NULL before the first update. */
+const struct active_rules *rule_registry_rules_after(const struct rule_registry *registry, uint64_t number);
 /* It must have its time. */
 void rule_registry_applied(struct rule_registry *registry, struct update *update);
+/* One match task has no match left of the old version with this serial. */
+void rule_registry_finished(struct rule_registry *registry, uint32_t serial);
 /* Frees the rows that no task can read any more. */
 void rule_registry_tidy_tables(const struct rule_registry *registry);
-/* Commits an update that stops routing for members that are gone, if there is a call for one. */
+/* Commits an update that stops routing for versions that have finished, if there are any. */
 void rule_registry_tidy(struct rule_registry *registry);
-
-/* routing.c: for the members of these lists of active rules. */
-struct routing *routing_new(const struct rule_registry *registry, const GPtrArray *active_lists);
-void routing_release(struct routing *routing);
 
 #endif

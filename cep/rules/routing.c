@@ -1,5 +1,5 @@
 /* Builds what tasks need to decode and route events. */
-#include "cep/rules/registry.h"
+#include "cep/rules/registry_state.h"
 
 struct gathering {
     struct routing *routing;

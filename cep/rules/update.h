@@ -42,6 +42,7 @@ struct update {
     size_t edit_count;
 
     /* The coordinator's own. */
+    GList link;             /* Among the registry's pending updates. */
     struct json_t *message; /* As the history has it; NULL if it changes nothing that can be seen. */
     const char *origin, *warnings;
     struct buffer
@@ -72,6 +73,11 @@ extern const struct broadcast_type update_offered, update_timed, update_applied,
     barrier_reached;
 /* From the coordinator by way of route: a checkpoint holds the updates up to this number, a uint64_t. */
 extern const struct broadcast_type updates_safe;
+
+/* The next that is pending, or NULL. */
+static inline struct update *update_next(const struct update *update) {
+    return update->link.next ? update->link.next->data : NULL;
+}
 
 /* The list of active rules must be in the update's arena. The update holds a reference to each of its rules.
  */

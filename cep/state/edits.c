@@ -47,7 +47,8 @@ void rows_load(struct wire *wire, const struct rule_registry *registry, const st
                struct edition *edition) {
     while (wire_has_more(wire)) {
         struct text key = wire_get_text(wire), cells = wire_get_text(wire);
-        if (shards_keep(registry->setup->shards, table, key) && wire_expect(wire, cells_are_sound(cells)))
+        if (shards_keep(rule_registry_setup(registry)->shards, table, key) &&
+            wire_expect(wire, cells_are_sound(cells)))
             edition_add(edition, key, cells);
     }
 }
@@ -72,7 +73,7 @@ static struct text kept_text(struct update *update, struct text text) {
 }
 
 const char *edit_load(struct wire *wire, const struct rule_registry *registry, struct update *update) {
-    const struct variable *variable = variable_load(wire, registry->catalog);
+    const struct variable *variable = variable_load(wire, rule_registry_catalog(registry));
     size_t count = wire_get_count(wire);
     struct value *values = arena_alloc(update->arena, count * sizeof *values);
     for (size_t i = 0; i < count; i++) values[i] = wire_get_value(wire);

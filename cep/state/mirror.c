@@ -5,7 +5,7 @@
 #include "streams/checkpoint/checkpoint.h"
 
 void mirror_write_fields(struct mirror *mirror, const struct rule_registry *registry, struct buffer *out) {
-    const struct schema *schema = catalog_schema(registry->catalog);
+    const struct schema *schema = catalog_schema(rule_registry_catalog(registry));
     wire_put(out, schema_size(schema) - mirror->fields);
     for (; mirror->fields < schema_size(schema); mirror->fields++) {
         const struct field *field = schema_field(schema, mirror->fields);
@@ -29,29 +29,19 @@ void mirror_read_fields(struct rule_registry *registry, struct wire *wire) {
             path.segments[i] = index ? (struct segment){NULL, (uint32_t)(index - 1)}
                                      : (struct segment){wire_get_string(wire), 0};
         }
-        wire_expect(wire, schema_add(catalog_schema(registry->catalog), &path)->slot == slot);
+        wire_expect(wire, schema_add(catalog_schema(rule_registry_catalog(registry)), &path)->slot == slot);
     }
-}
-
-/* NULL if there is none. */
-static const struct active_rules *active_rules_before(const struct rule_registry *registry,
-                                                      const GList *link) {
-    while ((link = link->prev)) {
-        if (((const struct update *)link->data)->active_rules)
-            return ((const struct update *)link->data)->active_rules;
-    }
-    return registry->in_force ? registry->in_force->active_rules : NULL;
 }
 
 void mirror_write_updates(struct mirror *mirror, const struct rule_registry *registry, struct buffer *out) {
-    wire_put(out, catalog_size(registry->catalog) - mirror->variables);
-    for (; mirror->variables < catalog_size(registry->catalog); mirror->variables++)
-        variable_save_model(out, catalog_at(registry->catalog, mirror->variables));
-    const GList *first = rule_registry_pending_after(registry, mirror->updates);
-    struct rule_codec *rules =
-        rule_codec_new(first ? active_rules_before(registry, first) : NULL, true, CHECKPOINT_FORMAT);
-    for (const GList *link = first; link; link = link->next) {
-        const struct update *update = link->data;
+    const struct catalog *catalog = rule_registry_catalog(registry);
+    wire_put(out, catalog_size(catalog) - mirror->variables);
+    for (; mirror->variables < catalog_size(catalog); mirror->variables++)
+        variable_save_model(out, catalog_at(catalog, mirror->variables));
+    const struct update *first = rule_registry_pending_after(registry, mirror->updates);
+    struct rule_codec *rules = rule_codec_new(
+        first ? rule_registry_rules_after(registry, mirror->updates) : NULL, true, CHECKPOINT_FORMAT);
+    for (const struct update *update = first; update; update = update_next(update)) {
         wire_put_signed(out, update->at);
         rule_codec_write(rules, update->active_rules, out);
         wire_put(out, update->edit_count);
@@ -59,12 +49,12 @@ void mirror_write_updates(struct mirror *mirror, const struct rule_registry *reg
             edit_save(out, &update->edits[i], update->edits[i].spool);
     }
     rule_codec_free(rules);
-    mirror->updates = registry->update_count;
+    mirror->updates = rule_registry_last_number(registry);
 }
 
 static bool read_spool(const struct rule_registry *registry, const struct edit *edit, const char *name,
                        struct error *err) {
-    char *path = g_build_filename(registry->setup->state, name, NULL);
+    char *path = g_build_filename(rule_registry_setup(registry)->state, name, NULL);
     GError *fault = NULL;
     GMappedFile *file = g_mapped_file_new(path, false, &fault);
     struct wire wire = {{0}, !file};
@@ -80,16 +70,17 @@ static bool read_spool(const struct rule_registry *registry, const struct edit *
 }
 
 bool mirror_read_updates(struct rule_registry *registry, struct wire *wire, struct error *err) {
+    struct catalog *catalog = rule_registry_catalog(registry);
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
         struct variable model = variable_load_model(wire);
-        if (!wire->failed) catalog_add(registry->catalog, &model);
+        if (!wire->failed) catalog_add(catalog, &model);
     }
-    struct rule_codec *rules = rule_codec_new(registry->active_rules, true, CHECKPOINT_FORMAT);
+    struct rule_codec *rules = rule_codec_new(rule_registry_rules(registry), true, CHECKPOINT_FORMAT);
     bool ok = true;
     while (ok && wire_has_more(wire)) {
         struct update *update = rule_registry_begin(registry, TIME_MIN, "the leader");
         update->at = wire_get_signed(wire);
-        rule_codec_read(rules, wire, registry, update);
+        rule_codec_read(rules, wire, catalog, update);
         for (size_t count = wire_get_count(wire); ok && count && !wire->failed; count--) {
             const char *spool = edit_load(wire, registry, update);
             if (spool) ok = read_spool(registry, &update->edits[update->edit_count - 1], spool, err);

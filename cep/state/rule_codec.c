@@ -101,7 +101,7 @@ static const struct rule *read_rule(struct rule_codec *codec, struct wire *wire,
 }
 
 /* A serial must stand for one version throughout, and once in a list. */
-static bool read_member(struct rule_codec *codec, struct wire *wire, struct rule_registry *registry,
+static bool read_member(struct rule_codec *codec, struct wire *wire, struct catalog *catalog,
                         struct member *member, GHashTable *seen) {
     uint64_t serial = wire_get(wire);
     void *name = GUINT_TO_POINTER(serial);
@@ -111,25 +111,23 @@ static bool read_member(struct rule_codec *codec, struct wire *wire, struct rule
     member->slot = codec->keeps_slots ? (uint32_t)wire_get(wire)
                    : first            ? first->slot
                                       : g_hash_table_size(codec->members);
-    member->rule = read_rule(codec, wire, registry->catalog);
+    member->rule = read_rule(codec, wire, catalog);
     if (!member->rule || !wire_expect(wire, serial && serial < INT32_MAX && g_hash_table_add(seen, name)))
         return false;
     if (!first) g_hash_table_insert(codec->members, name, g_memdup2(member, sizeof *member));
-    registry->serial_count = MAX(registry->serial_count, member->serial);
     return wire_expect(wire, !first || first->rule->version == member->rule->version);
 }
 
-void rule_codec_read(struct rule_codec *codec, struct wire *wire, struct rule_registry *registry,
+void rule_codec_read(struct rule_codec *codec, struct wire *wire, struct catalog *catalog,
                      struct update *update) {
     if (!wire_get(wire)) return;
     size_t count = wire_get_count(wire);
     struct active_rules *list = arena_alloc(update->arena, sizeof *list);
     GHashTable *seen = g_hash_table_new(NULL, NULL);
     list->members = arena_alloc(update->arena, count * sizeof *list->members);
-    while (list->count < count && read_member(codec, wire, registry, &list->members[list->count], seen))
+    while (list->count < count && read_member(codec, wire, catalog, &list->members[list->count], seen))
         list->count++;
     g_hash_table_unref(seen);
-    wire_expect(
-        wire, active_rules_arrange(list, catalog_size(registry->catalog), arena_alloc(update->arena, count)));
+    wire_expect(wire, active_rules_arrange(list, catalog_size(catalog), arena_alloc(update->arena, count)));
     update_take_active_rules(update, list);
 }

@@ -17,7 +17,7 @@ void rule_codec_free(struct rule_codec *codec);
 /* The list may be NULL. */
 void rule_codec_write(struct rule_codec *codec, const struct active_rules *list, struct buffer *out);
 /* Gives the list, if there is one, to the update. */
-void rule_codec_read(struct rule_codec *codec, struct wire *wire, struct rule_registry *registry,
+void rule_codec_read(struct rule_codec *codec, struct wire *wire, struct catalog *catalog,
                      struct update *update);
 
 #endif

@@ -28,7 +28,7 @@ static struct place place_of(uint64_t edit) {
 }
 
 static bool is_partitioned(const struct rule_registry *registry, const struct variable *variable) {
-    return variable->rows && shards_find(registry->setup->shards, variable->id) >= 0;
+    return variable->rows && shards_find(rule_registry_setup(registry)->shards, variable->id) >= 0;
 }
 
 static void save_table(const struct variable *table, event_time done, struct checkpoint *checkpoint) {
@@ -39,13 +39,14 @@ static void save_table(const struct variable *table, event_time done, struct che
 
 void saved_rules_write_shards(const struct rule_registry *registry, event_time done,
                               struct checkpoint *checkpoint) {
-    for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
-        if (is_partitioned(registry, catalog_at(registry->catalog, i)))
-            save_table(catalog_at(registry->catalog, i), done, checkpoint);
+    struct catalog *catalog = rule_registry_catalog(registry);
+    for (uint32_t i = 0; i < catalog_size(catalog); i++) {
+        if (is_partitioned(registry, catalog_at(catalog, i)))
+            save_table(catalog_at(catalog, i), done, checkpoint);
     }
     uint64_t edit_count = 0;
-    for (const GList *link = registry->pending.head; link; link = link->next) {
-        const struct update *update = link->data;
+    for (const struct update *update = rule_registry_pending_after(registry, 0); update;
+         update = update_next(update)) {
         for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count;
              edit++, edit_count++) {
             if (!edit->row.edition || !is_partitioned(registry, edit->variable)) continue;
@@ -76,19 +77,21 @@ static void save_update(struct saver *saver, const struct update *update) {
 }
 
 void saved_rules_write(const struct rule_registry *registry, event_time done, struct checkpoint *checkpoint) {
+    struct catalog *catalog = rule_registry_catalog(registry);
     struct saver saver = {registry, 0, checkpoint_add(checkpoint, "rules"),
                           rule_codec_new(NULL, false, CHECKPOINT_FORMAT)};
-    wire_put(saver.out, catalog_size(registry->catalog));
-    for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
-        const struct variable *variable = catalog_at(registry->catalog, i);
-        const char *declaration = g_hash_table_lookup(registry->declared, variable);
+    wire_put(saver.out, catalog_size(catalog));
+    for (uint32_t i = 0; i < catalog_size(catalog); i++) {
+        const struct variable *variable = catalog_at(catalog, i);
         variable_save_model(saver.out, variable);
-        wire_put_string(saver.out, declaration ? declaration : "");
+        wire_put_string(saver.out, rule_registry_declaration(registry, variable));
         if (variable->rows && !is_partitioned(registry, variable)) save_table(variable, done, checkpoint);
     }
     saved_rules_write_shards(registry, done, checkpoint);
-    rule_codec_write(saver.rules, registry->in_force->active_rules, saver.out);
-    for (const GList *link = registry->pending.head; link; link = link->next) save_update(&saver, link->data);
+    rule_codec_write(saver.rules, rule_registry_rules_after(registry, 0), saver.out);
+    for (const struct update *update = rule_registry_pending_after(registry, 0); update;
+         update = update_next(update))
+        save_update(&saver, update);
     rule_codec_free(saver.rules);
 }
 
@@ -96,6 +99,7 @@ void saved_rules_write(const struct rule_registry *registry, event_time done, st
 
 struct loader {
     struct rule_registry *registry;
+    struct catalog *catalog;
     const struct checkpoint *checkpoint;
     struct wire wire;
     struct rule_codec *rules;
@@ -106,12 +110,11 @@ static void load_catalog(struct loader *loader) {
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) {
         struct variable model = variable_load_model(wire);
         const char *declaration = wire_get_string(wire);
-        if (!wire_expect(wire, model.is_removed || !catalog_find(loader->registry->catalog, model.name,
-                                                                 model.kind == VARIABLE_RULE)))
+        if (!wire_expect(wire, model.is_removed ||
+                                   !catalog_find(loader->catalog, model.name, model.kind == VARIABLE_RULE)))
             return;
-        const struct variable *variable = catalog_add(loader->registry->catalog, &model);
-        if (*declaration)
-            g_hash_table_insert(loader->registry->declared, (void *)variable, g_strdup(declaration));
+        const struct variable *variable = catalog_add(loader->catalog, &model);
+        rule_registry_set_declaration(loader->registry, variable, text_of(declaration));
     }
 }
 
@@ -120,7 +123,7 @@ static void load_edit(struct loader *loader, struct update *update) {
     struct wire wire;
     for (size_t cursor = 0; place && checkpoint_next(loader->checkpoint, "edition", &cursor, &wire);) {
         const struct edit *edit = &update->edits[update->edit_count - 1];
-        if (variable_load(&wire, loader->registry->catalog) == edit->variable &&
+        if (variable_load(&wire, loader->catalog) == edit->variable &&
             strcmp(wire_get_string(&wire), place) == 0)
             rows_load(&wire, loader->registry, edit->variable, edit->row.edition);
         wire_expect(&loader->wire, !wire.failed);
@@ -140,7 +143,7 @@ static void load_update(struct loader *loader) {
     update->message = json_loads(wire_get_string(wire), JSON_ALLOW_NUL, NULL);
     if (loader->checkpoint->format > 2) buffer_add_text(&update->merged, wire_get_text(wire));
     wire_expect(wire, time < TIME_MAX);
-    rule_codec_read(loader->rules, wire, loader->registry, update);
+    rule_codec_read(loader->rules, wire, loader->catalog, update);
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) load_edit(loader, update);
     rule_registry_commit(loader->registry, update);
 }
@@ -150,7 +153,7 @@ static bool load_tables(struct rule_registry *registry, const struct checkpoint 
                         struct update *update) {
     struct wire wire = {0};
     for (size_t cursor = 0; !wire.failed && checkpoint_next(checkpoint, "table", &cursor, &wire);) {
-        const struct variable *table = variable_load(&wire, registry->catalog);
+        const struct variable *table = variable_load(&wire, rule_registry_catalog(registry));
         if (!table || !wire_expect(&wire, table->kind == VARIABLE_TABLE)) break;
         if (table->is_removed && !wire_has_more(&wire)) continue;
         size_t at = 0;
@@ -163,13 +166,16 @@ static bool load_tables(struct rule_registry *registry, const struct checkpoint 
 
 bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *checkpoint,
                       struct error *err) {
-    struct loader loader = {
-        registry, checkpoint, {{"", 0}, true}, rule_codec_new(NULL, false, checkpoint->format)};
+    struct loader loader = {registry,
+                            rule_registry_catalog(registry),
+                            checkpoint,
+                            {{"", 0}, true},
+                            rule_codec_new(NULL, false, checkpoint->format)};
     checkpoint_next(checkpoint, "rules", &(size_t){0}, &loader.wire);
     load_catalog(&loader);
     struct update *first = rule_registry_begin(registry, TIME_MIN, "the checkpoint");
     first->is_restored = true;
-    rule_codec_read(loader.rules, &loader.wire, registry, first);
+    rule_codec_read(loader.rules, &loader.wire, loader.catalog, first);
     wire_expect(&loader.wire, first->active_rules && load_tables(registry, checkpoint, first));
     rule_registry_commit(registry, first);
     while (wire_has_more(&loader.wire)) load_update(&loader);
@@ -189,6 +195,7 @@ void saved_rules_add_streams(struct setup *setup, const struct checkpoint *check
 
 uint32_t *saved_rules_map_streams(struct rule_registry *registry, const struct checkpoint *checkpoint,
                                   struct arena *arena, size_t *count) {
+    const struct setup *setup = rule_registry_setup(registry);
     struct wire wire = {{"", 0}, true};
     checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire);
     size_t inputs = wire_get_count(&wire);
@@ -196,11 +203,10 @@ uint32_t *saved_rules_map_streams(struct rule_registry *registry, const struct c
     uint32_t *numbers = arena_alloc(arena, *count * sizeof *numbers);
     for (size_t i = 0; i < *count; i++) {
         const char *name = wire_get_string(&wire);
-        const struct stream *stream = i < inputs ? setup_find_stream(registry->setup, name) : NULL;
-        const struct variable *rule = i < inputs ? NULL : catalog_find(registry->catalog, name, true);
-        numbers[i] = stream ? stream->index
-                     : rule ? (uint32_t)registry->setup->stream_count + rule->index
-                            : UINT32_MAX;
+        const struct stream *stream = i < inputs ? setup_find_stream(setup, name) : NULL;
+        const struct variable *rule =
+            i < inputs ? NULL : catalog_find(rule_registry_catalog(registry), name, true);
+        numbers[i] = stream ? stream->index : rule ? (uint32_t)setup->stream_count + rule->index : UINT32_MAX;
     }
     return numbers;
 }

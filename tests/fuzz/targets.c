@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cep/job/pipeline.h"
-#include "cep/rules/message.h"
+#include "cep/updates/message.h"
 #include "connectors/format/avro.h"
 #include "streams/transport/batch.h"
 
@@ -122,8 +122,8 @@ static void fuzz_checkpoints(struct text input) {
     setup.drain = true;
     setup_add_file(&setup, setup_stream(&setup, "events"), "/dev/null");
     pipeline_init(&pipeline, &setup);
-    stream_extend_schema(setup.streams[0], catalog_schema(pipeline.coordinator.registry->catalog));
-    if (coordinator_restore(&pipeline.coordinator, &setup, checkpoint, &err) &&
+    stream_extend_schema(setup.streams[0], catalog_schema(rule_registry_catalog(pipeline.shared.registry)));
+    if (coordinator_restore(pipeline.coordinator, &setup, checkpoint, &err) &&
         pipeline_start(&pipeline, -1, &err))
         pipeline_finish(&pipeline, &err);
     pipeline_fini(&pipeline);

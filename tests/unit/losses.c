@@ -1,5 +1,5 @@
 /* How long a loss is a problem, on a clock that the test sets. */
-#include "cep/api/losses.h"
+#include "cep/health/losses.h"
 
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/status.h"

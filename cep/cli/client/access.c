@@ -4,8 +4,8 @@
 
 #include "cep/cli/client/client.h"
 #include "cep/config/config.h"
-#include "cep/rules/files.h"
 #include "cep/spec/source_file.h"
+#include "cep/updates/rule_files.h"
 
 enum { TOKEN_BYTES_MAX = 1 << 20 };
 

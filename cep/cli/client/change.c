@@ -1,8 +1,8 @@
 /* The actions of `weir rules` that send an update. */
 #include "cep/cli/client/rules.h"
 #include "cep/cli/client/show.h"
-#include "cep/rules/files.h"
 #include "cep/spec/source_file.h"
+#include "cep/updates/rule_files.h"
 
 /* The service calls every text `source`. `path` may be NULL. */
 static void show_diagnostics(struct client *client, const json_t *text, const char *path) {

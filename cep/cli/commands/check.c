@@ -17,8 +17,8 @@ static enum status check(const struct arguments *arguments) {
         struct pipeline pipeline;
         pipeline_init(&pipeline, &setup);
         if (pipeline_load_rules(&pipeline, &diagnostics))
-            setup_check_sink_globs(&setup, pipeline.shared.registry->active_rules, &diagnostics);
-        rules = pipeline.shared.registry->active_rules->count;
+            setup_check_sink_globs(&setup, rule_registry_rules(pipeline.shared.registry), &diagnostics);
+        rules = rule_registry_rules(pipeline.shared.registry)->count;
         pipeline_fini(&pipeline);
     }
     size_t warnings = diagnostics.warnings;

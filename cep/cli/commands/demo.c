@@ -58,9 +58,9 @@ static bool configure(struct demo *demo, bool json) {
 
 /* On the usual port if that is free, so that `weir status` finds it. */
 static bool start_api(struct demo *demo, struct error *err) {
-    if (api_start(&demo->service.api, &demo->service.pipeline, err)) return true;
+    if ((demo->service.api = api_start(&demo->service.pipeline, err))) return true;
     demo->setup.http.address.port = 0;
-    return api_start(&demo->service.api, &demo->service.pipeline, err);
+    return (demo->service.api = api_start(&demo->service.pipeline, err));
 }
 
 /* The story lies in the past, and is told so fast that it reaches the present as it ends. */
@@ -75,12 +75,12 @@ static void tell_story(struct demo *demo, bool stay) {
          now = clock_wall(clock)) {
         event_time reached = now - began < story / SPEED ? (now - began) * SPEED : now - traffic.start;
         while (traffic.second * SECOND < reached) traffic_advance(&traffic);
-        api_expect_delay(&demo->service.api, now - began < 2 * story / SPEED ? story : 0);
+        api_expect_delay(demo->service.api, now - began < 2 * story / SPEED ? story : 0);
         if (announced || reached < story) continue;
         fprintf(stderr,
                 "\nThe traffic goes on in real time until Ctrl-C. To look at it:\n  %s/\n  kcat -C -b %s -t "
                 "alerts\n",
-                http_server_url(demo->service.api.server), demo->address);
+                api_url(demo->service.api), demo->address);
         announced = true;
     }
     buffer_fini(&traffic.event);
@@ -95,10 +95,10 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
             "A Kafka broker is listening on %s. Half an hour of a shop's traffic goes through it in %d "
             "seconds,\nand weir matches the %zu rules of examples/rules/ against it.\n",
             demo->address, TRAFFIC_STORY_SECONDS / SPEED,
-            demo->service.pipeline.shared.registry->active_rules->count);
+            rule_registry_rules(demo->service.pipeline.shared.registry)->count);
     bool stay = argument_value(arguments, "stay");
     if (!start_api(demo, &err) || !service_start(&demo->service, &err)) return command_failed(&err);
-    fprintf(stderr, "The console is at %s/%s\n\n", http_server_url(demo->service.api.server),
+    fprintf(stderr, "The console is at %s/%s\n\n", api_url(demo->service.api),
             stay ? "" : " while it runs; `weir demo --stay` keeps it there.");
     tell_story(demo, stay);
     enum status status = service_finish(&demo->service);
@@ -115,7 +115,7 @@ static enum status demo(const struct arguments *arguments) {
     setup_init(&demo.setup, true);
 
     enum status status = demo_with(&demo, arguments);
-    api_stop(&demo.service.api);
+    api_stop(demo.service.api);
     if (demo.service.pipeline.shared.setup) pipeline_fini(&demo.service.pipeline);
     kafka_client_close(&demo.producer);
     setup_fini(&demo.setup);

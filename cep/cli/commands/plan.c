@@ -38,7 +38,7 @@ static GHashTable *weigh_tables(const struct setup *setup) {
 }
 
 static void print_plan(struct pipeline *pipeline, const struct style *format) {
-    const struct active_rules *active_rules = pipeline->shared.registry->active_rules;
+    const struct active_rules *active_rules = rule_registry_rules(pipeline->shared.registry);
     pipeline_build_graph(pipeline);
     json_t *plan = describe_graphs(&pipeline->graph), *rules = json_array();
     for (size_t i = 0; i < active_rules->count; i++)

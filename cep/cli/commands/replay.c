@@ -30,7 +30,7 @@ static enum status replay_into(struct setup *setup, GTree *counts, bool is_old) 
     setup->on_alert = counts ? count_alert : NULL;
     setup->context = counts;
     enum status status = inputs_load(&pipeline, setup) ? STATUS_DONE : STATUS_USAGE;
-    const struct active_rules *active_rules = pipeline.shared.registry->active_rules;
+    const struct active_rules *active_rules = rule_registry_rules(pipeline.shared.registry);
     for (size_t i = 0; counts && i < active_rules->count; i++)
         counts_of(counts, active_rules->members[i].rule->ir->name);
     if (status == STATUS_DONE) status = inputs_run(&pipeline);

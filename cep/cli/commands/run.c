@@ -13,13 +13,13 @@ static enum status serve(struct service *service, struct setup *setup) {
     struct diagnostics diagnostics = {0};
     if (!pipeline_open_state(&service->pipeline, setup, &err)) return command_log_failure(&setup->log, &err);
     if (pipeline_load_rules(&service->pipeline, &diagnostics))
-        setup_check_sink_globs(setup, service->pipeline.shared.registry->active_rules, &diagnostics);
+        setup_check_sink_globs(setup, rule_registry_rules(service->pipeline.shared.registry), &diagnostics);
     if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
-    size_t rules = service->pipeline.shared.registry->active_rules->count;
+    size_t rules = rule_registry_rules(service->pipeline.shared.registry)->count;
     if (!service_catch_signals(service, &err)) return command_log_failure(&setup->log, &err);
     log_write(&setup->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", rules, plural(rules),
               setup->parallelism);
-    if (!api_start(&service->api, &service->pipeline, &err) || !service_start(service, &err))
+    if (!(service->api = api_start(&service->pipeline, &err)) || !service_start(service, &err))
         return command_log_failure(&setup->log, &err);
     /* Each thread's heap keeps its highest mark unless it is told to give free pages back. */
     while (service_wait(service, TRIM_INTERVAL_MS)) malloc_trim(0);
@@ -61,7 +61,7 @@ static enum status run_with(struct setup *setup, const struct arguments *argumen
     struct service service = {0};
     pipeline_init(&service.pipeline, setup);
     enum status status = serve(&service, setup);
-    api_stop(&service.api);
+    api_stop(service.api);
     pipeline_fini(&service.pipeline);
     return status;
 }

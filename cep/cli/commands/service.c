@@ -28,7 +28,7 @@ bool service_catch_signals(struct service *service, struct error *err) {
 bool service_start(struct service *service, struct error *err) {
     service->owes_ready = sd_notify(0, "STATUS=Starting") > 0;
     if (!pipeline_start(&service->pipeline, service->signal_fd, err)) return false;
-    api_set_job(&service->api, true);
+    api_set_job(service->api, true);
     return true;
 }
 
@@ -69,7 +69,7 @@ enum status service_finish(struct service *service) {
         _exit(STATUS_FAILED);
     }
     struct error err;
-    api_set_job(&service->api, false);
+    api_set_job(service->api, false);
     bool ok = pipeline_finish(&service->pipeline, &err);
     /* A short job can end between two looks, and systemd would restart one that never was ready. */
     if (ok) announce_ready(service);

@@ -8,7 +8,7 @@
 
 struct service {
     struct pipeline pipeline;
-    struct api api;
+    struct api *api;
     int signal_fd, reload_fd; /* For SIGINT and SIGTERM, and for SIGHUP. */
     bool owes_ready;          /* systemd waits to be told. Until it is, service_wait may return early. */
 };

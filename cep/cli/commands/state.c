@@ -25,7 +25,7 @@ static const char *time_text(struct report *report, event_time time) {
 static void show_rules(struct report *report) {
     const struct checkpoint *checkpoint = report->pipeline.opening.restored;
     const struct active_rules *active_rules =
-        ((const struct update *)report->pipeline.shared.registry->pending.head->data)->active_rules;
+        rule_registry_pending_after(report->pipeline.shared.registry, 0)->active_rules;
     struct saved_counts *totals = alloc_zeroed(active_rules->count, sizeof *totals);
     struct wire wire;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "matches", &cursor, &wire);) {
@@ -50,12 +50,12 @@ static void show_rules(struct report *report) {
 }
 
 static void show_updates(struct report *report) {
-    for (const GList *link = report->pipeline.shared.registry->pending.head; link; link = link->next) {
-        const struct update *update = link->data;
+    for (const struct update *update = rule_registry_pending_after(report->pipeline.shared.registry, 0);
+         update; update = update_next(update)) {
         if (update->message)
             log_write(&report->out, LOG_INFO, "update from %s: due after %s", update->origin,
                       time_text(report, update->at));
-        for (size_t i = 0; i < update->edit_count && !link->prev; i++) {
+        for (size_t i = 0; i < update->edit_count && update->number == 1; i++) {
             size_t rows = edition_size(update->edits[i].row.edition);
             log_write(&report->out, LOG_INFO, "table %s: %zu row%s", update->edits[i].variable->name, rows,
                       plural(rows));

@@ -13,8 +13,9 @@ static void check_streams(const struct setup *setup, const struct rule_registry 
                           GPtrArray *differences) {
     for (size_t i = 0; i < setup->stream_count; i++) {
         bool is_read = false;
-        for (const GList *link = registry->pending.head; link; link = link->next) {
-            const struct active_rules *active_rules = ((const struct update *)link->data)->active_rules;
+        for (const struct update *update = rule_registry_pending_after(registry, 0); update;
+             update = update_next(update)) {
+            const struct active_rules *active_rules = update->active_rules;
             for (size_t j = 0; active_rules && j < active_rules->count; j++)
                 is_read |= rule_reads(active_rules->members[j].rule, setup->stream_names[i]);
         }

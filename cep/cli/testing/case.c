@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "cep/rules/message.h"
+#include "cep/rules/json.h"
 
 enum { REPEATS_MAX = 1000000 };
 static const char TIME_FIELD[] = "@timestamp";

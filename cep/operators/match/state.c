@@ -88,7 +88,8 @@ static void load_unread(struct worker *worker, struct wire *wire) {
 
 static void load_values(struct worker *worker, struct wire *wire) {
     while (wire_has_more(wire)) {
-        struct change change = {.variable = variable_load(wire, worker->shared->registry->catalog)};
+        struct change change = {.variable =
+                                    variable_load(wire, rule_registry_catalog(worker->shared->registry))};
         change.member = wire_get_text(wire);
         change.value = wire_get_value(wire);
         change.time = wire_get_signed(wire);

@@ -1,6 +1,6 @@
 /* Makes a table's row from JSON. */
-#ifndef WEIR_CEP_RULES_ROW_H
-#define WEIR_CEP_RULES_ROW_H
+#ifndef WEIR_CEP_UPDATES_ROW_H
+#define WEIR_CEP_UPDATES_ROW_H
 
 #include <jansson.h>
 

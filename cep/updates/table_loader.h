@@ -1,6 +1,6 @@
 /* Loads whole tables, from files and topics. */
-#ifndef WEIR_CEP_RULES_TABLES_H
-#define WEIR_CEP_RULES_TABLES_H
+#ifndef WEIR_CEP_UPDATES_TABLE_LOADER_H
+#define WEIR_CEP_UPDATES_TABLE_LOADER_H
 
 #include "cep/rules/registry.h"
 

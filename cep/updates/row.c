@@ -1,4 +1,4 @@
-#include "cep/rules/row.h"
+#include "cep/updates/row.h"
 
 #include <stdlib.h>
 

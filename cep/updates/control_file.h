@@ -1,6 +1,6 @@
 /* A control file: control messages, one on each line, that are all known before the first event. */
-#ifndef WEIR_CEP_RULES_CONTROL_FILE_H
-#define WEIR_CEP_RULES_CONTROL_FILE_H
+#ifndef WEIR_CEP_UPDATES_CONTROL_FILE_H
+#define WEIR_CEP_UPDATES_CONTROL_FILE_H
 
 #include "cep/rules/registry.h"
 

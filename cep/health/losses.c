@@ -1,4 +1,4 @@
-#include "cep/api/losses.h"
+#include "cep/health/losses.h"
 
 #include <pthread.h>
 #include <stdlib.h>

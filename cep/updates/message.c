@@ -1,11 +1,8 @@
-#include "cep/rules/message.h"
-
-#include <inttypes.h>
+#include "cep/updates/message.h"
 
 #include "base/value/number.h"
-#include "cep/rules/files.h"
-#include "cep/rules/row.h"
-#include "cep/rules/tables.h"
+#include "cep/updates/row.h"
+#include "cep/updates/table_loader.h"
 
 struct reading {
     struct rule_registry *registry;
@@ -63,7 +60,7 @@ static bool is_of_kind(const struct reading *reading, const struct variable *var
 /* Accepts a NULL name. A set counts as a param. */
 static const struct variable *find(const struct reading *reading, const char *name, enum variable_kind kind) {
     if (!name) return NULL;
-    const struct catalog *catalog = reading->registry->catalog;
+    const struct catalog *catalog = rule_registry_catalog(reading->registry);
     const struct variable *variable = catalog_find(catalog, name + (*name == '$'), kind == VARIABLE_RULE);
     if (variable && is_of_kind(reading, variable, kind)) return variable;
     struct nearest nearest = {.word = text_of(name)};
@@ -81,7 +78,7 @@ static const struct variable *find_member(const struct reading *reading, enum va
 
 /* Sources route for a new rule from the moment that they hear of it, so a far time would only cost. */
 static bool change_rules(const struct reading *reading, const struct rule_changes *changes) {
-    if (reading->registry->setup->live && reading->update->at > clock_wall(clock_system())) {
+    if (rule_registry_setup(reading->registry)->live && reading->update->at > clock_wall(clock_system())) {
         return diagnose_plain(reading->diagnostics,
                               "a rule cannot be put or deleted at a future time; put it `disabled` now, and "
                               "schedule an `enable`, or schedule a `disable`");
@@ -92,7 +89,7 @@ static bool change_rules(const struct reading *reading, const struct rule_change
 /* A param, a set or a table. Accepts a NULL name. */
 static const struct variable *find_declared(const struct reading *reading, const char *name) {
     const struct variable *variable =
-        name ? catalog_find(reading->registry->catalog, name + (*name == '$'), false) : NULL;
+        name ? catalog_find(rule_registry_catalog(reading->registry), name + (*name == '$'), false) : NULL;
     return variable ? variable : find(reading, name, VARIABLE_PARAM);
 }
 
@@ -195,7 +192,7 @@ static bool read_upsert(const struct reading *reading) {
 
 /* Whoever may write to the control topic may not name files, so this is for a control file alone. */
 static bool read_load(const struct reading *reading) {
-    const char *control_file = reading->registry->setup->control_file;
+    const char *control_file = rule_registry_setup(reading->registry)->control_file;
     if (!control_file) return diagnose_plain(reading->diagnostics, "`load` works only in a --control file");
     const struct variable *table = find_member(reading, VARIABLE_TABLE);
     const char *file = string_member(reading, "file");
@@ -216,8 +213,8 @@ static bool read_load(const struct reading *reading) {
 static bool read_switch(const struct reading *reading) {
     /* A history may hold a switch that was scheduled before its rule was deleted. */
     const char *name = json_string_value(json_object_get(reading->message, "rule"));
-    const struct variable *rule = name && reading->registry->setup->control_file
-                                      ? catalog_find(reading->registry->catalog, name, true)
+    const struct variable *rule = name && rule_registry_setup(reading->registry)->control_file
+                                      ? catalog_find(rule_registry_catalog(reading->registry), name, true)
                                       : NULL;
     if (!rule) rule = find_member(reading, VARIABLE_RULE);
     reading->update->may_drop = strcmp(string_member(reading, "op"), "disable") == 0;
@@ -308,25 +305,6 @@ static bool read_operation(const struct reading *reading) {
     }
     report_unknown(reading, "op", nearest);
     return false;
-}
-
-json_t *json_of_time(event_time time) {
-    struct buffer text = {0};
-    if (time != TIME_MIN) time_format(&text, time);
-    json_t *json = text.size ? json_stringn(text.data, text.size) : json_null();
-    buffer_fini(&text);
-    return json;
-}
-
-json_t *json_of_string(const char *string) {
-    char *valid = g_utf8_make_valid(string, -1);
-    json_t *json = json_string(valid);
-    g_free(valid);
-    return json;
-}
-
-json_t *json_of_version(const struct rule *rule) {
-    return json_sprintf("%016" PRIx64, rule->version);
 }
 
 struct update *message_commit(struct rule_registry *registry, json_t *message, event_time at,

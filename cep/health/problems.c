@@ -4,9 +4,9 @@
 
 #include "base/memory/arena.h"
 #include "base/report/log.h"
-#include "cep/api/readings.h"
+#include "cep/health/readings.h"
 #include "cep/operators/shared/fixed_limits.h"
-#include "cep/rules/files.h"
+#include "cep/updates/rule_files.h"
 
 /* How much later than planned a watermark or a checkpoint may be. */
 static const event_time GRACE = MINUTE;

@@ -1,8 +1,8 @@
-#include "cep/rules/control_file.h"
+#include "cep/updates/control_file.h"
 
 #include <inttypes.h>
 
-#include "cep/rules/message.h"
+#include "cep/updates/message.h"
 #include "connectors/file/records.h"
 
 /* It keeps its text, which is a tenth of the size of the parsed message. */
@@ -88,31 +88,33 @@ static const struct variable *removed_since(const struct removals *removals, con
 
 static void commit_line(struct rule_registry *registry, const struct line *line, struct removals *removals,
                         struct diagnostics *diagnostics) {
+    struct catalog *catalog = rule_registry_catalog(registry);
     event_time at = TIME_MIN;
     json_t *message = message_parse(line->text, &at, diagnostics);
     const struct variable *removed = removed_since(removals, message, line->number),
-                          *current = removed ? catalog_bind(registry->catalog, removed->name, removed) : NULL;
+                          *current = removed ? catalog_bind(catalog, removed->name, removed) : NULL;
     struct update *update = message_commit(registry, message, at, "", diagnostics);
-    if (removed) catalog_bind(registry->catalog, removed->name, current);
-    if (update && update->active_rules) note_removals(removals, registry->catalog, line->number);
+    if (removed) catalog_bind(catalog, removed->name, current);
+    if (update && update->active_rules) note_removals(removals, catalog, line->number);
     /* A replay announces nothing, and holds all its updates at once. */
-    if (update && !registry->setup->live) json_decref(g_steal_pointer(&update->message));
+    if (update && !rule_registry_setup(registry)->live) json_decref(g_steal_pointer(&update->message));
     if (update) rule_registry_merge_rows(registry, line->text);
     json_decref(message);
 }
 
 bool control_file_load(struct rule_registry *registry, uint64_t *rejected, struct error *err) {
+    const struct setup *setup = rule_registry_setup(registry);
     GArray *lines = g_array_new(false, false, sizeof(struct line));
     struct arena *arena = arena_new();
     struct removals removals = {g_array_new(false, false, sizeof(struct removal)),
                                 g_hash_table_new(NULL, NULL), 0};
-    bool ok = read_lines(registry->setup, lines, arena, rejected, err);
+    bool ok = read_lines(setup, lines, arena, rejected, err);
     g_array_sort(lines, by_time);
     for (guint i = 0; i < lines->len; i++) {
         const struct line *line = &g_array_index(lines, struct line, i);
         struct diagnostics diagnostics = {0};
         commit_line(registry, line, &removals, &diagnostics);
-        conclude(registry->setup, line->number, &diagnostics, rejected);
+        conclude(setup, line->number, &diagnostics, rejected);
     }
     g_array_unref(removals.all);
     g_hash_table_unref(removals.known);

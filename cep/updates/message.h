@@ -1,6 +1,6 @@
 /* Control messages: JSON objects that put, delete, enable or disable rules, set params and change tables. */
-#ifndef WEIR_CEP_RULES_MESSAGE_H
-#define WEIR_CEP_RULES_MESSAGE_H
+#ifndef WEIR_CEP_UPDATES_MESSAGE_H
+#define WEIR_CEP_UPDATES_MESSAGE_H
 
 #include <jansson.h>
 
@@ -10,11 +10,6 @@ enum { MESSAGE_BYTES_MAX = RULE_FILE_BYTES_MAX };
 
 /* NULL after reporting why it is not a JSON object with a usable `at`. With no `at`, that is TIME_MIN. */
 json_t *message_parse(struct text text, event_time *at, struct diagnostics *diagnostics);
-/* As `at` is written. Null for TIME_MIN, "before the first event". */
-json_t *json_of_time(event_time time);
-/* With any bytes that are not UTF-8 replaced. */
-json_t *json_of_string(const char *string);
-json_t *json_of_version(const struct rule *rule);
 /* Commits the message as an update and returns that, or reports why not and changes nothing. */
 struct update *message_commit(struct rule_registry *registry, json_t *message, event_time at,
                               const char *origin, struct diagnostics *diagnostics);

@@ -1,7 +1,7 @@
 /* A copy of the meters that the status is made from, with a row for each partition, sink and so on. Meters
  * are found by their names, so it does not matter who keeps them. */
-#ifndef WEIR_CEP_API_READINGS_H
-#define WEIR_CEP_API_READINGS_H
+#ifndef WEIR_CEP_HEALTH_READINGS_H
+#define WEIR_CEP_HEALTH_READINGS_H
 
 #include <glib.h>
 #include <jansson.h>

@@ -1,9 +1,9 @@
 /* Remembers what has been lost in the last five minutes. It samples the counters of losses, and writes the
  * result back as the gauge weir_recent_losses, which the status and Prometheus both go by. */
-#ifndef WEIR_CEP_API_LOSSES_H
-#define WEIR_CEP_API_LOSSES_H
+#ifndef WEIR_CEP_HEALTH_LOSSES_H
+#define WEIR_CEP_HEALTH_LOSSES_H
 
-#include "cep/api/readings.h"
+#include "cep/health/readings.h"
 
 /* How long a loss stays a problem. */
 #define LOSS_MEMORY (5 * MINUTE)

@@ -1,4 +1,4 @@
-#include "cep/rules/files.h"
+#include "cep/updates/rule_files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "cep/rules/declarations.h"
+#include "cep/rules/streams.h"
 #include "cep/spec/source_file.h"
 
 enum { FOLDER_DEPTH_MAX = 16 };
@@ -48,7 +49,7 @@ GPtrArray *rule_files_list(const struct setup *setup, struct diagnostics *diagno
 /* Files that had rules and have none are more likely a missing volume than a wish. */
 static bool compile_files(const struct rule_registry *registry, GHashTable *as_read, struct ruleset *rules,
                           struct diagnostics *diagnostics) {
-    const struct setup *setup = registry->setup;
+    const struct setup *setup = rule_registry_setup(registry);
     GPtrArray *files = rule_files_list(setup, diagnostics);
     for (guint i = 0; i < files->len; i++) {
         struct arena *arena = arena_new();
@@ -60,7 +61,7 @@ static bool compile_files(const struct rule_registry *registry, GHashTable *as_r
     g_ptr_array_unref(files);
     for (const struct source *source = setup->rule_texts; source && source->path; source++)
         ruleset_parse(rules, source, diagnostics);
-    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry, rules, diagnostics);
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(setup, rules, diagnostics);
     bool may_be_empty =
         !setup->rule_path_count || ((setup->control_topic || setup->control_file) &&
                                     (rules->declaration_count || !g_hash_table_size(as_read)));
@@ -77,6 +78,7 @@ struct comparison {
     GHashTable *before, *now;
     GHashTable *paths;     /* Of the files that hold something. */
     struct buffer changed; /* The texts that differ. */
+    bool is_reload;
 };
 
 /* Also notes the text as read. */
@@ -151,9 +153,10 @@ static GPtrArray *list_removed(struct comparison *comparison, const struct rule_
     for (g_hash_table_iter_init(&iterator, comparison->before);
          g_hash_table_iter_next(&iterator, &key, &text);) {
         const char *name = key;
-        const struct variable *variable = *name == '$' && !g_hash_table_contains(comparison->now, name)
-                                              ? catalog_find(comparison->registry->catalog, name + 1, false)
-                                              : NULL;
+        const struct variable *variable =
+            *name == '$' && !g_hash_table_contains(comparison->now, name)
+                ? catalog_find(rule_registry_catalog(comparison->registry), name + 1, false)
+                : NULL;
         if (!variable) continue;
         char *path_key = g_strconcat("@", variable->name, NULL);
         const char *path = g_hash_table_lookup(comparison->before, path_key);
@@ -192,14 +195,14 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     bool has_changes = comparison->changed.size || deleted->len || removed->len;
     if (has_changes) comparison->update->message = message_of(buffer_string(&comparison->changed), &changes);
     size_t said = diagnostics->text.size;
-    bool ok = (!has_changes && comparison->registry->update_count) ||
+    bool ok = (!has_changes && rule_registry_last_number(comparison->registry)) ||
               rule_registry_change_rules(comparison->registry, comparison->update, &changes, diagnostics);
     for (guint i = 0; ok && i < removed->len; i++)
-        log_write(&comparison->registry->setup->log, LOG_NOTICE,
+        log_write(&rule_registry_setup(comparison->registry)->log, LOG_NOTICE,
                   "$%s is removed with its contents, since its file no longer declares it",
                   changes.removed[i]->name);
     /* At the start, the caller shows them. */
-    if (ok && comparison->registry->has_read_tables && diagnostics->text.size > said)
+    if (ok && comparison->is_reload && diagnostics->text.size > said)
         comparison->update->warnings =
             arena_printf(comparison->update->arena, "%s", buffer_string(&diagnostics->text) + said);
     g_ptr_array_unref(deleted);
@@ -207,12 +210,14 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     return ok;
 }
 
-bool rule_files_load(struct rule_registry *registry, GHashTable *as_read, struct diagnostics *diagnostics) {
+bool rule_files_load(struct rule_registry *registry, GHashTable *as_read, bool is_reload,
+                     struct diagnostics *diagnostics) {
     struct update *update = rule_registry_begin(registry, TIME_MIN, RULE_FILES_NAME);
-    struct ruleset *rules = ruleset_new(registry->catalog);
+    struct ruleset *rules = ruleset_new(rule_registry_catalog(registry));
     struct comparison comparison = {.registry = registry,
                                     .update = update,
                                     .before = as_read,
+                                    .is_reload = is_reload,
                                     .paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                     .now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     bool ok =
@@ -232,47 +237,4 @@ bool rule_files_load(struct rule_registry *registry, GHashTable *as_read, struct
     g_hash_table_unref(comparison.paths);
     buffer_fini(&comparison.changed);
     return ok;
-}
-
-static void report_stream(const struct setup *setup, const struct rule *rule, const struct stream_name *from,
-                          bool fatal, struct diagnostics *diagnostics) {
-    struct nearest nearest = {.word = text_of(from->name)};
-    struct buffer hint = {0};
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!setup->streams[i]->is_gone) nearest_offer(&nearest, setup->stream_names[i]);
-    }
-    if (nearest.best) {
-        buffer_printf(&hint, "did you mean `%s`?", nearest.best);
-    } else {
-        buffer_printf(&hint,
-                      setup->live ? "add `%s` under `sources` in the config" : "give it with --input %s=FILE",
-                      from->name);
-    }
-    if (fatal) {
-        diagnose_error(diagnostics, rule->source, from->span, "there is no stream `%s`\n%s", from->name,
-                       buffer_string(&hint));
-    } else {
-        diagnose_warning(diagnostics, rule->source, from->span, "there is no stream `%s`\n%s", from->name,
-                         buffer_string(&hint));
-    }
-    buffer_fini(&hint);
-}
-
-void rules_check_streams(const struct rule_registry *registry, const struct ruleset *rules,
-                         struct diagnostics *diagnostics) {
-    const struct setup *setup = registry->setup;
-    bool some_read = setup->control_file != NULL;
-    for (size_t i = 0; i < rules->count; i++) {
-        for (size_t j = 0; j < setup->stream_count; j++)
-            some_read |= rule_reads(rules->rules[i], setup->stream_names[j]);
-    }
-    for (size_t i = 0; i < rules->count && setup->stream_count && !setup->is_test; i++) {
-        const struct rule_ir *ir = rules->rules[i]->ir;
-        for (size_t j = 0; j < ir->from_count; j++) {
-            const struct stream_name *from = &ir->from[j];
-            const struct stream *stream = setup_find_stream(setup, from->name);
-            if (!from->is_rule && (!stream || stream->is_gone))
-                report_stream(setup, rules->rules[i], from, setup->live || !some_read, diagnostics);
-        }
-    }
 }

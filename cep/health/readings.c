@@ -1,4 +1,4 @@
-#include "cep/api/readings.h"
+#include "cep/health/readings.h"
 
 static const struct column {
     const char *meter;

@@ -1,4 +1,4 @@
-#include "cep/rules/tables.h"
+#include "cep/updates/table_loader.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -7,8 +7,8 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
-#include "cep/rules/row.h"
 #include "cep/tables/shards.h"
+#include "cep/updates/row.h"
 #include "connectors/file/decompress.h"
 #include "connectors/file/records.h"
 #include "connectors/format/cells.h"
@@ -17,14 +17,15 @@ enum { COPIES_KEPT = 8 };
 
 void table_loader_init(struct table_loader *loader, const struct rule_registry *registry,
                        const struct variable *table) {
+    const struct setup *setup = rule_registry_setup(registry);
     *loader = (struct table_loader){.registry = registry, .table = table, .edition = edition_new()};
-    if (shards_find(registry->setup->shards, table->id) >= 0) {
-        loader->spool_path = store_scratch_path(registry->setup->shards->store, "rows-%08x%08x",
-                                                g_random_int(), g_random_int());
+    if (shards_find(setup->shards, table->id) >= 0) {
+        loader->spool_path =
+            store_scratch_path(setup->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());
         loader->spool = fopen(loader->spool_path, "we");
     }
-    if (!registry->setup->keeps_history) return;
-    loader->copy_path = g_strdup_printf("%s/table-%s.partial", registry->setup->state, table->name);
+    if (!setup->keeps_history) return;
+    loader->copy_path = g_strdup_printf("%s/table-%s.partial", setup->state, table->name);
     loader->copy = fopen(loader->copy_path, "we");
 }
 
@@ -35,10 +36,10 @@ void count_rejected_row(struct meters *meters, const struct variable *table) {
 }
 
 static void reject(struct table_loader *loader, const char *label, uint64_t place, const char *reason) {
+    const struct setup *setup = rule_registry_setup(loader->registry);
     loader->rejected++;
-    count_rejected_row(loader->registry->setup->meters, loader->table);
-    log_limited(&loader->registry->setup->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place,
-                reason);
+    count_rejected_row(setup->meters, loader->table);
+    log_limited(&setup->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place, reason);
 }
 
 static void keep_copy(struct table_loader *loader, struct text json) {
@@ -48,7 +49,7 @@ static void keep_copy(struct table_loader *loader, struct text json) {
 }
 
 static void add_row(struct table_loader *loader) {
-    const struct shards *shards = loader->registry->setup->shards;
+    const struct shards *shards = rule_registry_setup(loader->registry)->shards;
     struct text key = buffer_text(&loader->key), cells = buffer_text(&loader->cells);
     loader->bytes += key.size + cells.size;
     if (!shards_is_too_large(shards, loader->table, loader->bytes) && shards_keep(shards, loader->table, key))
@@ -70,8 +71,9 @@ bool table_loader_end(struct table_loader *loader, const char *source, struct er
 }
 
 bool table_loader_outgrows(const struct table_loader *loader) {
-    if (!shards_is_too_large(loader->registry->setup->shards, loader->table, loader->bytes)) return false;
-    shards_outgrow(loader->registry->setup->shards, loader->table->id);
+    const struct setup *setup = rule_registry_setup(loader->registry);
+    if (!shards_is_too_large(setup->shards, loader->table, loader->bytes)) return false;
+    shards_outgrow(setup->shards, loader->table->id);
     return true;
 }
 
@@ -159,9 +161,10 @@ static void add_listed(struct table_loader *loader, struct text line, const char
 
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err) {
     const char *const *key_field = &loader->table->key_field;
-    struct csv_reader *csv = format_of_path(path) == &csv_format
-                                 ? csv_reader_new(catalog_schema(loader->registry->catalog), key_field, 1)
-                                 : NULL;
+    struct csv_reader *csv =
+        format_of_path(path) == &csv_format
+            ? csv_reader_new(catalog_schema(rule_registry_catalog(loader->registry)), key_field, 1)
+            : NULL;
     char *hint = g_strdup_printf("the column `%s`", *key_field), *label = g_strconcat(path, ":", NULL);
     struct records records;
     struct buffer json = {0};
@@ -210,7 +213,7 @@ static void remove_spool(void *path) {
 }
 
 void table_loader_finish(struct table_loader *loader, struct update *update) {
-    const struct setup *setup = loader->registry->setup;
+    const struct setup *setup = rule_registry_setup(loader->registry);
     bool copied = loader->copy && !(ferror(loader->copy) | fclose(loader->copy));
     if (loader->spool) fclose(loader->spool);
     if (update) {
