@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 /* Adds the dotted names in an event's JSON to a set of strings that owns them, while that is small. `on_new`
  * may be NULL. It is slow, and meant for a sample of the events. */

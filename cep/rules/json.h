@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 /* As `at` is written. Null for TIME_MIN, "before the first event". */
 json_t *json_of_time(event_time time);

@@ -7,7 +7,7 @@
 #include <glib.h>
 #include <stdatomic.h>
 
-#include "patterns/ir/catalog.h"
+#include "patterns/data/catalog.h"
 #include "streams/checkpoint/store.h"
 #include "streams/transport/fabric.h"
 

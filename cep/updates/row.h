@@ -6,7 +6,7 @@
 
 #include "base/report/error.h"
 #include "base/value/value.h"
-#include "patterns/ir/catalog.h"
+#include "patterns/data/catalog.h"
 
 /* Takes what an event may have, such as bad bytes and NaN. An integer from 2^63 on becomes a string. */
 json_t *row_parse(struct text json, struct error *err);

@@ -3,7 +3,7 @@
 #ifndef WEIR_PATTERNS_COMPILE_ACTIVE_RULES_H
 #define WEIR_PATTERNS_COMPILE_ACTIVE_RULES_H
 
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 /* One version of a rule, from when it is put until its last match is over. A new wording changes only `rule`.
  */

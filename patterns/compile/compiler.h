@@ -3,7 +3,7 @@
 #define WEIR_PATTERNS_COMPILE_COMPILER_H
 
 #include "patterns/ir/front_end.h"
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 /* The front end for a source of that path. */
 const struct front_end *front_end_for(const char *path);

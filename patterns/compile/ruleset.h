@@ -2,7 +2,7 @@
 #ifndef WEIR_PATTERNS_COMPILE_RULESET_H
 #define WEIR_PATTERNS_COMPILE_RULESET_H
 
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 enum {
     RULE_FILE_BYTES_MAX = 16 << 20,

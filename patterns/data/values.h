@@ -5,8 +5,8 @@
 #define WEIR_PATTERNS_DATA_VALUES_H
 
 #include "base/time/event_time.h"
+#include "patterns/data/catalog.h"
 #include "patterns/data/text_set.h"
-#include "patterns/ir/catalog.h"
 
 /* It orders the changes of one time. */
 struct cause {

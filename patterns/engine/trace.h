@@ -3,7 +3,7 @@
 #define WEIR_PATTERNS_ENGINE_TRACE_H
 
 #include "patterns/eval/evaluate.h"
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 enum trace_kind {
     TRACE_TOOK,      /* The trail's last step took the event. */

@@ -1,10 +1,10 @@
 /* Decides conditions: comparisons, and their joins by `and`, `or` and `not`. */
 #include "base/value/number.h"
+#include "patterns/data/catalog.h"
 #include "patterns/eval/array.h"
 #include "patterns/eval/evaluate.h"
 #include "patterns/eval/functions.h"
 #include "patterns/eval/search.h"
-#include "patterns/ir/catalog.h"
 
 static bool are_equal(struct evaluator *evaluator, const struct expr *expr, struct value a, struct value b) {
     if (a.type == b.type && (a.type == VALUE_ARRAY || a.type == VALUE_OBJECT))

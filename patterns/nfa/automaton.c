@@ -4,7 +4,7 @@
 
 #include "base/containers/hash.h"
 #include "base/containers/table.h"
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 /* What a state stands for. It has no padding, since it is hashed. */
 struct place {

@@ -4,7 +4,7 @@
 #define WEIR_PATTERNS_WINDOW_WINDOW_H
 
 #include "patterns/eval/window_aggregate.h"
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 struct window *window_new(struct pool *pool, const struct rule *rule, event_time full_at);
 void window_free(struct pool *pool, struct window *window);

@@ -1,8 +1,8 @@
 /* The names that a job's rules have declared or mentioned: fields, params, tables and rules. It only grows,
  * and belongs to the thread that compiles. A variable never moves, and but for `is_removed` it never changes,
  * so any task may hold one. One that is removed gives up its name, and keeps its place. */
-#ifndef WEIR_PATTERNS_IR_CATALOG_H
-#define WEIR_PATTERNS_IR_CATALOG_H
+#ifndef WEIR_PATTERNS_DATA_CATALOG_H
+#define WEIR_PATTERNS_DATA_CATALOG_H
 
 #include "base/event/schema.h"
 #include "patterns/ir/variable.h"

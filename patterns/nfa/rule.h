@@ -1,8 +1,8 @@
 /* A compiled rule. It is immutable, so tasks share it. */
-#ifndef WEIR_PATTERNS_IR_RULE_H
-#define WEIR_PATTERNS_IR_RULE_H
+#ifndef WEIR_PATTERNS_NFA_RULE_H
+#define WEIR_PATTERNS_NFA_RULE_H
 
-#include "patterns/ir/catalog.h"
+#include "patterns/data/catalog.h"
 #include "patterns/ir/rule_ir.h"
 #include "patterns/nfa/automaton.h"
 

@@ -1,4 +1,4 @@
-#include "patterns/ir/catalog.h"
+#include "patterns/data/catalog.h"
 
 #include <glib.h>
 #include <stdlib.h>

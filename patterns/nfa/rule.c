@@ -1,4 +1,4 @@
-#include "patterns/ir/rule.h"
+#include "patterns/nfa/rule.h"
 
 const struct rule *rule_retain(const struct rule *rule) {
     ((struct rule *)rule)->references++;
