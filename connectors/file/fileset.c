@@ -344,6 +344,7 @@ void fileset_await(struct fileset *set, const struct chunk *chunk) {
 
 void chunk_fini(struct chunk *chunk) {
     buffer_fini(&chunk->bytes);
+    buffer_fini(&chunk->prepared);
     buffer_fini(&chunk->times);
     free(chunk->records);
 }

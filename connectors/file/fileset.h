@@ -33,6 +33,7 @@ struct chunk {
     struct buffer bytes; /* JSON_PADDING readable bytes follow. */
     struct chunk_record *records;
     size_t count, capacity;
+    struct buffer prepared; /* From intake_prepare(), for each record. */
 
     /* What it submits, as struct timestamp: each time that has two readings, and the newest of each run of
      * the others. */

@@ -10,8 +10,6 @@ struct source {
     struct stage *stage;
     struct intake *intake;
     struct chunk chunks[CHUNKS_MAX];
-    /* From intake_prepare(), for each record of a chunk. */
-    struct buffer prepared[CHUNKS_MAX];
 };
 
 static void *open_source(const void *argument, struct stage *stage, struct error *err) {
@@ -27,10 +25,7 @@ static void *open_source(const void *argument, struct stage *stage, struct error
 static void close_source(void *self) {
     struct source *source = self;
     intake_free(source->intake);
-    for (size_t i = 0; i < CHUNKS_MAX; i++) {
-        chunk_fini(&source->chunks[i]);
-        buffer_fini(&source->prepared[i]);
-    }
+    for (size_t i = 0; i < CHUNKS_MAX; i++) chunk_fini(&source->chunks[i]);
     free(source);
 }
 
@@ -89,13 +84,14 @@ static void add_time(struct chunk *chunk, event_time earlier, event_time later) 
     buffer_add(&chunk->times, &(struct timestamp){earlier, later, false}, sizeof(struct timestamp));
 }
 
-static void prepare_chunk(struct source *source, struct chunk *chunk, struct buffer *prepared) {
+static void prepare_chunk(struct source *source, struct chunk *chunk) {
     event_time newest = TIME_MIN;
-    prepared->size = chunk->times.size = 0;
+    chunk->prepared.size = chunk->times.size = 0;
     intake_expect(source->intake, buffer_text(&chunk->bytes));
     for (size_t i = 0; i < chunk->count; i++) {
         struct payload payload = payload_at(chunk, i);
-        struct timestamp stamp = intake_prepare(source->intake, chunk->partition.stream, &payload, prepared);
+        struct timestamp stamp =
+            intake_prepare(source->intake, chunk->partition.stream, &payload, &chunk->prepared);
         if (stamp.earlier == stamp.later) {
             newest = time_max(newest, stamp.earlier);
             continue;
@@ -118,14 +114,14 @@ static enum chunk_result take_chunk(struct source *source, struct chunk *chunk) 
 static event_time read_with_others(struct source *source) {
     size_t count = 0;
     do {
-        prepare_chunk(source, &source->chunks[count], &source->prepared[count]);
+        prepare_chunk(source, &source->chunks[count]);
     } while (++count < CHUNKS_MAX && !source->chunks->is_reached &&
              take_chunk(source, &source->chunks[count]) == CHUNK_TAKEN);
     event_time watermark = TIME_MIN;
     for (size_t i = 0; i < count; i++) {
         struct chunk *chunk = &source->chunks[i];
         fileset_await(source->settings->files, chunk);
-        const char *at = source->prepared[i].data;
+        const char *at = chunk->prepared.data;
         for (size_t j = 0; j < chunk->count; j++) emit(source, chunk, j, next_prepared(&at));
         finish_chunk(source, chunk);
         watermark = time_max(watermark, chunk->watermark);

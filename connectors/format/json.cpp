@@ -32,8 +32,8 @@ class batch_parser {
     bool parse(text line, element &root) {
         if (!line.size || std::less<>()(line.data, start) || !std::less<>()(line.data + line.size, end))
             return false;
-        if (line.data >= window_end) open(line.data);
         if (line.data < window || *line.data != '{') return false;
+        if (line.data >= window_end) open(line.data);
         size_t index = line.data - window;
         while (has_document() && document.current_index() < index) ++document;
         return has_document() && document.current_index() == index && !(*document).get(root) &&

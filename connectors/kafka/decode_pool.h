@@ -1,6 +1,7 @@
 /* Threads that decode a source task's messages while other tasks are idle, as they are when one partition has
  * most of the traffic. The task takes its messages in slices from the front, and the threads prepare slices
- * from the back, so the task waits for one slice at most. It still judges and routes each event, in order.
+ * from the back, so the task waits for one slice at most. It still checks the time of each event and routes
+ * it, in order.
  *
  * The file source decodes ahead with the same intake_prepare(), but needs no threads: any of its tasks can
  * take any chunk of a file and route it too. A Kafka partition's offset and watermark belong to one task.

@@ -11,7 +11,7 @@ struct intake {
     struct stage *stage;
     struct decoder *decoder;
     struct regex_scratch *regex;
-    struct buffer split, words;
+    struct buffer split, message;
     struct payload split_payload;
     struct error fault;
     struct time_finder times;
@@ -40,7 +40,7 @@ void intake_free(struct intake *intake) {
     decoder_free(intake->decoder);
     regex_scratch_free(intake->regex);
     buffer_fini(&intake->split);
-    buffer_fini(&intake->words);
+    buffer_fini(&intake->message);
     free(intake);
 }
 
@@ -75,9 +75,9 @@ struct ending intake_ending(const struct intake *intake, bool drain) {
         false, drain, time_add(intake->settings->to == TIME_MAX ? intake->latest : intake->settings->to, 1)};
 }
 
-static struct buffer *new_words(struct intake *intake) {
-    intake->words.size = 0;
-    return &intake->words;
+static struct buffer *new_message(struct intake *intake) {
+    intake->message.size = 0;
+    return &intake->message;
 }
 
 static void report(const struct intake *intake, struct log_limit *limit, const struct origin *origin,
@@ -117,34 +117,34 @@ static const char *time_setting(const struct intake *intake, const char *key, co
 
 static void reject_timeless(struct intake *intake, const struct origin *origin) {
     const char *field = origin->partition->stream->time_field;
-    struct buffer *words = new_words(intake);
+    struct buffer *message = new_message(intake);
     if (field) {
-        buffer_printf(words, "it has no time in `%s`", field);
+        buffer_printf(message, "it has no time in `%s`", field);
     } else {
-        buffer_printf(words,
+        buffer_printf(message,
                       "it has no time in @timestamp, timestamp, time or ts; name another field with %s",
                       time_setting(intake, "`time`", "--time"));
     }
-    intake_reject(intake, origin, buffer_string(words));
+    intake_reject(intake, origin, buffer_string(message));
 }
 
 static void reject_time(struct intake *intake, const struct origin *origin, struct value value,
                         enum timestamp_result result) {
-    struct buffer *words = new_words(intake);
-    buffer_add_string(words, "its time ");
+    struct buffer *message = new_message(intake);
+    buffer_add_string(message, "its time ");
     if (value_has_text(value)) value.size = (uint32_t)text_head(value_text(value), 60).size;
-    value_write_json(words, value);
+    value_write_json(message, value);
     if (result != TIMESTAMP_UNREADABLE) {
-        buffer_add_string(words, " is outside the years 1678 to 2199");
+        buffer_add_string(message, " is outside the years 1678 to 2199");
     } else if (origin->partition->stream->time_style.format) {
-        buffer_printf(words, " does not fit the format %s", origin->partition->stream->time_style.format);
+        buffer_printf(message, " does not fit the format %s", origin->partition->stream->time_style.format);
     } else {
-        buffer_printf(words,
+        buffer_printf(message,
                       " is not a date like 2026-01-05T10:00:00Z or an epoch number; describe it with %s, "
                       "such as '%%d/%%m/%%Y %%H:%%M:%%S'",
                       time_setting(intake, "`time_format`", "--time-format"));
     }
-    intake_reject(intake, origin, buffer_string(words));
+    intake_reject(intake, origin, buffer_string(message));
 }
 
 static bool find_time(struct intake *intake, const struct origin *origin, struct decoded *event) {
@@ -174,26 +174,26 @@ static bool find_time(struct intake *intake, const struct origin *origin, struct
 static void report_late(struct intake *intake, const struct origin *origin, event_time time) {
     const struct timeline *timeline = &origin->partition->timeline;
     const struct time_policy *policy = &origin->partition->stream->policy;
-    struct buffer *words = new_words(intake);
-    time_format(words, time);
-    buffer_add_string(words, " is before the watermark ");
-    time_format(words, timeline->watermark);
-    buffer_add_string(words,
+    struct buffer *message = new_message(intake);
+    time_format(message, time);
+    buffer_add_string(message, " is before the watermark ");
+    time_format(message, timeline->watermark);
+    buffer_add_string(message,
                       policy->reject_late ? ", so it is rejected; " : ", so it counts as happening then; ");
     if (timeline->watermark > time_add(timeline->newest, -policy->lateness)) {
-        buffer_add_string(words, "time had moved on while the partition was quiet: raise `idle` above the "
-                                 "producer's delay, or load old data with `idle: never`");
+        buffer_add_string(message, "time had moved on while the partition was quiet: raise `idle` above the "
+                                   "producer's delay, or load old data with `idle: never`");
     } else {
-        buffer_add_string(words, time_setting(intake, "lateness: ", "--lateness "));
-        duration_format(words, time_add(timeline->newest, -time));
-        buffer_add_string(words, " would have taken it");
+        buffer_add_string(message, time_setting(intake, "lateness: ", "--lateness "));
+        duration_format(message, time_add(timeline->newest, -time));
+        buffer_add_string(message, " would have taken it");
     }
-    report(intake, &intake->lates, origin, "late", buffer_string(words));
-    if (policy->reject_late) send_dead_letter(intake, origin, buffer_string(words));
+    report(intake, &intake->lates, origin, "late", buffer_string(message));
+    if (policy->reject_late) send_dead_letter(intake, origin, buffer_string(message));
 }
 
 /* False if the event goes no further. */
-static bool judge(struct intake *intake, const struct origin *origin, struct decoded *event) {
+static bool check_time(struct intake *intake, const struct origin *origin, struct decoded *event) {
     struct partition *partition = origin->partition;
     event_time written = event->time;
     enum timeliness timeliness =
@@ -216,14 +216,13 @@ static void report_repaired(struct intake *intake, const struct origin *origin) 
     origin->partition->mended++;
     report(intake, &intake->repairs, origin, "mended",
            "it is kept, with U+FFFD for bytes that are not UTF-8, null for NaN and Infinity, and escapes for "
-           "raw "
-           "control characters and stray backslashes");
+           "raw control characters and stray backslashes");
 }
 
-static void admit(struct intake *intake, struct arrival *arrival) {
+static void emit(struct intake *intake, struct arrival *arrival) {
     const struct origin *origin = arrival->origin;
     struct decoded *event = &arrival->event;
-    if (!intake_wants_time(intake->settings, event->time) || !judge(intake, origin, event)) return;
+    if (!intake_wants_time(intake->settings, event->time) || !check_time(intake, origin, event)) return;
     if (event->is_repaired) report_repaired(intake, origin);
     intake->events++;
     origin->partition->events++;
@@ -293,5 +292,5 @@ void intake_take(struct intake *intake, const struct origin *origin, const struc
         if (fault) intake_reject(intake, origin, fault);
         if (fault || !find_time(intake, origin, &arrival.event)) return;
     }
-    admit(intake, &arrival);
+    emit(intake, &arrival);
 }

@@ -1,4 +1,4 @@
-/* What every source does with a record: decode it, find its time, judge that against its partition, and emit
+/* What every source does with a record: decode it, find its time, check whether it is late, and emit
  * it or say why not. The records that a source emits are dead letters, or point to a `struct arrival`, so the
  * operator after it must be chained to it. An intake belongs to one task. */
 #ifndef WEIR_CONNECTORS_SOURCE_INTAKE_H
