@@ -13,8 +13,8 @@
 #include <jansson.h>
 
 #include "cep/spec/setup.h"
+#include "connectors/kafka/consumer/tail.h"
 #include "connectors/kafka/journal.h"
-#include "connectors/kafka/tail.h"
 
 struct minutes {
     struct properties properties;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cep/tables/shards.h"
-#include "connectors/kafka/positions.h"
+#include "connectors/kafka/consumer/positions.h"
 
 enum { STORED, FAILED, STORED_AT, TOOK, STALL, SIZE, FAILING, BLOCKING, INTERVAL, METER_COUNT };
 

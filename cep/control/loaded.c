@@ -1,6 +1,6 @@
 #include "cep/control/loaded.h"
 
-#include "connectors/kafka/positions.h"
+#include "connectors/kafka/consumer/positions.h"
 
 static const char TEXTS_PART[] = "files as read", AGES_PART[] = "ages of files";
 

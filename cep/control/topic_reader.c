@@ -8,7 +8,7 @@
 #include "cep/updates/message.h"
 #include "cep/updates/row.h"
 #include "cep/updates/table_loader.h"
-#include "connectors/kafka/tail.h"
+#include "connectors/kafka/consumer/tail.h"
 
 enum { RECORDS_PER_TURN = 64 };
 

@@ -62,7 +62,7 @@ void pipeline_init(struct pipeline *pipeline, const struct setup *setup) {
                                              .totals = &pipeline->totals,
                                              .recent = setup_is_watched(setup) ? recent_new() : NULL}};
     pipeline->coordinator = coordinator_new(pipeline->shared.registry, &pipeline->store, &pipeline->opening,
-                                            &pipeline->totals.intake.gaps);
+                                            &pipeline->totals.sources.gaps);
 }
 
 bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct error *err) {
@@ -105,18 +105,18 @@ static bool open_files(struct pipeline *pipeline, struct error *err) {
     pipeline->files =
         fileset_open(setup->files, setup->file_count,
                      catalog_schema(rule_registry_catalog(pipeline->shared.registry)), setup->live, err);
-    return pipeline->files && fileset_restore(pipeline->files, &pipeline->intake, err);
+    return pipeline->files && fileset_restore(pipeline->files, &pipeline->source_settings, err);
 }
 
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
     const struct setup *setup = pipeline->shared.setup;
     const struct opening *opening = pipeline->shared.opening;
     struct fabric *fabric = pipeline->shared.fabric;
-    pipeline->intake = (struct intake_settings){
+    pipeline->source_settings = (struct source_settings){
         .lookup = opening->routing->lookup,
         .later_lookups = {lookup_of_update, pipeline->shared.registry},
         .log = &setup->log,
-        .counts = &pipeline->totals.intake,
+        .counts = &pipeline->totals.sources,
         .regexes_given_up = &pipeline->totals.regexes_given_up,
         .live = setup->live,
         .has_dead_letters = setup->dead_letter_topic || setup->dead_letter_file,

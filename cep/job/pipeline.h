@@ -19,7 +19,7 @@ struct pipeline {
     struct coordinator *coordinator;
     struct totals totals;
     struct shared shared;
-    struct intake_settings intake;
+    struct source_settings source_settings;
     struct fileset *files;
     FILE *dead_letters;
     struct graph graph;

@@ -13,14 +13,14 @@ struct count {
 static bool add_counts(const struct pipeline *pipeline, struct buffer *line) {
     const struct totals *totals = &pipeline->totals;
     const struct count counts[] = {
-        {totals->intake.rejected, true, "rejected", NULL},
+        {totals->sources.rejected, true, "rejected", NULL},
         {coordinator_rejected(pipeline->coordinator), true, "update or row rejected",
          "updates or rows rejected"},
-        {totals->intake.late, true, "late", NULL},
-        {totals->intake.future, false, "from the future", NULL},
-        {totals->intake.mended, false, "mended", NULL},
-        {totals->intake.tombstones, false, "tombstone", "tombstones"},
-        {totals->intake.gaps, true, "gap in a partition", "gaps in partitions"},
+        {totals->sources.late, true, "late", NULL},
+        {totals->sources.future, false, "from the future", NULL},
+        {totals->sources.repaired, false, "mended", NULL},
+        {totals->sources.tombstones, false, "tombstone", "tombstones"},
+        {totals->sources.gaps, true, "gap in a partition", "gaps in partitions"},
         {totals->keyless, false, "with no key", NULL},
         {totals->regexes_given_up, true, "regex match given up", "regex matches given up"},
         {totals->shed, true, "started match shed", "started matches shed"},
@@ -44,7 +44,7 @@ bool pipeline_lost_something(const struct pipeline *pipeline) {
 }
 
 void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line) {
-    uint64_t events = pipeline->totals.intake.events, alerts = pipeline->totals.alerts;
+    uint64_t events = pipeline->totals.sources.events, alerts = pipeline->totals.alerts;
     buffer_printf(line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
                   plural(alerts));
     add_counts(pipeline, line);

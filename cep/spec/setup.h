@@ -10,7 +10,7 @@
 #include "connectors/file/source.h"
 #include "connectors/http/server.h"
 #include "connectors/kafka/sink.h"
-#include "connectors/kafka/source.h"
+#include "connectors/kafka/source/source.h"
 #include "streams/transport/mesh.h"
 
 struct limits {

@@ -86,7 +86,7 @@ static bool may_fall(struct direction *direction, struct timestamp stamp, event_
 
 enum record_result direction_probe(struct direction *direction, struct records *records,
                                    const struct stream *stream, const struct format *format,
-                                   struct intake *intake, struct error *err) {
+                                   struct emitter *emitter, struct error *err) {
     for (size_t i = 0; i < RECORDS_PER_PROBE && direction->heading == HEADING_UNKNOWN; i++) {
         struct text text;
         struct timestamp stamp;
@@ -100,7 +100,7 @@ enum record_result direction_probe(struct direction *direction, struct records *
         if (direction->block.size >= BLOCK_BYTES && !write_block(direction, err)) return RECORD_FAILED;
         put_aside(&direction->block, text, records->line, result == RECORD_BAD);
         if (result == RECORD_READ &&
-            intake_peek(intake, stream, &(struct payload){format, stream->parse, text, {0}}, &stamp)) {
+            emitter_peek(emitter, stream, &(struct payload){format, stream->parse, text, {0}}, &stamp)) {
             if (!may_fall(direction, stamp, stream->policy.lateness)) direction->heading = HEADING_DOWN;
         } else if (direction->first == TIME_MIN && ++direction->timeless == TIMELESS_MAX) {
             direction->heading = HEADING_DOWN;

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "connectors/file/records.h"
-#include "connectors/source/intake.h"
+#include "connectors/source/emitter.h"
 
 enum heading { HEADING_DOWN, HEADING_UNKNOWN, HEADING_UP };
 
@@ -38,7 +38,7 @@ void direction_fini(struct direction *direction);
  * RECORD_FAILED. */
 enum record_result direction_probe(struct direction *direction, struct records *records,
                                    const struct stream *stream, const struct format *format,
-                                   struct intake *intake, struct error *err);
+                                   struct emitter *emitter, struct error *err);
 /* Whether the next record must come through direction_next(). */
 bool direction_holds_records(const struct direction *direction);
 /* Once the heading is known: as records_next(), but no padding follows the text. */

@@ -31,7 +31,7 @@ struct open_file {
 /* `timing` guards the timelines, `passed` and `submitted`, and `reading` the rest of each file. */
 struct fileset {
     struct arena *arena;
-    const struct intake_settings *settings;
+    const struct source_settings *settings;
     pthread_mutex_t reading, timing;
     pthread_cond_t chunk_passed;
     struct open_file *files;
@@ -97,7 +97,7 @@ static bool resume(struct open_file *file, const struct file_position *position,
     return true;
 }
 
-bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err) {
+bool fileset_restore(struct fileset *set, const struct source_settings *settings, struct error *err) {
     set->settings = settings;
     for (struct open_file *file = set->files; file < set->files + set->count; file++) {
         struct wire wire;
@@ -232,14 +232,14 @@ static enum record_result skip_records(struct open_file *file, struct error *err
 }
 
 /* The chunk stays empty while it is not known from which end the file is to be read. */
-static enum record_result fill(struct chunk *chunk, struct open_file *file, struct intake *intake,
+static enum record_result fill(struct chunk *chunk, struct open_file *file, struct emitter *emitter,
                                struct error *err) {
     struct records *records = &file->records;
     struct direction *direction = &file->direction;
     chunk->count = chunk->bytes.size = 0;
     if (direction->heading == HEADING_UNKNOWN) {
         enum record_result result =
-            direction_probe(direction, records, file->partition.stream, file->format, intake, err);
+            direction_probe(direction, records, file->partition.stream, file->format, emitter, err);
         if (result != RECORD_READ || direction->heading == HEADING_UNKNOWN) return result;
         if (skip_records(file, err) == RECORD_FAILED) return RECORD_FAILED;
     }
@@ -252,11 +252,11 @@ static enum record_result fill(struct chunk *chunk, struct open_file *file, stru
     return result;
 }
 
-static enum chunk_result take_from(struct open_file *file, struct intake *intake, struct chunk *chunk,
+static enum chunk_result take_from(struct open_file *file, struct emitter *emitter, struct chunk *chunk,
                                    struct error *err) {
     chunk->file = file;
     chunk->format = file->format;
-    enum record_result result = fill(chunk, file, intake, err);
+    enum record_result result = fill(chunk, file, emitter, err);
     file->exhausted = chunk->is_last = result == RECORD_END || result == RECORD_FAILED;
     if (result == RECORD_FAILED) return CHUNK_FAILED;
     chunk->partition = (struct partition){.stream = file->partition.stream,
@@ -272,11 +272,11 @@ static enum chunk_result take_from(struct open_file *file, struct intake *intake
     return CHUNK_TAKEN;
 }
 
-enum chunk_result fileset_take(struct fileset *set, struct intake *intake, struct chunk *chunk,
+enum chunk_result fileset_take(struct fileset *set, struct emitter *emitter, struct chunk *chunk,
                                struct error *err) {
     pthread_mutex_lock(&set->reading);
     struct open_file *file = furthest_behind(set);
-    enum chunk_result result = file ? take_from(file, intake, chunk, err) : CHUNK_NONE_LEFT;
+    enum chunk_result result = file ? take_from(file, emitter, chunk, err) : CHUNK_NONE_LEFT;
     pthread_mutex_unlock(&set->reading);
     if (result == CHUNK_TAKEN) {
         pthread_mutex_lock(&set->timing);
@@ -305,7 +305,7 @@ void fileset_pass(struct fileset *set, struct chunk *chunk) {
     pthread_mutex_unlock(&set->timing);
 }
 
-/* As the intake will when it takes the chunk's events. */
+/* As the emitter will when it takes the chunk's events. */
 static struct timeline timeline_after(const struct fileset *set, const struct chunk *chunk) {
     struct timeline timeline = chunk->partition.timeline;
     const struct time_policy *policy = &chunk->partition.stream->policy;
@@ -314,7 +314,7 @@ static struct timeline timeline_after(const struct fileset *set, const struct ch
         event_time time = stamps[i].earlier == stamps[i].later
                               ? stamps[i].earlier
                               : time_settle(stamps[i], &timeline, policy, TIME_MAX);
-        if (time != TIME_MIN && intake_wants_time(set->settings, time))
+        if (time != TIME_MIN && source_wants_time(set->settings, time))
             timeline_judge(&timeline, policy, TIME_MAX, &time);
     }
     return timeline;

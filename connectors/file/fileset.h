@@ -8,7 +8,7 @@
 #define WEIR_CONNECTORS_FILE_FILESET_H
 
 #include "connectors/file/records.h"
-#include "connectors/source/intake.h"
+#include "connectors/source/emitter.h"
 
 struct input_file {
     const struct stream *stream;
@@ -33,7 +33,7 @@ struct chunk {
     struct buffer bytes; /* JSON_PADDING readable bytes follow. */
     struct chunk_record *records;
     size_t count, capacity;
-    struct buffer prepared; /* From intake_prepare(), for each record. */
+    struct buffer prepared; /* From emitter_prepare(), for each record. */
 
     /* What it submits, as struct timestamp: each time that has two readings, and the newest of each run of
      * the others. */
@@ -53,7 +53,7 @@ struct fileset *fileset_open(const struct input_file *files, size_t count, const
 void fileset_close(struct fileset *set);
 /* With no chunk taken. A file that is still the same one, and can be read again, goes on after the records
  * that have been read. Any other starts from its beginning. It borrows the settings. */
-bool fileset_restore(struct fileset *set, const struct intake_settings *settings, struct error *err);
+bool fileset_restore(struct fileset *set, const struct source_settings *settings, struct error *err);
 void fileset_save(const struct fileset *set, struct buffer *out);
 /* Each task calls it before its first chunk. */
 void fileset_use_meters(struct fileset *set, struct meters *meters);
@@ -64,7 +64,7 @@ bool fileset_is_worth_sharing(const struct fileset *set);
 
 /* Takes records from the file whose time is furthest behind. Every chunk that is taken must be submitted or
  * passed, with no wait for another task in between. */
-enum chunk_result fileset_take(struct fileset *set, struct intake *intake, struct chunk *chunk,
+enum chunk_result fileset_take(struct fileset *set, struct emitter *emitter, struct chunk *chunk,
                                struct error *err);
 /* For a file that several tasks read. */
 void fileset_submit_times(struct fileset *set, struct chunk *chunk);

@@ -8,7 +8,7 @@ enum { CHUNKS_MAX = 4 };
 struct source {
     const struct file_source_settings *settings;
     struct stage *stage;
-    struct intake *intake;
+    struct emitter *emitter;
     struct chunk chunks[CHUNKS_MAX];
 };
 
@@ -16,15 +16,15 @@ static void *open_source(const void *argument, struct stage *stage, struct error
     (void)err;
     const struct file_source_settings *settings = argument;
     struct source *source = alloc_bytes(sizeof *source);
-    *source =
-        (struct source){.settings = settings, .stage = stage, .intake = intake_new(settings->intake, stage)};
+    *source = (struct source){
+        .settings = settings, .stage = stage, .emitter = emitter_new(settings->common, stage)};
     fileset_use_meters(settings->files, stage_meters(stage));
     return source;
 }
 
 static void close_source(void *self) {
     struct source *source = self;
-    intake_free(source->intake);
+    emitter_free(source->emitter);
     for (size_t i = 0; i < CHUNKS_MAX; i++) chunk_fini(&source->chunks[i]);
     free(source);
 }
@@ -43,11 +43,11 @@ static void emit(struct source *source, struct chunk *chunk, size_t index, const
     struct origin origin = {&chunk->partition, chunk->first_offset + index, chunk->records[index].line,
                             payload.bytes, payload};
     if (chunk->records[index].bad) {
-        intake_reject(source->intake, &origin, payload.bytes.data);
+        emitter_reject(source->emitter, &origin, payload.bytes.data);
         return;
     }
     if (chunk->format == &csv_format) origin.bytes.data = NULL;
-    intake_take(source->intake, &origin, prepared);
+    emitter_take(source->emitter, &origin, prepared);
 }
 
 /* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
@@ -56,7 +56,7 @@ static void warn_of_serial_dates(const struct source *source, const struct chunk
     if (chunk->format != &csv_format || chunk->first_offset || newest < 20000 * SECOND ||
         newest > 80000 * SECOND)
         return;
-    log_write(source->settings->intake->log, LOG_WARNING,
+    log_write(source->settings->common->log, LOG_WARNING,
               "%s its times are read as seconds since 1970, but look like a spreadsheet's day numbers; if "
               "they are, format the column as yyyy-mm-dd hh:mm:ss",
               chunk->partition.label);
@@ -69,10 +69,10 @@ static void finish_chunk(const struct source *source, struct chunk *chunk) {
 
 static event_time read_alone(struct source *source) {
     struct chunk *chunk = source->chunks;
-    event_time now = source->settings->intake->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
-    intake_expect(source->intake, buffer_text(&chunk->bytes));
+    event_time now = source->settings->common->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
+    emitter_expect(source->emitter, buffer_text(&chunk->bytes));
     for (size_t i = 0; i < chunk->count; i++) emit(source, chunk, i, NULL);
-    intake_expect(source->intake, text_of(""));
+    emitter_expect(source->emitter, text_of(""));
     if (chunk->wait_fd >= 0 && !chunk->count && now != TIME_MAX)
         timeline_caught_up(&chunk->partition.timeline, &chunk->partition.stream->policy, now);
     fileset_pass(source->settings->files, chunk);
@@ -87,11 +87,11 @@ static void add_time(struct chunk *chunk, event_time earlier, event_time later) 
 static void prepare_chunk(struct source *source, struct chunk *chunk) {
     event_time newest = TIME_MIN;
     chunk->prepared.size = chunk->times.size = 0;
-    intake_expect(source->intake, buffer_text(&chunk->bytes));
+    emitter_expect(source->emitter, buffer_text(&chunk->bytes));
     for (size_t i = 0; i < chunk->count; i++) {
         struct payload payload = payload_at(chunk, i);
         struct timestamp stamp =
-            intake_prepare(source->intake, chunk->partition.stream, &payload, &chunk->prepared);
+            emitter_prepare(source->emitter, chunk->partition.stream, &payload, &chunk->prepared);
         if (stamp.earlier == stamp.later) {
             newest = time_max(newest, stamp.earlier);
             continue;
@@ -100,13 +100,13 @@ static void prepare_chunk(struct source *source, struct chunk *chunk) {
         add_time(chunk, stamp.earlier, stamp.later);
     }
     add_time(chunk, newest, newest);
-    intake_expect(source->intake, text_of(""));
+    emitter_expect(source->emitter, text_of(""));
     fileset_submit_times(source->settings->files, chunk);
 }
 
 static enum chunk_result take_chunk(struct source *source, struct chunk *chunk) {
     struct error err;
-    enum chunk_result result = fileset_take(source->settings->files, source->intake, chunk, &err);
+    enum chunk_result result = fileset_take(source->settings->files, source->emitter, chunk, &err);
     if (result == CHUNK_FAILED) stage_fail(source->stage, &err);
     return result;
 }
@@ -136,18 +136,18 @@ static void conclude(const struct source *source) {
         stage_watermark(source->stage, time_add(fileset_newest(source->settings->files), 1));
         stage_stop_job(source->stage);
     } else {
-        stage_end(source->stage, intake_ending(source->intake, source->settings->drain));
+        stage_end(source->stage, emitter_ending(source->emitter, source->settings->drain));
     }
 }
 
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
-    if (intake_is_paused(source->intake)) return false;
+    if (emitter_is_paused(source->emitter)) return false;
     enum chunk_result result = take_chunk(source, source->chunks);
     if (result == CHUNK_NONE_LEFT) conclude(source);
     if (result != CHUNK_TAKEN) return false;
 
-    intake_begin(source->intake);
+    emitter_begin(source->emitter);
     event_time watermark =
         stage_parallelism(source->stage) == 1 ? read_alone(source) : read_with_others(source);
     stage_share_progress(source->stage, watermark);
@@ -158,13 +158,13 @@ static bool work(void *self, struct pause *pause) {
 
 static void on_command(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
-    intake_obey(((struct source *)self)->intake, copy->event);
+    emitter_obey(((struct source *)self)->emitter, copy->event);
 }
 
 static void save(void *self, struct checkpoint *checkpoint) {
     struct source *source = self;
     fileset_save(source->settings->files, checkpoint_add(checkpoint, "files"));
-    intake_barrier(source->intake, checkpoint);
+    emitter_barrier(source->emitter, checkpoint);
 }
 
 static const struct subscription subscriptions[] = {{&source_command_type, DELIVER_EACH, on_command}, {0}};

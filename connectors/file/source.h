@@ -11,7 +11,7 @@ enum file_ending {
 };
 
 struct file_source_settings {
-    const struct intake_settings *intake;
+    const struct source_settings *common;
     struct fileset *files;
     bool drain; /* At the end every deadline passes, and not only those up to the last event. */
     enum file_ending at_end;

@@ -7,8 +7,8 @@
 
 /* Older versions repeat their nonce, which Kafka 4 reports as a wrong password. */
 static const char *scram_hint(const char *message) {
-    enum { SCRAM_MENDED = 0x02060100 };
-    return rd_kafka_version() < SCRAM_MENDED &&
+    enum { SCRAM_FIXED = 0x02060100 };
+    return rd_kafka_version() < SCRAM_FIXED &&
                    strstr(message, "invalid credentials with SASL mechanism SCRAM")
                ? "; if the password is right: SCRAM with Kafka 4 needs librdkafka 2.6.1, and this one is "
                  "older"

@@ -12,9 +12,9 @@ static const struct meter_family
             PARTITION_LABELS},
     rejected = {"weir_partition_rejected_total", "Records that could not be read as events.", METER_COUNTER,
                 PARTITION_LABELS},
-    mended = {"weir_partition_mended_total",
-              "Events that were kept although they had bad bytes, NaN or the like.", METER_COUNTER,
-              PARTITION_LABELS},
+    repaired = {"weir_partition_mended_total",
+                "Events that were kept although they had bad bytes, NaN or the like.", METER_COUNTER,
+                PARTITION_LABELS},
     lag = {"weir_partition_lag_records", "Records that are yet to be read.", METER_GAUGE, PARTITION_LABELS},
     watermark = {"weir_partition_watermark_timestamp_seconds", "How far the partition's time has come.",
                  METER_GAUGE, PARTITION_LABELS},
@@ -27,7 +27,7 @@ struct partition_meters partition_meters_use(struct meters *meters, const struct
     const char *labels[] = {stream->name, topic, number};
     struct partition_meters used = {
         meters_use(meters, &events, labels),   meters_use(meters, &late, labels),
-        meters_use(meters, &rejected, labels), meters_use(meters, &mended, labels),
+        meters_use(meters, &rejected, labels), meters_use(meters, &repaired, labels),
         meters_use(meters, &lag, labels),      meters_use(meters, &watermark, labels)};
     meter_set(used.lag, METER_UNKNOWN);
     meter_set(used.watermark, METER_UNKNOWN);
@@ -35,8 +35,8 @@ struct partition_meters partition_meters_use(struct meters *meters, const struct
 }
 
 void partition_meters_leave(struct meters *meters, struct partition_meters *used) {
-    struct meter *all[] = {used->events, used->late, used->rejected,
-                           used->mended, used->lag,  used->watermark};
+    struct meter *all[] = {used->events,   used->late, used->rejected,
+                           used->repaired, used->lag,  used->watermark};
     for (size_t i = 0; used->events && i < COUNT_OF(all); i++) meters_leave(meters, all[i]);
     *used = (struct partition_meters){0};
 }
@@ -45,8 +45,8 @@ void partition_count(struct partition *partition) {
     meter_add(partition->meters.events, partition->events);
     meter_add(partition->meters.late, partition->late);
     meter_add(partition->meters.rejected, partition->rejected);
-    meter_add(partition->meters.mended, partition->mended);
-    partition->events = partition->late = partition->rejected = partition->mended = 0;
+    meter_add(partition->meters.repaired, partition->repaired);
+    partition->events = partition->late = partition->rejected = partition->repaired = 0;
 }
 
 struct meter *source_up_meter(struct meters *meters, const struct stream *stream) {

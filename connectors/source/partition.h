@@ -6,7 +6,7 @@
 #include "connectors/source/stream.h"
 
 struct partition_meters {
-    struct meter *events, *late, *rejected, *mended, *lag, *watermark;
+    struct meter *events, *late, *rejected, *repaired, *lag, *watermark;
 };
 
 struct partition {
@@ -15,7 +15,7 @@ struct partition {
     const char *label; /* With a line number or an offset after it, it names a place. */
     struct timeline timeline;
     struct partition_meters meters;
-    int64_t events, late, rejected, mended; /* Not yet in the meters. */
+    int64_t events, late, rejected, repaired; /* Not yet in the meters. */
 };
 
 /* `topic` is a file's path, and `id` is -1 for a topic whose partitions are not known. The lag and the

@@ -1,5 +1,5 @@
 /* A cursor against a model of a log that is appended to, cut, replaced, compacted and expired. */
-#include "connectors/kafka/cursor.h"
+#include "connectors/kafka/consumer/cursor.h"
 #include "base/memory/alloc.h"
 #include "tests/unit/support/harness.h"
 

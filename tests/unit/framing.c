@@ -1,5 +1,5 @@
 /* A schema's id or GUID is read from a header, and an id from the front of the data. */
-#include "connectors/kafka/framing.h"
+#include "connectors/kafka/registry/framing.h"
 
 #include "base/assert/invariant.h"
 #include "tests/unit/support/harness.h"

@@ -48,7 +48,7 @@ static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, 
     setup->parallelism = 1;
     enum status status = inputs_run(pipeline);
     if (status != STATUS_FAILED)
-        explainer_conclude(&explainer, pipeline->totals.intake.late, pipeline->totals.intake.rejected);
+        explainer_conclude(&explainer, pipeline->totals.sources.late, pipeline->totals.sources.rejected);
     if (status == STATUS_SOME_REJECTED) pipeline_summarize(pipeline);
     setup->explainer = NULL;
     explainer_fini(&explainer);

@@ -5,7 +5,7 @@
 #include "cep/config/config.h"
 #include "cep/job/pipeline.h"
 #include "connectors/file/position.h"
-#include "connectors/kafka/positions.h"
+#include "connectors/kafka/consumer/positions.h"
 #include "patterns/engine/saved.h"
 
 /* Names and topics are users' text, so lines go through the log. */

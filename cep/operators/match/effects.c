@@ -112,7 +112,7 @@ static void derive(struct worker *worker, uint32_t stream, event_time time, stru
     struct decoded event = {.time = time, .position = {stream, UINT32_MAX, id[0]}};
     const char *fault = decoder_read(worker->decoder, decoder_pad(worker->decoder, json), &event);
     if (fault) {
-        if (!worker->shared->totals->intake.rejected++)
+        if (!worker->shared->totals->sources.rejected++)
             log_write(&worker->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
                       fault);
         return;

@@ -120,9 +120,9 @@ static bool reports_totals(const struct worker *worker) {
 static void read_totals(struct worker *worker) {
     const struct totals *totals = worker->shared->totals;
     const uint64_t counts[FIXED_LIMITS] = {[LIMIT_REGEX] = totals->regexes_given_up,
-                                           [LIMIT_EVENT] = totals->intake.oversized,
+                                           [LIMIT_EVENT] = totals->sources.oversized,
                                            [LIMIT_SET] = totals->members_refused,
-                                           [LIMIT_OFFSETS] = totals->intake.gaps};
+                                           [LIMIT_OFFSETS] = totals->sources.gaps};
     for (enum fixed_limit limit = 0; limit < FIXED_LIMITS; limit++) {
         uint64_t count = counts[limit] - worker->totals_seen[limit];
         if (!count) continue;

@@ -8,7 +8,7 @@
 #include "patterns/eval/evaluate.h"
 
 struct totals {
-    struct intake_counts intake;
+    struct source_counts sources;
     _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped, members_refused,
         tasks_restored;
     atomic_bool mismatch_shown;

@@ -1,0 +1,32 @@
+/* The topics that sources name, and the patterns that they give for more. */
+#ifndef WEIR_CONNECTORS_KAFKA_SOURCE_INPUTS_H
+#define WEIR_CONNECTORS_KAFKA_SOURCE_INPUTS_H
+
+#include "connectors/source/partition.h"
+
+/* No topic may be named twice. */
+struct input_topic {
+    const struct stream *stream;
+    const char *name;            /* That of a pattern is its text between slashes, which no topic can have. */
+    uint32_t number;             /* Among the stream's topics. */
+    bool from_earliest;          /* A partition that appears later is always read from its start. */
+    const struct regex *pattern; /* NULL, unless it is a pattern or was found by one. */
+};
+
+static inline bool input_is_pattern(const struct input_topic *input) {
+    return input->name[0] == '/';
+}
+
+/* A partition's number among all those of its stream, which orders the events of one time. */
+uint32_t input_partition_number(const struct input_topic *topic, uint32_t id);
+/* A partition that has had no event yet. */
+struct partition input_partition(struct arena *arena, const struct input_topic *topic, uint32_t id,
+                                 event_time watermark);
+/* The input that names the topic, or else the first pattern that matches it, or NULL. Kafka's own topics
+ * match none. */
+const struct input_topic *input_for(const struct input_topic *inputs, size_t count, const char *topic);
+/* The input for a topic that no input names but a pattern matches, or NULL. */
+struct input_topic *input_found(struct arena *arena, const struct input_topic *inputs, size_t count,
+                                const char *topic);
+
+#endif
