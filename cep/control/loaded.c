@@ -74,14 +74,13 @@ static void restore_table(struct loaded *loaded, const struct rule_registry *reg
 bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
                     const struct checkpoint *checkpoint, struct error *err) {
     const struct setup *setup = rule_registry_setup(registry);
-    struct wire texts = {{"", 0}, true}, ages = texts;
-    checkpoint_next(checkpoint, TEXTS_PART, &(size_t){0}, &texts);
+    struct wire texts = checkpoint_part(checkpoint, TEXTS_PART),
+                ages = checkpoint_part(checkpoint, AGES_PART);
     for (size_t count = wire_get_count(&texts); count && !texts.failed; count--) {
         const char *name = wire_get_string(&texts);
         g_hash_table_insert(loaded->rule_texts, g_strdup(name), g_strdup(wire_get_string(&texts)));
     }
     while (wire_has_more(&texts)) restore_table(loaded, registry, checkpoint, &texts);
-    checkpoint_next(checkpoint, AGES_PART, &(size_t){0}, &ages);
     loaded->rules_changed_at = wire_get_signed(&ages);
     while (wire_has_more(&ages)) {
         size_t index = index_of(setup, wire_get_string(&ages));

@@ -154,8 +154,7 @@ void rule_history_save(struct rule_history *rule_history, struct checkpoint *che
 
 bool rule_history_load(struct rule_history *rule_history, const struct checkpoint *checkpoint,
                        struct error *err) {
-    struct wire wire = {{"", 0}, true};
-    checkpoint_next(checkpoint, PART, &(size_t){0}, &wire);
+    struct wire wire = checkpoint_part(checkpoint, PART);
     while (wire_has_more(&wire)) {
         const char *name = wire_get_string(&wire);
         struct page *page = page_of(rule_history, name);

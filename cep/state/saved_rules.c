@@ -166,12 +166,9 @@ static bool load_tables(struct rule_registry *registry, const struct checkpoint 
 
 bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *checkpoint,
                       struct error *err) {
-    struct loader loader = {registry,
-                            rule_registry_catalog(registry),
-                            checkpoint,
-                            {{"", 0}, true},
+    struct loader loader = {registry, rule_registry_catalog(registry), checkpoint,
+                            checkpoint_part(checkpoint, "rules"),
                             rule_codec_new(NULL, false, checkpoint->format)};
-    checkpoint_next(checkpoint, "rules", &(size_t){0}, &loader.wire);
     load_catalog(&loader);
     struct update *first = rule_registry_begin(registry, TIME_MIN, "the checkpoint");
     first->is_restored = true;
@@ -184,8 +181,7 @@ bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *c
 }
 
 void saved_rules_add_streams(struct setup *setup, const struct checkpoint *checkpoint) {
-    struct wire wire;
-    if (!checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire)) return;
+    struct wire wire = checkpoint_part(checkpoint, "streams");
     size_t inputs = wire_get_count(&wire);
     for (wire_get(&wire); inputs && !wire.failed; inputs--) {
         const char *name = wire_get_string(&wire);
@@ -196,8 +192,7 @@ void saved_rules_add_streams(struct setup *setup, const struct checkpoint *check
 uint32_t *saved_rules_map_streams(struct rule_registry *registry, const struct checkpoint *checkpoint,
                                   struct arena *arena, size_t *count) {
     const struct setup *setup = rule_registry_setup(registry);
-    struct wire wire = {{"", 0}, true};
-    checkpoint_next(checkpoint, "streams", &(size_t){0}, &wire);
+    struct wire wire = checkpoint_part(checkpoint, "streams");
     size_t inputs = wire_get_count(&wire);
     *count = wire_get_count(&wire);
     uint32_t *numbers = arena_alloc(arena, *count * sizeof *numbers);

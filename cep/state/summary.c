@@ -26,10 +26,7 @@ bool summary_load(const struct checkpoint *checkpoint, struct summary *summary, 
                                 .watermark = TIME_MIN + 1,
                                 .reached = TIME_MIN};
     if (!checkpoint) return true;
-    struct wire job, time, reached;
-    if (!checkpoint_next(checkpoint, "job", &(size_t){0}, &job) ||
-        !checkpoint_next(checkpoint, "time", &(size_t){0}, &time))
-        return checkpoint_unreadable(checkpoint, "job", err);
+    struct wire job = checkpoint_part(checkpoint, "job"), time = checkpoint_part(checkpoint, "time"), reached;
     summary->job = wire_get_string(&job);
     summary->written_at = wire_get_signed(&job);
     summary->history_bytes = wire_get(&job);

@@ -29,7 +29,7 @@ void table_loader_add(struct table_loader *loader, struct text json, const char 
 bool table_loader_read(struct table_loader *loader, const char *path, struct error *err);
 /* After the last row. False if every row was rejected, or the other hosts could not be given them. */
 bool table_loader_end(struct table_loader *loader, const char *source, struct error *err);
-/* True, with a plea for a new layout, if it is too large to broadcast. It must then be discarded. */
+/* True, with a request for a new layout, if it is too large to broadcast. It must then be discarded. */
 bool table_loader_outgrows(const struct table_loader *loader);
 /* Gives the edition to the update, or discards it if that is NULL. */
 void table_loader_finish(struct table_loader *loader, struct update *update);

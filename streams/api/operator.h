@@ -69,7 +69,7 @@ void stage_barrier(struct stage *stage, struct checkpoint *checkpoint);
 void stage_start_checkpoint(struct stage *stage, struct checkpoint *checkpoint);
 void stage_complete_checkpoint(struct stage *stage, uint64_t number);
 bool stage_checkpoint_wanted(const struct stage *stage);
-/* For any: the number of the last that is safely stored, and a plea for another soon. */
+/* For any: the number of the last that is safely stored, and a request for another soon. */
 uint64_t stage_last_checkpoint(const struct stage *stage);
 void stage_want_checkpoint(struct stage *stage);
 

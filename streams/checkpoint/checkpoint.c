@@ -60,6 +60,12 @@ bool checkpoint_next(const struct checkpoint *checkpoint, const char *name, size
     return false;
 }
 
+struct wire checkpoint_part(const struct checkpoint *checkpoint, const char *name) {
+    struct wire part = {{"", 0}, true};
+    checkpoint_next(checkpoint, name, &(size_t){0}, &part);
+    return part;
+}
+
 bool checkpoint_unreadable(const struct checkpoint *checkpoint, const char *name, struct error *err) {
     return error_set(err,
                      "the part `%s` of checkpoint %" PRIu64

@@ -42,6 +42,8 @@ void checkpoint_merge(struct checkpoint *checkpoint, struct checkpoint *share);
 /* Visits the parts of that name. `cursor` starts at 0, and the checkpoint may be NULL. */
 bool checkpoint_next(const struct checkpoint *checkpoint, const char *name, size_t *cursor,
                      struct wire *part);
+/* The first part of that name. If there is none, the wire has failed. */
+struct wire checkpoint_part(const struct checkpoint *checkpoint, const char *name);
 /* Sets the error for a part that did not read as it should, and returns false. */
 bool checkpoint_unreadable(const struct checkpoint *checkpoint, const char *name, struct error *err);
 

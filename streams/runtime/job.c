@@ -14,17 +14,7 @@ struct job {
     struct job_state state;
     struct fabric *fabric;
     uint64_t channel_count;
-    struct runner *runners; /* One for each task. */
-    atomic_size_t running;
-    int finished_fd;
-};
-
-struct runner {
-    struct task task; /* First, so that a task leads to its runner. */
-    struct job *job;
-    uint32_t host;
-    bool is_own, starts_late, has_thread;
-    atomic_bool is_started;
+    struct task *tasks;
 };
 
 static struct stage *add_stage(struct job *job, struct task *task, struct binding binding, uint32_t node,
@@ -54,33 +44,32 @@ static void add_stages(struct job *job, struct task *task, const struct graph *g
 /* Returns the number of each chain's first task. */
 static size_t *add_tasks(struct job *job, const struct graph *graph, const struct plan *plan,
                          const struct binding *bindings) {
+    const struct layout *layout = job->fabric ? fabric_layout(job->fabric) : NULL;
     size_t *first = arena_alloc(job->arena, plan->chain_count * sizeof *first);
     for (size_t i = 0; i < plan->chain_count; i++) {
         first[i] = job->state.task_count;
         job->state.task_count += plan->chains[i].parallelism;
     }
-    job->runners = arena_alloc(job->arena, job->state.task_count * sizeof *job->runners);
+    job->tasks = arena_alloc(job->arena, job->state.task_count * sizeof *job->tasks);
     job->state.progress = arena_alloc(job->arena, job->state.task_count * sizeof *job->state.progress);
     for (size_t i = 0; i < job->state.task_count; i++)
         job->state.progress[i] = (struct progress){TIME_MAX, TIME_MAX, -1};
     for (size_t i = 0; i < plan->chain_count; i++) {
         const struct chain *chain = &plan->chains[i];
         for (uint32_t index = 0; index < chain->parallelism; index++) {
-            struct runner *runner = &job->runners[first[i] + index];
-            *runner = (struct runner){.job = job,
-                                      .starts_late = chain->starts_late,
-                                      .task = {.job_state = &job->state,
-                                               .name = graph->nodes[chain->nodes[0]].name,
-                                               .number = first[i] + index,
-                                               .index = index,
-                                               .parallelism = chain->parallelism,
-                                               .watermark = TIME_MIN,
-                                               .ending.watermark = TIME_MIN}};
-            const struct layout *layout = job->fabric ? fabric_layout(job->fabric) : NULL;
-            if (layout && graph->nodes[chain->nodes[0]].is_spread) runner->host = layout_host(layout, index);
-            runner->is_own = !layout || runner->host == layout->own;
-            job->state.own_task_count += runner->is_own;
-            add_stages(job, &runner->task, graph, chain, bindings);
+            struct task *task = &job->tasks[first[i] + index];
+            *task = (struct task){.job_state = &job->state,
+                                  .name = graph->nodes[chain->nodes[0]].name,
+                                  .number = first[i] + index,
+                                  .index = index,
+                                  .parallelism = chain->parallelism,
+                                  .starts_late = chain->starts_late,
+                                  .watermark = TIME_MIN,
+                                  .ending.watermark = TIME_MIN};
+            if (layout && graph->nodes[chain->nodes[0]].is_spread) task->host = layout_host(layout, index);
+            task->is_own = !layout || task->host == layout->own;
+            job->state.own_task_count += task->is_own;
+            add_stages(job, task, graph, chain, bindings);
         }
     }
     return first;
@@ -101,27 +90,26 @@ static bool add_channel(struct job *job, const struct edge *edge, struct task *s
     sender->outputs =
         arena_extend(job->arena, sender->outputs, sender->output_count, sizeof(struct output *));
     sender->outputs[sender->output_count++] = output;
-    const struct runner *from = (struct runner *)sender, *to = (struct runner *)receiver;
     uint64_t number = job->channel_count++;
-    if (from->is_own != to->is_own)
-        return channel_open_tunnel(from->is_own ? &output->end : &input->end, job->fabric,
-                                   from->is_own ? to->host : from->host, number, from->is_own, sender->index,
-                                   err);
-    return !from->is_own ||
+    if (sender->is_own != receiver->is_own)
+        return channel_open_tunnel(sender->is_own ? &output->end : &input->end, job->fabric,
+                                   sender->is_own ? receiver->host : sender->host, number, sender->is_own,
+                                   sender->index, err);
+    return !sender->is_own ||
            channel_open(&output->end, &input->end,
                         arena_printf(job->arena, "inproc://weir/%p", (void *)output), sender->index, err);
 }
 
 static bool add_out_edge(struct job *job, struct task *sender, const struct edge *edge,
-                         struct runner *receivers, struct error *err) {
-    uint32_t count = receivers->task.parallelism;
+                         struct task *receivers, struct error *err) {
+    uint32_t count = receivers->parallelism;
     struct output *outputs = arena_alloc(job->arena, count * sizeof *outputs);
     sender->out_edges =
         arena_extend(job->arena, sender->out_edges, sender->out_edge_count, sizeof *sender->out_edges);
     sender->out_edges[sender->out_edge_count++] =
-        (struct out_edge){edge->kind, outputs, count, receivers->task.head};
+        (struct out_edge){edge->kind, outputs, count, receivers->head};
     for (uint32_t i = 0; i < count; i++) {
-        if (!add_channel(job, edge, sender, &outputs[i], &receivers[i].task, err)) return false;
+        if (!add_channel(job, edge, sender, &outputs[i], &receivers[i], err)) return false;
     }
     return true;
 }
@@ -132,17 +120,17 @@ static bool lay_out(struct job *job, const struct graph *graph, const struct bin
     const size_t *first = add_tasks(job, graph, &plan, bindings);
     for (const struct edge *edge = plan.edges; edge < plan.edges + plan.edge_count; edge++) {
         for (uint32_t i = 0; i < plan.chains[edge->from].parallelism; i++) {
-            if (!add_out_edge(job, &job->runners[first[edge->from] + i].task, edge,
-                              &job->runners[first[edge->to]], err))
+            if (!add_out_edge(job, &job->tasks[first[edge->from] + i], edge, &job->tasks[first[edge->to]],
+                              err))
                 return false;
         }
     }
     for (size_t i = 0; i < job->state.task_count; i++) {
-        struct task *task = &job->runners[i].task;
+        struct task *task = &job->tasks[i];
         task->watched =
             arena_alloc(job->arena, (task->input_count + task->output_count + 4) * sizeof *task->watched);
         broadcast_open(task, job->arena);
-        if (!job->runners[i].is_own) continue;
+        if (!job->tasks[i].is_own) continue;
         bool is_source = task->head->type->work && !task->head->type->record;
         if (is_source) job->state.progress[i].watermark = TIME_MIN;
         job->state.progress[i].wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -151,42 +139,12 @@ static bool lay_out(struct job *job, const struct graph *graph, const struct bin
     return true;
 }
 
-static void leave(struct job *job) {
-    if (!--job->running) eventfd_write(job->finished_fd, 1);
-}
-
-static void *run(void *argument) {
-    struct runner *runner = argument;
-    task_run(&runner->task);
-    leave(runner->job);
-    return NULL;
-}
-
-/* The caller counts as running. */
-static void start_task(struct task *task) {
-    struct runner *runner = (struct runner *)task;
-    runner->job->running++;
-    int failure = pthread_create(&task->thread, NULL, run, runner);
-    runner->has_thread = !failure;
-    if (!failure) return;
-    struct error err;
-    error_set(&err, "starting a task: %s", strerror(failure));
-    job_state_fail(task->job_state, &err);
-    runner->job->running--;
-}
-
-static void start_late(struct task *task) {
-    struct runner *runner = (struct runner *)task;
-    if (runner->is_own && runner->starts_late && !atomic_exchange(&runner->is_started, true))
-        start_task(task);
-}
-
 void job_launch(struct job *job) {
-    job->running = 1;
-    for (struct runner *runner = job->runners; runner < job->runners + job->state.task_count; runner++) {
-        if (runner->is_own && !runner->starts_late) start_task(&runner->task);
+    job->state.running = 1;
+    for (struct task *task = job->tasks; task < job->tasks + job->state.task_count; task++) {
+        if (!task->starts_late) task_start(task);
     }
-    leave(job);
+    job_state_leave(&job->state);
 }
 
 static event_time tell_progress(void *job_state) {
@@ -213,13 +171,12 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
     job->state.clock = options->clock;
     job->state.meters = options->meters;
     job->state.fast_paths = options->fast_paths;
-    job->state.start_late = start_late;
     pthread_mutex_init(&job->state.request_lock, NULL);
     pthread_cond_init(&job->state.request_changed, NULL);
     job->state.stop_fd = eventfd(0, EFD_CLOEXEC);
     job->state.failure_fd = eventfd(0, EFD_CLOEXEC);
-    job->finished_fd = eventfd(0, EFD_CLOEXEC);
-    bool ok = (job->state.stop_fd >= 0 && job->state.failure_fd >= 0 && job->finished_fd >= 0) ||
+    job->state.finished_fd = eventfd(0, EFD_CLOEXEC);
+    bool ok = (job->state.stop_fd >= 0 && job->state.failure_fd >= 0 && job->state.finished_fd >= 0) ||
               error_from_errno(err, "starting a job");
     if (ok && lay_out(job, graph, bindings, err)) {
         if (job->fabric)
@@ -230,13 +187,6 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
     job_state_fail(&job->state, err);
     job_finish(job, err);
     return NULL;
-}
-
-struct job *job_start(const struct graph *graph, const struct binding *bindings,
-                      const struct job_options *options, struct error *err) {
-    struct job *job = job_lay_out(graph, bindings, options, err);
-    if (job) job_launch(job);
-    return job;
 }
 
 struct checkpoint *job_take_share(struct job *job) {
@@ -251,14 +201,14 @@ void job_stop(struct job *job) {
 
 bool job_visit(struct job *job, uint32_t node, uint32_t index, void (*visit)(void *context, void *self),
                void *context, event_time patience) {
-    struct runner *first = job->runners;
-    while (first->task.head->node != node) first++;
-    return task_request_send(&first[index].task, &(struct task_request){.run = visit, .context = context},
+    struct task *first = job->tasks;
+    while (first->head->node != node) first++;
+    return task_request_send(&first[index], &(struct task_request){.run = visit, .context = context},
                              patience);
 }
 
 int job_finished_fd(const struct job *job) {
-    return job->finished_fd;
+    return job->state.finished_fd;
 }
 
 int job_failure_fd(const struct job *job) {
@@ -283,20 +233,20 @@ static void close_channels(struct task *task) {
 
 bool job_finish(struct job *job, struct error *err) {
     /* A task that starts late comes after those that may start it. */
-    for (struct runner *runner = job->runners; runner < job->runners + job->state.task_count; runner++) {
-        if (runner->has_thread) pthread_join(runner->task.thread, NULL);
+    for (struct task *task = job->tasks; task < job->tasks + job->state.task_count; task++) {
+        if (task->has_thread) pthread_join(task->thread, NULL);
     }
     if (job->fabric) fabric_attach(job->fabric, (struct fabric_job){0});
     if (job->fabric && fabric_layout(job->fabric)->own) checkpoint_free(job->state.checkpoint);
     for (size_t i = 0; i < job->state.task_count; i++) {
-        close_channels(&job->runners[i].task);
+        close_channels(&job->tasks[i]);
         if (job->state.progress[i].wake_fd >= 0) close(job->state.progress[i].wake_fd);
     }
     bool ok = !job->state.failed;
     if (!ok) *err = job->state.failure;
     close(job->state.stop_fd);
     close(job->state.failure_fd);
-    close(job->finished_fd);
+    close(job->state.finished_fd);
     arena_free(job->arena);
     return ok;
 }

@@ -21,10 +21,8 @@ struct job_options {
 
 struct job;
 
-/* `bindings` go by node. The graph and the settings must outlive the job. */
-struct job *job_start(const struct graph *graph, const struct binding *bindings,
-                      const struct job_options *options, struct error *err);
-/* The same in two steps, since no host may start before all have laid the job out. */
+/* `bindings` go by node. The graph and the settings must outlive the job. Launching is a step of its own,
+ * since no host may start before all have laid the job out. */
 struct job *job_lay_out(const struct graph *graph, const struct binding *bindings,
                         const struct job_options *options, struct error *err);
 void job_launch(struct job *job);

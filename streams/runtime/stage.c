@@ -120,9 +120,8 @@ void stage_stop_job(struct stage *stage) {
 
 void stage_take_end(struct stage *stage, struct ending ending) {
     struct task *task = stage->task;
-    for (size_t i = 0; stage == task->tail && i < task->out_edge_count; i++) {
-        for (uint32_t j = 0; j < task->out_edges[i].output_count; j++)
-            task->job_state->start_late(task->out_edges[i].outputs[j].receiver);
+    for (size_t i = 0; stage == task->tail && i < task->output_count; i++) {
+        if (task->outputs[i]->receiver->starts_late) task_start(task->outputs[i]->receiver);
     }
     if (stage->type->end) {
         stage->type->end(stage->self, ending);

@@ -10,6 +10,10 @@ void job_state_fail(struct job_state *job_state, const struct error *err) {
     eventfd_write(job_state->failure_fd, 1);
 }
 
+void job_state_leave(struct job_state *job_state) {
+    if (!--job_state->running) eventfd_write(job_state->finished_fd, 1);
+}
+
 static bool do_work(struct task *task, struct pause *pause) {
     bool more = false;
     for (struct stage *stage = task->head; stage; stage = stage->next) {
@@ -63,7 +67,7 @@ static bool open_stages(struct stage *stage) {
     return stage->self != NULL;
 }
 
-void *task_run(void *argument) {
+static void *run(void *argument) {
     struct task *task = argument;
     char name[16];
     snprintf(name, sizeof name, "%.11s/%u", task->name, task->index % 100);
@@ -73,5 +77,18 @@ void *task_run(void *argument) {
         if (stage->self) stage->type->close(stage->self);
     }
     arena_free(task->copies);
+    job_state_leave(task->job_state);
     return NULL;
+}
+
+void task_start(struct task *task) {
+    if (!task->is_own || atomic_exchange(&task->is_started, true)) return;
+    task->job_state->running++;
+    int failure = pthread_create(&task->thread, NULL, run, task);
+    task->has_thread = !failure;
+    if (!failure) return;
+    struct error err;
+    error_set(&err, "starting a task: %s", strerror(failure));
+    job_state_fail(task->job_state, &err);
+    task->job_state->running--;
 }

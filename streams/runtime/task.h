@@ -32,13 +32,13 @@ struct job_state {
     pthread_cond_t request_changed;
     atomic_bool stopping, failed, checkpoint_wanted;
     _Atomic uint64_t last_checkpoint;
-    int stop_fd, failure_fd;                 /* Each becomes readable, and stays so. */
+    int stop_fd, failure_fd, finished_fd;    /* Each becomes readable, and stays so. */
     struct error failure;                    /* Written by whoever sets `failed`. */
     struct progress *progress;               /* One for each task. */
     size_t task_count, own_task_count;       /* On all hosts, and on this. */
     _Atomic event_time progress_elsewhere;   /* The least of the other hosts'. */
     _Atomic(struct checkpoint *) checkpoint; /* The one whose barrier is on its way. */
-    void (*start_late)(struct task *task);   /* Does nothing unless it waits for that. */
+    atomic_size_t running;                   /* Threads, and the launch itself. */
 };
 
 enum { STAGE_IN, STAGE_OUT, STAGE_BLOCKED_TIME, STAGE_BLOCKED, STAGE_METERS };
@@ -102,6 +102,9 @@ struct task {
     const char *name;
     size_t number; /* In the job. */
     uint32_t index, parallelism;
+    uint32_t host;
+    bool is_own, starts_late, has_thread;
+    atomic_bool is_started;
     pthread_t thread;
     _Atomic(struct task_request *) request; /* Set only with the job's request lock. */
     struct stage *head, *tail;
@@ -128,7 +131,9 @@ struct task {
 };
 
 /* task.c */
-void *task_run(void *argument);
+/* Does nothing if it has been started, or is another host's. The caller must count as running. */
+void task_start(struct task *task);
+void job_state_leave(struct job_state *job_state);
 void job_state_fail(struct job_state *job_state, const struct error *err);
 
 /* stage.c: hands the stage what comes from before it. */

@@ -87,7 +87,9 @@ static void run(struct trial *trial, bool sorts, unsigned sort_attributes, unsig
     struct job_options options = {.fast_paths = trial->fast_paths,
                                   .clock = &(struct clock){stopped_time, stopped_time},
                                   .meters = meters_new()};
-    struct job *job = job_start(&graph, bindings, &options, &err);
+    struct job *job = job_lay_out(&graph, bindings, &options, &err);
+    assert_non_null(job);
+    job_launch(job);
     assert_true(job && job_finish(job, &err));
     meters_free(options.meters);
     graph_fini(&graph);

@@ -112,7 +112,9 @@ static void events_keep_their_place_and_align(void **state) {
     graph_add_edge(&graph, 1, 1, EDGE_KEYED);
     struct job_options options = {.clock = clock_system(), .meters = meters_new()};
     struct job *job =
-        job_start(&graph, (struct binding[]){{&source, &results}, {&sink, &results}}, &options, &err);
+        job_lay_out(&graph, (struct binding[]){{&source, &results}, {&sink, &results}}, &options, &err);
+    assert_non_null(job);
+    job_launch(job);
     assert_true(job && job_finish(job, &err));
     meters_free(options.meters);
     graph_fini(&graph);

@@ -80,7 +80,9 @@ static bool run(struct experiment *experiment, struct error *err) {
     graph_add_edge(&graph, 0, graph_add_node(&graph, "sink", 3), EDGE_KEYED);
     struct job_options options = {.clock = clock_system(), .meters = meters_new()};
     struct job *job =
-        job_start(&graph, (struct binding[]){{&source, experiment}, {&sink, experiment}}, &options, err);
+        job_lay_out(&graph, (struct binding[]){{&source, experiment}, {&sink, experiment}}, &options, err);
+    assert_non_null(job);
+    job_launch(job);
     bool ok = job && job_finish(job, err);
     meters_free(options.meters);
     graph_fini(&graph);
