@@ -32,7 +32,7 @@ class Admin:
         request = struct.pack(">hhi", api, version, 1) + string("test") + body
         with socket.create_connection((host, int(port)), timeout=60) as connection, connection.makefile("rb") as answer:
             connection.sendall(number(len(request)) + request)
-            return struct.unpack_from(">h", answer.read(struct.unpack(">i", answer.read(4))[0]), 12 + before_code)[0]
+            return int(struct.unpack_from(">h", answer.read(struct.unpack(">i", answer.read(4))[0]), 12 + before_code)[0])
 
     def create_topic(self, name: str, replicas: Sequence[Sequence[int]]) -> None:
         """`replicas` has the brokers of each partition, its leader first."""

@@ -57,7 +57,7 @@ class Broker:
     def __init__(self, version: str = "", joins: "Broker | None" = None) -> None:
         self.variables = ({"KAFKA_VERSION": version} if version else {}) | ({"KAFKA_JOIN": str(joins.port)} if joins else {})
         self.own = not os.environ.get("KAFKA")
-        self.port = free_ports()
+        self.port: int = free_ports()
         self.address = os.environ.get("KAFKA") or f"{os.environ.get('KAFKA_HOST', '127.0.0.1')}:{self.port}"
         self.requests = Admin(self.address)
         self.folder = Path(tempfile.mkdtemp(prefix="weir-kafka-"))
