@@ -28,8 +28,7 @@ struct needles {
     struct arena *arena;
     struct table by_text;
     uint32_t count;
-    struct grams *longer,
-        *shorter; /* NULL while empty. Short grams occur often, so they are a last resort. */
+    struct grams *longer, *shorter; /* NULL while empty. Short grams occur often, and are a last resort. */
 };
 
 /* Letters of either case give one hash. */

@@ -1,4 +1,5 @@
-/* Finds which of many substrings a text contains, in one pass whose cost hardly depends on how many they are.
+/* Finds which of many substrings, the needles, a text contains, in one pass whose cost hardly depends on how
+ * many they are.
  *
  * Each needle is filed under a gram: a few bytes from within it. The pass looks up the gram at each place of
  * the text in a filter of bits, and compares needles only where the bit is set. */

@@ -1,4 +1,7 @@
+/* Tests, gates and keys that rules write alike are shared, so that each is computed once for an event. */
 #include "patterns/route/plan.h"
+
+#include "patterns/route/tree.h"
 
 struct gate_list {
     const struct gate **items;
@@ -7,6 +10,7 @@ struct gate_list {
 
 struct builder {
     struct route_plan *plan;
+    struct forest *forest;
     struct arena *arena, *scratch;
     struct table shared; /* Tests, gates and keyings, by a letter and the fingerprints of their parts. */
     struct buffer name;
@@ -50,25 +54,25 @@ static void add_tests(struct builder *builder, struct gate *gate, const struct e
     add_to_name(builder, expr);
     struct test *test = share(builder, sizeof *test);
     if (!test->expr) {
-        struct route_plan *plan = builder->plan;
-        *test = test_of(builder->arena, expr, &plan->forest.haystacks);
-        test->number = plan->test_count++;
-        plan->tests = arena_extend(builder->arena, plan->tests, test->number, sizeof(struct test *));
-        plan->tests[test->number] = test;
+        struct forest *forest = builder->forest;
+        *test = test_of(builder->arena, expr, &forest->needle_sets);
+        test->number = forest->test_count++;
+        forest->tests = arena_extend(builder->arena, forest->tests, test->number, sizeof(struct test *));
+        forest->tests[test->number] = test;
     }
     gate->tests = arena_extend(builder->arena, gate->tests, gate->test_count, sizeof(struct test *));
     gate->tests[gate->test_count++] = test;
 }
 
 static void add_gate(struct builder *builder, uint32_t stream, const struct expr *condition,
-                     struct user user) {
-    const struct expr *filter = builder->plan->rules[user.target]->filter_gate;
+                     struct owner owner) {
+    const struct expr *filter = builder->plan->rules[owner.target]->filter_gate;
     buffer_add_char(&builder->name, 'g');
     buffer_add(&builder->name, &stream, sizeof stream);
     add_to_name(builder, filter);
     add_to_name(builder, condition);
     struct gate *gate = share(builder, sizeof *gate);
-    if (!gate->user_count) {
+    if (!gate->owner_count) {
         *gate = (struct gate){.filter = filter, .condition = condition};
         add_tests(builder, gate, filter);
         add_tests(builder, gate, condition);
@@ -76,15 +80,15 @@ static void add_gate(struct builder *builder, uint32_t stream, const struct expr
         list->items = arena_extend(builder->scratch, list->items, list->count, sizeof(struct gate *));
         list->items[list->count++] = gate;
     }
-    gate->users = arena_extend(builder->arena, gate->users, gate->user_count, sizeof user);
-    gate->users[gate->user_count++] = user;
+    gate->owners = arena_extend(builder->arena, gate->owners, gate->owner_count, sizeof owner);
+    gate->owners[gate->owner_count++] = owner;
 }
 
 static void add_gates(struct builder *builder, uint32_t stream, uint32_t target) {
     const struct rule *rule = builder->plan->rules[target];
-    if (rule->automaton.wants & GATE_OPEN) add_gate(builder, stream, NULL, (struct user){target, GATES_MAX});
+    if (rule->automaton.wants & GATE_OPEN) add_gate(builder, stream, NULL, (struct owner){target, GATES_MAX});
     for (uint32_t i = 0; i < rule->gate_count; i++)
-        add_gate(builder, stream, rule->gates[i], (struct user){target, i});
+        add_gate(builder, stream, rule->gates[i], (struct owner){target, i});
 }
 
 static uint32_t add_keying(struct builder *builder, const struct rule_ir *ir) {
@@ -92,8 +96,8 @@ static uint32_t add_keying(struct builder *builder, const struct rule_ir *ir) {
     for (size_t i = 0; i < ir->key_count; i++) add_to_name(builder, ir->keys[i].expr);
     uint32_t *ordinal = share(builder, sizeof *ordinal);
     if (!*ordinal) {
-        builder->plan->keyings[builder->plan->keying_count++] = ir;
-        *ordinal = builder->plan->keying_count;
+        builder->forest->keyings[builder->forest->keying_count++] = ir;
+        *ordinal = builder->forest->keying_count;
     }
     return *ordinal - 1;
 }
@@ -101,7 +105,7 @@ static uint32_t add_keying(struct builder *builder, const struct rule_ir *ir) {
 static void add_member(struct builder *builder, const struct member *member, struct stream_list streams) {
     const struct rule_ir *ir = member->rule->ir;
     uint32_t target = builder->plan->target_count++;
-    builder->plan->targets[target] = (struct target){member->slot, member->serial, add_keying(builder, ir)};
+    builder->forest->targets[target] = (struct target){member->slot, member->serial, add_keying(builder, ir)};
     builder->plan->rules[target] = member->rule;
     for (uint32_t stream = 0; stream < streams.input_count; stream++) {
         if (rule_reads(member->rule, streams.names[stream])) add_gates(builder, stream, target);
@@ -115,17 +119,17 @@ const struct route_plan *route_plan_new(const struct member *members, size_t cou
                                         struct stream_list streams, struct arena *arena) {
     INVARIANT(count <= UINT32_C(1) << TARGET_BITS);
     struct route_plan *plan = arena_alloc(arena, sizeof *plan);
-    *plan = (struct route_plan){.roots = arena_alloc(arena, streams.count * sizeof *plan->roots),
-                                .targets = arena_alloc(arena, count * sizeof *plan->targets),
-                                .rules = arena_alloc(arena, count * sizeof(struct rule *)),
-                                .keyings = arena_alloc(arena, count * sizeof(struct rule_ir *))};
-    struct builder builder = {.plan = plan, .arena = arena, .scratch = arena_new()};
+    struct forest *forest = arena_alloc(arena, sizeof *forest);
+    *plan = (struct route_plan){arena_alloc(arena, count * sizeof(struct rule *)), 0, forest};
+    *forest = (struct forest){.roots = arena_alloc(arena, streams.count * sizeof *forest->roots),
+                              .targets = arena_alloc(arena, count * sizeof *forest->targets),
+                              .keyings = arena_alloc(arena, count * sizeof(struct rule_ir *))};
+    struct builder builder = {.plan = plan, .forest = forest, .arena = arena, .scratch = arena_new()};
     builder.streams = arena_alloc(builder.scratch, streams.count * sizeof *builder.streams);
     for (size_t i = 0; i < count; i++) add_member(&builder, &members[i], streams);
     for (uint32_t i = 0; i < streams.count; i++) {
         if (builder.streams[i].count)
-            plan->roots[i] =
-                tree_new(arena, &plan->forest, builder.streams[i].items, builder.streams[i].count);
+            forest->roots[i] = tree_new(arena, forest, builder.streams[i].items, builder.streams[i].count);
     }
     table_fini(&builder.shared);
     buffer_fini(&builder.name);

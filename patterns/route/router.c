@@ -1,10 +1,11 @@
 #include "patterns/route/router.h"
 
+#include <stdlib.h>
+
 #include "base/value/number.h"
 #include "patterns/eval/array.h"
 #include "patterns/route/key.h"
 #include "patterns/route/tester.h"
-#include <stdlib.h>
 
 struct key_use {
     uint32_t target_count; /* Zero between events. */
@@ -25,6 +26,7 @@ struct router {
 };
 
 struct router *router_new(const struct route_plan *plan, struct evaluator *evaluator) {
+    const struct forest *forest = plan->forest;
     struct arena *arena = arena_new();
     struct router *router = arena_alloc(arena, sizeof *router);
     *router =
@@ -32,10 +34,10 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
                         .arena = arena,
                         .passed = arena_alloc(arena, plan->target_count * sizeof *router->passed),
                         .reached = arena_alloc(arena, (plan->target_count + 1) * sizeof *router->reached),
-                        .uses = arena_alloc(arena, plan->keying_count * sizeof *router->uses),
-                        .used = arena_alloc(arena, (plan->keying_count + 1) * sizeof *router->used),
-                        .key_hashes = arena_alloc(arena, plan->keying_count * sizeof *router->key_hashes)};
-    tester_init(&router->tester, arena, plan, evaluator);
+                        .uses = arena_alloc(arena, forest->keying_count * sizeof *router->uses),
+                        .used = arena_alloc(arena, (forest->keying_count + 1) * sizeof *router->used),
+                        .key_hashes = arena_alloc(arena, forest->keying_count * sizeof *router->key_hashes)};
+    tester_init(&router->tester, arena, forest, evaluator);
     return router;
 }
 
@@ -46,13 +48,13 @@ void router_free(struct router *router) {
 
 /* Each target is written down, and counted only if it is new, which spares a jump that could not be
  * predicted. */
-static inline void reach(struct router *router, const struct user *users, uint32_t count) {
+static inline void reach(struct router *router, const struct owner *owners, uint32_t count) {
     size_t reached = router->reached_count;
     for (uint32_t i = 0; i < count; i++) {
-        struct user user = users[i];
-        router->reached[reached] = user.target;
-        reached += !router->passed[user.target];
-        router->passed[user.target] |= UINT64_C(1) << user.bit;
+        struct owner owner = owners[i];
+        router->reached[reached] = owner.target;
+        reached += !router->passed[owner.target];
+        router->passed[owner.target] |= UINT64_C(1) << owner.bit;
     }
     router->reached_count = reached;
 }
@@ -62,25 +64,27 @@ static void search(struct router *router, const struct index *index);
 /* Accepts NULL. */
 static inline void visit(struct router *router, const struct branch *branch) {
     for (; branch; branch = branch->also) {
-        reach(router, branch->users, branch->user_count);
-        for (uint32_t i = 0; i < branch->trial_count; i++) {
-            const struct trial *trial = &branch->trials[i];
-            if (tester_passes(&router->tester, trial))
-                reach(router, trial->gate->users, trial->gate->user_count);
+        reach(router, branch->owners, branch->owner_count);
+        for (uint32_t i = 0; i < branch->residual_count; i++) {
+            const struct residual *residual = &branch->residuals[i];
+            if (tester_passes(&router->tester, residual))
+                reach(router, residual->gate->owners, residual->gate->owner_count);
         }
         for (uint32_t i = 0; i < branch->index_count; i++) search(router, &branch->indexes[i]);
     }
 }
 
-static inline void visit_segment(struct router *router, const struct segments *segments, double number) {
-    size_t at = bands_segment(segments->bands, number);
-    reach(router, segments->users + segments->starts[at], segments->starts[at + 1] - segments->starts[at]);
-    if (segments->rest) visit(router, segments->rest[at]);
+static inline void visit_segment(struct router *router, const struct interval_index *intervals,
+                                 double number) {
+    size_t at = segment_tree_find(intervals->tree, number);
+    reach(router, intervals->owners + intervals->starts[at],
+          intervals->starts[at + 1] - intervals->starts[at]);
+    if (intervals->rest) visit(router, intervals->rest[at]);
 }
 
 /* In an index of texts or of numbers. */
 static inline const struct branch *find_branch(const struct index *index, struct value value) {
-    if (index->kind == CLUE_TEXT)
+    if (index->kind == TERM_TEXT)
         return value.type == VALUE_STRING ? index_find_text(index, value_text(value)) : NULL;
     return number_from(&value) ? index_find_word(index, word_of_number(number_rank(value))) : NULL;
 }
@@ -110,28 +114,29 @@ __attribute__((noinline)) static void search_elements(struct router *router, con
     }
 }
 
-/* A band stands for all of a gate's bounds, but in an array each bound may be met by another element. */
-__attribute__((noinline)) static void try_each_gate(struct router *router, const struct segments *segments) {
-    for (size_t i = 0; i < segments->gate_count; i++) {
-        const struct gate *gate = segments->gates[i];
-        if (tester_passes_gate(&router->tester, gate)) reach(router, gate->users, gate->user_count);
+/* An interval stands for all of a gate's bounds, but in an array each bound may be met by another element. */
+__attribute__((noinline)) static void try_each_gate(struct router *router,
+                                                    const struct interval_index *intervals) {
+    for (size_t i = 0; i < intervals->gate_count; i++) {
+        const struct gate *gate = intervals->gates[i];
+        if (tester_passes_gate(&router->tester, gate)) reach(router, gate->owners, gate->owner_count);
     }
 }
 
 static void search(struct router *router, const struct index *index) {
     struct value value = router->tester.evaluator->decoded->slots[index->slot];
-    if (index->kind == CLUE_NEEDLE) {
+    if (index->kind == TERM_NEEDLE) {
         const struct finds *finds = tester_scan(&router->tester, index->slot);
         for (uint32_t i = 0; i < finds->count; i++) visit(router, index_find_word(index, finds->numbers[i]));
-    } else if (index->kind != CLUE_BAND) {
+    } else if (index->kind != TERM_INTERVAL) {
         if (value.type == VALUE_ARRAY) search_elements(router, index, value);
         visit(router, find_branch(index, value));
     } else if (number_from(&value)) {
-        visit_segment(router, &index->segments, number_rank(value));
+        visit_segment(router, &index->intervals, number_rank(value));
     } else if (value.type == VALUE_ARRAY) {
-        try_each_gate(router, &index->segments);
+        try_each_gate(router, &index->intervals);
     } else if (value.type != VALUE_NULL) {
-        tester_note_mismatch(&router->tester, index->segments.gates[0]);
+        tester_note_mismatch(&router->tester, index->intervals.gates[0]);
     }
 }
 
@@ -139,7 +144,7 @@ static void search(struct router *router, const struct index *index) {
 static size_t count_uses(struct router *router) {
     size_t used = 0;
     for (size_t i = 0; i < router->reached_count; i++) {
-        uint32_t keying = router->plan->targets[router->reached[i]].keying;
+        uint32_t keying = router->tester.forest->targets[router->reached[i]].keying;
         router->used[used] = keying;
         used += !router->uses[keying].target_count++;
     }
@@ -155,7 +160,7 @@ static size_t write_keys(struct router *router, struct buffer *out) {
         size_t start = out->size;
         *use = (struct key_use){0};
         buffer_extend(out, sizeof(struct routed_key));
-        if (!key_encode(out, router->tester.evaluator, router->plan->keyings[router->used[i]])) {
+        if (!key_encode(out, router->tester.evaluator, router->tester.forest->keyings[router->used[i]])) {
             out->size = start;
             continue;
         }
@@ -175,7 +180,7 @@ static const struct rule *write_routes(struct router *router, const struct buffe
     const struct rule *keyless = NULL;
     for (size_t i = 0; i < router->reached_count; i++) {
         uint32_t number = router->reached[i];
-        const struct target *target = &router->plan->targets[number];
+        const struct target *target = &router->tester.forest->targets[number];
         struct key_use *use = &router->uses[target->keying];
         if (use->next) {
             *(struct route *)(out->data + use->next) =
@@ -193,7 +198,7 @@ struct routes router_route(struct router *router, const struct decoded *event, s
     struct routes routes = {.key_hashes = router->key_hashes};
     router->reached_count = 0;
     tester_start(&router->tester, event);
-    visit(router, &router->plan->roots[event->position.stream]);
+    visit(router, &router->tester.forest->roots[event->position.stream]);
     if (router->reached_count) {
         routes.key_count = write_keys(router, out);
         routes.keyless = write_routes(router, out);

@@ -6,15 +6,15 @@
 #include "base/value/number.h"
 #include "patterns/eval/functions.h"
 
-/* Every update files each clue anew, so longer lists are left to the evaluator's search. */
-enum { CLUES_MAX = 128 };
+/* Every update indexes each term anew, so longer lists are left to the evaluator's search. */
+enum { TERMS_MAX = 128 };
 
-struct survey {
-    struct clue clues[CLUES_MAX];
+struct collector {
+    struct term terms[TERMS_MAX];
     struct needle_wanted {
         struct text text;
         bool caseless;
-    } needles[CLUES_MAX]; /* For the clue of the same index. */
+    } needles[TERMS_MAX]; /* For the term of the same index. */
     uint32_t count;
     bool is_exact;
 };
@@ -25,83 +25,85 @@ static bool is_plain_number(struct value value) {
            decimal_of(value, &(struct decimal){0});
 }
 
-static bool add_clue(struct survey *survey, struct clue clue) {
-    if (survey->count == CLUES_MAX) return false;
-    survey->clues[survey->count++] = clue;
+static bool add_term(struct collector *collector, struct term term) {
+    if (collector->count == TERMS_MAX) return false;
+    collector->terms[collector->count++] = term;
     return true;
 }
 
 /* A string that spells a number equals that number too, but not its other spellings. */
-static bool add_equality(struct survey *survey, const struct expr *field, const struct expr *constant) {
+static bool add_equality(struct collector *collector, const struct expr *field, const struct expr *constant) {
     if (field->kind != EXPR_FIELD || constant->kind != EXPR_CONSTANT) return false;
     struct value value = constant->value;
     if (value.type == VALUE_STRING) {
         struct text text = value_text(value);
         if (truth_from(&value)) return false;
         if (!number_from(&value))
-            return add_clue(survey, (struct clue){CLUE_TEXT, field->slot, .text = text});
-        survey->is_exact = false;
+            return add_term(collector, (struct term){TERM_TEXT, field->slot, .text = text});
+        collector->is_exact = false;
     }
     return is_plain_number(value) &&
-           add_clue(survey, (struct clue){CLUE_NUMBER, field->slot, .number = number_real(value)});
+           add_term(collector, (struct term){TERM_NUMBER, field->slot, .number = number_real(value)});
 }
 
-static bool add_needle(struct survey *survey, const struct expr *field, struct text text, bool caseless) {
+static bool add_needle(struct collector *collector, const struct expr *field, struct text text,
+                       bool caseless) {
     if (field->kind != EXPR_FIELD || text.size < NEEDLE_BYTES_MIN ||
-        !add_clue(survey, (struct clue){.kind = CLUE_NEEDLE, .slot = field->slot}))
+        !add_term(collector, (struct term){.kind = TERM_NEEDLE, .slot = field->slot}))
         return false;
-    survey->needles[survey->count - 1] = (struct needle_wanted){text, caseless};
+    collector->needles[collector->count - 1] = (struct needle_wanted){text, caseless};
     return true;
 }
 
-static bool add_substring(struct survey *survey, const struct expr *expr) {
+static bool add_substring(struct collector *collector, const struct expr *expr) {
     bool is_list = expr->operands[1]->kind == EXPR_LIST;
     uint32_t count = is_list ? expr->operands[1]->count : 1;
-    survey->is_exact &= expr->kind == EXPR_CONTAINS;
+    collector->is_exact &= expr->kind == EXPR_CONTAINS;
     for (uint32_t i = 0; i < count; i++) {
         const struct expr *part = is_list ? expr->operands[1]->operands[i] : expr->operands[1];
         if (part->kind != EXPR_CONSTANT || part->value.type != VALUE_STRING ||
-            !add_needle(survey, expr->operands[0], value_text(part->value), false))
+            !add_needle(collector, expr->operands[0], value_text(part->value), false))
             return false;
     }
     return count > 0;
 }
 
-static bool add_literals(struct survey *survey, const struct expr *field, const struct literals *literals) {
-    survey->is_exact = false;
+static bool add_literals(struct collector *collector, const struct expr *field,
+                         const struct literals *literals) {
+    collector->is_exact = false;
     for (size_t i = 0; literals && i < literals->count; i++) {
-        if (!add_needle(survey, field, literals->items[i], true)) return false;
+        if (!add_needle(collector, field, literals->items[i], true)) return false;
     }
     return literals;
 }
 
-/* Adds clues of which one holds if the condition does. On failure, some may have been added. */
-static bool add_clues(struct survey *survey, const struct expr *expr) {
+/* Adds terms of which one holds if the condition does. On failure, some may have been added. */
+static bool add_terms(struct collector *collector, const struct expr *expr) {
     struct expr *const *operands = expr->operands;
-    uint32_t before = survey->count;
+    uint32_t before = collector->count;
     switch (expr->kind) {
     case EXPR_COMPARE:
-        return expr->op == ORDER_EQUAL && (add_equality(survey, operands[0], operands[1]) ||
-                                           add_equality(survey, operands[1], operands[0]));
+        return expr->op == ORDER_EQUAL && (add_equality(collector, operands[0], operands[1]) ||
+                                           add_equality(collector, operands[1], operands[0]));
     case EXPR_IN:
         for (uint32_t i = 1; i < expr->count; i++) {
-            if (expr->op || !add_equality(survey, operands[0], operands[i])) return false;
+            if (expr->op || !add_equality(collector, operands[0], operands[i])) return false;
         }
         return expr->count > 1;
     case EXPR_CONTAINS:
     case EXPR_STARTS_WITH:
-    case EXPR_ENDS_WITH: return add_substring(survey, expr);
-    case EXPR_MATCHES: return add_literals(survey, operands[0], regex_literals(operands[1]->regex));
+    case EXPR_ENDS_WITH: return add_substring(collector, expr);
+    case EXPR_MATCHES: return add_literals(collector, operands[0], regex_literals(operands[1]->regex));
     case EXPR_OR:
         for (uint32_t i = 0; i < expr->count; i++) {
-            if (!add_clues(survey, operands[i])) return false;
+            if (!add_terms(collector, operands[i])) return false;
         }
         return true;
     case EXPR_AND:
-        survey->is_exact = false;
+        collector->is_exact = false;
         for (uint32_t i = 0; i < expr->count; i++) {
-            survey->count = before;
-            if (add_clues(survey, operands[i])) return true;
+            collector->count = before;
+            if (add_terms(collector, operands[i])) return true;
         }
         return false;
     default: return false;
@@ -112,7 +114,7 @@ static bool is_ordering(const struct expr *expr) {
     return expr->kind == EXPR_COMPARE && expr->op != ORDER_EQUAL && !(expr->op & ORDER_DIFFERENT);
 }
 
-static bool add_band(struct survey *survey, const struct expr *expr) {
+static bool add_interval(struct collector *collector, const struct expr *expr) {
     if (!is_ordering(expr)) return false;
     bool mirrored = expr->operands[0]->kind == EXPR_CONSTANT;
     const struct expr *field = expr->operands[mirrored], *constant = expr->operands[!mirrored];
@@ -120,9 +122,9 @@ static bool add_band(struct survey *survey, const struct expr *expr) {
         return false;
     double bound = number_real(constant->value), above = nextafter(bound, INFINITY);
     bool included = expr->op & ORDER_EQUAL, is_upper = expr->op & (mirrored ? ORDER_GREATER : ORDER_LESS);
-    struct band band = is_upper ? (struct band){-INFINITY, included ? above : bound}
-                                : (struct band){included ? bound : above, INFINITY};
-    return add_clue(survey, (struct clue){CLUE_BAND, field->slot, .band = band});
+    struct interval interval = is_upper ? (struct interval){-INFINITY, included ? above : bound}
+                                        : (struct interval){included ? bound : above, INFINITY};
+    return add_term(collector, (struct term){TERM_INTERVAL, field->slot, .interval = interval});
 }
 
 /* Whether the evaluator may find that an operand is no number, no truth value or no address range. */
@@ -139,7 +141,7 @@ static bool may_warn(const struct expr *expr) {
     return expr->kind == EXPR_ARITHMETIC || is_ordering(expr);
 }
 
-static void weigh(void *context, const struct expr *expr) {
+static void add_cost(void *context, const struct expr *expr) {
     struct test *test = context;
     test->may_warn |= may_warn(expr);
     switch (expr->kind) {
@@ -155,45 +157,46 @@ static void weigh(void *context, const struct expr *expr) {
     }
 }
 
-static void make_room(struct arena *arena, struct haystacks *haystacks, uint32_t slot) {
-    for (; haystacks->slot_count <= slot; haystacks->slot_count++)
-        haystacks->by_slot =
-            arena_extend(arena, haystacks->by_slot, haystacks->slot_count, sizeof(struct needles *));
+static void make_room(struct arena *arena, struct needle_sets *needle_sets, uint32_t slot) {
+    for (; needle_sets->slot_count <= slot; needle_sets->slot_count++)
+        needle_sets->by_slot =
+            arena_extend(arena, needle_sets->by_slot, needle_sets->slot_count, sizeof(struct needles *));
 }
 
-static struct clues *keep_clues(struct arena *arena, struct survey *survey, struct haystacks *haystacks) {
-    for (uint32_t i = 0; i < survey->count; i++) {
-        struct clue *clue = &survey->clues[i];
-        make_room(arena, haystacks, clue->slot);
-        if (clue->kind != CLUE_NEEDLE) continue;
-        struct needles **needles = &haystacks->by_slot[clue->slot];
+static struct terms *keep_terms(struct arena *arena, struct collector *collector,
+                                struct needle_sets *needle_sets) {
+    for (uint32_t i = 0; i < collector->count; i++) {
+        struct term *term = &collector->terms[i];
+        make_room(arena, needle_sets, term->slot);
+        if (term->kind != TERM_NEEDLE) continue;
+        struct needles **needles = &needle_sets->by_slot[term->slot];
         if (!*needles) *needles = needles_new(arena);
-        clue->needle = needles_add(*needles, survey->needles[i].text, survey->needles[i].caseless);
+        term->needle = needles_add(*needles, collector->needles[i].text, collector->needles[i].caseless);
     }
-    struct clues *clues = arena_alloc(arena, sizeof *clues);
-    clues->items = arena_copy(arena, survey->clues, survey->count * sizeof *survey->clues);
-    clues->count = survey->count;
-    return clues;
+    struct terms *terms = arena_alloc(arena, sizeof *terms);
+    terms->items = arena_copy(arena, collector->terms, collector->count * sizeof *collector->terms);
+    terms->count = collector->count;
+    return terms;
 }
 
-struct test test_of(struct arena *arena, const struct expr *expr, struct haystacks *haystacks) {
+struct test test_of(struct arena *arena, const struct expr *expr, struct needle_sets *needle_sets) {
     struct test test = {.expr = expr, .may_warn = expr->kind == EXPR_FIELD};
-    expr_visit(expr, weigh, &test);
-    struct survey survey;
-    survey.count = 0;
-    survey.is_exact = true;
-    if (!add_band(&survey, expr) && !add_clues(&survey, expr)) return test;
-    struct clues *last = keep_clues(arena, &survey, haystacks);
-    test.clues = last;
-    test.is_exact = survey.is_exact;
+    expr_visit(expr, add_cost, &test);
+    struct collector collector;
+    collector.count = 0;
+    collector.is_exact = true;
+    if (!add_interval(&collector, expr) && !add_terms(&collector, expr)) return test;
+    struct terms *last = keep_terms(arena, &collector, needle_sets);
+    test.terms = last;
+    test.is_exact = collector.is_exact;
     test.may_warn &= !test.is_exact;
 
     const struct literals *more =
         expr->kind == EXPR_MATCHES ? regex_literals(expr->operands[1]->regex)->next : NULL;
     for (; more; more = more->next) {
-        survey.count = 0;
-        if (!add_literals(&survey, expr->operands[0], more)) break;
-        struct clues *next = keep_clues(arena, &survey, haystacks);
+        collector.count = 0;
+        if (!add_literals(&collector, expr->operands[0], more)) break;
+        struct terms *next = keep_terms(arena, &collector, needle_sets);
         last->next = next;
         last = next;
     }

@@ -5,7 +5,7 @@
 #include "base/value/number.h"
 #include "patterns/eval/array.h"
 
-/* One trial in so many has its tests sorted. A prime, so that the same few are not picked again and again. */
+/* One residual in so many has its tests sorted. A prime, so that the same few are not always picked. */
 enum { SORT_PERIOD = 251, RUNS_REMEMBERED = 1 << 12, SORTED_TESTS_MAX = 32 };
 
 /* In both, the result is that of the current event if `stamp` is the tester's. */
@@ -22,20 +22,19 @@ struct scan {
     struct finds finds;
 };
 
-void tester_init(struct tester *tester, struct arena *arena, const struct route_plan *plan,
+void tester_init(struct tester *tester, struct arena *arena, const struct forest *forest,
                  struct evaluator *evaluator) {
-    const struct forest *forest = &plan->forest;
     *tester =
-        (struct tester){.plan = plan,
+        (struct tester){.forest = forest,
                         .evaluator = evaluator,
-                        .results = arena_alloc(arena, plan->test_count * sizeof *tester->results),
-                        .scans = arena_alloc(arena, forest->haystacks.slot_count * sizeof *tester->scans)};
-    if (forest->trial_test_count)
-        tester->trial_tests =
-            arena_copy(arena, forest->trial_tests, forest->trial_test_count * sizeof(uint32_t));
-    for (uint32_t slot = 0; slot < forest->haystacks.slot_count; slot++) {
-        if (forest->haystacks.by_slot[slot])
-            tester->scans[slot].finds = finds_new(forest->haystacks.by_slot[slot], arena);
+                        .results = arena_alloc(arena, forest->test_count * sizeof *tester->results),
+                        .scans = arena_alloc(arena, forest->needle_sets.slot_count * sizeof *tester->scans)};
+    if (forest->residual_test_count)
+        tester->residual_tests =
+            arena_copy(arena, forest->residual_tests, forest->residual_test_count * sizeof(uint32_t));
+    for (uint32_t slot = 0; slot < forest->needle_sets.slot_count; slot++) {
+        if (forest->needle_sets.by_slot[slot])
+            tester->scans[slot].finds = finds_new(forest->needle_sets.by_slot[slot], arena);
     }
 }
 
@@ -60,7 +59,7 @@ const struct finds *tester_scan(struct tester *tester, uint32_t slot) {
     struct text text = value.type == VALUE_STRING ? value_text(value)
                        : value.type == VALUE_NULL ? text_of("")
                                                   : join_elements(tester->evaluator, value);
-    needles_find(tester->plan->forest.haystacks.by_slot[slot], text, &scan->finds);
+    needles_find(tester->forest->needle_sets.by_slot[slot], text, &scan->finds);
     return &scan->finds;
 }
 
@@ -73,50 +72,50 @@ void tester_note_mismatch(struct tester *tester, const struct gate *gate) {
     evaluator->regexes_given_up = given_up;
 }
 
-static bool holds_for(struct tester *tester, const struct clue *clue, struct value value,
+static bool holds_for(struct tester *tester, const struct term *term, struct value value,
                       const struct gate *gate) {
-    switch (clue->kind) {
-    case CLUE_TEXT: return value.type == VALUE_STRING && text_equal(value_text(value), clue->text);
-    case CLUE_NUMBER: return number_from(&value) && number_rank(value) == clue->number;
+    switch (term->kind) {
+    case TERM_TEXT: return value.type == VALUE_STRING && text_equal(value_text(value), term->text);
+    case TERM_NUMBER: return number_from(&value) && number_rank(value) == term->number;
     default:
         if (number_from(&value))
-            return number_rank(value) >= clue->band.low && number_rank(value) < clue->band.high;
+            return number_rank(value) >= term->interval.low && number_rank(value) < term->interval.high;
         if (value.type != VALUE_NULL) tester_note_mismatch(tester, gate);
         return false;
     }
 }
 
-__attribute__((noinline)) static bool holds_for_element(struct tester *tester, const struct clue *clue,
+__attribute__((noinline)) static bool holds_for_element(struct tester *tester, const struct term *term,
                                                         struct value array, const struct gate *gate) {
     struct value element;
     for (struct elements elements = elements_of(array);
          elements_next(tester->evaluator, &elements, &element);) {
-        if (holds_for(tester, clue, element, NULL)) return true;
+        if (holds_for(tester, term, element, NULL)) return true;
     }
-    if (clue->kind == CLUE_BAND) tester_note_mismatch(tester, gate);
+    if (term->kind == TERM_INTERVAL) tester_note_mismatch(tester, gate);
     return false;
 }
 
-static bool clue_holds(struct tester *tester, const struct clue *clue, const struct gate *gate) {
-    if (clue->kind == CLUE_NEEDLE) return tester_scan(tester, clue->slot)->has[clue->needle];
-    struct value value = tester->evaluator->decoded->slots[clue->slot];
-    return value.type == VALUE_ARRAY ? holds_for_element(tester, clue, value, gate)
-                                     : holds_for(tester, clue, value, gate);
+static bool term_holds(struct tester *tester, const struct term *term, const struct gate *gate) {
+    if (term->kind == TERM_NEEDLE) return tester_scan(tester, term->slot)->has[term->needle];
+    struct value value = tester->evaluator->decoded->slots[term->slot];
+    return value.type == VALUE_ARRAY ? holds_for_element(tester, term, value, gate)
+                                     : holds_for(tester, term, value, gate);
 }
 
-static inline bool any_holds(struct tester *tester, const struct clues *clues, const struct gate *gate) {
-    for (uint32_t i = 0; i < clues->count; i++) {
-        if (clue_holds(tester, &clues->items[i], gate)) return true;
+static inline bool any_holds(struct tester *tester, const struct terms *terms, const struct gate *gate) {
+    for (uint32_t i = 0; i < terms->count; i++) {
+        if (term_holds(tester, &terms->items[i], gate)) return true;
     }
     return false;
 }
 
-/* Clues are worth checking if one is all there is to check, or if they may spare as much as a scan. */
+/* Terms are worth checking if one is all there is to check, or if they may spare as much as a scan. */
 static bool compute(struct tester *tester, const struct test *test, const struct gate *gate) {
-    bool is_dear = test->cost >= COST_SCAN;
-    if (test->is_exact && (is_dear || test->clues->count == 1)) return any_holds(tester, test->clues, gate);
-    for (const struct clues *clues = test->clues; clues && is_dear; clues = clues->next) {
-        if (!any_holds(tester, clues, gate)) return false;
+    bool is_costly = test->cost >= COST_SCAN;
+    if (test->is_exact && (is_costly || test->terms->count == 1)) return any_holds(tester, test->terms, gate);
+    for (const struct terms *terms = test->terms; terms && is_costly; terms = terms->next) {
+        if (!any_holds(tester, terms, gate)) return false;
     }
     return evaluate_condition(tester->evaluator, test->expr);
 }
@@ -126,7 +125,7 @@ static bool holds(struct tester *tester, uint32_t number, const struct gate *gat
     if (result->stamp == tester->stamp) return result->holds;
     result->stamp = tester->stamp;
     uint64_t given_up = tester->evaluator->regexes_given_up;
-    result->holds = compute(tester, tester->plan->tests[number], gate);
+    result->holds = compute(tester, tester->forest->tests[number], gate);
     result->gave_up = !result->holds && tester->evaluator->regexes_given_up != given_up;
     tester->evaluator->regexes_given_up = given_up;
     result->failures += !result->holds;
@@ -140,7 +139,7 @@ static bool holds(struct tester *tester, uint32_t number, const struct gate *gat
 /* What the test costs for each event that it turns away. One that may warn stays behind those that may be
  * there to guard it. */
 static float price_of(const struct tester *tester, uint32_t number) {
-    const struct test *test = tester->plan->tests[number];
+    const struct test *test = tester->forest->tests[number];
     const struct test_result *result = &tester->results[number];
     return test->may_warn ? INFINITY
                           : (float)test->cost * (float)(result->runs + 2) / (float)(result->failures + 1);
@@ -174,9 +173,9 @@ bool tester_passes_gate(struct tester *tester, const struct gate *gate) {
     return all_hold(tester, NULL, gate->test_count, gate);
 }
 
-bool tester_passes(struct tester *tester, const struct trial *trial) {
-    uint32_t *numbers = tester->trial_tests + trial->first;
-    if (trial->count > 1 && tester->trials_run++ % SORT_PERIOD == 0)
-        sort_tests(tester, numbers, trial->count);
-    return all_hold(tester, numbers, trial->count, trial->gate);
+bool tester_passes(struct tester *tester, const struct residual *residual) {
+    uint32_t *numbers = tester->residual_tests + residual->first;
+    if (residual->count > 1 && tester->residuals_run++ % SORT_PERIOD == 0)
+        sort_tests(tester, numbers, residual->count);
+    return all_hold(tester, numbers, residual->count, residual->gate);
 }

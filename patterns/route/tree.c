@@ -3,34 +3,35 @@
 #include <math.h>
 
 /* Lists within lists would multiply a gate's copies without end. */
-enum { COPIES_MAX = 32, DEPTH_MAX = 6, SEGMENT_USERS_MAX = 32 };
+enum { COPIES_MAX = 32, DEPTH_MAX = 6, SEGMENT_OWNERS_MAX = 32 };
 
-struct remnant {
+/* A test that a gate has yet to pass. */
+struct open_test {
     const struct test *test;
-    const struct clues *clues; /* Those that the gate is not yet filed under, or NULL. */
+    const struct terms *terms; /* Those that the gate is not yet placed under, or NULL. */
 };
 
 /* A gate on its way down the tree. */
-struct filing {
+struct entry {
     const struct gate *gate; /* NULL once it has gone further down. */
-    struct remnant *tests;   /* Those still to pass, as written. */
+    struct open_test *tests; /* Those still to pass, as written. */
     uint32_t test_count, copies;
 };
 
-struct pile {
-    struct filing *items;
+struct entries {
+    struct entry *items;
     size_t count;
 };
 
-/* The filings that go under one clue. */
+/* The entries that go under one term. */
 struct group {
-    struct clue clue;
-    struct pile pile;
+    struct term term;
+    struct entries list;
     uint64_t hash;
     struct group *next;
 };
 
-/* An index whose groups are still being gathered. Each band is a group of its own. */
+/* An index whose groups are still being gathered. Each interval is a group of its own. */
 struct draft {
     struct table by_hash;
     struct group *groups;
@@ -38,128 +39,129 @@ struct draft {
     struct draft *next;
 };
 
-/* What the branch at hand has for one field and kind of clue. */
-struct prospect {
+/* What the branch at hand has for one field and kind of term. */
+struct candidate {
     uint64_t saving; /* The cost of the tests that an index could spare it. */
     struct draft *draft;
 };
 
-struct grower {
+struct builder {
     struct arena *arena, *scratch;
     struct forest *forest;
-    struct prospect *prospects; /* By slot, then kind. Zeroed before each step down. */
+    struct candidate *candidates; /* By slot, then kind. Zeroed before each step down. */
     unsigned depth;
 };
 
-static struct branch grow(struct grower *grower, struct pile pile);
+static struct branch build_branch(struct builder *builder, struct entries list);
 
-static void pile_add(struct grower *grower, struct pile *pile, struct filing filing) {
-    pile->items = arena_extend(grower->scratch, pile->items, pile->count, sizeof filing);
-    pile->items[pile->count++] = filing;
+static void entries_add(struct builder *builder, struct entries *list, struct entry entry) {
+    list->items = arena_extend(builder->scratch, list->items, list->count, sizeof entry);
+    list->items[list->count++] = entry;
 }
 
-static struct prospect *prospect_of(const struct grower *grower, const struct clue *clue) {
-    return &grower->prospects[clue->slot * CLUE_KINDS + clue->kind];
+static struct candidate *candidate_of(const struct builder *builder, const struct term *term) {
+    return &builder->candidates[term->slot * TERM_KINDS + term->kind];
 }
 
-static uint64_t *saving_of(const struct grower *grower, const struct remnant *remnant) {
-    return &prospect_of(grower, remnant->clues->items)->saving;
+static uint64_t *saving_of(const struct builder *builder, const struct open_test *open) {
+    return &candidate_of(builder, open->terms->items)->saving;
 }
 
-static void count_savings(const struct grower *grower, struct pile pile, bool reset) {
-    for (const struct filing *filing = pile.items; filing < pile.items + pile.count; filing++) {
-        for (const struct remnant *it = filing->tests; it < filing->tests + filing->test_count; it++) {
-            if (it->clues) *saving_of(grower, it) = reset ? 0 : *saving_of(grower, it) + it->test->cost;
+static void count_savings(const struct builder *builder, struct entries list, bool reset) {
+    for (const struct entry *entry = list.items; entry < list.items + list.count; entry++) {
+        for (const struct open_test *it = entry->tests; it < entry->tests + entry->test_count; it++) {
+            if (it->terms) *saving_of(builder, it) = reset ? 0 : *saving_of(builder, it) + it->test->cost;
         }
     }
 }
 
-/* An equality narrows things most, and a band least. */
-static int breadth_of(const struct remnant *remnant) {
-    return (remnant->clues->items->kind == CLUE_NEEDLE) + 2 * (remnant->clues->items->kind == CLUE_BAND);
+/* An equality narrows things most, and an interval least. */
+static int breadth_of(const struct open_test *open) {
+    return (open->terms->items->kind == TERM_NEEDLE) + 2 * (open->terms->items->kind == TERM_INTERVAL);
 }
 
-/* The test to file it by, or NULL. Among equals, the field that most gates use keeps the indexes few. */
-static const struct remnant *choose_test(const struct grower *grower, const struct filing *filing) {
-    const struct remnant *best = NULL;
-    if (grower->depth == DEPTH_MAX) return NULL;
-    for (const struct remnant *it = filing->tests; it < filing->tests + filing->test_count; it++) {
-        if (!it->clues ||
-            (filing->copies > 1 && it->clues->count > 1 && filing->copies * it->clues->count > COPIES_MAX))
+/* The test to place it by, or NULL. Among equals, the field that most gates use keeps the indexes few. */
+static const struct open_test *choose_test(const struct builder *builder, const struct entry *entry) {
+    const struct open_test *best = NULL;
+    if (builder->depth == DEPTH_MAX) return NULL;
+    for (const struct open_test *it = entry->tests; it < entry->tests + entry->test_count; it++) {
+        if (!it->terms ||
+            (entry->copies > 1 && it->terms->count > 1 && entry->copies * it->terms->count > COPIES_MAX))
             continue;
-        if (*saving_of(grower, it) < (it->clues->items->kind == CLUE_NEEDLE ? COST_SCAN : COST_LOOK_UP))
+        if (*saving_of(builder, it) < (it->terms->items->kind == TERM_NEEDLE ? COST_SCAN : COST_LOOK_UP))
             continue;
         if (!best || breadth_of(it) < breadth_of(best) ||
-            (breadth_of(it) == breadth_of(best) && *saving_of(grower, it) > *saving_of(grower, best)))
+            (breadth_of(it) == breadth_of(best) && *saving_of(builder, it) > *saving_of(builder, best)))
             best = it;
     }
     return best;
 }
 
-static bool bound_one_field(const struct clue *a, const struct clue *b) {
-    return a->kind == CLUE_BAND && b->kind == CLUE_BAND && a->slot == b->slot;
+static bool bound_one_field(const struct term *a, const struct term *b) {
+    return a->kind == TERM_INTERVAL && b->kind == TERM_INTERVAL && a->slot == b->slot;
 }
 
-/* What remains of a filing below the chosen test's clues. All bounds on one field narrow `band` together. */
-static struct filing descend(struct grower *grower, const struct filing *filing, const struct remnant *chosen,
-                             struct band *band) {
-    struct filing rest = {.gate = filing->gate,
-                          .tests = arena_alloc(grower->scratch, filing->test_count * sizeof *rest.tests),
-                          .copies = filing->copies * chosen->clues->count};
-    for (const struct remnant *it = filing->tests; it < filing->tests + filing->test_count; it++) {
-        if (it->clues && bound_one_field(it->clues->items, chosen->clues->items)) {
-            band->low = fmax(band->low, it->clues->items->band.low);
-            band->high = fmin(band->high, it->clues->items->band.high);
+/* What remains of an entry below the chosen test's terms. All bounds on one field narrow `interval`
+ * together. */
+static struct entry descend(struct builder *builder, const struct entry *entry,
+                            const struct open_test *chosen, struct interval *interval) {
+    struct entry rest = {.gate = entry->gate,
+                         .tests = arena_alloc(builder->scratch, entry->test_count * sizeof *rest.tests),
+                         .copies = entry->copies * chosen->terms->count};
+    for (const struct open_test *it = entry->tests; it < entry->tests + entry->test_count; it++) {
+        if (it->terms && bound_one_field(it->terms->items, chosen->terms->items)) {
+            interval->low = fmax(interval->low, it->terms->items->interval.low);
+            interval->high = fmin(interval->high, it->terms->items->interval.high);
         } else if (it != chosen) {
             rest.tests[rest.test_count++] = *it;
         } else if (!it->test->is_exact) {
-            rest.tests[rest.test_count++] = (struct remnant){it->test, chosen->clues->next};
+            rest.tests[rest.test_count++] = (struct open_test){it->test, chosen->terms->next};
         }
     }
     return rest;
 }
 
-static uint64_t word_of(const struct clue *clue) {
-    if (clue->kind == CLUE_NUMBER) return word_of_number(clue->number);
-    if (clue->kind == CLUE_NEEDLE) return clue->needle;
-    return clue->kind == CLUE_TEXT ? clue->text.size : 0;
+static uint64_t word_of(const struct term *term) {
+    if (term->kind == TERM_NUMBER) return word_of_number(term->number);
+    if (term->kind == TERM_NEEDLE) return term->needle;
+    return term->kind == TERM_TEXT ? term->text.size : 0;
 }
 
-static struct text text_of_clue(const struct clue *clue) {
-    return clue->kind == CLUE_TEXT ? clue->text : text_of("");
+static struct text text_of_term(const struct term *term) {
+    return term->kind == TERM_TEXT ? term->text : text_of("");
 }
 
-static struct group *group_for(struct grower *grower, struct draft *draft, struct clue clue) {
+static struct group *group_for(struct builder *builder, struct draft *draft, struct term term) {
     uint64_t hash =
-        clue.kind == CLUE_TEXT ? hash_bytes(clue.text.data, clue.text.size) : word_hash(word_of(&clue));
+        term.kind == TERM_TEXT ? hash_bytes(term.text.data, term.text.size) : word_hash(word_of(&term));
     struct group *group = NULL;
     for (size_t at = table_first(&draft->by_hash, hash); (group = table_next(&draft->by_hash, hash, &at));) {
-        if (word_of(&group->clue) == word_of(&clue) &&
-            text_equal(text_of_clue(&group->clue), text_of_clue(&clue)))
+        if (word_of(&group->term) == word_of(&term) &&
+            text_equal(text_of_term(&group->term), text_of_term(&term)))
             return group;
     }
-    group = arena_alloc(grower->scratch, sizeof *group);
-    *group = (struct group){.clue = clue, .hash = hash, .next = draft->groups};
-    if (clue.kind != CLUE_BAND) table_add(&draft->by_hash, hash, group);
+    group = arena_alloc(builder->scratch, sizeof *group);
+    *group = (struct group){.term = term, .hash = hash, .next = draft->groups};
+    if (term.kind != TERM_INTERVAL) table_add(&draft->by_hash, hash, group);
     draft->count++;
     return draft->groups = group;
 }
 
-/* Files it under each of the chosen test's clues, and adds to `drafts` any that it has to start. */
-static void file_under(struct grower *grower, struct draft **drafts, const struct filing *filing,
-                       const struct remnant *chosen) {
-    struct band band = {-INFINITY, INFINITY};
-    struct filing rest = descend(grower, filing, chosen, &band);
-    for (uint32_t i = 0; i < chosen->clues->count; i++) {
-        struct clue clue = chosen->clues->items[i];
-        if (clue.kind == CLUE_BAND) clue.band = band;
-        struct prospect *prospect = prospect_of(grower, &clue);
-        if (!prospect->draft) {
-            prospect->draft = arena_alloc(grower->scratch, sizeof *prospect->draft);
-            *prospect->draft = (struct draft){.next = *drafts};
-            *drafts = prospect->draft;
+/* Places it under each of the chosen test's terms, and adds to `drafts` any that it has to start. */
+static void place_under(struct builder *builder, struct draft **drafts, const struct entry *entry,
+                        const struct open_test *chosen) {
+    struct interval interval = {-INFINITY, INFINITY};
+    struct entry rest = descend(builder, entry, chosen, &interval);
+    for (uint32_t i = 0; i < chosen->terms->count; i++) {
+        struct term term = chosen->terms->items[i];
+        if (term.kind == TERM_INTERVAL) term.interval = interval;
+        struct candidate *candidate = candidate_of(builder, &term);
+        if (!candidate->draft) {
+            candidate->draft = arena_alloc(builder->scratch, sizeof *candidate->draft);
+            *candidate->draft = (struct draft){.next = *drafts};
+            *drafts = candidate->draft;
         }
-        pile_add(grower, &group_for(grower, prospect->draft, clue)->pile, rest);
+        entries_add(builder, &group_for(builder, candidate->draft, term)->list, rest);
     }
 }
 
@@ -167,158 +169,160 @@ static void release_table(void *table) {
     table_fini(table);
 }
 
-static void fill_buckets(struct grower *grower, struct index *index, const struct draft *draft) {
-    arena_own(grower->arena, &index->buckets, release_table);
+static void fill_buckets(struct builder *builder, struct index *index, const struct draft *draft) {
+    arena_own(builder->arena, &index->buckets, release_table);
     table_reserve(&index->buckets, draft->count);
     for (const struct group *group = draft->groups; group; group = group->next) {
-        struct text text = text_of_clue(&group->clue);
-        struct bucket *bucket = arena_alloc(grower->arena, sizeof *bucket + text.size);
-        bucket->word = word_of(&group->clue);
+        struct text text = text_of_term(&group->term);
+        struct bucket *bucket = arena_alloc(builder->arena, sizeof *bucket + text.size);
+        bucket->word = word_of(&group->term);
         if (text.size) memcpy(bucket->text, text.data, text.size);
-        bucket->branch = grow(grower, group->pile);
+        bucket->branch = build_branch(builder, group->list);
         table_add(&index->buckets, group->hash, bucket);
     }
 }
 
 /* Returns, for each cell, the nearest branch at or above it, or NULL. */
-static const struct branch **fill_cells(struct grower *grower, struct bands bands,
+static const struct branch **fill_cells(struct builder *builder, struct segment_tree tree,
                                         const struct group *group) {
-    size_t cell_count = bands_cell_count(bands), cover[BAND_CELLS_MAX];
-    struct pile *piles = arena_alloc(grower->scratch, cell_count * sizeof *piles);
+    size_t cell_count = segment_tree_leaf(tree, tree.count), cover[INTERVAL_CELLS_MAX];
+    struct entries *lists = arena_alloc(builder->scratch, cell_count * sizeof *lists);
     for (; group; group = group->next) {
-        size_t copies = bands_cover(bands, group->clue.band, cover);
-        struct filing filing = *group->pile.items;
-        filing.copies *= copies;
-        for (size_t i = 0; i < copies; i++) pile_add(grower, &piles[cover[i]], filing);
+        size_t copies = segment_tree_cover(tree, group->term.interval, cover);
+        struct entry entry = *group->list.items;
+        entry.copies *= copies;
+        for (size_t i = 0; i < copies; i++) entries_add(builder, &lists[cover[i]], entry);
     }
-    const struct branch **cells = arena_alloc(grower->scratch, cell_count * sizeof(struct branch *));
+    const struct branch **cells = arena_alloc(builder->scratch, cell_count * sizeof(struct branch *));
     for (size_t cell = 1; cell < cell_count; cell++) {
         cells[cell] = cells[cell / 2];
-        if (!piles[cell].count) continue;
-        struct branch branch = grow(grower, piles[cell]);
+        if (!lists[cell].count) continue;
+        struct branch branch = build_branch(builder, lists[cell]);
         branch.also = cells[cell];
-        cells[cell] = arena_copy(grower->arena, &branch, sizeof branch);
+        cells[cell] = arena_copy(builder->arena, &branch, sizeof branch);
     }
     return cells;
 }
 
-/* Appends the users of the branch and those above it while that is all they have. Returns the first left. */
-static const struct branch *copy_users(struct buffer *users, const struct branch *branch) {
-    for (uint32_t room = SEGMENT_USERS_MAX; branch; branch = branch->also) {
-        if (branch->trial_count || branch->index_count || branch->user_count > room) break;
-        buffer_add(users, branch->users, branch->user_count * sizeof *branch->users);
-        room -= branch->user_count;
+/* Appends the owners of the branch and those above it while that is all they have. Returns the first
+ * left. */
+static const struct branch *copy_owners(struct buffer *owners, const struct branch *branch) {
+    for (uint32_t room = SEGMENT_OWNERS_MAX; branch; branch = branch->also) {
+        if (branch->residual_count || branch->index_count || branch->owner_count > room) break;
+        buffer_add(owners, branch->owners, branch->owner_count * sizeof *branch->owners);
+        room -= branch->owner_count;
     }
     return branch;
 }
 
-static void fill_segments(struct grower *grower, struct index *index, const struct draft *draft) {
-    struct band *items = arena_alloc(grower->scratch, draft->count * sizeof *items);
+static void fill_intervals(struct builder *builder, struct index *index, const struct draft *draft) {
+    struct interval *items = arena_alloc(builder->scratch, draft->count * sizeof *items);
     size_t count = 0;
-    const struct gate **gates = arena_alloc(grower->arena, draft->count * sizeof(struct gate *));
+    const struct gate **gates = arena_alloc(builder->arena, draft->count * sizeof(struct gate *));
     for (const struct group *group = draft->groups; group; group = group->next) {
-        items[count++] = group->clue.band;
-        gates[draft->count - count] = group->pile.items->gate;
+        items[count++] = group->term.interval;
+        gates[draft->count - count] = group->list.items->gate;
     }
-    struct bands bands = bands_new(grower->arena, items, count);
-    uint32_t *starts = arena_alloc(grower->arena, (bands.count + 1) * sizeof *starts);
-    const struct branch **cells = fill_cells(grower, bands, draft->groups), **rest = NULL;
-    struct buffer users = {0};
-    for (size_t i = 0; i < bands.count; i++) {
-        const struct branch *left = copy_users(&users, cells[bands_leaf(bands, i)]);
-        starts[i + 1] = (uint32_t)(users.size / sizeof(struct user));
-        if (left && !rest) rest = arena_alloc(grower->arena, bands.count * sizeof(struct branch *));
+    struct segment_tree tree = segment_tree_new(builder->arena, items, count);
+    uint32_t *starts = arena_alloc(builder->arena, (tree.count + 1) * sizeof *starts);
+    const struct branch **cells = fill_cells(builder, tree, draft->groups), **rest = NULL;
+    struct buffer owners = {0};
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct branch *left = copy_owners(&owners, cells[segment_tree_leaf(tree, i)]);
+        starts[i + 1] = (uint32_t)(owners.size / sizeof(struct owner));
+        if (left && !rest) rest = arena_alloc(builder->arena, tree.count * sizeof(struct branch *));
         if (left) rest[i] = left;
     }
-    const struct user *copied = arena_copy(grower->arena, buffer_text(&users).data, users.size);
-    index->segments = (struct segments){bands, starts, copied, rest, gates, count};
-    buffer_fini(&users);
+    const struct owner *copied = arena_copy(builder->arena, buffer_text(&owners).data, owners.size);
+    index->intervals = (struct interval_index){tree, starts, copied, rest, gates, count};
+    buffer_fini(&owners);
 }
 
-static void add_indexes(struct grower *grower, struct branch *branch, struct draft *drafts) {
+static void add_indexes(struct builder *builder, struct branch *branch, struct draft *drafts) {
     for (struct draft *draft = drafts; draft; draft = draft->next, branch->index_count++) {
-        prospect_of(grower, &draft->groups->clue)->draft = NULL;
+        candidate_of(builder, &draft->groups->term)->draft = NULL;
         table_fini(&draft->by_hash);
     }
-    struct index *index = arena_alloc(grower->arena, branch->index_count * sizeof *index);
+    struct index *index = arena_alloc(builder->arena, branch->index_count * sizeof *index);
     branch->indexes = index;
-    grower->depth++;
+    builder->depth++;
     for (const struct draft *draft = drafts; draft; draft = draft->next, index++) {
-        index->kind = draft->groups->clue.kind;
-        index->slot = draft->groups->clue.slot;
-        (index->kind == CLUE_BAND ? fill_segments : fill_buckets)(grower, index, draft);
+        index->kind = draft->groups->term.kind;
+        index->slot = draft->groups->term.slot;
+        (index->kind == TERM_INTERVAL ? fill_intervals : fill_buckets)(builder, index, draft);
     }
-    grower->depth--;
+    builder->depth--;
 }
 
-static struct trial add_trial(struct grower *grower, const struct filing *filing) {
-    struct forest *forest = grower->forest;
-    struct trial trial = {filing->gate, forest->trial_test_count, filing->test_count};
-    for (uint32_t i = 0; i < filing->test_count; i++) {
-        forest->trial_tests =
-            arena_extend(grower->arena, forest->trial_tests, forest->trial_test_count, sizeof(uint32_t));
-        forest->trial_tests[forest->trial_test_count++] = filing->tests[i].test->number;
+static struct residual add_residual(struct builder *builder, const struct entry *entry) {
+    struct forest *forest = builder->forest;
+    struct residual residual = {entry->gate, forest->residual_test_count, entry->test_count};
+    for (uint32_t i = 0; i < entry->test_count; i++) {
+        forest->residual_tests = arena_extend(builder->arena, forest->residual_tests,
+                                              forest->residual_test_count, sizeof(uint32_t));
+        forest->residual_tests[forest->residual_test_count++] = entry->tests[i].test->number;
     }
-    return trial;
+    return residual;
 }
 
-/* For the filings that go no further. */
-static struct branch settle(struct grower *grower, struct pile pile) {
-    size_t user_count = 0, trial_count = 0;
-    for (size_t i = 0; i < pile.count; i++) {
-        trial_count += pile.items[i].test_count > 0;
-        user_count += pile.items[i].test_count ? 0 : pile.items[i].gate->user_count;
+/* For the entries that go no further. */
+static struct branch build_leaf(struct builder *builder, struct entries list) {
+    size_t owner_count = 0, residual_count = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        residual_count += list.items[i].test_count > 0;
+        owner_count += list.items[i].test_count ? 0 : list.items[i].gate->owner_count;
     }
-    struct user *users = arena_alloc(grower->arena, user_count * sizeof *users);
-    struct trial *trials = arena_alloc(grower->arena, trial_count * sizeof *trials);
-    struct branch branch = {.users = users, .trials = trials};
-    for (size_t i = 0; i < pile.count; i++) {
-        const struct filing *filing = &pile.items[i];
-        if (filing->test_count) {
-            trials[branch.trial_count++] = add_trial(grower, filing);
+    struct owner *owners = arena_alloc(builder->arena, owner_count * sizeof *owners);
+    struct residual *residuals = arena_alloc(builder->arena, residual_count * sizeof *residuals);
+    struct branch branch = {.owners = owners, .residuals = residuals};
+    for (size_t i = 0; i < list.count; i++) {
+        const struct entry *entry = &list.items[i];
+        if (entry->test_count) {
+            residuals[branch.residual_count++] = add_residual(builder, entry);
         } else {
-            memcpy(users + branch.user_count, filing->gate->users, filing->gate->user_count * sizeof *users);
-            branch.user_count += filing->gate->user_count;
+            memcpy(owners + branch.owner_count, entry->gate->owners,
+                   entry->gate->owner_count * sizeof *owners);
+            branch.owner_count += entry->gate->owner_count;
         }
     }
     return branch;
 }
 
-/* Uses up the pile. */
-static struct branch grow(struct grower *grower, struct pile pile) {
+/* Uses up the list. */
+static struct branch build_branch(struct builder *builder, struct entries list) {
     struct draft *drafts = NULL;
-    count_savings(grower, pile, false);
-    for (struct filing *filing = pile.items; filing < pile.items + pile.count; filing++) {
-        const struct remnant *chosen = choose_test(grower, filing);
+    count_savings(builder, list, false);
+    for (struct entry *entry = list.items; entry < list.items + list.count; entry++) {
+        const struct open_test *chosen = choose_test(builder, entry);
         if (!chosen) continue;
-        file_under(grower, &drafts, filing, chosen);
-        filing->gate = NULL;
+        place_under(builder, &drafts, entry, chosen);
+        entry->gate = NULL;
     }
-    count_savings(grower, pile, true);
+    count_savings(builder, list, true);
     size_t staying = 0;
-    for (size_t i = 0; i < pile.count; i++) {
-        if (pile.items[i].gate) pile.items[staying++] = pile.items[i];
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.items[i].gate) list.items[staying++] = list.items[i];
     }
-    struct branch branch = settle(grower, (struct pile){pile.items, staying});
-    if (drafts) add_indexes(grower, &branch, drafts);
+    struct branch branch = build_leaf(builder, (struct entries){list.items, staying});
+    if (drafts) add_indexes(builder, &branch, drafts);
     return branch;
 }
 
-static struct filing filing_of(struct grower *grower, const struct gate *gate) {
-    struct remnant *tests = arena_alloc(grower->scratch, gate->test_count * sizeof *tests);
+static struct entry entry_of(struct builder *builder, const struct gate *gate) {
+    struct open_test *tests = arena_alloc(builder->scratch, gate->test_count * sizeof *tests);
     for (uint32_t i = 0; i < gate->test_count; i++)
-        tests[i] = (struct remnant){gate->tests[i], gate->tests[i]->clues};
-    return (struct filing){gate, tests, gate->test_count, 1};
+        tests[i] = (struct open_test){gate->tests[i], gate->tests[i]->terms};
+    return (struct entry){gate, tests, gate->test_count, 1};
 }
 
 struct branch tree_new(struct arena *arena, struct forest *forest, const struct gate *const *gates,
                        size_t count) {
-    struct grower grower = {.arena = arena, .scratch = arena_new(), .forest = forest};
-    grower.prospects =
-        arena_alloc(grower.scratch, forest->haystacks.slot_count * CLUE_KINDS * sizeof *grower.prospects);
-    struct pile pile = {0};
-    for (size_t i = 0; i < count; i++) pile_add(&grower, &pile, filing_of(&grower, gates[i]));
-    struct branch root = grow(&grower, pile);
-    arena_free(grower.scratch);
+    struct builder builder = {.arena = arena, .scratch = arena_new(), .forest = forest};
+    builder.candidates = arena_alloc(builder.scratch, forest->needle_sets.slot_count * TERM_KINDS *
+                                                          sizeof *builder.candidates);
+    struct entries list = {0};
+    for (size_t i = 0; i < count; i++) entries_add(&builder, &list, entry_of(&builder, gates[i]));
+    struct branch root = build_branch(&builder, list);
+    arena_free(builder.scratch);
     return root;
 }

@@ -1,12 +1,14 @@
-/* Arranges a stream's gates so that an event meets few that it fails.
+/* Arranges a stream's gates in a tree of indexes, so that an event meets few that it fails. A hash finds
+ * equalities and `in` lists, a segment tree finds bounds, and one scan of a field finds all its substrings. A
+ * regex is indexed by the texts that every match must contain, so PCRE2 runs only where they occur.
  *
  *     root ─ index on `action` ─ "read"  ─ branch ─ index on `bytes` ─ 0 to 100 ─ branch
  *          │                   └ "write" ─ branch
  *          └ index on `path`   ─ contains "/tmp/" ─ branch
  *
- * A gate is filed under a clue of one of its tests, there under a clue of another, and so on while enough
- * gates share a look-up to pay for it. It ends in a branch with the tests that the way there has not settled.
- */
+ * A gate is a list of tests that must all hold. It is placed under a term of one of them, there under a term
+ * of another, and so on while enough gates share a look-up to pay for it. The tests that remain are its
+ * residual. */
 #ifndef WEIR_PATTERNS_ROUTE_TREE_H
 #define WEIR_PATTERNS_ROUTE_TREE_H
 
@@ -17,29 +19,29 @@
 enum { TARGET_BITS = 26 };
 
 /* A rule that has a gate, and the gate's bit there. */
-struct user {
+struct owner {
     uint32_t target : TARGET_BITS, bit : 6;
 };
 
 struct gate {
     const struct expr *filter, *condition; /* As written. Either may be NULL. */
     const struct test **tests;
-    struct user *users;
-    uint32_t test_count, user_count;
+    struct owner *owners;
+    uint32_t test_count, owner_count;
 };
 
-/* A gate with tests still to pass: a stretch of `trial_tests`. */
-struct trial {
+/* A gate with tests still to pass: a stretch of `residual_tests`. */
+struct residual {
     const struct gate *gate;
     uint32_t first, count;
 };
 
 struct branch {
-    const struct user *users; /* Of the gates that an event passes by coming here. */
-    const struct trial *trials;
+    const struct owner *owners; /* Of the gates that an event passes by coming here. */
+    const struct residual *residuals;
     const struct index *indexes;
-    const struct branch *also; /* NULL, or one that holds wider bands. */
-    uint32_t user_count, trial_count, index_count;
+    const struct branch *also; /* NULL, or one that holds wider intervals. */
+    uint32_t owner_count, residual_count, index_count;
 };
 
 struct bucket {
@@ -48,31 +50,39 @@ struct bucket {
     char text[];
 };
 
-/* What each segment of some bands leads to. The users of a leaf and the cells above it are copied into one
- * stretch as far as they are few, since each step up would likely be a cache miss. */
-struct segments {
-    struct bands bands;
-    const uint32_t *starts; /* In `users`, with one more for the end of the last. */
-    const struct user *users;
+/* What each segment of some intervals leads to. The owners of a leaf and the cells above it are copied
+ * into one stretch as far as they are few, since each step up would likely be a cache miss. */
+struct interval_index {
+    struct segment_tree tree;
+    const uint32_t *starts; /* In `owners`, with one more for the end of the last. */
+    const struct owner *owners;
     const struct branch **rest; /* What was not copied, or NULL. It is NULL itself if all was. */
-    const struct gate **gates;  /* All that are filed here, in the order that they are written. */
+    const struct gate **gates;  /* All that are placed here, in the order that they are written. */
     size_t gate_count;
 };
 
 struct index {
-    enum clue_kind kind;
+    enum term_kind kind;
     uint32_t slot;
     union {
         struct table buckets;
-        struct segments segments; /* For CLUE_BAND. */
+        struct interval_index intervals; /* For TERM_INTERVAL. */
     };
 };
 
-/* What the trees of one plan share. */
+struct target {
+    uint32_t slot, serial, keying;
+};
+
+/* The trees of one plan, and what they share. */
 struct forest {
-    struct haystacks haystacks;
-    uint32_t *trial_tests; /* The tests' numbers. */
-    uint32_t trial_test_count;
+    struct branch *roots; /* By stream. */
+    struct target *targets;
+    const struct rule_ir **keyings; /* For each different key, some rule that has it. */
+    const struct test **tests;
+    uint32_t *residual_tests; /* The tests' numbers. */
+    uint32_t keying_count, test_count, residual_test_count;
+    struct needle_sets needle_sets;
 };
 
 struct branch tree_new(struct arena *arena, struct forest *forest, const struct gate *const *gates,

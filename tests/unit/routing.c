@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "base/containers/hash.h"
 #include "base/regex/regex.h"
 #include "connectors/format/decoder.h"
 #include "patterns/compile/ruleset.h"
