@@ -2,15 +2,15 @@
  * size follows that of the rules' text, and not the number of pairs of rules. */
 #include "patterns/compile/active_rules.h"
 
-struct link_to {
+struct edge {
     uint32_t node;
     event_time delay;
     bool cut;
 };
 
 struct vertex {
-    struct link_to *links;
-    size_t link_count;
+    struct edge *edges;
+    size_t edge_count;
     uint32_t level, unvisited_inputs, mark;
     uint32_t blocker; /* A vertex before it that could not be given a level. */
 };
@@ -26,23 +26,23 @@ static uint32_t node_of(const struct dependencies *graph, const struct variable 
     return graph->members + 2 * variable->index + alerts;
 }
 
-static void add_link(struct dependencies *graph, uint32_t from, uint32_t to, event_time delay) {
+static void add_edge(struct dependencies *graph, uint32_t from, uint32_t to, event_time delay) {
     struct vertex *vertex = &graph->vertices[from];
-    vertex->links = arena_extend(graph->arena, vertex->links, vertex->link_count, sizeof *vertex->links);
-    vertex->links[vertex->link_count++] = (struct link_to){to, delay, false};
+    vertex->edges = arena_extend(graph->arena, vertex->edges, vertex->edge_count, sizeof *vertex->edges);
+    vertex->edges[vertex->edge_count++] = (struct edge){to, delay, false};
 }
 
 static void add_member(struct dependencies *graph, struct active_rules *active_rules, uint32_t index) {
     const struct rule *rule = active_rules->members[index].rule;
     const struct rule_ir *ir = rule->ir;
-    add_link(graph, node_of(graph, rule->variable, false), index, 0);
-    add_link(graph, index, node_of(graph, rule->variable, true), 0);
+    add_edge(graph, node_of(graph, rule->variable, false), index, 0);
+    add_edge(graph, index, node_of(graph, rule->variable, true), 0);
     for (size_t i = 0; i < rule->read_count; i++)
-        add_link(graph, node_of(graph, rule->reads[i], false), index, 0);
+        add_edge(graph, node_of(graph, rule->reads[i], false), index, 0);
     for (size_t i = 0; i < ir->action_count; i++)
-        add_link(graph, index, node_of(graph, ir->actions[i].variable, false), ir->actions[i].after);
+        add_edge(graph, index, node_of(graph, ir->actions[i].variable, false), ir->actions[i].after);
     for (size_t i = 0; i < ir->from_count; i++) {
-        if (ir->from[i].rule) add_link(graph, node_of(graph, ir->from[i].rule, true), index, 0);
+        if (ir->from[i].rule) add_edge(graph, node_of(graph, ir->from[i].rule, true), index, 0);
     }
 }
 
@@ -51,25 +51,25 @@ static bool reaches(struct dependencies *graph, uint32_t from, uint32_t to) {
     graph->vertices[from].mark = ++graph->marks;
     for (graph->stack[depth++] = from; depth;) {
         const struct vertex *vertex = &graph->vertices[graph->stack[--depth]];
-        for (const struct link_to *link = vertex->links; link < vertex->links + vertex->link_count; link++) {
-            if (link->node == to) return true;
-            if (graph->vertices[link->node].mark == graph->marks) continue;
-            graph->vertices[link->node].mark = graph->marks;
-            graph->stack[depth++] = link->node;
+        for (const struct edge *edge = vertex->edges; edge < vertex->edges + vertex->edge_count; edge++) {
+            if (edge->node == to) return true;
+            if (graph->vertices[edge->node].mark == graph->marks) continue;
+            graph->vertices[edge->node].mark = graph->marks;
+            graph->stack[depth++] = edge->node;
         }
     }
     return false;
 }
 
-/* Returns the least delay of the links that it cuts. */
-static event_time cut_circles(struct dependencies *graph) {
+/* Returns the least delay of the edges that it cuts. */
+static event_time cut_cycles(struct dependencies *graph) {
     event_time least = TIME_MAX;
     for (uint32_t node = 0; node < graph->count; node++) {
         const struct vertex *vertex = &graph->vertices[node];
-        for (struct link_to *link = vertex->links; link < vertex->links + vertex->link_count; link++) {
-            link->cut = link->delay && reaches(graph, link->node, node);
-            if (link->cut) least = time_min(least, link->delay);
-            graph->vertices[link->node].unvisited_inputs += !link->cut;
+        for (struct edge *edge = vertex->edges; edge < vertex->edges + vertex->edge_count; edge++) {
+            edge->cut = edge->delay && reaches(graph, edge->node, node);
+            if (edge->cut) least = time_min(least, edge->delay);
+            graph->vertices[edge->node].unvisited_inputs += !edge->cut;
         }
     }
     return least;
@@ -84,33 +84,33 @@ static bool assign_levels(struct dependencies *graph) {
     for (; depth; visited++) {
         uint32_t node = graph->stack[--depth];
         const struct vertex *vertex = &graph->vertices[node];
-        for (const struct link_to *link = vertex->links; link < vertex->links + vertex->link_count; link++) {
-            struct vertex *next = &graph->vertices[link->node];
+        for (const struct edge *edge = vertex->edges; edge < vertex->edges + vertex->edge_count; edge++) {
+            struct vertex *next = &graph->vertices[edge->node];
             uint32_t level = vertex->level + (node < graph->members);
-            if (link->cut) continue;
+            if (edge->cut) continue;
             if (next->level < level) next->level = level;
-            if (!--next->unvisited_inputs) graph->stack[depth++] = link->node;
+            if (!--next->unvisited_inputs) graph->stack[depth++] = edge->node;
         }
     }
     return visited == graph->count;
 }
 
-/* Every vertex that is left over has another before it, so going backwards long enough ends on a circle. */
-static void find_circle(struct dependencies *graph, bool *on_circle) {
+/* Every vertex that is left over has another before it, so going backwards long enough ends on a cycle. */
+static void find_cycle(struct dependencies *graph, bool *on_cycle) {
     uint32_t at = 0;
     for (uint32_t node = 0; node < graph->count; node++) {
         const struct vertex *vertex = &graph->vertices[node];
-        for (size_t i = 0; i < vertex->link_count && vertex->unvisited_inputs; i++) {
-            if (!vertex->links[i].cut) graph->vertices[at = vertex->links[i].node].blocker = node;
+        for (size_t i = 0; i < vertex->edge_count && vertex->unvisited_inputs; i++) {
+            if (!vertex->edges[i].cut) graph->vertices[at = vertex->edges[i].node].blocker = node;
         }
     }
     for (uint32_t i = 0; i < 2 * graph->count; i++) {
         at = graph->vertices[at].blocker;
-        if (i >= graph->count && at < graph->members) on_circle[at] = true;
+        if (i >= graph->count && at < graph->members) on_cycle[at] = true;
     }
 }
 
-bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_circle) {
+bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_cycle) {
     struct arena *arena = arena_new();
     uint32_t members = (uint32_t)active_rules->count, count = members + 2 * variable_count;
     struct dependencies graph = {arena,
@@ -120,16 +120,16 @@ bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_c
                                  members,
                                  0};
     for (uint32_t i = 0; i < members; i++) add_member(&graph, active_rules, i);
-    active_rules->least_delay = cut_circles(&graph);
+    active_rules->least_delay = cut_cycles(&graph);
     bool ok = assign_levels(&graph);
-    memset(on_circle, 0, members * sizeof *on_circle);
-    if (!ok) find_circle(&graph, on_circle);
+    memset(on_cycle, 0, members * sizeof *on_cycle);
+    if (!ok) find_cycle(&graph, on_cycle);
     active_rules->level_count = 1;
     active_rules->has_rounds = false;
     for (uint32_t i = 0; i < members; i++) {
         struct member *member = &active_rules->members[i];
         member->level = graph.vertices[i].level;
-        member->is_read = graph.vertices[node_of(&graph, member->rule->variable, true)].link_count > 0;
+        member->is_read = graph.vertices[node_of(&graph, member->rule->variable, true)].edge_count > 0;
         active_rules->has_rounds |= member->is_read || member->rule->ir->action_count;
         if (member->level >= active_rules->level_count) active_rules->level_count = member->level + 1;
     }

@@ -5,8 +5,7 @@
 
 #include "patterns/nfa/rule.h"
 
-/* One version of a rule, from when it is put until its last match is over. A new wording changes only `rule`.
- */
+/* One version of a rule, from when it is put until its last match is over. Rewording changes only `rule`. */
 struct member {
     const struct rule *rule;
     uint32_t slot;   /* Small, and used again by later members. */
@@ -21,12 +20,12 @@ struct active_rules {
     size_t count;
     uint32_t level_count;
     bool has_rounds;        /* Some member changes or feeds others. */
-    event_time least_delay; /* The least `after` on a circle, or TIME_MAX. */
+    event_time least_delay; /* The least `after` on a cycle, or TIME_MAX. */
 };
 
-/* Puts each member on a level above all that it depends on, apart from those on a circle with it by way of an
- * `after`. If a circle has no `after`, returns false and sets `on_circle`, which has room for a flag for each
+/* Puts each member on a level above all that it depends on, apart from those on a cycle with it by way of an
+ * `after`. If a cycle has no `after`, returns false and sets `on_cycle`, which has room for a flag for each
  * member. */
-bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_circle);
+bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_cycle);
 
 #endif

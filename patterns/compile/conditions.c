@@ -3,8 +3,7 @@
 #include "patterns/compile/compiler.h"
 #include "patterns/eval/aggregate.h"
 
-/* A condition on the current event alone that is met whenever `expr` gives `outcome`. NULL if all events may.
- */
+/* A condition on the current event alone that is met whenever `expr` gives `outcome`, or NULL. */
 static struct expr *implied(struct arena *arena, struct expr *expr, bool outcome) {
     if (!expr->reads_match) {
         if (outcome) return expr;
@@ -40,10 +39,6 @@ static void keep_field(void *context, const struct expr *expr) {
     struct rule *rule = context;
     if (expr->kind != EXPR_VARIABLE && expr->kind != EXPR_ELEMENT)
         field_list_add(rule, &rule->kept, expr->field);
-}
-
-static void keep_fields(struct rule *rule, const struct expr *expr) {
-    expr_visit(expr, keep_field, rule);
 }
 
 /* One past the limit is computed afresh each time. */
@@ -95,7 +90,7 @@ static struct condition split(struct rule *rule, struct expr *expr) {
     struct expr *gate = rule->gate_count < GATES_MAX ? implied(rule->arena, expr, true) : NULL;
     struct expr *rest = gate ? remainder_of(rule->arena, expr) : expr;
     if (rest) {
-        keep_fields(rule, rest);
+        expr_visit(rest, keep_field, rule);
         assign_registers(rule, rest);
         note_recalled(rule, rest, false);
     }
@@ -128,20 +123,14 @@ static void split_filter(struct rule *rule, struct expr *filter) {
     rule->filter_gate = implied(rule->arena, filter, true);
     rule->filter_rest = rule->filter_gate ? remainder_of(rule->arena, filter) : filter;
     expr_take_fingerprints(rule->filter_gate);
-    keep_fields(rule, rule->filter_rest);
-}
-
-static bool is_window(const struct expr *expr) {
-    return expr->kind == EXPR_WINDOW;
+    expr_visit(rule->filter_rest, keep_field, rule);
 }
 
 static void compile_clause(void *context, struct expr *expr, enum clause clause) {
     struct rule *rule = context;
     if (clause == CLAUSE_KEY) expr_take_fingerprints(expr);
-    if (clause >= CLAUSE_WHEN) keep_fields(rule, expr);
-    if (clause != CLAUSE_WHEN && clause != CLAUSE_RESOLVE_WHEN) return;
-    assign_registers(rule, expr);
-    rule->judges_window |= expr_find(expr, is_window) != NULL;
+    if (clause >= CLAUSE_WHEN) expr_visit(expr, keep_field, rule);
+    if (clause == CLAUSE_WHEN || clause == CLAUSE_RESOLVE_WHEN) assign_registers(rule, expr);
 }
 
 void compile_conditions(struct rule *rule) {
@@ -150,6 +139,7 @@ void compile_conditions(struct rule *rule) {
     rule->steps = arena_alloc(rule->arena, (ir->step_count + 1) * sizeof *rule->steps);
     rule->steps->name = "window"; /* What an alert calls its events, unless there is a pattern. */
     rule_ir_visit(ir, compile_clause, rule);
+    rule->judges_window = rule->running_count; /* The pattern's aggregates are not among them yet. */
     rule->unless = split(rule, ir->unless);
     if (ir->pattern) compile_element(rule, ir->pattern, untils, 0);
     split_filter(rule, ir->filter);

@@ -120,21 +120,21 @@ void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct 
     if (diagnose_encoding(diagnostics, source)) front_end_for(source->path)->parse(&unit);
 }
 
-/* A rule's share in the catalog's count. */
-struct charge {
+/* A rule's share of the bytes that the catalog counts for automata. */
+struct share {
     size_t *held, bytes;
 };
 
-static void release_charge(void *item) {
-    const struct charge *charge = item;
-    *charge->held -= charge->bytes;
-    g_rc_box_release(charge->held);
+static void uncount_bytes(void *item) {
+    const struct share *share = item;
+    *share->held -= share->bytes;
+    g_rc_box_release(share->held);
 }
 
-static void charge_for(const struct rule *rule, size_t *held) {
-    struct charge charge = {g_rc_box_acquire(held), rule->automaton.bytes};
-    *held += charge.bytes;
-    arena_own(rule->arena, arena_copy(rule->arena, &charge, sizeof charge), release_charge);
+static void count_bytes(const struct rule *rule, size_t *held) {
+    struct share share = {g_rc_box_acquire(held), rule->automaton.bytes};
+    *held += share.bytes;
+    arena_own(rule->arena, arena_copy(rule->arena, &share, sizeof share), uncount_bytes);
 }
 
 bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics) {
@@ -166,7 +166,7 @@ bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics) {
         struct compiler compiler = {next.rule, ruleset->catalog, diagnostics, diagnostics->errors};
         if (next.front_end) next.front_end->lower(next.ir, diagnostics);
         if (compile_rule(&compiler)) ruleset->rules[ruleset->count++] = next.rule;
-        charge_for(next.rule, held);
+        count_bytes(next.rule, held);
         if (!ruleset->is_unlimited && !has_room(next.rule, *held - held_before, *held, diagnostics)) break;
     }
     return !diagnostics->errors;

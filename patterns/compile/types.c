@@ -43,10 +43,6 @@ static unsigned type_of_param(const struct variable *param) {
     return param->type == VALUE_STRING ? TYPE_OF_FIELD : type_of_value((struct value){.type = param->type});
 }
 
-static bool is_row(const struct expr *expr) {
-    return expr->kind == EXPR_VARIABLE && expr->variable->kind == VARIABLE_TABLE && !expr->field;
-}
-
 /* What to write so that a value of the one type can stand beside, or in the place of, the other. */
 static const char *advice_for(unsigned type, unsigned wanted) {
     if (type == TYPE_SET) return "to test for a member, write VALUE in $set";
@@ -66,7 +62,7 @@ static const char *advice_for(unsigned type, unsigned wanted) {
 static unsigned expect(const struct compiler *compiler, const struct expr *expr, unsigned wanted,
                        const char *place) {
     unsigned type = type_of(compiler, expr);
-    if (is_row(expr) && !(wanted & TYPE_TRUTH)) {
+    if (expr_is_row(expr) && !(wanted & TYPE_TRUTH)) {
         diagnose_refusal(compiler->diagnostics, compiler->rule->source, expr->span,
                          "this is a whole row, which cannot be %s\nwrite $%s[KEY].COLUMN", place,
                          expr->variable->name);
@@ -124,7 +120,7 @@ static void check_pair(const struct compiler *compiler, struct typed left, struc
     struct typed sides[] = {left, right};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct expr *expr = sides[i].expr;
-        if (is_row(expr) && !(op == ORDER_EQUAL && is_true(sides[!i].expr))) {
+        if (expr_is_row(expr) && !(op == ORDER_EQUAL && is_true(sides[!i].expr))) {
             diagnose_refusal(
                 compiler->diagnostics, compiler->rule->source, expr->span,
                 "this is a whole row, where a value belongs\nwrite $%s[KEY].COLUMN, or test for the row "

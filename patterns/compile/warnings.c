@@ -1,4 +1,4 @@
-/* Warns of what is allowed, but rarely meant. */
+/* Warns of what is allowed, but is likely a mistake. */
 #include "patterns/compile/compiler.h"
 #include "patterns/eval/evaluate.h"
 #include "patterns/eval/functions.h"
@@ -192,22 +192,22 @@ static void warn_of_key_name(void *context, const struct expr *expr) {
     }
 }
 
-static void warn_of_element(const struct compiler *compiler, const struct element *element) {
-    if (element_is_loop(element)) warn_of_loop(compiler, element);
-    warn_if_never_starts(compiler, element);
-    expr_visit(element->where, warn_of_key_name, (void *)compiler);
-    expr_visit(element->until, warn_of_key_name, (void *)compiler);
-    for (const struct element *child = element->first_child; child; child = child->next)
-        warn_of_element(compiler, child);
+static void warn_of_elements(const struct compiler *compiler, const struct element *element) {
+    for (; element; element = element->next) {
+        if (element_is_loop(element)) warn_of_loop(compiler, element);
+        warn_if_never_starts(compiler, element);
+        expr_visit(element->where, warn_of_key_name, (void *)compiler);
+        expr_visit(element->until, warn_of_key_name, (void *)compiler);
+        warn_of_elements(compiler, element->first_child);
+    }
 }
 
 void warn_of_likely_mistakes(struct compiler *compiler) {
     const struct rule_ir *ir = compiler->rule->ir;
-    if (ir->pattern) warn_of_element(compiler, ir->pattern);
+    warn_of_elements(compiler, ir->pattern);
     const struct expr *conditions[] = {ir->filter, ir->unless, ir->when, ir->resolve_when};
-    for (size_t i = 0; i < COUNT_OF(conditions); i++)
-        expr_visit(conditions[i], warn_of_key_name, (void *)compiler);
-    expr_visit(ir->when, warn_of_waiting, (void *)compiler);
-    expr_visit(ir->resolve_when, warn_of_waiting, (void *)compiler);
+    for (size_t i = 0; i < COUNT_OF(conditions); i++) expr_visit(conditions[i], warn_of_key_name, compiler);
+    expr_visit(ir->when, warn_of_waiting, compiler);
+    expr_visit(ir->resolve_when, warn_of_waiting, compiler);
     if (ir->when && ir->window && drift_of(ir->when) > 0) warn_of_event_hours(compiler, ir->when);
 }

@@ -1,5 +1,4 @@
-/* Address ranges for cidr(). An IPv4 address is held in its IPv6 form, so ::ffff:10.0.0.1 is in 10.0.0.0/8.
- */
+/* Address ranges. An IPv4 address is held in its IPv6 form, so ::ffff:10.0.0.1 is in 10.0.0.0/8. */
 #ifndef WEIR_PATTERNS_DATA_NETWORK_H
 #define WEIR_PATTERNS_DATA_NETWORK_H
 

@@ -43,7 +43,7 @@ struct rows {
     struct table changes;  /* Of the struct row in each key's newest version. */
     struct table by_usual; /* As an edition's, for those. */
     uint64_t order;
-    size_t untidy; /* How much may have become invisible. */
+    size_t garbage; /* How much may have become invisible. */
     bool has_ranges;
     bool has_length[UINT8_MAX + 1]; /* Some range has had a prefix of so many bits. */
 };
@@ -223,7 +223,7 @@ void rows_change(struct rows *rows, struct row_change *change, event_time time, 
         change->edition->stamp = (struct stamp){time, ++rows->order};
         change->edition->older = rows->editions;
         rows->editions = change->edition;
-        rows->untidy += rows->changes.count + 1;
+        rows->garbage += rows->changes.count + 1;
         if (rows->has_ranges) edition_visit(change->edition, note_length, rows);
     } else if (!change->made && is_elsewhere) {
         rows->order++;
@@ -234,7 +234,7 @@ void rows_change(struct rows *rows, struct row_change *change, event_time time, 
         version->older =
             version_of(put_row(&rows->changes, fill_row(&version->row, change->key, change->cells)));
         if (!version->older) note_spelling(&rows->by_usual, &version->row);
-        rows->untidy++;
+        rows->garbage++;
     }
     change->made = true;
     pthread_rwlock_unlock(&rows->lock);
@@ -371,13 +371,13 @@ void rows_tidy(struct rows *rows, event_time horizon) {
     pthread_rwlock_wrlock(&rows->lock);
     struct edition *edition = edition_at(rows, horizon), *unseen = edition->older;
     edition->older = NULL;
-    if (unseen || rows->untidy > rows->changes.count / 2) {
+    if (unseen || rows->garbage > rows->changes.count / 2) {
         struct table all = rows->changes;
         rows->changes = (struct table){0};
         table_fini(&rows->by_usual);
-        rows->untidy = 0;
+        rows->garbage = 0;
         for (size_t i = 0; i < all.capacity; i++) {
-            if (all.slots[i].item) rows->untidy += tidy_key(rows, all.slots[i], edition, horizon);
+            if (all.slots[i].item) rows->garbage += tidy_key(rows, all.slots[i], edition, horizon);
         }
         table_fini(&all);
     }

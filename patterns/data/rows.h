@@ -19,8 +19,7 @@ struct edition;
 void cells_pack(struct buffer *cells, struct text name, struct value value);
 
 bool cells_are_sound(struct text cells);
-/* The cell, with its text copied to the arena. If `name` is NULL: true. Null if there is none, or no cells.
- */
+/* The cell, with its text copied to the arena, or null. With no name, true if there are any cells. */
 struct value cells_read(struct text cells, const char *name, struct arena *arena);
 /* Turns an address range, as it is written, into the key of its row. False if it is not one. */
 bool range_make_key(struct buffer *key);

@@ -6,8 +6,9 @@
 #include "base/containers/table.h"
 #include "base/time/timers.h"
 
-struct cell {
-    struct timer untidy; /* First. Due when the horizon makes a change needless. */
+/* The changes of one param, one switch or one member of a set. */
+struct history {
+    struct timer expiry; /* First. Due when the horizon makes a change needless. */
     const struct variable *variable;
     struct change *changes; /* In order. Each owns its text and the name in its cause. */
     size_t count, capacity;
@@ -15,16 +16,16 @@ struct cell {
     char bytes[];
 };
 
-struct holder {
-    struct cell *cell;
+struct variable_state {
+    struct history *history;
     struct text_set members; /* Of a set. */
 };
 
 struct values {
-    struct holder *holders; /* By variable. */
+    struct variable_state *states; /* By variable. */
     size_t count, capacity;
     uint64_t switch_changes;
-    struct timers untidy;
+    struct timers expiry;
 };
 
 void change_name_member(struct change *change, struct value member, bool is_in, struct buffer *spelling) {
@@ -49,62 +50,65 @@ static void release_change(const struct change *change) {
 }
 
 /* Accepts NULL. */
-static struct cell *cell_of(const struct text *member) {
-    return member ? (struct cell *)((char *)member - offsetof(struct cell, member)) : NULL;
+static struct history *history_of(const struct text *member) {
+    return member ? (struct history *)((char *)member - offsetof(struct history, member)) : NULL;
 }
 
 /* NULL in a free slot. */
-static struct cell *cell_at(const struct text_set *members, size_t slot) {
-    return cell_of(members->by_text.slots[slot].item);
+static struct history *history_at(const struct text_set *members, size_t slot) {
+    return history_of(members->by_text.slots[slot].item);
 }
 
-static void free_cell(struct cell *cell) {
-    if (!cell) return;
-    for (size_t i = 0; i < cell->count; i++) release_change(&cell->changes[i]);
-    free(cell->changes);
-    free(cell);
+static void free_history(struct history *history) {
+    if (!history) return;
+    for (size_t i = 0; i < history->count; i++) release_change(&history->changes[i]);
+    free(history->changes);
+    free(history);
 }
 
 void values_free(struct values *values) {
     if (!values) return;
-    for (struct holder *holder = values->holders; holder < values->holders + values->count; holder++) {
-        free_cell(holder->cell);
-        for (size_t i = 0; i < holder->members.by_text.capacity; i++) free_cell(cell_at(&holder->members, i));
-        text_set_fini(&holder->members);
+    for (struct variable_state *state = values->states; state < values->states + values->count; state++) {
+        free_history(state->history);
+        for (size_t i = 0; i < state->members.by_text.capacity; i++)
+            free_history(history_at(&state->members, i));
+        text_set_fini(&state->members);
     }
-    timers_fini(&values->untidy);
-    free(values->holders);
+    timers_fini(&values->expiry);
+    free(values->states);
     free(values);
 }
 
 /* NULL if it has never had any. Searches add indexes to it. */
 static struct text_set *members_of(const struct values *values, const struct variable *set) {
-    return set->index < values->count ? &values->holders[set->index].members : NULL;
+    return set->index < values->count ? &values->states[set->index].members : NULL;
 }
 
-static struct cell *find_cell(const struct values *values, const struct variable *variable,
-                              struct text member) {
+static struct history *find_history(const struct values *values, const struct variable *variable,
+                                    struct text member) {
     if (variable->index >= values->count) return NULL;
-    const struct holder *holder = &values->holders[variable->index];
-    return variable->kind == VARIABLE_SET ? cell_of(text_set_find(&holder->members, member)) : holder->cell;
+    const struct variable_state *state = &values->states[variable->index];
+    return variable->kind == VARIABLE_SET ? history_of(text_set_find(&state->members, member))
+                                          : state->history;
 }
 
-static struct cell *add_cell(struct values *values, const struct variable *variable, struct text member) {
-    values->holders =
-        alloc_reserve(values->holders, &values->capacity, variable->index + 1, sizeof *values->holders);
-    while (values->count <= variable->index) values->holders[values->count++] = (struct holder){0};
-    struct cell *cell = alloc_bytes(sizeof *cell + member.size);
-    *cell = (struct cell){.variable = variable,
-                          .changes = alloc_bytes(sizeof *cell->changes),
-                          .capacity = 1,
-                          .member = {cell->bytes, member.size}};
-    if (member.size) memcpy(cell->bytes, member.data, member.size);
+static struct history *add_history(struct values *values, const struct variable *variable,
+                                   struct text member) {
+    values->states =
+        alloc_reserve(values->states, &values->capacity, variable->index + 1, sizeof *values->states);
+    while (values->count <= variable->index) values->states[values->count++] = (struct variable_state){0};
+    struct history *history = alloc_bytes(sizeof *history + member.size);
+    *history = (struct history){.variable = variable,
+                                .changes = alloc_bytes(sizeof *history->changes),
+                                .capacity = 1,
+                                .member = {history->bytes, member.size}};
+    if (member.size) memcpy(history->bytes, member.data, member.size);
     if (variable->kind == VARIABLE_SET) {
-        text_set_add(members_of(values, variable), &cell->member);
+        text_set_add(members_of(values, variable), &history->member);
     } else {
-        values->holders[variable->index].cell = cell;
+        values->states[variable->index].history = history;
     }
-    return cell;
+    return history;
 }
 
 static bool comes_before(const struct change *a, const struct change *b) {
@@ -117,22 +121,23 @@ static bool comes_before(const struct change *a, const struct change *b) {
 }
 
 bool values_change(struct values *values, const struct change *change) {
-    struct cell *cell = find_cell(values, change->variable, change->member);
+    struct history *history = find_history(values, change->variable, change->member);
     uint32_t index = change->variable->index;
-    if (!cell && change->cause.rule && index < values->count &&
-        values->holders[index].members.by_text.count >= SET_MEMBERS_MAX)
+    if (!history && change->cause.rule && index < values->count &&
+        values->states[index].members.by_text.count >= SET_MEMBERS_MAX)
         return false;
-    if (!cell) cell = add_cell(values, change->variable, change->member);
-    cell->changes = alloc_reserve(cell->changes, &cell->capacity, cell->count + 1, sizeof *change);
-    struct change *place = cell->changes + cell->count++;
-    for (; place > cell->changes && comes_before(change, place - 1); place--) *place = place[-1];
+    if (!history) history = add_history(values, change->variable, change->member);
+    history->changes =
+        alloc_reserve(history->changes, &history->capacity, history->count + 1, sizeof *change);
+    struct change *place = history->changes + history->count++;
+    for (; place > history->changes && comes_before(change, place - 1); place--) *place = place[-1];
     *place = *change;
-    place->member = cell->member;
+    place->member = history->member;
     if (value_has_text(change->value))
         place->value.text = memcpy(alloc_bytes(change->value.size), change->value.text, change->value.size);
     if (change->cause.rule) place->cause.rule = alloc_string(change->cause.rule);
-    if (change->time < timers_due(&values->untidy, &cell->untidy))
-        timers_set(&values->untidy, &cell->untidy, change->time);
+    if (change->time < timers_due(&values->expiry, &history->expiry))
+        timers_set(&values->expiry, &history->expiry, change->time);
     values->switch_changes += change->variable->kind == VARIABLE_RULE;
     return true;
 }
@@ -140,22 +145,22 @@ bool values_change(struct values *values, const struct change *change) {
 void values_empty_set(struct values *values, const struct variable *set, event_time time) {
     const struct text_set *members = members_of(values, set);
     for (size_t i = 0; members && i < members->by_text.capacity; i++) {
-        const struct cell *cell = cell_at(members, i);
-        if (cell)
+        const struct history *history = history_at(members, i);
+        if (history)
             values_change(values, &(struct change){.variable = set,
-                                                   .member = cell->member,
+                                                   .member = history->member,
                                                    .value = value_of(VALUE_BOOL, false),
                                                    .time = time,
                                                    .until = TIME_MAX});
     }
 }
 
-static size_t count_before(const struct cell *cell, event_time time) {
-    size_t low = 0, high = cell->count;
-    if (high && cell->changes[high - 1].time < time) return high;
+static size_t count_before(const struct history *history, event_time time) {
+    size_t low = 0, high = history->count;
+    if (high && history->changes[high - 1].time < time) return high;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (cell->changes[middle].time < time) {
+        if (history->changes[middle].time < time) {
             low = middle + 1;
         } else {
             high = middle;
@@ -165,84 +170,85 @@ static size_t count_before(const struct cell *cell, event_time time) {
 }
 
 /* The value at `time`, if there were only the first `count` changes. */
-static struct value value_after(const struct cell *cell, size_t count, event_time time) {
-    if (count && time <= cell->changes[count - 1].until) return cell->changes[count - 1].value;
-    while (count && cell->changes[count - 1].until != TIME_MAX) count--;
-    return count ? cell->changes[count - 1].value : value_null();
+static struct value value_after(const struct history *history, size_t count, event_time time) {
+    if (count && time <= history->changes[count - 1].until) return history->changes[count - 1].value;
+    while (count && history->changes[count - 1].until != TIME_MAX) count--;
+    return count ? history->changes[count - 1].value : value_null();
 }
 
-static struct value value_at(const struct cell *cell, event_time time) {
-    return cell ? value_after(cell, count_before(cell, time), time) : value_null();
+static struct value value_at(const struct history *history, event_time time) {
+    return history ? value_after(history, count_before(history, time), time) : value_null();
 }
 
 /* Of the changes before the horizon, only the last lasting one and a timed one that is in force can matter.
  * Returns when there will be more to do. */
-static event_time tidy_cell(struct cell *cell, event_time horizon) {
-    size_t past = count_before(cell, horizon), lasting = past, kept = 0;
-    while (lasting && cell->changes[lasting - 1].until != TIME_MAX) lasting--;
-    event_time due = past < cell->count ? cell->changes[past].time : TIME_MAX;
-    for (size_t i = 0; i < cell->count; i++) {
-        struct change change = cell->changes[i];
+static event_time tidy_history(struct history *history, event_time horizon) {
+    size_t past = count_before(history, horizon), lasting = past, kept = 0;
+    while (lasting && history->changes[lasting - 1].until != TIME_MAX) lasting--;
+    event_time due = past < history->count ? history->changes[past].time : TIME_MAX;
+    for (size_t i = 0; i < history->count; i++) {
+        struct change change = history->changes[i];
         bool in_force = i + 1 == past && change.until != TIME_MAX && change.until >= horizon;
-        bool says_something = cell->variable->kind != VARIABLE_SET || change.value.integer;
+        bool says_something = history->variable->kind != VARIABLE_SET || change.value.integer;
         if (in_force) due = time_min(due, change.until);
         if (i >= past || in_force || (i + 1 == lasting && says_something)) {
-            cell->changes[kept++] = change;
+            history->changes[kept++] = change;
         } else {
             release_change(&change);
         }
     }
-    cell->count = kept;
+    history->count = kept;
     return due;
 }
 
 void values_tidy(struct values *values, event_time horizon) {
-    for (struct timer_entry first; (first = timers_first(&values->untidy)).due < horizon;) {
-        struct cell *cell = (struct cell *)first.timer;
-        timers_set(&values->untidy, &cell->untidy, tidy_cell(cell, horizon));
-        if (cell->count || cell->variable->kind != VARIABLE_SET) continue;
-        text_set_remove(members_of(values, cell->variable), &cell->member);
-        free_cell(cell);
+    for (struct timer_entry first; (first = timers_first(&values->expiry)).due < horizon;) {
+        struct history *history = (struct history *)first.timer;
+        timers_set(&values->expiry, &history->expiry, tidy_history(history, horizon));
+        if (history->count || history->variable->kind != VARIABLE_SET) continue;
+        text_set_remove(members_of(values, history->variable), &history->member);
+        free_history(history);
     }
 }
 
-static void visit_cell(const struct cell *cell, void (*visit)(void *context, const struct change *change),
-                       void *context) {
-    for (size_t i = 0; cell && i < cell->count; i++) visit(context, &cell->changes[i]);
+static void visit_history(const struct history *history,
+                          void (*visit)(void *context, const struct change *change), void *context) {
+    for (size_t i = 0; history && i < history->count; i++) visit(context, &history->changes[i]);
 }
 
 void values_visit(const struct values *values, void (*visit)(void *context, const struct change *change),
                   void *context) {
-    for (const struct holder *holder = values->holders; holder < values->holders + values->count; holder++) {
-        visit_cell(holder->cell, visit, context);
-        for (size_t i = 0; i < holder->members.by_text.capacity; i++)
-            visit_cell(cell_at(&holder->members, i), visit, context);
+    for (const struct variable_state *state = values->states; state < values->states + values->count;
+         state++) {
+        visit_history(state->history, visit, context);
+        for (size_t i = 0; i < state->members.by_text.capacity; i++)
+            visit_history(history_at(&state->members, i), visit, context);
     }
 }
 
 struct value values_read(const struct values *values, const struct variable *variable, event_time time) {
-    return variable->index < values->count ? value_at(values->holders[variable->index].cell, time)
+    return variable->index < values->count ? value_at(values->states[variable->index].history, time)
                                            : value_null();
 }
 
 bool values_is_on(const struct values *values, struct switch_memo *memo, event_time time) {
     if (memo->as_of == values->switch_changes && time > memo->on_after) return true;
-    const struct cell *cell = find_cell(values, memo->rule, (struct text){0});
-    const struct change *last = cell && cell->count ? &cell->changes[cell->count - 1] : NULL;
+    const struct history *history = find_history(values, memo->rule, (struct text){0});
+    const struct change *last = history && history->count ? &history->changes[history->count - 1] : NULL;
     memo->as_of = values->switch_changes;
     memo->on_after = last && last->until == TIME_MAX && last->value.integer ? last->time : TIME_MAX;
-    return value_at(cell, time).integer;
+    return value_at(history, time).integer;
 }
 
 static bool is_in_at(const void *time, const struct text *member) {
-    return value_at(cell_of(member), *(const event_time *)time).integer;
+    return value_at(history_of(member), *(const event_time *)time).integer;
 }
 
 static bool has_text(const struct text_set *members, struct text text, event_time time) {
     if (is_in_at(&time, text_set_find(members, text))) return true;
     char room[VALUE_TEXT_BYTES];
     if (!value_respell(text, room, &text)) return false;
-    struct value is_in = value_at(cell_of(text_set_find(members, text)), time);
+    struct value is_in = value_at(history_of(text_set_find(members, text)), time);
     return is_in.type == VALUE_INT && is_in.integer;
 }
 
@@ -307,10 +313,11 @@ void values_list(const struct values *values, const struct variable *set, event_
 }
 
 bool values_switched_off(const struct values *values, const struct variable *rule, event_time time) {
-    const struct cell *cell = find_cell(values, rule, (struct text){0});
-    if (!cell) return true;
-    size_t at = count_before(cell, time);
-    bool off = !value_after(cell, at, time_add(time, 1)).integer;
-    for (; at < cell->count && cell->changes[at].time == time; at++) off |= !cell->changes[at].value.integer;
+    const struct history *history = find_history(values, rule, (struct text){0});
+    if (!history) return true;
+    size_t at = count_before(history, time);
+    bool off = !value_after(history, at, time_add(time, 1)).integer;
+    for (; at < history->count && history->changes[at].time == time; at++)
+        off |= !history->changes[at].value.integer;
     return off;
 }

@@ -8,10 +8,9 @@
 #include "patterns/data/catalog.h"
 #include "patterns/data/text_set.h"
 
-/* It orders the changes of one time. */
+/* Orders the changes of one time. An update comes after every action, and after earlier updates. */
 struct cause {
-    const char
-        *rule; /* NULL for an update, which comes after every action, and after the updates told before it. */
+    const char *rule; /* NULL for an update. */
     uint64_t alert[2];
     uint32_t clause;
 };
@@ -22,9 +21,8 @@ struct change {
      * member that was given as a number or a truth value, and so is found in any spelling. */
     struct text member;
     struct value value;
-    event_time time; /* It holds after this... */
-    event_time
-        until; /* ...up to and at this. TIME_MAX makes it the lasting value, which returns when others end. */
+    /* It holds after `time`, up to and at `until`. TIME_MAX makes it the value that others return to. */
+    event_time time, until;
     struct cause cause;
 };
 

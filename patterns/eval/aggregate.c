@@ -1,9 +1,8 @@
 #include "patterns/eval/aggregate.h"
 
-#include <stdlib.h>
-
 #include "base/value/number.h"
 #include "patterns/eval/array.h"
+#include "patterns/eval/window_aggregate.h"
 #include "patterns/ir/arithmetic.h"
 
 uint32_t aggregate_width(enum aggregate_kind kind) {
@@ -77,67 +76,18 @@ static const struct event **events_of(struct evaluator *evaluator, uint32_t step
     return first;
 }
 
-struct sighting {
-    struct value value;
-    struct text identity; /* As for keys, 42 and "42" are one value. */
-    size_t order;
-};
-
-static int by_order(const void *left, const void *right) {
-    const struct sighting *a = left, *b = right;
-    return (a->order > b->order) - (a->order < b->order);
-}
-
-static int by_identity(const void *left, const void *right) {
-    int order =
-        text_compare(((const struct sighting *)left)->identity, ((const struct sighting *)right)->identity);
-    return order ? order : by_order(left, right);
-}
-
-static struct text identity_of(struct evaluator *evaluator, struct value value) {
-    if (value_has_text(value)) return value_text(value);
-    if (value.type == VALUE_BOOL) return text_of(value.integer ? "true" : "false");
-    return number_format(value, evaluator_alloc(evaluator, NUMBER_TEXT_BYTES));
-}
-
-static struct value list_of(struct evaluator *evaluator, struct sighting *sightings, size_t count) {
-    qsort(sightings, count, sizeof *sightings, by_order);
-    struct buffer *out = &evaluator->text;
-    out->size = 0;
-    buffer_add_char(out, '[');
-    for (size_t i = 0; i < count; i++) {
-        if (i) buffer_add_char(out, ',');
-        value_write_json(out, sightings[i].value);
-    }
-    buffer_add_char(out, ']');
-    return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
-}
-
-static struct value different_values(struct evaluator *evaluator, const struct expr *aggregate,
-                                     const struct event **events, size_t count) {
-    struct sighting *sightings = evaluator_alloc(evaluator, count * sizeof *sightings);
-    size_t present = 0, different = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct value value = event_get(events[i], aggregate->slot);
-        if (value.type != VALUE_NULL)
-            sightings[present++] = (struct sighting){value, identity_of(evaluator, value), i};
-    }
-    qsort(sightings, present, sizeof *sightings, by_identity);
-    for (size_t i = 0; i < present; i++) {
-        if (!i || !text_equal(sightings[i].identity, sightings[different - 1].identity))
-            sightings[different++] = sightings[i];
-    }
-    if (aggregate->op == AGGREGATE_DISTINCT) return value_of(VALUE_INT, (int64_t)different);
-    return list_of(evaluator, sightings, different);
-}
-
 struct value aggregate_value(struct evaluator *evaluator, const struct expr *aggregate) {
     if (aggregate->first_register != NO_REGISTER) {
         return read_registers(aggregate, evaluator->registers + aggregate->first_register);
     }
     size_t count = 0;
     const struct event **events = events_of(evaluator, aggregate->step, &count);
-    if (!aggregate_width(aggregate->op)) return different_values(evaluator, aggregate, events, count);
+    if (!aggregate_width(aggregate->op)) {
+        struct running running = {.kind = aggregate->op, .different.pool = &evaluator->pool};
+        for (size_t i = 0; i < count; i++)
+            running_add_value(&running, &evaluator->pool, i, event_get(events[i], aggregate->slot));
+        return running_finish(&running, evaluator);
+    }
     struct value registers[2] = {0};
     for (size_t i = 0; i < count; i++) aggregate_update(aggregate, registers, events[i]);
     return read_registers(aggregate, registers);

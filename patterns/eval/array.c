@@ -63,6 +63,12 @@ bool array_next(struct evaluator *evaluator, struct text *rest, struct value *el
     return true;
 }
 
+size_t members_count(struct value value) {
+    size_t parts = 0;
+    for (struct text rest = value_text(value), part; next_part(&rest, &part);) parts++;
+    return value.type == VALUE_OBJECT ? parts / 2 : parts;
+}
+
 static bool is_punctuation(char c) {
     return c == '[' || c == ']' || c == ',';
 }

@@ -22,6 +22,8 @@ bool elements_next(struct evaluator *evaluator, struct elements *elements, struc
 /* The same for those that are, or spell, numbers. */
 bool elements_next_number(struct elements *elements, struct value *number);
 
+/* Of an array or an object. */
+size_t members_count(struct value value);
 /* Of two arrays or two objects: whether their members are equal. Those of objects may be in any order. */
 bool members_equal(struct evaluator *evaluator, struct value a, struct value b);
 

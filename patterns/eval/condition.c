@@ -15,7 +15,7 @@ static bool are_equal(struct evaluator *evaluator, const struct expr *expr, stru
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct expr *other = expr->operands[!i];
         if (other->kind == EXPR_CONSTANT && other->value.type == VALUE_BOOL && !truth_from(&sides[i]))
-            evaluator_lacks_truth(evaluator, expr->operands[i], sides[i]);
+            evaluator_mismatch(evaluator, expr->operands[i], sides[i], NOT_A_TRUTH);
     }
     return value_equal(a, b);
 }
@@ -38,7 +38,8 @@ static enum truth order_values(struct evaluator *evaluator, const struct expr *e
     enum value_order order = is_number_beside_word(expr, &a, &b) ? ORDER_DIFFERENT : value_compare(a, b);
     if (order != ORDER_DIFFERENT) return expr->op & order ? TRUTH_TRUE : TRUTH_FALSE;
     if (value_is_number(a) || value_is_number(b))
-        evaluator_lacks_number(evaluator, expr->operands[value_is_number(a)], value_is_number(a) ? b : a);
+        evaluator_mismatch(evaluator, expr->operands[value_is_number(a)], value_is_number(a) ? b : a,
+                           NOT_A_NUMBER);
     return truth_of_null(logic);
 }
 
@@ -79,9 +80,9 @@ static enum truth read_truth(struct evaluator *evaluator, const struct expr *exp
         return expr->function->decide(evaluator, expr, logic);
     struct value value = evaluate_operand(evaluator, expr);
     if (truth_from(&value)) return value.integer != 0;
-    evaluator_lacks_truth(evaluator, expr, value);
-    bool is_row = expr->kind == EXPR_VARIABLE && expr->variable->kind == VARIABLE_TABLE && !expr->field;
-    return value.type == VALUE_NULL && logic == LOGIC_UNKNOWN_VALUES && !is_row ? TRUTH_UNKNOWN : TRUTH_FALSE;
+    evaluator_mismatch(evaluator, expr, value, NOT_A_TRUTH);
+    bool is_unknown = value.type == VALUE_NULL && logic == LOGIC_UNKNOWN_VALUES && !expr_is_row(expr);
+    return is_unknown ? TRUTH_UNKNOWN : TRUTH_FALSE;
 }
 
 /* What a regex that was given up has made false, or null, is not known to be. */

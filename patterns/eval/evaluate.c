@@ -37,8 +37,12 @@ struct value evaluator_keep(struct evaluator *evaluator, enum value_type type, s
 
 /* ---- Values that are of no use where they stand. */
 
-static void note_mismatch(struct evaluator *evaluator, const struct expr *expr, struct value value,
-                          const char *lack) {
+void evaluator_mismatch(struct evaluator *evaluator, const struct expr *expr, struct value value,
+                        enum mismatch mismatch) {
+    static const char *const reasons[] = {
+        [NOT_A_NUMBER] = "not a number: arithmetic on it is null, and it is neither above nor below any",
+        [NOT_A_TRUTH] = "neither true nor false: compare it with the value that stands for true",
+        [NOT_A_RANGE] = "not an address range, such as 10.0.0.0/8"};
     bool is_variable = expr->kind == EXPR_VARIABLE;
     if (*evaluator->mismatch || (!expr->field && !is_variable) || value.type == VALUE_NULL) return;
     struct buffer shown = {0};
@@ -47,22 +51,8 @@ static void note_mismatch(struct evaluator *evaluator, const struct expr *expr, 
     value_write_json(&shown, value);
     snprintf(evaluator->mismatch, sizeof evaluator->mismatch, "`%s%.80s` holds %.80s, which is %s",
              expr->field ? "" : "$", expr->field ? expr->field->spelling : expr->variable->name,
-             buffer_string(&shown), lack);
+             buffer_string(&shown), reasons[mismatch]);
     buffer_fini(&shown);
-}
-
-void evaluator_lacks_number(struct evaluator *evaluator, const struct expr *expr, struct value value) {
-    note_mismatch(evaluator, expr, value,
-                  "not a number: arithmetic on it is null, and it is neither above nor below any");
-}
-
-void evaluator_lacks_truth(struct evaluator *evaluator, const struct expr *expr, struct value value) {
-    note_mismatch(evaluator, expr, value,
-                  "neither true nor false: compare it with the value that stands for true");
-}
-
-void evaluator_lacks_range(struct evaluator *evaluator, const struct expr *expr, struct value value) {
-    note_mismatch(evaluator, expr, value, "not an address range, such as 10.0.0.0/8");
 }
 
 /* ---- One kind of value as another. */
@@ -70,7 +60,7 @@ void evaluator_lacks_range(struct evaluator *evaluator, const struct expr *expr,
 bool evaluate_number(struct evaluator *evaluator, const struct expr *expr, struct value *number) {
     *number = evaluate_operand(evaluator, expr);
     if (number_from(number)) return true;
-    if (number->type != VALUE_DURATION) evaluator_lacks_number(evaluator, expr, *number);
+    if (number->type != VALUE_DURATION) evaluator_mismatch(evaluator, expr, *number, NOT_A_NUMBER);
     return false;
 }
 
@@ -164,13 +154,12 @@ static struct value compute(struct evaluator *evaluator, const struct expr *expr
     struct value result = arithmetic((char)expr->op, values[0], values[1]);
     for (size_t i = 0; i < COUNT_OF(values) && result.type == VALUE_NULL; i++) {
         if (values[i].type != VALUE_TIME && values[i].type != VALUE_DURATION && !number_from(&values[i]))
-            evaluator_lacks_number(evaluator, expr->operands[i], values[i]);
+            evaluator_mismatch(evaluator, expr->operands[i], values[i], NOT_A_NUMBER);
     }
     return result;
 }
 
-/* A join, a text with holes, or a list. The operands come first, since they may use the evaluator's buffer.
- */
+/* A join, a text with holes, or a list. The operands come first, since they may use the same buffer. */
 __attribute__((noinline)) static struct value put_together(struct evaluator *evaluator,
                                                            const struct expr *expr) {
     struct value *parts = evaluator_alloc(evaluator, expr->count * sizeof *parts);

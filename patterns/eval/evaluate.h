@@ -1,4 +1,5 @@
-/* Computes expressions. An evaluator belongs to one task; its user points it at an event and a match. */
+/* Computes expressions by walking their trees, whose names are already bound. An evaluator belongs to one
+ * task; its user points it at an event and a match. */
 #ifndef WEIR_PATTERNS_EVAL_EVALUATE_H
 #define WEIR_PATTERNS_EVAL_EVALUATE_H
 
@@ -30,8 +31,7 @@ struct evaluator {
     event_time now;
     struct remote_reader remote; /* Usually zeroed. */
     const struct window *window; /* The key's, or NULL. */
-    /* NULL, or what gives one of the window's events every field, for an aggregate that is computed afresh.
-     */
+    /* NULL, or what gives a window's event every field, for an aggregate that is computed afresh. */
     const struct event *(*complete)(void *context, const struct event *event);
     void *context;
     struct pool pool;     /* For such an aggregate. */
@@ -83,10 +83,10 @@ bool evaluate_identity(struct evaluator *evaluator, const struct expr *expr, str
 bool evaluator_row_key(struct evaluator *evaluator, const struct variable *table, struct value value,
                        struct text *key);
 
-/* These note that a field or a param has a value, not null, where it is of no use. */
-void evaluator_lacks_number(struct evaluator *evaluator, const struct expr *expr, struct value value);
-void evaluator_lacks_truth(struct evaluator *evaluator, const struct expr *expr, struct value value);
-void evaluator_lacks_range(struct evaluator *evaluator, const struct expr *expr, struct value value);
+enum mismatch { NOT_A_NUMBER, NOT_A_TRUTH, NOT_A_RANGE };
+/* Notes that a field or a param has a value, not null, where it is of no use. */
+void evaluator_mismatch(struct evaluator *evaluator, const struct expr *expr, struct value value,
+                        enum mismatch mismatch);
 
 /* ---- condition.c */
 

@@ -25,8 +25,8 @@ static struct value call_coalesce(struct evaluator *evaluator, const struct expr
 static struct value in_case(struct evaluator *evaluator, struct value value, bool upper) {
     struct text text;
     if (!evaluator_subject_text(evaluator, value, &text)) return value_null();
-    char *changed = evaluator_alloc(evaluator, text.size * 2),
-         *to = changed; /* A letter grows by a byte at most. */
+    /* A letter grows by a byte at most. */
+    char *changed = evaluator_alloc(evaluator, text.size * 2), *to = changed;
     for (const char *from = text.data; from < text.data + text.size; from = g_utf8_next_char(from)) {
         if ((unsigned char)*from < 0x80) {
             *to++ = (char)(upper ? g_ascii_toupper(*from) : g_ascii_tolower(*from));
@@ -60,27 +60,11 @@ static struct value call_upper(struct evaluator *evaluator, const struct expr *c
     return change_case(evaluator, call, true);
 }
 
-static size_t count_members(struct text json) {
-    size_t count = json.size > 2, depth = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < json.size; i++) {
-        char c = json.data[i];
-        if (c == '\\') i++;
-        if (c == '"') quoted = !quoted;
-        if (quoted) continue;
-        depth += c == '[' || c == '{';
-        depth -= c == ']' || c == '}';
-        count += c == ',' && depth == 1;
-    }
-    return count;
-}
-
 static struct value call_len(struct evaluator *evaluator, const struct expr *call) {
     struct value value = evaluate(evaluator, call->operands[0]);
     struct text text;
     if (evaluator_text_of(evaluator, value, &text)) return value_of(VALUE_INT, (int64_t)text_length(text));
-    return value_has_text(value) ? value_of(VALUE_INT, (int64_t)count_members(value_text(value)))
-                                 : value_null();
+    return value_has_text(value) ? value_of(VALUE_INT, (int64_t)members_count(value)) : value_null();
 }
 
 static struct value call_abs(struct evaluator *evaluator, const struct expr *call) {

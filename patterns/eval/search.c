@@ -126,7 +126,8 @@ static bool find_wanted(struct evaluator *evaluator, const struct expr *expr, bo
     if (wanted->value.type != VALUE_ARRAY) return wanted->value.type != VALUE_NULL;
     struct text_set *texts = index_elements(evaluator, wanted->value);
     const struct text *unreadable = are_ranges ? text_set_index_ranges(texts) : NULL;
-    if (unreadable) evaluator_lacks_range(evaluator, expr, value_of_text(VALUE_STRING, *unreadable));
+    if (unreadable)
+        evaluator_mismatch(evaluator, expr, value_of_text(VALUE_STRING, *unreadable), NOT_A_RANGE);
     if (!are_ranges) text_set_index_parts(texts);
     wanted->texts = texts;
     return true;
@@ -174,12 +175,13 @@ static bool is_in_range(struct evaluator *evaluator, const struct wanted *wanted
     if (expr->kind == EXPR_CONSTANT && expr->network) return network_contains(expr->network, address);
     if (is_set(expr)) {
         const struct text *unreadable = values_index_ranges(evaluator->values, expr->variable);
-        if (unreadable) evaluator_lacks_range(evaluator, expr, value_of_text(VALUE_STRING, *unreadable));
+        if (unreadable)
+            evaluator_mismatch(evaluator, expr, value_of_text(VALUE_STRING, *unreadable), NOT_A_RANGE);
         return values_has_range(evaluator->values, expr->variable, address, evaluator->now);
     }
     if (wanted->value.type == VALUE_STRING && network_parse(value_text(wanted->value), &range))
         return network_contains(&range, address);
-    evaluator_lacks_range(evaluator, expr, wanted->value);
+    evaluator_mismatch(evaluator, expr, wanted->value, NOT_A_RANGE);
     return false;
 }
 

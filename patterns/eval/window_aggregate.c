@@ -10,8 +10,8 @@
 
 enum { SUM_SCALE = DECIMAL_DIGITS_MAX };
 
-/* A different value: as for keys, 42 and "42" are one. */
-struct sighting {
+/* As for keys, 42 and "42" are one value. */
+struct distinct_value {
     size_t count, size;
     uint64_t hash;
     bool is_listed;
@@ -21,7 +21,7 @@ struct sighting {
 struct item {
     uint64_t number;
     struct value value; /* It owns its text. */
-    struct sighting *sighting;
+    struct distinct_value *distinct;
 };
 
 static struct item *item_at(const struct running *running, size_t index) {
@@ -62,25 +62,25 @@ static void add_to_sum(struct running *running, struct value number, int sign) {
     }
 }
 
-static struct sighting *sight(struct running *running, struct pool *pool, struct value value) {
+static struct distinct_value *count_distinct(struct running *running, struct pool *pool, struct value value) {
     char digits[NUMBER_TEXT_BYTES];
     struct text identity = value_has_text(value)      ? value_text(value)
                            : value.type == VALUE_BOOL ? text_of(value.integer ? "true" : "false")
                                                       : number_format(value, digits);
     uint64_t hash = hash_bytes(identity.data, identity.size);
-    struct sighting *sighting = NULL;
+    struct distinct_value *distinct = NULL;
     for (size_t at = table_first(&running->different, hash);
-         (sighting = table_next(&running->different, hash, &at));) {
-        if (text_equal((struct text){sighting->identity, sighting->size}, identity)) break;
+         (distinct = table_next(&running->different, hash, &at));) {
+        if (text_equal((struct text){distinct->identity, distinct->size}, identity)) break;
     }
-    if (!sighting) {
-        sighting = pool_take(pool, sizeof *sighting + identity.size);
-        *sighting = (struct sighting){.size = identity.size, .hash = hash};
-        memcpy(sighting->identity, identity.data, identity.size);
-        table_add(&running->different, hash, sighting);
+    if (!distinct) {
+        distinct = pool_take(pool, sizeof *distinct + identity.size);
+        *distinct = (struct distinct_value){.size = identity.size, .hash = hash};
+        memcpy(distinct->identity, identity.data, identity.size);
+        table_add(&running->different, hash, distinct);
     }
-    sighting->count++;
-    return sighting;
+    distinct->count++;
+    return distinct;
 }
 
 static bool is_summed(const struct running *running) {
@@ -90,9 +90,9 @@ static bool is_summed(const struct running *running) {
 static void release(struct running *running, struct pool *pool, const struct item *item) {
     if (is_summed(running)) add_to_sum(running, item->value, -1);
     if (value_has_text(item->value)) pool_give(pool, (void *)item->value.text, item->value.size + 1);
-    if (!item->sighting || --item->sighting->count) return;
-    table_remove(&running->different, item->sighting->hash, item->sighting);
-    pool_give(pool, item->sighting, sizeof *item->sighting + item->sighting->size);
+    if (!item->distinct || --item->distinct->count) return;
+    table_remove(&running->different, item->distinct->hash, item->distinct);
+    pool_give(pool, item->distinct, sizeof *item->distinct + item->distinct->size);
 }
 
 void running_fini(struct running *running, struct pool *pool) {
@@ -107,8 +107,7 @@ static bool beats(const struct running *running, struct value value, struct valu
     return value_compare(value, older) == (running->kind == AGGREGATE_MIN ? ORDER_LESS : ORDER_GREATER);
 }
 
-/* Copies the value. False if the aggregate has no use for it. */
-static bool add_value(struct running *running, struct pool *pool, uint64_t number, struct value value) {
+bool running_add_value(struct running *running, struct pool *pool, uint64_t number, struct value value) {
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
@@ -120,12 +119,12 @@ static bool add_value(struct running *running, struct pool *pool, uint64_t numbe
            beats(running, value, item_at(running, running->items.count - 1)->value))
         release(running, pool, item_at(running, --running->items.count));
     if (is_summed(running)) add_to_sum(running, value, 1);
-    struct sighting *sighting =
-        kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES ? sight(running, pool, value) : NULL;
+    struct distinct_value *distinct =
+        kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES ? count_distinct(running, pool, value) : NULL;
     if (kind == AGGREGATE_COUNT || kind == AGGREGATE_DISTINCT) value = value_null();
     if (value_has_text(value)) value.text = memcpy(pool_take(pool, value.size + 1), value.text, value.size);
     *(struct item *)ring_push(&running->items, pool, sizeof(struct item)) =
-        (struct item){number, value, sighting};
+        (struct item){number, value, distinct};
     return true;
 }
 
@@ -155,13 +154,13 @@ static struct value list_of(const struct running *running, struct evaluator *eva
     buffer_add_char(out, '[');
     for (size_t i = 0; i < running->items.count; i++) {
         const struct item *item = item_at(running, i);
-        if (item->sighting->is_listed) continue;
-        item->sighting->is_listed = true;
+        if (item->distinct->is_listed) continue;
+        item->distinct->is_listed = true;
         if (i) buffer_add_char(out, ',');
         value_write_json(out, item->value);
     }
     buffer_add_char(out, ']');
-    for (size_t i = 0; i < running->items.count; i++) item_at(running, i)->sighting->is_listed = false;
+    for (size_t i = 0; i < running->items.count; i++) item_at(running, i)->distinct->is_listed = false;
     return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
 }
 
@@ -185,10 +184,17 @@ void running_add(struct running *running, struct pool *pool, uint64_t number, st
     struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
     if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
         for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
-            add_value(running, pool, number, value);
-    } else if (!add_value(running, pool, number, value)) {
-        evaluator_lacks_number(evaluator, aggregate->operands[0], value);
+            running_add_value(running, pool, number, value);
+    } else if (!running_add_value(running, pool, number, value)) {
+        evaluator_mismatch(evaluator, aggregate->operands[0], value, NOT_A_NUMBER);
     }
+}
+
+struct value running_finish(struct running *running, struct evaluator *evaluator) {
+    struct value value = running_value(running, evaluator);
+    if (value_has_text(value)) value = evaluator_keep(evaluator, value.type, value_text(value));
+    running_fini(running, &evaluator->pool);
+    return value;
 }
 
 struct value window_value(struct evaluator *evaluator, const struct expr *aggregate) {
@@ -204,8 +210,5 @@ struct value window_value(struct evaluator *evaluator, const struct expr *aggreg
             running_add(&running, &evaluator->pool, i, evaluator, aggregate);
     }
     evaluator->event = current;
-    struct value value = running_value(&running, evaluator);
-    if (value_has_text(value)) value = evaluator_keep(evaluator, value.type, value_text(value));
-    running_fini(&running, &evaluator->pool);
-    return value;
+    return running_finish(&running, evaluator);
 }

@@ -36,11 +36,16 @@ struct window {
 };
 
 void running_fini(struct running *running, struct pool *pool);
-/* Adds the aggregate's value for the evaluator's event. `number` never falls from call to call. */
+/* Copies the value. `number` never falls from call to call. False if the aggregate has no use for the value.
+ */
+bool running_add_value(struct running *running, struct pool *pool, uint64_t number, struct value value);
+/* The same with the aggregate's value for the evaluator's event. */
 void running_add(struct running *running, struct pool *pool, uint64_t number, struct evaluator *evaluator,
                  const struct expr *aggregate);
 /* Takes out the values of that number, if it has any. They must be the oldest. */
 void running_remove(struct running *running, struct pool *pool, uint64_t number);
+/* Returns its value, and gives its memory back to the evaluator's pool. */
+struct value running_finish(struct running *running, struct evaluator *evaluator);
 /* Of an EXPR_WINDOW, in the evaluator's window. */
 struct value window_value(struct evaluator *evaluator, const struct expr *aggregate);
 

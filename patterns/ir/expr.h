@@ -98,6 +98,10 @@ static inline bool expr_is_null(const struct expr *expr) {
     return expr->kind == EXPR_CONSTANT && expr->value.type == VALUE_NULL;
 }
 
+static inline bool expr_is_row(const struct expr *expr) {
+    return expr->kind == EXPR_VARIABLE && expr->variable->kind == VARIABLE_TABLE && !expr->field;
+}
+
 /* Equal expressions give equal text, however they were laid out. Rule versions are hashes of it, so it must
  * not change between releases. Accepts NULL. */
 void expr_describe(struct buffer *out, const struct expr *expr);

@@ -8,10 +8,9 @@
 
 /* What a state stands for. It has no padding, since it is hashed. */
 struct place {
-    const struct element *element; /* The step or `all of` that took the last event. */
-    uint32_t used;                 /* Of an `all of`: a bit for each step that has its event. */
-    uint32_t
-        rounds[GROUP_DEPTH_MAX + 1]; /* Of the groups around the element, outermost first, then its own. */
+    const struct element *element;        /* The step or `all of` that took the last event. */
+    uint32_t used;                        /* Of an `all of`: a bit for each step that has its event. */
+    uint32_t rounds[GROUP_DEPTH_MAX + 1]; /* Of the groups around it, outermost first, then its own. */
 };
 
 struct known_place {
@@ -129,8 +128,7 @@ static bool enter_following(struct builder *builder, const struct element *eleme
     return true;
 }
 
-/* A loop short of its minimum is already guarded by the `then not`s after it, or after a group that it ends.
- */
+/* The `then not`s after a loop, or after a group that it ends, guard it even before its minimum. */
 static void add_early_guards(struct builder *builder, const struct element *loop) {
     while (!loop->next && loop->parent) loop = loop->parent;
     for (const struct element *later = loop->next; later && element_is_negation(later); later = later->next) {

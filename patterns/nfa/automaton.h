@@ -6,7 +6,7 @@
 
 #include "base/report/error.h"
 #include "base/time/event_time.h"
-#include "patterns/nfa/equality.h"
+#include "patterns/ir/expr.h"
 
 enum { WAYS_MAX = 64, STATES_MAX = 200000 };
 
@@ -38,6 +38,18 @@ struct state {
     bool completes;        /* Reaching it is a match. */
 };
 
+enum side { EVENT_SIDE, MATCH_SIDE };
+
+/* A comparison of the event with the match so far, such as `v == $a.v`. */
+struct equality {
+    const struct expr *sides[2];
+};
+
+struct equalities {
+    struct equality *items;
+    size_t count;
+};
+
 struct automaton {
     const struct state *states;
     size_t state_count;
@@ -56,8 +68,9 @@ static inline uint64_t state_all_ways(const struct state *state) {
 
 struct rule;
 
-/* Needs the rule's checked form and its steps, and allocates from its arena. Fails past the limits above.
- */
+/* Needs the rule's checked form and its steps, and allocates from its arena. Fails past the limits. */
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err);
+/* Adds those that must all hold for the condition to. Accepts NULL. */
+void equalities_find(struct equalities *equalities, const struct expr *condition, struct arena *arena);
 
 #endif

@@ -1,7 +1,7 @@
-#include "patterns/nfa/equality.h"
+/* Finds the equalities in a condition, so that a partial match can be found by the value it waits for. */
+#include "patterns/nfa/automaton.h"
 
-/* Whether it gives one value for as long as the partial match lives. A call with no operand reads the event.
- */
+/* Whether it gives one value for as long as the partial match lives. A bare call reads the event. */
 static bool is_fixed_by_match(const struct expr *expr) {
     if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_JOIN && (expr->kind != EXPR_CALL || !expr->count))
         return expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_CONSTANT;

@@ -1,4 +1,5 @@
-/* A compiled rule. It is immutable, so tasks share it. */
+/* A compiled rule: its intermediate form, with the gates, registers and automaton that are made from that. It
+ * is immutable, so tasks share it. */
 #ifndef WEIR_PATTERNS_NFA_RULE_H
 #define WEIR_PATTERNS_NFA_RULE_H
 

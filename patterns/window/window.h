@@ -1,5 +1,4 @@
-/* Keeps a key's window up to date: a queue of its recent events, and the rule's running aggregates over them.
- */
+/* Keeps a key's window up to date: a queue of its recent events, and the running aggregates over them. */
 #ifndef WEIR_PATTERNS_WINDOW_WINDOW_H
 #define WEIR_PATTERNS_WINDOW_WINDOW_H
 

@@ -11,10 +11,6 @@ static size_t after_character(struct text source, size_t at) {
     return (size_t)(g_utf8_next_char(source.data + at) - source.data);
 }
 
-static bool ends_line(struct text source, size_t at) {
-    return at >= source.size || source.data[at] == '\n' || source.data[at] == '\r';
-}
-
 static size_t skip_blanks(struct text source, size_t at) {
     for (;;) {
         gunichar c = character_at(source, at);

@@ -25,6 +25,10 @@ struct token {
 /* The first token at or after `offset`. */
 struct token lexer_token(struct text source, size_t offset);
 
+static inline bool ends_line(struct text source, size_t at) {
+    return at >= source.size || source.data[at] == '\n' || source.data[at] == '\r';
+}
+
 static inline size_t token_end(struct token token) {
     return (size_t)token.span.offset + token.span.size;
 }

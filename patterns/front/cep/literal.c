@@ -123,10 +123,6 @@ struct expr *parse_string(struct parser *parser) {
     return expr;
 }
 
-static bool on_line(struct text source, size_t at) {
-    return at < source.size && source.data[at] != '\n' && source.data[at] != '\r';
-}
-
 /* Ends a token that the lexer could not know the end of. */
 static struct span finish_token(struct parser *parser, size_t end) {
     parser->token.span.size = (uint32_t)(end - parser->token.span.offset);
@@ -137,9 +133,9 @@ static struct span finish_token(struct parser *parser, size_t end) {
 struct expr *parse_regex(struct parser *parser) {
     struct text source = parser->source->text;
     size_t start = parser->token.span.offset + 1, at = start;
-    for (; on_line(source, at) && source.data[at] != '/'; at++)
-        at += source.data[at] == '\\' && on_line(source, at + 1);
-    if (!on_line(source, at)) {
+    for (; !ends_line(source, at) && source.data[at] != '/'; at++)
+        at += source.data[at] == '\\' && !ends_line(source, at + 1);
+    if (ends_line(source, at)) {
         parser_fail(parser, parser->token.span, "this regex is not closed on its line\nend it with `/`");
         return NULL;
     }
@@ -164,20 +160,15 @@ struct expr *parse_regex(struct parser *parser) {
     return expr;
 }
 
-static void add_part(struct parser *parser, struct template *template, struct expr *part) {
-    template->parts = arena_extend(parser->arena, template->parts, template->count, sizeof(struct expr *));
-    template->parts[template->count++] = part;
-}
-
-static void add_literal(struct parser *parser, struct template *template, struct buffer *literal) {
+static void add_literal(struct parser *parser, struct expr *template, struct buffer *literal) {
     if (literal->size)
-        add_part(parser, template,
-                 text_node(parser, EXPR_CONSTANT, parser->token.span, buffer_text(literal)));
+        expr_add_operand(parser->arena, template,
+                         text_node(parser, EXPR_CONSTANT, parser->token.span, buffer_text(literal)));
     literal->size = 0;
 }
 
 /* Reads the expression after the `{` at `at`, and moves past its `}`. */
-static bool read_hole(struct parser *parser, struct template *template, size_t *at) {
+static bool read_hole(struct parser *parser, struct expr *template, size_t *at) {
     struct parser inner = *parser;
     inner.texts_have_holes = false;
     parser_seek(&inner, *at + 1);
@@ -188,13 +179,13 @@ static bool read_hole(struct parser *parser, struct template *template, size_t *
             parser, (struct span){(uint32_t)*at, 1},
             "this `{` is not closed after one expression\nwrite {EXPRESSION}, or {{ for a brace");
     }
-    add_part(parser, template, expr);
+    expr_add_operand(parser->arena, template, expr);
     *at = token_end(inner.token);
     return true;
 }
 
 /* template = '"' { CHARACTER | "{{" | "}}" | "{" expression "}" } '"' */
-struct template *parse_template(struct parser *parser) {
+static struct expr *parse_holes(struct parser *parser) {
     struct text source = parser->source->text;
     if (parser->token.kind == TOKEN_STRING && *parser->token.text.data == '\'') {
         parser_fail(parser, parser->token.span,
@@ -205,11 +196,11 @@ struct template *parse_template(struct parser *parser) {
         parser_unexpected(parser, "the alert's text in double quotes", NULL);
         return NULL;
     }
-    struct template *template = arena_alloc(parser->arena, sizeof *template);
+    struct expr *template = expr_new(parser->arena, (struct expr){.kind = EXPR_TEMPLATE});
     struct buffer literal = {0};
     size_t at = parser->token.span.offset + 1;
     bool ok = true;
-    while (ok && on_line(source, at) && source.data[at] != '"') {
+    while (ok && !ends_line(source, at) && source.data[at] != '"') {
         char c = source.data[at];
         bool doubled = (c == '{' || c == '}') && at + 1 < source.size && source.data[at + 1] == c;
         if (c == '{' && !doubled) {
@@ -222,19 +213,18 @@ struct template *parse_template(struct parser *parser) {
     }
     add_literal(parser, template, &literal);
     buffer_fini(&literal);
-    if (ok && !on_line(source, at))
+    if (ok && ends_line(source, at))
         ok = parser_fail(parser, (struct span){parser->token.span.offset, 1},
                          "this quote is not closed on its line");
-    if (ok) finish_token(parser, at + 1);
+    if (ok) template->span = finish_token(parser, at + 1);
     return ok ? template : NULL;
 }
 
-static struct expr *parse_holes(struct parser *parser) {
-    const struct template *template = parse_template(parser);
-    if (!template) return NULL;
-    struct expr *expr = expr_new(parser->arena, (struct expr){EXPR_TEMPLATE, .span = parser->previous.span});
-    for (size_t i = 0; i < template->count; i++) expr_add_operand(parser->arena, expr, template->parts[i]);
-    return expr;
+struct template *parse_template(struct parser *parser) {
+    const struct expr *text = parse_holes(parser);
+    return text ? arena_copy(parser->arena, &(struct template){text->operands, text->count},
+                             sizeof(struct template))
+                : NULL;
 }
 
 /* Gives NULL, with the parser where it was and nothing reported, if the text does not read that way. */

@@ -22,12 +22,16 @@ static bool parse_from(struct parser *parser, struct rule_ir *rule) {
     return true;
 }
 
-static bool parse_filter(struct parser *parser, struct rule_ir *rule) {
-    return (rule->filter = parse_expression(parser));
-}
-
-static bool parse_unless(struct parser *parser, struct rule_ir *rule) {
-    return (rule->unless = parse_expression(parser));
+/* The clauses that are a keyword and at most one value. */
+static bool parse_plain(struct parser *parser, struct rule_ir *rule) {
+    struct token keyword = parser->previous;
+    if (token_is(keyword, "filter")) return (rule->filter = parse_expression(parser));
+    if (token_is(keyword, "unless")) return (rule->unless = parse_expression(parser));
+    if (token_is(keyword, "alert")) return (rule->alert = parse_template(parser));
+    if (token_is(keyword, "window")) return parser_limit(parser, "window", &rule->window);
+    if (token_is(keyword, "suppress")) return parser_limit(parser, "suppress", &rule->suppress);
+    *(token_is(keyword, "quiet") ? &rule->quiet : &rule->disabled) = true;
+    return true;
 }
 
 /* named = [ NAME "=" ] expression. Without a name, it is called what it is written as. */
@@ -128,23 +132,6 @@ static bool parse_severity(struct parser *parser, struct rule_ir *rule) {
     return parser_unexpected(parser, "info, low, medium, high or critical", levels);
 }
 
-static bool parse_alert(struct parser *parser, struct rule_ir *rule) {
-    return (rule->alert = parse_template(parser));
-}
-
-static bool parse_switch(struct parser *parser, struct rule_ir *rule) {
-    *(token_is(parser->previous, "quiet") ? &rule->quiet : &rule->disabled) = true;
-    return true;
-}
-
-static bool parse_window(struct parser *parser, struct rule_ir *rule) {
-    return parser_limit(parser, "window", &rule->window);
-}
-
-static bool parse_suppress(struct parser *parser, struct rule_ir *rule) {
-    return parser_limit(parser, "suppress", &rule->suppress);
-}
-
 /* when = expression [ "for" DURATION ] */
 static bool parse_when(struct parser *parser, struct rule_ir *rule) {
     rule->when = parse_expression(parser);
@@ -185,12 +172,12 @@ static const struct {
     bool (*parse)(struct parser *parser, struct rule_ir *rule);
     bool repeats;
 } clauses[] = {
-    {"from", parse_from, false},      {"filter", parse_filter, false}, {"key", parse_key, false},
+    {"from", parse_from, false},      {"filter", parse_plain, false},  {"key", parse_key, false},
     {"match", parse_pattern, false},  {"within", parse_within, false}, {"skip", parse_skip, false},
-    {"unless", parse_unless, false},  {"on", parse_on, true},          {"severity", parse_severity, false},
-    {"alert", parse_alert, false},    {"field", parse_field, true},    {"disabled", parse_switch, false},
-    {"quiet", parse_switch, false},   {"window", parse_window, false}, {"when", parse_when, false},
-    {"resolve", parse_resolve, true}, {"expect", parse_expect, false}, {"suppress", parse_suppress, false},
+    {"unless", parse_plain, false},   {"on", parse_on, true},          {"severity", parse_severity, false},
+    {"alert", parse_plain, false},    {"field", parse_field, true},    {"disabled", parse_plain, false},
+    {"quiet", parse_plain, false},    {"window", parse_plain, false},  {"when", parse_when, false},
+    {"resolve", parse_resolve, true}, {"expect", parse_expect, false}, {"suppress", parse_plain, false},
 };
 
 static bool parse_clause(struct parser *parser, struct rule_ir *rule, bool seen[COUNT_OF(clauses)]) {
