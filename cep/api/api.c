@@ -64,7 +64,7 @@ static void get_alerts(const struct call *call) {
 }
 
 /* A star stands for one segment. */
-static const struct endpoint {
+static const struct api_endpoint {
     const char *method, *path;
     void (*answer)(const struct call *call);
 } endpoints[] = {
@@ -118,7 +118,7 @@ void answer_request(void *context, const struct http_request *request, struct ht
     struct api *api = context;
     struct text rule = {0};
     http_parameter(request, "rule", 0, &rule);
-    const struct endpoint *endpoint = endpoints, *end = endpoints + COUNT_OF(endpoints);
+    const struct api_endpoint *endpoint = endpoints, *end = endpoints + COUNT_OF(endpoints);
     while (endpoint < end && !fits(endpoint->path, request->path, &rule)) endpoint++;
     struct call call = {api, request, response, g_strndup(rule.data, rule.size)};
     pthread_rwlock_rdlock(&api->pipeline_lock);

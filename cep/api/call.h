@@ -46,7 +46,7 @@ struct inquiry {
 
 /* NULL unless it has a job in a cluster. */
 static inline const struct layout *layout_of(const struct api *api) {
-    return api->pipeline->shared.fabric ? fabric_layout(api->pipeline->shared.fabric) : NULL;
+    return api->pipeline->shared.transport ? transport_layout(api->pipeline->shared.transport) : NULL;
 }
 
 static inline bool is_on_worker(const struct api *api) {

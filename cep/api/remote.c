@@ -5,8 +5,9 @@
 
 /* Takes the question over. NULL if the job is lost meanwhile. */
 static nng_msg *ask_node(const struct call *call, uint32_t host, uint32_t kind, struct buffer *question) {
-    struct fabric *fabric = call->api->pipeline->shared.fabric;
-    nng_msg *answer = fabric_await(fabric, fabric_ask(fabric, host, kind, buffer_text(question)));
+    struct transport *transport = call->api->pipeline->shared.transport;
+    nng_msg *answer =
+        transport_await(transport, transport_request(transport, host, kind, buffer_text(question)));
     buffer_fini(question);
     if (!answer)
         http_refuse(call->response, 503, "the cluster lost a node before it answered%s",

@@ -51,22 +51,22 @@ void attempt_partition(struct attempt *attempt, const char *table) {
 
 struct asking {
     struct message message;
-    struct fabric *fabric;
+    struct transport *transport;
 };
 
 static void answer_api(void *item, void *api) {
     struct asking *asking = item;
     struct buffer answer = {0};
     api_answer_node(api, asking->message.envelope.kind, message_text(asking->message.payload), &answer);
-    fabric_answer(asking->fabric, &asking->message.envelope, buffer_text(&answer));
+    transport_reply(asking->transport, &asking->message.envelope, buffer_text(&answer));
     buffer_fini(&answer);
     nng_msg_free(asking->message.payload);
     g_free(asking);
 }
 
 void attempt_connect(struct cluster_node *node, struct attempt *attempt) {
-    attempt->followers.fabric = attempt->pipeline.shared.fabric =
-        fabric_open(node->mesh, &attempt->layout, attempt->setup.meters);
+    attempt->followers.transport = attempt->pipeline.shared.transport =
+        transport_open(node->endpoint, &attempt->layout, attempt->setup.meters);
     attempt->askers = g_thread_pool_new(answer_api, node->api, -1, false, NULL);
     pthread_mutex_lock(&node->lock);
     node->attempt = attempt;
@@ -95,8 +95,7 @@ void attempt_launch(struct cluster_node *node) {
 static void disconnect(struct cluster_node *node, struct attempt *attempt) {
     struct pipeline *pipeline = &attempt->pipeline;
     struct error err = {"the layout has ended"};
-    fabric_fail(pipeline->shared.fabric, attempt->layout.own, &err);
-    fabric_cut(pipeline->shared.fabric);
+    transport_fail(pipeline->shared.transport, attempt->layout.own, &err);
     rule_registry_close(pipeline->shared.registry);
     pthread_mutex_lock(&node->lock);
     node->attempt = NULL;
@@ -105,7 +104,7 @@ static void disconnect(struct cluster_node *node, struct attempt *attempt) {
     api_use(node->api, &node->idle);
     g_thread_pool_free(attempt->askers, false, true);
     if (pipeline->job) pipeline_finish(pipeline, &err);
-    fabric_close(pipeline->shared.fabric);
+    transport_close(pipeline->shared.transport);
     for (struct message *message; (message = g_queue_pop_head(&attempt->deferred)); g_free(message))
         nng_msg_free(message->payload);
 }
@@ -132,12 +131,12 @@ const struct error *attempt_failure(const struct attempt *attempt, uint32_t *hos
     const struct job *job = attempt->pipeline.job;
     bool has_job_failed = job && is_readable(job_failure_fd(job));
     *host = attempt->layout.own;
-    const struct error *failure = fabric_failure(attempt->pipeline.shared.fabric, host);
+    const struct error *failure = transport_failure(attempt->pipeline.shared.transport, host);
     return failure ? failure : has_job_failed ? job_failure(job) : NULL;
 }
 
 static void answer_or_defer(struct attempt *attempt, struct message *message) {
-    if (!remote_lookup_answer(&attempt->shards, attempt->pipeline.shared.fabric, &message->envelope,
+    if (!remote_lookup_answer(&attempt->shards, attempt->pipeline.shared.transport, &message->envelope,
                               message_text(message->payload))) {
         g_queue_push_tail(&attempt->deferred, message);
         return;
@@ -147,8 +146,8 @@ static void answer_or_defer(struct attempt *attempt, struct message *message) {
 }
 
 bool attempt_take(struct attempt *attempt, const struct envelope *envelope, nng_msg *payload) {
-    struct asking asking = {{*envelope, payload}, attempt->pipeline.shared.fabric};
-    if (fabric_take(asking.fabric, envelope, payload)) return true;
+    struct asking asking = {{*envelope, payload}, attempt->pipeline.shared.transport};
+    if (transport_receive(asking.transport, envelope, payload)) return true;
     if (envelope->kind < MESSAGE_ROWS) return false;
     if (envelope->kind == MESSAGE_ROWS) {
         answer_or_defer(attempt, g_memdup2(&asking.message, sizeof asking.message));
@@ -159,7 +158,7 @@ bool attempt_take(struct attempt *attempt, const struct envelope *envelope, nng_
 }
 
 void attempt_tick(struct attempt *attempt) {
-    fabric_tick(attempt->pipeline.shared.fabric);
+    transport_tick(attempt->pipeline.shared.transport);
     for (guint count = attempt->deferred.length; count; count--)
         answer_or_defer(attempt, g_queue_pop_head(&attempt->deferred));
 }

@@ -7,7 +7,7 @@ static const event_time INVITING_INTERVAL = 500 * MILLISECOND, OFFER_LIFE = 2 * 
 struct shipmate {
     char *id;
     const char *address;
-    struct mesh_link *link;
+    struct peer_link *link;
     event_time linked_at, invited_at, offered_at;
     event_time rest, rests_until, complain_at;
     uint32_t slots;
@@ -69,7 +69,7 @@ static void invite(const struct crew *crew, const struct cluster_node *node, str
     event_time now = member->invited_at = steady_now();
     bool is_mute =
         member->link && now - time_max(member->linked_at, time_max(member->offered_at, crew->since)) >
-                            2 * mesh_patience(node->mesh);
+                            2 * endpoint_timeout(node->endpoint);
     if (is_mute && may_complain(&member->complain_at))
         log_write(&node->setup->log, LOG_WARNING,
                   "%s is in the group but does not answer; check its address, the firewall in both "
@@ -77,7 +77,7 @@ static void invite(const struct crew *crew, const struct cluster_node *node, str
                   member->address);
     if (!member->link || is_mute || link_is_broken(member->link)) {
         link_free(member->link);
-        member->link = link_open(node->mesh, member->address);
+        member->link = link_open(node->endpoint, member->address);
         if (!member->linked_at || is_mute) member->linked_at = now;
     }
     struct buffer out = {0};

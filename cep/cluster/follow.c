@@ -33,11 +33,11 @@ static void tell_leader(struct cluster_node *node, uint32_t kind, uint32_t host,
 static void link_to(struct cluster_node *node, const char *leader) {
     struct following *following = &node->following;
     if (following->link && !link_is_broken(following->link) && strcmp(leader, following->leader) == 0 &&
-        steady_now() - following->linked_at < mesh_patience(node->mesh))
+        steady_now() - following->linked_at < endpoint_timeout(node->endpoint))
         return;
     link_free(following->link);
     g_free(following->leader);
-    following->link = link_open(node->mesh, leader);
+    following->link = link_open(node->endpoint, leader);
     following->leader = g_strdup(leader);
     following->linked_at = steady_now();
 }
@@ -109,11 +109,11 @@ static void hear_deployment(struct cluster_node *node, const struct envelope *en
     json_t *job_config = json_loads(wire_get_string(wire), 0, NULL);
     struct error err;
     struct attempt *attempt =
-        attempt_new(node, job_config, layout, (struct store_term){.number = layout.epoch.term}, &err);
+        attempt_new(node, job_config, layout, (struct store_term){.number = layout.epoch.leader}, &err);
     json_decref(job_config);
     if (attempt) attempt_connect(node, attempt);
     if (attempt && restore(attempt, wire, &err) && attempt_lay_out(node, attempt, &err)) {
-        fabric_send(attempt->pipeline.shared.fabric, 0, MESSAGE_READY, 0, text_of(""));
+        transport_send(attempt->pipeline.shared.transport, 0, MESSAGE_READY, 0, text_of(""));
     } else {
         give_up(node, layout.own, layout.own, &err);
     }
@@ -174,9 +174,9 @@ static void hand_in_share(struct cluster_node *node) {
     checkpoint_merge(share, g_steal_pointer(&node->following.shards));
     bool ok = store_write_share(&attempt->pipeline.store, share, attempt->layout.own, &err);
     bool lacks_room = !ok && (errno == ENOSPC || errno == EDQUOT);
-    fabric_send(attempt->pipeline.shared.fabric, 0, MESSAGE_SAVED,
-                (share->is_provisional ? SHARE_IS_PROVISIONAL : 0U) | (lacks_room ? SHARE_LACKS_ROOM : 0U),
-                text_of(ok ? "" : err.message));
+    transport_send(attempt->pipeline.shared.transport, 0, MESSAGE_SAVED,
+                   (share->is_provisional ? SHARE_IS_PROVISIONAL : 0U) | (lacks_room ? SHARE_LACKS_ROOM : 0U),
+                   text_of(ok ? "" : err.message));
     checkpoint_free(share);
     coordinator_note_barrier(coordinator);
 }
@@ -185,9 +185,9 @@ static void report(struct cluster_node *node) {
     struct pipeline *pipeline = &node->attempt->pipeline;
     struct buffer out = {0};
     report_write(node->attempt->reports, &pipeline->shared, &out);
-    fabric_send(pipeline->shared.fabric, 0, MESSAGE_REPORT, 0, buffer_text(&out));
+    transport_send(pipeline->shared.transport, 0, MESSAGE_REPORT, 0, buffer_text(&out));
     buffer_fini(&out);
-    if (node->is_leaving) fabric_send(pipeline->shared.fabric, 0, MESSAGE_LEAVE, 0, text_of(""));
+    if (node->is_leaving) transport_send(pipeline->shared.transport, 0, MESSAGE_LEAVE, 0, text_of(""));
     rule_registry_tidy_tables(pipeline->shared.registry);
     node->following.report_at = steady_now() + REPORT_INTERVAL;
 }

@@ -74,7 +74,7 @@ static void send_deployment(const struct lead *lead, struct attempt *attempt) {
     mirror_write_fields(&attempt->followers.mirror, attempt->pipeline.shared.registry, &out);
     mirror_write_updates(&attempt->followers.mirror, attempt->pipeline.shared.registry, &out);
     for (uint32_t host = 1; host < layout->host_count; host++)
-        fabric_send(attempt->followers.fabric, host, MESSAGE_DEPLOY, host, buffer_text(&out));
+        transport_send(attempt->followers.transport, host, MESSAGE_DEPLOY, host, buffer_text(&out));
     buffer_fini(&out);
 }
 
@@ -106,7 +106,7 @@ static void fail_attempt(struct cluster_node *node, struct attempt *attempt, uin
                          struct error err) {
     struct lead *lead = node->lead;
     bool is_in_doubt = attempt && node->attempt && !culprit &&
-                       (journal_failure(lead->journal) || attempt->pipeline.store.is_in_doubt);
+                       (topic_writer_failure(lead->journal) || attempt->pipeline.store.is_in_doubt);
     bool is_moving = attempt && attempt->is_launched && lead->is_stopping && !node->is_leaving;
     if (culprit) error_wrap(&err, "the job lost %s", attempt->layout.hosts[culprit].address);
     end_attempt(node, attempt, culprit);
@@ -129,7 +129,7 @@ static void start(struct cluster_node *node) {
     log_write(&node->setup->log, LOG_NOTICE, "running on %u node%s at parallelism %u: %s", layout->host_count,
               plural(layout->host_count), layout_slots(layout), buffer_string(&names));
     buffer_fini(&names);
-    fabric_tell(node->attempt->followers.fabric, MESSAGE_START, 0, text_of(""));
+    transport_broadcast(node->attempt->followers.transport, MESSAGE_START, 0, text_of(""));
     attempt_launch(node);
 }
 
@@ -138,7 +138,7 @@ static void deploy(struct cluster_node *node) {
     struct host hosts[PARALLELISM_MAX];
     uint32_t count = crew_choose(&lead->crew, node, hosts);
     if (!count) return;
-    lead->epoch.attempt++;
+    lead->epoch.layout++;
     lead->unready = count - 1;
     lead->has_committed = lead->is_stopping = false;
     lead->is_on_trial = lead->trial != NULL;
@@ -147,7 +147,7 @@ static void deploy(struct cluster_node *node) {
     struct error err;
     struct attempt *attempt =
         attempt_new(node, current_job_config(lead), (struct layout){lead->epoch, hosts, count, 0},
-                    (struct store_term){lead->epoch.term, commit_checkpoint, lead}, &err);
+                    (struct store_term){lead->epoch.leader, commit_checkpoint, lead}, &err);
     bool ok = attempt && prepare(node, attempt, &err);
     if (ok && attempt->shards.outgrown) {
         end_attempt(node, attempt, 0);
@@ -170,10 +170,10 @@ static void stop_at_checkpoint(struct cluster_node *node, const char *why) {
 void lead_hear(struct cluster_node *node, const struct envelope *envelope, struct text payload) {
     struct lead *lead = node->lead;
     struct attempt *attempt = node->attempt;
-    if (envelope->kind == MESSAGE_INVITE && envelope->epoch.term > lead->epoch.term)
-        node->must_rejoin |= group_tenure(node->group) != 0;
+    if (envelope->kind == MESSAGE_INVITE && envelope->epoch.leader > lead->epoch.leader)
+        node->must_rejoin |= group_assignment(node->group) != 0;
     if (envelope->kind == MESSAGE_OFFER &&
-        !epoch_before(envelope->epoch, (struct epoch){lead->epoch.term, 0}))
+        !epoch_before(envelope->epoch, (struct epoch){lead->epoch.leader, 0}))
         crew_hear_offer(&lead->crew, node, (uint32_t)MIN(envelope->subject, PARALLELISM_MAX),
                         &(struct wire){payload, false});
     if (!attempt || !epoch_equal(envelope->epoch, lead->epoch) || !envelope->host ||
@@ -189,11 +189,11 @@ void lead_hear(struct cluster_node *node, const struct envelope *envelope, struc
     case MESSAGE_LEAVE: stop_at_checkpoint(node, "a node leaves"); break;
     case MESSAGE_FAILED:
         error_set(&err, "%.*s", (int)payload.size, payload.data);
-        fabric_fail(attempt->followers.fabric,
-                    envelope->subject && envelope->subject < attempt->layout.host_count
-                        ? (uint32_t)envelope->subject
-                        : envelope->host,
-                    &err);
+        transport_fail(attempt->followers.transport,
+                       envelope->subject && envelope->subject < attempt->layout.host_count
+                           ? (uint32_t)envelope->subject
+                           : envelope->host,
+                       &err);
         break;
     default: break;
     }
@@ -215,7 +215,7 @@ static void look_for_change(struct cluster_node *node) {
 
 static void dismiss(struct cluster_node *node) {
     node->is_done = true;
-    fabric_tell(node->attempt->followers.fabric, MESSAGE_DONE, 0, text_of(""));
+    transport_broadcast(node->attempt->followers.transport, MESSAGE_DONE, 0, text_of(""));
     if (node->attempt->layout.host_count > 1) let_messages_leave();
 }
 
@@ -230,7 +230,8 @@ void lead_step(struct cluster_node *node) {
         if (!node->is_leaving) deploy(node);
         return;
     }
-    if (culprit) fabric_fail(attempt->followers.fabric, culprit, &(struct error){"it has left the group"});
+    if (culprit)
+        transport_fail(attempt->followers.transport, culprit, &(struct error){"it has left the group"});
     bool has_finished = attempt_has_finished(attempt);
     const struct error *failure = attempt_failure(attempt, &culprit);
     if (failure) {

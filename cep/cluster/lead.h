@@ -8,7 +8,7 @@
 struct lead {
     uint64_t tenure;
     struct epoch epoch; /* Of its latest attempt. */
-    struct journal *journal;
+    struct topic_writer *journal;
     struct minutes minutes;
     struct crew crew;
     GHashTable *outgrown; /* Names of tables that the next layout must partition. */

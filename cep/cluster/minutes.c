@@ -51,13 +51,13 @@ uint64_t minutes_number(const struct minutes *minutes, const char *key, const ch
     return (uint64_t)json_integer_value(json_object_get(json_object_get(minutes->latest, key), member));
 }
 
-bool minutes_write(struct journal *journal, json_t *records, struct error *err) {
+bool minutes_write(struct topic_writer *journal, json_t *records, struct error *err) {
     struct property *list = alloc_zeroed(json_object_size(records), sizeof *list);
     size_t count = 0;
     for (void *at = json_object_iter(records); at; at = json_object_iter_next(records, at))
         list[count++] =
             (struct property){json_object_iter_key(at), json_dumps(json_object_iter_value(at), JSON_COMPACT)};
-    bool ok = journal_write(journal, list, count, err);
+    bool ok = topic_writer_write(journal, list, count, err);
     while (count) free((char *)list[--count].value);
     free(list);
     json_decref(records);

@@ -14,7 +14,7 @@
 
 #include "cep/spec/setup.h"
 #include "connectors/kafka/consumer/tail.h"
-#include "connectors/kafka/journal.h"
+#include "connectors/kafka/topic_writer.h"
 
 struct minutes {
     struct properties properties;
@@ -34,6 +34,6 @@ void minutes_read(struct minutes *minutes, int timeout_ms);
 uint64_t minutes_number(const struct minutes *minutes, const char *key, const char *member);
 
 /* Takes over an object, and writes each member as a record. */
-bool minutes_write(struct journal *journal, json_t *records, struct error *err);
+bool minutes_write(struct topic_writer *journal, json_t *records, struct error *err);
 
 #endif

@@ -38,7 +38,7 @@ char *folder_token(const struct setup *setup, bool may_make) {
     return token;
 }
 
-/* ---- On the mesh's thread. */
+/* ---- On the endpoint's thread. */
 
 static void receive(void *context, const struct envelope *envelope, nng_msg *payload) {
     struct cluster_node *node = context;
@@ -77,7 +77,7 @@ static void join(struct cluster_node *node) {
     struct error err;
     node->group =
         group_join((struct group_settings){&setup->kafka, setup->cluster.topic, setup->cluster.topic,
-                                           node->id, setup->cluster.mesh.patience, &setup->log},
+                                           node->id, setup->cluster.endpoint.timeout, &setup->log},
                    &err);
     if (!node->group) node_fail(node, &err);
 }
@@ -120,14 +120,14 @@ static void wait_for_news(struct cluster_node *node, int timeout_ms) {
 static void take_role(struct cluster_node *node) {
     if (node->lead && (node->must_rejoin || !lead_holds(node))) {
         log_write(&node->setup->log, LOG_WARNING, "this node no longer leads");
-        node->must_rejoin |= group_tenure(node->group) != 0;
+        node->must_rejoin |= group_assignment(node->group) != 0;
         lead_end(node);
     }
     if (node->must_rejoin) {
         node->must_rejoin = false;
         group_leave(node->group);
         join(node);
-    } else if (!node->lead && !node->is_leaving && group_tenure(node->group)) {
+    } else if (!node->lead && !node->is_leaving && group_assignment(node->group)) {
         follow_end(node);
         lead_begin(node);
     }
@@ -161,7 +161,8 @@ void node_run(struct cluster_node *node) {
     pipeline_init(&node->idle, setup);
     if ((node->wake_fd >= 0 || error_from_errno(&err, "starting")) &&
         (node->api = api_start(&node->idle, &err)) &&
-        (node->mesh = mesh_open(&setup->cluster.mesh, (struct mesh_handler){receive, tick, node}, &err))) {
+        (node->endpoint =
+             endpoint_open(&setup->cluster.endpoint, (struct endpoint_handler){receive, tick, node}, &err))) {
         log_write(&setup->log, LOG_INFO, "joining the cluster %s as %s, with %u slot%s", setup->cluster.name,
                   setup->cluster.advertised, setup->parallelism, plural(setup->parallelism));
         join(node);
@@ -170,7 +171,7 @@ void node_run(struct cluster_node *node) {
     } else {
         node_fail(node, &err);
     }
-    mesh_close(node->mesh);
+    endpoint_close(node->endpoint);
     group_leave(node->group);
     api_stop(node->api);
     pipeline_fini(&node->idle);

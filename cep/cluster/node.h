@@ -25,7 +25,7 @@ struct attempt {
     struct followers followers;
     struct reports *reports;
     GThreadPool *askers; /* They answer other nodes' APIs. */
-    GQueue deferred;     /* Questions for rows. The mesh's thread has them. */
+    GQueue deferred;     /* Questions for rows. The endpoint's thread has them. */
     bool is_launched;
     bool has_stopped; /* On a worker: its tasks have ended cleanly. */
 };
@@ -34,13 +34,13 @@ struct attempt {
 struct following {
     struct epoch epoch; /* The latest that a leader has spoken of. */
     char *leader;
-    struct mesh_link *link;
+    struct peer_link *link;
     event_time linked_at, report_at;
     struct checkpoint *shards; /* Its tables' parts, while the barrier has yet to pass its tasks. */
     struct log_limit limit;
 };
 
-/* It belongs to the main thread. The mesh's fills the inbox, and uses the attempt with the lock held. */
+/* It belongs to the main thread. The endpoint's fills the inbox, and uses the attempt with the lock held. */
 struct cluster_node {
     const struct setup *setup; /* From its own config. */
     const char *path;
@@ -49,7 +49,7 @@ struct cluster_node {
     int signal_fd, reload_fd, wake_fd;
     struct pipeline idle; /* What the API shows between attempts. */
     struct api *api;
-    struct mesh *mesh;
+    struct endpoint *endpoint;
     struct group *group;
     GAsyncQueue *inbox; /* Of struct message. */
 
@@ -97,9 +97,9 @@ void attempt_launch(struct cluster_node *node);
 /* Ends it at once, whether it is the node's or not. Accepts NULL. */
 void attempt_end(struct cluster_node *node, struct attempt *attempt);
 bool attempt_has_finished(const struct attempt *attempt);
-/* Of the fabric, or of this node's own tasks. NULL if there is none. */
+/* Of the transport, or of this node's own tasks. NULL if there is none. */
 const struct error *attempt_failure(const struct attempt *attempt, uint32_t *host);
-/* On the mesh's thread, with the lock. False for a message that is for the main thread. */
+/* On the endpoint's thread, with the lock. False for a message that is for the main thread. */
 bool attempt_take(struct attempt *attempt, const struct envelope *envelope, nng_msg *payload);
 void attempt_tick(struct attempt *attempt);
 

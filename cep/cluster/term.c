@@ -12,7 +12,7 @@ static json_int_t wall_ms(void) {
 
 bool commit_checkpoint(void *context, uint64_t number, struct error *err) {
     struct lead *lead = context;
-    json_t *records = json_pack("{s{sI sI}}", "checkpoint", "term", (json_int_t)lead->epoch.term, "number",
+    json_t *records = json_pack("{s{sI sI}}", "checkpoint", "term", (json_int_t)lead->epoch.leader, "number",
                                 (json_int_t)number);
     if (!lead->has_committed && lead->committing) json_object_update(records, lead->committing);
     bool ok = minutes_write(lead->journal, records, err);
@@ -124,21 +124,22 @@ bool reject_trial(struct cluster_node *node, const char *why) {
 static bool claim(const struct cluster_node *node, struct lead *lead, struct error *err) {
     const struct setup *setup = node->setup;
     json_int_t nonce = g_random_int_range(1, INT32_MAX);
-    lead->journal = journal_open(&setup->kafka, setup->cluster.topic, setup->cluster.topic, &setup->log, err);
+    lead->journal =
+        topic_writer_open(&setup->kafka, setup->cluster.topic, setup->cluster.topic, &setup->log, err);
     if (!lead->journal || !minutes_write(lead->journal, json_pack("{s{sI}}", "claim", "nonce", nonce), err) ||
         !minutes_open(&lead->minutes, setup, err))
         return false;
-    for (event_time limit = steady_now() + 5 * mesh_patience(node->mesh);
+    for (event_time limit = steady_now() + 5 * endpoint_timeout(node->endpoint);
          minutes_number(&lead->minutes, "claim", "nonce") != (uint64_t)nonce;
          minutes_read(&lead->minutes, 100)) {
-        if (steady_now() > limit || group_tenure(node->group) != lead->tenure)
+        if (steady_now() > limit || group_assignment(node->group) != lead->tenure)
             return error_set(err, "topic %s was not read in time", setup->cluster.topic);
     }
-    lead->epoch.term =
-        MAX(MAX(minutes_number(&lead->minutes, "leader", "term"), node->following.epoch.term) + 1,
+    lead->epoch.leader =
+        MAX(MAX(minutes_number(&lead->minutes, "leader", "term"), node->following.epoch.leader) + 1,
             (uint64_t)wall_ms());
     return minutes_write(lead->journal,
-                         json_pack("{s{sI ss}}", "leader", "term", (json_int_t)lead->epoch.term, "address",
+                         json_pack("{s{sI ss}}", "leader", "term", (json_int_t)lead->epoch.leader, "address",
                                    setup->cluster.advertised),
                          err);
 }
@@ -146,7 +147,7 @@ static bool claim(const struct cluster_node *node, struct lead *lead, struct err
 static bool take_over(const struct cluster_node *node, struct lead *lead, struct error *err) {
     const struct setup *setup = node->setup;
     struct store store;
-    bool ok = store_share(&store, setup->state, (struct store_term){.number = lead->epoch.term}, err);
+    bool ok = store_share(&store, setup->state, (struct store_term){.number = lead->epoch.leader}, err);
     if (ok && !store_settle(&store, minutes_number(&lead->minutes, "checkpoint", "term"),
                             minutes_number(&lead->minutes, "checkpoint", "number"), err))
         ok = error_wrap(err, "the cluster's last checkpoint is missing. All nodes must share one state "
@@ -163,7 +164,7 @@ void lead_begin(struct cluster_node *node) {
     const struct log *log = &node->setup->log;
     struct lead *lead = node->lead = alloc_zeroed(1, sizeof *lead);
     struct error err;
-    lead->tenure = group_tenure(node->group);
+    lead->tenure = group_assignment(node->group);
     lead->outgrown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!claim(node, lead, &err)) {
         log_write(log, LOG_WARNING, "this node cannot take the lead: %s", err.message);
@@ -172,7 +173,7 @@ void lead_begin(struct cluster_node *node) {
     } else if (!take_over(node, lead, &err)) {
         node_fail(node, &err);
     } else {
-        log_write(log, LOG_NOTICE, "this node leads the cluster, in term %" PRIu64, lead->epoch.term);
+        log_write(log, LOG_NOTICE, "this node leads the cluster, in term %" PRIu64, lead->epoch.leader);
         node->following.epoch = lead->epoch;
         json_t *own = job_config_of(node->config);
         if (!json_equal(own, current_job_config(lead)))
@@ -185,19 +186,19 @@ void lead_begin(struct cluster_node *node) {
 
 bool lead_holds(const struct cluster_node *node) {
     const struct lead *lead = node->lead;
-    return group_tenure(node->group) == lead->tenure && !journal_failure(lead->journal) &&
-           minutes_number(&lead->minutes, "leader", "term") <= lead->epoch.term;
+    return group_assignment(node->group) == lead->tenure && !topic_writer_failure(lead->journal) &&
+           minutes_number(&lead->minutes, "leader", "term") <= lead->epoch.leader;
 }
 
 void lead_end(struct cluster_node *node) {
     struct lead *lead = node->lead;
     if (!lead) return;
     attempt_end(node, node->attempt);
-    if (lead->journal && journal_failure(lead->journal))
-        log_write(&node->setup->log, LOG_WARNING, "%s", journal_failure(lead->journal)->message);
+    if (lead->journal && topic_writer_failure(lead->journal))
+        log_write(&node->setup->log, LOG_WARNING, "%s", topic_writer_failure(lead->journal)->message);
     crew_fini(&lead->crew);
     minutes_close(&lead->minutes);
-    journal_close(lead->journal);
+    topic_writer_close(lead->journal);
     g_hash_table_unref(lead->outgrown);
     json_decref(lead->plan);
     json_decref(lead->trial);

@@ -19,7 +19,7 @@ static void read_addresses(struct cluster_setup *cluster, struct setting setting
     struct setting listen = setting_get(setting, "listen"), advertise = setting_get(setting, "advertise");
     struct http_address own = {0}, known = {0};
     size_t errors = setting.yaml->diagnostics->errors;
-    cluster->mesh.listen = read_address(listen, &own);
+    cluster->endpoint.listen = read_address(listen, &own);
     cluster->advertised = read_address(advertise.node ? advertise : listen, &known);
     if (errors != setting.yaml->diagnostics->errors) return;
     if (!listen.node) {
@@ -48,11 +48,11 @@ static void read_tls(struct credential_files *files, struct setting tls) {
 }
 
 /* Not an error, since commands such as `submit` read the config and are no node. A node refuses to start. */
-static void warn_of_wrong_name(const struct mesh_settings *mesh, struct setting certificate) {
+static void warn_of_wrong_name(const struct endpoint_settings *endpoint, struct setting certificate) {
     struct yaml *yaml = certificate.yaml;
     struct error err;
-    if (mesh->tls.certificate && !yaml->diagnostics->errors &&
-        !credentials_check_name(mesh->tls.certificate, mesh->advertised, &err))
+    if (endpoint->tls.certificate && !yaml->diagnostics->errors &&
+        !credentials_check_name(endpoint->tls.certificate, endpoint->advertised, &err))
         diagnose_warning(yaml->diagnostics, &yaml->source, certificate.span,
                          "a node cannot start with this certificate\n%s", err.message);
 }
@@ -78,12 +78,12 @@ void read_cluster(struct setup *setup, struct setting root) {
                                                  "broadcast_limit", NULL});
     read_name(setup, setting);
     read_addresses(cluster, setting);
-    read_tls(&cluster->mesh.tls, setting_get(setting, "tls"));
-    cluster->mesh.advertised = cluster->advertised;
-    cluster->mesh.log = &setup->log;
-    warn_of_wrong_name(&cluster->mesh, setting_get(setting_get(setting, "tls"), "certificate"));
-    cluster->mesh.patience = setting_duration(timeout, NULL, 6 * SECOND);
-    if (cluster->mesh.patience < SECOND || cluster->mesh.patience > 5 * MINUTE)
+    read_tls(&cluster->endpoint.tls, setting_get(setting, "tls"));
+    cluster->endpoint.advertised = cluster->advertised;
+    cluster->endpoint.log = &setup->log;
+    warn_of_wrong_name(&cluster->endpoint, setting_get(setting_get(setting, "tls"), "certificate"));
+    cluster->endpoint.timeout = setting_duration(timeout, NULL, 6 * SECOND);
+    if (cluster->endpoint.timeout < SECOND || cluster->endpoint.timeout > 5 * MINUTE)
         setting_fail(timeout, timeout.span,
                      "the timeout is from 1s to 5m\nbrokers allow no less than 6s by default");
     cluster->least_nodes = (uint32_t)setting_number(setting_get(setting, "min_nodes"), 1, PARALLELISM_MAX, 1);

@@ -3,7 +3,7 @@
 #include "cep/protocol/messages.h"
 
 static bool has_any(const struct followers *followers) {
-    return followers && fabric_layout(followers->fabric)->host_count > 1;
+    return followers && transport_layout(followers->transport)->host_count > 1;
 }
 
 void followers_offer(struct followers *followers, const struct rule_registry *registry) {
@@ -11,7 +11,7 @@ void followers_offer(struct followers *followers, const struct rule_registry *re
     struct buffer out = {0};
     mirror_write_fields(&followers->mirror, registry, &out);
     mirror_write_updates(&followers->mirror, registry, &out);
-    fabric_tell(followers->fabric, MESSAGE_UPDATES, 0, buffer_text(&out));
+    transport_broadcast(followers->transport, MESSAGE_UPDATES, 0, buffer_text(&out));
     buffer_fini(&out);
 }
 
@@ -19,7 +19,7 @@ void followers_apply(struct followers *followers, const struct update *update) {
     if (!has_any(followers)) return;
     struct buffer out = {0};
     wire_put_signed(&out, update->time);
-    fabric_tell(followers->fabric, MESSAGE_APPLIED, update->number, buffer_text(&out));
+    transport_broadcast(followers->transport, MESSAGE_APPLIED, update->number, buffer_text(&out));
     buffer_fini(&out);
 }
 
@@ -27,8 +27,8 @@ void followers_save(struct followers *followers, event_time done) {
     if (!has_any(followers)) return;
     followers->is_provisional = followers->has_fault = false;
     followers->suspect = 0;
-    followers->shares_left = fabric_layout(followers->fabric)->host_count - 1;
-    fabric_tell(followers->fabric, MESSAGE_SAVE, (uint64_t)done, text_of(""));
+    followers->shares_left = transport_layout(followers->transport)->host_count - 1;
+    transport_broadcast(followers->transport, MESSAGE_SAVE, (uint64_t)done, text_of(""));
 }
 
 void followers_hear_saved(struct followers *followers, const struct envelope *envelope, struct text payload) {
@@ -38,7 +38,7 @@ void followers_hear_saved(struct followers *followers, const struct envelope *en
     followers->has_fault |= payload.size > 0;
     if (payload.size)
         error_set(&followers->fault, "%s: %.*s",
-                  fabric_layout(followers->fabric)->hosts[envelope->host].address, (int)payload.size,
+                  transport_layout(followers->transport)->hosts[envelope->host].address, (int)payload.size,
                   payload.data);
     followers->shares_left--;
 }
@@ -62,11 +62,11 @@ bool followers_merge(struct followers *followers, const struct store *store, str
                      struct error *err) {
     if (!has_any(followers)) return true;
     bool ok = true;
-    for (uint32_t host = 1; host < fabric_layout(followers->fabric)->host_count; host++)
+    for (uint32_t host = 1; host < transport_layout(followers->transport)->host_count; host++)
         ok &= store_merge_share(store, checkpoint, host, err);
     if (followers->is_provisional) checkpoint->is_provisional = true;
     if (followers->has_fault) *err = followers->fault;
     if (followers->suspect && can_write(store, checkpoint->number))
-        fabric_fail(followers->fabric, followers->suspect, err);
+        transport_fail(followers->transport, followers->suspect, err);
     return ok && !followers->has_fault;
 }

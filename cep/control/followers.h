@@ -7,10 +7,10 @@
 
 #include "cep/state/mirror.h"
 #include "streams/checkpoint/store.h"
-#include "streams/transport/fabric.h"
+#include "streams/transport/transport.h"
 
 struct followers {
-    struct fabric *fabric;
+    struct transport *transport;
     struct mirror mirror;
     _Atomic uint32_t shares_left;
     bool is_provisional, has_fault; /* Written only while some are left. */
@@ -27,7 +27,8 @@ void followers_save(struct followers *followers, event_time done);
 /* On the node's thread. */
 void followers_hear_saved(struct followers *followers, const struct envelope *envelope, struct text payload);
 bool followers_have_saved(const struct followers *followers);
-/* Adds their shares. If one could not write its share where the leader can, the fabric fails, and blames it.
+/* Adds their shares. If one could not write its share where the leader can, the transport fails, and blames
+ * it.
  */
 bool followers_merge(struct followers *followers, const struct store *store, struct checkpoint *checkpoint,
                      struct error *err);

@@ -111,7 +111,7 @@ static bool open_files(struct pipeline *pipeline, struct error *err) {
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
     const struct setup *setup = pipeline->shared.setup;
     const struct opening *opening = pipeline->shared.opening;
-    struct fabric *fabric = pipeline->shared.fabric;
+    struct transport *transport = pipeline->shared.transport;
     pipeline->source_settings = (struct source_settings){
         .lookup = opening->routing->lookup,
         .later_lookups = {lookup_of_update, pipeline->shared.registry},
@@ -125,11 +125,11 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
         .from = setup->from,
         .to = setup->to,
         .fast_paths = setup->fast_paths};
-    if (!(fabric && fabric_layout(fabric)->own) && !open_files(pipeline, err)) return false;
+    if (!(transport && transport_layout(transport)->own) && !open_files(pipeline, err)) return false;
     pipeline_build_graph(pipeline);
     pipeline->job =
         job_lay_out(&pipeline->graph, pipeline->bindings,
-                    &(struct job_options){clock_system(), setup->meters, fabric, setup->fast_paths}, err);
+                    &(struct job_options){clock_system(), setup->meters, transport, setup->fast_paths}, err);
     return pipeline->job != NULL;
 }
 

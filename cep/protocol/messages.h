@@ -1,4 +1,4 @@
-/* What the nodes of a cluster say to each other, besides what the fabric does.
+/* What the nodes of a cluster say to each other, besides what the transport does.
  *
  *     leader: INVITE ──▶        DEPLOY ──▶        START ──▶   UPDATES, APPLIED, SAVE ──▶   INVITE ──▶ (it is
  * over) worker:       ◀── OFFER         ◀── READY                        ◀── SAVED, REPORT

@@ -11,7 +11,7 @@
 #include "connectors/http/server.h"
 #include "connectors/kafka/sink.h"
 #include "connectors/kafka/source/source.h"
-#include "streams/transport/mesh.h"
+#include "streams/transport/endpoint.h"
 
 struct limits {
     size_t partial_matches;   /* For one key of one rule. */
@@ -27,7 +27,7 @@ struct table_setup {
 struct cluster_setup {
     const char *name; /* NULL for a node that is alone. */
     const char *topic, *advertised;
-    struct mesh_settings mesh;
+    struct endpoint_settings endpoint;
     uint32_t least_nodes;
     size_t broadcast_bytes;
 };

@@ -26,15 +26,15 @@ struct memory {
 
 struct remote_lookup {
     const struct shards *shards;
-    struct fabric *fabric;
+    struct transport *transport;
     struct buffer scratch;
     struct memory memories[];
 };
 
-struct remote_lookup *remote_lookup_new(const struct shards *shards, struct fabric *fabric) {
+struct remote_lookup *remote_lookup_new(const struct shards *shards, struct transport *transport) {
     if (!shards || !shards->count || shards->layout->host_count == 1) return NULL;
     struct remote_lookup *remote = alloc_bytes(sizeof *remote + shards->count * sizeof *remote->memories);
-    *remote = (struct remote_lookup){shards, fabric, {0}};
+    *remote = (struct remote_lookup){shards, transport, {0}};
     for (size_t i = 0; i < shards->count; i++)
         remote->memories[i] =
             (struct memory){.arena = arena_new(), .wanted = g_ptr_array_new(), .changed_at = TIME_MIN};
@@ -145,12 +145,12 @@ static uint64_t ask(struct remote_lookup *remote, const struct memory *memory, u
         wire_put(out, i);
         wire_put_text(out, answer->key);
     }
-    return out->size > head ? fabric_ask(remote->fabric, host, MESSAGE_ROWS, buffer_text(out)) : 0;
+    return out->size > head ? transport_request(remote->transport, host, MESSAGE_ROWS, buffer_text(out)) : 0;
 }
 
-/* If the fabric has failed, the rows seem absent. The job has then failed, and nothing leaves the task. */
+/* If the transport has failed, the rows seem absent. The job has then failed, and nothing leaves the task. */
 static void hear(struct remote_lookup *remote, struct memory *memory, uint64_t ticket) {
-    nng_msg *message = fabric_await(remote->fabric, ticket);
+    nng_msg *message = transport_await(remote->transport, ticket);
     for (struct wire wire = {message ? message_text(message) : text_of(""), false}; wire_has_more(&wire);) {
         uint64_t index = wire_get(&wire), rank = wire_get(&wire);
         struct text cells = wire_get_text(&wire);
@@ -209,8 +209,8 @@ struct remote_reader remote_lookup_reader(struct remote_lookup *remote) {
     return (struct remote_reader){remote ? read_row : NULL, remote};
 }
 
-bool remote_lookup_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
-                          struct text payload) {
+bool remote_lookup_answer(const struct shards *shards, struct transport *transport,
+                          const struct envelope *question, struct text payload) {
     struct wire wire = {payload, false};
     uint64_t table = wire_get(&wire), changes = wire_get(&wire);
     event_time time = wire_get_signed(&wire);
@@ -225,7 +225,7 @@ bool remote_lookup_answer(const struct shards *shards, struct fabric *fabric, co
         wire_put(&out, rank);
         wire_put_text(&out, buffer_text(&cells));
     }
-    fabric_answer(fabric, question, buffer_text(&out));
+    transport_reply(transport, question, buffer_text(&out));
     buffer_fini(&out);
     buffer_fini(&cells);
     return true;

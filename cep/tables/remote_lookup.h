@@ -14,7 +14,7 @@
 struct remote_lookup;
 
 /* NULL if every row is on this host. */
-struct remote_lookup *remote_lookup_new(const struct shards *shards, struct fabric *fabric);
+struct remote_lookup *remote_lookup_new(const struct shards *shards, struct transport *transport);
 /* Accepts NULL. */
 void remote_lookup_free(struct remote_lookup *remote);
 struct remote_reader remote_lookup_reader(struct remote_lookup *remote);
@@ -27,8 +27,8 @@ void remote_lookup_note_change(struct remote_lookup *remote, const struct variab
 void remote_lookup_want(struct remote_lookup *remote, const struct variable *table, struct text key);
 void remote_lookup_fetch(struct remote_lookup *remote, event_time time);
 
-/* On the mesh's thread. False if it must be tried again later. */
-bool remote_lookup_answer(const struct shards *shards, struct fabric *fabric, const struct envelope *question,
-                          struct text payload);
+/* On the endpoint's thread. False if it must be tried again later. */
+bool remote_lookup_answer(const struct shards *shards, struct transport *transport,
+                          const struct envelope *question, struct text payload);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "patterns/data/catalog.h"
 #include "streams/checkpoint/store.h"
-#include "streams/transport/fabric.h"
+#include "streams/transport/transport.h"
 
 struct partitioned {
     const char *name;

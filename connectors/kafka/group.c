@@ -8,7 +8,7 @@
 #include "base/memory/alloc.h"
 
 enum { POLL_MS = 50, REQUEST_MS = 1000 };
-static const event_time LISTING_INTERVAL = 500 * MILLISECOND, LEAVING_PATIENCE = 2 * SECOND;
+static const event_time LISTING_INTERVAL = 500 * MILLISECOND, LEAVING_TIMEOUT = 2 * SECOND;
 
 struct group {
     struct kafka_client client; /* First, since callbacks are given its address. */
@@ -16,8 +16,8 @@ struct group {
     rd_kafka_queue_t *results;
     pthread_t thread;
     atomic_bool is_leaving, has_asked_to_join, has_had_assignment;
-    _Atomic uint64_t tenure;
-    uint64_t tenure_count;
+    _Atomic uint64_t assignment;
+    uint64_t assignment_count;
     bool has_topic;
     event_time list_at;
     struct log_limit limit;
@@ -111,9 +111,9 @@ static void note_assignment(struct group *group) {
     if (rd_kafka_assignment(group->client.handle, &partitions)) return;
     bool leads = rd_kafka_topic_partition_list_find(partitions, group->settings.topic, 0) != NULL;
     rd_kafka_topic_partition_list_destroy(partitions);
-    if (leads == (group->tenure != 0)) return;
+    if (leads == (group->assignment != 0)) return;
     set_members(group, NULL);
-    group->tenure = leads ? ++group->tenure_count : 0;
+    group->assignment = leads ? ++group->assignment_count : 0;
 }
 
 static void listen_once(struct group *group) {
@@ -131,7 +131,7 @@ static void *listen_to_group(void *argument) {
     while (!group->is_leaving) {
         listen_once(group);
         if (!group->has_topic) find_topic(group);
-        if (group->tenure && clock_steady(clock_system()) >= group->list_at) list_members(group);
+        if (group->assignment && clock_steady(clock_system()) >= group->list_at) list_members(group);
     }
     return NULL;
 }
@@ -146,7 +146,7 @@ static void on_request(struct kafka_client *client, enum kafka_api api) {
 /* Before 2.3, destroying a sticky member that awaits its first assignment aborts the process. One that has
  * never led leaves only as the process ends, so it is silenced and left to that. */
 static void free_group(struct group *group) {
-    if (group->has_asked_to_join && !group->has_had_assignment && !group->tenure_count) {
+    if (group->has_asked_to_join && !group->has_had_assignment && !group->assignment_count) {
         rd_kafka_set_log_level(group->client.handle, 0);
         return;
     }
@@ -193,18 +193,18 @@ void group_leave(struct group *group) {
     if (!group) return;
     group->is_leaving = true;
     pthread_join(group->thread, NULL);
-    event_time limit = clock_steady(clock_system()) + LEAVING_PATIENCE;
+    event_time limit = clock_steady(clock_system()) + LEAVING_TIMEOUT;
     /* In 2.0.2, a member that closes while it holds a partition does not say so. */
     rd_kafka_unsubscribe(group->client.handle);
-    while (group->tenure && clock_steady(clock_system()) < limit) listen_once(group);
+    while (group->assignment && clock_steady(clock_system()) < limit) listen_once(group);
     rd_kafka_error_destroy(rd_kafka_consumer_close_queue(group->client.handle, group->results));
     while (!rd_kafka_consumer_closed(group->client.handle) && clock_steady(clock_system()) < limit)
         rd_kafka_event_destroy(rd_kafka_queue_poll(group->results, POLL_MS));
     free_group(group);
 }
 
-uint64_t group_tenure(struct group *group) {
-    return group->tenure;
+uint64_t group_assignment(struct group *group) {
+    return group->assignment;
 }
 
 char **group_members(struct group *group) {

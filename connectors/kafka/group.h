@@ -20,7 +20,7 @@ struct group *group_join(struct group_settings settings, struct error *err);
 /* Accepts NULL. */
 void group_leave(struct group *group);
 /* Zero unless it leads, and another number each time that it has been given the lead. */
-uint64_t group_tenure(struct group *group);
+uint64_t group_assignment(struct group *group);
 /* For the leader: the ids of all members, to be freed with g_strfreev(). NULL until they are known. */
 char **group_members(struct group *group);
 

@@ -12,7 +12,7 @@
 struct job {
     struct arena *arena;
     struct job_state state;
-    struct fabric *fabric;
+    struct transport *transport;
     uint64_t channel_count;
     struct task *tasks;
 };
@@ -44,7 +44,7 @@ static void add_stages(struct job *job, struct task *task, const struct graph *g
 /* Returns the number of each chain's first task. */
 static size_t *add_tasks(struct job *job, const struct graph *graph, const struct plan *plan,
                          const struct binding *bindings) {
-    const struct layout *layout = job->fabric ? fabric_layout(job->fabric) : NULL;
+    const struct layout *layout = job->transport ? transport_layout(job->transport) : NULL;
     size_t *first = arena_alloc(job->arena, plan->chain_count * sizeof *first);
     for (size_t i = 0; i < plan->chain_count; i++) {
         first[i] = job->state.task_count;
@@ -92,7 +92,7 @@ static bool add_channel(struct job *job, const struct edge *edge, struct task *s
     sender->outputs[sender->output_count++] = output;
     uint64_t number = job->channel_count++;
     if (sender->is_own != receiver->is_own)
-        return channel_open_tunnel(sender->is_own ? &output->end : &input->end, job->fabric,
+        return channel_open_remote(sender->is_own ? &output->end : &input->end, job->transport,
                                    sender->is_own ? receiver->host : sender->host, number, sender->is_own,
                                    sender->index, err);
     return !sender->is_own ||
@@ -165,9 +165,9 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
     struct arena *arena = arena_new();
     struct job *job = arena_alloc(arena, sizeof *job);
     job->arena = arena;
-    job->fabric = options->fabric;
+    job->transport = options->transport;
     job->state.progress_elsewhere =
-        job->fabric && fabric_layout(job->fabric)->host_count > 1 ? TIME_MIN : TIME_MAX;
+        job->transport && transport_layout(job->transport)->host_count > 1 ? TIME_MIN : TIME_MAX;
     job->state.clock = options->clock;
     job->state.meters = options->meters;
     job->state.fast_paths = options->fast_paths;
@@ -179,9 +179,9 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
     bool ok = (job->state.stop_fd >= 0 && job->state.failure_fd >= 0 && job->state.finished_fd >= 0) ||
               error_from_errno(err, "starting a job");
     if (ok && lay_out(job, graph, bindings, err)) {
-        if (job->fabric)
-            fabric_attach(job->fabric,
-                          (struct fabric_job){tell_progress, hear_progress, hear_failure, &job->state});
+        if (job->transport)
+            transport_attach(job->transport,
+                             (struct transport_job){tell_progress, hear_progress, hear_failure, &job->state});
         return job;
     }
     job_state_fail(&job->state, err);
@@ -236,8 +236,8 @@ bool job_finish(struct job *job, struct error *err) {
     for (struct task *task = job->tasks; task < job->tasks + job->state.task_count; task++) {
         if (task->has_thread) pthread_join(task->thread, NULL);
     }
-    if (job->fabric) fabric_attach(job->fabric, (struct fabric_job){0});
-    if (job->fabric && fabric_layout(job->fabric)->own) checkpoint_free(job->state.checkpoint);
+    if (job->transport) transport_attach(job->transport, (struct transport_job){0});
+    if (job->transport && transport_layout(job->transport)->own) checkpoint_free(job->state.checkpoint);
     for (size_t i = 0; i < job->state.task_count; i++) {
         close_channels(&job->tasks[i]);
         if (job->state.progress[i].wake_fd >= 0) close(job->state.progress[i].wake_fd);

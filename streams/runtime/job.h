@@ -4,7 +4,7 @@
 
 #include "streams/api/operator.h"
 #include "streams/graph/graph.h"
-#include "streams/transport/fabric.h"
+#include "streams/transport/transport.h"
 
 /* The code of one node. */
 struct binding {
@@ -15,7 +15,7 @@ struct binding {
 struct job_options {
     const struct clock *clock;
     struct meters *meters;
-    struct fabric *fabric; /* NULL for a job in one process. Every host lays out the same graph. */
+    struct transport *transport; /* NULL for a job in one process. Every host lays out the same graph. */
     struct fast_paths *fast_paths;
 };
 

@@ -40,13 +40,13 @@ bool channel_open(struct channel_end *sending, struct channel_end *receiving, co
                      failure == NNG_ENOFILES ? "; lower the parallelism, or raise `ulimit -n`" : "");
 }
 
-bool channel_open_tunnel(struct channel_end *end, struct fabric *fabric, uint32_t host, uint64_t number,
+bool channel_open_remote(struct channel_end *end, struct transport *transport, uint32_t host, uint64_t number,
                          bool is_sending, uint32_t sender, struct error *err) {
     end->next = (struct batch_header){.sender = sender};
     end->sender = is_sending ? end : NULL;
-    end->tunnel = tunnel_open(fabric, host, number, is_sending);
-    if (!end->tunnel) return error_from_errno(err, "opening a channel to another node");
-    end->ready_fd = tunnel_fd(end->tunnel);
+    end->remote = remote_channel_open(transport, host, number, is_sending);
+    if (!end->remote) return error_from_errno(err, "opening a channel to another node");
+    end->ready_fd = remote_channel_fd(end->remote);
     return true;
 }
 
@@ -100,15 +100,15 @@ static enum channel_result result_of(int failure, struct error *err) {
 }
 
 enum channel_result channel_send(struct channel_end *end, nng_msg *batch, struct error *err) {
-    if (!end->tunnel) return result_of(nng_sendmsg(end->socket, batch, NNG_FLAG_NONBLOCK), err);
-    if (!tunnel_send(end->tunnel, message_text(batch))) return CHANNEL_WAIT;
+    if (!end->remote) return result_of(nng_sendmsg(end->socket, batch, NNG_FLAG_NONBLOCK), err);
+    if (!remote_channel_send(end->remote, message_text(batch))) return CHANNEL_WAIT;
     channel_recycle(end, batch);
     return CHANNEL_DONE;
 }
 
 enum channel_result channel_receive(struct channel_end *end, nng_msg **batch, struct error *err) {
-    if (end->tunnel) *batch = tunnel_receive(end->tunnel);
-    enum channel_result result = !end->tunnel
+    if (end->remote) *batch = remote_channel_receive(end->remote);
+    enum channel_result result = !end->remote
                                      ? result_of(nng_recvmsg(end->socket, batch, NNG_FLAG_NONBLOCK), err)
                                  : *batch ? CHANNEL_DONE
                                           : CHANNEL_WAIT;

@@ -1,5 +1,5 @@
 /* One direction between two tasks, carrying numbered batches: an nng pair socket at each end, or between
- * hosts a tunnel.
+ * hosts a remote channel.
  *
  * nng keeps order and pushes back, but loses messages silently when a connection breaks. So the receiver
  * checks the numbers, and the sockets are closed only after both tasks have finished. Nothing here waits. */
@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 #include "streams/transport/batch.h"
-#include "streams/transport/fabric.h"
+#include "streams/transport/transport.h"
 
 enum channel_result { CHANNEL_DONE, CHANNEL_WAIT, CHANNEL_FAILED };
 
@@ -19,8 +19,8 @@ enum { SPARE_BATCHES = 4 };
 /* Each end belongs to one task. Starts zeroed. */
 struct channel_end {
     nng_socket socket;
-    struct tunnel *tunnel; /* NULL if both ends are in this process. */
-    int ready_fd;          /* Readable when this end can make progress. */
+    struct remote_channel *remote; /* NULL if both ends are in this process. */
+    int ready_fd;                  /* Readable when this end can make progress. */
     struct batch_header next;
 
     /* The sender writes elements straight into the message that will carry them. */
@@ -41,7 +41,7 @@ void channels_prepare(void);
 bool channel_open(struct channel_end *sending, struct channel_end *receiving, const char *address,
                   uint32_t sender, struct error *err);
 /* For the one end that is on this host. `host` has the other. */
-bool channel_open_tunnel(struct channel_end *end, struct fabric *fabric, uint32_t host, uint64_t number,
+bool channel_open_remote(struct channel_end *end, struct transport *transport, uint32_t host, uint64_t number,
                          bool is_sending, uint32_t sender, struct error *err);
 void channel_close(struct channel_end *end);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "streams/transport/mesh.h"
+#include "streams/transport/endpoint.h"
 #include "tests/unit/support/folder.h"
 #include "tests/unit/support/harness.h"
 
@@ -13,8 +13,8 @@ enum { WAITS_MAX = 600, WAIT_US = 50000, PAYLOAD_BYTES = 100000 };
 
 struct node {
     char listen[64], advertised[64], certificate[32], key[32];
-    struct mesh_settings settings;
-    struct mesh *mesh;
+    struct endpoint_settings settings;
+    struct endpoint *endpoint;
     struct error err;
     struct log log;
     char *logged;
@@ -69,21 +69,22 @@ static bool node_start(struct node *node, const char *name, const char *listen_h
                                        .tls = {"ca.pem", node->certificate, node->key},
                                        .advertised = node->advertised,
                                        .log = &node->log,
-                                       .patience = MINUTE}};
+                                       .timeout = MINUTE}};
     node->log.file = open_memstream(&node->logged, &node->logged_bytes);
     g_snprintf(node->certificate, sizeof node->certificate, "%s.pem", name);
     g_snprintf(node->key, sizeof node->key, "%s.key", name);
-    for (int tries = 0; !node->mesh && tries < 10; tries++) {
+    for (int tries = 0; !node->endpoint && tries < 10; tries++) {
         unsigned port = free_port(*listen_host == '[');
         g_snprintf(node->listen, sizeof node->listen, "%s:%u", listen_host, port);
         g_snprintf(node->advertised, sizeof node->advertised, "%s:%u", advertised_host, port);
-        node->mesh = mesh_open(&node->settings, (struct mesh_handler){receive, tick, node}, &node->err);
+        node->endpoint =
+            endpoint_open(&node->settings, (struct endpoint_handler){receive, tick, node}, &node->err);
     }
-    return node->mesh;
+    return node->endpoint;
 }
 
 static void node_stop(struct node *node) {
-    mesh_close(node->mesh);
+    endpoint_close(node->endpoint);
     fclose(node->log.file);
     free(node->logged);
 }
@@ -93,7 +94,7 @@ static char *dial(struct node *from, struct node *to) {
     static const char payload[PAYLOAD_BYTES];
     to->has_received = false;
     for (int waits = 1; waits < WAITS_MAX && !to->has_received && !from->logged_bytes; waits *= 2) {
-        struct mesh_link *link = link_open(from->mesh, to->listen);
+        struct peer_link *link = link_open(from->endpoint, to->listen);
         link_post(link, (struct envelope){0}, (struct text){payload, sizeof payload});
         for (int i = 0; i < waits && !to->has_received; i++) g_usleep(WAIT_US);
         link_free(link);
@@ -140,7 +141,7 @@ static void a_link_with_the_wrong_certificate_is_refused_and_logged(void **state
     struct node sound;
     certify("sound", "ca", "DNS:127.0.0.1");
     assert_true(node_start(&sound, "sound", "127.0.0.1", "127.0.0.1"));
-    struct mesh_link *link = link_open(sound.mesh, sound.listen);
+    struct peer_link *link = link_open(sound.endpoint, sound.listen);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct node caller, callee;
         certify("callee", cases[i].authority, cases[i].names);

@@ -25,10 +25,11 @@ static bool propose(const struct setup *setup, json_t *graph, const char *id, ev
                     struct error *err) {
     json_t *records = json_pack("{s{ss si sO sI}}", "proposal", "id", id, "format", JOB_CONFIG_FORMAT,
                                 "graph", graph, "expires", (json_int_t)(until / MILLISECOND));
-    struct journal *journal = journal_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log, err);
+    struct topic_writer *journal =
+        topic_writer_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log, err);
     bool ok = journal && minutes_write(journal, json_incref(records), err);
     json_decref(records);
-    journal_close(journal);
+    topic_writer_close(journal);
     return ok;
 }
 

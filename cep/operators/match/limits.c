@@ -110,7 +110,8 @@ void on_shedding(void *context, const struct shedding *shedding) {
 
 /* The totals are those of the process, so only its first match task reports them. */
 static bool reports_totals(const struct worker *worker) {
-    const struct layout *layout = worker->shared->fabric ? fabric_layout(worker->shared->fabric) : NULL;
+    const struct layout *layout =
+        worker->shared->transport ? transport_layout(worker->shared->transport) : NULL;
     uint32_t index = stage_index(worker->stage);
     return worker->shared->setup->live &&
            (!index || (layout && layout_host(layout, index - 1) != layout->own));

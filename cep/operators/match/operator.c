@@ -38,7 +38,7 @@ static void *open_worker(const void *settings, struct stage *stage, struct error
         .waiting = sorter_new((shared->setup->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES) /
                               stage_parallelism(stage)),
         .values = values_new(),
-        .remote = remote_lookup_new(shared->setup->shards, shared->fabric),
+        .remote = remote_lookup_new(shared->setup->shards, shared->transport),
         .lookups = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .latest_alert = TIME_MIN,
         .first_event = TIME_MAX,

@@ -120,7 +120,8 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
     }
     matcher_end_loading(worker->matcher);
     const struct opening *opening = worker->shared->opening;
-    const struct layout *layout = worker->shared->fabric ? fabric_layout(worker->shared->fabric) : NULL;
+    const struct layout *layout =
+        worker->shared->transport ? transport_layout(worker->shared->transport) : NULL;
     uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(worker->stage);
     if (checkpoint && ++worker->shared->totals->tasks_restored == own_tasks) {
         log_write(&worker->shared->setup->log, LOG_INFO, "restored in %d ms",

@@ -19,8 +19,8 @@ struct shared {
     const struct opening *opening;
     struct rule_registry *registry;
     struct totals *totals;
-    struct recent *recent; /* NULL unless there is an API. */
-    struct fabric *fabric; /* NULL outside a cluster. */
+    struct recent *recent;       /* NULL unless there is an API. */
+    struct transport *transport; /* NULL outside a cluster. */
 };
 
 /* Takes decoded events from a source, and sends each to the tasks that own one of its keys. */

@@ -1,5 +1,5 @@
-/* Links between meshes on loopback: their order, and closing them at any moment. */
-#include "streams/transport/mesh.h"
+/* Links between endpoints on loopback: their order, and closing them at any moment. */
+#include "streams/transport/endpoint.h"
 
 #include <arpa/inet.h>
 #include <glib.h>
@@ -12,8 +12,8 @@ enum { MESSAGES = 2000, THREADS = 8, ROUNDS = 20 };
 
 struct end {
     char address[32];
-    struct mesh_settings settings;
-    struct mesh *mesh;
+    struct endpoint_settings settings;
+    struct endpoint *endpoint;
     atomic_uint in_order;
 };
 
@@ -38,14 +38,14 @@ static void tick(void *context) {
 }
 
 /* Another thread may take the port first. */
-static void end_open(struct end *end, event_time patience) {
+static void end_open(struct end *end, event_time timeout) {
     struct error err;
-    *end = (struct end){.settings = {.listen = end->address, .patience = patience}};
-    for (int tries = 0; !end->mesh && tries < 10; tries++) {
+    *end = (struct end){.settings = {.listen = end->address, .timeout = timeout}};
+    for (int tries = 0; !end->endpoint && tries < 10; tries++) {
         close(listen_deafly(end->address));
-        end->mesh = mesh_open(&end->settings, (struct mesh_handler){receive, tick, end}, &err);
+        end->endpoint = endpoint_open(&end->settings, (struct endpoint_handler){receive, tick, end}, &err);
     }
-    assert_non_null(end->mesh);
+    assert_non_null(end->endpoint);
 }
 
 static void *send_until_broken(void *link) {
@@ -58,31 +58,31 @@ static void messages_arrive_in_order(void **state) {
     (void)state;
     struct end end;
     end_open(&end, MINUTE);
-    struct mesh_link *link = link_open(end.mesh, end.address);
+    struct peer_link *link = link_open(end.endpoint, end.address);
     for (uint64_t i = 0; i < MESSAGES; i++)
         assert_true(link_send(link, (struct envelope){.subject = i}, text_of("payload")));
     for (int waits = 0; end.in_order < MESSAGES && waits < 30000; waits++) g_usleep(1000);
     assert_int_equal(end.in_order, MESSAGES);
     link_free(link);
-    mesh_close(end.mesh);
+    endpoint_close(end.endpoint);
 }
 
-static void a_send_that_waits_ends_with_the_patience_or_a_cut(void **state) {
+static void a_send_that_waits_ends_with_the_timeout_or_a_cut(void **state) {
     (void)state;
     for (int is_cut = 0; is_cut < 2; is_cut++) {
         struct end end;
         char address[32];
         int fd = listen_deafly(address);
         end_open(&end, is_cut ? DAY : 50 * MILLISECOND);
-        struct mesh_link *link = link_open(end.mesh, address);
+        struct peer_link *link = link_open(end.endpoint, address);
         GThread *sender = g_thread_new(NULL, send_until_broken, link);
         g_usleep(100000);
         if (is_cut) assert_false(link_is_broken(link));
-        if (is_cut) link_cut(link);
+        if (is_cut) link_break(link);
         g_thread_join(sender);
         assert_true(link_is_broken(link));
         link_free(link);
-        mesh_close(end.mesh);
+        endpoint_close(end.endpoint);
         close(fd);
     }
 }
@@ -93,10 +93,10 @@ static void *open_and_close(void *seed) {
     for (int round = 0; round < ROUNDS; round++) {
         struct end end;
         end_open(&end, MINUTE);
-        struct mesh_link *link = link_open(end.mesh, end.address);
+        struct peer_link *link = link_open(end.endpoint, end.address);
         g_usleep((gulong)g_rand_int_range(random, 0, 22000));
-        mesh_close(end.mesh);
-        link_cut(link);
+        endpoint_close(end.endpoint);
+        link_break(link);
         broken += !link_send(link, (struct envelope){0}, text_of(""));
         link_free(link);
     }
@@ -104,7 +104,7 @@ static void *open_and_close(void *seed) {
     return GSIZE_TO_POINTER(broken);
 }
 
-static void a_mesh_closes_at_any_moment(void **state) {
+static void an_endpoint_closes_at_any_moment(void **state) {
     (void)state;
     GThread *threads[THREADS];
     for (unsigned i = 0; i < THREADS; i++)
@@ -115,7 +115,7 @@ static void a_mesh_closes_at_any_moment(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(messages_arrive_in_order),
-                                       cmocka_unit_test(a_send_that_waits_ends_with_the_patience_or_a_cut),
-                                       cmocka_unit_test(a_mesh_closes_at_any_moment)};
+                                       cmocka_unit_test(a_send_that_waits_ends_with_the_timeout_or_a_cut),
+                                       cmocka_unit_test(an_endpoint_closes_at_any_moment)};
     return RUN_TESTS(tests);
 }

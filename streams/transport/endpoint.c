@@ -1,6 +1,6 @@
 /* nng 1.5 aborts if a socket is closed just as a wait on it times out. So waits are short, flags end them,
  * and a socket is closed only when no thread uses it. */
-#include "streams/transport/mesh.h"
+#include "streams/transport/endpoint.h"
 
 #include <glib.h>
 #include <nng/protocol/pipeline0/pull.h>
@@ -16,9 +16,9 @@
 
 enum { TICK_MS = 10, MESSAGES_BUFFERED = 4096, MESSAGE_BYTES_MAX = INT32_MAX };
 
-struct mesh {
-    const struct mesh_settings *settings;
-    struct mesh_handler handler;
+struct endpoint {
+    const struct endpoint_settings *settings;
+    struct endpoint_handler handler;
     struct credentials *credentials; /* NULL without TLS. */
     nng_socket socket;
     int readable_fd;
@@ -27,8 +27,8 @@ struct mesh {
     atomic_bool is_closing;
 };
 
-struct mesh_link {
-    const struct mesh_settings *settings;
+struct peer_link {
+    const struct endpoint_settings *settings;
     char *address;
     nng_socket socket;
     nng_dialer dialer;
@@ -36,11 +36,11 @@ struct mesh_link {
     GAsyncQueue *posted; /* The messages that it has had no room for. */
 };
 
-static char *url_of(const struct mesh *mesh, const char *address) {
-    return g_strconcat(mesh->credentials ? "tls+tcp://" : "tcp://", address, NULL);
+static char *url_of(const struct endpoint *endpoint, const char *address) {
+    return g_strconcat(endpoint->credentials ? "tls+tcp://" : "tcp://", address, NULL);
 }
 
-static void hand_over(const struct mesh *mesh, nng_msg *message) {
+static void hand_over(const struct endpoint *endpoint, nng_msg *message) {
     struct envelope envelope;
     struct text text = message_text(message);
     if (text.size < sizeof envelope) {
@@ -49,103 +49,104 @@ static void hand_over(const struct mesh *mesh, nng_msg *message) {
     }
     memcpy(&envelope, text.data + text.size - sizeof envelope, sizeof envelope);
     nng_msg_chop(message, sizeof envelope);
-    mesh->handler.receive(mesh->handler.context, &envelope, message);
+    endpoint->handler.receive(endpoint->handler.context, &envelope, message);
 }
 
 static void *receive(void *argument) {
-    const struct mesh *mesh = argument;
-    pthread_setname_np(pthread_self(), "mesh");
+    const struct endpoint *endpoint = argument;
+    pthread_setname_np(pthread_self(), "endpoint");
     nng_msg *message = NULL;
     event_time tick_at = 0;
-    while (!mesh->is_closing) {
+    while (!endpoint->is_closing) {
         /* Not nng's own timeout, which spins through its last millisecond. */
-        if (nng_recvmsg(mesh->socket, &message, NNG_FLAG_NONBLOCK)) {
-            poll(&(struct pollfd){mesh->readable_fd, POLLIN, 0}, 1, TICK_MS);
+        if (nng_recvmsg(endpoint->socket, &message, NNG_FLAG_NONBLOCK)) {
+            poll(&(struct pollfd){endpoint->readable_fd, POLLIN, 0}, 1, TICK_MS);
         } else {
-            hand_over(mesh, message);
+            hand_over(endpoint, message);
         }
         event_time now = clock_steady(clock_system());
         if (now < tick_at) continue;
         tick_at = now + TICK_MS * MILLISECOND / 2;
-        mesh->handler.tick(mesh->handler.context);
+        endpoint->handler.tick(endpoint->handler.context);
     }
     return NULL;
 }
 
-static bool listen_on(struct mesh *mesh, struct error *err) {
+static bool listen_on(struct endpoint *endpoint, struct error *err) {
     nng_listener listener;
-    char *url = url_of(mesh, mesh->settings->listen);
-    int failure = nng_pull0_open(&mesh->socket);
-    if (!failure) failure = nng_socket_set_size(mesh->socket, NNG_OPT_RECVMAXSZ, MESSAGE_BYTES_MAX);
-    if (!failure) failure = nng_socket_get_int(mesh->socket, NNG_OPT_RECVFD, &mesh->readable_fd);
-    if (!failure) failure = nng_listener_create(&listener, mesh->socket, url);
+    char *url = url_of(endpoint, endpoint->settings->listen);
+    int failure = nng_pull0_open(&endpoint->socket);
+    if (!failure) failure = nng_socket_set_size(endpoint->socket, NNG_OPT_RECVMAXSZ, MESSAGE_BYTES_MAX);
+    if (!failure) failure = nng_socket_get_int(endpoint->socket, NNG_OPT_RECVFD, &endpoint->readable_fd);
+    if (!failure) failure = nng_listener_create(&listener, endpoint->socket, url);
     if (!failure) failure = nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true);
     g_free(url);
-    if (!failure && mesh->credentials && !credentials_give_listener(mesh->credentials, listener, err))
+    if (!failure && endpoint->credentials && !credentials_give_listener(endpoint->credentials, listener, err))
         return false;
     if (!failure) failure = nng_listener_start(listener, 0);
-    return !failure || error_set(err, "listening for other nodes on %s: %s", mesh->settings->listen,
+    return !failure || error_set(err, "listening for other nodes on %s: %s", endpoint->settings->listen,
                                  nng_strerror(failure));
 }
 
-struct mesh *mesh_open(const struct mesh_settings *settings, struct mesh_handler handler, struct error *err) {
-    struct mesh *mesh = alloc_bytes(sizeof *mesh);
-    *mesh = (struct mesh){.settings = settings, .handler = handler};
+struct endpoint *endpoint_open(const struct endpoint_settings *settings, struct endpoint_handler handler,
+                               struct error *err) {
+    struct endpoint *endpoint = alloc_bytes(sizeof *endpoint);
+    *endpoint = (struct endpoint){.settings = settings, .handler = handler};
     channels_prepare();
     bool ok = !settings->tls.authority ||
-              ((mesh->credentials = credentials_read(settings->tls, err)) &&
+              ((endpoint->credentials = credentials_read(settings->tls, err)) &&
                credentials_check_name(settings->tls.certificate, settings->advertised, err));
-    if (ok && listen_on(mesh, err)) {
-        mesh->has_thread = !pthread_create(&mesh->thread, NULL, receive, mesh);
-        if (mesh->has_thread) return mesh;
+    if (ok && listen_on(endpoint, err)) {
+        endpoint->has_thread = !pthread_create(&endpoint->thread, NULL, receive, endpoint);
+        if (endpoint->has_thread) return endpoint;
         error_set(err, "no thread can be started");
     }
-    mesh_close(mesh);
+    endpoint_close(endpoint);
     return NULL;
 }
 
-void mesh_close(struct mesh *mesh) {
-    if (!mesh) return;
-    mesh->is_closing = true;
-    if (mesh->has_thread) pthread_join(mesh->thread, NULL);
-    if (nng_socket_id(mesh->socket) > 0) nng_close(mesh->socket);
-    credentials_free(mesh->credentials);
-    free(mesh);
+void endpoint_close(struct endpoint *endpoint) {
+    if (!endpoint) return;
+    endpoint->is_closing = true;
+    if (endpoint->has_thread) pthread_join(endpoint->thread, NULL);
+    if (nng_socket_id(endpoint->socket) > 0) nng_close(endpoint->socket);
+    credentials_free(endpoint->credentials);
+    free(endpoint);
 }
 
-event_time mesh_patience(const struct mesh *mesh) {
-    return mesh->settings->patience;
+event_time endpoint_timeout(const struct endpoint *endpoint) {
+    return endpoint->settings->timeout;
 }
 
 static void on_pipe(nng_pipe pipe, nng_pipe_ev event, void *context) {
-    struct mesh_link *link = context;
+    struct peer_link *link = context;
     link->has_connected = true;
     if (event == NNG_PIPE_EV_REM_POST) link->is_broken = true;
     if (event == NNG_PIPE_EV_ADD_PRE && link->is_broken) nng_pipe_close(pipe);
 }
 
-struct mesh_link *link_open(const struct mesh *mesh, const char *address) {
-    struct mesh_link *link = alloc_zeroed(1, sizeof *link);
+struct peer_link *link_open(const struct endpoint *endpoint, const char *address) {
+    struct peer_link *link = alloc_zeroed(1, sizeof *link);
     struct error err;
-    char *url = url_of(mesh, address);
+    char *url = url_of(endpoint, address);
     link->posted = g_async_queue_new_full((GDestroyNotify)nng_msg_free);
-    link->settings = mesh->settings;
+    link->settings = endpoint->settings;
     link->address = g_strdup(address);
-    link->is_broken =
-        nng_push0_open(&link->socket) ||
-        nng_socket_set_int(link->socket, NNG_OPT_SENDBUF, MESSAGES_BUFFERED) ||
-        nng_socket_set_ms(link->socket, NNG_OPT_SENDTIMEO, TICK_MS) ||
-        nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, 200) ||
-        nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, link) ||
-        nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe, link) ||
-        nng_dialer_create(&link->dialer, link->socket, url) ||
-        (mesh->credentials && !credentials_give_dialer(mesh->credentials, link->dialer, address, &err)) ||
-        nng_dialer_start(link->dialer, NNG_FLAG_NONBLOCK);
+    link->is_broken = nng_push0_open(&link->socket) ||
+                      nng_socket_set_int(link->socket, NNG_OPT_SENDBUF, MESSAGES_BUFFERED) ||
+                      nng_socket_set_ms(link->socket, NNG_OPT_SENDTIMEO, TICK_MS) ||
+                      nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, 200) ||
+                      nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, link) ||
+                      nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe, link) ||
+                      nng_dialer_create(&link->dialer, link->socket, url) ||
+                      (endpoint->credentials &&
+                       !credentials_give_dialer(endpoint->credentials, link->dialer, address, &err)) ||
+                      nng_dialer_start(link->dialer, NNG_FLAG_NONBLOCK);
     g_free(url);
     return link;
 }
 
-void link_cut(struct mesh_link *link) {
+void link_break(struct peer_link *link) {
     link->is_broken = true;
 }
 
@@ -169,16 +170,16 @@ static bool has_failed_handshake(nng_dialer dialer) {
     return has_failed;
 }
 
-void link_free(struct mesh_link *link) {
+void link_free(struct peer_link *link) {
     if (!link) return;
-    const struct mesh_settings *settings = link->settings;
+    const struct endpoint_settings *settings = link->settings;
     if (settings->tls.authority && !link->has_connected && has_failed_handshake(link->dialer))
         log_write(
             settings->log, LOG_WARNING,
             "the TLS handshake with %s fails; that node's certificate must have that host as a DNS entry of "
             "its subjectAltName, and both nodes' certificates must be in date and signed by the other's `ca`",
             link->address);
-    link_cut(link);
+    link_break(link);
     nng_close(link->socket);
     g_free(link->address);
     g_async_queue_unref(link->posted);
@@ -193,7 +194,7 @@ static nng_msg *message_of(struct envelope envelope, struct text payload) {
     return message;
 }
 
-void link_flush(struct mesh_link *link) {
+void link_flush(struct peer_link *link) {
     g_async_queue_lock(link->posted);
     for (nng_msg *message; (message = g_async_queue_try_pop_unlocked(link->posted));) {
         int failure = nng_sendmsg(link->socket, message, NNG_FLAG_NONBLOCK);
@@ -205,17 +206,17 @@ void link_flush(struct mesh_link *link) {
     g_async_queue_unlock(link->posted);
 }
 
-void link_post(struct mesh_link *link, struct envelope envelope, struct text payload) {
+void link_post(struct peer_link *link, struct envelope envelope, struct text payload) {
     if (link->is_broken) return;
     g_async_queue_push(link->posted, message_of(envelope, payload));
     link_flush(link);
 }
 
-bool link_send(struct mesh_link *link, struct envelope envelope, struct text payload) {
+bool link_send(struct peer_link *link, struct envelope envelope, struct text payload) {
     if (link->is_broken) return false;
     nng_msg *message = message_of(envelope, payload);
     int failure = NNG_ETIMEDOUT;
-    for (event_time left = link->settings->patience; failure == NNG_ETIMEDOUT && left > 0 && !link->is_broken;
+    for (event_time left = link->settings->timeout; failure == NNG_ETIMEDOUT && left > 0 && !link->is_broken;
          left -= TICK_MS * MILLISECOND)
         failure = nng_sendmsg(link->socket, message, 0);
     if (!failure) return true;
@@ -224,6 +225,6 @@ bool link_send(struct mesh_link *link, struct envelope envelope, struct text pay
     return false;
 }
 
-bool link_is_broken(const struct mesh_link *link) {
+bool link_is_broken(const struct peer_link *link) {
     return link->is_broken;
 }

@@ -1,5 +1,5 @@
 /* Two hosts on loopback that have more credit than their links have room. */
-#include "streams/transport/fabric.h"
+#include "streams/transport/transport.h"
 
 #include <arpa/inet.h>
 #include <glib.h>
@@ -11,15 +11,15 @@
 #include "tests/unit/support/harness.h"
 
 /* The channels of a job with 23 slots on each host, from its sources and from its match tasks. */
-enum { TUNNELS = 2 * 23 * 23, CREDIT = 8, BATCH_SIZE = 4096, LINK_ROOM = 4096, QUESTION = 0 };
+enum { CHANNELS = 2 * 23 * 23, CREDIT = 8, BATCH_SIZE = 4096, LINK_ROOM = 4096, QUESTION = 0 };
 
 struct peer {
     char address[32];
-    struct mesh_settings settings;
-    struct mesh *mesh;
+    struct endpoint_settings settings;
+    struct endpoint *endpoint;
     struct layout layout;
-    struct fabric *_Atomic fabric;
-    struct tunnel *out[TUNNELS], *in[TUNNELS];
+    struct transport *_Atomic transport;
+    struct remote_channel *out[CHANNELS], *in[CHANNELS];
     atomic_bool is_stalled;
     atomic_uint sent;
     _Atomic event_time progress;
@@ -30,14 +30,14 @@ struct peer {
 static void receive(void *context, const struct envelope *envelope, nng_msg *payload) {
     struct peer *peer = context;
     while (peer->is_stalled) g_usleep(1000);
-    if (peer->fabric && fabric_take(peer->fabric, envelope, payload)) return;
-    if (peer->fabric) fabric_answer(peer->fabric, envelope, text_of("answer"));
+    if (peer->transport && transport_receive(peer->transport, envelope, payload)) return;
+    if (peer->transport) transport_reply(peer->transport, envelope, text_of("answer"));
     nng_msg_free(payload);
 }
 
 static void tick(void *context) {
     struct peer *peer = context;
-    if (peer->fabric) fabric_tick(peer->fabric);
+    if (peer->transport) transport_tick(peer->transport);
 }
 
 static event_time own_progress(void *peer) {
@@ -51,35 +51,35 @@ static void ignore_progress(void *peer, event_time least) {
 
 static void listen_anywhere(struct peer *peer) {
     struct error err;
-    peer->settings = (struct mesh_settings){.listen = peer->address, .patience = 20 * SECOND};
-    for (int tries = 0; !peer->mesh && tries < 10; tries++) {
+    peer->settings = (struct endpoint_settings){.listen = peer->address, .timeout = 20 * SECOND};
+    for (int tries = 0; !peer->endpoint && tries < 10; tries++) {
         struct sockaddr_in at = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
         int fd = socket(AF_INET, SOCK_STREAM, 0);
         assert_false(bind(fd, (struct sockaddr *)&at, sizeof at) ||
                      getsockname(fd, (struct sockaddr *)&at, &(socklen_t){sizeof at}));
         close(fd);
         g_snprintf(peer->address, sizeof peer->address, "127.0.0.1:%u", ntohs(at.sin_port));
-        peer->mesh = mesh_open(&peer->settings, (struct mesh_handler){receive, tick, peer}, &err);
+        peer->endpoint = endpoint_open(&peer->settings, (struct endpoint_handler){receive, tick, peer}, &err);
     }
-    assert_non_null(peer->mesh);
+    assert_non_null(peer->endpoint);
 }
 
 static void join(struct peer *peer, struct host *hosts, uint32_t own, struct meters *meters) {
     peer->layout = (struct layout){.hosts = hosts, .host_count = 2, .own = own};
-    struct fabric *fabric = fabric_open(peer->mesh, &peer->layout, meters);
-    fabric_attach(fabric, (struct fabric_job){own_progress, ignore_progress, NULL, peer});
-    for (uint64_t i = 0; i < TUNNELS; i++) {
-        assert_non_null(peer->out[i] = tunnel_open(fabric, !own, 2 * i + own, true));
-        assert_non_null(peer->in[i] = tunnel_open(fabric, !own, 2 * i + !own, false));
+    struct transport *transport = transport_open(peer->endpoint, &peer->layout, meters);
+    transport_attach(transport, (struct transport_job){own_progress, ignore_progress, NULL, peer});
+    for (uint64_t i = 0; i < CHANNELS; i++) {
+        assert_non_null(peer->out[i] = remote_channel_open(transport, !own, 2 * i + own, true));
+        assert_non_null(peer->in[i] = remote_channel_open(transport, !own, 2 * i + !own, false));
     }
-    peer->fabric = fabric;
+    peer->transport = transport;
 }
 
 static void *spend_credit(void *context) {
     static const char batch[BATCH_SIZE];
     struct peer *peer = context;
-    for (size_t i = 0; i < TUNNELS; i++) {
-        while (tunnel_send(peer->out[i], (struct text){batch, sizeof batch})) peer->sent++;
+    for (size_t i = 0; i < CHANNELS; i++) {
+        while (remote_channel_send(peer->out[i], (struct text){batch, sizeof batch})) peer->sent++;
     }
     return NULL;
 }
@@ -87,16 +87,17 @@ static void *spend_credit(void *context) {
 /* Until its sender has filled the link, and gets no further. */
 static void await_full_link(const struct peer *peer) {
     for (unsigned before = 0;
-         (before < LINK_ROOM || before != peer->sent) && !fabric_failure(peer->fabric, NULL);
+         (before < LINK_ROOM || before != peer->sent) && !transport_failure(peer->transport, NULL);
          g_usleep(100000))
         before = peer->sent;
-    assert_in_range(peer->sent, LINK_ROOM, TUNNELS * CREDIT - 1);
+    assert_in_range(peer->sent, LINK_ROOM, CHANNELS * CREDIT - 1);
 }
 
 static void take_batches(struct peer *peer) {
-    for (size_t i = 0; i < (size_t)TUNNELS * CREDIT; i++) {
-        assert_int_equal(poll(&(struct pollfd){tunnel_fd(peer->in[i / CREDIT]), POLLIN, 0}, 1, 20000), 1);
-        nng_msg_free(tunnel_receive(peer->in[i / CREDIT]));
+    for (size_t i = 0; i < (size_t)CHANNELS * CREDIT; i++) {
+        assert_int_equal(poll(&(struct pollfd){remote_channel_fd(peer->in[i / CREDIT]), POLLIN, 0}, 1, 20000),
+                         1);
+        nng_msg_free(remote_channel_receive(peer->in[i / CREDIT]));
     }
 }
 
@@ -112,22 +113,23 @@ static void full_links_in_both_directions_drain(void **state) {
     for (uint32_t i = 0; i < 2; i++) listen_anywhere(&peers[i]);
     for (uint32_t i = 0; i < 2; i++) join(&peers[i], hosts, i, meters);
     for (uint32_t i = 0; i < 2; i++) peers[i].is_stalled = true;
-    for (uint32_t i = 0; i < 2; i++) tickets[i] = fabric_ask(peers[i].fabric, !i, QUESTION, text_of(""));
+    for (uint32_t i = 0; i < 2; i++)
+        tickets[i] = transport_request(peers[i].transport, !i, QUESTION, text_of(""));
     for (uint32_t i = 0; i < 2; i++) peers[i].sender = g_thread_new(NULL, spend_credit, &peers[i]);
     for (uint32_t i = 0; i < 2; i++) await_full_link(&peers[i]);
 
     for (uint32_t i = 0; i < 2; i++) peers[i].is_stalled = false;
     for (uint32_t i = 0; i < 2; i++) {
         g_thread_join(peers[i].sender);
-        const struct error *failure = fabric_failure(peers[i].fabric, NULL);
+        const struct error *failure = transport_failure(peers[i].transport, NULL);
         assert_string_equal(failure ? failure->message : "", "");
-        nng_msg *answer = fabric_await(peers[i].fabric, tickets[i]);
+        nng_msg *answer = transport_await(peers[i].transport, tickets[i]);
         assert_true(answer && text_is(message_text(answer), "answer"));
         nng_msg_free(answer);
     }
     for (uint32_t i = 0; i < 2; i++) take_batches(&peers[i]);
-    for (uint32_t i = 0; i < 2; i++) mesh_close(peers[i].mesh);
-    for (uint32_t i = 0; i < 2; i++) fabric_close(peers[i].fabric);
+    for (uint32_t i = 0; i < 2; i++) endpoint_close(peers[i].endpoint);
+    for (uint32_t i = 0; i < 2; i++) transport_close(peers[i].transport);
     g_free(peers);
     meters_free(meters);
 }
