@@ -1,7 +1,7 @@
 /* Stands between a key's matches and the handler: holds alerts back under `suppress` and while an incident is
  * open, and opens and resolves incidents. */
 #include "patterns/engine/keyed.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window.h"
 
 enum { EVENTS_SHOWN = 5 };
 

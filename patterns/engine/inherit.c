@@ -1,7 +1,7 @@
 /* What a new version of a rule takes over from the one before, if both see the same events under the same
  * keys. */
 #include "patterns/engine/keyed.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window.h"
 
 /* A reference to the event, or to a copy that has the fields which only the heir reads. */
 static struct event *adopt(struct workspace *work, struct event *event, bool lacks_fields) {
@@ -38,7 +38,7 @@ static uint64_t counted_by_heir(const struct succession *succession, struct wind
                                 struct event *event) {
     struct evaluator *evaluator = succession->work->evaluator;
     evaluator->event = event;
-    uint64_t counted = window_counted(evaluator, succession->new);
+    uint64_t counted = window_counted(evaluator, succession->new->running, succession->new->running_count);
     for (size_t i = 0; i < succession->new->running_count; i++) {
         int same = succession->same_running[i];
         if (same >= 0) counted = (counted & ~(UINT64_C(1) << i)) | (entry.counted >> same & 1) << i;
@@ -60,7 +60,7 @@ static void inherit_window(const struct succession *succession, const struct win
         struct window_entry entry = *window_at(from, i);
         if (entry.event->time <= time_add(now, -span)) continue;
         struct event *event = adopt(work, entry.event, succession->lacks_fields);
-        window_add(&work->pool, watch->window, work->evaluator, succession->new,
+        window_add(&work->pool, watch->window, work->evaluator, succession->new->running,
                    (struct window_entry){event, counted_by_heir(succession, entry, event)});
         event_release(&work->pool, event);
     }

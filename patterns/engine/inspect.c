@@ -2,7 +2,7 @@
 
 #include "base/containers/hash.h"
 #include "patterns/engine/keyed.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window.h"
 
 enum { KEYS_SAMPLED_MAX = 20000 };
 

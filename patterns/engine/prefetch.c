@@ -1,7 +1,7 @@
 /* A key's state is a chain of cache misses: its slot, the key, its partial matches, their trails and their
  * events. Each function here walks many chains side by side, so that their misses overlap. */
 #include "patterns/engine/keyed.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window.h"
 
 enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 160, PARTIALS_BYTES_MAX = 2048, TIMERS_AHEAD = 8 };
 

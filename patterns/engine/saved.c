@@ -13,8 +13,8 @@
 #include "base/containers/hash.h"
 #include "base/memory/arena.h"
 #include "patterns/engine/keyed.h"
+#include "patterns/eval/window.h"
 #include "patterns/route/key.h"
-#include "patterns/window/window.h"
 
 enum { PREFETCH_DISTANCE = 12, EVENT_BYTES_PREFETCHED = 5 * LINE_BYTES };
 
@@ -349,7 +349,7 @@ static void load_watch(const struct loader *loader, struct wire *wire, struct ke
     for (watch->window->full_at = full_at; wire_has_more(wire);) {
         struct window_entry entry = {.counted = wire_get(wire)};
         if (!(entry.event = load_event(loader, wire))) break;
-        window_add(&work->pool, watch->window, work->evaluator, loader->rule, entry);
+        window_add(&work->pool, watch->window, work->evaluator, loader->rule->running, entry);
         event_release(&work->pool, entry.event);
     }
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "patterns/engine/keyed.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window.h"
 
 void shed_key(struct matcher *matcher, struct keyed *keyed, enum shed_reason reason) {
     struct workspace *work = &matcher->work;

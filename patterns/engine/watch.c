@@ -4,7 +4,7 @@
  * it. So a steady rate is never seen between one event's leaving and the next one's entering. */
 #include "patterns/engine/keyed.h"
 #include "patterns/eval/aggregate.h"
-#include "patterns/window/window.h"
+#include "patterns/eval/window.h"
 
 static const event_time RESOLVE_AFTER = DAY;
 /* How long an idle key is kept for prev(). A monthly reading still finds the one before. */
@@ -13,12 +13,13 @@ static const event_time PREVIOUS_KEPT_FOR = 35 * DAY;
 struct watch *watch_new(struct pool *pool, const struct rule *rule, event_time now) {
     struct watch *watch = pool_take(pool, sizeof *watch);
     event_time span = rule->ir->window;
-    *watch = (struct watch){.window = span ? window_new(pool, rule, time_add(now, span)) : NULL,
-                            .true_since = TIME_MAX,
-                            .unknown_since = TIME_MAX,
-                            .clear_since = TIME_MAX,
-                            .quiet_until = TIME_MIN,
-                            .checked_at = now};
+    *watch = (struct watch){
+        .window = span ? window_new(pool, rule->running, rule->running_count, time_add(now, span)) : NULL,
+        .true_since = TIME_MAX,
+        .unknown_since = TIME_MAX,
+        .clear_since = TIME_MAX,
+        .quiet_until = TIME_MIN,
+        .checked_at = now};
     return watch;
 }
 
@@ -192,8 +193,9 @@ void watch_meet(struct workspace *work, struct keyed *keyed, bool is_real) {
     struct event *event = lasting_event(work);
     work->evaluator->event = event;
     if (watch->window && is_real)
-        window_add(&work->pool, watch->window, work->evaluator, rule,
-                   (struct window_entry){event, window_counted(work->evaluator, rule)});
+        window_add(&work->pool, watch->window, work->evaluator, rule->running,
+                   (struct window_entry){
+                       event, window_counted(work->evaluator, rule->running, rule->running_count)});
     if (watch->waiting_at) {
         watch->unjudged++;
     } else {

@@ -2,7 +2,7 @@
 
 #include "base/value/number.h"
 #include "patterns/eval/array.h"
-#include "patterns/eval/window_aggregate.h"
+#include "patterns/eval/window.h"
 #include "patterns/ir/arithmetic.h"
 
 uint32_t aggregate_width(enum aggregate_kind kind) {
@@ -14,14 +14,9 @@ static void increment(struct value *count) {
     *count = value_of(VALUE_INT, count->integer + 1);
 }
 
-/* Numbers, and strings that spell them, win over other strings, which go by their bytes. */
-static void keep_extreme(struct value *extreme, struct value value, enum value_order wanted) {
-    bool is_number = number_from(&value);
-    if (!is_number && value.type != VALUE_STRING) return;
-    if (extreme->type == VALUE_NULL || (is_number && !value_is_number(*extreme)) ||
-        value_compare(value, *extreme) == wanted) {
-        *extreme = value;
-    }
+bool aggregate_prefers(enum aggregate_kind kind, struct value value, struct value other) {
+    if (value_is_number(value) != value_is_number(other)) return value_is_number(value);
+    return value_compare(value, other) == (kind == AGGREGATE_MIN ? ORDER_LESS : ORDER_GREATER);
 }
 
 __attribute__((noinline)) static void accumulate(const struct expr *aggregate, struct value *registers,
@@ -37,8 +32,10 @@ __attribute__((noinline)) static void accumulate(const struct expr *aggregate, s
         registers[0] = registers[0].type == VALUE_NULL ? value : arithmetic('+', registers[0], value);
         if (aggregate->op == AGGREGATE_AVG) increment(&registers[1]);
         break;
-    case AGGREGATE_MIN: keep_extreme(&registers[0], value, ORDER_LESS); break;
-    default: keep_extreme(&registers[0], value, ORDER_GREATER);
+    default:
+        if (!number_from(&value) && value.type != VALUE_STRING) break;
+        if (registers[0].type == VALUE_NULL || aggregate_prefers(aggregate->op, value, registers[0]))
+            registers[0] = value;
     }
 }
 
@@ -82,12 +79,7 @@ struct value aggregate_value(struct evaluator *evaluator, const struct expr *agg
     }
     size_t count = 0;
     const struct event **events = events_of(evaluator, aggregate->step, &count);
-    if (!aggregate_width(aggregate->op)) {
-        struct running running = {.kind = aggregate->op, .different.pool = &evaluator->pool};
-        for (size_t i = 0; i < count; i++)
-            running_add_value(&running, &evaluator->pool, i, event_get(events[i], aggregate->slot));
-        return running_finish(&running, evaluator);
-    }
+    if (!aggregate_width(aggregate->op)) return distinct_value(evaluator, aggregate, events, count);
     struct value registers[2] = {0};
     for (size_t i = 0; i < count; i++) aggregate_update(aggregate, registers, events[i]);
     return read_registers(aggregate, registers);

@@ -13,6 +13,8 @@ static inline bool aggregate_is_numeric(enum aggregate_kind kind) {
     return kind >= AGGREGATE_SUM && kind <= AGGREGATE_MAX;
 }
 
+/* For `min` and `max`. Numbers win over strings, which go by their bytes. */
+bool aggregate_prefers(enum aggregate_kind kind, struct value value, struct value other);
 /* How many registers it needs. They start as null. */
 uint32_t aggregate_width(enum aggregate_kind kind);
 /* Takes an event of the aggregate's step into account. `registers` are the aggregate's own, and afterwards

@@ -9,7 +9,7 @@
 #include "patterns/eval/aggregate.h"
 #include "patterns/eval/array.h"
 #include "patterns/eval/functions.h"
-#include "patterns/eval/window_aggregate.h"
+#include "patterns/eval/window.h"
 #include "patterns/ir/arithmetic.h"
 
 enum { COMPUTED_BYTES_MAX = 32 * 1024 * 1024 };

@@ -8,7 +8,7 @@
 #include "base/value/timestamp.h"
 #include "patterns/eval/array.h"
 #include "patterns/eval/search.h"
-#include "patterns/eval/window_aggregate.h"
+#include "patterns/eval/window.h"
 #include "patterns/ir/arithmetic.h"
 
 static struct value call_if(struct evaluator *evaluator, const struct expr *call) {

@@ -1,4 +1,4 @@
-#include "patterns/eval/window_aggregate.h"
+#include "patterns/eval/window.h"
 
 #include <math.h>
 
@@ -11,7 +11,7 @@
 enum { SUM_SCALE = DECIMAL_DIGITS_MAX };
 
 /* As for keys, 42 and "42" are one value. */
-struct distinct_value {
+struct distinct {
     size_t count, size;
     uint64_t hash;
     bool is_listed;
@@ -21,7 +21,7 @@ struct distinct_value {
 struct item {
     uint64_t number;
     struct value value; /* It owns its text. */
-    struct distinct_value *distinct;
+    struct distinct *distinct;
 };
 
 static struct item *item_at(const struct running *running, size_t index) {
@@ -62,20 +62,20 @@ static void add_to_sum(struct running *running, struct value number, int sign) {
     }
 }
 
-static struct distinct_value *count_distinct(struct running *running, struct pool *pool, struct value value) {
-    char digits[NUMBER_TEXT_BYTES];
-    struct text identity = value_has_text(value)      ? value_text(value)
-                           : value.type == VALUE_BOOL ? text_of(value.integer ? "true" : "false")
-                                                      : number_format(value, digits);
+static struct distinct *count_distinct(struct running *running, struct pool *pool, struct value value) {
+    char digits[VALUE_TEXT_BYTES];
+    struct text identity;
+    if (!value_as_text(value, digits, &identity))
+        identity = value_has_text(value) ? value_text(value) : number_format(value, digits);
     uint64_t hash = hash_bytes(identity.data, identity.size);
-    struct distinct_value *distinct = NULL;
+    struct distinct *distinct = NULL;
     for (size_t at = table_first(&running->different, hash);
          (distinct = table_next(&running->different, hash, &at));) {
         if (text_equal((struct text){distinct->identity, distinct->size}, identity)) break;
     }
     if (!distinct) {
         distinct = pool_take(pool, sizeof *distinct + identity.size);
-        *distinct = (struct distinct_value){.size = identity.size, .hash = hash};
+        *distinct = (struct distinct){.size = identity.size, .hash = hash};
         memcpy(distinct->identity, identity.data, identity.size);
         table_add(&running->different, hash, distinct);
     }
@@ -95,19 +95,16 @@ static void release(struct running *running, struct pool *pool, const struct ite
     pool_give(pool, item->distinct, sizeof *item->distinct + item->distinct->size);
 }
 
-void running_fini(struct running *running, struct pool *pool) {
+static void running_fini(struct running *running, struct pool *pool) {
     for (size_t i = 0; i < running->items.count; i++) release(running, pool, item_at(running, i));
     ring_fini(&running->items, pool, sizeof(struct item));
     table_fini(&running->different);
 }
 
-/* As over a step's events: numbers win over other strings, which go by their bytes. */
-static bool beats(const struct running *running, struct value value, struct value older) {
-    if (value_is_number(value) != value_is_number(older)) return value_is_number(value);
-    return value_compare(value, older) == (running->kind == AGGREGATE_MIN ? ORDER_LESS : ORDER_GREATER);
-}
-
-bool running_add_value(struct running *running, struct pool *pool, uint64_t number, struct value value) {
+/* Copies the value. `number` never falls from call to call. False if the aggregate has no use for the value.
+ */
+static bool running_add_value(struct running *running, struct pool *pool, uint64_t number,
+                              struct value value) {
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
@@ -116,10 +113,10 @@ bool running_add_value(struct running *running, struct pool *pool, uint64_t numb
                            : value.type == VALUE_NULL && kind != AGGREGATE_FIRST && kind != AGGREGATE_LAST)
         return false;
     while (is_extreme && running->items.count &&
-           beats(running, value, item_at(running, running->items.count - 1)->value))
+           aggregate_prefers(kind, value, item_at(running, running->items.count - 1)->value))
         release(running, pool, item_at(running, --running->items.count));
     if (is_summed(running)) add_to_sum(running, value, 1);
-    struct distinct_value *distinct =
+    struct distinct *distinct =
         kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES ? count_distinct(running, pool, value) : NULL;
     if (kind == AGGREGATE_COUNT || kind == AGGREGATE_DISTINCT) value = value_null();
     if (value_has_text(value)) value.text = memcpy(pool_take(pool, value.size + 1), value.text, value.size);
@@ -128,7 +125,8 @@ bool running_add_value(struct running *running, struct pool *pool, uint64_t numb
     return true;
 }
 
-void running_remove(struct running *running, struct pool *pool, uint64_t number) {
+/* Takes out the values of that number, if it has any. They must be the oldest. */
+static void running_remove(struct running *running, struct pool *pool, uint64_t number) {
     while (running->items.count && item_at(running, 0)->number == number) {
         release(running, pool, item_at(running, 0));
         ring_pop_first(&running->items, pool, sizeof(struct item));
@@ -179,8 +177,8 @@ static struct value running_value(const struct running *running, struct evaluato
     }
 }
 
-void running_add(struct running *running, struct pool *pool, uint64_t number, struct evaluator *evaluator,
-                 const struct expr *aggregate) {
+static void running_add(struct running *running, struct pool *pool, uint64_t number,
+                        struct evaluator *evaluator, const struct expr *aggregate) {
     struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
     if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
         for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
@@ -190,11 +188,19 @@ void running_add(struct running *running, struct pool *pool, uint64_t number, st
     }
 }
 
-struct value running_finish(struct running *running, struct evaluator *evaluator) {
+static struct value running_finish(struct running *running, struct evaluator *evaluator) {
     struct value value = running_value(running, evaluator);
     if (value_has_text(value)) value = evaluator_keep(evaluator, value.type, value_text(value));
     running_fini(running, &evaluator->pool);
     return value;
+}
+
+struct value distinct_value(struct evaluator *evaluator, const struct expr *aggregate,
+                            const struct event **events, size_t count) {
+    struct running running = {.kind = aggregate->op, .different.pool = &evaluator->pool};
+    for (size_t i = 0; i < count; i++)
+        running_add_value(&running, &evaluator->pool, i, event_get(events[i], aggregate->slot));
+    return running_finish(&running, evaluator);
 }
 
 struct value window_value(struct evaluator *evaluator, const struct expr *aggregate) {
@@ -211,4 +217,49 @@ struct value window_value(struct evaluator *evaluator, const struct expr *aggreg
     }
     evaluator->event = current;
     return running_finish(&running, evaluator);
+}
+
+/* ---- The queue of events. */
+
+struct window *window_new(struct pool *pool, const struct expr *const *aggregates, size_t count,
+                          event_time full_at) {
+    struct window *window = pool_take(pool, sizeof *window + count * sizeof *window->running);
+    *window = (struct window){.full_at = full_at, .running_count = count};
+    for (size_t i = 0; i < count; i++) window->running[i] = (struct running){.kind = aggregates[i]->op};
+    return window;
+}
+
+void window_free(struct pool *pool, struct window *window) {
+    for (size_t i = 0; i < window->running_count; i++) running_fini(&window->running[i], pool);
+    for (size_t i = 0; i < window->entries.count; i++) event_release(pool, window_at(window, i)->event);
+    ring_fini(&window->entries, pool, sizeof(struct window_entry));
+    pool_give(pool, window, sizeof *window + window->running_count * sizeof *window->running);
+}
+
+uint64_t window_counted(struct evaluator *evaluator, const struct expr *const *aggregates, size_t count) {
+    uint64_t counted = 0;
+    for (size_t i = 0; i < count; i++)
+        counted |= (uint64_t)evaluate_condition(evaluator, aggregates[i]->operands[1]) << i;
+    return counted;
+}
+
+void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
+                const struct expr *const *aggregates, struct window_entry entry) {
+    uint64_t number = window->left_count + window->entries.count;
+    *(struct window_entry *)ring_push(&window->entries, pool, sizeof entry) = entry;
+    entry.event->references++;
+    evaluator->event = entry.event;
+    for (size_t i = 0; i < window->running_count; i++) {
+        if (entry.counted >> i & 1) running_add(&window->running[i], pool, number, evaluator, aggregates[i]);
+    }
+    evaluator_forget(evaluator);
+}
+
+void window_expire(struct pool *pool, struct window *window, event_time time) {
+    for (; window->entries.count && window_at(window, 0)->event->time <= time; window->left_count++) {
+        for (size_t i = 0; i < window->running_count; i++)
+            running_remove(&window->running[i], pool, window->left_count);
+        event_release(pool, window_at(window, 0)->event);
+        ring_pop_first(&window->entries, pool, sizeof(struct window_entry));
+    }
 }

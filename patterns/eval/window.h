@@ -1,0 +1,60 @@
+/* A key's window: a queue of its recent events, and the aggregates over them.
+ *
+ * An aggregate that a condition reads is kept running, as a queue of values at constant amortised cost. The
+ * queue is monotonic for `min` and `max`, and `distinct` also counts by value. An aggregate that only an
+ * alert reads may change with the alert's wording, so it is computed from the events when the alert is
+ * written. */
+#ifndef WEIR_PATTERNS_EVAL_WINDOW_H
+#define WEIR_PATTERNS_EVAL_WINDOW_H
+
+#include "base/containers/ring.h"
+#include "base/containers/table.h"
+#include "patterns/eval/evaluate.h"
+
+struct running {
+    enum aggregate_kind kind;
+    struct ring items; /* For min and max, only those that may yet be the answer. */
+    /* A sum is kept as two integers of 128 bits, the whole parts and the fractions, so that taking a value
+     * out leaves no trace of it. */
+    uint64_t wholes[2], fractions[2];
+    double odd_sum; /* Of the values that are too large or too small for that. */
+    size_t odd_count;
+    struct table different;
+};
+
+struct window_entry {
+    struct event *event;
+    uint64_t counted; /* A bit for each running aggregate whose `where` held when the event came. */
+};
+
+struct window {
+    event_time full_at;
+    bool was_full; /* Before an edit made it longer. */
+    struct ring entries;
+    uint64_t left_count; /* How many events have left. */
+    size_t running_count;
+    struct running running[];
+};
+
+/* In these, `aggregates` are the rule's running ones. */
+struct window *window_new(struct pool *pool, const struct expr *const *aggregates, size_t count,
+                          event_time full_at);
+void window_free(struct pool *pool, struct window *window);
+/* The `counted` of an entry for the evaluator's event. */
+uint64_t window_counted(struct evaluator *evaluator, const struct expr *const *aggregates, size_t count);
+/* Takes a reference to the event, and points the evaluator at it. */
+void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
+                const struct expr *const *aggregates, struct window_entry entry);
+/* Takes out the events up to and at `time`. */
+void window_expire(struct pool *pool, struct window *window, event_time time);
+/* Of `distinct` or `values` over the events that a step took. */
+struct value distinct_value(struct evaluator *evaluator, const struct expr *aggregate,
+                            const struct event **events, size_t count);
+/* Of an EXPR_WINDOW, in the evaluator's window. */
+struct value window_value(struct evaluator *evaluator, const struct expr *aggregate);
+
+static inline struct window_entry *window_at(const struct window *window, size_t index) {
+    return ring_at(&window->entries, index, sizeof(struct window_entry));
+}
+
+#endif
