@@ -13,6 +13,8 @@ struct event_codec {
     void *context;
 };
 
-void event_skip(struct wire *wire);
+void event_write(struct buffer *out, event_time time, struct position position, struct text json);
+/* Fills in only those three. The JSON is borrowed from the wire. */
+struct decoded event_read(struct wire *wire);
 
 #endif

@@ -58,7 +58,7 @@ void answer_request(void *context, const struct http_request *request, struct ht
 
 /* remote.c */
 void pass_to_leader(const struct call *call);
-/* On every node. It fails as ask_workers() does. */
+/* On every node. It fails as ask_match_tasks() does. */
 bool inquire(const struct call *call, struct inquiry *inquiry);
 
 /* call.c */
@@ -69,8 +69,8 @@ void answer_json(const struct call *call, json_t *json);
 bool ask_coordinator(const struct call *call, void (*run)(void *context, const struct pipeline *pipeline),
                      void *context);
 /* Some of this node's match tasks, one after another. */
-bool ask_workers(const struct call *call, uint32_t first, uint32_t count,
-                 void (*run)(void *context, void *worker), void *context);
+bool ask_match_tasks(const struct call *call, uint32_t first, uint32_t count,
+                     void (*run)(void *context, void *task), void *context);
 /* Leaves `number` alone if the parameter is absent. False, with a 400, if it is no number in that range. */
 bool read_number(const struct call *call, const char *name, uint64_t least, uint64_t most, uint64_t *number);
 bool read_limit(const struct call *call, uint64_t *limit);
@@ -80,7 +80,7 @@ void refuse_unknown_rule(const struct call *call);
 void get_status(const struct call *call);
 void get_metrics(const struct call *call);
 /* rules.c */
-void count_steps(void *inquiry, void *worker);
+void count_steps(void *inquiry, void *task);
 void get_rules(const struct call *call);
 void get_rule(const struct call *call);
 void get_history(const struct call *call);

@@ -4,7 +4,7 @@
 
 #include "base/text/escape.h"
 #include "cep/api/call.h"
-#include "cep/operators/match/worker.h"
+#include "cep/operators/match/task.h"
 #include "connectors/format/cells.h"
 #include "patterns/engine/inspect.h"
 #include "patterns/route/key.h"
@@ -49,14 +49,13 @@ static void add_partial(void *context, const struct partial_view *view) {
 
 void look_at_key(void *context, void *self) {
     struct inquiry *inquiry = context;
-    const struct worker *worker = self;
-    for (const struct member *member = worker->active_rules->members;
-         member < worker->active_rules->members + worker->active_rules->count; member++) {
+    const struct match_task *task = self;
+    for (const struct member *member = task->active_rules->members;
+         member < task->active_rules->members + task->active_rules->count; member++) {
         if (strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
         inquiry->notes.is_known = true;
         if (!member->retiring) inquiry->notes.parts_wanted = member->rule->ir->key_count;
-        matcher_view_key(worker->matcher, member, inquiry->key, &inquiry->notes.summary, add_partial,
-                         inquiry);
+        matcher_view_key(task->matcher, member, inquiry->key, &inquiry->notes.summary, add_partial, inquiry);
     }
 }
 
@@ -97,12 +96,12 @@ static void add_incident(void *context, const struct rule *rule, struct text key
 
 void look_at_incidents(void *context, void *self) {
     struct inquiry *inquiry = context;
-    const struct worker *worker = self;
-    for (const struct member *member = worker->active_rules->members;
-         member < worker->active_rules->members + worker->active_rules->count; member++) {
+    const struct match_task *task = self;
+    for (const struct member *member = task->active_rules->members;
+         member < task->active_rules->members + task->active_rules->count; member++) {
         if (inquiry->rule && strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
-        inquiry->notes.total += matcher_counts(worker->matcher, member).incidents;
-        matcher_visit_incidents(worker->matcher, member, inquiry->notes.room, add_incident, inquiry);
+        inquiry->notes.total += matcher_counts(task->matcher, member).incidents;
+        matcher_visit_incidents(task->matcher, member, inquiry->notes.room, add_incident, inquiry);
     }
 }
 

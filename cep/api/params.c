@@ -1,7 +1,7 @@
 /* Params. The coordinator knows their names, and every match task their values. */
 #include "base/text/escape.h"
 #include "cep/api/call.h"
-#include "cep/operators/match/worker.h"
+#include "cep/operators/match/updates.h"
 
 struct reading {
     GPtrArray *variables;
@@ -28,30 +28,30 @@ static void write_members(struct buffer *out, const struct edit *edit) {
     buffer_fini(&member);
 }
 
-static void write_value(struct buffer *out, const struct worker *worker, const struct variable *variable,
+static void write_value(struct buffer *out, const struct match_task *task, const struct variable *variable,
                         const struct edit *awaited) {
     if (variable->kind == VARIABLE_TABLE) {
         escape_json(out, text_of(variable->key_field));
     } else if (variable->kind == VARIABLE_PARAM) {
         value_write_json(out, awaited ? awaited->values[0]
-                                      : values_read(worker->values, variable, worker_present(worker)));
+                                      : values_read(task->values, variable, task_present(task)));
     } else if (awaited) {
         write_members(out, awaited);
     } else {
-        values_list(worker->values, variable, worker_present(worker), out);
+        values_list(task->values, variable, task_present(task), out);
     }
 }
 
-static void write_values(void *context, void *worker) {
+static void write_values(void *context, void *task) {
     const struct reading *reading = context;
-    GHashTable *awaited = awaited_edits(worker);
+    GHashTable *awaited = updates_awaited_edits(((struct match_task *)task)->updates);
     buffer_add_string(reading->out, "{\"params\":[");
     for (guint i = 0; i < reading->variables->len; i++) {
         const struct variable *variable = reading->variables->pdata[i];
         buffer_printf(reading->out, "%s{\"name\":\"%s\",\"kind\":\"%s\",\"%s\":", i ? "," : "",
                       variable->name, variable_kind_name(variable->kind),
                       variable->kind == VARIABLE_TABLE ? "key" : "value");
-        write_value(reading->out, worker, variable, g_hash_table_lookup(awaited, variable));
+        write_value(reading->out, task, variable, g_hash_table_lookup(awaited, variable));
         buffer_add_char(reading->out, '}');
     }
     buffer_add_string(reading->out, "]}");
@@ -60,6 +60,6 @@ static void write_values(void *context, void *worker) {
 
 void get_params(const struct call *call) {
     struct reading reading = {g_ptr_array_new(), &call->response->body};
-    if (ask_coordinator(call, list_variables, &reading)) ask_workers(call, 0, 1, write_values, &reading);
+    if (ask_coordinator(call, list_variables, &reading)) ask_match_tasks(call, 0, 1, write_values, &reading);
     g_ptr_array_unref(reading.variables);
 }

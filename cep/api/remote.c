@@ -50,7 +50,7 @@ static bool inquire_here(const struct call *call, struct inquiry *inquiry) {
     const struct layout *layout = layout_of(call->api);
     uint32_t first = 0, count = layout ? layout->hosts[layout->own].slots : call->api->setup->parallelism;
     for (uint32_t host = 0; layout && host < layout->own; host++) first += layout->hosts[host].slots;
-    return ask_workers(call, first, count, runs[inquiry->notes.kind], inquiry);
+    return ask_match_tasks(call, first, count, runs[inquiry->notes.kind], inquiry);
 }
 
 static void write_findings(struct buffer *out, const struct inquiry *inquiry) {

@@ -1,7 +1,7 @@
 /* The rules: their texts from the coordinator, their counts from the meters, and their steps from the match
  * tasks. */
 #include "cep/api/call.h"
-#include "cep/operators/match/worker.h"
+#include "cep/operators/match/meters.h"
 #include "cep/plan/describe.h"
 #include "cep/rules/json.h"
 #include "patterns/engine/inspect.h"
@@ -102,9 +102,9 @@ void get_rules(const struct call *call) {
     json_decref(listing.by_name);
 }
 
-void count_steps(void *inquiry, void *worker) {
+void count_steps(void *inquiry, void *task) {
     const struct inquiry *asked = inquiry;
-    matcher_count_steps(((struct worker *)worker)->matcher, asked->notes.serial,
+    matcher_count_steps(((struct match_task *)task)->matcher, asked->notes.serial,
                         (struct step_counts *)asked->items.data);
 }
 

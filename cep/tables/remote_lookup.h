@@ -7,8 +7,10 @@
 #define WEIR_CEP_TABLES_REMOTE_LOOKUP_H
 
 #include "cep/tables/shards.h"
+#include "patterns/compile/active_rules.h"
 #include "patterns/data/rows.h"
 #include "patterns/eval/evaluate.h"
+#include "patterns/route/router.h"
 
 /* It belongs to one task, and remembers the answers. */
 struct remote_lookup;
@@ -22,9 +24,14 @@ struct remote_reader remote_lookup_reader(struct remote_lookup *remote);
 void remote_lookup_note_change(struct remote_lookup *remote, const struct variable *table,
                                const struct row_change *change, event_time time);
 
-/* Notes a key that may be read soon. remote_lookup_fetch() asks for them all at once, as of a time after
- * every change so far. */
-void remote_lookup_want(struct remote_lookup *remote, const struct variable *table, struct text key);
+/* Finds the rules' reads whose keys an event alone gives. Any other, such as that of the row for an earlier
+ * step's field, is fetched when it is read. */
+void remote_lookup_plan(struct remote_lookup *remote, const struct active_rules *active_rules,
+                        const char *const *stream_names);
+/* Notes the rows that the keys' rules may read for the event. remote_lookup_fetch() asks for them all at
+ * once, as of a time after every change so far. */
+void remote_lookup_expect(struct remote_lookup *remote, const struct event *event,
+                          const struct routed_key *const *keys, size_t count);
 void remote_lookup_fetch(struct remote_lookup *remote, event_time time);
 
 /* On the endpoint's thread. False if it must be tried again later. */

@@ -145,7 +145,7 @@ static const char *read_repaired(struct decoder *decoder, struct decoded *event,
     return fault;
 }
 
-const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
+static const char *read_json(struct decoder *decoder, struct text json, struct decoded *event) {
     struct slots *slots = cleared(&decoder->slots);
     const char *fault = json_parse(decoder->parser, json, decoder->lookup, slots);
     *event =
@@ -199,7 +199,7 @@ const char *decoder_decode(struct decoder *decoder, const struct payload *payloa
         json = with_padding(&decoder->rendered);
     }
     if (payload->metadata.size) json = with_metadata(&decoder->padded, json, payload->metadata);
-    return json.size > EVENT_BYTES_MAX ? EVENT_TOO_LARGE : decoder_read(decoder, json, event);
+    return json.size > EVENT_BYTES_MAX ? EVENT_TOO_LARGE : read_json(decoder, json, event);
 }
 
 void decoder_unpack(struct decoder *decoder, const struct payload *payload, const struct event *packed,
@@ -226,8 +226,8 @@ uint32_t decoder_slot(const struct decoder *decoder, const char *dotted) {
     return lookup_name(decoder->lookup, text_of(dotted))->slot;
 }
 
-struct text decoder_pad(struct decoder *decoder, struct text json) {
+const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event) {
     decoder->padded.size = 0;
     buffer_add_text(&decoder->padded, json);
-    return with_padding(&decoder->padded);
+    return read_json(decoder, with_padding(&decoder->padded), event);
 }

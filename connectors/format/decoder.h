@@ -23,7 +23,7 @@ void decoder_expect(struct decoder *decoder, struct text lines);
 /* Fills all of `event` but its time and position. Returns NULL, or why the payload is not an event. Both last
  * until the next call, and borrow the payload, which must have been split if its format does that. */
 const char *decoder_decode(struct decoder *decoder, const struct payload *payload, struct decoded *event);
-/* The same for JSON of any size, which JSON_PADDING readable bytes must follow. */
+/* The same for JSON of any size, which it copies. */
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event);
 /* The same for a payload whose slots have been decoded and packed before. */
 void decoder_unpack(struct decoder *decoder, const struct payload *payload, const struct event *packed,
@@ -33,7 +33,5 @@ void decoder_visit(struct decoder *decoder, const struct decoded *event, bool (*
                    void (*visit)(void *context, struct text name, struct value value), void *context);
 /* The slot of a field that the lookup has, by its dotted name. */
 uint32_t decoder_slot(const struct decoder *decoder, const char *dotted);
-/* Returns a copy with the padding, which lasts until the next copy. */
-struct text decoder_pad(struct decoder *decoder, struct text json);
 
 #endif

@@ -203,7 +203,7 @@ struct restored_events {
 static struct event *load_event(const struct loader *loader, struct wire *wire) {
     struct restored_events *restored = loader->matcher->restored;
     struct wire after = *wire;
-    event_skip(&after);
+    event_read(&after);
     struct text saved = {wire->rest.data, wire->rest.size - after.rest.size};
     uint64_t hash = hash_bytes(saved.data, saved.size);
     struct restored_event *known = NULL;

@@ -43,7 +43,8 @@ static const char *const odd_lines[] = {"{\"n\":1}{\"n\":2}",
 static char *verdict(struct decoder *decoder, struct text line) {
     struct decoded event = {0};
     struct buffer out = {0};
-    const char *fault = decoder_read(decoder, line, &event);
+    const char *fault =
+        decoder_decode(decoder, &(struct payload){.format = &json_format, .bytes = line}, &event);
     if (fault) buffer_add_string(&out, fault);
     if (!fault) value_write_json(&out, event.slots[0]);
     buffer_string(&out);
@@ -111,7 +112,8 @@ static void a_field_is_found_by_its_whole_name(void **state) {
         buffer_printf(&json, "{\"\":0,\"%sa\":0,\"%s\\u0000\":0", name, name);
         for (size_t i = 0; i < size; i++) buffer_printf(&json, ",\"%.*sb%s\":0", (int)i, name, name + i + 1);
         buffer_printf(&json, ",\"%s\":1}", name);
-        expect_text(name, verdict(decoder, decoder_pad(decoder, buffer_text(&json))), "1");
+        buffer_room(&json, JSON_PADDING);
+        expect_text(name, verdict(decoder, buffer_text(&json)), "1");
         assert_int_equal(decoder_slot(decoder, name), field->slot);
         buffer_fini(&json);
         decoder_free(decoder);

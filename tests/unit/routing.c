@@ -138,7 +138,7 @@ static void route_random_events(uint64_t seed, uint64_t *random, const struct ru
         json.size = 0;
         expand(&json, random, text_of("{\"a\":%J,\"b\":%J,\"c\":%J}"));
         struct decoded event = {0};
-        assert_null(decoder_read(decoder, decoder_pad(decoder, buffer_text(&json)), &event));
+        assert_null(decoder_read(decoder, buffer_text(&json), &event));
         direct.decoded = &event;
         *routing.mismatch = *direct.mismatch = '\0';
         check_routes(seed, rules, &direct, router);

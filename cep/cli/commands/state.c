@@ -103,7 +103,7 @@ static void show(struct report *report) {
     struct wire wire;
     uint64_t waiting = 0;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "waiting", &cursor, &wire);) {
-        for (; wire_has_more(&wire); waiting++) event_skip(&wire);
+        for (; wire_has_more(&wire); waiting++) event_read(&wire);
     }
     log_write(&report->out, LOG_INFO, "%" PRIu64 " event%s waiting for the watermark", waiting,
               plural(waiting));

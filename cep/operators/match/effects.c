@@ -1,9 +1,40 @@
-/* What a match brings about: an alert, a derived event, and actions. */
-#include <endian.h>
+#include "cep/operators/match/effects.h"
 
-#include "cep/operators/match/worker.h"
+#include <endian.h>
+#include <stdlib.h>
+
+#include "base/event/codec.h"
+#include "cep/explain/explainer.h"
+#include "cep/state/sent.h"
 #include "connectors/sink/sink_record.h"
 #include "patterns/eval/array.h"
+
+struct effects {
+    const struct match_task *task;
+    struct input *input;
+    struct task_meters *meters;
+    struct sent_mark *sent; /* NULL without checkpoints. */
+    struct buffer unread;   /* As a checkpoint has them. */
+    event_time latest_alert;
+};
+
+struct effects *effects_new(const struct match_task *task, struct input *input, struct task_meters *meters,
+                            struct error *err) {
+    const struct setup *setup = task->shared->setup;
+    struct sent_mark *sent = NULL;
+    if (setup->checkpoint_interval && !(sent = sent_mark_open(setup->state, stage_index(task->stage), err)))
+        return NULL;
+    struct effects *effects = alloc_bytes(sizeof *effects);
+    *effects = (struct effects){task, input, meters, sent, {0}, TIME_MIN};
+    return effects;
+}
+
+void effects_free(struct effects *effects) {
+    if (!effects) return;
+    sent_mark_close(effects->sent);
+    buffer_fini(&effects->unread);
+    free(effects);
+}
 
 /* ---- Actions, which go to every task. */
 
@@ -38,63 +69,45 @@ static const void *decode_action(struct text bytes, struct arena *arena) {
 const struct broadcast_type action_type = {
     .name = "action", .encode = encode_action, .decode = decode_action};
 
-/* A checkpoint's changes may lie in the past, where they have been dealt with. */
-void take_change(struct worker *worker, const struct change *change) {
-    if (!values_change(worker->values, change) && stage_index(worker->stage) == 0)
-        worker->shared->totals->members_refused++;
-    if (change->variable->kind != VARIABLE_RULE) return;
-    if (!change->value.integer && change->time >= worker->done - 1)
-        add_switch_check(worker, change->variable, change->time);
-    if (change->until != TIME_MAX && change->until >= worker->done - 1)
-        add_switch_check(worker, change->variable, change->until);
-}
-
 /* Its sender has the same list of active rules, since updates apply only between rounds. */
-void on_action(void *self, const struct broadcast *copy, size_t count) {
-    (void)count;
-    struct worker *worker = self;
-    const struct encoded_action *action = copy->event;
+struct change action_change(const void *event, const struct match_task *task) {
+    const struct encoded_action *action = event;
     struct change change = action->change;
-    change.variable = worker->dispatcher.routing->variables[action->variable];
-    take_change(worker, &change);
+    change.variable = task->dispatcher->routing->variables[action->variable];
+    return change;
 }
 
 /* Given an array, it adds or removes each element. */
-static void change_members(struct worker *worker, const struct action *action, struct change change) {
-    struct evaluator *evaluator = &worker->writer.evaluator;
+static void change_members(const struct match_task *task, const struct action *action, struct change change) {
+    struct evaluator *evaluator = &task->writer->evaluator;
     struct elements elements = elements_of(evaluate(evaluator, action->value));
     for (struct value member; elements_next(evaluator, &elements, &member);) {
         if (member.type == VALUE_OBJECT) continue;
         change_name_member(&change, member, action->kind == ACTION_ADD, &evaluator->text);
-        stage_broadcast(worker->stage, &action_type, &change);
+        stage_broadcast(task->stage, &action_type, &change);
     }
 }
 
-static void act(struct worker *worker, const struct match *match, uint32_t clause) {
+static void act(const struct match_task *task, const struct match *match, uint32_t clause) {
     const struct action *action = &match->rule->ir->actions[clause];
-    struct evaluator *evaluator = &worker->writer.evaluator;
+    struct evaluator *evaluator = &task->writer->evaluator;
     event_time time = time_add(match->now, action->after);
     struct change change = {action->variable,
                             {"", 0},
                             value_of(VALUE_BOOL, action->kind == ACTION_ENABLE),
                             time,
                             time_add(time, action->duration),
-                            {match->rule->ir->name, {worker->writer.id[0], worker->writer.id[1]}, clause}};
+                            {match->rule->ir->name, {task->writer->id[0], task->writer->id[1]}, clause}};
     if (action->kind == ACTION_SET) change.value = evaluate(evaluator, action->value);
     if (action->variable->kind == VARIABLE_SET) {
-        change_members(worker, action, change);
+        change_members(task, action, change);
     } else {
-        stage_broadcast(worker->stage, &action_type, &change);
+        stage_broadcast(task->stage, &action_type, &change);
     }
     evaluator_forget(evaluator);
 }
 
-/* ---- Derived events. A record starts with the rule's name and the alert's id, and so sorts by them. */
-
-const struct routed *derived_routed(const struct record *record) {
-    return (const struct routed *)((const char *)record->data + align8(strlen(record->data) + 1) +
-                                   2 * sizeof(uint64_t));
-}
+/* ---- Derived events. */
 
 /* An alert starts with its id. */
 static uint64_t half_of_id(struct text json, size_t half) {
@@ -106,77 +119,87 @@ static uint64_t half_of_id(struct text json, size_t half) {
     return number;
 }
 
-static void derive(struct worker *worker, uint32_t stream, event_time time, struct text json) {
-    const char *rule = worker->dispatcher.routing->streams.names[stream];
+static void derive(struct effects *effects, uint32_t stream, event_time time, struct text json) {
+    const struct match_task *task = effects->task;
+    const char *rule = task->dispatcher->routing->streams.names[stream];
     const uint64_t id[] = {half_of_id(json, 0), half_of_id(json, 1)};
     struct decoded event = {.time = time, .position = {stream, UINT32_MAX, id[0]}};
-    const char *fault = decoder_read(worker->decoder, decoder_pad(worker->decoder, json), &event);
+    const char *fault = decoder_read(task->decoder, json, &event);
     if (fault) {
-        if (!worker->shared->totals->sources.rejected++)
-            log_write(&worker->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
+        if (!task->shared->totals->sources.rejected++)
+            log_write(&task->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
                       fault);
         return;
     }
-    struct buffer *bytes = &worker->dispatcher.record;
+    struct buffer *bytes = &task->dispatcher->record;
     bytes->size = 0;
     buffer_add(bytes, rule, strlen(rule) + 1);
     buffer_align(bytes);
     buffer_add(bytes, (uint64_t[]){htobe64(id[0]), htobe64(id[1])}, 2 * sizeof *id);
     size_t prefix = bytes->size;
-    if (dispatcher_explain(&worker->dispatcher, &event))
-        add_to_agenda(worker, &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size});
+    if (dispatcher_explain(task->dispatcher, &event))
+        input_add_derived(effects->input,
+                          &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size});
     bytes->size = prefix;
-    struct routes routes = dispatcher_route(&worker->dispatcher, &event);
+    struct routes routes = dispatcher_route(task->dispatcher, &event);
     if (routes.key_count)
-        stage_emit_keyed(worker->stage,
+        stage_emit_keyed(task->stage,
                          &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size},
                          routes.key_hashes, routes.key_count);
 }
 
-void keep_unread(struct worker *worker, uint32_t stream, struct text json) {
-    event_pack(&worker->unread, &(struct decoded){.position.stream = stream, .json = json}, NULL);
-    buffer_align(&worker->unread);
+void effects_add_unread(struct effects *effects, uint32_t stream, struct text json) {
+    event_write(&effects->unread, 0, (struct position){.stream = stream}, json);
 }
 
 /* Every level stands at the last moment that is done, and can take more events of that time. */
-event_time send_unread(struct worker *worker) {
-    event_time time = worker->unread.size ? worker->done - 1 : TIME_MAX;
-    for (size_t at = 0; at < worker->unread.size; at += align8(unread_at(worker, at)->size))
-        derive(worker, unread_at(worker, at)->position.stream, time, event_json(unread_at(worker, at)));
-    worker->unread.size = 0;
+event_time effects_send_unread(struct effects *effects) {
+    event_time time = effects->unread.size ? effects->task->done - 1 : TIME_MAX;
+    for (struct wire wire = {buffer_text(&effects->unread), false}; wire_has_more(&wire);) {
+        struct decoded alert = event_read(&wire);
+        derive(effects, alert.position.stream, time, alert.json);
+    }
+    effects_drop_unread(effects);
     return time;
+}
+
+void effects_drop_unread(struct effects *effects) {
+    effects->unread.size = 0;
+}
+
+void effects_save_unread(const struct effects *effects, struct checkpoint *checkpoint) {
+    if (effects->unread.size)
+        buffer_add_text(checkpoint_add(checkpoint, "unread"), buffer_text(&effects->unread));
 }
 
 /* ---- Alerts. */
 
 const struct event *complete_event(void *context, const struct event *event) {
-    struct worker *worker = context;
-    struct buffer *packed = &worker->dispatcher.record;
+    const struct match_task *task = context;
     struct decoded decoded = {.time = event->time, .position = event->position};
-    decoder_read(worker->decoder, decoder_pad(worker->decoder, event_json(event)), &decoded);
-    packed->size = 0;
-    event_pack(packed, &decoded, worker->dispatcher.routing->kept);
-    return (const struct event *)packed->data;
+    decoder_read(task->decoder, event_json(event), &decoded);
+    return dispatcher_pack(task->dispatcher, &decoded);
 }
 
-static struct event *completed_copy(struct worker *worker, const struct event *event, struct arena *arena) {
-    event = complete_event(worker, event);
+static struct event *completed_copy(const struct match_task *task, const struct event *event,
+                                    struct arena *arena) {
+    event = complete_event((void *)task, event);
     return arena_copy(arena, event, event->size);
 }
 
-static const struct trail *decode_again(struct worker *worker, const struct trail *trail,
+static const struct trail *decode_again(const struct match_task *task, const struct trail *trail,
                                         struct arena *arena) {
     struct trail *copies = arena_alloc(arena, trail->length * sizeof *copies);
     for (struct trail *copy = copies; trail; trail = trail->earlier, copy++) {
         *copy = *trail;
-        copy->event = completed_copy(worker, trail->event, arena);
+        copy->event = completed_copy(task, trail->event, arena);
         copy->earlier = trail->earlier ? copy + 1 : NULL;
     }
     return copies;
 }
 
-static void explain_alert(struct worker *worker, const struct match *match) {
-    struct explainer *explainer = worker->shared->setup->explainer;
+static void explain_alert(const struct match_task *task, const struct match *match) {
+    struct explainer *explainer = task->shared->setup->explainer;
     if (!explainer || match->rule->variable != explainer->tracer.rule ||
         !text_equal(match->key, explainer->tracer.key))
         return;
@@ -186,42 +209,47 @@ static void explain_alert(struct worker *worker, const struct match *match) {
                                                 : "";
     bool is_resolved = match->kind == MATCH_RESOLVED;
     explainer_tell(explainer, match->now, "ALERT (%s%s%s%s): %s", alert_kind(match), is_resolved ? ": " : "",
-                   is_resolved ? alert_reason(match) : "", held, buffer_string(&worker->writer.message));
+                   is_resolved ? alert_reason(match) : "", held, buffer_string(&task->writer->message));
 }
 
-static void pass_to_readers(struct worker *worker, const struct match *match, struct text json) {
-    uint32_t stream = worker->dispatcher.routing->streams.input_count + match->rule->variable->index;
+static void pass_to_readers(struct effects *effects, const struct match *match, struct text json) {
+    uint32_t stream = effects->task->dispatcher->routing->streams.input_count + match->rule->variable->index;
     if (match->is_out_of_turn) {
-        keep_unread(worker, stream, json);
+        effects_add_unread(effects, stream, json);
     } else {
-        derive(worker, stream, match->now, json);
+        derive(effects, stream, match->now, json);
     }
 }
 
-void on_match(void *context, const struct match *reported) {
-    struct worker *worker = context;
+event_time effects_latest_alert(const struct effects *effects) {
+    return effects->latest_alert;
+}
+
+void effects_carry_out(struct effects *effects, const struct match *reported) {
+    const struct match_task *task = effects->task;
     const struct rule_ir *rule = reported->rule->ir;
     bool is_silent =
         reported->is_withheld ? !reported->is_delayed : rule->quiet && !reported->is_read && !reported->memo;
-    if (is_silent && !rule->action_count && !worker->shared->setup->explainer) return;
+    if (is_silent && !rule->action_count && !task->shared->setup->explainer) return;
     struct match match = *reported;
     struct arena *arena = match.may_lack_fields ? arena_new() : NULL;
-    if (arena) match.trail = decode_again(worker, match.trail, arena);
-    if (arena && match.previous) match.previous = completed_copy(worker, match.previous, arena);
-    worker->writer.evaluator.complete = arena ? complete_event : NULL;
-    worker->writer.evaluator.context = worker;
-    struct record alert = alert_write(&worker->writer, &match);
-    explain_alert(worker, &match);
-    worker->latest_alert = time_max(worker->latest_alert, match.now);
+    if (arena) match.trail = decode_again(task, match.trail, arena);
+    if (arena && match.previous) match.previous = completed_copy(task, match.previous, arena);
+    task->writer->evaluator.complete = arena ? complete_event : NULL;
+    task->writer->evaluator.context = (void *)task;
+    struct record alert = alert_write(task->writer, &match);
+    explain_alert(task, &match);
+    effects->latest_alert = time_max(effects->latest_alert, match.now);
     if (!rule->quiet && !match.is_withheld) {
-        worker->shared->totals->alerts++;
-        count_for_rule(worker, match.rule, RULE_ALERTS, 1);
-        recent_add(worker->shared->recent, &alert, worker->writer.taken, worker->writer.taken_count);
-        if (worker->sent) sent_mark_cover(worker->sent, match.now, worker->watermark);
-        stage_emit(worker->stage, &alert);
+        task->shared->totals->alerts++;
+        task_meters_add(effects->meters, match.rule, RULE_ALERTS, 1);
+        recent_add(task->shared->recent, &alert, task->writer->taken, task->writer->taken_count);
+        if (effects->sent) sent_mark_cover(effects->sent, match.now, task->watermark);
+        stage_emit(task->stage, &alert);
     }
     for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)
-        act(worker, &match, i);
-    if (match.is_read && !match.is_withheld) pass_to_readers(worker, &match, sink_record_unpack(&alert).body);
+        act(task, &match, i);
+    if (match.is_read && !match.is_withheld)
+        pass_to_readers(effects, &match, sink_record_unpack(&alert).body);
     arena_free(arena);
 }

@@ -1,11 +1,11 @@
-/* Starts the keys that rules expect, each with a stand-in event that has nothing but the key. */
+#include "cep/operators/match/expect.h"
+
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
-#include "cep/operators/match/worker.h"
 #include "patterns/route/key.h"
 
 struct expecting {
-    struct worker *worker;
+    const struct match_task *task;
     const struct member *member;
     event_time time;
     bool only_new; /* Rows that the table did not have up to that time. */
@@ -14,13 +14,11 @@ struct expecting {
 
 static void expect_row(void *context, struct text name, struct text cells) {
     struct expecting *expecting = context;
-    struct worker *worker = expecting->worker;
+    const struct match_task *task = expecting->task;
     const struct rule *rule = expecting->member->rule;
     expecting->key.size = expecting->json.size = expecting->packed.size = 0;
     key_add_part(&expecting->key, name);
-    uint64_t hash = hash_bytes(expecting->key.data, expecting->key.size);
-    if (!cells.size || key_owner(hash, stage_parallelism(worker->stage)) != stage_index(worker->stage))
-        return;
+    if (!cells.size || !task_owns(task, hash_bytes(expecting->key.data, expecting->key.size))) return;
     if (expecting->only_new &&
         rows_read(rule->expected->rows, name, NULL, expecting->time, NULL).type != VALUE_NULL)
         return;
@@ -31,10 +29,9 @@ static void expect_row(void *context, struct text name, struct text cells) {
     escape_json(&expecting->json, name);
     buffer_add_string(&expecting->json, ",\"expected\":true}");
     struct decoded event = {.time = expecting->time, .position.partition = UINT32_MAX};
-    if (decoder_read(worker->decoder, decoder_pad(worker->decoder, buffer_text(&expecting->json)), &event))
-        return;
-    event_pack(&expecting->packed, &event, worker->dispatcher.routing->kept);
-    matcher_expect(worker->matcher, expecting->member, (const struct event *)expecting->packed.data,
+    if (decoder_read(task->decoder, buffer_text(&expecting->json), &event)) return;
+    event_pack(&expecting->packed, &event, task->dispatcher->routing->kept);
+    matcher_expect(task->matcher, expecting->member, (const struct event *)expecting->packed.data,
                    buffer_text(&expecting->key));
 }
 
@@ -54,38 +51,28 @@ static void expect(struct expecting expecting, const struct row_change *row) {
     buffer_fini(&expecting.packed);
 }
 
-static bool is_switched_on(const struct worker *worker, const struct update *update,
+static bool is_switched_on(const struct match_task *task, const struct update *update,
                            const struct variable *rule, event_time time) {
     for (size_t i = 0; update && i < update->edit_count; i++) {
         if (update->edits[i].variable == rule)
-            return update->edits[i].values->integer && values_switched_off(worker->values, rule, time);
+            return update->edits[i].values->integer && values_switched_off(task->values, rule, time);
     }
     return false;
 }
 
-void expect_keys(struct worker *worker, const struct update *update, event_time time) {
-    uint32_t newest = worker->expected_serial;
-    for (size_t i = 0; i < worker->active_rules->count; i++) {
-        const struct member *member = &worker->active_rules->members[i];
-        if (member->serial > newest) newest = member->serial;
+void expect_keys(const struct match_task *task, uint32_t started, const struct update *update,
+                 event_time time) {
+    for (size_t i = 0; i < task->active_rules->count; i++) {
+        const struct member *member = &task->active_rules->members[i];
         if (!member->rule->expected || member->retiring) continue;
-        if (member->serial > worker->expected_serial ||
-            is_switched_on(worker, update, member->rule->variable, time)) {
-            expect((struct expecting){.worker = worker, .member = member, .time = time}, NULL);
+        if (member->serial > started || is_switched_on(task, update, member->rule->variable, time)) {
+            expect((struct expecting){.task = task, .member = member, .time = time}, NULL);
             continue;
         }
         for (size_t j = 0; update && j < update->edit_count; j++) {
             if (update->edits[j].variable == member->rule->expected)
-                expect((struct expecting){.worker = worker, .member = member, .time = time, .only_new = true},
+                expect((struct expecting){.task = task, .member = member, .time = time, .only_new = true},
                        &update->edits[j].row);
         }
     }
-    worker->expected_serial = newest;
-}
-
-/* Time begins with the input's first event, or on silent topics with the first watermark. */
-void begin_time(struct worker *worker, event_time limit) {
-    if (worker->has_begun || (worker->first_event >= limit && !worker->shared->setup->live)) return;
-    worker->has_begun = true;
-    expect_keys(worker, NULL, time_max(worker->done - 1, time_min(worker->first_event, limit - 1)));
 }

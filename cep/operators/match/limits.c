@@ -1,11 +1,7 @@
-/* Raises weir's own alert when a limit has cost something. Losses come in bursts, so they are gathered for a
- * second before the first alert of a rule and limit, and for a minute between two. None is left unreported.
- *
- * Those spans are in event time, which makes a replay repeatable. The service also goes by the clock, since
- * event time may stand still. */
+#include "cep/operators/match/limits.h"
+
 #include <inttypes.h>
 
-#include "cep/operators/match/worker.h"
 #include "cep/operators/shared/fixed_limits.h"
 #include "patterns/route/key.h"
 
@@ -21,11 +17,29 @@ struct loss_report {
     size_t key_size;
 };
 
-static event_time clock_now(const struct worker *worker) {
-    return clock_steady(stage_clock(worker->stage));
+struct limit_alerts {
+    const struct match_task *task;
+    GHashTable *reports; /* By limit and rule. */
+    uint64_t totals_seen[FIXED_LIMITS];
+};
+
+struct limit_alerts *limit_alerts_new(const struct match_task *task) {
+    struct limit_alerts *alerts = alloc_bytes(sizeof *alerts);
+    *alerts = (struct limit_alerts){
+        .task = task, .reports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    return alerts;
 }
 
-static void raise_alert(struct worker *worker, const struct loss_report *report, event_time time) {
+void limit_alerts_free(struct limit_alerts *alerts) {
+    g_hash_table_unref(alerts->reports);
+    free(alerts);
+}
+
+static event_time clock_now(const struct limit_alerts *alerts) {
+    return clock_steady(stage_clock(alerts->task->stage));
+}
+
+static void raise_alert(struct limit_alerts *alerts, const struct loss_report *report, event_time time) {
     struct buffer message = {0};
     uint64_t count = report->unreported;
     if (report->what) {
@@ -39,37 +53,37 @@ static void raise_alert(struct worker *worker, const struct loss_report *report,
         buffer_add_text(&message, text_head(key_next_part(&key), 100));
     }
     struct record record =
-        alert_write_own(&worker->writer, &(struct own_alert){.limit = report->limit,
-                                                             .rule = report->rule,
-                                                             .count = count,
-                                                             .time = time,
-                                                             .message = buffer_text(&message)});
-    log_write(&worker->shared->setup->log, LOG_ERROR, "%s", buffer_string(&message));
-    worker->shared->totals->alerts++;
-    recent_add(worker->shared->recent, &record, NULL, 0);
-    stage_emit(worker->stage, &record);
+        alert_write_own(alerts->task->writer, &(struct own_alert){.limit = report->limit,
+                                                                  .rule = report->rule,
+                                                                  .count = count,
+                                                                  .time = time,
+                                                                  .message = buffer_text(&message)});
+    log_write(&alerts->task->shared->setup->log, LOG_ERROR, "%s", buffer_string(&message));
+    alerts->task->shared->totals->alerts++;
+    recent_add(alerts->task->shared->recent, &record, NULL, 0);
+    stage_emit(alerts->task->stage, &record);
     buffer_fini(&message);
 }
 
-static void send_report(struct worker *worker, struct loss_report *report, event_time time) {
-    raise_alert(worker, report, time);
+static void send_report(struct limit_alerts *alerts, struct loss_report *report, event_time time) {
+    raise_alert(alerts, report, time);
     report->unreported = 0;
     report->due = report->what ? TIME_MAX : time_add(time, SPACING);
-    report->due_by_clock = clock_now(worker) + SPACING;
+    report->due_by_clock = clock_now(alerts) + SPACING;
 }
 
 /* Sends it if it is due before the bound. False once a whole span has passed with nothing to report. */
-static bool send_due(struct worker *worker, struct loss_report *report, event_time bound) {
+static bool send_due(struct limit_alerts *alerts, struct loss_report *report, event_time bound) {
     while (report->due < bound) {
         if (!report->unreported) return false;
-        send_report(worker, report, report->due);
+        send_report(alerts, report, report->due);
     }
     return true;
 }
 
 /* The table frees it with g_free(), so its texts follow it. It takes the name over, and replaces any of that
  * name. */
-static void store(struct worker *worker, char *name, struct loss_report model, struct text key) {
+static void store(struct limit_alerts *alerts, char *name, struct loss_report model, struct text key) {
     size_t rule_size = strlen(model.rule) + 1;
     struct loss_report *report = g_malloc(sizeof model + rule_size + key.size);
     char *texts = (char *)(report + 1);
@@ -77,30 +91,26 @@ static void store(struct worker *worker, char *name, struct loss_report model, s
     report->rule = memcpy(texts, model.rule, rule_size);
     report->key = key.size ? memcpy(texts + rule_size, key.data, key.size) : texts;
     report->key_size = key.size;
-    g_hash_table_insert(worker->loss_reports, name, report);
+    g_hash_table_insert(alerts->reports, name, report);
 }
 
 /* `loss` has the count, and the time as `due`. */
-static void add_loss(struct worker *worker, struct loss_report loss, struct text key) {
+static void add_loss(struct limit_alerts *alerts, struct loss_report loss, struct text key) {
     char *name = g_strconcat(loss.limit, " ", loss.rule, NULL);
-    struct loss_report *known = g_hash_table_lookup(worker->loss_reports, name);
-    if (known && send_due(worker, known, loss.what ? TIME_MIN : loss.due)) {
+    struct loss_report *known = g_hash_table_lookup(alerts->reports, name);
+    if (known && send_due(alerts, known, loss.what ? TIME_MIN : loss.due)) {
         loss.unreported += known->unreported;
         loss.due = known->due;
         loss.due_by_clock = known->due_by_clock;
     } else {
         loss.due = time_add(loss.due, GATHERING);
-        loss.due_by_clock = clock_now(worker) + GATHERING;
+        loss.due_by_clock = clock_now(alerts) + GATHERING;
     }
-    store(worker, name, loss, key);
+    store(alerts, name, loss, key);
 }
 
-void on_shedding(void *context, const struct shedding *shedding) {
-    struct worker *worker = context;
-    if (!shedding->count) return;
-    worker->shared->totals->shed += shedding->count;
-    count_for_rule(worker, shedding->rule, RULE_SHED, shedding->count);
-    add_loss(worker,
+void limit_alerts_add(struct limit_alerts *alerts, const struct shedding *shedding) {
+    add_loss(alerts,
              (struct loss_report){.limit = shedding->reason == SHED_MEMORY ? "state" : "partial_matches",
                                   .rule = shedding->rule->ir->name,
                                   .due = shedding->time,
@@ -109,27 +119,27 @@ void on_shedding(void *context, const struct shedding *shedding) {
 }
 
 /* The totals are those of the process, so only its first match task reports them. */
-static bool reports_totals(const struct worker *worker) {
+static bool reports_totals(const struct limit_alerts *alerts) {
     const struct layout *layout =
-        worker->shared->transport ? transport_layout(worker->shared->transport) : NULL;
-    uint32_t index = stage_index(worker->stage);
-    return worker->shared->setup->live &&
+        alerts->task->shared->transport ? transport_layout(alerts->task->shared->transport) : NULL;
+    uint32_t index = stage_index(alerts->task->stage);
+    return alerts->task->shared->setup->live &&
            (!index || (layout && layout_host(layout, index - 1) != layout->own));
 }
 
 /* What any task has counted. It has no event time, and is reported by the clock alone. */
-static void read_totals(struct worker *worker) {
-    const struct totals *totals = worker->shared->totals;
+static void read_totals(struct limit_alerts *alerts) {
+    const struct totals *totals = alerts->task->shared->totals;
     const uint64_t counts[FIXED_LIMITS] = {[LIMIT_REGEX] = totals->regexes_given_up,
                                            [LIMIT_EVENT] = totals->sources.oversized,
                                            [LIMIT_SET] = totals->members_refused,
                                            [LIMIT_OFFSETS] = totals->sources.gaps};
     for (enum fixed_limit limit = 0; limit < FIXED_LIMITS; limit++) {
-        uint64_t count = counts[limit] - worker->totals_seen[limit];
+        uint64_t count = counts[limit] - alerts->totals_seen[limit];
         if (!count) continue;
-        worker->totals_seen[limit] = counts[limit];
-        count_loss(worker->shared->setup->meters, limit, count);
-        add_loss(worker,
+        alerts->totals_seen[limit] = counts[limit];
+        count_loss(alerts->task->shared->setup->meters, limit, count);
+        add_loss(alerts,
                  (struct loss_report){.limit = fixed_limits[limit].name,
                                       .rule = "",
                                       .what = fixed_limits[limit].what,
@@ -140,47 +150,47 @@ static void read_totals(struct worker *worker) {
 }
 
 /* The time for an alert that is sent before it is due. Event time may not have begun, or be over. */
-static event_time present(const struct worker *worker, const struct loss_report *report) {
-    bool has_time = worker->done > TIME_MIN + 1 && worker->done < TIME_MAX;
-    return has_time ? worker->done - 1 : time_min(report->due, clock_wall(stage_clock(worker->stage)));
+static event_time present(const struct limit_alerts *alerts, const struct loss_report *report) {
+    bool has_time = alerts->task->done > TIME_MIN + 1 && alerts->task->done < TIME_MAX;
+    return has_time ? alerts->task->done - 1
+                    : time_min(report->due, clock_wall(stage_clock(alerts->task->stage)));
 }
 
 static gboolean send_due_by_event_time(void *name, void *report, void *self) {
     (void)name;
-    struct worker *worker = self;
-    return !send_due(worker, report, worker->done);
+    struct limit_alerts *alerts = self;
+    return !send_due(alerts, report, alerts->task->done);
 }
 
-static gboolean send_due_by_clock(void *name, void *item, void *worker) {
+static gboolean send_due_by_clock(void *name, void *item, void *alerts) {
     (void)name;
     struct loss_report *report = item;
-    if (clock_now(worker) < report->due_by_clock) return false;
+    if (clock_now(alerts) < report->due_by_clock) return false;
     if (!report->unreported) return true;
-    send_report(worker, report, present(worker, report));
+    send_report(alerts, report, present(alerts, report));
     return false;
 }
 
-static void send_at_once(void *name, void *report, void *worker) {
+static void send_at_once(void *name, void *report, void *alerts) {
     (void)name;
-    if (((struct loss_report *)report)->unreported) send_report(worker, report, present(worker, report));
+    if (((struct loss_report *)report)->unreported) send_report(alerts, report, present(alerts, report));
 }
 
-void report_other_limits(struct worker *worker) {
-    if (g_hash_table_size(worker->loss_reports))
-        g_hash_table_foreach_remove(worker->loss_reports, send_due_by_event_time, worker);
+void limit_alerts_report_due(struct limit_alerts *alerts) {
+    if (g_hash_table_size(alerts->reports))
+        g_hash_table_foreach_remove(alerts->reports, send_due_by_event_time, alerts);
 }
 
-void report_limits_by_clock(struct worker *worker, struct pause *pause) {
-    if (!worker->shared->setup->live) return;
-    bool has_totals = reports_totals(worker);
-    if (has_totals) read_totals(worker);
-    bool has_reports = g_hash_table_size(worker->loss_reports);
-    if (has_reports) g_hash_table_foreach_remove(worker->loss_reports, send_due_by_clock, worker);
+void limit_alerts_report_by_clock(struct limit_alerts *alerts, struct pause *pause) {
+    if (!alerts->task->shared->setup->live) return;
+    bool has_totals = reports_totals(alerts);
+    if (has_totals) read_totals(alerts);
+    bool has_reports = g_hash_table_size(alerts->reports);
+    if (has_reports) g_hash_table_foreach_remove(alerts->reports, send_due_by_clock, alerts);
     if (has_totals || has_reports) pause->longest = time_min(pause->longest, GATHERING);
 }
 
-void report_all_limits(struct worker *worker) {
-    count_evaluator(worker->shared, &worker->evaluator);
-    if (reports_totals(worker)) read_totals(worker);
-    g_hash_table_foreach(worker->loss_reports, send_at_once, worker);
+void limit_alerts_report_all(struct limit_alerts *alerts) {
+    if (reports_totals(alerts)) read_totals(alerts);
+    g_hash_table_foreach(alerts->reports, send_at_once, alerts);
 }

@@ -1,8 +1,8 @@
-/* Adds what a match task has counted for each rule to the job's meters. All versions of a rule count as one.
- */
+#include "cep/operators/match/meters.h"
+
 #include <stdlib.h>
 
-#include "cep/operators/match/worker.h"
+#include "cep/operators/match/updates.h"
 #include "patterns/engine/inspect.h"
 
 static const event_time INTERVAL = 250 * MILLISECOND;
@@ -45,34 +45,50 @@ struct rule_meters {
     bool is_listed;
 };
 
-static struct rule_meters *meters_of(struct worker *worker, const struct variable *rule) {
-    struct rule_meters *own = g_hash_table_lookup(worker->rule_meters, rule);
+struct task_meters {
+    const struct match_task *task;
+    GHashTable *by_rule;
+    struct meter *matched_until;
+    event_time due_at;
+};
+
+static struct rule_meters *meters_of(struct task_meters *meters, const struct variable *rule) {
+    struct rule_meters *own = g_hash_table_lookup(meters->by_rule, rule);
     if (own) return own;
-    g_hash_table_insert(worker->rule_meters, (void *)rule, own = alloc_zeroed(1, sizeof *own));
+    g_hash_table_insert(meters->by_rule, (void *)rule, own = alloc_zeroed(1, sizeof *own));
     for (size_t i = 0; i < RULE_METERS; i++)
-        own->meters[i] = meters_use(worker->shared->setup->meters, &rule_meter_families[i], &rule->name);
+        own->meters[i] =
+            meters_use(meters->task->shared->setup->meters, &rule_meter_families[i], &rule->name);
     return own;
 }
 
-void open_meters(struct worker *worker) {
-    if (!setup_is_watched(worker->shared->setup)) return;
-    char task[12];
-    snprintf(task, sizeof task, "%u", stage_index(worker->stage));
-    worker->rule_meters = g_hash_table_new_full(NULL, NULL, NULL, free);
-    worker->matched_until =
-        meters_use(worker->shared->setup->meters, &matched_family, (const char *[]){task});
-    meter_set(worker->matched_until, METER_UNKNOWN);
-    matcher_measure(worker->matcher, stage_clock(worker->stage));
+struct task_meters *task_meters_new(const struct match_task *task) {
+    if (!setup_is_watched(task->shared->setup)) return NULL;
+    char index[12];
+    snprintf(index, sizeof index, "%u", stage_index(task->stage));
+    struct task_meters *meters = alloc_bytes(sizeof *meters);
+    *meters = (struct task_meters){
+        task, g_hash_table_new_full(NULL, NULL, NULL, free),
+        meters_use(task->shared->setup->meters, &matched_family, (const char *[]){index}), 0};
+    meter_set(meters->matched_until, METER_UNKNOWN);
+    matcher_measure(task->matcher, stage_clock(task->stage));
+    return meters;
 }
 
-void count_for_rule(struct worker *worker, const struct rule *rule, enum rule_meter kind, uint64_t count) {
-    if (worker->rule_meters) meter_add(meters_of(worker, rule->variable)->meters[kind], (int64_t)count);
+void task_meters_free(struct task_meters *meters) {
+    if (meters) g_hash_table_unref(meters->by_rule);
+    free(meters);
+}
+
+void task_meters_add(struct task_meters *meters, const struct rule *rule, enum rule_meter kind,
+                     uint64_t count) {
+    if (meters) meter_add(meters_of(meters, rule->variable)->meters[kind], (int64_t)count);
 }
 
 /* True if the rule is gone. */
 static gboolean publish(void *rule, void *item, void *self) {
     (void)rule;
-    const struct worker *worker = self;
+    const struct task_meters *meters = self;
     struct rule_meters *own = item;
     bool is_gone = !own->is_listed;
     for (size_t i = RULE_KEYS; i <= RULE_INCIDENTS; i++) {
@@ -81,47 +97,48 @@ static gboolean publish(void *rule, void *item, void *self) {
         own->sums[i] = 0;
     }
     for (size_t i = 0; is_gone && i < RULE_METERS; i++)
-        meters_leave(worker->shared->setup->meters, own->meters[i]);
+        meters_leave(meters->task->shared->setup->meters, own->meters[i]);
     own->is_listed = false;
     return is_gone;
 }
 
-static bool is_enabled(const struct worker *worker, GHashTable *awaited, const struct variable *rule) {
+static bool is_enabled(const struct match_task *task, GHashTable *awaited, const struct variable *rule) {
     const struct edit *edit = g_hash_table_lookup(awaited, rule);
-    return (edit ? edit->values[0] : values_read(worker->values, rule, worker_present(worker))).integer;
+    return (edit ? edit->values[0] : values_read(task->values, rule, task_present(task))).integer;
 }
 
-static void update_meters(struct worker *worker) {
-    GHashTable *awaited = awaited_edits(worker);
-    for (const struct member *member = worker->active_rules->members;
-         member < worker->active_rules->members + worker->active_rules->count; member++) {
-        struct rule_meters *own = meters_of(worker, member->rule->variable);
-        struct member_counts counts = matcher_take_counts(worker->matcher, member);
+static void update_meters(struct task_meters *meters) {
+    const struct match_task *task = meters->task;
+    GHashTable *awaited = updates_awaited_edits(task->updates);
+    for (size_t i = 0; i < task->active_rules->count; i++) {
+        const struct member *member = &task->active_rules->members[i];
+        struct rule_meters *own = meters_of(meters, member->rule->variable);
+        struct member_counts counts = matcher_take_counts(task->matcher, member);
         meter_add(own->meters[RULE_EVENTS], (int64_t)counts.events);
         meter_add(own->meters[RULE_COST], (int64_t)counts.cost);
         own->sums[RULE_KEYS] += (int64_t)counts.keys;
         own->sums[RULE_PARTIALS] += (int64_t)counts.partials;
         own->sums[RULE_INCIDENTS] += (int64_t)counts.incidents;
         own->is_listed = true;
-        if (!stage_index(worker->stage))
-            meter_set(own->meters[RULE_ENABLED], is_enabled(worker, awaited, member->rule->variable));
+        if (!stage_index(meters->task->stage))
+            meter_set(own->meters[RULE_ENABLED], is_enabled(task, awaited, member->rule->variable));
     }
     g_hash_table_unref(awaited);
-    g_hash_table_foreach_remove(worker->rule_meters, publish, worker);
-    meter_set(worker->matched_until, worker->done > TIME_MIN + 1 ? worker->done : METER_UNKNOWN);
+    g_hash_table_foreach_remove(meters->by_rule, publish, meters);
+    meter_set(meters->matched_until, task->done > TIME_MIN + 1 ? task->done : METER_UNKNOWN);
 }
 
-/* The task calls this whenever it has done anything, so one that is idle is woken once more at most. */
-bool tend_meters(void *self, struct pause *pause) {
-    struct worker *worker = self;
-    report_limits_by_clock(worker, pause);
-    if (!worker->rule_meters || !worker->active_rules) return false;
-    event_time now = clock_steady(stage_clock(worker->stage));
-    if (now >= worker->meters_due_at) {
-        update_meters(worker);
-        worker->meters_due_at = now + INTERVAL;
+void task_meters_hurry(struct task_meters *meters) {
+    if (meters) meters->due_at = 0;
+}
+
+void task_meters_tend(struct task_meters *meters, struct pause *pause) {
+    if (!meters || !meters->task->active_rules) return;
+    event_time now = clock_steady(stage_clock(meters->task->stage));
+    if (now >= meters->due_at) {
+        update_meters(meters);
+        meters->due_at = now + INTERVAL;
     } else {
-        pause->longest = time_min(pause->longest, worker->meters_due_at - now);
+        pause->longest = time_min(pause->longest, meters->due_at - now);
     }
-    return false;
 }

@@ -1,27 +1,51 @@
-/* A match task in a checkpoint. At a restart each task reads what all had saved, and takes what its keys
- * need. */
-#include "cep/operators/match/saved_event.h"
-#include "cep/operators/match/worker.h"
+#include "cep/operators/match/state.h"
+
 #include "cep/state/saved_rules.h"
 #include "patterns/engine/saved.h"
-#include "streams/transport/batch.h"
 
 struct saving {
-    const struct worker *worker;
+    const struct match_task *task;
     struct buffer *out;
 };
 
-static bool owns(void *self, uint64_t key_hash) {
-    const struct worker *worker = self;
-    return key_owner(key_hash, stage_parallelism(worker->stage)) == stage_index(worker->stage);
+struct restoring {
+    struct match_task *task;
+    struct input *input;
+    struct effects *effects;
+};
+
+static bool owns(void *task, uint64_t key_hash) {
+    return task_owns(task, key_hash);
+}
+
+static void write_event(void *context, struct buffer *out, const struct event *event) {
+    (void)context;
+    event_write(out, event->time, event->position, event_json(event));
+}
+
+/* False if the wire fails. */
+static bool decode_event(const struct match_task *task, struct wire *wire, struct decoded *event) {
+    const struct opening *opening = task->shared->opening;
+    *event = event_read(wire);
+    uint32_t stream = event->position.stream;
+    event->position.stream =
+        stream < opening->stream_number_count ? opening->stream_numbers[stream] : UINT32_MAX;
+    return wire_expect(wire, event->position.stream != UINT32_MAX) &&
+           wire_expect(wire, !decoder_read(task->decoder, event->json, event));
+}
+
+static const struct event *read_event(void *context, struct wire *wire) {
+    const struct match_task *task = context;
+    struct decoded event;
+    return decode_event(task, wire, &event) ? dispatcher_pack(task->dispatcher, &event) : NULL;
 }
 
 /* Of the tasks that have a copy, the one that owns its first key saves it. */
 static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = record->data;
-    if (!routed->lacks_first_key && owns((void *)saving->worker, routed_first_key(routed)->hash))
-        write_event(saving->worker, saving->out, routed_event(routed));
+    if (!routed->lacks_first_key && task_owns(saving->task, routed_first_key(routed)->hash))
+        write_event(NULL, saving->out, routed_event(routed));
 }
 
 static void save_change(void *out, const struct change *change) {
@@ -36,60 +60,57 @@ static void save_change(void *out, const struct change *change) {
     wire_put(out, change->cause.clause);
 }
 
-void save_worker(struct worker *worker, struct checkpoint *checkpoint) {
-    event_time started = clock_steady(stage_clock(worker->stage));
-    struct saving saving = {worker, checkpoint_add(checkpoint, "waiting")};
-    struct text pulled = buffer_text(&worker->pulled);
-    enum item_type type = ITEM_RECORD;
-    for (struct record record; batch_next(&pulled, &type, &record);) save_waiting(&saving, &record);
-    sorter_visit(worker->waiting, save_waiting, &saving);
-    if (sorter_failure(worker->waiting)) {
-        stage_fail(worker->stage, sorter_failure(worker->waiting));
-        return;
+void task_save(struct match_task *task, struct input *input, const struct effects *effects,
+               struct checkpoint *checkpoint) {
+    event_time started = clock_steady(stage_clock(task->stage));
+    input_visit(input, save_waiting, &(struct saving){task, checkpoint_add(checkpoint, "waiting")});
+    if (stage_failed(task->stage)) return;
+    matcher_save(task->matcher, &(struct event_codec){write_event, read_event, task},
+                 checkpoint_add(checkpoint, "matches"));
+    effects_save_unread(effects, checkpoint);
+    if (stage_index(task->stage) == 0) {
+        values_visit(task->values, save_change, checkpoint_add(checkpoint, "values"));
+        summary_save_time(checkpoint, task->done, task->watermark);
     }
-    struct event_codec events = worker_event_codec(worker);
-    matcher_save(worker->matcher, &events, checkpoint_add(checkpoint, "matches"));
-    struct buffer *unread = worker->unread.size ? checkpoint_add(checkpoint, "unread") : NULL;
-    for (size_t at = 0; at < worker->unread.size; at += align8(unread_at(worker, at)->size))
-        write_event(worker, unread, unread_at(worker, at));
-    if (stage_index(worker->stage) == 0) {
-        values_visit(worker->values, save_change, checkpoint_add(checkpoint, "values"));
-        summary_save_time(checkpoint, worker->done, worker->watermark);
-    }
-    struct update_report report = {.time = worker->done,
-                                   .stall = clock_steady(stage_clock(worker->stage)) - started};
-    stage_broadcast(worker->stage, &barrier_reached, &report);
-    stage_barrier(worker->stage, checkpoint);
+    struct update_report report = {.time = task->done,
+                                   .stall = clock_steady(stage_clock(task->stage)) - started};
+    stage_broadcast(task->stage, &barrier_reached, &report);
+    stage_barrier(task->stage, checkpoint);
 }
 
-static void load_matches(struct worker *worker, struct wire *wire) {
-    matcher_load(worker->matcher, wire,
-                 &(struct loading){worker_event_codec(worker), owns, worker,
-                                   worker->shared->opening->restored->format});
+static void load_matches(const struct restoring *restoring, struct wire *wire) {
+    struct match_task *task = restoring->task;
+    matcher_load(task->matcher, wire,
+                 &(struct loading){
+                     {write_event, read_event, task}, owns, task, task->shared->opening->restored->format});
 }
 
-static void load_waiting(struct worker *worker, struct wire *wire) {
-    struct buffer *bytes = &worker->dispatcher.record;
-    for (struct decoded event = {0}; wire_has_more(wire) && decode_event(worker, wire, &event);) {
+static void load_waiting(const struct restoring *restoring, struct wire *wire) {
+    struct match_task *task = restoring->task;
+    struct buffer *bytes = &task->dispatcher->record;
+    for (struct decoded event = {0}; wire_has_more(wire) && decode_event(task, wire, &event);) {
         bytes->size = 0;
-        struct routes routes = dispatcher_route(&worker->dispatcher, &event);
+        struct routes routes = dispatcher_route(task->dispatcher, &event);
         bool is_ours = false;
-        for (size_t i = 0; i < routes.key_count; i++) is_ours |= owns(worker, routes.key_hashes[i]);
+        for (size_t i = 0; i < routes.key_count; i++) is_ours |= owns(task, routes.key_hashes[i]);
         struct record record = routed_record(&event, bytes);
-        if (is_ours) sorter_add(worker->waiting, &record);
+        if (is_ours) input_add(restoring->input, &record);
     }
 }
 
-static void load_unread(struct worker *worker, struct wire *wire) {
-    for (struct decoded event = {0}; wire_has_more(wire) && decode_event(worker, wire, &event);) {
-        if (stage_index(worker->stage) == 0) keep_unread(worker, event.position.stream, event.json);
+static void load_unread(const struct restoring *restoring, struct wire *wire) {
+    struct match_task *task = restoring->task;
+    for (struct decoded event = {0}; wire_has_more(wire) && decode_event(task, wire, &event);) {
+        if (stage_index(task->stage) == 0)
+            effects_add_unread(restoring->effects, event.position.stream, event.json);
     }
 }
 
-static void load_values(struct worker *worker, struct wire *wire) {
+static void load_values(const struct restoring *restoring, struct wire *wire) {
+    struct match_task *task = restoring->task;
     while (wire_has_more(wire)) {
         struct change change = {.variable =
-                                    variable_load(wire, rule_registry_catalog(worker->shared->registry))};
+                                    variable_load(wire, rule_registry_catalog(task->shared->registry))};
         change.member = wire_get_text(wire);
         change.value = wire_get_value(wire);
         change.time = wire_get_signed(wire);
@@ -99,14 +120,16 @@ static void load_values(struct worker *worker, struct wire *wire) {
         change.cause.alert[0] = wire_get(wire);
         change.cause.alert[1] = wire_get(wire);
         change.cause.clause = (uint32_t)wire_get(wire);
-        if (!wire->failed) take_change(worker, &change);
+        if (!wire->failed) input_add_change(restoring->input, &change);
     }
 }
 
-bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, struct error *err) {
+bool task_load(struct match_task *task, struct input *input, struct effects *effects, struct error *err) {
+    const struct opening *opening = task->shared->opening;
+    const struct checkpoint *checkpoint = opening->restored;
     static const struct {
         const char *name;
-        void (*load)(struct worker *worker, struct wire *wire);
+        void (*load)(const struct restoring *restoring, struct wire *wire);
     } parts[] = {{"values", load_values},
                  {"matches", load_matches},
                  {"waiting", load_waiting},
@@ -114,17 +137,15 @@ bool load_worker(struct worker *worker, const struct checkpoint *checkpoint, str
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct wire wire;
         for (size_t cursor = 0; checkpoint_next(checkpoint, parts[i].name, &cursor, &wire);) {
-            parts[i].load(worker, &wire);
+            parts[i].load(&(struct restoring){task, input, effects}, &wire);
             if (wire.failed) return checkpoint_unreadable(checkpoint, parts[i].name, err);
         }
     }
-    matcher_end_loading(worker->matcher);
-    const struct opening *opening = worker->shared->opening;
-    const struct layout *layout =
-        worker->shared->transport ? transport_layout(worker->shared->transport) : NULL;
-    uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(worker->stage);
-    if (checkpoint && ++worker->shared->totals->tasks_restored == own_tasks) {
-        log_write(&worker->shared->setup->log, LOG_INFO, "restored in %d ms",
+    matcher_end_loading(task->matcher);
+    const struct layout *layout = task->shared->transport ? transport_layout(task->shared->transport) : NULL;
+    uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(task->stage);
+    if (checkpoint && ++task->shared->totals->tasks_restored == own_tasks) {
+        log_write(&task->shared->setup->log, LOG_INFO, "restored in %d ms",
                   (int)((clock_steady(clock_system()) - opening->restoring_since) / MILLISECOND));
     }
     return true;

@@ -1,107 +1,102 @@
-/* Applies updates in a match task, each when everything up to its time has been handled. */
+#include "cep/operators/match/updates.h"
+
 #include <stdlib.h>
 
-#include "cep/operators/match/worker.h"
+#include "cep/rules/safe_updates.h"
+#include "streams/order/heap.h"
 
-void schedule_update(struct worker *worker, struct update *update, event_time time) {
-    record_heap_push(&worker->updates,
-                     (struct record){.time = time, .rank = {update->number}, .data = update});
-    if (update->number > worker->safe) {
-        worker->unsafe_from = worker->last_unsafe > worker->safe ? time_min(worker->unsafe_from, time) : time;
-        worker->last_unsafe = update->number;
-    }
-    if (update->edit_count && update->edits->variable->kind == VARIABLE_RULE) worker->meters_due_at = 0;
-    stage_broadcast(worker->stage, &update_timed,
+struct updates {
+    const struct match_task *task;
+    struct record_heap heap;
+    struct safe_updates safe;
+};
+
+struct updates *updates_new(const struct match_task *task) {
+    struct updates *updates = alloc_bytes(sizeof *updates);
+    *updates = (struct updates){.task = task,
+                                .safe = safe_updates_start(task->shared->opening->update_count,
+                                                           task->shared->setup->checkpoint_interval)};
+    return updates;
+}
+
+void updates_free(struct updates *updates) {
+    record_heap_fini(&updates->heap);
+    free(updates);
+}
+
+void updates_schedule(struct updates *updates, struct update *update, event_time time) {
+    record_heap_push(&updates->heap, (struct record){.time = time, .rank = {update->number}, .data = update});
+    safe_updates_on_offer(&updates->safe, update->number, time);
+    stage_broadcast(updates->task->stage, &update_timed,
                     &(struct update_report){.number = update->number, .time = time});
 }
 
-event_time next_update_time(const struct worker *worker) {
-    return worker->updates.count ? worker->updates.items->time + 1 : TIME_MAX;
+void updates_release(struct updates *updates, uint64_t last) {
+    safe_updates_on_release(&updates->safe, last);
 }
 
-/* A checkpoint holds all the updates that came before its barrier, so they become safe together. */
-event_time open_until(const struct worker *worker) {
-    if (!worker->may_start) return worker->done;
-    return worker->last_unsafe > worker->safe ? time_min(worker->watermark, worker->unsafe_from + 1)
-                                              : worker->watermark;
+event_time updates_limit(const struct updates *updates) {
+    return safe_updates_limit(&updates->safe, updates->task->done, updates->task->watermark);
 }
 
-static uint64_t take_active_rules(struct worker *worker, const struct update *update) {
-    const struct active_rules *active_rules = worker->active_rules = update->active_rules;
-    free(worker->level_has_effects);
-    worker->level_has_effects = alloc_zeroed(active_rules->level_count, sizeof(bool));
-    for (const struct member *member = active_rules->members;
-         member < active_rules->members + active_rules->count; member++) {
-        worker->level_has_effects[member->level] |= member->is_read || member->rule->ir->action_count;
-    }
-    if (!active_rules->has_rounds) worker->unread.size = 0;
-    plan_lookups(worker);
-    dispatcher_use(&worker->dispatcher, update->routing);
-    decoder_use(worker->decoder, update->routing->lookup);
-    worker->evaluator.stream_names = worker->writer.evaluator.stream_names = update->routing->streams.names;
-    return matcher_enlist(worker->matcher, active_rules);
+event_time updates_next_time(const struct updates *updates) {
+    return updates->heap.count ? updates->heap.items->time + 1 : TIME_MAX;
 }
 
-static void replace_members(struct worker *worker, const struct edit *edit, struct change change) {
+struct update *updates_take_due(struct updates *updates, event_time *time) {
+    const struct record *next = updates->heap.items;
+    if (!updates->heap.count || next->time >= updates->task->done || next->rank[0] > updates->safe.last)
+        return NULL;
+    *time = next->time;
+    return (struct update *)record_heap_pop(&updates->heap).data;
+}
+
+static void replace_members(const struct match_task *task, const struct edit *edit, struct change change) {
     struct buffer member = {0};
-    values_empty_set(worker->values, edit->variable, change.time);
+    values_empty_set(task->values, edit->variable, change.time);
     for (size_t i = 0; i < edit->value_count; i++) {
         change_name_member(&change, edit->values[i], true, &member);
-        values_change(worker->values, &change);
+        values_change(task->values, &change);
     }
     buffer_fini(&member);
 }
 
-static uint64_t apply_edit(struct worker *worker, struct edit *edit, event_time time) {
+static uint64_t apply_edit(const struct match_task *task, struct edit *edit, event_time time) {
     const struct variable *variable = edit->variable;
     struct change change = {.variable = variable, .time = time, .until = TIME_MAX};
     if (variable->kind == VARIABLE_TABLE) {
         rows_change(variable->rows, &edit->row, time,
-                    !edit->row.edition &&
-                        !shards_keep(worker->shared->setup->shards, variable, edit->row.key));
-        if (worker->remote) remote_lookup_note_change(worker->remote, variable, &edit->row, time);
+                    !edit->row.edition && !shards_keep(task->shared->setup->shards, variable, edit->row.key));
+        if (task->remote) remote_lookup_note_change(task->remote, variable, &edit->row, time);
     } else if (variable->kind == VARIABLE_SET) {
-        replace_members(worker, edit, change);
+        replace_members(task, edit, change);
     } else {
         change.value = edit->values[0];
-        values_change(worker->values, &change);
+        values_change(task->values, &change);
     }
     return variable->kind == VARIABLE_RULE && !change.value.integer
-               ? matcher_drop(worker->matcher, variable, ANY_LEVEL, false)
+               ? matcher_drop(task->matcher, variable, ANY_LEVEL, false)
                : 0;
 }
 
-static bool has_due_update(const struct worker *worker) {
-    const struct record *next = worker->updates.items;
-    return worker->updates.count && next->time < worker->done && next->rank[0] <= worker->safe;
-}
-
-void apply_due_updates(struct worker *worker) {
-    while (has_due_update(worker)) {
-        struct record timed = record_heap_pop(&worker->updates);
-        struct update *update = (struct update *)timed.data;
-        worker->evaluator.now = timed.time;
-        uint64_t dropped = update->active_rules ? take_active_rules(worker, update) : 0;
-        for (size_t i = 0; i < update->edit_count; i++)
-            dropped += apply_edit(worker, &update->edits[i], timed.time);
-        if (worker->has_begun) expect_keys(worker, update, timed.time);
-        stage_broadcast(worker->stage, &update_applied,
-                        &(struct update_report){.number = update->number, .dropped = dropped});
-    }
+uint64_t update_apply_edits(struct update *update, const struct match_task *task, event_time time) {
+    uint64_t dropped = 0;
+    for (size_t i = 0; i < update->edit_count; i++) dropped += apply_edit(task, &update->edits[i], time);
+    return dropped;
 }
 
 static int by_time(const void *a, const void *b) {
     return record_precedes(b, a) - record_precedes(a, b);
 }
 
-GHashTable *awaited_edits(const struct worker *worker) {
+GHashTable *updates_awaited_edits(const struct updates *updates) {
     GHashTable *edits = g_hash_table_new(NULL, NULL);
     GArray *awaited = g_array_new(false, false, sizeof(struct record));
-    event_time now = clock_wall(stage_clock(worker->stage));
-    for (size_t i = 0; i < worker->updates.count; i++) {
-        const struct update *update = worker->updates.items[i].data;
+    event_time now = clock_wall(stage_clock(updates->task->stage));
+    for (size_t i = 0; i < updates->heap.count; i++) {
+        const struct update *update = updates->heap.items[i].data;
         bool is_of_table = !update->active_rules && update->edit_count && update->edits->variable->rows;
-        if (update->at <= now && !is_of_table) g_array_append_vals(awaited, &worker->updates.items[i], 1);
+        if (update->at <= now && !is_of_table) g_array_append_vals(awaited, &updates->heap.items[i], 1);
     }
     g_array_sort(awaited, by_time);
     for (guint i = 0; i < awaited->len; i++) {
@@ -111,10 +106,4 @@ GHashTable *awaited_edits(const struct worker *worker) {
     }
     g_array_unref(awaited);
     return edits;
-}
-
-void report_finished_members(struct worker *worker) {
-    for (uint32_t serial; (serial = matcher_take_finished(worker->matcher));) {
-        stage_broadcast(worker->stage, &member_finished, &(struct update_report){.number = serial});
-    }
 }

@@ -74,3 +74,9 @@ struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decod
     }
     return routes;
 }
+
+const struct event *dispatcher_pack(struct dispatcher *dispatcher, const struct decoded *event) {
+    dispatcher->record.size = 0;
+    event_pack(&dispatcher->record, event, dispatcher->routing->kept);
+    return (const struct event *)dispatcher->record.data;
+}

@@ -35,6 +35,9 @@ void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing
  */
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event);
 
+/* Packs the event into `record`, with the fields that rules keep. */
+const struct event *dispatcher_pack(struct dispatcher *dispatcher, const struct decoded *event);
+
 /* If the event is one that the setup's explainer is to show, appends it with every field and no routes. */
 bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event);
 

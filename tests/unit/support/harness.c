@@ -124,7 +124,7 @@ char *matches_of(const char *rule, const char *events) {
             g_strdup_printf("{\"t\":\"%c\",\"v\":%ld}", *word, value ? strtol(value + 1, NULL, 10) : 0);
         struct decoded event = {.time = (event_time)(seconds * 1000 + 0.01) * MILLISECOND,
                                 .position.offset = i};
-        assert_null(decoder_read(decoder, decoder_pad(decoder, text_of(json)), &event));
+        assert_null(decoder_read(decoder, text_of(json), &event));
         feed(matcher, router, &event);
         g_free(json);
     }
@@ -145,7 +145,7 @@ char *value_for(const char *expression, const char *event) {
     struct loaded loaded = load(text);
     struct decoder *decoder = loaded.decoder;
     struct decoded decoded = {.time = 1767600000 * SECOND};
-    assert_null(decoder_read(decoder, decoder_pad(decoder, text_of(event)), &decoded));
+    assert_null(decoder_read(decoder, text_of(event), &decoded));
     struct evaluator evaluator;
     evaluator_init(&evaluator);
     evaluator.stream_names = stream_names;

@@ -1,0 +1,12 @@
+/* Starts the keys that rules expect, each with a stand-in event that has nothing but the key. */
+#ifndef WEIR_CEP_OPERATORS_MATCH_EXPECT_H
+#define WEIR_CEP_OPERATORS_MATCH_EXPECT_H
+
+#include "cep/operators/match/task.h"
+
+/* For the members whose serials are above `started`, and for the rows that the update, which may be NULL,
+ * adds to tables. */
+void expect_keys(const struct match_task *task, uint32_t started, const struct update *update,
+                 event_time time);
+
+#endif

@@ -1,0 +1,33 @@
+/* The events that a match task holds until their time comes, and then feeds to its matcher in order. At one
+ * time come deadlines, input events, derived events, and then the switching off of rules. */
+#ifndef WEIR_CEP_OPERATORS_MATCH_INPUT_H
+#define WEIR_CEP_OPERATORS_MATCH_INPUT_H
+
+#include "cep/operators/match/task.h"
+
+struct input;
+
+struct input *input_new(const struct match_task *task);
+void input_free(struct input *input);
+/* Copies a routed event. If the disk fails, so does the job, as with input_visit(). */
+void input_add(struct input *input, const struct record *record);
+/* The same for one that was derived from an alert. The rule's name and the alert's id come before it, so that
+ * it sorts by them. */
+void input_add_derived(struct input *input, const struct record *record);
+/* Applies what an action has done, and notes the times at which a rule may then be switched off. */
+void input_add_change(struct input *input, const struct change *change);
+/* Visits the events that input_add() has got, in no order. */
+void input_visit(struct input *input, void (*visit)(void *context, const struct record *record),
+                 void *context);
+
+/* Takes some events before `limit` out of the sorter, so that each level can read them. Returns a time before
+ * which it has them all. */
+event_time input_pull(struct input *input, event_time limit);
+/* The time of the first that has been pulled, or TIME_MAX. */
+event_time input_earliest(const struct input *input);
+/* Takes the rules of one level through all that is before `bound`. */
+void input_run_level(struct input *input, uint32_t level, event_time bound);
+/* When every level has been run. */
+void input_forget(struct input *input, event_time bound);
+
+#endif
