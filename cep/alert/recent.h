@@ -12,7 +12,7 @@ struct recent *recent_new(void);
 /* Accepts NULL, as does the next. */
 void recent_free(struct recent *recent);
 /* `pairs` are the alert's events, in its order. */
-void recent_add(struct recent *recent, const struct record *alert, const struct trail *const *pairs,
+void recent_add(struct recent *recent, const struct record *record, const struct trail *const *pairs,
                 size_t count);
 /* Moves them all to the buffer, from which the second adds them to another process's. */
 void recent_export(struct recent *recent, struct buffer *out);

@@ -1,9 +1,7 @@
 /* The nodes of the sinks. */
 #include "cep/job/nodes.h"
-#include "cep/sinks/filter.h"
+#include "cep/sinks/kinds.h"
 #include "connectors/file/print.h"
-#include "connectors/kafka/sink.h"
-#include "connectors/sink/courier.h"
 #include "streams/order/sort.h"
 
 enum { SORTED_ALERT_BYTES = 32 << 20 };
@@ -15,73 +13,34 @@ static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char
     return node;
 }
 
-static struct sink_terms terms_of(struct pipeline *pipeline, const char *name) {
+static struct sink_options options_of(struct pipeline *pipeline, const char *name) {
     const struct setup *setup = pipeline->shared.setup;
-    return (struct sink_terms){name, setup->limits.undelivered_bytes, &setup->log,
-                               pipeline->shared.opening->restored, &pipeline->totals.dropped};
+    return (struct sink_options){.name = name,
+                                 .bytes_max = setup->limits.undelivered_bytes,
+                                 .log = &setup->log,
+                                 .restored = pipeline->shared.opening->restored,
+                                 .dropped = &pipeline->totals.dropped,
+                                 .job_id = pipeline->shared.opening->summary.job,
+                                 .state_folder = setup->state,
+                                 .leader_check = setup->mandate};
 }
 
-static const char *marker_path(const struct setup *setup, const char *identity) {
-    char *name = g_uri_escape_string(identity, NULL, false);
-    const char *path = arena_printf(setup->arena, "%s/delivered-%s", setup->state, name);
-    g_free(name);
-    return path;
-}
-
-/* The names of sinks that are not the user's are in brackets. */
-static uint32_t add_topic_sink(struct pipeline *pipeline, const struct sink_setup *sink) {
-    const struct setup *setup = pipeline->shared.setup;
-    const char *identity =
-        sink->exactly_once
-            ? arena_printf(setup->arena, "weir-%s-%s", pipeline->shared.opening->summary.job, sink->name)
-            : NULL;
-    struct kafka_sink_settings settings = {terms_of(pipeline, sink->name),
-                                           arena_copy(setup->arena, &sink->kafka, sizeof sink->kafka),
-                                           sink->topic,
-                                           identity,
-                                           identity ? marker_path(setup, identity) : NULL,
-                                           sink->tombstones,
-                                           setup->mandate};
-    const struct operator_type *type = sink->exactly_once   ? &kafka_transaction_sink
-                                       : sink->keeps_status ? &kafka_status_sink
-                                                            : &kafka_sink;
-    return add_node(pipeline, sink->name, 1, type, &settings, sizeof settings);
+static uint32_t add_sink_node(struct pipeline *pipeline, struct sink_setup sink) {
+    struct binding binding = sink_binding(pipeline->shared.setup, &sink, options_of(pipeline, sink.name));
+    return add_node(pipeline, sink.name, 1, binding.type, binding.settings, 0);
 }
 
 void add_dead_letters(struct pipeline *pipeline, uint32_t match) {
     const struct setup *setup = pipeline->shared.setup;
-    struct print_settings file = {terms_of(pipeline, "(dead letters)"), pipeline->dead_letters,
+    struct print_settings file = {options_of(pipeline, "(dead letters)"), pipeline->dead_letters,
                                   .may_lose = true};
     uint32_t sink =
         setup->dead_letter_file
             ? add_node(pipeline, "dead letters", 1, &print_sink, &file, sizeof file)
-            : add_topic_sink(pipeline, &(struct sink_setup){"(dead letters)", setup->dead_letter_topic,
-                                                            .kafka = setup->kafka});
+            : add_sink_node(pipeline, setup_topic_sink(setup, "(dead letters)", setup->dead_letter_topic));
     for (uint32_t node = 0; node < match; node++) {
         if (pipeline->bindings[node].type == &route_operator)
             graph_add_edge(&pipeline->graph, node, sink, EDGE_FORWARD);
-    }
-}
-
-static void add_sink(struct pipeline *pipeline, uint32_t alerts, const struct sink_setup *sink) {
-    const struct setup *setup = pipeline->shared.setup;
-    if (!filter_passes_all(&sink->filter))
-        alerts = add_after(pipeline, alerts, arena_printf(setup->arena, "%s filter", sink->name),
-                           &filter_operator, &sink->filter, 0);
-    if (sink->topic) {
-        graph_add_edge(&pipeline->graph, alerts, add_topic_sink(pipeline, sink), EDGE_FORWARD);
-    } else if (sink->destination) {
-        struct courier_settings settings = {terms_of(pipeline, sink->name), sink->destination,
-                                            sink->settings};
-        add_after(pipeline, alerts, sink->name, &courier_sink, &settings, sizeof settings);
-    } else {
-        struct print_settings settings = {terms_of(pipeline, sink->name),
-                                          setup->output,
-                                          setup->readable,
-                                          false,
-                                          setup->on_alert,
-                                          setup->context};
-        add_after(pipeline, alerts, sink->name, &print_sink, &settings, sizeof settings);
     }
 }
 
@@ -93,12 +52,18 @@ void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
                            setup_waits_for_all_input(setup) ? &sort_at_end_operator : &sort_operator,
                            &settings, sizeof settings);
     }
-    for (size_t i = 0; i < setup->sink_count; i++) add_sink(pipeline, alerts, &setup->sinks[i]);
+    for (size_t i = 0; i < setup->sink_count; i++) {
+        const struct sink_setup *sink = &setup->sinks[i];
+        uint32_t before = alerts;
+        if (!filter_passes_all(&sink->filter))
+            before = add_after(pipeline, alerts, arena_printf(setup->arena, "%s filter", sink->name),
+                               &filter_operator, &sink->filter, 0);
+        graph_add_edge(&pipeline->graph, before, add_sink_node(pipeline, *sink), EDGE_FORWARD);
+    }
 }
 
 void add_replies(struct pipeline *pipeline, uint32_t coordinator) {
     const struct setup *setup = pipeline->shared.setup;
-    uint32_t sink = add_topic_sink(
-        pipeline, &(struct sink_setup){"(replies)", setup->reply_topic, .kafka = setup->kafka});
+    uint32_t sink = add_sink_node(pipeline, setup_topic_sink(setup, "(replies)", setup->reply_topic));
     graph_add_edge(&pipeline->graph, coordinator, sink, EDGE_FORWARD);
 }

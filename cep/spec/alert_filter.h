@@ -2,9 +2,7 @@
 #ifndef WEIR_CEP_SPEC_ALERT_FILTER_H
 #define WEIR_CEP_SPEC_ALERT_FILTER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/report/diagnostics.h"
 
 enum { SEVERITY_COUNT = 5 };
 /* From the least up, and then NULL. A sink record's severity is an index. */
@@ -12,8 +10,15 @@ extern const char *const severity_names[];
 
 uint8_t severity_rank(const char *name);
 
+/* A name or glob under `rules` or `except`, and where the config has it. */
+struct rule_glob {
+    const char *text;
+    struct source source;
+    struct span span;
+};
+
 struct globs {
-    const char **items;
+    struct rule_glob *items;
     size_t count;
 };
 

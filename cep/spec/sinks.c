@@ -3,21 +3,26 @@
 #include <fnmatch.h>
 
 #include "cep/spec/setup.h"
+#include "connectors/kafka/sink.h"
+
+struct sink_setup setup_topic_sink(const struct setup *setup, const char *name, const char *topic) {
+    struct kafka_sink_settings settings = {topic, .properties = setup->kafka};
+    return (struct sink_setup){name, &kafka_destination,
+                               .settings = arena_copy(setup->arena, &settings, sizeof settings)};
+}
 
 struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic) {
     setup->sinks = arena_extend(setup->arena, setup->sinks, setup->sink_count, sizeof *setup->sinks);
     struct sink_setup *sink = &setup->sinks[setup->sink_count++];
-    *sink = (struct sink_setup){.name = name, .topic = topic};
-    for (size_t i = 0; i < setup->kafka.count; i++)
-        setup_add_property(setup, &sink->kafka, setup->kafka.items[i]);
+    *sink = topic ? setup_topic_sink(setup, name, topic) : (struct sink_setup){.name = name};
     return sink;
 }
 
+/* The job's own sinks have their names in brackets. */
 bool setup_has_lasting_sink(const struct setup *setup, const char *name) {
     bool has_sink = *name == '(';
     for (size_t i = 0; i < setup->sink_count; i++)
-        has_sink |=
-            (setup->sinks[i].topic || setup->sinks[i].destination) && strcmp(setup->sinks[i].name, name) == 0;
+        has_sink |= setup->sinks[i].destination && strcmp(setup->sinks[i].name, name) == 0;
     return has_sink;
 }
 
@@ -32,12 +37,15 @@ static bool matches_a_rule(const char *glob, const struct active_rules *active_r
 void setup_check_sink_globs(const struct setup *setup, const struct active_rules *active_rules,
                             struct diagnostics *diagnostics) {
     for (const struct sink_setup *sink = setup->sinks; sink < setup->sinks + setup->sink_count; sink++) {
-        for (const struct written_glob *item = sink->globs; item < sink->globs + sink->glob_count; item++) {
-            if (!matches_a_rule(item->glob, active_rules))
+        const struct globs *rules = &sink->filter.rules, *except = &sink->filter.except;
+        for (size_t i = 0; i < rules->count + except->count; i++) {
+            const struct rule_glob *item =
+                i < rules->count ? &rules->items[i] : &except->items[i - rules->count];
+            if (!matches_a_rule(item->text, active_rules))
                 diagnose_warning(diagnostics, &item->source, item->span,
                                  "no rule's name matches `%s`, which the sink `%s` lists\ncheck its "
                                  "spelling, unless such a rule is still to come",
-                                 item->glob, sink->name);
+                                 item->text, sink->name);
         }
     }
 }

@@ -1,35 +1,33 @@
-/* The sinks of a setup. */
+/* The sinks of a setup, and what a kind of sink must say about itself. */
 #ifndef WEIR_CEP_SPEC_SINKS_H
 #define WEIR_CEP_SPEC_SINKS_H
 
-#include "base/report/diagnostics.h"
 #include "cep/spec/alert_filter.h"
-#include "connectors/kafka/client.h"
+#include "cep/spec/yaml.h"
 
 struct active_rules;
 struct setup;
 
-/* A name or glob under `rules` or `except`, and where the config has it. */
-struct written_glob {
-    const char *glob;
-    struct source source;
-    struct span span;
-};
-
-/* It has a topic or a destination, or else it is standard output. */
 struct sink_setup {
     const char *name;
-    const char *topic;
-    struct properties kafka;
-    bool exactly_once, keeps_status, tombstones;
-    const struct destination_type *destination;
-    const void *settings; /* The destination's. */
+    const struct destination_type *destination; /* NULL for standard output. */
+    const void *settings;                       /* The destination's. */
     struct alert_filter filter;
-    struct written_glob *globs;
-    size_t glob_count;
 };
 
-/* The sink starts with the setup's Kafka properties. The pointer lasts until the next sink is added. */
+enum { SINK_KEYS_MAX = 8 };
+
+struct sink_kind {
+    /* Its own keys in the config. The first makes a sink one of this kind. */
+    const char *keys[SINK_KEYS_MAX + 1];
+    /* Reads them, and sets the sink's destination and settings. */
+    void (*read)(struct setup *setup, struct setting setting, struct sink_setup *sink);
+    bool is_flag; /* The first key counts only if it is true. */
+};
+
+/* An at-least-once sink for a topic of the setup's own Kafka. */
+struct sink_setup setup_topic_sink(const struct setup *setup, const char *name, const char *topic);
+/* Adds one like that, or with no topic one for standard output. The pointer lasts until the next is added. */
 struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic);
 /* Whether there is a sink that can send what a checkpoint holds under that name. */
 bool setup_has_lasting_sink(const struct setup *setup, const char *name);

@@ -11,11 +11,11 @@ static const event_time FULL_PIPE_WAIT = 5 * MILLISECOND;
 
 struct appender {
     const char *path;
-    struct courier *courier;
+    struct delivery_context *delivery;
     int fd;
     struct stat opened;
     bool is_torn;   /* The file was found to end within a line. */
-    size_t written; /* Of the oldest letter. */
+    size_t written; /* Of the oldest entry. */
     int sync_errno; /* If lines that were written may not have reached the disk. */
     struct buffer lines;
 };
@@ -54,39 +54,39 @@ static bool follow_path(struct appender *appender) {
 
 /* A short write leaves `written` where the next must go on. */
 static bool write_lines(struct appender *appender) {
-    const GList *oldest = appender->courier->letters.all.head;
+    struct outbox_entry *oldest = outbox_first(appender->delivery->outbox);
     struct buffer *lines = &appender->lines;
     if (appender->is_torn && write(appender->fd, "\n", 1) < 0) return false;
     appender->is_torn = false;
     lines->size = 0;
-    for (const GList *link = oldest; link && lines->size < WRITE_BYTES; link = link->next) {
-        buffer_add_text(lines, letter_body(link->data));
+    for (struct outbox_entry *entry = oldest; entry && lines->size < WRITE_BYTES;
+         entry = outbox_next(entry)) {
+        buffer_add_text(lines, entry->body);
         buffer_add_char(lines, '\n');
     }
     ssize_t size =
         oldest ? write(appender->fd, lines->data + appender->written, lines->size - appender->written) : 0;
     if (size < 0) return false;
-    size_t count = 0;
+    delivery_answered(appender->delivery);
     appender->written += (size_t)size;
-    for (const GList *link = oldest; link && appender->written > letter_body(link->data).size;
-         link = link->next) {
-        appender->written -= letter_body(link->data).size + 1;
-        count++;
+    for (; oldest && appender->written > oldest->body.size;
+         oldest = outbox_first(appender->delivery->outbox)) {
+        appender->written -= oldest->body.size + 1;
+        delivery_succeeded(appender->delivery, oldest);
     }
-    courier_delivered(appender->courier, count);
     return true;
 }
 
-/* It opens the file before there is a letter, so that a wrong path shows at once. */
-static event_time advance(void *self) {
+/* It opens the file before there is a record, so that a wrong path shows at once. */
+static event_time append(void *self) {
     struct appender *appender = self;
-    const struct letters *letters = &appender->courier->letters;
-    if (!letters->bytes && appender->fd >= 0) return TIME_MAX;
-    if (follow_path(appender) && write_lines(appender)) return letters->bytes ? 0 : TIME_MAX;
+    const struct outbox *outbox = appender->delivery->outbox;
+    if (!outbox_size(outbox).count && appender->fd >= 0) return TIME_MAX;
+    if (follow_path(appender) && write_lines(appender)) return outbox_size(outbox).count ? 0 : TIME_MAX;
     if (errno == EAGAIN) return FULL_PIPE_WAIT;
     struct error err;
     error_from_errno(&err, "writing %s", appender->path);
-    courier_failed(appender->courier, err.message, 0);
+    delivery_failed(appender->delivery, err.message, 0);
     return 0;
 }
 
@@ -99,10 +99,10 @@ static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {
     return !appender->sync_errno || error_from_errno(err, "syncing %s", appender->path);
 }
 
-static void *open_appender(const void *path, struct courier *courier, struct error *err) {
+static void *open_appender(const void *path, struct delivery_context *delivery, struct error *err) {
     (void)err;
     struct appender *appender = alloc_bytes(sizeof *appender);
-    *appender = (struct appender){.path = path, .courier = courier, .fd = -1};
+    *appender = (struct appender){.path = path, .delivery = delivery, .fd = -1};
     return appender;
 }
 
@@ -114,4 +114,4 @@ static void close_appender(void *self) {
 }
 
 const struct destination_type file_destination = {
-    .open = open_appender, .close = close_appender, .advance = advance, .save = save};
+    .open = open_appender, .close = close_appender, .send = append, .save = save};

@@ -20,7 +20,7 @@ static void *open_printer(const void *settings, struct stage *stage, struct erro
     (void)err;
     struct printer *printer = alloc_bytes(sizeof *printer);
     *printer = (struct printer){.settings = settings, .stage = stage};
-    printer->meters = sink_meters_of(stage, &printer->settings->terms);
+    printer->meters = sink_meters_of(stage, &printer->settings->options);
     return printer;
 }
 
@@ -32,10 +32,10 @@ static void close_printer(void *self) {
 static void report_failure(struct printer *printer) {
     struct error err;
     error_from_errno(&err, "writing %s", printer->settings->may_lose ? "dead letters" : "alerts");
-    sink_count_failure(&printer->meters);
+    meter_add(printer->meters.failures, 1);
     if (printer->settings->may_lose) {
         meter_add(printer->meters.dropped, (int64_t)printer->line_count);
-        log_limited(printer->settings->terms.log, &printer->limit, "%s", err.message);
+        log_limited(printer->settings->options.log, &printer->limit, "%s", err.message);
     } else {
         stage_fail(printer->stage, &err);
     }
@@ -47,8 +47,10 @@ static void flush(struct printer *printer) {
     /* The write waits for as long as a pipe's reader does. */
     sink_show_undelivered(&printer->meters, printer->line_count, printer->lines.size,
                           clock_wall(stage_clock(printer->stage)));
-    if (fwrite(printer->lines.data, printer->lines.size, 1, file) && !fflush(file)) {
-        sink_count_delivered(&printer->meters, printer->line_count);
+    bool is_written = fwrite(printer->lines.data, printer->lines.size, 1, file) && !fflush(file);
+    meter_set(printer->meters.up, is_written);
+    if (is_written) {
+        meter_add(printer->meters.delivered, (int64_t)printer->line_count);
     } else {
         report_failure(printer);
     }
@@ -59,7 +61,8 @@ static void flush(struct printer *printer) {
 static void print(void *self, const struct record *record) {
     struct printer *printer = self;
     struct sink_record sink_record = sink_record_unpack(record);
-    if (printer->settings->tell) printer->settings->tell(printer->settings->context, sink_record.label);
+    if (printer->settings->on_record)
+        printer->settings->on_record(printer->settings->context, sink_record.label);
     buffer_add_text(&printer->lines, printer->settings->readable ? sink_record.display : sink_record.body);
     buffer_add_char(&printer->lines, '\n');
     printer->line_count++;

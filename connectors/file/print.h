@@ -1,4 +1,5 @@
-/* A sink that writes a line for each sink record. Its parallelism is 1. */
+/* A sink that writes a line for each record to a stream, such as standard output. It has no outbox and does
+ * not retry: a write blocks until it is done. Its parallelism is 1. */
 #ifndef WEIR_CONNECTORS_FILE_PRINT_H
 #define WEIR_CONNECTORS_FILE_PRINT_H
 
@@ -7,11 +8,11 @@
 #include "connectors/sink/sink.h"
 
 struct print_settings {
-    struct sink_terms terms;
+    struct sink_options options;
     FILE *file;
-    bool readable;                                  /* It writes the display form, and not the body. */
-    bool may_lose;                                  /* A failure to write is logged, and the job goes on. */
-    void (*tell)(void *context, const char *label); /* NULL, or what to call for each sink record. */
+    bool readable; /* It writes the display form, and not the body. */
+    bool may_lose; /* A failure to write is logged, and the job goes on. */
+    void (*on_record)(void *context, const char *label); /* NULL, or what to call for each sink record. */
     void *context;
 };
 

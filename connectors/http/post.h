@@ -31,19 +31,19 @@ struct post_outcome {
     char why[128];
 };
 
-struct poster;
+struct post_client;
 
-/* Returns the URL with `ending` on its path unless that is there already, or NULL if it is not an HTTP URL.
- */
+/* The URL with `ending` on its path unless that is there already, or NULL if it is not an HTTP URL. */
 const char *post_url(struct arena *arena, const char *url, const char *ending);
 
 /* Borrows the settings. NULL on failure. */
-struct poster *poster_new(const struct post_settings *settings, const struct clock *clock, struct error *err);
+struct post_client *post_client_new(const struct post_settings *settings, const struct clock *clock,
+                                    struct error *err);
 /* Abandons a request that is under way. */
-void poster_free(struct poster *poster);
-bool poster_is_busy(const struct poster *poster);
+void post_client_free(struct post_client *client);
+bool post_client_is_busy(const struct post_client *client);
 /* Borrows the body until the outcome is known. `idempotency_key` may be NULL. */
-void poster_start(struct poster *poster, struct text body, const char *idempotency_key);
-struct post_outcome poster_advance(struct poster *poster);
+void post_client_start(struct post_client *client, struct text body, const char *idempotency_key);
+struct post_outcome post_client_advance(struct post_client *client);
 
 #endif

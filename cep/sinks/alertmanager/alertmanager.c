@@ -1,8 +1,14 @@
-#include "cep/sinks/alertmanager/alertmanager.h"
-
+/* The sink `alertmanager`, which tells Prometheus's Alertmanager what is firing.
+ *
+ * An alert is delivered when any server of the cluster has taken it. It is then repeated to all of them until
+ * after its end, since they keep alerts in memory only. */
+#include <glib.h>
+#include <libfyaml.h>
 #include <stdlib.h>
 
-#include "cep/sinks/alertmanager/member.h"
+#include "cep/sinks/alertmanager/server.h"
+#include "cep/sinks/http/keys.h"
+#include "cep/spec/setup.h"
 #include "cep/state/sent.h"
 #include "cep/state/summary.h"
 
@@ -10,53 +16,44 @@ enum { RENEWALS_PER_EXPIRY = 5 };
 /* A restart of Alertmanager between two requests goes unseen, and delays a notification by up to this. */
 static const event_time RENEWAL_INTERVAL_MAX = 30 * SECOND;
 
+struct alertmanager_settings {
+    struct post_settings *servers;
+    size_t server_count;
+    struct labels labels;
+    event_time expiry; /* How long an alert fires after its delivery, or if open after its last repeat. */
+};
+
 struct alertmanager {
-    struct courier *courier;
+    struct delivery_context *delivery;
     struct firing *firing;
     event_time interval, renew_at;
     /* After a crash, the event time up to which alerts were sent that the checkpoint lacks. Else TIME_MIN. */
     event_time sent_until;
     size_t count;
-    struct member *members[];
+    struct server *servers[];
 };
 
 static event_time now(const struct alertmanager *manager) {
-    return clock_steady(manager->courier->clock);
+    return clock_steady(manager->delivery->clock);
 }
 
 static bool all_are_down(const struct alertmanager *manager) {
     for (size_t i = 0; i < manager->count; i++) {
-        if (!member_is_down(manager->members[i])) return false;
+        if (!server_is_down(manager->servers[i])) return false;
     }
     return true;
 }
 
 static void renew(struct alertmanager *manager, bool is_whole) {
     manager->renew_at = now(manager) + manager->interval;
-    for (size_t i = 0; i < manager->count; i++) member_renew(manager->members[i], is_whole);
+    for (size_t i = 0; i < manager->count; i++) server_renew(manager->servers[i], is_whole);
 }
 
-/* What the checkpoint has as ended may have fired again before a crash, so it is not repeated until the job
- * has raised those alerts anew. What it has as firing may have ended, but waits for one interval at most,
- * since it would expire. */
-static void await_replay(struct alertmanager *manager, event_time sent_until) {
-    manager->sent_until = sent_until;
-    manager->renew_at = now(manager) + manager->interval;
-    for (size_t i = 0; i < manager->count; i++)
-        member_withhold(manager->members[i], firing_last(manager->firing));
-}
-
-static void end_replay(struct alertmanager *manager) {
-    manager->sent_until = TIME_MIN;
-    for (size_t i = 0; i < manager->count; i++) member_withhold(manager->members[i], 0);
-    renew(manager, true);
-}
-
-/* Members that are sent a letter at about the same time are told the same end. */
-static event_time time_for_letters(const struct alertmanager *manager) {
-    event_time time = clock_wall(manager->courier->clock);
+/* Servers that are sent an alert at about the same time are told the same end. */
+static event_time time_to_write(const struct alertmanager *manager) {
+    event_time time = clock_wall(manager->delivery->clock);
     for (size_t i = 0; i < manager->count; i++) {
-        event_time written_at = member_letters_written_at(manager->members[i]);
+        event_time written_at = server_oldest_written_at(manager->servers[i]);
         if (written_at > time - manager->interval) return written_at;
     }
     return time;
@@ -64,50 +61,53 @@ static event_time time_for_letters(const struct alertmanager *manager) {
 
 static void count_failure(struct alertmanager *manager, const char *why) {
     if (!all_are_down(manager)) {
-        meter_add(manager->courier->meters.failures, 1);
+        delivery_count_failure(manager->delivery, false);
         return;
     }
-    event_time rest = TIME_MAX;
-    for (size_t i = 0; i < manager->count; i++) rest = time_min(rest, member_rest(manager->members[i]));
+    event_time wait = TIME_MAX;
+    for (size_t i = 0; i < manager->count; i++) wait = time_min(wait, server_wait(manager->servers[i]));
     firing_prolong(manager->firing);
-    courier_pause(manager->courier, why, rest);
+    delivery_pause(manager->delivery, why, wait);
 }
 
-/* Returns how long the member may be left alone. */
-static event_time serve(struct alertmanager *manager, struct member *member) {
-    if (!member_is_busy(member)) {
-        event_time rest = member_rest(member);
-        if (rest) return rest;
+/* Returns how long the server has nothing to do. */
+static event_time serve(struct alertmanager *manager, struct server *server) {
+    if (!server_is_busy(server)) {
+        event_time wait = server_wait(server);
+        if (wait) return wait;
         if (all_are_down(manager)) firing_prolong(manager->firing);
-        member_start(member, time_for_letters(manager));
-        if (!member_is_busy(member)) return TIME_MAX;
+        server_start(server, time_to_write(manager));
+        if (!server_is_busy(server)) return TIME_MAX;
     }
-    struct post_outcome outcome = member_advance(member);
+    struct post_outcome outcome = server_advance(server);
     if (outcome.state == POST_FAILED) count_failure(manager, outcome.why);
     return outcome.state == POST_UNDER_WAY ? outcome.wait : 0;
 }
 
-/* Why the oldest letter is to be dropped, or NULL while a member that is up may yet take it. */
+/* Why the oldest undelivered alert is to be dropped, or NULL while a server that is up may yet take it. */
 static const char *common_refusal(const struct alertmanager *manager) {
     const char *why = NULL;
     for (size_t i = 0; i < manager->count; i++) {
-        const char *own = member_refusal(manager->members[i]);
-        if (!own && !member_is_down(manager->members[i])) return NULL;
+        const char *own = server_refusal(manager->servers[i]);
+        if (!own && !server_is_down(manager->servers[i])) return NULL;
         if (own) why = own;
     }
     return why;
 }
 
-static event_time advance(void *self) {
+static event_time send_to_all(void *self) {
     struct alertmanager *manager = self;
-    if (manager->sent_until != TIME_MIN && manager->courier->watermark >= manager->sent_until)
-        end_replay(manager);
+    if (manager->sent_until != TIME_MIN && manager->delivery->watermark >= manager->sent_until) {
+        manager->sent_until = TIME_MIN;
+        firing_withhold(manager->firing, false);
+        renew(manager, true);
+    }
     if (now(manager) >= manager->renew_at) {
         firing_tidy(manager->firing);
         renew(manager, false);
     }
     event_time idle = time_max(manager->renew_at - now(manager), 0);
-    for (size_t i = 0; i < manager->count; i++) idle = time_min(idle, serve(manager, manager->members[i]));
+    for (size_t i = 0; i < manager->count; i++) idle = time_min(idle, serve(manager, manager->servers[i]));
     const char *why = common_refusal(manager);
     if (why) firing_refused(manager->firing, why);
     return why ? 0 : idle;
@@ -116,14 +116,14 @@ static event_time advance(void *self) {
 static bool is_behind(void *self) {
     const struct alertmanager *manager = self;
     for (size_t i = 0; i < manager->count; i++) {
-        if (!member_is_down(manager->members[i]) && member_is_behind(manager->members[i])) return true;
+        if (!server_is_down(manager->servers[i]) && server_is_behind(manager->servers[i])) return true;
     }
     return false;
 }
 
-static void take(void *self, const struct sink_record *sink_record) {
+static void add(void *self, const struct sink_record *sink_record) {
     const struct alertmanager *manager = self;
-    firing_take(manager->firing, sink_record);
+    firing_add(manager->firing, sink_record);
 }
 
 static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {
@@ -133,14 +133,19 @@ static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {
     return true;
 }
 
-/* Alerts may be about to expire, and a member may have missed some, so all are renewed as soon as is safe. */
+/* Alerts may be about to expire, and a server may have missed some, so all are renewed as soon as is safe.
+ * What the checkpoint has as ended may have fired again before a crash, so it is not repeated until the job
+ * has raised those alerts anew. What it has as firing may have ended, but waits for one interval at most,
+ * since it would expire. */
 static bool resume(struct alertmanager *manager, event_time sent_until, struct error *err) {
-    const struct checkpoint *restored = manager->courier->terms->restored;
+    const struct checkpoint *restored = manager->delivery->options->restored;
     struct summary summary;
     if (!restored) return true;
     if (!summary_load(restored, &summary, err)) return false;
     if (sent_until >= summary.done) {
-        await_replay(manager, sent_until);
+        manager->sent_until = sent_until;
+        manager->renew_at = now(manager) + manager->interval;
+        firing_withhold(manager->firing, true);
     } else {
         renew(manager, true);
     }
@@ -149,27 +154,28 @@ static bool resume(struct alertmanager *manager, event_time sent_until, struct e
 
 static void close_manager(void *self) {
     struct alertmanager *manager = self;
-    while (manager->count) member_free(manager->members[--manager->count]);
+    while (manager->count) server_free(manager->servers[--manager->count]);
     firing_free(manager->firing);
     free(manager);
 }
 
-static void *open_manager(const void *argument, struct courier *courier, struct error *err) {
+static void *open_manager(const void *argument, struct delivery_context *delivery, struct error *err) {
     const struct alertmanager_settings *settings = argument;
     /* Before the slow work, since the match tasks write the marks again once they send alerts. */
-    event_time sent_until = settings->state ? sent_marks_latest(settings->state) : TIME_MIN;
+    const char *folder = delivery->options->state_folder;
+    event_time sent_until = folder ? sent_marks_latest(folder) : TIME_MIN;
     struct alertmanager *manager =
-        alloc_bytes(sizeof *manager + settings->member_count * sizeof(struct member *));
+        alloc_bytes(sizeof *manager + settings->server_count * sizeof(struct server *));
     *manager = (struct alertmanager){
-        .courier = courier,
-        .firing = firing_new(courier, &settings->labels, settings->expiry, err),
+        .delivery = delivery,
+        .firing = firing_new(delivery, &settings->labels, settings->expiry, err),
         .interval = time_min(settings->expiry / RENEWALS_PER_EXPIRY, RENEWAL_INTERVAL_MAX),
         .sent_until = TIME_MIN};
     bool ok = manager->firing != NULL;
-    for (size_t i = 0; ok && i < settings->member_count; i++) {
-        size_t place = settings->member_count > 1 ? i + 1 : 0;
-        manager->members[i] = member_new(&settings->members[i], place, courier, manager->firing, err);
-        ok = manager->members[i] != NULL;
+    for (size_t i = 0; ok && i < settings->server_count; i++) {
+        size_t position = settings->server_count > 1 ? i + 1 : 0;
+        manager->servers[i] = server_new(&settings->servers[i], position, delivery, manager->firing, err);
+        ok = manager->servers[i] != NULL;
         manager->count += ok;
     }
     if (ok && resume(manager, sent_until, err)) return manager;
@@ -177,9 +183,42 @@ static void *open_manager(const void *argument, struct courier *courier, struct 
     return NULL;
 }
 
-const struct destination_type alertmanager_destination = {.open = open_manager,
-                                                          .close = close_manager,
-                                                          .advance = advance,
-                                                          .take = take,
-                                                          .save = save,
-                                                          .is_behind = is_behind};
+static const struct destination_type destination = {.open = open_manager,
+                                                    .close = close_manager,
+                                                    .send = send_to_all,
+                                                    .add = add,
+                                                    .save = save,
+                                                    .is_behind = is_behind};
+
+/* ---- The config */
+
+static void read_servers(struct setting sink, struct alertmanager_settings *manager) {
+    struct setting urls = setting_get(sink, "alertmanager"), url;
+    struct post_settings post = {0};
+    http_sink_read_keys(sink, &post);
+    for (void *cursor = NULL; setting_next_item(urls, &cursor, &url);) {
+        size_t position = fy_node_is_sequence(urls.node) ? manager->server_count + 1 : 0;
+        post.url = http_sink_read_url(sink, url, position, "/api/v2/alerts");
+        manager->servers =
+            arena_extend(sink.yaml->arena, manager->servers, manager->server_count, sizeof post);
+        manager->servers[manager->server_count++] = post;
+    }
+    if (!manager->server_count)
+        setting_fail(urls, urls.name_span, "this list is empty\nwrite the URL of each member of the cluster");
+}
+
+/* An alert notifies nobody unless it still fires when its group is flushed. The default `expire` is three
+ * times Alertmanager's default `group_interval`, which leaves room for a restart and a notification that
+ * fails. */
+static void read_alertmanager(struct setup *setup, struct setting setting, struct sink_setup *sink) {
+    struct alertmanager_settings *manager = arena_alloc(setup->arena, sizeof *manager);
+    read_servers(setting, manager);
+    manager->labels = labels_read(setting_get(setting, "labels"));
+    manager->expiry = http_sink_read_duration(setting_get(setting, "expire"), SECOND, 15 * MINUTE, "1s");
+    sink->destination = &destination;
+    sink->settings = manager;
+    sink->filter.passes_closings = true;
+}
+
+const struct sink_kind alertmanager_sink_kind = {{"alertmanager", "labels", "expire", HTTP_SINK_KEYS},
+                                                 .read = read_alertmanager};

@@ -1,5 +1,6 @@
 #include "cep/sinks/alertmanager/firing.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 #include "base/value/timestamp.h"
@@ -29,13 +30,13 @@ struct entry {
 };
 
 struct firing {
-    struct courier *courier;
+    struct delivery_context *delivery;
     const struct labels *labels;
     event_time expiry;
     struct json_reader *reader;
     GHashTable *by_name;
     GTree *by_number; /* Owns the entries. */
-    uint64_t last;
+    uint64_t last, withheld_to;
     event_time answered_at; /* The time of day at which a server last took a request. */
     bool is_unanswered;     /* Every server has failed since. */
 
@@ -46,7 +47,7 @@ struct firing {
 };
 
 static event_time now(const struct firing *firing) {
-    return clock_wall(firing->courier->clock);
+    return clock_wall(firing->delivery->clock);
 }
 
 /* ---- Entries */
@@ -130,7 +131,7 @@ static enum selection phase_of(const struct entry *entry, event_time time) {
     return time < time_add(end_of(entry), END_REPEATED_FOR) ? SELECT_JUST_ENDED : SELECT_LONG_ENDED;
 }
 
-/* ---- Letters */
+/* ---- Undelivered alerts */
 
 /* Labels are an alert's identity, and the rule's severity may have changed since the incident opened. */
 static struct entry *find_open(const struct firing *firing, struct text incident, const char **severity) {
@@ -144,18 +145,17 @@ static struct entry *find_open(const struct firing *firing, struct text incident
     return NULL;
 }
 
-static void set_severity(struct firing *firing, GString *alert, const char *severity) {
-    json_reader_load(firing->reader, (struct text){alert->str, alert->len});
-    char *own = g_strconcat("\"severity\":", json_read_raw(firing->reader, "/severity").data, NULL),
-         *wanted = g_strconcat("\"severity\":\"", severity, "\"", NULL);
-    g_string_replace(alert, own, wanted, 1);
-    g_free(own);
-    g_free(wanted);
+/* An alert has its own severity before any member that a rule can name. */
+static void set_severity(GString *alert, const char *severity) {
+    static const char name[] = "\"severity\":\"";
+    const char *value = strstr(alert->str, name) + strlen(name);
+    gssize at = value - alert->str;
+    g_string_insert(g_string_erase(alert, at, (gssize)strcspn(value, "\"")), at, severity);
 }
 
 /* Alertmanager has no place for events, nor any use for the end of what it was never told of. */
-void firing_take(struct firing *firing, const struct sink_record *sink_record) {
-    struct letters *letters = &firing->courier->letters;
+void firing_add(struct firing *firing, const struct sink_record *sink_record) {
+    struct outbox *outbox = firing->delivery->outbox;
     const char *severity = NULL;
     struct entry *open =
         sink_record->role == SINK_RECORD_STANDS_ALONE ? NULL : find_open(firing, sink_record->key, &severity);
@@ -164,15 +164,15 @@ void firing_take(struct firing *firing, const struct sink_record *sink_record) {
 
     GString *alert =
         g_string_append(g_string_new_len(sink_record->body.data, (gssize)sink_record->essential), "}");
-    if (closes) set_severity(firing, alert, severity);
+    if (closes) set_severity(alert, severity);
     struct text body = {alert->str, alert->len};
     struct entry *entry = entry_new(firing, body);
     if (sink_record->role == SINK_RECORD_OPENS) entry->kind = ENTRY_OPEN;
     if (closes) entry->times.starts_at = open->times.starts_at;
     if (open) forget(firing, open);
-    letters_add(letters,
-                &(struct sink_record){.key = sink_record->key, .body = body, .essential = body.size - 1});
-    add(firing, entry, firing->last + letters->all.length);
+    outbox_add(outbox,
+               &(struct sink_record){.key = sink_record->key, .body = body, .essential = body.size - 1});
+    add(firing, entry, firing->last + outbox_size(outbox).count);
     g_string_free(alert, true);
 }
 
@@ -182,20 +182,20 @@ uint64_t firing_last(const struct firing *firing) {
 
 /* Holding up the job would delay new alerts for the sake of some that Alertmanager has had. */
 static void make_room(struct firing *firing) {
-    const struct sink_terms *terms = firing->courier->terms;
-    while (firing->bytes > terms->bytes_max) {
+    const struct sink_options *options = firing->delivery->options;
+    while (firing->bytes > options->bytes_max) {
         struct entry *oldest = entry_after(firing, firing->all_open_to);
         firing->all_open_to = oldest->number;
         if (oldest->kind == ENTRY_OPEN) continue;
         forget(firing, oldest);
         meter_add(firing->forgotten, 1);
-        log_limited(terms->log, &firing->limit,
+        log_limited(options->log, &firing->limit,
                     "sink %s stops repeating its oldest alerts, as they fill `limits.undelivered`",
-                    terms->name);
+                    options->name);
     }
 }
 
-/* Returns the entry of the oldest letter, or NULL if a later one has replaced it. */
+/* Returns the entry of the oldest undelivered alert, or NULL if a later one has replaced it. */
 static struct entry *fix_next(struct firing *firing, event_time time) {
     firing->last++;
     struct entry *entry = g_tree_lookup(firing->by_number, &firing->last);
@@ -207,9 +207,11 @@ static struct entry *fix_next(struct firing *firing, event_time time) {
 }
 
 void firing_delivered(struct firing *firing, uint64_t last, event_time written_at) {
-    size_t count = 0;
-    for (; firing->last < last; count++) fix_next(firing, written_at);
-    courier_delivered(firing->courier, count);
+    delivery_answered(firing->delivery);
+    while (firing->last < last) {
+        fix_next(firing, written_at);
+        delivery_succeeded(firing->delivery, outbox_first(firing->delivery->outbox));
+    }
     firing->answered_at = now(firing);
     firing->is_unanswered = false;
     make_room(firing);
@@ -219,11 +221,11 @@ void firing_delivered(struct firing *firing, uint64_t last, event_time written_a
 void firing_refused(struct firing *firing, const char *why) {
     struct entry *entry = fix_next(firing, now(firing));
     if (entry && entry->kind != ENTRY_OPEN) forget(firing, entry);
-    courier_refused(firing->courier, why);
+    delivery_refused(firing->delivery, why);
 }
 
-void firing_write_letter(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
-                         event_time written_at) {
+void firing_write_undelivered(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
+                              event_time written_at) {
     const struct entry *entry = g_tree_lookup(firing->by_number, &number);
     struct entry *replaced = entry ? NULL : entry_new(firing, body);
     if (entry) json_reader_load(firing->reader, body);
@@ -234,8 +236,13 @@ void firing_write_letter(struct firing *firing, struct buffer *out, uint64_t num
 
 /* ---- Repeats */
 
+void firing_withhold(struct firing *firing, bool withhold) {
+    firing->withheld_to = withhold ? firing->last : 0;
+}
+
 uint64_t firing_next(const struct firing *firing, uint64_t after, uint64_t last, enum selection selection) {
     event_time time = now(firing);
+    if (!(selection & SELECT_FIRING)) after = MAX(after, firing->withheld_to);
     for (GTreeNode *node = g_tree_upper_bound(firing->by_number, &after); node;
          node = g_tree_node_next(node)) {
         const struct entry *entry = g_tree_node_value(node);
@@ -287,7 +294,7 @@ void firing_prolong(struct firing *firing) {
 
 void firing_save(const struct firing *firing, struct checkpoint *checkpoint) {
     struct buffer *out = checkpoint_add(checkpoint, PART);
-    wire_put_string(out, firing->courier->terms->name);
+    wire_put_string(out, firing->delivery->options->name);
     wire_put_signed(out, firing->answered_at);
     wire_put(out, firing->is_unanswered);
     for (GTreeNode *node = g_tree_node_first(firing->by_number); node; node = g_tree_node_next(node)) {
@@ -301,7 +308,7 @@ void firing_save(const struct firing *firing, struct checkpoint *checkpoint) {
     }
 }
 
-/* Each ends with the place of its letter among those that wait, or 0 if that was delivered. */
+/* Each ends with the position of its alert in the outbox, or 0 if that was delivered. */
 static void load_entries(struct firing *firing, struct wire *wire) {
     firing->answered_at = wire_get_signed(wire);
     bool is_unanswered = wire_get(wire);
@@ -311,21 +318,22 @@ static void load_entries(struct firing *firing, struct wire *wire) {
         entry->times.starts_at = wire_get_signed(wire);
         entry->times.ends_at = wire_get_signed(wire);
         entry->delivered_at = wire_get_signed(wire);
-        uint64_t place = wire_get(wire);
-        if (!wire_expect(wire, kind <= ENTRY_RESOLVED && place <= firing->courier->letters.all.length &&
-                                   (place > previous || !previous))) {
+        uint64_t position = wire_get(wire);
+        if (!wire_expect(wire, kind <= ENTRY_RESOLVED &&
+                                   position <= outbox_size(firing->delivery->outbox).count &&
+                                   (position > previous || !previous))) {
             entry_free(entry);
             return;
         }
         entry->kind = (enum entry_kind)kind;
-        if (!place) firing->last++;
-        add(firing, entry, firing->last + place);
-        previous = place;
+        if (!position) firing->last++;
+        add(firing, entry, firing->last + position);
+        previous = position;
     }
     if (is_unanswered) firing_prolong(firing);
 }
 
-/* Format 2 has the open incidents only, so the other entries are made from the letters. */
+/* Format 2 has the open incidents only, so the other entries are made from the outbox. */
 static void load_format_2(struct firing *firing, struct wire *wire) {
     while (wire_has_more(wire)) {
         wire_get_string(wire);
@@ -335,8 +343,9 @@ static void load_format_2(struct firing *firing, struct wire *wire) {
         add(firing, entry, ++firing->last);
     }
     uint64_t number = firing->last;
-    for (const GList *link = firing->courier->letters.all.head; link; link = link->next) {
-        struct entry *entry = entry_new(firing, letter_body(link->data));
+    for (const struct outbox_entry *alert = outbox_first(firing->delivery->outbox); alert;
+         alert = outbox_next(alert)) {
+        struct entry *entry = entry_new(firing, alert->body);
         const struct entry *known = g_hash_table_lookup(firing->by_name, entry->name);
         number++;
         if (known && known->kind == ENTRY_OPEN) {
@@ -347,28 +356,28 @@ static void load_format_2(struct firing *firing, struct wire *wire) {
     }
 }
 
-static bool load(struct firing *firing, const struct sink_terms *terms, struct error *err) {
+static bool load(struct firing *firing, const struct sink_options *options, struct error *err) {
     struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(terms->restored, PART, &cursor, &wire);) {
-        if (strcmp(wire_get_string(&wire), terms->name) != 0) continue;
-        (terms->restored->format > 2 ? load_entries : load_format_2)(firing, &wire);
-        return !wire.failed || checkpoint_unreadable(terms->restored, PART, err);
+    for (size_t cursor = 0; checkpoint_next(options->restored, PART, &cursor, &wire);) {
+        if (strcmp(wire_get_string(&wire), options->name) != 0) continue;
+        (options->restored->format > 2 ? load_entries : load_format_2)(firing, &wire);
+        return !wire.failed || checkpoint_unreadable(options->restored, PART, err);
     }
     return true;
 }
 
-struct firing *firing_new(struct courier *courier, const struct labels *labels, event_time expiry,
+struct firing *firing_new(struct delivery_context *delivery, const struct labels *labels, event_time expiry,
                           struct error *err) {
     struct firing *firing = alloc_bytes(sizeof *firing);
-    *firing = (struct firing){
-        .courier = courier,
-        .labels = labels,
-        .expiry = expiry,
-        .reader = json_reader_new(),
-        .by_name = g_hash_table_new(g_str_hash, g_str_equal),
-        .by_number = g_tree_new_full(by_number, NULL, NULL, entry_free),
-        .forgotten = meters_use(stage_meters(courier->stage), &FORGOTTEN, &courier->terms->name)};
-    if (load(firing, courier->terms, err)) return firing;
+    *firing =
+        (struct firing){.delivery = delivery,
+                        .labels = labels,
+                        .expiry = expiry,
+                        .reader = json_reader_new(),
+                        .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                        .by_number = g_tree_new_full(by_number, NULL, NULL, entry_free),
+                        .forgotten = meters_use(delivery->meters, &FORGOTTEN, &delivery->options->name)};
+    if (load(firing, delivery->options, err)) return firing;
     firing_free(firing);
     return NULL;
 }

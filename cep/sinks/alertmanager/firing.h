@@ -1,18 +1,18 @@
 /* What Alertmanager should know: the latest alert for each set of labels, with its times. Alertmanager keeps
  * alerts in memory only, so one stays here until it has ended and some minutes more.
  *
- * Each alert has the number of its letter. Its times are fixed when that letter is delivered, and only then
- * can it be repeated. It goes as soon as a letter with the same labels is added, so no repeat can undo a
- * later alert.
+ * Alerts are numbered in the order in which they enter the outbox. An alert's times are fixed when it is
+ * delivered, and only then can it be repeated. It is forgotten as soon as one with the same labels is added,
+ * so no repeat can undo a later alert.
  *
  *     1 . 3 4 . 6 | 7 . 9      a dot is an alert that was replaced or forgotten
- *       delivered | the courier's letters
+ *       delivered | in the outbox
  */
 #ifndef WEIR_CEP_SINKS_ALERTMANAGER_FIRING_H
 #define WEIR_CEP_SINKS_ALERTMANAGER_FIRING_H
 
 #include "cep/sinks/alertmanager/labels.h"
-#include "connectors/sink/courier.h"
+#include "connectors/sink/delivery.h"
 
 enum selection {
     SELECT_FIRING = 1,
@@ -23,29 +23,30 @@ enum selection {
 
 struct firing;
 
-/* It starts with what the courier's checkpoint holds. Borrows its arguments. NULL on failure. */
-struct firing *firing_new(struct courier *courier, const struct labels *labels, event_time expiry,
+/* It starts with what the restored checkpoint holds. Borrows its arguments. NULL on failure. */
+struct firing *firing_new(struct delivery_context *delivery, const struct labels *labels, event_time expiry,
                           struct error *err);
 /* Accepts NULL. */
 void firing_free(struct firing *firing);
 void firing_save(const struct firing *firing, struct checkpoint *checkpoint);
 
-/* Adds a letter to the courier's, unless the sink record closes an incident that is not known. */
-void firing_take(struct firing *firing, const struct sink_record *sink_record);
-/* The number of the last letter that has left the courier. */
+/* Adds the alert to the outbox, unless it closes an incident that is not known. */
+void firing_add(struct firing *firing, const struct sink_record *sink_record);
+/* The number of the last alert that has left the outbox. */
 uint64_t firing_last(const struct firing *firing);
-/* A server has taken a request with the letters up to `last`, if any, which were written as of `written_at`.
- */
+/* A server has taken the alerts up to `last`, if any, which were written as of `written_at`. */
 void firing_delivered(struct firing *firing, uint64_t last, event_time written_at);
-/* No server will take the oldest letter. */
+/* No server will take the oldest alert of the outbox. */
 void firing_refused(struct firing *firing, const char *why);
+/* While it is set, a selection of only ended alerts leaves out those that were delivered before. */
+void firing_withhold(struct firing *firing, bool withhold);
 /* Forgets what no server needs any more. */
 void firing_tidy(struct firing *firing);
 /* Before each attempt while no server answers: puts off the end of alerts that may have notified nobody. */
 void firing_prolong(struct firing *firing);
 
-void firing_write_letter(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
-                         event_time written_at);
+void firing_write_undelivered(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
+                              event_time written_at);
 /* The number of the first selected alert after `after`, or 0 if there is none up to `last`. */
 uint64_t firing_next(const struct firing *firing, uint64_t after, uint64_t last, enum selection selection);
 /* For a number that firing_next() has just given. */

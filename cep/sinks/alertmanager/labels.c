@@ -7,12 +7,34 @@
 
 static const char NAME_CHARACTERS[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_";
 
-bool label_is_valid(const char *name) {
+struct label {
+    const char *name, *value;
+};
+
+static bool label_is_valid(const char *name) {
     return *name && !is_digit(*name) && !name[strspn(name, NAME_CHARACTERS)];
 }
 
-bool label_is_ours(const char *name) {
+/* Whether every alert has a label of that name already. */
+static bool label_is_ours(const char *name) {
     return g_strv_contains((const char *const[]){"alertname", "severity", "incident", NULL}, name);
+}
+
+struct labels labels_read(struct setting mapping) {
+    struct labels labels = {0};
+    struct setting pair;
+    for (void *cursor = NULL; setting_next_pair(mapping, &cursor, &pair);) {
+        struct label label = {pair.name, setting_string(pair)};
+        if (!label_is_valid(label.name))
+            setting_fail(pair, pair.name_span,
+                         "this cannot be a label's name\nuse letters, digits and `_`, with no digit first");
+        if (label_is_ours(label.name))
+            setting_fail(pair, pair.name_span, "weir sets this label itself\nremove it");
+        if (!pair.node) setting_fail(pair, pair.name_span, "this label has no value\nwrite `name: value`");
+        labels.items = arena_extend(pair.yaml->arena, labels.items, labels.count, sizeof label);
+        labels.items[labels.count++] = label;
+    }
+    return labels;
 }
 
 struct writing {

@@ -1,25 +1,36 @@
 #include "cep/sinks/webhook/body.h"
 
 #include <glib.h>
+#include <jansson.h>
+#include <libfyaml.h>
 
 #include "base/text/escape.h"
 
-enum form { AS_TEXT, AS_SLACK, AS_HTML, AS_URL, AS_JSON, LITERAL };
+enum form { AS_TEXT, AS_SLACK, AS_HTML, AS_URL, AS_JSON };
 
 static const char *const FORM_NAMES[] = {"text", "slack", "html", "url", "json"};
 
+/* Literal JSON, and the hole that follows it. */
 struct body_part {
+    struct text literal;
+    const char *pointer; /* NULL in the last part, which has no hole. */
     enum form form;
-    const char *string; /* A literal's JSON, or a hole's pointer. */
 };
 
-static void add_part(struct body_template *body, struct arena *arena, struct body_part part) {
-    body->parts = arena_extend(arena, body->parts, body->count, sizeof part);
-    body->parts[body->count++] = part;
-}
+/* ---- Reading */
 
-void body_add_json(struct body_template *body, struct arena *arena, struct text json) {
-    add_part(body, arena, (struct body_part){LITERAL, arena_copy(arena, json.data, json.size)});
+struct reading {
+    struct body_part *parts;
+    size_t count;
+    struct buffer literal; /* Since the last hole. */
+};
+
+static void end_part(struct reading *reading, struct arena *arena, struct body_part part) {
+    struct text literal = buffer_text(&reading->literal);
+    part.literal = (struct text){arena_copy(arena, literal.data, literal.size), literal.size};
+    reading->literal.size = 0;
+    reading->parts = arena_extend(arena, reading->parts, reading->count, sizeof part);
+    reading->parts[reading->count++] = part;
 }
 
 /* As the inside of a JSON string. */
@@ -30,7 +41,7 @@ static void add_escaped(struct buffer *out, struct text text) {
     memmove(out->data + start, out->data + start + 1, out->size - start);
 }
 
-static bool check_member(struct text name, bool has_more, struct error *err) {
+static bool check_member(struct setting at, struct text name, bool has_more) {
     enum { OBJECTS = 3 };
     static const char *const members[] = {"key",     "fields",     "events",   "id",       "incident",
                                           "rule",    "version",    "kind",     "severity", "time",
@@ -38,78 +49,134 @@ static bool check_member(struct text name, bool has_more, struct error *err) {
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         if (text_is(name, members[i]))
-            return !has_more || i < OBJECTS || error_set(err, "an alert's `%s` has no members", members[i]);
+            return !has_more || i < OBJECTS ||
+                   setting_fail(at, at.span, "an alert's `%s` has no members", members[i]);
         nearest_offer(&nearest, members[i]);
     }
-    if (nearest.best) return error_set(err, "an alert has no such member\ndid you mean `%s`?", nearest.best);
-    return error_set(err, "an alert has no such member\nwrite {{message}}, {{key.NAME}}, {{fields.NAME}} or "
-                          "{{events.STEP.0.NAME}}");
+    if (nearest.best)
+        return setting_fail(at, at.span, "an alert has no such member\ndid you mean `%s`?", nearest.best);
+    return setting_fail(at, at.span,
+                        "an alert has no such member\nwrite {{message}}, {{key.NAME}}, {{fields.NAME}} or "
+                        "{{events.STEP.0.NAME}}");
 }
 
 static const char *pointer_of(struct arena *arena, struct text path) {
-    struct buffer pointer = {0};
-    if (path.size) buffer_add_char(&pointer, '/');
-    for (const char *at = path.data; at < path.data + path.size; at++) {
-        if (*at == '~' || *at == '/') {
-            buffer_add_string(&pointer, *at == '~' ? "~0" : "~1");
-        } else {
-            buffer_add_char(&pointer, *at == '.' ? '/' : *at);
-        }
-    }
-    const char *result = arena_printf(arena, "%s", buffer_string(&pointer));
-    buffer_fini(&pointer);
+    GString *pointer = g_string_new_len(path.data, (gssize)path.size);
+    g_string_replace(pointer, "~", "~0", 0);
+    g_string_replace(pointer, "/", "~1", 0);
+    const char *result = arena_printf(arena, "/%s", g_strdelimit(pointer->str, ".", '/'));
+    g_string_free(pointer, true);
     return result;
 }
 
 /* hole: ( "." | member ( "." name )* ) ( "|" form )? */
-static bool parse_hole(struct arena *arena, const char *from, const char *to, struct body_part *hole,
-                       struct error *err) {
+static bool parse_hole(struct setting at, const char *from, const char *to, struct body_part *hole) {
     const char *bar = memchr(from, '|', (size_t)(to - from));
     struct text path = text_trim((struct text){from, (size_t)((bar ? bar : to) - from)}),
                 form = bar ? text_trim((struct text){bar + 1, (size_t)(to - bar - 1)}) : text_of("text");
     const char *dot = memchr(path.data, '.', path.size);
     if (memchr(path.data, '[', path.size))
-        return error_set(err,
-                         "a hole has no brackets\nwrite an index after a dot, as in {{events.fail.0.ip}}");
+        return setting_fail(at, at.span,
+                            "a hole has no brackets\nwrite an index after a dot, as in {{events.fail.0.ip}}");
     bool is_whole = text_is(path, ".");
-    if (!is_whole && !check_member((struct text){path.data, dot ? (size_t)(dot - path.data) : path.size},
-                                   dot != NULL, err))
-        return false;
-    *hole = (struct body_part){AS_TEXT, is_whole ? "" : pointer_of(arena, path)};
-    while (hole->form < LITERAL && !text_is(form, FORM_NAMES[hole->form])) hole->form++;
-    return hole->form < LITERAL ||
-           error_set(err, "a value has no such form\nafter the bar, write slack, html, url or json");
+    struct text member = {path.data, dot ? (size_t)(dot - path.data) : path.size};
+    if (!is_whole && !check_member(at, member, dot != NULL)) return false;
+    hole->pointer = is_whole ? "" : pointer_of(at.yaml->arena, path);
+    for (hole->form = AS_TEXT; hole->form <= AS_JSON; hole->form++) {
+        if (text_is(form, FORM_NAMES[hole->form])) return true;
+    }
+    return setting_fail(at, at.span,
+                        "a value has no such form\nafter the bar, write slack, html, url or json");
 }
 
-static void add_literal(struct body_template *body, struct arena *arena, struct text text, bool is_first,
-                        bool is_last) {
-    struct buffer json = {0};
-    if (is_first) buffer_add_char(&json, '"');
-    add_escaped(&json, text);
-    if (is_last) buffer_add_char(&json, '"');
-    body_add_json(body, arena, buffer_text(&json));
-    buffer_fini(&json);
-}
-
-bool body_add_string(struct body_template *body, struct arena *arena, const char *string, struct error *err) {
+static bool read_string(struct reading *reading, struct setting at, const char *string) {
     const char *rest = string;
+    buffer_add_char(&reading->literal, '"');
     for (const char *opener; (opener = strstr(rest, "{{"));) {
         const char *closer = strstr(opener, "}}");
         struct body_part hole = {0};
-        if (!closer) return error_set(err, "a {{ is not closed\nend it with }}");
-        if (!parse_hole(arena, opener + 2, closer, &hole, err)) return false;
+        if (!closer) return setting_fail(at, at.span, "a {{ is not closed\nend it with }}");
+        if (!parse_hole(at, opener + 2, closer, &hole)) return false;
         if (hole.form == AS_JSON && (opener != string || closer[2]))
-            return error_set(
-                err, "`| json` takes the place of the whole string\nremove it, or the text around it");
-        if (hole.form != AS_JSON)
-            add_literal(body, arena, (struct text){rest, (size_t)(opener - rest)}, rest == string, false);
-        add_part(body, arena, hole);
+            return setting_fail(
+                at, at.span,
+                "`| json` takes the place of the whole string\nremove it, or the text around it");
+        if (hole.form == AS_JSON) reading->literal.size--; /* It has no quotes around it. */
+        add_escaped(&reading->literal, (struct text){rest, (size_t)(opener - rest)});
+        end_part(reading, at.yaml->arena, hole);
         if (hole.form == AS_JSON) return true;
         rest = closer + 2;
     }
-    add_literal(body, arena, text_of(rest), rest == string, true);
+    add_escaped(&reading->literal, text_of(rest));
+    buffer_add_char(&reading->literal, '"');
     return true;
 }
+
+/* NULL unless it is null or a truth value, in any of YAML's spellings. */
+static const char *word_of(struct setting scalar) {
+    static const char *const words[] = {"null", "true", "false"};
+    if (!scalar.node) return "null";
+    if (fy_node_get_style(scalar.node) != FYNS_PLAIN) return NULL;
+    struct text text = text_of(fy_node_get_scalar0(scalar.node));
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (text_is_like(text, words[i])) return words[i];
+    }
+    return text_is(text, "~") ? "null" : NULL;
+}
+
+static void read_scalar(struct reading *reading, struct setting setting) {
+    json_t *json = setting_json(setting);
+    const char *literal = json_is_number(json) ? fy_node_get_scalar0(setting.node) : word_of(setting),
+               *string = literal ? NULL : setting_string(setting);
+    if (literal) buffer_add_string(&reading->literal, literal);
+    if (string) read_string(reading, setting, string);
+    json_decref(json);
+}
+
+static void read_collection(struct reading *reading, struct setting setting) {
+    bool is_object = fy_node_is_mapping(setting.node);
+    struct setting part;
+    size_t count = 0;
+    buffer_add_char(&reading->literal, is_object ? '{' : '[');
+    for (void *cursor = NULL; (is_object ? setting_next_pair : setting_next_item)(setting, &cursor, &part);) {
+        if (is_object && !*part.name)
+            setting_fail(part, part.name_span,
+                         "this member has no name\nput quotes around a value that starts with {{");
+        if (count++) buffer_add_char(&reading->literal, ',');
+        if (is_object) {
+            escape_json(&reading->literal, text_of(part.name));
+            buffer_add_char(&reading->literal, ':');
+        }
+        (!part.node || setting_is_scalar(part) ? read_scalar : read_collection)(reading, part);
+    }
+    buffer_add_char(&reading->literal, is_object ? '}' : ']');
+}
+
+const struct body_part *body_read(struct setting setting) {
+    struct reading reading = {0};
+    read_collection(&reading, setting);
+    end_part(&reading, setting.yaml->arena, (struct body_part){0});
+    buffer_fini(&reading.literal);
+    return reading.parts;
+}
+
+json_t *body_as_written(struct setting setting) {
+    if (!setting.node || setting_is_scalar(setting)) {
+        const char *word = word_of(setting);
+        return word ? json_loads(word, JSON_DECODE_ANY, NULL) : setting_json(setting);
+    }
+    bool is_object = fy_node_is_mapping(setting.node);
+    json_t *json = is_object ? json_object() : json_array();
+    struct setting part;
+    void *cursor = NULL;
+    while (is_object && setting_next_pair(setting, &cursor, &part))
+        json_object_set_new(json, part.name, body_as_written(part));
+    while (!is_object && setting_next_item(setting, &cursor, &part))
+        json_array_append_new(json, body_as_written(part));
+    return json;
+}
+
+/* ---- Writing */
 
 /* Slack knows only these three entities. */
 static void add_for_slack(struct buffer *out, struct text text) {
@@ -137,12 +204,14 @@ static void fill_hole(struct buffer *out, enum form form, struct text value) {
     }
 }
 
-void body_write(const struct body_template *body, struct json_reader *alert, struct buffer *out) {
-    for (const struct body_part *part = body->parts; part < body->parts + body->count; part++) {
-        switch (part->form) {
-        case LITERAL: buffer_add_string(out, part->string); break;
-        case AS_JSON: buffer_add_text(out, json_read_raw(alert, part->string)); break;
-        default: fill_hole(out, part->form, json_read_text(alert, part->string));
+void body_write(const struct body_part *part, struct json_reader *alert, struct buffer *out) {
+    for (; part->pointer; part++) {
+        buffer_add_text(out, part->literal);
+        if (part->form == AS_JSON) {
+            buffer_add_text(out, json_read_raw(alert, part->pointer));
+        } else {
+            fill_hole(out, part->form, json_read_text(alert, part->pointer));
         }
     }
+    buffer_add_text(out, part->literal);
 }

@@ -3,22 +3,14 @@
 #ifndef WEIR_CEP_SINKS_WEBHOOK_BODY_H
 #define WEIR_CEP_SINKS_WEBHOOK_BODY_H
 
-#include "base/memory/arena.h"
-#include "base/report/error.h"
 #include "base/text/buffer.h"
+#include "cep/spec/yaml.h"
 #include "connectors/format/json.h"
 
-/* Starts zeroed. */
-struct body_template {
-    struct body_part *parts;
-    size_t count;
-};
-
-/* These build a template from left to right. */
-void body_add_json(struct body_template *body, struct arena *arena, struct text json);
-/* The error's second line is a hint. */
-bool body_add_string(struct body_template *body, struct arena *arena, const char *string, struct error *err);
-
-void body_write(const struct body_template *body, struct json_reader *alert, struct buffer *out);
+/* Reads a mapping or a list. A template is an array of parts, in the YAML file's arena. */
+const struct body_part *body_read(struct setting setting);
+void body_write(const struct body_part *part, struct json_reader *alert, struct buffer *out);
+/* As setting_as_written(), but numbers, truth values and null stay what they are. */
+struct json_t *body_as_written(struct setting setting);
 
 #endif

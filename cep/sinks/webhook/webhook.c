@@ -1,66 +1,89 @@
-#include "cep/sinks/webhook/webhook.h"
-
+/* The sink `webhook`, which posts each alert to a URL, in order. */
 #include <stdlib.h>
 
+#include "cep/sinks/http/keys.h"
+#include "cep/sinks/webhook/body.h"
+#include "cep/spec/setup.h"
+#include "connectors/sink/delivery.h"
+
+struct webhook_settings {
+    struct post_settings post;
+    const struct body_part *body; /* NULL if the body is the alert itself. */
+};
+
 struct webhook {
-    const struct webhook_settings *settings;
-    struct courier *courier;
-    struct poster *poster;
+    const struct body_part *template;
+    struct delivery_context *delivery;
+    struct post_client *client;
     struct json_reader *reader;
     struct buffer body;
     struct log_limit limit;
 };
 
-static void start(struct webhook *webhook, const struct letter *letter) {
-    bool has_template = webhook->settings->body.count > 0;
-    json_reader_load(webhook->reader, letter_body(letter));
+static void start(struct webhook *webhook, struct text alert) {
+    json_reader_load(webhook->reader, alert);
     webhook->body.size = 0;
-    if (has_template) body_write(&webhook->settings->body, webhook->reader, &webhook->body);
-    poster_start(webhook->poster, has_template ? buffer_text(&webhook->body) : letter_body(letter),
-                 json_read_text(webhook->reader, "/id").data);
+    if (webhook->template) body_write(webhook->template, webhook->reader, &webhook->body);
+    post_client_start(webhook->client, webhook->template ? buffer_text(&webhook->body) : alert,
+                      json_read_text(webhook->reader, "/id").data);
 }
 
-/* False if the oldest letter has no events to leave out. */
-static bool shorten(struct webhook *webhook) {
-    struct courier *courier = webhook->courier;
-    if (!letters_cut(&courier->letters, courier->letters.all.head->data)) return false;
-    log_limited(courier->terms->log, &webhook->limit,
-                "an alert is too large for sink %s, and is sent without its events", courier->terms->name);
-    return true;
-}
-
-static event_time advance(void *self) {
+static event_time send_oldest(void *self) {
     struct webhook *webhook = self;
-    const GList *oldest = webhook->courier->letters.all.head;
+    struct delivery_context *delivery = webhook->delivery;
+    struct outbox_entry *oldest = outbox_first(delivery->outbox);
     if (!oldest) return TIME_MAX;
-    if (!poster_is_busy(webhook->poster)) start(webhook, oldest->data);
-    struct post_outcome outcome = poster_advance(webhook->poster);
-    if (outcome.status == HTTP_TOO_LARGE && shorten(webhook)) return 0;
+    if (!post_client_is_busy(webhook->client)) start(webhook, oldest->body);
+    struct post_outcome outcome = post_client_advance(webhook->client);
+    if (outcome.status == HTTP_TOO_LARGE && outbox_truncate(delivery->outbox, oldest)) {
+        log_limited(delivery->options->log, &webhook->limit,
+                    "an alert is too large for sink %s, and is sent without its events",
+                    delivery->options->name);
+        return 0;
+    }
     switch (outcome.state) {
     case POST_UNDER_WAY: return outcome.wait;
-    case POST_TAKEN: courier_delivered(webhook->courier, 1); break;
-    case POST_REFUSED: courier_refused(webhook->courier, outcome.why); break;
-    case POST_FAILED: courier_failed(webhook->courier, outcome.why, outcome.wait);
+    case POST_TAKEN: delivery_succeeded(delivery, oldest); break;
+    case POST_REFUSED: delivery_refused(delivery, outcome.why); break;
+    case POST_FAILED: delivery_failed(delivery, outcome.why, outcome.wait);
     }
     return 0;
 }
 
-static void *open_webhook(const void *argument, struct courier *courier, struct error *err) {
+static void *open_webhook(const void *argument, struct delivery_context *delivery, struct error *err) {
     const struct webhook_settings *settings = argument;
-    struct poster *poster = poster_new(&settings->post, courier->clock, err);
-    if (!poster) return NULL;
+    struct post_client *client = post_client_new(&settings->post, delivery->clock, err);
+    if (!client) return NULL;
     struct webhook *webhook = alloc_bytes(sizeof *webhook);
-    *webhook = (struct webhook){settings, courier, poster, .reader = json_reader_new()};
+    *webhook = (struct webhook){settings->body, delivery, client, .reader = json_reader_new()};
     return webhook;
 }
 
 static void close_webhook(void *self) {
     struct webhook *webhook = self;
-    poster_free(webhook->poster);
+    post_client_free(webhook->client);
     json_reader_free(webhook->reader);
     buffer_fini(&webhook->body);
     free(webhook);
 }
 
-const struct destination_type webhook_destination = {
-    .open = open_webhook, .close = close_webhook, .advance = advance};
+static const struct destination_type destination = {
+    .open = open_webhook, .close = close_webhook, .send = send_oldest};
+
+static void read_webhook(struct setup *setup, struct setting setting, struct sink_setup *sink) {
+    struct webhook_settings *webhook = arena_alloc(setup->arena, sizeof *webhook);
+    struct setting body = setting_get(setting, "body");
+    webhook->post.url = http_sink_read_url(setting, setting_get(setting, "webhook"), 0, "");
+    http_sink_read_keys(setting, &webhook->post);
+    if (setting_is_scalar(body)) {
+        setting_fail(
+            body, body.span,
+            "a body is a mapping or a list, which is sent as JSON\nwrite body: {text: \"{{message}}\"}");
+    } else if (body.node) {
+        webhook->body = body_read(body);
+    }
+    sink->destination = &destination;
+    sink->settings = webhook;
+}
+
+const struct sink_kind webhook_sink_kind = {{"webhook", "body", HTTP_SINK_KEYS}, .read = read_webhook};

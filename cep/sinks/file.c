@@ -1,0 +1,28 @@
+/* The sink `file`, which appends a line for each alert. */
+#include <glib.h>
+
+#include "cep/spec/setup.h"
+#include "connectors/file/append.h"
+
+static bool is_same_path(const char *a, const char *b) {
+    char *left = g_canonicalize_filename(a, NULL), *right = g_canonicalize_filename(b, NULL);
+    bool is_same = strcmp(left, right) == 0;
+    g_free(left);
+    g_free(right);
+    return is_same;
+}
+
+static void read_file_sink(struct setup *setup, struct setting setting, struct sink_setup *sink) {
+    struct setting file = setting_get(setting, "file");
+    const char *path = setting_path(file);
+    if (path && (!*path || !strcmp(path, "-")))
+        setting_fail(file, file.span, "this is not a file's path\nfor standard output, write `stdout: true`");
+    for (size_t i = 0; path && i < setup->file_count; i++) {
+        if (setup->files[i].path && is_same_path(path, setup->files[i].path))
+            setting_fail(file, file.span, "a source reads this file");
+    }
+    sink->destination = &file_destination;
+    sink->settings = path;
+}
+
+const struct sink_kind file_sink_kind = {{"file"}, .read = read_file_sink};
