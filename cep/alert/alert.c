@@ -6,7 +6,7 @@
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
 #include "base/value/wire.h"
-#include "cep/spec/alert_filter.h"
+#include "cep/spec/sinks.h"
 #include "connectors/format/cells.h"
 #include "connectors/sink/sink_record.h"
 #include "patterns/route/key.h"

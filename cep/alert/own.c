@@ -4,7 +4,7 @@
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
 #include "cep/alert/alert.h"
-#include "cep/spec/alert_filter.h"
+#include "cep/spec/sinks.h"
 #include "connectors/sink/sink_record.h"
 
 struct record alert_write_own(struct alert_writer *writer, const struct own_alert *alert) {

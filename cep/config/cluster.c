@@ -10,7 +10,7 @@ static const char *read_address(struct setting setting, struct http_address *add
     if (!text) return NULL;
     const char *colon = strrchr(text, ':');
     if (!colon || !is_digit(colon[1]) || !http_address_parse(text, address) || !address->port)
-        setting_fail(setting, setting.span, "this is not an address\nwrite HOST:PORT, such as 10.0.0.5:9481");
+        setting_fail(setting, "this is not an address\nwrite HOST:PORT, such as 10.0.0.5:9481");
     return arena_printf(setting.yaml->arena, strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host,
                         address->port);
 }
@@ -23,27 +23,26 @@ static void read_addresses(struct cluster_setup *cluster, struct setting setting
     cluster->advertised = read_address(advertise.node ? advertise : listen, &known);
     if (errors != setting.yaml->diagnostics->errors) return;
     if (!listen.node) {
-        setting_fail(setting, setting.name_span,
+        setting_fail(setting_key(setting),
                      "the other nodes need an address for this one\nadd listen: \"HOST:9481\"");
     } else if (!strcmp(known.host, "0.0.0.0") || !strcmp(known.host, "::")) {
-        setting_fail(listen, advertise.node ? advertise.span : listen.span,
+        setting_fail(advertise.node ? advertise : listen,
                      "the other nodes cannot dial this address\nlisten on one of this machine's own, or add "
                      "advertise: \"HOST:PORT\"");
     } else if (!setting_get(setting, "tls").node &&
                !(http_address_is_loopback(&own) && http_address_is_loopback(&known))) {
-        setting_fail(listen, listen.span,
-                     "other machines could read and forge events here, so it needs mutual TLS\n"
-                     "add tls: {ca: FILE, certificate: FILE, key: FILE}");
+        setting_fail(listen, "other machines could read and forge events here, so it needs mutual TLS\n"
+                             "add tls: {ca: FILE, certificate: FILE, key: FILE}");
     }
 }
 
 static void read_tls(struct credential_files *files, struct setting tls) {
-    setting_allow(tls, (const char *const[]){"ca", "certificate", "key", NULL});
+    setting_allow(tls, WORDS("ca", "certificate", "key"));
     files->authority = setting_path(setting_get(tls, "ca"));
     files->certificate = setting_path(setting_get(tls, "certificate"));
     files->key = setting_path(setting_get(tls, "key"));
     if (tls.node && !(files->authority && files->certificate && files->key))
-        setting_fail(tls, tls.name_span,
+        setting_fail(setting_key(tls),
                      "mutual TLS needs three PEM files\nwrite tls: {ca: FILE, certificate: FILE, key: FILE}");
 }
 
@@ -62,11 +61,10 @@ static void read_name(struct setup *setup, struct setting setting) {
     struct cluster_setup *cluster = &setup->cluster;
     cluster->name = read_topic(name, &setup->kafka);
     if (!name.node)
-        setting_fail(setting, setting.name_span,
-                     "a cluster needs a name\nadd name: NAME, the same on every node");
+        setting_fail(setting_key(setting), "a cluster needs a name\nadd name: NAME, the same on every node");
     if (!cluster->name) return;
     if (strlen(cluster->name) > NAME_BYTES_MAX)
-        setting_fail(name, name.span, "a cluster's name has at most %d characters", NAME_BYTES_MAX);
+        setting_fail(name, "a cluster's name has at most %d characters", NAME_BYTES_MAX);
     cluster->topic = arena_printf(setup->arena, "weir-cluster-%s", cluster->name);
 }
 
@@ -74,8 +72,8 @@ void read_cluster(struct setup *setup, struct setting root) {
     struct setting setting = setting_get(root, "cluster"), timeout = setting_get(setting, "timeout");
     struct cluster_setup *cluster = &setup->cluster;
     if (!setting.node) return;
-    setting_allow(setting, (const char *const[]){"name", "listen", "advertise", "tls", "timeout", "min_nodes",
-                                                 "broadcast_limit", NULL});
+    setting_allow(setting,
+                  WORDS("name", "listen", "advertise", "tls", "timeout", "min_nodes", "broadcast_limit"));
     read_name(setup, setting);
     read_addresses(cluster, setting);
     read_tls(&cluster->endpoint.tls, setting_get(setting, "tls"));
@@ -84,16 +82,15 @@ void read_cluster(struct setup *setup, struct setting root) {
     warn_of_wrong_name(&cluster->endpoint, setting_get(setting_get(setting, "tls"), "certificate"));
     cluster->endpoint.timeout = setting_duration(timeout, NULL, 6 * SECOND);
     if (cluster->endpoint.timeout < SECOND || cluster->endpoint.timeout > 5 * MINUTE)
-        setting_fail(timeout, timeout.span,
-                     "the timeout is from 1s to 5m\nbrokers allow no less than 6s by default");
+        setting_fail(timeout, "the timeout is from 1s to 5m\nbrokers allow no less than 6s by default");
     cluster->least_nodes = (uint32_t)setting_number(setting_get(setting, "min_nodes"), 1, PARALLELISM_MAX, 1);
     cluster->broadcast_bytes = setting_size(setting_get(setting, "broadcast_limit"), 64 << 20);
     if (!setting_get(root, "state").node || !setup->checkpoint_interval)
-        setting_fail(setting, setting.name_span,
+        setting_fail(setting_key(setting),
                      "a cluster needs checkpoints, in a folder that all nodes share\nadd state: FOLDER");
     for (size_t i = 0; i < setup->file_count; i++) {
         if (!g_strcmp0(setup->files[i].path, "-"))
-            setting_fail(setting, setting.name_span,
+            setting_fail(setting_key(setting),
                          "a cluster cannot read standard input, which no other node could resume");
     }
 }

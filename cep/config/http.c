@@ -5,8 +5,7 @@
 static void read_address(struct setting listen, struct http_address *address) {
     const char *text = setting_string(listen);
     if (!http_address_parse(text && strcmp(text, "true") != 0 ? text : "", address))
-        setting_fail(listen, listen.span,
-                     "this is not an address to listen on\nwrite HOST:PORT, such as 127.0.0.1:%d",
+        setting_fail(listen, "this is not an address to listen on\nwrite HOST:PORT, such as 127.0.0.1:%d",
                      HTTP_USUAL_PORT);
 }
 
@@ -16,17 +15,16 @@ static void read_token(struct setting token, struct http_settings *http) {
     while (at && g_ascii_isgraph(*at)) at++;
     if (at && (*at || at == http->token))
         setting_fail(
-            token, token.name_span,
+            setting_key(token),
             "a token is printable ASCII with no spaces, and not empty\nmake one with `openssl rand -hex 32`");
 }
 
 static void read_tls(struct setting tls, struct http_settings *http) {
-    setting_allow(tls, (const char *const[]){"certificate", "key", NULL});
+    setting_allow(tls, WORDS("certificate", "key"));
     http->certificate = setting_path(setting_get(tls, "certificate"));
     http->key = setting_path(setting_get(tls, "key"));
     if (tls.node && (!http->certificate || !http->key))
-        setting_fail(tls, tls.name_span,
-                     "TLS needs two PEM files\nwrite tls: {certificate: FILE, key: FILE}");
+        setting_fail(setting_key(tls), "TLS needs two PEM files\nwrite tls: {certificate: FILE, key: FILE}");
 }
 
 static bool is_off(struct setting http) {
@@ -41,7 +39,7 @@ void read_http(struct setup *setup, struct setting http) {
     if (is_off(http)) return;
     struct setting listen = listen_of(http);
     if (!setting_is_scalar(http)) {
-        setting_allow(http, (const char *const[]){"listen", "token", "tls", NULL});
+        setting_allow(http, WORDS("listen", "token", "tls"));
         read_token(setting_get(http, "token"), &setup->http);
         read_tls(setting_get(http, "tls"), &setup->http);
     }
@@ -49,7 +47,7 @@ void read_http(struct setup *setup, struct setting http) {
     read_address(listen, &setup->http.address);
     if (errors == http.yaml->diagnostics->errors && !setup->http.token &&
         !http_address_is_loopback(&setup->http.address))
-        setting_fail(listen, listen.span,
+        setting_fail(listen,
                      "other machines could reach this address and change the rules, so it needs a token\n"
                      "write http: {listen: \"HOST:PORT\", token: \"${WEIR_TOKEN}\"}");
 }

@@ -1,6 +1,7 @@
 #include "cep/config/job_config.h"
 
 #include "cep/config/sections.h"
+#include "cep/sinks/kinds.h"
 
 static const char *const SECTIONS[] = {"sources",      "sinks",  "tables",     "control",
                                        "dead_letters", "limits", "checkpoint", "operator_attributes"};
@@ -9,12 +10,13 @@ static const char MARK[] = "(secret)";
 json_t *config_as_written(const char *path, struct diagnostics *diagnostics) {
     struct yaml yaml = {.arena = arena_new(), .diagnostics = diagnostics};
     struct setting root, sink;
-    json_t *config = yaml_load(&yaml, path, &root) ? setting_as_written(root) : NULL,
+    json_t *config = yaml_load(&yaml, path, &root) ? setting_json(root, NO_LITERALS) : NULL,
            *sinks = json_object_get(config, "sinks");
     for (void *cursor = NULL;
          json_is_object(sinks) && setting_next_pair(setting_get(root, "sinks"), &cursor, &sink);) {
         struct setting body = setting_get(sink, "body");
-        if (body.node) json_object_set_new(json_object_get(sinks, sink.name), "body", body_as_written(body));
+        if (body.node)
+            json_object_set_new(json_object_get(sinks, sink.name), "body", setting_json(body, YAML_LITERALS));
     }
     arena_free(yaml.arena);
     return config;
@@ -28,9 +30,10 @@ static bool is_secret(const char *parent, const char *name, const char *value) {
     if (is_variable(value)) return false;
     if (strcmp(parent, "kafka") == 0)
         return g_regex_match_simple("password|secret|key|pem|sasl\\.(?!mechanism)", name, 0, 0);
-    return strcmp(parent, "headers") == 0 ||
-           g_strv_contains(
-               (const char *const[]){"password", "url", "registry", "webhook", "alertmanager", NULL}, name);
+    for (const struct sink_kind *const *kind = sink_kinds; *kind; kind++) {
+        if ((*kind)->is_secret && strcmp((*kind)->keys[0], name) == 0) return true;
+    }
+    return strcmp(parent, "headers") == 0 || g_strv_contains(WORDS("password", "url", "registry"), name);
 }
 
 /* Some receivers want their key in the body. A value with a hole comes from the alert. */

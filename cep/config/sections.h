@@ -4,8 +4,8 @@
 
 #include <glib.h>
 
-#include "cep/sinks/webhook/body.h"
-#include "cep/spec/kafka.h"
+#include "cep/spec/setup.h"
+#include "cep/yaml/kafka.h"
 
 /* config.c */
 bool read_config(struct setup *setup, struct setting root);

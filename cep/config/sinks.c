@@ -8,13 +8,13 @@ static void read_globs(struct setting list, struct globs *globs) {
     for (void *cursor = NULL; setting_next_item(list, &cursor, &item);) {
         const char *glob = setting_string(item);
         if (!item.node || (glob && (!*glob || *glob == '!' || glob[strspn(glob, allowed)])))
-            setting_fail(item, item.span,
+            setting_fail(item,
                          "this cannot match a rule's name\nwrite a name, or a glob such as \"auth_*\"; list "
                          "those to leave out under `except`");
         globs->items = arena_extend(list.yaml->arena, globs->items, globs->count, sizeof *globs->items);
         globs->items[globs->count++] = (struct rule_glob){glob, list.yaml->source, item.span};
     }
-    if (list.node && !globs->count) setting_fail(list, list.name_span, "this list is empty\nremove it");
+    if (list.node && !globs->count) setting_fail(setting_key(list), "this list is empty\nremove it");
 }
 
 static void read_filter(struct setting sink, struct alert_filter *filter) {
@@ -22,9 +22,9 @@ static void read_filter(struct setting sink, struct alert_filter *filter) {
     unsigned listed = 0;
     for (void *cursor = NULL; setting_next_item(levels, &cursor, &item);)
         listed |= 1U << setting_choice(item, severity_names, 0);
-    if (levels.node && !listed) setting_fail(levels, levels.name_span, "this list is empty\nremove it");
+    if (levels.node && !listed) setting_fail(setting_key(levels), "this list is empty\nremove it");
     if (levels.node && least.node)
-        setting_fail(least, least.name_span, "a sink has either `severity` or `min_severity`");
+        setting_fail(setting_key(least), "a sink has either `severity` or `min_severity`");
     filter->severities_left_out = listed ? ~listed : (1U << setting_choice(least, severity_names, 0)) - 1;
     read_globs(setting_get(sink, "rules"), &filter->rules);
     read_globs(setting_get(sink, "except"), &filter->except);
@@ -32,8 +32,7 @@ static void read_filter(struct setting sink, struct alert_filter *filter) {
 
 static bool is_of_kind(struct setting setting, const struct sink_kind *kind) {
     struct setting key = setting_get(setting, kind->keys[0]);
-    return kind->is_flag ? setting_choice(key, (const char *const[]){"false", "true", NULL}, 0)
-                         : key.node != NULL;
+    return kind->is_flag ? setting_bool(key, false) : key.node != NULL;
 }
 
 static void add_keys(GPtrArray *allowed, const char *const *keys) {
@@ -47,12 +46,12 @@ static void add_keys(GPtrArray *allowed, const char *const *keys) {
 static void allow_keys(struct setting setting, const struct sink_kind *only) {
     GPtrArray *allowed = g_ptr_array_new();
     for (const struct sink_kind *const *kind = sink_kinds; *kind; kind++) {
-        if ((*kind)->is_flag) add_keys(allowed, (const char *const[]){(*kind)->keys[0], NULL});
+        if ((*kind)->is_flag) add_keys(allowed, WORDS((*kind)->keys[0]));
     }
     for (const struct sink_kind *const *kind = sink_kinds; *kind; kind++) {
         if (only && *kind != only) continue;
         add_keys(allowed, (*kind)->keys);
-        add_keys(allowed, (const char *const[]){"severity", "min_severity", "rules", "except", NULL});
+        add_keys(allowed, WORDS("severity", "min_severity", "rules", "except"));
     }
     g_ptr_array_add(allowed, NULL);
     setting_allow(setting, (const char *const *)allowed->pdata);
@@ -60,16 +59,16 @@ static void allow_keys(struct setting setting, const struct sink_kind *only) {
 }
 
 static void report_no_kind(struct setting setting) {
-    struct buffer list = {0};
+    struct arena *arena = setting.yaml->arena;
+    GPtrArray *names = g_ptr_array_new();
     for (const struct sink_kind *const *kind = sink_kinds; *kind; kind++)
-        buffer_printf(&list, "%s`%s%s`",
-                      !list.size ? ""
-                      : kind[1]  ? ", "
-                                 : " and ",
-                      (*kind)->keys[0], (*kind)->is_flag ? ": true" : "");
-    setting_fail(setting, setting.name_span, "a sink needs exactly one of %s\nwrite %s: {%s: NAME}",
-                 buffer_string(&list), setting.name, sink_kinds[0]->keys[0]);
-    buffer_fini(&list);
+        g_ptr_array_add(names,
+                        arena_printf(arena, (*kind)->is_flag ? "`%s: true`" : "`%s`", (*kind)->keys[0]));
+    g_ptr_array_add(names, NULL);
+    setting_fail(setting_key(setting), "a sink needs exactly one of %s\nwrite %s: {%s: NAME}",
+                 words_join(arena, (const char *const *)names->pdata, " and "), setting.name,
+                 sink_kinds[0]->keys[0]);
+    g_ptr_array_unref(names);
 }
 
 void read_sink(struct setup *setup, struct setting setting) {
@@ -83,6 +82,5 @@ void read_sink(struct setup *setup, struct setting setting) {
     struct sink_setup *sink = setup_add_sink(setup, setting.name, NULL);
     if (found) found->read(setup, setting, sink);
     read_filter(setting, &sink->filter);
-    if (*setting.name == '(')
-        setting_fail(setting, setting.name_span, "a sink's name cannot start with a bracket");
+    if (*setting.name == '(') setting_fail(setting_key(setting), "a sink's name cannot start with a bracket");
 }

@@ -13,7 +13,7 @@ static void read_format(struct setup *setup, struct setting source, struct strea
     stream->format = choice < 0 ? NULL : named_formats[choice];
     if (stream->format == &csv_format &&
         (setting_get(source, "topic").node || setting_get(source, "topic_pattern").node)) {
-        setting_fail(format, format.span,
+        setting_fail(format,
                      "a topic has no header row, so it cannot be CSV\nuse `parse` with a regex whose named "
                      "groups are the columns");
     }
@@ -22,12 +22,11 @@ static void read_format(struct setup *setup, struct setting source, struct strea
     size_t offset = 0;
     if (pattern &&
         !(stream->parse = regex_compile(setup->arena, text_of(pattern), text_of(""), &offset, &err)))
-        setting_fail(parse, parse.span, "%s", err.message);
+        setting_fail(parse, "%s", err.message);
     if (pattern && stream->format && stream->format != &text_format)
-        setting_fail(parse, parse.name_span,
-                     "`parse` applies only to text\nremove it, or write `format: text`");
+        setting_fail(setting_key(parse), "`parse` applies only to text\nremove it, or write `format: text`");
     if (!parse.node && stream->format == &text_format)
-        setting_fail(format, format.span,
+        setting_fail(format,
                      "text needs `parse`, to find its time\nadd parse: '^(?<time>\\S+) (?<message>.*)'");
 }
 
@@ -38,18 +37,17 @@ static void read_time(struct setup *setup, struct setting source, struct stream 
     struct error err;
     stream->time_field = setting_string(setting_get(source, "time"));
     if (format_text && !time_style_set_format(&stream->time_style, format_text, &err))
-        setting_fail(format, format.span, "%s", err.message);
+        setting_fail(format, "%s", err.message);
     if (zone_name && !time_style_set_zone(&stream->time_style, setup->arena, zone_name, &err))
-        setting_fail(zone, zone.span, "%s", err.message);
+        setting_fail(zone, "%s", err.message);
     stream->policy.lateness =
         setting_duration(setting_get(source, "lateness"), NULL, stream->policy.lateness);
     stream->policy.idle = setting_duration(idle, "never", stream->policy.idle);
     if (!stream->policy.idle)
         setting_fail(
-            idle, idle.span,
+            idle,
             "`idle` must exceed the producers' delay\nwrite `idle: 5s`, or `idle: never` to switch it off");
-    stream->policy.reject_late =
-        setting_choice(setting_get(source, "late"), (const char *const[]){"adjust", "reject", NULL}, 0);
+    stream->policy.reject_late = setting_choice(setting_get(source, "late"), WORDS("adjust", "reject"), 0);
 }
 
 static void read_registry(struct setup *setup, struct setting registry, struct stream *stream) {
@@ -57,27 +55,27 @@ static void read_registry(struct setup *setup, struct setting registry, struct s
     struct setting url = setting_is_scalar(registry) ? registry : setting_get(registry, "url");
     if (!setting_is_scalar(registry)) {
         struct setting ca = setting_get(registry, "ca"), keys = setting_get(registry, "keys");
-        setting_allow(registry, (const char *const[]){"url", "user", "password", "ca", "keys", NULL});
+        setting_allow(registry, WORDS("url", "user", "password", "ca", "keys"));
         settings->user = setting_string(setting_get(registry, "user"));
         settings->password = setting_string(setting_get(registry, "password"));
         if (settings->password && !setting_get(registry, "user").node)
-            setting_fail(registry, registry.name_span, "the registry's `password` needs a `user`");
+            setting_fail(setting_key(registry), "the registry's `password` needs a `user`");
         settings->ca = setting_path(ca);
         if (settings->ca && access(settings->ca, R_OK))
-            setting_fail(ca, ca.span, "this file cannot be read: %s", strerror(errno));
-        stream->has_framed_keys = setting_choice(keys, (const char *const[]){"false", "true", NULL}, 0);
+            setting_fail(ca, "this file cannot be read: %s", strerror(errno));
+        stream->has_framed_keys = setting_bool(keys, false);
         if (stream->has_framed_keys && !stream->metadata)
-            setting_fail(keys, keys.name_span,
+            setting_fail(setting_key(keys),
                          "rules see the key only through `metadata`\nadd `metadata: kafka` to the source");
     }
     settings->url = setting_string(url);
     if (!url.node || (settings->url && !fetch_url_is_valid(settings->url)))
-        setting_fail(registry, registry.name_span,
+        setting_fail(setting_key(registry),
                      "the registry needs one http or https URL, with no query\nwrite registry: {url: "
                      "\"https://HOST:8081\"}");
     if (stream_format(stream) != &json_format)
         setting_fail(
-            registry, registry.name_span,
+            setting_key(registry),
             "a registry's records are Avro or JSON, as their schemas say\nremove `format` and `parse`");
     stream->registry = settings;
 }
@@ -88,13 +86,13 @@ static void read_wrapping(struct setup *setup, struct setting source, struct str
     stream->metadata = setting_string(metadata);
     if (stream->metadata && (!g_regex_match_simple("^[A-Za-z_]\\w*$", stream->metadata, G_REGEX_RAW, 0) ||
                              !strcmp(stream->metadata, "true") || !strcmp(stream->metadata, "false")))
-        setting_fail(metadata, metadata.span,
+        setting_fail(metadata,
                      "this is to be the name of a field, of letters, digits and `_`\nwrite `metadata: "
                      "kafka`, and read kafka.key in a rule");
     if (registry.node) read_registry(setup, registry, stream);
     struct setting given = metadata.node ? metadata : registry;
     if (given.node && setting_get(source, "file").node)
-        setting_fail(given, given.name_span, "`%s` applies only to topics\nremove it", given.name);
+        setting_fail(setting_key(given), "`%s` applies only to topics\nremove it", given.name);
 }
 
 const struct input_topic *find_topic(const struct setup *setup, const char *name) {
@@ -105,7 +103,7 @@ static void check_written(const struct setup *setup, struct setting topic) {
     const char *name = setup->topic_count && !topic.yaml->diagnostics->errors ? setting_string(topic) : NULL;
     const struct input_topic *input = name ? find_topic(setup, name) : NULL;
     if (input && input->pattern)
-        setting_fail(topic, topic.span,
+        setting_fail(topic,
                      "the `topic_pattern` of the source `%s` matches this topic, so weir would read what it "
                      "writes\nnarrow the pattern, or rename the topic",
                      input->stream->name);
@@ -128,7 +126,7 @@ static bool add_topic(struct setup *setup, struct setting item, const struct str
                       bool from_earliest) {
     const struct input_topic *other = find_topic(setup, name);
     if (other && strcmp(other->name, name) == 0)
-        return setting_fail(item, item.span,
+        return setting_fail(item,
                             "the source `%s` already reads this topic\nlet the rules share that source, each "
                             "with its own `filter`",
                             other->stream->name);
@@ -149,7 +147,7 @@ static void read_pattern(struct setup *setup, struct setting item, const struct 
         pattern = regex_compile(setup->arena, text_of(arena_printf(setup->arena, "^(?:%s)$", text)),
                                 text_of(""), &offset, &err);
     if (!pattern) {
-        setting_fail(item, item.span, "%s\nthis is a regex, such as 'logs\\..*'", err.message);
+        setting_fail(item, "%s\nthis is a regex, such as 'logs\\..*'", err.message);
     } else if (add_topic(setup, item, stream, arena_printf(setup->arena, "/%s/", text), from_earliest)) {
         setup->topics[setup->topic_count - 1].pattern = pattern;
         require_brokers(item, &setup->kafka);
@@ -157,9 +155,8 @@ static void read_pattern(struct setup *setup, struct setting item, const struct 
 }
 
 void read_source(struct setup *setup, struct setting source) {
-    setting_allow(source, (const char *const[]){"topic", "topic_pattern", "file", "start", "format", "parse",
-                                                "registry", "metadata", "time", "time_format", "timezone",
-                                                "lateness", "idle", "late", NULL});
+    setting_allow(source, WORDS("topic", "topic_pattern", "file", "start", "format", "parse", "registry",
+                                "metadata", "time", "time_format", "timezone", "lateness", "idle", "late"));
     struct stream *stream = setup_stream(setup, source.name);
     read_format(setup, source, stream);
     read_wrapping(setup, source, stream);
@@ -167,10 +164,9 @@ void read_source(struct setup *setup, struct setting source) {
     struct setting topics = setting_get(source, "topic"), patterns = setting_get(source, "topic_pattern"),
                    files = setting_get(source, "file"), item;
     if (!(topics.node || patterns.node) == !files.node)
-        setting_fail(source, source.name_span,
-                     "a source needs either `topic` or `file`\nwrite %s: {topic: NAME}", source.name);
-    bool from_earliest =
-        setting_choice(setting_get(source, "start"), (const char *const[]){"latest", "earliest", NULL}, 0);
+        setting_fail(setting_key(source), "a source needs either `topic` or `file`\nwrite %s: {topic: NAME}",
+                     source.name);
+    bool from_earliest = setting_choice(setting_get(source, "start"), WORDS("latest", "earliest"), 0);
     for (void *cursor = NULL; setting_next_item(topics, &cursor, &item);) {
         const char *name = read_topic(item, &setup->kafka);
         if (name) add_topic(setup, item, stream, name, from_earliest);

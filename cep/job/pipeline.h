@@ -35,7 +35,7 @@ void pipeline_init(struct pipeline *pipeline, const struct setup *setup);
 bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct error *err);
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics);
 void pipeline_fini(struct pipeline *pipeline);
-/* Starting does this. Alone, it opens and contacts nothing. */
+/* graph.c: starting does this. Alone, it opens and contacts nothing. */
 void pipeline_build_graph(struct pipeline *pipeline);
 /* `cancel_fd` is as for coordinator_prepare(). */
 bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err);

@@ -1,7 +1,7 @@
 /* The sink `file`, which appends a line for each alert. */
 #include <glib.h>
 
-#include "cep/spec/setup.h"
+#include "cep/sinks/kinds.h"
 #include "connectors/file/append.h"
 
 static bool is_same_path(const char *a, const char *b) {
@@ -16,10 +16,10 @@ static void read_file_sink(struct setup *setup, struct setting setting, struct s
     struct setting file = setting_get(setting, "file");
     const char *path = setting_path(file);
     if (path && (!*path || !strcmp(path, "-")))
-        setting_fail(file, file.span, "this is not a file's path\nfor standard output, write `stdout: true`");
+        setting_fail(file, "this is not a file's path\nfor standard output, write `stdout: true`");
     for (size_t i = 0; path && i < setup->file_count; i++) {
         if (setup->files[i].path && is_same_path(path, setup->files[i].path))
-            setting_fail(file, file.span, "a source reads this file");
+            setting_fail(file, "a source reads this file");
     }
     sink->destination = &file_destination;
     sink->settings = path;

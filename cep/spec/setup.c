@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cep/spec/cgroup.h"
+#include "base/memory/cgroup.h"
 
 /* The machine's, or the limit of a container or a systemd unit if that is less. */
 static size_t memory_bytes(void) {
@@ -81,11 +81,6 @@ void setup_add_rule_path(struct setup *setup, const char *path) {
 void setup_add_table(struct setup *setup, struct table_setup table) {
     setup->tables = arena_extend(setup->arena, setup->tables, setup->table_count, sizeof table);
     setup->tables[setup->table_count++] = table;
-}
-
-void setup_add_property(struct setup *setup, struct properties *properties, struct property property) {
-    properties->items = arena_extend(setup->arena, properties->items, properties->count, sizeof property);
-    properties->items[properties->count++] = property;
 }
 
 bool setup_waits_for_all_input(const struct setup *setup) {

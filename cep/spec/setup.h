@@ -93,7 +93,6 @@ void setup_add_topic(struct setup *setup, const struct stream *stream, const cha
 /* Ignores NULL. */
 void setup_add_rule_path(struct setup *setup, const char *path);
 void setup_add_table(struct setup *setup, struct table_setup table);
-void setup_add_property(struct setup *setup, struct properties *properties, struct property property);
 /* Whether some API may show what it does. */
 static inline bool setup_is_watched(const struct setup *setup) {
     return *setup->http.address.host || setup->cluster.name;

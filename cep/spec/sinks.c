@@ -5,6 +5,15 @@
 #include "cep/spec/setup.h"
 #include "connectors/kafka/sink.h"
 
+const char *const severity_names[] = {"info", "low", "medium", "high", "critical", NULL};
+
+/* Every alert comes here, and the first letters differ. */
+uint8_t severity_rank(const char *name) {
+    uint8_t rank = 0;
+    while (rank < SEVERITY_COUNT - 1 && *severity_names[rank] != *name) rank++;
+    return rank;
+}
+
 struct sink_setup setup_topic_sink(const struct setup *setup, const char *name, const char *topic) {
     struct kafka_sink_settings settings = {topic, .properties = setup->kafka};
     return (struct sink_setup){name, &kafka_destination,

@@ -1,12 +1,33 @@
-/* The sinks of a setup, and what a kind of sink must say about itself. */
+/* A job's sinks: where each delivers, and which alerts it is to get. */
 #ifndef WEIR_CEP_SPEC_SINKS_H
 #define WEIR_CEP_SPEC_SINKS_H
 
-#include "cep/spec/alert_filter.h"
-#include "cep/spec/yaml.h"
+#include "base/report/diagnostics.h"
 
-struct active_rules;
-struct setup;
+enum { SEVERITY_COUNT = 5 };
+/* From the least up, and then NULL. A sink record's severity is an index. */
+extern const char *const severity_names[];
+
+uint8_t severity_rank(const char *name);
+
+/* A name or glob under `rules` or `except`, and where the config has it. */
+struct rule_glob {
+    const char *text;
+    struct source source;
+    struct span span;
+};
+
+struct globs {
+    struct rule_glob *items;
+    size_t count;
+};
+
+/* Zeroed, it passes all. */
+struct alert_filter {
+    unsigned severities_left_out; /* A bit for each rank. */
+    struct globs rules, except;
+    bool passes_closings; /* For a sink that knows by itself which incidents it was told of. */
+};
 
 struct sink_setup {
     const char *name;
@@ -15,15 +36,8 @@ struct sink_setup {
     struct alert_filter filter;
 };
 
-enum { SINK_KEYS_MAX = 8 };
-
-struct sink_kind {
-    /* Its own keys in the config. The first makes a sink one of this kind. */
-    const char *keys[SINK_KEYS_MAX + 1];
-    /* Reads them, and sets the sink's destination and settings. */
-    void (*read)(struct setup *setup, struct setting setting, struct sink_setup *sink);
-    bool is_flag; /* The first key counts only if it is true. */
-};
+struct active_rules;
+struct setup;
 
 /* An at-least-once sink for a topic of the setup's own Kafka. */
 struct sink_setup setup_topic_sink(const struct setup *setup, const char *name, const char *topic);

@@ -5,9 +5,9 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "base/report/source_file.h"
 #include "cep/rules/declarations.h"
 #include "cep/rules/streams.h"
-#include "cep/spec/source_file.h"
 
 enum { FOLDER_DEPTH_MAX = 16 };
 

@@ -1,5 +1,5 @@
 /* The memory limit, read from folder trees that stand for the kernel's. */
-#include "cep/spec/cgroup.h"
+#include "base/memory/cgroup.h"
 
 #include <glib.h>
 #include <inttypes.h>

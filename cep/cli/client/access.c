@@ -2,9 +2,9 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
+#include "base/report/source_file.h"
 #include "cep/cli/client/client.h"
 #include "cep/config/config.h"
-#include "cep/spec/source_file.h"
 #include "cep/updates/rule_files.h"
 
 enum { TOKEN_BYTES_MAX = 1 << 20 };

@@ -1,7 +1,7 @@
 /* The actions of `weir rules` that send an update. */
+#include "base/report/source_file.h"
 #include "cep/cli/client/rules.h"
 #include "cep/cli/client/show.h"
-#include "cep/spec/source_file.h"
 #include "cep/updates/rule_files.h"
 
 /* The service calls every text `source`. `path` may be NULL. */

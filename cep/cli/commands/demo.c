@@ -12,7 +12,7 @@ struct demo {
     struct setup setup;
     struct service service;
     struct kafka_client producer; /* It holds the cluster. */
-    const char *address;
+    struct property brokers;
 };
 
 static void produce(void *context, const char *topic, struct text event) {
@@ -29,7 +29,7 @@ static bool start_cluster(struct demo *demo, struct error *err) {
         .type = RD_KAFKA_PRODUCER, .defaults = properties, .chosen = &(struct properties){0}};
     if (!kafka_client_open(&demo->producer, &role, &demo->setup.log, err)) return false;
     rd_kafka_mock_cluster_t *cluster = rd_kafka_handle_mock_cluster(demo->producer.handle);
-    demo->address = rd_kafka_mock_cluster_bootstraps(cluster);
+    demo->brokers = (struct property){"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(cluster)};
     for (const char *const *topic = traffic_topics; *topic; topic++)
         rd_kafka_mock_topic_create(cluster, *topic, PARTITIONS, 1);
     rd_kafka_mock_topic_create(cluster, "alerts", 1, 1);
@@ -39,7 +39,7 @@ static bool start_cluster(struct demo *demo, struct error *err) {
 
 static bool configure(struct demo *demo, bool json) {
     struct setup *setup = &demo->setup;
-    setup_add_property(setup, &setup->kafka, (struct property){"bootstrap.servers", demo->address});
+    setup->kafka = (struct properties){&demo->brokers, 1};
     for (const char *const *topic = traffic_topics; *topic; topic++)
         setup_add_topic(setup, setup_stream(setup, *topic), *topic, true);
     setup_add_sink(setup, "alerts", "alerts");
@@ -80,7 +80,7 @@ static void tell_story(struct demo *demo, bool stay) {
         fprintf(stderr,
                 "\nThe traffic goes on in real time until Ctrl-C. To look at it:\n  %s/\n  kcat -C -b %s -t "
                 "alerts\n",
-                api_url(demo->service.api), demo->address);
+                api_url(demo->service.api), demo->brokers.value);
         announced = true;
     }
     buffer_fini(&traffic.event);
@@ -94,7 +94,7 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
     fprintf(stderr,
             "A Kafka broker is listening on %s. Half an hour of a shop's traffic goes through it in %d "
             "seconds,\nand weir matches the %zu rules of examples/rules/ against it.\n",
-            demo->address, TRAFFIC_STORY_SECONDS / SPEED,
+            demo->brokers.value, TRAFFIC_STORY_SECONDS / SPEED,
             rule_registry_rules(demo->service.pipeline.shared.registry)->count);
     bool stay = argument_value(arguments, "stay");
     if (!start_api(demo, &err) || !service_start(&demo->service, &err)) return command_failed(&err);

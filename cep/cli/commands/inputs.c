@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cep/config/config.h"
+#include "cep/yaml/yaml.h"
 
 /* [STREAM=]FILE. A file that exists under the whole name, such as day=5/a.json, has no stream in it. */
 static void add_input(struct setup *setup, const char *input) {
@@ -42,11 +43,9 @@ static bool read_format(struct setup *setup, const struct arguments *arguments, 
     const char *format = argument_value(arguments, "format"), *parse = argument_value(arguments, "parse");
     size_t offset = 0;
     if (format && !(model->format = format_named(text_of(format)))) {
-        const char *names = named_formats[0]->names[0];
-        for (size_t i = 1; named_formats[i]; i++)
-            names = arena_printf(setup->arena, "%s%s%s", names, named_formats[i + 1] ? ", " : " or ",
-                                 named_formats[i]->names[0]);
-        return error_set(err, "--format takes %s", names);
+        const char *names[FORMATS_MAX] = {0};
+        for (size_t i = 0; named_formats[i]; i++) names[i] = named_formats[i]->names[0];
+        return error_set(err, "--format takes %s", words_join(setup->arena, names, " or "));
     }
     if (parse && model->format && model->format != &text_format)
         return error_set(err, "--parse applies only to --format text");

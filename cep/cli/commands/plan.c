@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 
 #include "cep/cli/flags/command.h"
-#include "cep/cli/plan/draw.h"
 #include "cep/config/config.h"
 #include "cep/job/pipeline.h"
 #include "cep/plan/describe.h"
+#include "cep/plan/draw.h"
 #include "cep/tables/shards.h"
 
 static void draw_json(struct buffer *out, const json_t *plan) {

@@ -57,8 +57,7 @@ static bool run_file(const char *path, struct progress *progress) {
     struct diagnostics diagnostics = {0};
     struct yaml yaml = {.arena = arena_new(), .diagnostics = &diagnostics};
     struct setting file = {0}, item;
-    if (yaml_load(&yaml, path, &file))
-        setting_allow(file, (const char *const[]){"rules", "tables", "tests", NULL});
+    if (yaml_load(&yaml, path, &file)) setting_allow(file, WORDS("rules", "tables", "tests"));
     if (!diagnostics.errors && (!setting_get(file, "rules").node || !setting_get(file, "tests").node))
         diagnose_plain(&diagnostics, "%s needs `rules` and `tests`", path);
     for (void *cursor = NULL;

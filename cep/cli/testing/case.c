@@ -44,7 +44,7 @@ static bool read_heading(const struct test_case *test, struct setting pair, stru
     heading->time = time_add(test->start, heading->time);
     return ok ||
            setting_fail(
-               pair, pair.name_span,
+               setting_key(pair),
                "this is not a time and a name\nwrite `90s auth`, or to repeat it `90s auth x5 every 2s`");
 }
 
@@ -58,9 +58,9 @@ static bool read_item(const struct test_case *test, struct setting item, struct 
     if ((!pair.name && !setting_next_pair(item, &cursor, &pair)) || !read_heading(test, pair, heading))
         return false;
     if (cursor && setting_next_pair(item, &cursor, &second))
-        setting_fail(second, second.name_span, "this belongs to the item above\nstart its line with a dash");
-    if (heading->time > test->setup.to) setting_fail(pair, pair.name_span, "this is later than `until`");
-    *value = pair.node ? setting_json(pair) : json_object();
+        setting_fail(setting_key(second), "this belongs to the item above\nstart its line with a dash");
+    if (heading->time > test->setup.to) setting_fail(setting_key(pair), "this is later than `until`");
+    *value = pair.node ? setting_json(pair, JSON_LITERALS) : json_object();
     return true;
 }
 
@@ -71,8 +71,7 @@ static void add_events(struct test_case *test, struct setting item) {
     bool is_update = heading.name && strcmp(heading.name, "update") == 0;
     FILE *file = is_update ? g_ptr_array_index(test->files, 0)
                            : file_of_stream(test, heading.name ? heading.name : "events");
-    if (!json_is_object(event))
-        setting_fail(item, item.span, "an event is a mapping\nwrite `0s auth: {user: u1}`");
+    if (!json_is_object(event)) setting_fail(item, "an event is a mapping\nwrite `0s auth: {user: u1}`");
     for (; heading.count-- && json_is_object(event); heading.time = time_add(heading.time, heading.every)) {
         json_object_set_new(event, is_update ? "at" : TIME_FIELD, json_of_time(heading.time));
         json_dumpf(event, file, JSON_COMPACT);
@@ -85,8 +84,8 @@ static void add_rows(struct test_case *test, struct setting tables) {
     struct setting table, row;
     for (void *cursor = NULL; setting_next_pair(tables, &cursor, &table);) {
         for (void *inner = NULL; setting_next_item(table, &inner, &row);) {
-            json_t *update =
-                json_pack("{ss ss so}", "op", "upsert", "table", table.name, "row", setting_json(row));
+            json_t *update = json_pack("{ss ss so}", "op", "upsert", "table", table.name, "row",
+                                       setting_json(row, JSON_LITERALS));
             json_dumpf(update, g_ptr_array_index(test->files, 0), JSON_COMPACT);
             fputc('\n', g_ptr_array_index(test->files, 0));
             json_decref(update);
@@ -112,7 +111,7 @@ static void read_times(struct test_case *test, struct setting start, struct sett
     if (timestamp_read(&(struct time_style){0},
                        value_of_text(VALUE_STRING, text_of(text ? text : "2026-01-05T12:00:00Z")),
                        &test->start) != TIMESTAMP_OK) {
-        setting_fail(start, start.span, "this is not a time\nwrite 2026-01-05T12:00:00Z");
+        setting_fail(start, "this is not a time\nwrite 2026-01-05T12:00:00Z");
     }
     test->setup.to = time_add(test->start, setting_duration(until, NULL, TIME_MAX));
     test->setup.drain = !until.node;
@@ -121,8 +120,7 @@ static void read_times(struct test_case *test, struct setting start, struct sett
 void test_case_read(struct test_case *test, struct setting file, struct setting setting) {
     struct setting item, alerts = setting_get(setting, "alerts");
     struct setup *setup = &test->setup;
-    setting_allow(setting,
-                  (const char *const[]){"name", "start", "until", "tables", "events", "alerts", NULL});
+    setting_allow(setting, WORDS("name", "start", "until", "tables", "events", "alerts"));
     *test = (struct test_case){.name = setting_string(setting_get(setting, "name")),
                                .files = g_ptr_array_new(),
                                .expected = json_array()};
@@ -141,7 +139,7 @@ void test_case_read(struct test_case *test, struct setting file, struct setting 
         add_events(test, item);
     for (void *cursor = NULL; setting_next_item(alerts, &cursor, &item);) add_alerts(test, item);
     if (!setup->file_count || !alerts.node || !test->name)
-        setting_fail(setting, setting_get(setting, "name").span,
+        setting_fail(setting_get(setting, "name"),
                      "a test needs `name`, `events` and `alerts`\nif no alert may come, write `alerts: []`");
     for (guint i = 0; i < test->files->len; i++) fflush(g_ptr_array_index(test->files, i));
 }

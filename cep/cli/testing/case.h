@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #include "cep/spec/setup.h"
-#include "cep/spec/yaml.h"
+#include "cep/yaml/yaml.h"
 
 struct test_case {
     const char *name;

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 
 #include "cep/sinks/alertmanager/server.h"
-#include "cep/sinks/http/keys.h"
-#include "cep/spec/setup.h"
+#include "cep/sinks/kinds.h"
 #include "cep/state/sent.h"
 #include "cep/state/summary.h"
+#include "cep/yaml/http.h"
 
 enum { RENEWALS_PER_EXPIRY = 5 };
 /* A restart of Alertmanager between two requests goes unseen, and delays a notification by up to this. */
@@ -195,16 +195,16 @@ static const struct destination_type destination = {.open = open_manager,
 static void read_servers(struct setting sink, struct alertmanager_settings *manager) {
     struct setting urls = setting_get(sink, "alertmanager"), url;
     struct post_settings post = {0};
-    http_sink_read_keys(sink, &post);
+    read_post_settings(sink, &post);
     for (void *cursor = NULL; setting_next_item(urls, &cursor, &url);) {
         size_t position = fy_node_is_sequence(urls.node) ? manager->server_count + 1 : 0;
-        post.url = http_sink_read_url(sink, url, position, "/api/v2/alerts");
+        post.url = read_url(sink, url, position, "/api/v2/alerts");
         manager->servers =
             arena_extend(sink.yaml->arena, manager->servers, manager->server_count, sizeof post);
         manager->servers[manager->server_count++] = post;
     }
     if (!manager->server_count)
-        setting_fail(urls, urls.name_span, "this list is empty\nwrite the URL of each member of the cluster");
+        setting_fail(setting_key(urls), "this list is empty\nwrite the URL of each member of the cluster");
 }
 
 /* An alert notifies nobody unless it still fires when its group is flushed. The default `expire` is three
@@ -214,11 +214,11 @@ static void read_alertmanager(struct setup *setup, struct setting setting, struc
     struct alertmanager_settings *manager = arena_alloc(setup->arena, sizeof *manager);
     read_servers(setting, manager);
     manager->labels = labels_read(setting_get(setting, "labels"));
-    manager->expiry = http_sink_read_duration(setting_get(setting, "expire"), SECOND, 15 * MINUTE, "1s");
+    manager->expiry = read_bounded_duration(setting_get(setting, "expire"), SECOND, 15 * MINUTE, "1s");
     sink->destination = &destination;
     sink->settings = manager;
     sink->filter.passes_closings = true;
 }
 
-const struct sink_kind alertmanager_sink_kind = {{"alertmanager", "labels", "expire", HTTP_SINK_KEYS},
-                                                 .read = read_alertmanager};
+const struct sink_kind alertmanager_sink_kind = {
+    {"alertmanager", "labels", "expire", HTTP_SINK_KEYS}, read_alertmanager, .is_secret = true};

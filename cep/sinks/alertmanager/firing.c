@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/value/timestamp.h"
-#include "cep/spec/alert_filter.h"
+#include "cep/spec/sinks.h"
 
 static const char PART[] = "firing";
 /* What Alertmanager's API asks of its clients. */

@@ -17,7 +17,7 @@ static bool label_is_valid(const char *name) {
 
 /* Whether every alert has a label of that name already. */
 static bool label_is_ours(const char *name) {
-    return g_strv_contains((const char *const[]){"alertname", "severity", "incident", NULL}, name);
+    return g_strv_contains(WORDS("alertname", "severity", "incident"), name);
 }
 
 struct labels labels_read(struct setting mapping) {
@@ -26,11 +26,11 @@ struct labels labels_read(struct setting mapping) {
     for (void *cursor = NULL; setting_next_pair(mapping, &cursor, &pair);) {
         struct label label = {pair.name, setting_string(pair)};
         if (!label_is_valid(label.name))
-            setting_fail(pair, pair.name_span,
+            setting_fail(setting_key(pair),
                          "this cannot be a label's name\nuse letters, digits and `_`, with no digit first");
         if (label_is_ours(label.name))
-            setting_fail(pair, pair.name_span, "weir sets this label itself\nremove it");
-        if (!pair.node) setting_fail(pair, pair.name_span, "this label has no value\nwrite `name: value`");
+            setting_fail(setting_key(pair), "weir sets this label itself\nremove it");
+        if (!pair.node) setting_fail(setting_key(pair), "this label has no value\nwrite `name: value`");
         labels.items = arena_extend(pair.yaml->arena, labels.items, labels.count, sizeof label);
         labels.items[labels.count++] = label;
     }

@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_SINKS_ALERTMANAGER_LABELS_H
 #define WEIR_CEP_SINKS_ALERTMANAGER_LABELS_H
 
-#include "cep/spec/yaml.h"
+#include "cep/yaml/yaml.h"
 #include "connectors/format/json.h"
 
 /* Those that the user gives to every alert. */

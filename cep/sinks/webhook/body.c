@@ -1,7 +1,6 @@
 #include "cep/sinks/webhook/body.h"
 
 #include <glib.h>
-#include <jansson.h>
 #include <libfyaml.h>
 
 #include "base/text/escape.h"
@@ -33,14 +32,6 @@ static void end_part(struct reading *reading, struct arena *arena, struct body_p
     reading->parts[reading->count++] = part;
 }
 
-/* As the inside of a JSON string. */
-static void add_escaped(struct buffer *out, struct text text) {
-    size_t start = out->size;
-    escape_json(out, text);
-    out->size -= 2;
-    memmove(out->data + start, out->data + start + 1, out->size - start);
-}
-
 static bool check_member(struct setting at, struct text name, bool has_more) {
     enum { OBJECTS = 3 };
     static const char *const members[] = {"key",     "fields",     "events",   "id",       "incident",
@@ -49,13 +40,12 @@ static bool check_member(struct setting at, struct text name, bool has_more) {
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         if (text_is(name, members[i]))
-            return !has_more || i < OBJECTS ||
-                   setting_fail(at, at.span, "an alert's `%s` has no members", members[i]);
+            return !has_more || i < OBJECTS || setting_fail(at, "an alert's `%s` has no members", members[i]);
         nearest_offer(&nearest, members[i]);
     }
     if (nearest.best)
-        return setting_fail(at, at.span, "an alert has no such member\ndid you mean `%s`?", nearest.best);
-    return setting_fail(at, at.span,
+        return setting_fail(at, "an alert has no such member\ndid you mean `%s`?", nearest.best);
+    return setting_fail(at,
                         "an alert has no such member\nwrite {{message}}, {{key.NAME}}, {{fields.NAME}} or "
                         "{{events.STEP.0.NAME}}");
 }
@@ -76,7 +66,7 @@ static bool parse_hole(struct setting at, const char *from, const char *to, stru
                 form = bar ? text_trim((struct text){bar + 1, (size_t)(to - bar - 1)}) : text_of("text");
     const char *dot = memchr(path.data, '.', path.size);
     if (memchr(path.data, '[', path.size))
-        return setting_fail(at, at.span,
+        return setting_fail(at,
                             "a hole has no brackets\nwrite an index after a dot, as in {{events.fail.0.ip}}");
     bool is_whole = text_is(path, ".");
     struct text member = {path.data, dot ? (size_t)(dot - path.data) : path.size};
@@ -85,8 +75,7 @@ static bool parse_hole(struct setting at, const char *from, const char *to, stru
     for (hole->form = AS_TEXT; hole->form <= AS_JSON; hole->form++) {
         if (text_is(form, FORM_NAMES[hole->form])) return true;
     }
-    return setting_fail(at, at.span,
-                        "a value has no such form\nafter the bar, write slack, html, url or json");
+    return setting_fail(at, "a value has no such form\nafter the bar, write slack, html, url or json");
 }
 
 static bool read_string(struct reading *reading, struct setting at, const char *string) {
@@ -95,42 +84,26 @@ static bool read_string(struct reading *reading, struct setting at, const char *
     for (const char *opener; (opener = strstr(rest, "{{"));) {
         const char *closer = strstr(opener, "}}");
         struct body_part hole = {0};
-        if (!closer) return setting_fail(at, at.span, "a {{ is not closed\nend it with }}");
+        if (!closer) return setting_fail(at, "a {{ is not closed\nend it with }}");
         if (!parse_hole(at, opener + 2, closer, &hole)) return false;
         if (hole.form == AS_JSON && (opener != string || closer[2]))
             return setting_fail(
-                at, at.span,
-                "`| json` takes the place of the whole string\nremove it, or the text around it");
+                at, "`| json` takes the place of the whole string\nremove it, or the text around it");
         if (hole.form == AS_JSON) reading->literal.size--; /* It has no quotes around it. */
-        add_escaped(&reading->literal, (struct text){rest, (size_t)(opener - rest)});
+        escape_json_part(&reading->literal, (struct text){rest, (size_t)(opener - rest)});
         end_part(reading, at.yaml->arena, hole);
         if (hole.form == AS_JSON) return true;
         rest = closer + 2;
     }
-    add_escaped(&reading->literal, text_of(rest));
+    escape_json_part(&reading->literal, text_of(rest));
     buffer_add_char(&reading->literal, '"');
     return true;
 }
 
-/* NULL unless it is null or a truth value, in any of YAML's spellings. */
-static const char *word_of(struct setting scalar) {
-    static const char *const words[] = {"null", "true", "false"};
-    if (!scalar.node) return "null";
-    if (fy_node_get_style(scalar.node) != FYNS_PLAIN) return NULL;
-    struct text text = text_of(fy_node_get_scalar0(scalar.node));
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (text_is_like(text, words[i])) return words[i];
-    }
-    return text_is(text, "~") ? "null" : NULL;
-}
-
 static void read_scalar(struct reading *reading, struct setting setting) {
-    json_t *json = setting_json(setting);
-    const char *literal = json_is_number(json) ? fy_node_get_scalar0(setting.node) : word_of(setting),
-               *string = literal ? NULL : setting_string(setting);
+    const char *literal = setting_literal(setting), *string = literal ? NULL : setting_string(setting);
     if (literal) buffer_add_string(&reading->literal, literal);
     if (string) read_string(reading, setting, string);
-    json_decref(json);
 }
 
 static void read_collection(struct reading *reading, struct setting setting) {
@@ -140,7 +113,7 @@ static void read_collection(struct reading *reading, struct setting setting) {
     buffer_add_char(&reading->literal, is_object ? '{' : '[');
     for (void *cursor = NULL; (is_object ? setting_next_pair : setting_next_item)(setting, &cursor, &part);) {
         if (is_object && !*part.name)
-            setting_fail(part, part.name_span,
+            setting_fail(setting_key(part),
                          "this member has no name\nput quotes around a value that starts with {{");
         if (count++) buffer_add_char(&reading->literal, ',');
         if (is_object) {
@@ -160,22 +133,6 @@ const struct body_part *body_read(struct setting setting) {
     return reading.parts;
 }
 
-json_t *body_as_written(struct setting setting) {
-    if (!setting.node || setting_is_scalar(setting)) {
-        const char *word = word_of(setting);
-        return word ? json_loads(word, JSON_DECODE_ANY, NULL) : setting_json(setting);
-    }
-    bool is_object = fy_node_is_mapping(setting.node);
-    json_t *json = is_object ? json_object() : json_array();
-    struct setting part;
-    void *cursor = NULL;
-    while (is_object && setting_next_pair(setting, &cursor, &part))
-        json_object_set_new(json, part.name, body_as_written(part));
-    while (!is_object && setting_next_item(setting, &cursor, &part))
-        json_array_append_new(json, body_as_written(part));
-    return json;
-}
-
 /* ---- Writing */
 
 /* Slack knows only these three entities. */
@@ -184,22 +141,22 @@ static void add_for_slack(struct buffer *out, struct text text) {
     for (size_t i = 0; i < text.size; i++) {
         char c = text.data[i];
         if (c != '&' && c != '<' && c != '>') continue;
-        add_escaped(out, (struct text){text.data + from, i - from});
+        escape_json_part(out, (struct text){text.data + from, i - from});
         buffer_add_string(out, c == '&' ? "&amp;" : c == '<' ? "&lt;" : "&gt;");
         from = i + 1;
     }
-    add_escaped(out, (struct text){text.data + from, text.size - from});
+    escape_json_part(out, (struct text){text.data + from, text.size - from});
 }
 
 static void fill_hole(struct buffer *out, enum form form, struct text value) {
     if (form == AS_TEXT) {
-        add_escaped(out, value);
+        escape_json_part(out, value);
     } else if (form == AS_SLACK) {
         add_for_slack(out, value);
     } else {
         char *escaped = form == AS_HTML ? g_markup_escape_text(value.data, (gssize)value.size)
                                         : g_uri_escape_bytes((const guint8 *)value.data, value.size, NULL);
-        add_escaped(out, text_of(escaped));
+        escape_json_part(out, text_of(escaped));
         g_free(escaped);
     }
 }

@@ -4,13 +4,11 @@
 #define WEIR_CEP_SINKS_WEBHOOK_BODY_H
 
 #include "base/text/buffer.h"
-#include "cep/spec/yaml.h"
+#include "cep/yaml/yaml.h"
 #include "connectors/format/json.h"
 
 /* Reads a mapping or a list. A template is an array of parts, in the YAML file's arena. */
 const struct body_part *body_read(struct setting setting);
 void body_write(const struct body_part *part, struct json_reader *alert, struct buffer *out);
-/* As setting_as_written(), but numbers, truth values and null stay what they are. */
-struct json_t *body_as_written(struct setting setting);
 
 #endif

@@ -1,9 +1,9 @@
 /* The sink `webhook`, which posts each alert to a URL, in order. */
 #include <stdlib.h>
 
-#include "cep/sinks/http/keys.h"
+#include "cep/sinks/kinds.h"
 #include "cep/sinks/webhook/body.h"
-#include "cep/spec/setup.h"
+#include "cep/yaml/http.h"
 #include "connectors/sink/delivery.h"
 
 struct webhook_settings {
@@ -73,11 +73,11 @@ static const struct destination_type destination = {
 static void read_webhook(struct setup *setup, struct setting setting, struct sink_setup *sink) {
     struct webhook_settings *webhook = arena_alloc(setup->arena, sizeof *webhook);
     struct setting body = setting_get(setting, "body");
-    webhook->post.url = http_sink_read_url(setting, setting_get(setting, "webhook"), 0, "");
-    http_sink_read_keys(setting, &webhook->post);
+    webhook->post.url = read_url(setting, setting_get(setting, "webhook"), 0, "");
+    read_post_settings(setting, &webhook->post);
     if (setting_is_scalar(body)) {
         setting_fail(
-            body, body.span,
+            body,
             "a body is a mapping or a list, which is sent as JSON\nwrite body: {text: \"{{message}}\"}");
     } else if (body.node) {
         webhook->body = body_read(body);
@@ -86,4 +86,5 @@ static void read_webhook(struct setup *setup, struct setting setting, struct sin
     sink->settings = webhook;
 }
 
-const struct sink_kind webhook_sink_kind = {{"webhook", "body", HTTP_SINK_KEYS}, .read = read_webhook};
+const struct sink_kind webhook_sink_kind = {
+    {"webhook", "body", HTTP_SINK_KEYS}, read_webhook, .is_secret = true};

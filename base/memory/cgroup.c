@@ -1,7 +1,7 @@
 /* /proc/self/cgroup gives the group's path within each hierarchy, and /proc/self/mountinfo gives where that
  * hierarchy is mounted. A container may have only a part of it mounted, whose path is then the mount's root.
  */
-#include "cep/spec/cgroup.h"
+#include "base/memory/cgroup.h"
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,11 +1,12 @@
 /* Reads Kafka properties and topics, wherever the config has them. */
-#ifndef WEIR_CEP_SPEC_KAFKA_H
-#define WEIR_CEP_SPEC_KAFKA_H
+#ifndef WEIR_CEP_YAML_KAFKA_H
+#define WEIR_CEP_YAML_KAFKA_H
 
-#include "cep/spec/setup.h"
-#include "cep/spec/yaml.h"
+#include "cep/yaml/yaml.h"
+#include "connectors/kafka/properties.h"
 
-void read_properties(struct setup *setup, struct setting kafka, struct properties *properties);
+/* They come after the inherited ones, and so override them. */
+struct properties read_properties(struct setting kafka, struct properties inherited);
 /* `properties` must name the topic's brokers. */
 const char *read_topic(struct setting topic, const struct properties *properties);
 /* Reports the setting if they name none. */

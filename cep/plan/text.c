@@ -1,5 +1,5 @@
 /* A plan as text. */
-#include "cep/cli/plan/draw.h"
+#include "cep/plan/draw.h"
 
 /* On one line, and with nothing that a terminal would obey. */
 static void add_words(struct buffer *out, const char *words) {

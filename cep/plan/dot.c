@@ -1,5 +1,5 @@
 /* A plan in Graphviz's language: the stream graph with a box round each chain, and each rule's automaton. */
-#include "cep/cli/plan/draw.h"
+#include "cep/plan/draw.h"
 
 /* For the inside of a quoted label. */
 static void add_label(struct buffer *out, const char *words) {

@@ -1,6 +1,6 @@
 /* Reads a file that a user wrote, so that diagnostics can point into it. */
-#ifndef WEIR_CEP_SPEC_SOURCE_FILE_H
-#define WEIR_CEP_SPEC_SOURCE_FILE_H
+#ifndef WEIR_BASE_REPORT_SOURCE_FILE_H
+#define WEIR_BASE_REPORT_SOURCE_FILE_H
 
 #include "base/memory/arena.h"
 #include "base/report/diagnostics.h"

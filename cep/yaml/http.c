@@ -1,4 +1,4 @@
-#include "cep/sinks/http/keys.h"
+#include "cep/yaml/http.h"
 
 #include <glib.h>
 
@@ -12,24 +12,23 @@ static void read_header(struct setting pair, struct post_settings *post) {
     static const char *const ours[] = {"content-length", "transfer-encoding", "idempotency-key", "expect"};
     struct post_header header = {pair.name, setting_string(pair)};
     if (!*header.name || header.name[strspn(header.name, token)])
-        setting_fail(pair, pair.name_span, "this cannot be a header's name\nwrite Name: value");
+        setting_fail(setting_key(pair), "this cannot be a header's name\nwrite Name: value");
     for (size_t i = 0; i < COUNT_OF(ours); i++) {
         if (text_is_like(text_of(header.name), ours[i]))
-            setting_fail(pair, pair.name_span, "weir manages this header itself\nremove it");
+            setting_fail(setting_key(pair), "weir manages this header itself\nremove it");
     }
     if (!pair.node || (header.value && (!*header.value || has_controls(header.value))))
-        setting_fail(pair, pair.span,
-                     "a header's value is one line of text, and not empty\n"
-                     "a variable that was read from a file may end in a line break");
+        setting_fail(pair, "a header's value is one line of text, and not empty\n"
+                           "a variable that was read from a file may end in a line break");
     post->headers = arena_extend(pair.yaml->arena, post->headers, post->header_count, sizeof header);
     post->headers[post->header_count++] = header;
 }
 
-event_time http_sink_read_duration(struct setting setting, event_time least, event_time otherwise,
-                                   const char *least_text) {
+event_time read_bounded_duration(struct setting setting, event_time least, event_time otherwise,
+                                 const char *least_text) {
     event_time span = setting_duration(setting, NULL, otherwise);
     if (span < least || span > 7 * DAY)
-        setting_fail(setting, setting.span, "`%s` is from %s to 7d", setting.name, least_text);
+        setting_fail(setting, "`%s` is from %s to 7d", setting.name, least_text);
     return span;
 }
 
@@ -43,7 +42,7 @@ static void read_refusals(struct setting drop, struct post_settings *post) {
 
 /* A diagnostic hides the value of a key, but in a list only what looks like an HTTP URL. So the line of a
  * list is not shown. */
-const char *http_sink_read_url(struct setting sink, struct setting url, size_t position, const char *ending) {
+const char *read_url(struct setting sink, struct setting url, size_t position, const char *ending) {
     const char *text = setting_string(url), *whole = text ? post_url(url.yaml->arena, text, ending) : NULL;
     if (!whole && position) {
         diagnose_plain(
@@ -51,18 +50,18 @@ const char *http_sink_read_url(struct setting sink, struct setting url, size_t p
             "member %zu of the sink `%s` is not an HTTP URL; write https://HOST/PATH, with no spaces",
             position, sink.name);
     } else if (!whole && text) {
-        setting_fail(url, url.span, "this is not an HTTP URL\nwrite https://HOST/PATH, with no spaces");
+        setting_fail(url, "this is not an HTTP URL\nwrite https://HOST/PATH, with no spaces");
     }
     return whole;
 }
 
-void http_sink_read_keys(struct setting sink, struct post_settings *post) {
+void read_post_settings(struct setting sink, struct post_settings *post) {
     struct setting ca = setting_get(sink, "ca"), item;
     for (void *cursor = NULL; setting_next_pair(setting_get(sink, "headers"), &cursor, &item);)
         read_header(item, post);
     read_refusals(setting_get(sink, "drop"), post);
-    post->timeout = http_sink_read_duration(setting_get(sink, "timeout"), MILLISECOND, 10 * SECOND, "1ms");
+    post->timeout = read_bounded_duration(setting_get(sink, "timeout"), MILLISECOND, 10 * SECOND, "1ms");
     post->authorities = setting_path(ca);
     if (post->authorities && !g_file_test(post->authorities, G_FILE_TEST_IS_REGULAR))
-        setting_fail(ca, ca.span, "there is no such file\nname a PEM file of the authorities to trust");
+        setting_fail(ca, "there is no such file\nname a PEM file of the authorities to trust");
 }

@@ -1,6 +1,6 @@
 /* A plan for people and for Graphviz. It is given as `weir plan --format json` prints it. */
-#ifndef WEIR_CEP_CLI_PLAN_DRAW_H
-#define WEIR_CEP_CLI_PLAN_DRAW_H
+#ifndef WEIR_CEP_PLAN_DRAW_H
+#define WEIR_CEP_PLAN_DRAW_H
 
 #include <jansson.h>
 

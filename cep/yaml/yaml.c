@@ -1,4 +1,4 @@
-#include "cep/spec/yaml.h"
+#include "cep/yaml/yaml.h"
 
 #include <float.h>
 #include <glib.h>
@@ -7,7 +7,7 @@
 #include <libfyaml.h>
 #include <stdlib.h>
 
-#include "cep/spec/source_file.h"
+#include "base/report/source_file.h"
 
 enum { CONFIG_BYTES_MAX = 1 << 20 };
 
@@ -107,12 +107,17 @@ bool yaml_load_json(struct yaml *yaml, const char *home, const json_t *json, str
     return parse(yaml, root);
 }
 
-bool setting_fail(struct setting setting, struct span span, const char *format, ...) {
+bool setting_fail(struct setting setting, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    diagnose_verror(setting.yaml->diagnostics, &setting.yaml->source, span, format, arguments);
+    diagnose_verror(setting.yaml->diagnostics, &setting.yaml->source, setting.span, format, arguments);
     va_end(arguments);
     return false;
+}
+
+struct setting setting_key(struct setting setting) {
+    setting.span = setting.name_span;
+    return setting;
 }
 
 static struct setting with_node(struct setting setting, struct fy_node *node) {
@@ -139,7 +144,7 @@ static bool next_pair(struct setting mapping, void **cursor, struct setting *pai
 
 bool setting_next_pair(struct setting mapping, void **cursor, struct setting *pair) {
     if (!mapping.node || fy_node_is_mapping(mapping.node)) return next_pair(mapping, cursor, pair);
-    setting_fail(mapping, mapping.span,
+    setting_fail(mapping,
                  "`%s` takes keys with values\nwrite each as `key: value`, with a space after the colon",
                  mapping.name);
     return false;
@@ -157,27 +162,28 @@ bool setting_next_item(struct setting list, void **cursor, struct setting *item)
     return first && list.node;
 }
 
-static void suggest(struct setting setting, struct span span, const char *problem, const char *word,
+const char *words_join(struct arena *arena, const char *const *words, const char *last_separator) {
+    const char *all = *words++;
+    for (; *words; words++)
+        all = arena_printf(arena, "%s%s%s", all, words[1] ? ", " : last_separator, *words);
+    return all;
+}
+
+static void suggest(struct setting setting, const char *problem, const char *word,
                     const char *const *choices) {
     struct nearest nearest = {.word = text_of(word)};
-    struct buffer all = {0};
-    for (size_t i = 0; choices[i]; i++) {
-        nearest_offer(&nearest, choices[i]);
-        buffer_printf(&all, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    }
+    for (size_t i = 0; choices[i]; i++) nearest_offer(&nearest, choices[i]);
     if (nearest.best) {
-        setting_fail(setting, span, "%s\ndid you mean `%s`?", problem, nearest.best);
+        setting_fail(setting, "%s\ndid you mean `%s`?", problem, nearest.best);
     } else {
-        setting_fail(setting, span, "%s\nwrite %s", problem, buffer_string(&all));
+        setting_fail(setting, "%s\nwrite %s", problem, words_join(setting.yaml->arena, choices, " or "));
     }
-    buffer_fini(&all);
 }
 
 void setting_allow(struct setting mapping, const char *const *names) {
     struct setting pair = {0};
     for (void *cursor = NULL; setting_next_pair(mapping, &cursor, &pair);) {
-        if (!g_strv_contains(names, pair.name))
-            suggest(pair, pair.name_span, "unknown key", pair.name, names);
+        if (!g_strv_contains(names, pair.name)) suggest(setting_key(pair), "unknown key", pair.name, names);
     }
 }
 
@@ -200,8 +206,8 @@ static bool expand(struct buffer *out, struct setting setting, const char *text)
         if (escaped) value = arena_printf(setting.yaml->arena, "{%s}", name);
         if (!value)
             return setting_fail(
-                setting, setting.span,
-                "the environment variable %s is not set\nset it, or write $${ for a literal ${", name);
+                setting, "the environment variable %s is not set\nset it, or write $${ for a literal ${",
+                name);
         buffer_add_string(out, value);
     }
     buffer_add_string(out, text);
@@ -211,8 +217,7 @@ static bool expand(struct buffer *out, struct setting setting, const char *text)
 const char *setting_string(struct setting setting) {
     if (!setting.node) return NULL;
     if (!fy_node_is_scalar(setting.node)) {
-        setting_fail(setting, setting.span,
-                     "`%s` takes a single value\nput quotes around one that starts with { or [",
+        setting_fail(setting, "`%s` takes a single value\nput quotes around one that starts with { or [",
                      setting.name);
         return NULL;
     }
@@ -234,30 +239,35 @@ const char *setting_path(struct setting setting) {
     return yaml_path(setting.yaml, setting_string(setting));
 }
 
-static json_t *to_json(struct setting setting, bool is_typed) {
+const char *setting_literal(struct setting setting) {
+    if (!setting.node) return "null";
+    if (!fy_node_is_scalar(setting.node) || fy_node_get_style(setting.node) != FYNS_PLAIN) return NULL;
+    const char *text = fy_node_get_scalar0(setting.node);
+    for (const char *const *word = WORDS("null", "true", "false"); *word; word++) {
+        if (text_is_like(text_of(text), *word)) return *word;
+    }
+    json_t *number = json_loads(text, JSON_DECODE_ANY, NULL);
+    const char *literal = json_is_number(number) ? text : strcmp(text, "~") == 0 ? "null" : NULL;
+    json_decref(number);
+    return literal;
+}
+
+json_t *setting_json(struct setting setting, enum literal_spellings literals) {
     struct setting part;
     void *cursor = NULL;
     if (!setting.node) return json_null();
     if (fy_node_is_scalar(setting.node)) {
-        const char *text = fy_node_get_scalar0(setting.node);
-        json_t *typed = is_typed && fy_node_get_style(setting.node) == FYNS_PLAIN
-                            ? json_loads(text, JSON_DECODE_ANY, NULL)
-                            : NULL;
-        return typed ? typed : json_string(text);
+        const char *text = fy_node_get_scalar0(setting.node),
+                   *literal = literals ? setting_literal(setting) : NULL;
+        bool is_string = !literal || (literals == JSON_LITERALS && strcmp(literal, text) != 0);
+        return is_string ? json_string(text) : json_loads(literal, JSON_DECODE_ANY, NULL);
     }
     json_t *json = fy_node_is_mapping(setting.node) ? json_object() : json_array();
-    while (next_pair(setting, &cursor, &part)) json_object_set_new(json, part.name, to_json(part, is_typed));
+    while (next_pair(setting, &cursor, &part))
+        json_object_set_new(json, part.name, setting_json(part, literals));
     while (json_is_array(json) && setting_next_item(setting, &cursor, &part))
-        json_array_append_new(json, to_json(part, is_typed));
+        json_array_append_new(json, setting_json(part, literals));
     return json;
-}
-
-json_t *setting_json(struct setting setting) {
-    return to_json(setting, true);
-}
-
-json_t *setting_as_written(struct setting setting) {
-    return to_json(setting, false);
 }
 
 bool setting_is_scalar(struct setting setting) {
@@ -274,7 +284,7 @@ size_t setting_size(struct setting setting, size_t otherwise) {
         if (text_is_like(text_trim(text_of(unit)), units[i / 3][i % 3]))
             return (size_t)(number * (double)(1024UL << (10 * (i / 3))));
     }
-    setting_fail(setting, setting.span, "`%s` takes a size\nwrite 512MiB or 4GiB", setting.name);
+    setting_fail(setting, "`%s` takes a size\nwrite 512MiB or 4GiB", setting.name);
     return otherwise;
 }
 
@@ -284,9 +294,12 @@ int setting_choice(struct setting setting, const char *const *choices, int other
     for (int i = 0; choices[i]; i++) {
         if (text_is_like(text_of(word), choices[i])) return i;
     }
-    suggest(setting, setting.span, arena_printf(setting.yaml->arena, "`%s` cannot be this", setting.name),
-            word, choices);
+    suggest(setting, arena_printf(setting.yaml->arena, "`%s` cannot be this", setting.name), word, choices);
     return otherwise;
+}
+
+bool setting_bool(struct setting setting, bool otherwise) {
+    return setting_choice(setting, WORDS("false", "true"), otherwise);
 }
 
 event_time setting_duration(struct setting setting, const char *endless, event_time otherwise) {
@@ -295,7 +308,7 @@ event_time setting_duration(struct setting setting, const char *endless, event_t
     if (!text) return otherwise;
     if (endless && text_is_like(text_of(text), endless)) return TIME_MAX;
     if (strcmp(text, "0") == 0 || duration_parse(text_of(text), &duration)) return duration;
-    setting_fail(setting, setting.span,
+    setting_fail(setting,
                  "`%s` takes a duration\nwrite a number and its unit with no space: 250ms, 30s, 10m or 1h30m",
                  setting.name);
     return otherwise;
@@ -305,7 +318,7 @@ uint64_t setting_number(struct setting setting, uint64_t least, uint64_t most, u
     const char *text = setting_string(setting);
     guint64 number = otherwise;
     if (!text || g_ascii_string_to_unsigned(text, 10, least, most, &number, NULL)) return number;
-    setting_fail(setting, setting.span, "`%s` takes a whole number from %" PRIu64 " to %" PRIu64,
-                 setting.name, least, most);
+    setting_fail(setting, "`%s` takes a whole number from %" PRIu64 " to %" PRIu64, setting.name, least,
+                 most);
     return otherwise;
 }

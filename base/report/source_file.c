@@ -1,4 +1,4 @@
-#include "cep/spec/source_file.h"
+#include "base/report/source_file.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The limit that Linux's control groups, v1 or v2, put on this process's memory. */
-#ifndef WEIR_CEP_SPEC_CGROUP_H
-#define WEIR_CEP_SPEC_CGROUP_H
+#ifndef WEIR_BASE_MEMORY_CGROUP_H
+#define WEIR_BASE_MEMORY_CGROUP_H
 
 #include <stdint.h>
 

@@ -1,0 +1,159 @@
+/* Builds the stream graph of a job, and binds each node to its operator. */
+#include <unistd.h>
+
+#include "cep/job/pipeline.h"
+#include "cep/operators/route/undecided.h"
+#include "cep/sinks/kinds.h"
+#include "connectors/file/print.h"
+#include "connectors/kafka/source/range.h"
+#include "connectors/sink/delivery.h"
+#include "streams/order/sort.h"
+
+enum { SORTED_ALERT_BYTES = 32 << 20 };
+
+/* Copies the settings, unless their size is 0. */
+static uint32_t add_node(struct pipeline *pipeline, const char *name, uint32_t parallelism,
+                         const struct operator_type *type, const void *settings, size_t size) {
+    struct arena *arena = pipeline->shared.setup->arena;
+    uint32_t node = graph_add_node(&pipeline->graph, name, parallelism);
+    if (!pipeline->shared.setup->ignores_attributes)
+        pipeline->graph.nodes[node].attributes = type->attributes;
+    pipeline->graph.nodes[node].is_spread = parallelism > 1;
+    pipeline->bindings = arena_extend(arena, pipeline->bindings, node, sizeof *pipeline->bindings);
+    pipeline->bindings[node] = (struct binding){type, size ? arena_copy(arena, settings, size) : settings};
+    return node;
+}
+
+/* Every route comes before the match node. */
+static void add_edges_from_routes(struct pipeline *pipeline, uint32_t to, enum edge_kind kind) {
+    for (uint32_t node = 0; node < pipeline->match_node; node++) {
+        if (pipeline->bindings[node].type == &route_operator)
+            graph_add_edge(&pipeline->graph, node, to, kind);
+    }
+}
+
+static void add_route(struct pipeline *pipeline, uint32_t source) {
+    uint32_t route = add_node(pipeline, "route", pipeline->graph.nodes[source].parallelism, &route_operator,
+                              &pipeline->shared, 0);
+    graph_add_edge(&pipeline->graph, source, route, EDGE_FORWARD);
+}
+
+static void add_sources(struct pipeline *pipeline) {
+    const struct setup *setup = pipeline->shared.setup;
+    if (setup->topic_count && !setup->live) {
+        struct kafka_range_settings settings = {
+            {&pipeline->source_settings, &setup->kafka, setup->topics, setup->topic_count},
+            setup->drain,
+            isatty(STDERR_FILENO) ? stderr : NULL};
+        add_route(pipeline, add_node(pipeline, "kafka", 1, &kafka_range_source, &settings, sizeof settings));
+    } else if (setup->topic_count) {
+        struct kafka_source_settings settings = {&pipeline->source_settings, &setup->kafka, setup->topics,
+                                                 setup->topic_count};
+        add_route(pipeline,
+                  add_node(pipeline, "kafka", setup->parallelism, &kafka_source, &settings, sizeof settings));
+    }
+    if (setup->file_count) {
+        struct file_source_settings settings = {&pipeline->source_settings, pipeline->files, setup->drain,
+                                                setup->topic_count && setup->live ? FILES_STEP_ASIDE
+                                                : setup->checkpoint_interval      ? FILES_STOP_JOB
+                                                                                  : FILES_END_INPUT};
+        uint32_t readers = !setup->live && pipeline->files && fileset_is_worth_sharing(pipeline->files)
+                               ? setup->parallelism
+                               : 1;
+        add_route(pipeline, add_node(pipeline, "files", readers, &file_source, &settings, sizeof settings));
+    }
+}
+
+static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char *name,
+                          const struct operator_type *type, const void *settings, size_t size) {
+    uint32_t node = add_node(pipeline, name, 1, type, settings, size);
+    graph_add_edge(&pipeline->graph, before, node, EDGE_FORWARD);
+    return node;
+}
+
+static struct sink_options options_of(struct pipeline *pipeline, const char *name) {
+    const struct setup *setup = pipeline->shared.setup;
+    return (struct sink_options){.name = name,
+                                 .bytes_max = setup->limits.undelivered_bytes,
+                                 .log = &setup->log,
+                                 .restored = pipeline->shared.opening->restored,
+                                 .dropped = &pipeline->totals.dropped,
+                                 .job_id = pipeline->shared.opening->summary.job,
+                                 .state_folder = setup->state,
+                                 .leader_check = setup->mandate};
+}
+
+static uint32_t add_sink(struct pipeline *pipeline, struct sink_setup sink) {
+    const struct setup *setup = pipeline->shared.setup;
+    struct sink_options options = options_of(pipeline, sink.name);
+    struct print_settings print = {options, setup->output, setup->readable, .on_record = setup->on_alert,
+                                   setup->context};
+    struct delivery_settings delivery = {options, sink.destination, sink.settings};
+    if (!sink.destination) return add_node(pipeline, sink.name, 1, &print_sink, &print, sizeof print);
+    return add_node(pipeline, sink.name, 1, delivery_operator(sink.destination), &delivery, sizeof delivery);
+}
+
+static void add_dead_letters(struct pipeline *pipeline) {
+    const struct setup *setup = pipeline->shared.setup;
+    struct print_settings file = {options_of(pipeline, "(dead letters)"), pipeline->dead_letters,
+                                  .may_lose = true};
+    uint32_t relay = add_node(pipeline, "undecided", 1, &dead_letter_relay, NULL, 0);
+    uint32_t sink =
+        setup->dead_letter_file
+            ? add_node(pipeline, "dead letters", 1, &print_sink, &file, sizeof file)
+            : add_sink(pipeline, setup_topic_sink(setup, "(dead letters)", setup->dead_letter_topic));
+    graph_add_edge(&pipeline->graph, pipeline->match_node, relay, EDGE_CONTROL);
+    add_edges_from_routes(pipeline, sink, EDGE_FORWARD);
+    graph_add_edge(&pipeline->graph, relay, sink, EDGE_FORWARD);
+}
+
+static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
+    const struct setup *setup = pipeline->shared.setup;
+    if (!setup->live && setup->sink_count) {
+        struct sort_settings settings = {SORTED_ALERT_BYTES};
+        alerts = add_after(pipeline, alerts, "sort",
+                           setup_waits_for_all_input(setup) ? &sort_at_end_operator : &sort_operator,
+                           &settings, sizeof settings);
+    }
+    for (size_t i = 0; i < setup->sink_count; i++) {
+        const struct sink_setup *sink = &setup->sinks[i];
+        uint32_t before = alerts;
+        if (sink->filter.severities_left_out || sink->filter.rules.count || sink->filter.except.count)
+            before = add_after(pipeline, alerts, arena_printf(setup->arena, "%s filter", sink->name),
+                               &filter_operator, &sink->filter, 0);
+        graph_add_edge(&pipeline->graph, before, add_sink(pipeline, *sink), EDGE_FORWARD);
+    }
+}
+
+/* The coordinator is node 0. */
+static void add_control_edges(struct pipeline *pipeline, uint32_t match) {
+    const struct setup *setup = pipeline->shared.setup;
+    for (uint32_t node = 1; node < match; node++) {
+        if (pipeline->bindings[node].type != &route_operator)
+            graph_add_edge(&pipeline->graph, 0, node, EDGE_CONTROL);
+    }
+    graph_add_edge(&pipeline->graph, match, 0, EDGE_CONTROL);
+    if (setup->reply_topic)
+        graph_add_edge(&pipeline->graph, 0,
+                       add_sink(pipeline, setup_topic_sink(setup, "(replies)", setup->reply_topic)),
+                       EDGE_FORWARD);
+}
+
+void pipeline_build_graph(struct pipeline *pipeline) {
+    const struct setup *setup = pipeline->shared.setup;
+    if (setup->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, pipeline->coordinator, 0);
+    add_sources(pipeline);
+    uint32_t match = pipeline->match_node =
+        add_node(pipeline, "match", setup->parallelism, &match_operator, &pipeline->shared, 0);
+    add_edges_from_routes(pipeline, match, EDGE_KEYED);
+    bool may_have_rounds = setup->live;
+    for (const struct update *update = rule_registry_pending_after(pipeline->shared.registry, 0); update;
+         update = update_next(update)) {
+        const struct active_rules *active_rules = update->active_rules;
+        may_have_rounds |= active_rules && active_rules->has_rounds;
+    }
+    if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
+    add_sinks(pipeline, match);
+    if (setup->dead_letter_topic || setup->dead_letter_file) add_dead_letters(pipeline);
+    if (setup->live) add_control_edges(pipeline, match);
+}
