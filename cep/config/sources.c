@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cep/config/sections.h"
-#include "connectors/http/fetch.h"
+#include "connectors/http/client.h"
 
 static void read_format(struct setup *setup, struct setting source, struct stream *stream) {
     struct setting format = setting_get(source, "format"), parse = setting_get(source, "parse");
@@ -51,7 +51,7 @@ static void read_time(struct setup *setup, struct setting source, struct stream 
 }
 
 static void read_registry(struct setup *setup, struct setting registry, struct stream *stream) {
-    struct fetch_settings *settings = arena_alloc(setup->arena, sizeof *settings);
+    struct http_client_settings *settings = arena_alloc(setup->arena, sizeof *settings);
     struct setting url = setting_is_scalar(registry) ? registry : setting_get(registry, "url");
     if (!setting_is_scalar(registry)) {
         struct setting ca = setting_get(registry, "ca"), keys = setting_get(registry, "keys");
@@ -69,7 +69,7 @@ static void read_registry(struct setup *setup, struct setting registry, struct s
                          "rules see the key only through `metadata`\nadd `metadata: kafka` to the source");
     }
     settings->url = setting_string(url);
-    if (!url.node || (settings->url && !fetch_url_is_valid(settings->url)))
+    if (!url.node || (settings->url && !http_url_is_base(settings->url)))
         setting_fail(setting_key(registry),
                      "the registry needs one http or https URL, with no query\nwrite registry: {url: "
                      "\"https://HOST:8081\"}");

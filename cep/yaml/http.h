@@ -10,7 +10,7 @@
 
 /* Reads those keys, which is all of `post` but the URL. */
 void read_post_settings(struct setting sink, struct post_settings *post);
-/* `position` counts from 1 in a list, and is otherwise 0. `ending` is as for post_url(). */
+/* `position` counts from 1 in a list, and is otherwise 0. `ending` is as for http_url_with_ending(). */
 const char *read_url(struct setting sink, struct setting url, size_t position, const char *ending);
 /* A duration from `least` to a week. */
 event_time read_bounded_duration(struct setting setting, event_time least, event_time otherwise,

@@ -17,7 +17,7 @@ struct stream {
     struct time_style time_style;
     struct time_policy policy;
     const char *metadata; /* NULL, or the member that gets a Kafka record's key, headers and so on. */
-    const struct fetch_settings *registry; /* NULL, unless values are in a schema registry's framing. */
+    const struct http_client_settings *registry; /* NULL, unless values are in a schema registry's framing. */
     bool has_framed_keys;
     bool is_gone; /* It has no source any more, but a checkpoint's events may be from it. */
 };

@@ -1,65 +1,132 @@
 #include "cep/cli/client/client.h"
 
 #include <curl/curl.h>
+#include <glib.h>
 #include <stdlib.h>
 
+#include "base/report/source_file.h"
+#include "cep/config/config.h"
 #include "cep/release/version.h"
+#include "connectors/http/client.h"
 
+enum { TOKEN_BYTES_MAX = 1 << 20, ANSWER_BYTES_MAX = 512 << 20 };
 /* The service itself waits up to 30 s for an update's checkpoint. */
-enum { CONNECT_SECONDS_MAX = 5, ANSWER_SECONDS_MAX = 45, ANSWER_BYTES_MAX = 512 << 20 };
+static const event_time CONNECT_TIMEOUT = 5 * SECOND, ANSWER_TIMEOUT = 45 * SECOND;
 
-struct exchange {
-    struct buffer answer;
-    long status;
-    bool was_sent;
-    char reason[CURL_ERROR_SIZE];
-};
+/* ---- Where the service is, and how to be let in */
 
-static size_t collect(const char *bytes, size_t size, size_t count, void *context) {
-    struct buffer *answer = context;
-    if (answer->size + size * count > ANSWER_BYTES_MAX) return 0;
-    buffer_add(answer, bytes, size * count);
-    return size * count;
+static const char *from_environment(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
-static CURLcode perform(const struct client *client, const char *path, const char *body,
-                        struct exchange *exchange) {
-    CURL *curl = curl_easy_init();
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
-    if (client->token)
-        curl_slist_append(headers, arena_printf(client->arena, "Authorization: Bearer %s", client->token));
-    curl_easy_setopt(curl, CURLOPT_URL, arena_printf(client->arena, "%s%s", client->url, path));
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "weir/" WEIR_VERSION);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS_MAX);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)ANSWER_SECONDS_MAX);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange->answer);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->reason);
-    if (client->is_local) curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    if (client->ca) curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca);
-    if (client->ca) curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    if (body) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
-    CURLcode code = curl_easy_perform(curl);
-    curl_off_t sent = 0;
-    curl_easy_getinfo(curl, CURLINFO_SIZE_UPLOAD_T, &sent);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &exchange->status);
-    exchange->was_sent = sent > 0;
-    curl_easy_cleanup(curl);
-    curl_slist_free_all(headers);
-    return code;
+static bool find_token(struct client *client, struct diagnostics *diagnostics) {
+    const char *path = argument_value(client->arguments, "token-file"),
+               *given = from_environment("WEIR_TOKEN");
+    if (!path && !given) return true;
+    struct source source = {"$WEIR_TOKEN", text_of(given ? given : "")};
+    if (path && !source_read(&source, client->arena, path, TOKEN_BYTES_MAX, diagnostics)) return false;
+    struct text token = text_trim(source.text);
+    size_t size = 0;
+    while (size < token.size && g_ascii_isgraph(token.data[size])) size++;
+    if (!size || size < token.size)
+        return diagnose_plain(diagnostics, "%s must hold the token alone: printable ASCII with no spaces",
+                              source.path);
+    client->token = arena_copy(client->arena, token.data, size);
+    return true;
 }
 
-static void explain_silence(const struct client *client, CURLcode code, const struct exchange *exchange,
+/* A service that listens everywhere is reached on loopback. */
+static const char *url_of(struct arena *arena, const struct http_settings *http) {
+    const char *host = http->address.host, *scheme = http->certificate ? "https" : "http";
+    if (strcmp(host, "0.0.0.0") == 0) host = "127.0.0.1";
+    if (strcmp(host, "::") == 0) host = "::1";
+    if (strchr(host, ':')) host = arena_printf(arena, "[%s]", host);
+    return arena_printf(arena, "%s://%s:%u", scheme, host, http->address.port);
+}
+
+static bool read_config(struct client *client, const char *path, struct diagnostics *diagnostics) {
+    struct http_settings http = {.token = client->token};
+    if (!config_load_http(&http, client->arena, path, diagnostics)) return false;
+    if (!client->url && !http.address.port)
+        return diagnose_plain(diagnostics, "%s leaves the port to chance; give --url the one in the log",
+                              path);
+    client->token = http.token;
+    if (!client->url) client->url = url_of(client->arena, &http);
+    if (!client->ca) client->ca = http.certificate;
+    return true;
+}
+
+static const char *part_of(struct client *client, CURLU *url, CURLUPart part) {
+    char *text = NULL;
+    if (curl_url_get(url, part, &text, 0) == CURLUE_OK) arena_own(client->arena, text, curl_free);
+    return text;
+}
+
+/* The message leaves the URL out, as it may hold a password. */
+static bool check_url(struct client *client, struct diagnostics *diagnostics) {
+    const char *given = client->url;
+    if (!strstr(given, "://")) given = arena_printf(client->arena, "http://%s", given);
+    CURLU *url = curl_url();
+    struct http_address address;
+    bool ok = http_url_is_base(given) && !strchr(given, '@') &&
+              curl_url_set(url, CURLUPART_URL, given, 0) == CURLUE_OK &&
+              http_address_parse(part_of(client, url, CURLUPART_HOST), &address);
+    curl_url_cleanup(url);
+    if (!ok)
+        return diagnose_plain(diagnostics,
+                              "the URL must be like http://HOST:PORT or https://HOST/PREFIX, with no "
+                              "user, password or query");
+    client->is_local = http_address_is_loopback(&address);
+    client->url = arena_copy(client->arena, given, strlen(given) - g_str_has_suffix(given, "/"));
+    return true;
+}
+
+static bool find_service(struct client *client, struct diagnostics *diagnostics) {
+    const char *config = argument_value(client->arguments, "config");
+    client->url = argument_value(client->arguments, "url");
+    client->ca = argument_value(client->arguments, "ca");
+    if (!client->ca) client->ca = from_environment("WEIR_CA");
+    if (!find_token(client, diagnostics) || (config && !read_config(client, config, diagnostics)))
+        return false;
+    if (!client->url) client->url = from_environment("WEIR_URL");
+    if (!client->url) client->url = arena_printf(client->arena, "127.0.0.1:%d", HTTP_USUAL_PORT);
+    return check_url(client, diagnostics);
+}
+
+enum status client_run(const struct arguments *arguments, enum status (*use)(struct client *client)) {
+    struct client client = {arguments, arguments->arena,
+                            .as_json = argument_value(arguments, "json") != NULL};
+    struct diagnostics diagnostics = {0};
+    find_service(&client, &diagnostics);
+    if (!command_show(&diagnostics)) return STATUS_USAGE;
+    struct http_header headers[] = {
+        {"User-Agent", "weir/" WEIR_VERSION},
+        {"Authorization", client.token ? arena_printf(client.arena, "Bearer %s", client.token) : ""}};
+    struct http_client_settings settings = {client.url,       headers,        COUNT_OF(headers),
+                                            .ca = client.ca,  ANSWER_TIMEOUT, CONNECT_TIMEOUT,
+                                            ANSWER_BYTES_MAX, client.is_local};
+    client.http = http_client_new(&settings);
+    enum status status = use(&client);
+    http_client_free(client.http);
+    struct error err;
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    error_from_errno(&err, "writing to standard output");
+    return command_failed(&err);
+}
+
+/* ---- Requests */
+
+static void explain_silence(const struct client *client, const struct http_answer *answer,
                             struct error *err) {
+    int code = answer->error;
     const char *hint = "";
     if (code == CURLE_COULDNT_CONNECT) hint = "; is weir running, with `http` in its config?";
     if (code == CURLE_PEER_FAILED_VERIFICATION) hint = "; see --ca, and use a name that the certificate has";
     if (code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR)
         hint = "; if it uses TLS, the URL needs https://";
-    if (exchange->was_sent && code == CURLE_OPERATION_TIMEDOUT) hint = "; an update may still apply";
-    error_set(err, "no answer from %s: %s%s", client->url,
-              *exchange->reason ? exchange->reason : curl_easy_strerror(code), hint);
+    if (answer->was_sent && code == CURLE_OPERATION_TIMEDOUT) hint = "; an update may still apply";
+    error_set(err, "no answer from %s: %s%s", client->url, answer->detail, hint);
 }
 
 static void explain_refusal(const struct client *client, long status, const char *reason, struct error *err) {
@@ -80,13 +147,13 @@ static void release_json(void *json) {
 
 json_t *client_ask(struct client *client, const char *path, json_t *body, const char *expected) {
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
-    struct exchange exchange = {0};
-    CURLcode code = perform(client, path, text, &exchange);
+    struct http_answer exchange;
+    http_client_start(client->http, path, text ? text_of(text) : (struct text){0}, NULL);
+    for (event_time wait; (wait = http_client_poll(client->http, &exchange));)
+        g_usleep((gulong)(wait / MICROSECOND));
     json_t *answer =
-        code ? NULL
-             : json_loadb(buffer_text(&exchange.answer).data, exchange.answer.size, JSON_ALLOW_NUL, NULL);
+        exchange.error ? NULL : json_loadb(exchange.body.data, exchange.body.size, JSON_ALLOW_NUL, NULL);
     arena_own(client->arena, answer, release_json);
-    buffer_fini(&exchange.answer);
     json_decref(body);
     free(text);
     if (json_object_get(answer, expected) && (exchange.status / 100 == 2 || exchange.status == 422))
@@ -94,8 +161,8 @@ json_t *client_ask(struct client *client, const char *path, json_t *body, const 
 
     struct error err;
     const char *reason = json_string_value(json_object_get(answer, "error"));
-    if (code) explain_silence(client, code, &exchange, &err);
-    if (!code) explain_refusal(client, exchange.status, reason, &err);
+    if (exchange.error) explain_silence(client, &exchange, &err);
+    if (!exchange.error) explain_refusal(client, exchange.status, reason, &err);
     command_failed(&err);
     client->failure =
         reason && (exchange.status == 404 || exchange.status == 413) ? STATUS_USAGE : STATUS_FAILED;

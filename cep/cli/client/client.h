@@ -21,12 +21,13 @@ struct client {
     struct arena *arena;    /* Holds all below, and every answer. */
     const char *url;        /* With no slash at its end. */
     const char *token, *ca; /* Each may be NULL. */
+    struct http_client *http;
     bool is_local;
     bool as_json;
     enum status failure; /* What the last request that failed makes of the command. */
 };
 
-/* access.c: finds the service from the flags, the config and the environment, and calls `use`. */
+/* Finds the service from the flags, the config and the environment, and calls `use`. */
 enum status client_run(const struct arguments *arguments, enum status (*use)(struct client *client));
 
 /* A GET, or a POST of `body`, which it takes over. Returns NULL, after saying why on standard error, unless

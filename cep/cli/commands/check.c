@@ -7,24 +7,22 @@ static enum status check(const struct arguments *arguments) {
     const char *config = argument_value(arguments, "config");
     if (!config == !arguments->operands.count)
         return command_misused(arguments, "name either pattern files or a config");
-    struct setup setup;
+    struct setup *setup = command_setup(arguments, true);
     struct diagnostics diagnostics = {0};
-    setup_init(&setup, true);
-    setup.rule_paths = config ? NULL : arguments->operands.items;
-    setup.rule_path_count = arguments->operands.count;
+    setup->rule_paths = config ? NULL : arguments->operands.items;
+    setup->rule_path_count = arguments->operands.count;
     size_t rules = 0;
-    if (!config || config_load(&setup, config, &diagnostics)) {
+    if (!config || config_load(setup, config, &diagnostics)) {
         struct pipeline pipeline;
-        pipeline_init(&pipeline, &setup);
+        pipeline_init(&pipeline, setup);
         if (pipeline_load_rules(&pipeline, &diagnostics))
-            setup_check_sink_globs(&setup, rule_registry_rules(pipeline.shared.registry), &diagnostics);
+            setup_check_sink_globs(setup, rule_registry_rules(pipeline.shared.registry), &diagnostics);
         rules = rule_registry_rules(pipeline.shared.registry)->count;
         pipeline_fini(&pipeline);
     }
     size_t warnings = diagnostics.warnings;
     bool ok = command_show(&diagnostics);
     if (ok) printf("%zu rule%s, %zu warning%s\n", rules, plural(rules), warnings, plural(warnings));
-    setup_fini(&setup);
     return ok && !(warnings && argument_value(arguments, "strict")) ? STATUS_DONE : STATUS_USAGE;
 }
 

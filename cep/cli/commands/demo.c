@@ -9,7 +9,7 @@
 enum { PARTITIONS = 3, SPEED = 150, TICK_MS = 20 };
 
 struct demo {
-    struct setup setup;
+    struct setup *setup;
     struct service service;
     struct kafka_client producer; /* It holds the cluster. */
     struct property brokers;
@@ -27,7 +27,7 @@ static bool start_cluster(struct demo *demo, struct error *err) {
         {"test.mock.num.brokers", "1"}, {"sticky.partitioning.linger.ms", "0"}, {NULL, NULL}};
     struct kafka_role role = {
         .type = RD_KAFKA_PRODUCER, .defaults = properties, .chosen = &(struct properties){0}};
-    if (!kafka_client_open(&demo->producer, &role, &demo->setup.log, err)) return false;
+    if (!kafka_client_open(&demo->producer, &role, &demo->setup->log, err)) return false;
     rd_kafka_mock_cluster_t *cluster = rd_kafka_handle_mock_cluster(demo->producer.handle);
     demo->brokers = (struct property){"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(cluster)};
     for (const char *const *topic = traffic_topics; *topic; topic++)
@@ -38,7 +38,7 @@ static bool start_cluster(struct demo *demo, struct error *err) {
 }
 
 static bool configure(struct demo *demo, bool json) {
-    struct setup *setup = &demo->setup;
+    struct setup *setup = demo->setup;
     setup->kafka = (struct properties){&demo->brokers, 1};
     for (const char *const *topic = traffic_topics; *topic; topic++)
         setup_add_topic(setup, setup_stream(setup, *topic), *topic, true);
@@ -59,7 +59,7 @@ static bool configure(struct demo *demo, bool json) {
 /* On the usual port if that is free, so that `weir status` finds it. */
 static bool start_api(struct demo *demo, struct error *err) {
     if ((demo->service.api = api_start(&demo->service.pipeline, err))) return true;
-    demo->setup.http.address.port = 0;
+    demo->setup->http.address.port = 0;
     return (demo->service.api = api_start(&demo->service.pipeline, err));
 }
 
@@ -103,7 +103,7 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
     tell_story(demo, stay);
     enum status status = service_finish(&demo->service);
     fputc('\n', stderr);
-    demo->setup.log = (struct log){.file = stderr};
+    demo->setup->log = (struct log){.file = stderr};
     pipeline_summarize(&demo->service.pipeline);
     return status;
 }
@@ -111,14 +111,11 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
 static enum status demo(const struct arguments *arguments) {
     if (arguments->operands.count)
         return command_misused(arguments, "unexpected `%s`", arguments->operands.items[0]);
-    struct demo demo = {0};
-    setup_init(&demo.setup, true);
-
+    struct demo demo = {.setup = command_setup(arguments, true)};
     enum status status = demo_with(&demo, arguments);
     api_stop(demo.service.api);
     if (demo.service.pipeline.shared.setup) pipeline_fini(&demo.service.pipeline);
     kafka_client_close(&demo.producer);
-    setup_fini(&demo.setup);
     return status;
 }
 

@@ -56,19 +56,15 @@ static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, 
 }
 
 static enum status explain(const struct arguments *arguments) {
-    struct setup setup;
+    struct setup *setup = command_setup(arguments, false);
     struct strings paths;
-    enum status status = STATUS_USAGE;
-    setup_init(&setup, false);
-    const char *name = take_name(setup.arena, arguments->operands, &paths);
-    if (inputs_read(&setup, arguments, paths)) {
-        struct pipeline pipeline;
-        const struct rule *rule =
-            inputs_load(&pipeline, &setup) ? find_rule(pipeline.shared.registry, name, arguments) : NULL;
-        if (rule) status = explain_rule(&pipeline, &setup, rule, arguments);
-        pipeline_fini(&pipeline);
-    }
-    setup_fini(&setup);
+    struct pipeline pipeline;
+    const char *name = take_name(setup->arena, arguments->operands, &paths);
+    if (!inputs_read(setup, arguments, paths)) return STATUS_USAGE;
+    const struct rule *rule =
+        inputs_load(&pipeline, setup) ? find_rule(pipeline.shared.registry, name, arguments) : NULL;
+    enum status status = rule ? explain_rule(&pipeline, setup, rule, arguments) : STATUS_USAGE;
+    pipeline_fini(&pipeline);
     return status;
 }
 

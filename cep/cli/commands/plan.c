@@ -56,9 +56,14 @@ static void print_plan(struct pipeline *pipeline, const struct style *format) {
     json_decref(plan);
 }
 
-static enum status plan_with(struct setup *setup, const struct arguments *arguments,
-                             const struct style *format) {
-    const char *config = argument_value(arguments, "config");
+static enum status plan(const struct arguments *arguments) {
+    const char *config = argument_value(arguments, "config"), *name = argument_value(arguments, "format");
+    if (!config == !arguments->operands.count)
+        return command_misused(arguments, "name either pattern files or a config");
+    const struct style *format = formats, *end = formats + COUNT_OF(formats);
+    while (name && format < end && g_ascii_strcasecmp(name, format->name) != 0) format++;
+    if (format == end) return command_misused(arguments, "--format is text, json or dot, and not `%s`", name);
+    struct setup *setup = command_setup(arguments, config != NULL);
     struct diagnostics diagnostics = {0};
     struct error err;
     setup->rule_paths = config ? NULL : arguments->operands.items;
@@ -78,20 +83,6 @@ static enum status plan_with(struct setup *setup, const struct arguments *argume
     if (ok) print_plan(&pipeline, format);
     pipeline_fini(&pipeline);
     return ok ? STATUS_DONE : STATUS_USAGE;
-}
-
-static enum status plan(const struct arguments *arguments) {
-    const char *config = argument_value(arguments, "config"), *name = argument_value(arguments, "format");
-    if (!config == !arguments->operands.count)
-        return command_misused(arguments, "name either pattern files or a config");
-    const struct style *format = formats, *end = formats + COUNT_OF(formats);
-    while (name && format < end && g_ascii_strcasecmp(name, format->name) != 0) format++;
-    if (format == end) return command_misused(arguments, "--format is text, json or dot, and not `%s`", name);
-    struct setup setup;
-    setup_init(&setup, config != NULL);
-    enum status status = plan_with(&setup, arguments, format);
-    setup_fini(&setup);
-    return status;
 }
 
 static const struct flag flags[] = {

@@ -115,7 +115,8 @@ static int by_name(const void *a, const void *b, void *unused) {
     return strcmp(a, b);
 }
 
-static enum status replay_with(struct setup *setup, const struct arguments *arguments) {
+static enum status replay(const struct arguments *arguments) {
+    struct setup *setup = command_setup(arguments, false);
     struct error err;
     struct strings old_rules = argument_values(arguments, "against");
     if (!inputs_read(setup, arguments, arguments->operands)) return STATUS_USAGE;
@@ -137,14 +138,6 @@ static enum status replay_with(struct setup *setup, const struct arguments *argu
     if (status == STATUS_DONE || status == STATUS_SOME_REJECTED)
         g_tree_foreach(counts, show_counts, old_rules.count ? counts : NULL);
     g_tree_unref(counts);
-    return status;
-}
-
-static enum status replay(const struct arguments *arguments) {
-    struct setup setup;
-    setup_init(&setup, false);
-    enum status status = replay_with(&setup, arguments);
-    setup_fini(&setup);
     return status;
 }
 

@@ -114,7 +114,9 @@ static void show(struct report *report) {
     }
 }
 
-static enum status state_with(struct setup *setup, const struct arguments *arguments) {
+static enum status state(const struct arguments *arguments) {
+    struct setup *setup = command_setup(arguments, true);
+    setup->log.clock = NULL;
     const char *config = argument_value(arguments, "config");
     if (arguments->operands.count + (config != NULL) > 1)
         return command_misused(arguments, "name either a state folder or a config");
@@ -137,15 +139,6 @@ static enum status state_with(struct setup *setup, const struct arguments *argum
     pipeline_fini(&report.pipeline);
     buffer_fini(&report.time);
     return ok ? STATUS_DONE : command_failed(&err);
-}
-
-static enum status state(const struct arguments *arguments) {
-    struct setup setup;
-    setup_init(&setup, true);
-    setup.log.clock = NULL;
-    enum status status = state_with(&setup, arguments);
-    setup_fini(&setup);
-    return status;
 }
 
 static const struct flag flags[] = {

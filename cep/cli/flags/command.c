@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <glib.h>
 
+#include "cep/spec/setup.h"
 #include "streams/graph/graph.h"
 
 enum { FIRST_LONG_FLAG = 256 };
@@ -35,7 +36,7 @@ static enum status report_unknown(const struct arguments *arguments, const char 
 static enum status parse_and_run(const struct command *command, struct arena *arena, int argc, char **argv) {
     size_t count = 0;
     while (command->flags[count].name) count++;
-    struct arguments arguments = {.command = command,
+    struct arguments arguments = {command, arena,
                                   .values = arena_alloc(arena, count * sizeof *arguments.values)};
     struct option *options = arena_alloc(arena, (count + 2) * sizeof *options);
     const char *letters = ":h";
@@ -71,6 +72,17 @@ enum status command_main(const struct command *command, int argc, char **argv) {
     enum status status = parse_and_run(command, arena, argc, argv);
     arena_free(arena);
     return status;
+}
+
+static void release_setup(void *setup) {
+    setup_fini(setup);
+}
+
+struct setup *command_setup(const struct arguments *arguments, bool live) {
+    struct setup *setup = arena_alloc(arguments->arena, sizeof *setup);
+    setup_init(setup, live);
+    arena_own(arguments->arena, setup, release_setup);
+    return setup;
 }
 
 struct strings argument_values(const struct arguments *arguments, const char *flag) {

@@ -171,14 +171,10 @@ static void *open_manager(const void *argument, struct delivery_context *deliver
         .firing = firing_new(delivery, &settings->labels, settings->expiry, err),
         .interval = time_min(settings->expiry / RENEWALS_PER_EXPIRY, RENEWAL_INTERVAL_MAX),
         .sent_until = TIME_MIN};
-    bool ok = manager->firing != NULL;
-    for (size_t i = 0; ok && i < settings->server_count; i++) {
-        size_t position = settings->server_count > 1 ? i + 1 : 0;
-        manager->servers[i] = server_new(&settings->servers[i], position, delivery, manager->firing, err);
-        ok = manager->servers[i] != NULL;
-        manager->count += ok;
-    }
-    if (ok && resume(manager, sent_until, err)) return manager;
+    for (size_t i = 0; manager->firing && i < settings->server_count; i++)
+        manager->servers[manager->count++] = server_new(
+            &settings->servers[i], settings->server_count > 1 ? i + 1 : 0, delivery, manager->firing);
+    if (manager->firing && resume(manager, sent_until, err)) return manager;
     close_manager(manager);
     return NULL;
 }
@@ -198,7 +194,7 @@ static void read_servers(struct setting sink, struct alertmanager_settings *mana
     read_post_settings(sink, &post);
     for (void *cursor = NULL; setting_next_item(urls, &cursor, &url);) {
         size_t position = fy_node_is_sequence(urls.node) ? manager->server_count + 1 : 0;
-        post.url = read_url(sink, url, position, "/api/v2/alerts");
+        post.http.url = read_url(sink, url, position, "/api/v2/alerts");
         manager->servers =
             arena_extend(sink.yaml->arena, manager->servers, manager->server_count, sizeof post);
         manager->servers[manager->server_count++] = post;

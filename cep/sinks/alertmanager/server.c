@@ -31,7 +31,8 @@ struct request {
 struct server {
     struct delivery_context *delivery;
     struct firing *firing;
-    struct post_client *client;
+    const struct post_settings *post;
+    struct http_client *client;
     size_t position;
     struct meter *up; /* NULL for a sink's only server. */
 
@@ -51,11 +52,10 @@ static event_time now(const struct server *server) {
 }
 
 struct server *server_new(const struct post_settings *post, size_t position,
-                          struct delivery_context *delivery, struct firing *firing, struct error *err) {
-    struct post_client *client = post_client_new(post, delivery->clock, err);
-    if (!client) return NULL;
+                          struct delivery_context *delivery, struct firing *firing) {
     struct server *server = alloc_bytes(sizeof *server);
-    *server = (struct server){delivery, firing, client, position, .last_new = firing_last(firing)};
+    *server = (struct server){
+        delivery, firing, post, http_client_new(&post->http), position, .last_new = firing_last(firing)};
     if (position) {
         char label[24];
         snprintf(label, sizeof label, "%zu", position);
@@ -66,7 +66,7 @@ struct server *server_new(const struct post_settings *post, size_t position,
 }
 
 void server_free(struct server *server) {
-    post_client_free(server->client);
+    http_client_free(server->client);
     buffer_fini(&server->request.body);
     free(server);
 }
@@ -81,7 +81,7 @@ event_time server_wait(const struct server *server) {
 }
 
 bool server_is_busy(const struct server *server) {
-    return post_client_is_busy(server->client);
+    return http_client_is_busy(server->client);
 }
 
 bool server_is_down(const struct server *server) {
@@ -203,7 +203,7 @@ void server_start(struct server *server, event_time written_at) {
     if (!are_new_first) add_new_alerts(server);
     buffer_add_char(&request->body, ']');
     if (request->count || server_is_down(server))
-        post_client_start(server->client, buffer_text(&request->body), NULL);
+        http_client_start(server->client, "", buffer_text(&request->body), NULL);
 }
 
 /* ---- Answers */
@@ -249,7 +249,7 @@ static void note_refusal(struct server *server, const struct post_outcome *outco
 
 struct post_outcome server_advance(struct server *server) {
     const struct request *request = &server->request;
-    struct post_outcome outcome = post_client_advance(server->client);
+    struct post_outcome outcome = post_advance(server->client, server->post);
     if (outcome.state == POST_UNDER_WAY) return outcome;
     if (request->count > 1 && (outcome.state == POST_REFUSED || outcome.status == HTTP_TOO_LARGE)) {
         server->singles_left = request->count;

@@ -13,9 +13,9 @@
 
 struct server;
 
-/* Borrows its arguments. `position` counts from 1, and is 0 for a sink's only server. NULL on failure. */
+/* Borrows its arguments. `position` counts from 1, and is 0 for a sink's only server. */
 struct server *server_new(const struct post_settings *post, size_t position,
-                          struct delivery_context *delivery, struct firing *firing, struct error *err);
+                          struct delivery_context *delivery, struct firing *firing);
 void server_free(struct server *server);
 
 /* The next round starts when the present one is over. A whole one also has alerts that ended long ago. */

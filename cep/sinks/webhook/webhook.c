@@ -12,19 +12,20 @@ struct webhook_settings {
 };
 
 struct webhook {
-    const struct body_part *template;
+    const struct webhook_settings *settings;
     struct delivery_context *delivery;
-    struct post_client *client;
+    struct http_client *client;
     struct json_reader *reader;
     struct buffer body;
     struct log_limit limit;
 };
 
 static void start(struct webhook *webhook, struct text alert) {
+    const struct body_part *template = webhook->settings->body;
     json_reader_load(webhook->reader, alert);
     webhook->body.size = 0;
-    if (webhook->template) body_write(webhook->template, webhook->reader, &webhook->body);
-    post_client_start(webhook->client, webhook->template ? buffer_text(&webhook->body) : alert,
+    if (template) body_write(template, webhook->reader, &webhook->body);
+    http_client_start(webhook->client, "", template ? buffer_text(&webhook->body) : alert,
                       json_read_text(webhook->reader, "/id").data);
 }
 
@@ -33,8 +34,8 @@ static event_time send_oldest(void *self) {
     struct delivery_context *delivery = webhook->delivery;
     struct outbox_entry *oldest = outbox_first(delivery->outbox);
     if (!oldest) return TIME_MAX;
-    if (!post_client_is_busy(webhook->client)) start(webhook, oldest->body);
-    struct post_outcome outcome = post_client_advance(webhook->client);
+    if (!http_client_is_busy(webhook->client)) start(webhook, oldest->body);
+    struct post_outcome outcome = post_advance(webhook->client, &webhook->settings->post);
     if (outcome.status == HTTP_TOO_LARGE && outbox_truncate(delivery->outbox, oldest)) {
         log_limited(delivery->options->log, &webhook->limit,
                     "an alert is too large for sink %s, and is sent without its events",
@@ -52,16 +53,16 @@ static event_time send_oldest(void *self) {
 
 static void *open_webhook(const void *argument, struct delivery_context *delivery, struct error *err) {
     const struct webhook_settings *settings = argument;
-    struct post_client *client = post_client_new(&settings->post, delivery->clock, err);
-    if (!client) return NULL;
+    (void)err;
     struct webhook *webhook = alloc_bytes(sizeof *webhook);
-    *webhook = (struct webhook){settings->body, delivery, client, .reader = json_reader_new()};
+    *webhook = (struct webhook){settings, delivery, http_client_new(&settings->post.http),
+                                .reader = json_reader_new()};
     return webhook;
 }
 
 static void close_webhook(void *self) {
     struct webhook *webhook = self;
-    post_client_free(webhook->client);
+    http_client_free(webhook->client);
     json_reader_free(webhook->reader);
     buffer_fini(&webhook->body);
     free(webhook);
@@ -73,7 +74,7 @@ static const struct destination_type destination = {
 static void read_webhook(struct setup *setup, struct setting setting, struct sink_setup *sink) {
     struct webhook_settings *webhook = arena_alloc(setup->arena, sizeof *webhook);
     struct setting body = setting_get(setting, "body");
-    webhook->post.url = read_url(setting, setting_get(setting, "webhook"), 0, "");
+    webhook->post.http.url = read_url(setting, setting_get(setting, "webhook"), 0, "");
     read_post_settings(setting, &webhook->post);
     if (setting_is_scalar(body)) {
         setting_fail(

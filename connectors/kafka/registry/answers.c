@@ -5,7 +5,7 @@
 enum { NO_SUBJECT = 40401, NO_VERSION = 40402, NO_SCHEMA = 40403 };
 
 struct answers {
-    struct fetcher *fetcher;
+    struct http_client *http;
     GHashTable *by_path;
     char *awaited; /* The path of the request in flight, or NULL. */
 };
@@ -17,9 +17,9 @@ static void answer_free(void *own) {
     g_free(answer);
 }
 
-struct answers *answers_new(struct fetcher *fetcher) {
+struct answers *answers_new(struct http_client *http) {
     struct answers *answers = g_new0(struct answers, 1);
-    answers->fetcher = fetcher;
+    answers->http = http;
     answers->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, answer_free);
     return answers;
 }
@@ -30,7 +30,7 @@ void answers_free(struct answers *answers) {
     g_free(answers);
 }
 
-static enum answer_kind kind_of(const struct fetched *fetched, const json_t *body, bool is_list) {
+static enum answer_kind kind_of(const struct http_answer *fetched, const json_t *body, bool is_list) {
     json_int_t code = json_integer_value(json_object_get(body, "error_code"));
     if (fetched->status == 200 && fetched->is_too_large) return ANSWER_TOO_LARGE;
     if (fetched->status == 200 && (is_list ? json_is_array(body) : !!answer_string(body, "schema", NULL)))
@@ -46,16 +46,17 @@ static const struct answer *ask(struct answers *answers, const char *path, bool 
     if (g_strcmp0(answers->awaited, path) != 0) {
         g_free(answers->awaited);
         answers->awaited = g_strdup(path);
-        fetcher_start(answers->fetcher, path);
+        http_client_start(answers->http, path, (struct text){0}, NULL);
     }
-    struct fetched fetched;
-    if (!fetcher_poll(answers->fetcher, &fetched)) return NULL;
+    struct http_answer fetched;
+    if (http_client_poll(answers->http, &fetched)) return NULL;
+    if (fetched.error && !fetched.is_too_large) fetched.status = 0;
     answer = g_new0(struct answer, 1);
     answer->status = fetched.status;
-    answer->body = json_loadb(fetched.body.data, fetched.body.size, JSON_ALLOW_NUL, NULL);
+    answer->body = json_loadb(fetched.body.data, fetched.error ? 0 : fetched.body.size, JSON_ALLOW_NUL, NULL);
     answer->kind = kind_of(&fetched, answer->body, is_list);
     answer->cause =
-        fetched.status ? g_strdup_printf("HTTP status %ld", fetched.status) : g_strdup(fetched.failure);
+        fetched.status ? g_strdup_printf("HTTP status %ld", fetched.status) : g_strdup(fetched.detail);
     g_hash_table_insert(answers->by_path, g_steal_pointer(&answers->awaited), answer);
     return answer;
 }

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "connectors/http/fetch.h"
+#include "connectors/http/client.h"
 
 enum answer_kind {
     ANSWER_GIVEN,
@@ -24,8 +24,8 @@ struct answer {
 
 struct answers;
 
-/* Borrows the fetcher. Sets may share one, if each is cleared or has its answer before another asks. */
-struct answers *answers_new(struct fetcher *fetcher);
+/* Borrows the client. Sets may share one, if each is cleared or has its answer before another asks. */
+struct answers *answers_new(struct http_client *http);
 void answers_free(struct answers *answers);
 /* An object with a `schema`, if it is given. NULL while the request is in flight. */
 const struct answer *answers_schema(struct answers *answers, const char *path);

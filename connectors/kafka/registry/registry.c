@@ -43,7 +43,7 @@ struct registry {
     const struct log *log;
     const struct clock *clock;
     bool url_has_context;
-    struct fetcher *fetcher;
+    struct http_client *http;
     struct answers *answers, *check_answers;
     struct arena *schemas, *scratch;
     GHashTable *entries;
@@ -83,18 +83,18 @@ static void entry_free(void *own) {
     g_free(entry);
 }
 
-struct registry *registry_new(const struct fetch_settings *settings, const char *source,
+struct registry *registry_new(const struct http_client_settings *settings, const char *source,
                               const struct log *log, const struct clock *clock) {
     struct registry *registry = alloc_bytes(sizeof *registry);
-    struct fetcher *fetcher = fetcher_new(settings);
+    struct http_client *http = http_client_new(settings);
     *registry =
         (struct registry){.source = source,
                           .log = log,
                           .clock = clock,
                           .url_has_context = strstr(settings->url, "/contexts/"),
-                          .fetcher = fetcher,
-                          .answers = answers_new(fetcher),
-                          .check_answers = answers_new(fetcher),
+                          .http = http,
+                          .answers = answers_new(http),
+                          .check_answers = answers_new(http),
                           .schemas = arena_new(),
                           .scratch = arena_new(),
                           .entries = g_hash_table_new_full(hash_use, uses_are_equal, entry_free, NULL),
@@ -126,7 +126,7 @@ void registry_free(struct registry *registry) {
     end_request(registry);
     answers_free(registry->answers);
     answers_free(registry->check_answers);
-    fetcher_free(registry->fetcher);
+    http_client_free(registry->http);
     g_hash_table_unref(registry->entries);
     g_hash_table_unref(registry->unsure);
     for (size_t i = 0; i < COUNT_OF(registry->known_ids); i++) g_hash_table_unref(registry->known_ids[i]);

@@ -5,7 +5,7 @@
 
 #include "base/report/log.h"
 #include "connectors/format/avro.h"
-#include "connectors/http/fetch.h"
+#include "connectors/http/client.h"
 #include "connectors/kafka/registry/framing.h"
 
 /* One id may mean other schemas in other topics, or in a key and a value. */
@@ -23,7 +23,7 @@ struct registered {
 struct registry;
 
 /* Borrows its arguments. `source` is a name for the log. */
-struct registry *registry_new(const struct fetch_settings *settings, const char *source,
+struct registry *registry_new(const struct http_client_settings *settings, const char *source,
                               const struct log *log, const struct clock *clock);
 /* Accepts NULL. */
 void registry_free(struct registry *registry);
