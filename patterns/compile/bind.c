@@ -178,11 +178,9 @@ static void report_unknown_function(const struct compiler *compiler, const struc
     nearest_offer(&nearest, "prev");
     for (enum aggregate_kind kind = 0; kind < AGGREGATE_TIME; kind++)
         nearest_offer(&nearest, aggregate_name(kind));
-    if (nearest.best) {
-        compiler_fail(compiler, span, "unknown function `%s`\ndid you mean `%s`?", name, nearest.best);
-    } else {
-        compiler_fail(compiler, span, "unknown function `%s`", name);
-    }
+    compiler_fail(compiler, span,
+                  nearest.best ? "unknown function `%s`\ndid you mean `%s`?" : "unknown function `%s`", name,
+                  nearest.best);
 }
 
 static void bind_call(const struct compiler *compiler, struct expr *call) {
@@ -190,15 +188,14 @@ static void bind_call(const struct compiler *compiler, struct expr *call) {
     if (!function) {
         report_unknown_function(compiler, call);
     } else if (call->count < function->arguments_min || call->count > function->arguments_max || call->op ||
-               (expr_is_call(call, "full") && !compiler->rule->ir->window)) {
+               (function->reads_window && !compiler->rule->ir->window)) {
         compiler_fail(compiler, call->span, "wrong arguments for %s()\nwrite %s", function->name,
                       function->usage);
     } else {
-        call->reads_match = expr_is_call(call, "full");
-        if (call->count == 2 && (expr_is_call(call, "hour") || expr_is_call(call, "weekday")))
-            bind_zone(compiler, call->operands[1]);
-        bind_operands(compiler, call, expr_is_call(call, "extract"));
-        if (expr_is_call(call, "cidr")) bind_ranges(compiler, call);
+        call->reads_match = function->reads_window;
+        if (call->count == 2 && function->takes_rest & TYPE_ZONE) bind_zone(compiler, call->operands[1]);
+        bind_operands(compiler, call, function->takes_rest & TYPE_REGEX);
+        if (function->takes_rest & TYPE_RANGE) bind_ranges(compiler, call);
     }
 }
 
@@ -280,7 +277,8 @@ static bool reads_pattern(const struct expr *expr) {
 }
 
 static bool reads_window(const struct expr *expr) {
-    return expr->kind == EXPR_WINDOW || (expr_is_call(expr, "full") && expr->reads_match);
+    return expr->kind == EXPR_WINDOW ||
+           (expr->kind == EXPR_CALL && expr->reads_match && expr->function->reads_window);
 }
 
 static void bind_clause(void *context, struct expr *expr, enum clause clause) {

@@ -160,8 +160,8 @@ static struct value compute(struct evaluator *evaluator, const struct expr *expr
 }
 
 /* A join, a text with holes, or a list. The operands come first, since they may use the same buffer. */
-__attribute__((noinline)) static struct value put_together(struct evaluator *evaluator,
-                                                           const struct expr *expr) {
+__attribute__((noinline)) static struct value concatenate(struct evaluator *evaluator,
+                                                          const struct expr *expr) {
     struct value *parts = evaluator_alloc(evaluator, expr->count * sizeof *parts);
     for (uint32_t i = 0; i < expr->count; i++) {
         parts[i] = evaluate_operand(evaluator, expr->operands[i]);
@@ -205,7 +205,7 @@ struct value evaluate(struct evaluator *evaluator, const struct expr *expr) {
     case EXPR_ARITHMETIC: return compute(evaluator, expr);
     case EXPR_JOIN:
     case EXPR_TEMPLATE:
-    case EXPR_LIST: return put_together(evaluator, expr);
+    case EXPR_LIST: return concatenate(evaluator, expr);
     default: return value_of(VALUE_BOOL, evaluate_condition(evaluator, expr));
     }
 }

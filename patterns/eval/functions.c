@@ -11,6 +11,14 @@
 #include "patterns/eval/window.h"
 #include "patterns/ir/arithmetic.h"
 
+/* The variants of the functions that share an implementation. Those of rounding are an `enum rounding`. */
+enum { TO_LOWER, TO_UPPER, OF_EVENT, OF_CLOCK, FOR_ANY, FOR_ALL, HOUR_OF_DAY, DAY_OF_WEEK };
+
+/* The value of a function that is written as its `decide`. */
+static struct value call_decide(struct evaluator *evaluator, const struct expr *call) {
+    return value_of(VALUE_BOOL, call->function->decide(evaluator, call, LOGIC_TWO_VALUED) == TRUTH_TRUE);
+}
+
 static struct value call_if(struct evaluator *evaluator, const struct expr *call) {
     return evaluate(evaluator, call->operands[evaluate_condition(evaluator, call->operands[0]) ? 1 : 2]);
 }
@@ -38,7 +46,8 @@ static struct value in_case(struct evaluator *evaluator, struct value value, boo
     return value_of_text(VALUE_STRING, (struct text){changed, (size_t)(to - changed)});
 }
 
-static struct value change_case(struct evaluator *evaluator, const struct expr *call, bool upper) {
+static struct value call_case(struct evaluator *evaluator, const struct expr *call) {
+    bool upper = call->function->variant == TO_UPPER;
     struct value value = evaluate_operand(evaluator, call->operands[0]), element;
     if (value.type != VALUE_ARRAY) return in_case(evaluator, value, upper);
     struct buffer *out = &evaluator->text;
@@ -50,14 +59,6 @@ static struct value change_case(struct evaluator *evaluator, const struct expr *
     }
     buffer_add_char(out, ']');
     return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
-}
-
-static struct value call_lower(struct evaluator *evaluator, const struct expr *call) {
-    return change_case(evaluator, call, false);
-}
-
-static struct value call_upper(struct evaluator *evaluator, const struct expr *call) {
-    return change_case(evaluator, call, true);
 }
 
 static struct value call_len(struct evaluator *evaluator, const struct expr *call) {
@@ -74,27 +75,15 @@ static struct value call_abs(struct evaluator *evaluator, const struct expr *cal
     return number_real(value) < 0 ? arithmetic('*', value, value_of(VALUE_INT, -1)) : value;
 }
 
-static struct value round_with(struct evaluator *evaluator, const struct expr *call, enum rounding rounding) {
+static struct value call_round(struct evaluator *evaluator, const struct expr *call) {
     struct value value, places = value_of(VALUE_INT, 0);
     if (!evaluate_number(evaluator, call->operands[0], &value) ||
         (call->count > 1 && !evaluate_number(evaluator, call->operands[1], &places)))
         return value_null();
     struct value whole = number_round(places, 0, ROUND_DOWN);
     return whole.type == VALUE_INT && value_equal(whole, places)
-               ? number_round(value, whole.integer, rounding)
+               ? number_round(value, whole.integer, call->function->variant)
                : value_null();
-}
-
-static struct value call_round(struct evaluator *evaluator, const struct expr *call) {
-    return round_with(evaluator, call, ROUND_NEAREST);
-}
-
-static struct value call_floor(struct evaluator *evaluator, const struct expr *call) {
-    return round_with(evaluator, call, ROUND_DOWN);
-}
-
-static struct value call_ceil(struct evaluator *evaluator, const struct expr *call) {
-    return round_with(evaluator, call, ROUND_UP);
 }
 
 /* Of an array, from the first element that matches. */
@@ -110,10 +99,6 @@ static struct value call_extract(struct evaluator *evaluator, const struct expr 
     return value_null();
 }
 
-static struct value call_cidr(struct evaluator *evaluator, const struct expr *call) {
-    return value_of(VALUE_BOOL, search_ranges(evaluator, call, LOGIC_TWO_VALUED) == TRUTH_TRUE);
-}
-
 static struct value call_stream(struct evaluator *evaluator, const struct expr *call) {
     (void)call;
     uint32_t stream =
@@ -122,13 +107,9 @@ static struct value call_stream(struct evaluator *evaluator, const struct expr *
 }
 
 static struct value call_time(struct evaluator *evaluator, const struct expr *call) {
-    (void)call;
-    return value_of(VALUE_TIME, evaluator->decoded ? evaluator->decoded->time : evaluator->event->time);
-}
-
-static struct value call_now(struct evaluator *evaluator, const struct expr *call) {
-    (void)call;
-    return value_of(VALUE_TIME, evaluator->decoded ? evaluator->decoded->time : evaluator->now);
+    if (evaluator->decoded) return value_of(VALUE_TIME, evaluator->decoded->time);
+    return value_of(VALUE_TIME,
+                    call->function->variant == OF_CLOCK ? evaluator->now : evaluator->event->time);
 }
 
 static struct value call_parse_time(struct evaluator *evaluator, const struct expr *call) {
@@ -148,7 +129,7 @@ static struct value call_seconds(struct evaluator *evaluator, const struct expr 
 /* any() or all() of a value that is not null. A lone value is a list of one. */
 static enum truth test_elements(struct evaluator *evaluator, const struct expr *call, struct value array,
                                 enum logic logic) {
-    enum truth decisive = text_is(value_text(call->value), "any"), result = truth_not(decisive);
+    enum truth decisive = call->function->variant == FOR_ANY, result = truth_not(decisive);
     struct value outer = evaluator->element;
     struct text rest = value_text(array);
     evaluator->element = array;
@@ -181,10 +162,6 @@ static enum truth decide_full(struct evaluator *evaluator, const struct expr *ca
     return window && window->was_full ? truth_of_null(logic) : TRUTH_FALSE;
 }
 
-static struct value call_full(struct evaluator *evaluator, const struct expr *call) {
-    return value_of(VALUE_BOOL, decide_full(evaluator, call, LOGIC_TWO_VALUED) == TRUTH_TRUE);
-}
-
 /* The haversine formula, on a sphere of the Earth's mean radius. */
 static struct value call_geo_km(struct evaluator *evaluator, const struct expr *call) {
     double angles[4];
@@ -200,8 +177,8 @@ static struct value call_geo_km(struct evaluator *evaluator, const struct expr *
     return number_of_real(2 * 6371.0088 * asin(sqrt(fmin(half_chord, 1))));
 }
 
-/* Hours on the zone's clocks since Monday, 29 December 1969, at midnight; modulo a week. */
-static bool hour_of_week(struct evaluator *evaluator, const struct expr *call, int64_t *hour) {
+/* It counts the hours on the zone's clocks since Monday, 29 December 1969, at midnight; modulo a week. */
+static struct value call_calendar(struct evaluator *evaluator, const struct expr *call) {
     enum { WEEK_SECONDS = 7 * 86400 };
     struct value time = call_parse_time(evaluator, call);
     struct time_style style = {
@@ -214,60 +191,55 @@ static bool hour_of_week(struct evaluator *evaluator, const struct expr *call, i
                        name.size && *name.data != '/' && !memchr(name.data, '.', name.size);
         if (!is_name || !time_style_set_zone(&style, evaluator->scratch,
                                              arena_copy(evaluator->scratch, name.data, name.size), &err))
-            return false;
+            return value_null();
     }
     int64_t seconds = time_local_seconds(style.zone, time.integer) + 3 * 86400;
-    *hour = (seconds % WEEK_SECONDS + WEEK_SECONDS) % WEEK_SECONDS / 3600;
-    return time.type == VALUE_TIME;
-}
-
-static struct value call_hour(struct evaluator *evaluator, const struct expr *call) {
-    int64_t hour = 0;
-    return hour_of_week(evaluator, call, &hour) ? value_of(VALUE_INT, hour % 24) : value_null();
-}
-
-static struct value call_weekday(struct evaluator *evaluator, const struct expr *call) {
-    int64_t hour = 0;
-    return hour_of_week(evaluator, call, &hour) ? value_of(VALUE_INT, hour / 24 + 1) : value_null();
+    int64_t hour = (seconds % WEEK_SECONDS + WEEK_SECONDS) % WEEK_SECONDS / 3600;
+    if (time.type != VALUE_TIME) return value_null();
+    return value_of(VALUE_INT, call->function->variant == HOUR_OF_DAY ? hour % 24 : hour / 24 + 1);
 }
 
 const struct function *function_at(size_t index) {
     enum {
         DATE = TYPE_TIME | TYPE_TEXT | TYPE_NUMBER,
         TEXTS = TYPE_SEARCHABLE | TYPE_SET,
-        CASED = TYPE_ANY_TEXT | TYPE_LIST
+        CASED = TYPE_ANY_TEXT | TYPE_LIST,
+        ZONE = TYPE_TEXT | TYPE_ZONE
     };
     static const struct function functions[] = {
-        {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, TYPE_TRUTH, TYPE_ANY, 0, call_if, NULL},
-        {"coalesce", "coalesce(VALUE, FALLBACK, ...)", 1, UINT32_MAX, TYPE_ANY, TYPE_ANY, 0, call_coalesce,
-         NULL},
-        {"lower", "lower(TEXT)", 1, 1, TEXTS, 0, CASED, call_lower, NULL},
-        {"upper", "upper(TEXT)", 1, 1, TEXTS, 0, CASED, call_upper, NULL},
-        {"len", "len(TEXT)", 1, 1, TEXTS, 0, TYPE_NUMBER, call_len, NULL},
-        {"abs", "abs(NUMBER)", 1, 1, TYPE_NUMBER | TYPE_DURATION, 0, 0, call_abs, NULL},
+        {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, TYPE_TRUTH, TYPE_ANY, 0, .call = call_if},
+        {"coalesce", "coalesce(VALUE, FALLBACK, ...)", 1, UINT32_MAX, TYPE_ANY, TYPE_ANY, 0,
+         .call = call_coalesce},
+        {"lower", "lower(TEXT)", 1, 1, TEXTS, 0, CASED, call_case, .variant = TO_LOWER},
+        {"upper", "upper(TEXT)", 1, 1, TEXTS, 0, CASED, call_case, .variant = TO_UPPER},
+        {"len", "len(TEXT)", 1, 1, TEXTS, 0, TYPE_NUMBER, .call = call_len},
+        {"abs", "abs(NUMBER)", 1, 1, TYPE_NUMBER | TYPE_DURATION, 0, 0, .call = call_abs},
         {"round", "round(NUMBER) or round(NUMBER, DECIMALS)", 1, 2, TYPE_NUMBER, TYPE_NUMBER, TYPE_NUMBER,
-         call_round, NULL},
-        {"floor", "floor(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_floor, NULL},
-        {"ceil", "ceil(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_ceil, NULL},
-        {"extract", "extract(TEXT, /before(wanted)after/)", 2, 2, TYPE_SEARCHABLE, TYPE_ANY, TYPE_ANY_TEXT,
-         call_extract, NULL},
+         call_round, .variant = ROUND_NEAREST},
+        {"floor", "floor(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_round, .variant = ROUND_DOWN},
+        {"ceil", "ceil(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_round, .variant = ROUND_UP},
+        {"extract", "extract(TEXT, /before(wanted)after/)", 2, 2, TYPE_SEARCHABLE, TYPE_REGEX, TYPE_ANY_TEXT,
+         .call = call_extract},
         {"cidr", "cidr(ADDRESS, \"10.0.0.0/8\", ...)", 2, UINT32_MAX, TYPE_TEXT | TYPE_LIST,
-         TYPE_TEXT | TYPE_LIST | TYPE_SET, TYPE_TRUTH, call_cidr, search_ranges},
-        {"stream", "stream()", 0, 0, 0, 0, TYPE_TEXT, call_stream, NULL},
-        {"time", "time() or time($step)", 0, 0, 0, 0, TYPE_TIME, call_time, NULL},
-        {"now", "now()", 0, 0, 0, 0, TYPE_TIME, call_now, NULL},
-        {"parse_time", "parse_time(FIELD)", 1, 1, DATE, 0, TYPE_TIME, call_parse_time, NULL},
+         TYPE_TEXT | TYPE_LIST | TYPE_SET | TYPE_RANGE, TYPE_TRUTH, call_decide, .decide = search_ranges},
+        {"stream", "stream()", 0, 0, 0, 0, TYPE_TEXT, .call = call_stream},
+        {"time", "time() or time($step)", 0, 0, 0, 0, TYPE_TIME, call_time, .variant = OF_EVENT},
+        {"now", "now()", 0, 0, 0, 0, TYPE_TIME, call_time, .variant = OF_CLOCK},
+        {"parse_time", "parse_time(FIELD)", 1, 1, DATE, 0, TYPE_TIME, .call = call_parse_time},
         {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
-         call_elements, decide_elements},
+         call_elements, FOR_ANY, .decide = decide_elements},
         {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
-         call_elements, decide_elements},
-        {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_full, decide_full},
+         call_elements, FOR_ALL, .decide = decide_elements},
+        {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_decide,
+         .decide = decide_full, .reads_window = true},
         {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, TYPE_NUMBER, TYPE_NUMBER,
-         TYPE_NUMBER, call_geo_km, NULL},
-        {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, DATE, TYPE_TEXT, TYPE_NUMBER, call_hour, NULL},
-        {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, DATE, TYPE_TEXT, TYPE_NUMBER, call_weekday,
-         NULL},
-        {"seconds", "seconds(DURATION)", 1, 1, TYPE_DURATION | TYPE_TIME, 0, TYPE_NUMBER, call_seconds, NULL},
+         TYPE_NUMBER, .call = call_geo_km},
+        {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, DATE, ZONE, TYPE_NUMBER, call_calendar,
+         .variant = HOUR_OF_DAY},
+        {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, DATE, ZONE, TYPE_NUMBER, call_calendar,
+         .variant = DAY_OF_WEEK},
+        {"seconds", "seconds(DURATION)", 1, 1, TYPE_DURATION | TYPE_TIME, 0, TYPE_NUMBER,
+         .call = call_seconds},
     };
     return index < COUNT_OF(functions) ? &functions[index] : NULL;
 }

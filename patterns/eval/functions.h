@@ -1,4 +1,5 @@
-/* The functions that expressions may call, other than aggregates and prev(). */
+/* The functions that expressions may call, other than aggregates and prev(). A new one is a row in the table
+ * of function_at(), and its implementation above that. One that has arguments must depend on nothing else. */
 #ifndef WEIR_PATTERNS_EVAL_FUNCTIONS_H
 #define WEIR_PATTERNS_EVAL_FUNCTIONS_H
 
@@ -16,6 +17,10 @@ enum type {
     TYPE_LIST = 64,
     TYPE_OBJECT = 128,
     TYPE_SET = 256,
+    /* In `takes_rest`, these have the compiler check and prepare an argument that is a constant. */
+    TYPE_REGEX = 512,
+    TYPE_ZONE = 1024,
+    TYPE_RANGE = 2048,
 
     TYPE_ANY_TEXT = TYPE_TEXT | TYPE_NUMBER | TYPE_TRUTH_AS_TEXT,
     TYPE_OF_FIELD = TYPE_ANY_TEXT | TYPE_TRUTH | TYPE_LIST | TYPE_OBJECT,
@@ -31,8 +36,10 @@ struct function {
     unsigned takes_first, takes_rest; /* Types, as is the next. */
     unsigned gives;                   /* Zero if that is what some argument gives. */
     struct value (*call)(struct evaluator *evaluator, const struct expr *call);
-    /* NULL, or the same for a test that may be unknown. */
+    int variant; /* Tells apart the functions that share a `call`. */
+                 /* NULL, or the same as `call` for a condition that may be unknown. */
     enum truth (*decide)(struct evaluator *evaluator, const struct expr *call, enum logic logic);
+    bool reads_window;
 };
 
 /* Returns NULL past the last one. */
