@@ -39,7 +39,7 @@ bool network_parse(struct text text, struct network *network) {
     if (!number_parse((struct text){slash + 1, text.size - size - 1}, &bits) || bits.type != VALUE_INT)
         return false;
     if (bits.integer < 0 || bits.integer > (short_form ? 32 : 128)) return false;
-    network->prefix_bits = (unsigned)bits.integer + (short_form ? 96 : 0);
+    network->prefix_bits = (uint8_t)(bits.integer + (short_form ? 96 : 0));
     return true;
 }
 
@@ -50,9 +50,9 @@ bool network_contains(const struct network *outer, const struct network *inner) 
     return !bits || (outer->address[bytes] ^ inner->address[bytes]) >> (8 - bits) == 0;
 }
 
-void network_widen(struct network *network, unsigned bits) {
-    network->prefix_bits = bits;
-    if (bits == 128) return;
-    network->address[bits / 8] &= (uint8_t)(0xFF00 >> bits % 8);
-    memset(network->address + bits / 8 + 1, 0, 15 - bits / 8);
+struct network network_widen(struct network network, unsigned bits) {
+    struct network wider = {.prefix_bits = (uint8_t)bits};
+    memcpy(wider.address, network.address, bits / 8);
+    if (bits % 8) wider.address[bits / 8] = network.address[bits / 8] & (uint8_t)(0xFF00 >> bits % 8);
+    return wider;
 }

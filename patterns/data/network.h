@@ -6,9 +6,9 @@
 
 #include "base/text/text.h"
 
+/* Its bytes are the key of a row in a table of ranges, so checkpoints hold them. */
 struct network {
-    uint8_t address[16];
-    unsigned prefix_bits;
+    uint8_t address[16], prefix_bits;
 };
 
 /* An address with no `/bits` is a range of one. A port, brackets and a zone are passed over. */
@@ -16,6 +16,6 @@ bool network_parse(struct text text, struct network *network);
 bool network_contains(const struct network *outer, const struct network *inner);
 
 /* Shortens the prefix to `bits`, and clears the rest of the address. */
-void network_widen(struct network *network, unsigned bits);
+struct network network_widen(struct network network, unsigned bits);
 
 #endif

@@ -13,10 +13,6 @@ struct row {
     uint32_t key_size, cells_size;
 };
 
-struct range_key {
-    uint8_t address[16], bits;
-};
-
 /* When something was done, and how many things had been done before it. */
 struct stamp {
     event_time time;
@@ -81,17 +77,10 @@ struct value cells_read(struct text cells, const char *name, struct arena *arena
     return value_null();
 }
 
-static struct range_key key_of_range(struct network network, unsigned bits) {
-    struct range_key key = {.bits = (uint8_t)bits};
-    network_widen(&network, bits);
-    memcpy(key.address, network.address, sizeof key.address);
-    return key;
-}
-
 bool range_make_key(struct buffer *key) {
     struct network network;
-    if (!network_parse(text_trim(buffer_text(key)), &network)) return false;
-    struct range_key range = key_of_range(network, network.prefix_bits);
+    if (!network_parse(buffer_text(key), &network)) return false;
+    struct network range = network_widen(network, network.prefix_bits);
     key->size = 0;
     buffer_add(key, &range, sizeof range);
     return true;
@@ -206,8 +195,8 @@ void rows_free(struct rows *rows) {
 
 static void note_length(void *rows, struct text key, struct text cells) {
     (void)cells;
-    if (key.size == sizeof(struct range_key))
-        ((struct rows *)rows)->has_length[((const struct range_key *)key.data)->bits] = true;
+    if (key.size == sizeof(struct network))
+        ((struct rows *)rows)->has_length[((const struct network *)key.data)->prefix_bits] = true;
 }
 
 uint64_t rows_change_count(struct rows *rows) {
@@ -319,9 +308,9 @@ static const struct row *look_up(const struct rows *rows, struct text key, event
     if (!rows->has_ranges) return row_of_key(rows, key, time);
     struct network network;
     const struct row *row = NULL;
-    for (unsigned bits = network_parse(key, &network) ? network.prefix_bits + 1 : 0; !row && bits--;) {
+    for (unsigned bits = network_parse(key, &network) ? network.prefix_bits + 1U : 0; !row && bits--;) {
         if (!rows->has_length[bits]) continue;
-        struct range_key range = key_of_range(network, bits);
+        struct network range = network_widen(network, bits);
         row = row_at(rows, (struct text){(const char *)&range, sizeof range}, time);
     }
     return row;
@@ -330,7 +319,7 @@ static const struct row *look_up(const struct rows *rows, struct text key, event
 unsigned rows_find(struct rows *rows, struct text key, event_time time, struct buffer *cells) {
     pthread_rwlock_rdlock(&rows->lock);
     const struct row *row = look_up(rows, key, time);
-    unsigned rank = !row ? 0 : rows->has_ranges ? 1U + ((const struct range_key *)(row + 1))->bits : 1;
+    unsigned rank = !row ? 0 : rows->has_ranges ? 1U + ((const struct network *)(row + 1))->prefix_bits : 1;
     if (row) buffer_add_text(cells, cells_of(row));
     pthread_rwlock_unlock(&rows->lock);
     return rank;

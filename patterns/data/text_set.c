@@ -30,8 +30,8 @@ static uint64_t hash_of(struct text text) {
     return hash_bytes(text.data, text.size);
 }
 
-static bool counts(struct member_test test, const struct text *member) {
-    return member && (!test.counts || test.counts(test.context, member));
+static bool counts(struct member_filter filter, const struct text *member) {
+    return member && (!filter.counts || filter.counts(filter.context, member));
 }
 
 /* ---- Parts. */
@@ -92,22 +92,22 @@ void text_set_index_parts(struct text_set *set) {
 }
 
 static bool has_at_edge(const struct text_set *set, struct text subject, bool at_end,
-                        struct member_test test) {
+                        struct member_filter filter) {
     const struct part_index *index = set->parts;
     bool may_be_long = subject.size >= GRAM_BYTES && (at_end || has_bit(index, gram_at(subject.data)));
     for (size_t i = 0; i < index->size_count && index->sizes[i] <= subject.size; i++) {
         struct text part = {subject.data + (at_end ? subject.size - index->sizes[i] : 0), index->sizes[i]};
         if (part.size >= GRAM_BYTES && !may_be_long) break;
         if ((part.size < GRAM_BYTES || has_bit(index, ends_of(part))) &&
-            counts(test, text_set_find(set, part)))
+            counts(filter, text_set_find(set, part)))
             return true;
     }
     return false;
 }
 
 bool text_set_has_part(const struct text_set *set, struct text subject, enum text_place place,
-                       struct member_test test) {
-    for (; !has_at_edge(set, subject, place == TEXT_AT_END, test); subject.data++, subject.size--) {
+                       struct member_filter filter) {
+    for (; !has_at_edge(set, subject, place == TEXT_AT_END, filter); subject.data++, subject.size--) {
         if (place != TEXT_ANYWHERE || !subject.size) return false;
     }
     return true;
@@ -116,8 +116,8 @@ bool text_set_has_part(const struct text_set *set, struct text subject, enum tex
 /* ---- Ranges. */
 
 static uint64_t hash_of_range(struct network network, unsigned bits) {
-    network_widen(&network, bits);
-    return hash_bytes(network.address, sizeof network.address) + bits;
+    network = network_widen(network, bits);
+    return hash_bytes(&network, sizeof network);
 }
 
 static void add_range(struct range_index *index, struct text *member) {
@@ -149,7 +149,8 @@ const struct text *text_set_index_ranges(struct text_set *set) {
     return unreadable;
 }
 
-bool text_set_has_range(const struct text_set *set, const struct network *address, struct member_test test) {
+bool text_set_has_range(const struct text_set *set, const struct network *address,
+                        struct member_filter filter) {
     const struct table *table = &set->ranges->by_range;
     for (unsigned bits = 0; bits <= address->prefix_bits; bits++) {
         if (!set->ranges->has_prefix[bits]) continue;
@@ -157,7 +158,7 @@ bool text_set_has_range(const struct text_set *set, const struct network *addres
         const struct text *member = NULL;
         struct network range;
         for (size_t at = table_first(table, hash); (member = table_next(table, hash, &at));) {
-            if (network_parse(*member, &range) && network_contains(&range, address) && counts(test, member))
+            if (network_parse(*member, &range) && network_contains(&range, address) && counts(filter, member))
                 return true;
         }
     }
@@ -211,13 +212,14 @@ struct text *text_set_find(const struct text_set *set, struct text text) {
     return member;
 }
 
-bool text_set_has_spelling(const struct text_set *set, struct text usual, struct member_test test) {
+bool text_set_has_spelling(const struct text_set *set, struct text usual, struct member_filter filter) {
     uint64_t hash = hash_of(usual);
     const struct text *member = NULL;
     for (size_t at = table_first(&set->by_usual, hash); (member = table_next(&set->by_usual, hash, &at));) {
         char room[VALUE_TEXT_BYTES];
         struct text its;
-        if (value_respell(*member, room, &its) && text_equal(its, usual) && counts(test, member)) return true;
+        if (value_respell(*member, room, &its) && text_equal(its, usual) && counts(filter, member))
+            return true;
     }
     return false;
 }

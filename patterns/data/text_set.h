@@ -18,7 +18,7 @@ struct text_set {
 };
 
 /* Which members count. If it is zeroed, all do. */
-struct member_test {
+struct member_filter {
     bool (*counts)(const void *context, const struct text *member);
     const void *context;
 };
@@ -38,14 +38,15 @@ void text_set_remove(struct text_set *set, const struct text *member);
 /* NULL if there is none. */
 struct text *text_set_find(const struct text_set *set, struct text text);
 /* Whether a member is another spelling of the number or truth value that has this usual one. */
-bool text_set_has_spelling(const struct text_set *set, struct text usual, struct member_test test);
+bool text_set_has_spelling(const struct text_set *set, struct text usual, struct member_filter filter);
 
 /* Each of the next two searches needs its index. Asking for it again costs nothing. */
 void text_set_index_parts(struct text_set *set);
 bool text_set_has_part(const struct text_set *set, struct text subject, enum text_place place,
-                       struct member_test test);
+                       struct member_filter filter);
 /* Returns a member that is no address range, or NULL. It names each at most once. */
 const struct text *text_set_index_ranges(struct text_set *set);
-bool text_set_has_range(const struct text_set *set, const struct network *address, struct member_test test);
+bool text_set_has_range(const struct text_set *set, const struct network *address,
+                        struct member_filter filter);
 
 #endif

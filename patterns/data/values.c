@@ -79,8 +79,7 @@ void values_free(struct values *values) {
     free(values);
 }
 
-/* NULL if it has never had any. Searches add indexes to it. */
-static struct text_set *members_of(const struct values *values, const struct variable *set) {
+struct text_set *values_members(const struct values *values, const struct variable *set) {
     return set->index < values->count ? &values->states[set->index].members : NULL;
 }
 
@@ -104,7 +103,7 @@ static struct history *add_history(struct values *values, const struct variable 
                                 .member = {history->bytes, member.size}};
     if (member.size) memcpy(history->bytes, member.data, member.size);
     if (variable->kind == VARIABLE_SET) {
-        text_set_add(members_of(values, variable), &history->member);
+        text_set_add(values_members(values, variable), &history->member);
     } else {
         values->states[variable->index].history = history;
     }
@@ -143,7 +142,7 @@ bool values_change(struct values *values, const struct change *change) {
 }
 
 void values_empty_set(struct values *values, const struct variable *set, event_time time) {
-    const struct text_set *members = members_of(values, set);
+    const struct text_set *members = values_members(values, set);
     for (size_t i = 0; members && i < members->by_text.capacity; i++) {
         const struct history *history = history_at(members, i);
         if (history)
@@ -206,7 +205,7 @@ void values_tidy(struct values *values, event_time horizon) {
         struct history *history = (struct history *)first.timer;
         timers_set(&values->expiry, &history->expiry, tidy_history(history, horizon));
         if (history->count || history->variable->kind != VARIABLE_SET) continue;
-        text_set_remove(members_of(values, history->variable), &history->member);
+        text_set_remove(values_members(values, history->variable), &history->member);
         free_history(history);
     }
 }
@@ -244,6 +243,10 @@ static bool is_in_at(const void *time, const struct text *member) {
     return value_at(history_of(member), *(const event_time *)time).integer;
 }
 
+struct member_filter values_filter_at(const event_time *time) {
+    return (struct member_filter){is_in_at, time};
+}
+
 static bool has_text(const struct text_set *members, struct text text, event_time time) {
     if (is_in_at(&time, text_set_find(members, text))) return true;
     char room[VALUE_TEXT_BYTES];
@@ -254,37 +257,20 @@ static bool has_text(const struct text_set *members, struct text text, event_tim
 
 bool values_has(const struct values *values, const struct variable *set, struct value value,
                 event_time time) {
-    const struct text_set *members = members_of(values, set);
+    const struct text_set *members = values_members(values, set);
     char room[VALUE_TEXT_BYTES];
     struct text text;
     if (!members || value.type == VALUE_OBJECT) return false;
     if (value.type == VALUE_STRING) return has_text(members, value_text(value), time);
     if (value_as_text(value, room, &text))
         return is_in_at(&time, text_set_find(members, text)) ||
-               text_set_has_spelling(members, text, (struct member_test){is_in_at, &time});
+               text_set_has_spelling(members, text, values_filter_at(&time));
     struct buffer spelling = {0};
     struct change named;
     change_name_member(&named, value, true, &spelling);
     bool is_in = is_in_at(&time, text_set_find(members, named.member));
     buffer_fini(&spelling);
     return is_in;
-}
-
-bool values_has_part(const struct values *values, const struct variable *set, struct text subject,
-                     enum text_place place, event_time time) {
-    struct text_set *members = members_of(values, set);
-    if (members) text_set_index_parts(members);
-    return members && text_set_has_part(members, subject, place, (struct member_test){is_in_at, &time});
-}
-
-const struct text *values_index_ranges(const struct values *values, const struct variable *set) {
-    return members_of(values, set) ? text_set_index_ranges(members_of(values, set)) : NULL;
-}
-
-bool values_has_range(const struct values *values, const struct variable *set, const struct network *address,
-                      event_time time) {
-    const struct text_set *members = members_of(values, set);
-    return members && text_set_has_range(members, address, (struct member_test){is_in_at, &time});
 }
 
 static int by_text(const void *a, const void *b) {
@@ -294,7 +280,7 @@ static int by_text(const void *a, const void *b) {
 void values_list(const struct values *values, const struct variable *set, event_time time,
                  struct buffer *out) {
     const struct table *members =
-        members_of(values, set) ? &members_of(values, set)->by_text : &(struct table){0};
+        values_members(values, set) ? &values_members(values, set)->by_text : &(struct table){0};
     struct text *texts = alloc_zeroed(members->count, sizeof *texts);
     size_t count = 0;
     for (size_t i = 0; i < members->capacity; i++) {

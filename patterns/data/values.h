@@ -63,12 +63,10 @@ static inline struct switch_memo switch_memo_for(const struct variable *rule) {
 bool values_is_on(const struct values *values, struct switch_memo *memo, event_time time);
 /* Whether the value equals a member, or it and a member are both null. */
 bool values_has(const struct values *values, const struct variable *set, struct value value, event_time time);
-/* These are the searches of a text_set, among the members at that time. */
-bool values_has_part(const struct values *values, const struct variable *set, struct text subject,
-                     enum text_place place, event_time time);
-const struct text *values_index_ranges(const struct values *values, const struct variable *set);
-bool values_has_range(const struct values *values, const struct variable *set, const struct network *address,
-                      event_time time);
+/* Every text that has recently been in the set, or NULL if none ever was. The caller may add indexes. */
+struct text_set *values_members(const struct values *values, const struct variable *set);
+/* Picks those of them that are in the set at that time, which it borrows. */
+struct member_filter values_filter_at(const event_time *time);
 /* A JSON array of texts, sorted, and last any null. */
 void values_list(const struct values *values, const struct variable *set, event_time time,
                  struct buffer *out);

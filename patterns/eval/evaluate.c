@@ -142,8 +142,9 @@ static struct value read_variable(struct evaluator *evaluator, const struct expr
 
 /* ---- Operators. */
 
-bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject) {
-    enum regex_result result = regex_match(regex, evaluator->regex, subject);
+bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject,
+                    bool needs_groups) {
+    enum regex_result result = (needs_groups ? regex_match : regex_test)(regex, evaluator->regex, subject);
     evaluator->regexes_given_up += result == REGEX_GAVE_UP;
     return result == REGEX_MATCH;
 }

@@ -117,7 +117,8 @@ static inline bool evaluate_condition(struct evaluator *evaluator, const struct 
 /* For a `when`: unknown if it hangs on a comparison that cannot be made, or if all that it tests is null. */
 enum truth evaluate_when(struct evaluator *evaluator, const struct expr *expr);
 
-/* On a match, the evaluator's regex scratch holds the groups. */
-bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject);
+/* With `needs_groups`, the evaluator's regex scratch holds those of a match. */
+bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject,
+                    bool needs_groups);
 
 #endif

@@ -92,7 +92,8 @@ static struct value call_extract(struct evaluator *evaluator, const struct expr 
     struct elements elements = elements_of(evaluate_operand(evaluator, call->operands[0]));
     struct text text;
     for (struct value element; elements_next(evaluator, &elements, &element);) {
-        if (evaluator_subject_text(evaluator, element, &text) && evaluate_regex(evaluator, regex, text) &&
+        if (evaluator_subject_text(evaluator, element, &text) &&
+            evaluate_regex(evaluator, regex, text, true) &&
             regex_group(evaluator->regex, regex_group_count(regex) ? 1 : 0, &text))
             return value_of_text(VALUE_STRING, text);
     }

@@ -95,6 +95,7 @@ struct wanted {
     const struct expr *expr;
     struct value value;
     const struct text_set *texts; /* NULL unless they are indexed. */
+    struct member_filter filter;
 };
 
 static bool has_part(struct text whole, struct text part, enum text_place place) {
@@ -121,10 +122,16 @@ static struct text_set *index_elements(struct evaluator *evaluator, struct value
 static bool find_wanted(struct evaluator *evaluator, const struct expr *expr, bool are_ranges,
                         struct wanted *wanted) {
     *wanted = (struct wanted){.expr = expr, .texts = expr->kind == EXPR_LIST ? expr->texts : NULL};
-    if (wanted->texts || is_set(expr) || expr->kind == EXPR_REGEX) return true;
-    wanted->value = evaluate_operand(evaluator, expr);
-    if (wanted->value.type != VALUE_ARRAY) return wanted->value.type != VALUE_NULL;
-    struct text_set *texts = index_elements(evaluator, wanted->value);
+    if (wanted->texts || expr->kind == EXPR_REGEX) return true;
+    if (is_set(expr)) {
+        wanted->filter = values_filter_at(&evaluator->now);
+    } else {
+        wanted->value = evaluate_operand(evaluator, expr);
+        if (wanted->value.type != VALUE_ARRAY) return wanted->value.type != VALUE_NULL;
+    }
+    struct text_set *texts = is_set(expr) ? values_members(evaluator->values, expr->variable)
+                                          : index_elements(evaluator, wanted->value);
+    if (!texts) return true;
     const struct text *unreadable = are_ranges ? text_set_index_ranges(texts) : NULL;
     if (unreadable)
         evaluator_mismatch(evaluator, expr, value_of_text(VALUE_STRING, *unreadable), NOT_A_RANGE);
@@ -135,18 +142,12 @@ static bool find_wanted(struct evaluator *evaluator, const struct expr *expr, bo
 
 static bool has_wanted(struct evaluator *evaluator, const struct expr *expr, const struct wanted *wanted,
                        struct text whole) {
-    if (expr->kind == EXPR_MATCHES) {
-        enum regex_result result = regex_test(wanted->expr->regex, evaluator->regex, whole);
-        evaluator->regexes_given_up += result == REGEX_GAVE_UP;
-        return result == REGEX_MATCH;
-    }
+    if (expr->kind == EXPR_MATCHES) return evaluate_regex(evaluator, wanted->expr->regex, whole, false);
     enum text_place place = expr->kind == EXPR_CONTAINS      ? TEXT_ANYWHERE
                             : expr->kind == EXPR_STARTS_WITH ? TEXT_AT_START
                                                              : TEXT_AT_END;
     struct text part;
-    if (wanted->texts) return text_set_has_part(wanted->texts, whole, place, (struct member_test){0});
-    if (is_set(wanted->expr))
-        return values_has_part(evaluator->values, wanted->expr->variable, whole, place, evaluator->now);
+    if (wanted->texts) return text_set_has_part(wanted->texts, whole, place, wanted->filter);
     return evaluator_text_of(evaluator, wanted->value, &part) && has_part(whole, part, place);
 }
 
@@ -171,14 +172,8 @@ static bool is_in_range(struct evaluator *evaluator, const struct wanted *wanted
                         const struct network *address) {
     const struct expr *expr = wanted->expr;
     struct network range;
-    if (wanted->texts) return text_set_has_range(wanted->texts, address, (struct member_test){0});
+    if (wanted->texts) return text_set_has_range(wanted->texts, address, wanted->filter);
     if (expr->kind == EXPR_CONSTANT && expr->network) return network_contains(expr->network, address);
-    if (is_set(expr)) {
-        const struct text *unreadable = values_index_ranges(evaluator->values, expr->variable);
-        if (unreadable)
-            evaluator_mismatch(evaluator, expr, value_of_text(VALUE_STRING, *unreadable), NOT_A_RANGE);
-        return values_has_range(evaluator->values, expr->variable, address, evaluator->now);
-    }
     if (wanted->value.type == VALUE_STRING && network_parse(value_text(wanted->value), &range))
         return network_contains(&range, address);
     evaluator_mismatch(evaluator, expr, wanted->value, NOT_A_RANGE);
