@@ -52,10 +52,10 @@ static void list_pairs(struct alert_writer *writer, const struct trail *trail) {
 
 static void write_message(struct alert_writer *writer, const struct match *match) {
     const struct rule_ir *rule = match->rule->ir;
-    const struct template *template = match->kind == MATCH_TIMEOUT ? rule->timeout_alert : rule->alert;
+    const struct expr *template = match->kind == MATCH_TIMEOUT ? rule->timeout_alert : rule->alert;
     if (!template) buffer_add_string(&writer->message, rule->name);
     for (size_t i = 0; template && i < template->count; i++)
-        value_write_plain(&writer->message, evaluate(&writer->evaluator, template->parts[i]));
+        value_write_plain(&writer->message, evaluate(&writer->evaluator, template->operands[i]));
 }
 
 /* ---- Ids. Receivers drop repeats by them, so these bytes must not change between releases. */

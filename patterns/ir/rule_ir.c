@@ -36,10 +36,7 @@ void rule_ir_visit(const struct rule_ir *rule, clause_visitor *visit, void *cont
     for (size_t i = 0; i < rule->action_count; i++) {
         if (rule->actions[i].value) visit(context, rule->actions[i].value, CLAUSE_ACTION);
     }
-    const struct template *texts[] = {rule->alert, rule->timeout_alert};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        for (size_t j = 0; texts[i] && j < texts[i]->count; j++)
-            visit(context, texts[i]->parts[j], CLAUSE_OUTPUT);
-    }
+    if (rule->alert) visit(context, rule->alert, CLAUSE_OUTPUT);
+    if (rule->timeout_alert) visit(context, rule->timeout_alert, CLAUSE_OUTPUT);
     for (size_t i = 0; i < rule->field_count; i++) visit(context, rule->fields[i].expr, CLAUSE_OUTPUT);
 }

@@ -35,12 +35,6 @@ struct named_expr {
     struct expr *expr;
 };
 
-/* An alert's text is a run of expressions; the literal parts are constants. */
-struct template {
-    struct expr **parts;
-    size_t count;
-};
-
 struct stream_name {
     const char *name;
     bool is_rule; /* The stream is the alerts of the rule of that name. */
@@ -92,7 +86,7 @@ struct rule_ir {
     event_time window, suppress, when_for, resolve_for, resolve_after; /* Zero where absent. */
     const char *expected; /* The table whose keys are expected to have events, or NULL. */
     const char *severity;
-    struct template *alert, *timeout_alert;
+    struct expr *alert, *timeout_alert; /* Each is an EXPR_TEMPLATE, or NULL. */
     bool resolves, disabled, quiet;
 
     const struct source *source;

@@ -6,8 +6,8 @@
 typedef struct expr *parse_function(struct parser *parser);
 
 static struct expr *too_deep(struct parser *parser) {
-    parser_fail(parser, parser->token.span, "this expression is nested more than %d deep", EXPR_DEPTH_MAX);
-    return NULL;
+    return parser_fail(parser, parser->token.span, "this expression is nested more than %d deep",
+                       EXPR_DEPTH_MAX);
 }
 
 /* Every recursion of the parser passes here, and every growth of a tree through attach(). */
@@ -49,11 +49,10 @@ static bool parse_segment_name(struct parser *parser, struct path *path) {
 static bool parse_segment_index(struct parser *parser, struct path *path) {
     struct token opener = parser_advance(parser);
     struct value index;
-    if (!number_parse(parser->token.text, &index) || index.type != VALUE_INT || index.integer > INT32_MAX) {
+    if (!number_parse(parser->token.text, &index) || index.type != VALUE_INT || index.integer > INT32_MAX)
         return parser_fail(
             parser, parser->token.span,
             "an index is a whole number, counted from 0\nwrite tags[0], or headers.`user-agent` for a name");
-    }
     parser_advance(parser);
     if (path->count == PATH_SEGMENTS_MAX) return path_too_long(parser);
     path->segments[path->count++] = (struct segment){NULL, (uint32_t)index.integer};
@@ -139,10 +138,7 @@ static struct expr *parse_primary(struct parser *parser) {
     if (token_is(token, "["))
         return parse_items(parser, expr_new(parser->arena, (struct expr){EXPR_LIST, .span = token.span}),
                            "]");
-    if (!parser_accept(parser, "(")) {
-        parser_unexpected(parser, "a field, a value or a function", NULL);
-        return NULL;
-    }
+    if (!parser_accept(parser, "(")) return parser_unexpected(parser, "a field, a value or a function", NULL);
     struct expr *inner = parse_expression(parser);
     if (!inner || !parser_close(parser, token, ")")) return NULL;
     inner->span = span_join(token.span, parser->previous.span);
@@ -216,11 +212,10 @@ static const struct comparison *comparison_at(const struct parser *parser) {
 }
 
 static struct expr *parse_membership(struct parser *parser, struct expr *expr) {
-    if (expr->op && !parser_accept(parser, "in")) {
-        parser_fail(parser, parser->previous.span,
-                    "after a value, `not` goes only with `in`\nput it in front: not (path contains \"x\")");
-        return NULL;
-    }
+    if (expr->op && !parser_accept(parser, "in"))
+        return parser_fail(
+            parser, parser->previous.span,
+            "after a value, `not` goes only with `in`\nput it in front: not (path contains \"x\")");
     if (token_is(parser->token, "[")) return parse_items(parser, expr, "]");
     expr->kind = EXPR_MEMBER;
     return attach(parser, expr, parse_sum(parser));
@@ -247,9 +242,8 @@ static struct expr *parse_comparison(struct parser *parser) {
                                            : attach(parser, expr, parse_sum(parser));
     if (!expr) return NULL;
     if (!comparison_at(parser)) return rewrite_null_test(parser, expr);
-    parser_fail(parser, parser->token.span,
-                "comparisons do not chain\njoin them with `and`: 1 < x and x < 5");
-    return NULL;
+    return parser_fail(parser, parser->token.span,
+                       "comparisons do not chain\njoin them with `and`: 1 < x and x < 5");
 }
 
 /* negation = "not" negation | comparison */

@@ -27,10 +27,10 @@ struct expr *parse_number(struct parser *parser) {
             refuse_large_number(parser, token.span);
         return expr_new(parser->arena, (struct expr){.value = value, .span = token.span});
     }
-    parser_fail(parser, token.span,
-                "this is neither a number nor a duration\ndurations look like 250ms, 30s, 10m, 2h or 7d; "
-                "text goes in \"quotes\", and a field that starts with a digit in `backticks`");
-    return NULL;
+    return parser_fail(
+        parser, token.span,
+        "this is neither a number nor a duration\ndurations look like 250ms, 30s, 10m, 2h or 7d; "
+        "text goes in \"quotes\", and a field that starts with a digit in `backticks`");
 }
 
 /* The four digits of the \uXXXX at `at`, or -1. */
@@ -135,25 +135,22 @@ struct expr *parse_regex(struct parser *parser) {
     size_t start = parser->token.span.offset + 1, at = start;
     for (; !ends_line(source, at) && source.data[at] != '/'; at++)
         at += source.data[at] == '\\' && !ends_line(source, at + 1);
-    if (ends_line(source, at)) {
-        parser_fail(parser, parser->token.span, "this regex is not closed on its line\nend it with `/`");
-        return NULL;
-    }
+    if (ends_line(source, at))
+        return parser_fail(parser, parser->token.span,
+                           "this regex is not closed on its line\nend it with `/`");
     struct text pattern = {source.data + start, at - start}, flags = {source.data + at + 1, 0};
     for (at++; at < source.size && g_ascii_isalpha(source.data[at]); at++, flags.size++) {
         if (strchr("imsx", source.data[at])) continue;
-        parser_fail(parser, (struct span){(uint32_t)at, 1},
-                    "unknown regex flag\nthe flags are i, m, s and x; a slash inside a regex is written \\/");
-        return NULL;
+        return parser_fail(
+            parser, (struct span){(uint32_t)at, 1},
+            "unknown regex flag\nthe flags are i, m, s and x; a slash inside a regex is written \\/");
     }
     struct error err;
     size_t offset = 0;
     const struct regex *regex = regex_compile(parser->arena, pattern, flags, &offset, &err);
-    if (!regex) {
-        parser_fail(parser, (struct span){(uint32_t)(start + text_head(pattern, offset).size), 1},
-                    "bad regex: %s", err.message);
-        return NULL;
-    }
+    if (!regex)
+        return parser_fail(parser, (struct span){(uint32_t)(start + text_head(pattern, offset).size), 1},
+                           "bad regex: %s", err.message);
     struct span span = finish_token(parser, at);
     struct expr *expr = text_node(parser, EXPR_REGEX, span, source_slice(parser->source, span));
     expr->regex = regex;
@@ -174,28 +171,23 @@ static bool read_hole(struct parser *parser, struct expr *template, size_t *at) 
     parser_seek(&inner, *at + 1);
     struct expr *expr = parse_expression(&inner);
     if (!expr) return false;
-    if (!token_is(inner.token, "}")) {
+    if (!token_is(inner.token, "}"))
         return parser_fail(
             parser, (struct span){(uint32_t)*at, 1},
             "this `{` is not closed after one expression\nwrite {EXPRESSION}, or {{ for a brace");
-    }
     expr_add_operand(parser->arena, template, expr);
     *at = token_end(inner.token);
     return true;
 }
 
 /* template = '"' { CHARACTER | "{{" | "}}" | "{" expression "}" } '"' */
-static struct expr *parse_holes(struct parser *parser) {
+struct expr *parse_template(struct parser *parser) {
     struct text source = parser->source->text;
-    if (parser->token.kind == TOKEN_STRING && *parser->token.text.data == '\'') {
-        parser_fail(parser, parser->token.span,
-                    "a text with holes goes in double quotes\nwrite alert \"like {this}\"");
-        return NULL;
-    }
-    if (parser->token.kind == TOKEN_END || *parser->token.text.data != '"') {
-        parser_unexpected(parser, "the alert's text in double quotes", NULL);
-        return NULL;
-    }
+    if (parser->token.kind == TOKEN_STRING && *parser->token.text.data == '\'')
+        return parser_fail(parser, parser->token.span,
+                           "a text with holes goes in double quotes\nwrite alert \"like {this}\"");
+    if (parser->token.kind == TOKEN_END || *parser->token.text.data != '"')
+        return parser_unexpected(parser, "the alert's text in double quotes", NULL);
     struct expr *template = expr_new(parser->arena, (struct expr){.kind = EXPR_TEMPLATE});
     struct buffer literal = {0};
     size_t at = parser->token.span.offset + 1;
@@ -220,13 +212,6 @@ static struct expr *parse_holes(struct parser *parser) {
     return ok ? template : NULL;
 }
 
-struct template *parse_template(struct parser *parser) {
-    const struct expr *text = parse_holes(parser);
-    return text ? arena_copy(parser->arena, &(struct template){text->operands, text->count},
-                             sizeof(struct template))
-                : NULL;
-}
-
 /* Gives NULL, with the parser where it was and nothing reported, if the text does not read that way. */
 static struct expr *try_to_parse(struct parser *parser, struct expr *(*parse)(struct parser *parser)) {
     struct diagnostics ignored = {0};
@@ -245,9 +230,9 @@ struct expr *parse_text(struct parser *parser) {
     if (!parser->texts_have_holes || *written.data != '"' ||
         !(memchr(written.data, '{', written.size) || memmem(written.data, written.size, "}}", 2)))
         return parse_string(parser);
-    if (!parser->diagnostics->is_restoring) return parse_holes(parser);
+    if (!parser->diagnostics->is_restoring) return parse_template(parser);
     const struct expr *plain = try_to_parse(&(struct parser[]){*parser}[0], parse_string);
-    struct expr *expr = try_to_parse(parser, parse_holes);
+    struct expr *expr = try_to_parse(parser, parse_template);
     if (expr && plain) expr->value = plain->value;
     return expr ? expr : parse_string(parser);
 }

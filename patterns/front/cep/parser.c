@@ -35,12 +35,12 @@ bool parser_close(struct parser *parser, struct token opener, const char *closer
         NULL);
 }
 
-bool parser_fail(struct parser *parser, struct span span, const char *format, ...) {
+void *parser_fail(struct parser *parser, struct span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     diagnose_verror(parser->diagnostics, parser->source, span, format, arguments);
     va_end(arguments);
-    return false;
+    return NULL;
 }
 
 /* For what people bring from other languages, and from word processors. */
@@ -96,7 +96,7 @@ static const char *spelling_hint(const struct parser *parser, const char *const 
                         nearest.best);
 }
 
-bool parser_unexpected(struct parser *parser, const char *wanted, const char *const *words) {
+void *parser_unexpected(struct parser *parser, const char *wanted, const char *const *words) {
     struct token token = parser->token;
     if (token.kind == TOKEN_END)
         return parser_fail(parser, token.span, "expected %s, but the file ends here", wanted);
@@ -105,44 +105,34 @@ bool parser_unexpected(struct parser *parser, const char *wanted, const char *co
     const char *hint = habit_hint(parser);
     if (!hint) hint = spelling_hint(parser, words);
     struct text found = text_head(token.text, 40);
-    if (!hint)
-        return parser_fail(parser, token.span, "expected %s, found `%.*s`", wanted, (int)found.size,
-                           found.data);
-    return parser_fail(parser, token.span, "expected %s, found `%.*s`\n%s", wanted, (int)found.size,
-                       found.data, hint);
+    return parser_fail(parser, token.span,
+                       hint ? "expected %s, found `%.*s`\n%s" : "expected %s, found `%.*s`", wanted,
+                       (int)found.size, found.data, hint);
 }
 
 const char *parser_name(struct parser *parser, const char *wanted) {
-    if (parser->token.kind != TOKEN_WORD) {
-        parser_unexpected(parser, wanted, NULL);
-        return NULL;
-    }
+    if (parser->token.kind != TOKEN_WORD) return parser_unexpected(parser, wanted, NULL);
     struct text name = parser_advance(parser).text;
     return arena_copy(parser->arena, name.data, name.size);
 }
 
 const char *parser_variable(struct parser *parser, const char *wanted, struct span *span) {
     struct text name = parser->token.text;
-    if (parser->token.kind != TOKEN_VARIABLE) {
-        parser_unexpected(parser, wanted, NULL);
-        return NULL;
-    }
+    if (parser->token.kind != TOKEN_VARIABLE) return parser_unexpected(parser, wanted, NULL);
     *span = parser_advance(parser).span;
     return arena_copy(parser->arena, name.data + 1, name.size - 1);
 }
 
 bool parser_duration(struct parser *parser, const char *keyword, event_time *duration) {
-    if (parser->token.kind != TOKEN_NUMBER) {
+    if (parser->token.kind != TOKEN_NUMBER)
         return parser_unexpected(parser, "a duration such as 30s or 10m",
                                  (const char *const[]){"forever", NULL});
-    }
     struct token token = parser_advance(parser);
-    if (!duration_parse(text_is(token.text, "0") ? text_of("0s") : token.text, duration)) {
+    if (!duration_parse(text_is(token.text, "0") ? text_of("0s") : token.text, duration))
         return parser_fail(parser, token.span,
                            "`%s` takes a duration of up to 100 years\nwrite a number and its unit with no "
                            "space: 250ms, 30s, 10m, 2h, 7d or 1h30m",
                            keyword);
-    }
     return true;
 }
 

@@ -26,11 +26,11 @@ bool parser_expect(struct parser *parser, const char *spelling);
 /* Expects the partner of `opener`, and names the opener's line if it is missing. */
 bool parser_close(struct parser *parser, struct token opener, const char *closer);
 
-/* Reports an error, as diagnose_error does. */
-bool parser_fail(struct parser *parser, struct span span, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Reports an error, as diagnose_error does. This and the next return NULL, which also serves as false. */
+void *parser_fail(struct parser *parser, struct span span, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Reports that the current token is not the `wanted` thing, with a hint where the mistake is a common one.
  * `words`, which may be NULL, is a NULL-terminated list of words that would have done. */
-bool parser_unexpected(struct parser *parser, const char *wanted, const char *const *words);
+void *parser_unexpected(struct parser *parser, const char *wanted, const char *const *words);
 
 /* A word, copied to the arena. */
 const char *parser_name(struct parser *parser, const char *wanted);
@@ -49,7 +49,7 @@ struct expr *parse_string(struct parser *parser);
 struct expr *parse_text(struct parser *parser);
 void refuse_large_number(struct parser *parser, struct span span);
 struct expr *parse_regex(struct parser *parser);
-struct template *parse_template(struct parser *parser);
+struct expr *parse_template(struct parser *parser);
 /* expression.c */
 struct expr *parse_expression(struct parser *parser);
 struct expr *parse_unary(struct parser *parser);

@@ -17,16 +17,14 @@ static bool parse_step_name(struct parser *parser, struct element *step) {
                                            "then", "greedy", "consecutive", "combinations"};
     struct span span = parser->token.span;
     for (size_t i = 0; i < COUNT_OF(reserved); i++) {
-        if (token_is(parser->token, reserved[i])) {
+        if (token_is(parser->token, reserved[i]))
             return parser_fail(parser, span,
                                "`%s` cannot name a step\na pattern starts with a step; the links between "
                                "steps are next, then, then any, next not and then not",
                                reserved[i]);
-        }
     }
-    if (token_is(parser->token, "where") && !token_is(parser_peek(parser), "where")) {
+    if (token_is(parser->token, "where") && !token_is(parser_peek(parser), "where"))
         return parser_fail(parser, span, "this step has no name\nname it: match login where ...");
-    }
     if (step->step == STEPS_MAX)
         return parser_fail(parser, span, "a pattern may have at most %d steps", STEPS_MAX);
     return (step->name = parser_name(parser, "a step's name"));
@@ -35,10 +33,9 @@ static bool parse_step_name(struct parser *parser, struct element *step) {
 static bool parse_rounds(struct parser *parser, uint32_t *rounds) {
     struct value number;
     if (!number_parse(parser->token.text, &number) || number.type != VALUE_INT ||
-        number.integer >= ROUNDS_UNLIMITED) {
+        number.integer >= ROUNDS_UNLIMITED)
         return parser_fail(parser, parser->token.span,
                            "expected a number of rounds\nwrite {3}, {3,} or {0,3}");
-    }
     parser_advance(parser);
     *rounds = (uint32_t)number.integer;
     return true;

@@ -12,10 +12,9 @@ static bool parse_from(struct parser *parser, struct rule_ir *rule) {
         if (!quoted && parser->previous.kind == TOKEN_STRING) return false;
         const char *name = quoted ? quoted->value.text : parser_name(parser, "a stream's name");
         if (!name) return false;
-        if (token_is(parser->token, "-") || token_is(parser->token, ".")) {
+        if (token_is(parser->token, "-") || token_is(parser->token, "."))
             return parser_fail(parser, parser->token.span,
                                "a stream's name with `-` or `.` needs quotes\nwrite from \"auth-events\"");
-        }
         rule->from = arena_extend(parser->arena, rule->from, rule->from_count, sizeof *rule->from);
         rule->from[rule->from_count++] = (struct stream_name){name, is_rule, span, NULL};
     } while (parser_accept(parser, ","));
@@ -185,10 +184,9 @@ static bool parse_clause(struct parser *parser, struct rule_ir *rule, bool seen[
     for (size_t i = 0; i < COUNT_OF(clauses); i++) {
         keywords[i] = clauses[i].keyword;
         if (!parser_accept(parser, keywords[i])) continue;
-        if (seen[i] && !clauses[i].repeats) {
+        if (seen[i] && !clauses[i].repeats)
             return parser_fail(parser, parser->previous.span,
                                "this rule already has `%s`\nmerge the two, or remove one", keywords[i]);
-        }
         seen[i] = true;
         return clauses[i].parse(parser, rule);
     }
