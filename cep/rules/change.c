@@ -5,7 +5,7 @@
 #include "cep/rules/declarations.h"
 #include "cep/rules/registry_state.h"
 #include "cep/rules/streams.h"
-#include "patterns/compile/succession.h"
+#include "patterns/compile/ruleset.h"
 
 struct draft {
     struct rule_registry *registry;

@@ -15,8 +15,8 @@ struct loader {
     struct ruleset ruleset;
     struct pending_rule *pending;
     size_t pending_count;
-    GHashTable *by_name,
-        *declared; /* The rules' forms, and one more than the index of each name's declaration. */
+    GHashTable *by_name;  /* The rules' forms. */
+    GHashTable *declared; /* One more than the index of each name's declaration. */
 };
 
 struct ruleset *ruleset_new(struct catalog *catalog) {
@@ -120,23 +120,6 @@ void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct 
     if (diagnose_encoding(diagnostics, source)) front_end_for(source->path)->parse(&unit);
 }
 
-/* A rule's share of the bytes that the catalog counts for automata. */
-struct share {
-    size_t *held, bytes;
-};
-
-static void uncount_bytes(void *item) {
-    const struct share *share = item;
-    *share->held -= share->bytes;
-    g_rc_box_release(share->held);
-}
-
-static void count_bytes(const struct rule *rule, size_t *held) {
-    struct share share = {g_rc_box_acquire(held), rule->automaton.bytes};
-    *held += share.bytes;
-    arena_own(rule->arena, arena_copy(rule->arena, &share, sizeof share), uncount_bytes);
-}
-
 bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics) {
     return diagnose_error(
         diagnostics, rule->source, rule->ir->name_span,
@@ -166,7 +149,8 @@ bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics) {
         struct compiler compiler = {next.rule, ruleset->catalog, diagnostics, diagnostics->errors};
         if (next.front_end) next.front_end->lower(next.ir, diagnostics);
         if (compile_rule(&compiler)) ruleset->rules[ruleset->count++] = next.rule;
-        count_bytes(next.rule, held);
+        next.rule->held_bytes = g_rc_box_acquire(held);
+        *held += next.rule->automaton.bytes;
         if (!ruleset->is_unlimited && !has_room(next.rule, *held - held_before, *held, diagnostics)) break;
     }
     return !diagnostics->errors;

@@ -36,4 +36,9 @@ bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics);
 /* Reports that with this rule, a rule set is over RULESET_BYTES_MAX. Returns false. */
 bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics);
 
+/* Tells the author what state a new version of a rule starts without. `drops` tells that the update asks for
+ * the old version's state to be dropped. */
+void warn_of_empty_start(struct diagnostics *diagnostics, const struct rule *old, const struct rule *new,
+                         bool drops);
+
 #endif

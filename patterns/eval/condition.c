@@ -4,7 +4,6 @@
 #include "patterns/eval/array.h"
 #include "patterns/eval/evaluate.h"
 #include "patterns/eval/functions.h"
-#include "patterns/eval/search.h"
 
 static bool are_equal(struct evaluator *evaluator, const struct expr *expr, struct value a, struct value b) {
     if (a.type == b.type && (a.type == VALUE_ARRAY || a.type == VALUE_OBJECT))
@@ -99,8 +98,8 @@ static enum truth is_null(struct evaluator *evaluator, const struct expr *expr) 
 }
 
 /* Out of line, so that comparisons and their joins, which most conditions are, need few registers. */
-__attribute__((noinline)) static enum truth test(struct evaluator *evaluator, const struct expr *expr,
-                                                 enum logic logic) {
+__attribute__((noinline)) static enum truth decide_other(struct evaluator *evaluator, const struct expr *expr,
+                                                         enum logic logic) {
     switch (expr->kind) {
     case EXPR_NOT: return truth_not(unless_given_up(evaluator, expr->operands[0], logic));
     case EXPR_IS_NULL: return is_null(evaluator, expr->operands[0]);
@@ -116,7 +115,7 @@ __attribute__((noinline)) static enum truth test(struct evaluator *evaluator, co
 
 enum truth evaluate_truth(struct evaluator *evaluator, const struct expr *expr, enum logic logic) {
     if (expr->kind == EXPR_COMPARE) return compare(evaluator, expr, logic);
-    if (expr->kind != EXPR_OR && expr->kind != EXPR_AND) return test(evaluator, expr, logic);
+    if (expr->kind != EXPR_OR && expr->kind != EXPR_AND) return decide_other(evaluator, expr, logic);
     enum truth decisive = expr->kind == EXPR_OR, result = expr->kind != EXPR_OR;
     for (uint32_t i = 0; i < expr->count; i++) {
         const struct expr *part = expr->operands[i];

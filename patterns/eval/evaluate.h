@@ -121,4 +121,16 @@ enum truth evaluate_when(struct evaluator *evaluator, const struct expr *expr);
 bool evaluate_regex(struct evaluator *evaluator, const struct regex *regex, struct text subject,
                     bool needs_groups);
 
+/* ---- search.c */
+
+/* Whether some element equals the value, which is no array. */
+bool array_has(struct evaluator *evaluator, struct value array, struct value value);
+
+/* `in` and `not in`. */
+enum truth search_values(struct evaluator *evaluator, const struct expr *expr, enum logic logic);
+/* `contains`, `startswith`, `endswith` and `matches`. */
+enum truth search_text(struct evaluator *evaluator, const struct expr *expr, enum logic logic);
+/* cidr(). */
+enum truth search_ranges(struct evaluator *evaluator, const struct expr *call, enum logic logic);
+
 #endif

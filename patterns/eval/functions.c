@@ -7,7 +7,6 @@
 #include "base/value/number.h"
 #include "base/value/timestamp.h"
 #include "patterns/eval/array.h"
-#include "patterns/eval/search.h"
 #include "patterns/eval/window.h"
 #include "patterns/ir/arithmetic.h"
 

@@ -102,9 +102,6 @@ static inline bool expr_is_row(const struct expr *expr) {
     return expr->kind == EXPR_VARIABLE && expr->variable->kind == VARIABLE_TABLE && !expr->field;
 }
 
-/* Equal expressions give equal text, however they were laid out. Rule versions are hashes of it, so it must
- * not change between releases. Accepts NULL. */
-void expr_describe(struct buffer *out, const struct expr *expr);
 /* Whether they are written alike. Accepts NULL. */
 bool expr_is_same(const struct expr *a, const struct expr *b);
 /* Sets its fingerprint, and those of the conditions that it joins by `and`. Accepts NULL. */

@@ -8,6 +8,7 @@
 
 #include "patterns/ir/expr.h"
 
+/* A front end must keep to these limits, and to EXPR_DEPTH_MAX. The compiler relies on them. */
 enum { ROUNDS_UNLIMITED = INT32_MAX, GROUP_DEPTH_MAX = 16, STEPS_MAX = 1000, ALL_OF_MAX = 12 };
 
 /* Versions are hashes of these numbers, so new ones go at the end. */

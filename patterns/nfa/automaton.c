@@ -1,7 +1,5 @@
 #include "patterns/nfa/automaton.h"
 
-#include <stdlib.h>
-
 #include "base/containers/hash.h"
 #include "base/containers/table.h"
 #include "patterns/nfa/rule.h"
@@ -78,8 +76,8 @@ static uint64_t greedy_ways_to(const struct builder *builder, const struct eleme
 
 static void add_step_way(struct builder *builder, const struct element *step, const struct place *target,
                          enum way_kind kind, uint64_t yields_to) {
-    add_way(builder, (struct way){yields_to, step->gap, state_of(builder, target), (uint16_t)step->step, kind,
-                                  false, false});
+    add_way(builder, (struct way){yields_to, step->gap, state_of(builder, target), (uint16_t)step->step,
+                                  .kind = kind});
 }
 
 static void add_unused_steps(struct builder *builder, struct place place, enum way_kind kind,
@@ -255,6 +253,32 @@ static struct state finish_state(struct builder *builder, struct automaton *auto
                           wants,
                           wants_of(builder, is_start, true),
                           builder->completes};
+}
+
+/* Whether it gives one value for as long as the partial match lives. A bare call reads the event. */
+static bool is_fixed_by_match(const struct expr *expr) {
+    if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_JOIN && (expr->kind != EXPR_CALL || !expr->count))
+        return expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_CONSTANT;
+    for (uint32_t i = 0; i < expr->count; i++) {
+        if (!is_fixed_by_match(expr->operands[i])) return false;
+    }
+    return true;
+}
+
+/* Adds those that must all hold for the condition to, so that a partial match can be found by the value that
+ * it waits for. Accepts NULL. */
+static void equalities_find(struct equalities *equalities, const struct expr *condition,
+                            struct arena *arena) {
+    if (!condition) return;
+    for (uint32_t i = 0; condition->kind == EXPR_AND && i < condition->count; i++)
+        equalities_find(equalities, condition->operands[i], arena);
+    if (condition->kind != EXPR_COMPARE || condition->op != ORDER_EQUAL) return;
+    bool is_reversed = condition->operands[0]->reads_match;
+    const struct expr *of_event = condition->operands[is_reversed],
+                      *of_match = condition->operands[!is_reversed];
+    if (of_event->reads_match || !is_fixed_by_match(of_match)) return;
+    equalities->items = arena_extend(arena, equalities->items, equalities->count, sizeof *equalities->items);
+    equalities->items[equalities->count++] = (struct equality){{of_event, of_match}};
 }
 
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err) {

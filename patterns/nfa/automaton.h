@@ -70,7 +70,5 @@ struct rule;
 
 /* Needs the rule's checked form and its steps, and allocates from its arena. Fails past the limits. */
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err);
-/* Adds those that must all hold for the condition to. Accepts NULL. */
-void equalities_find(struct equalities *equalities, const struct expr *condition, struct arena *arena);
 
 #endif

@@ -1,5 +1,7 @@
 #include "patterns/nfa/rule.h"
 
+#include <glib.h>
+
 const struct rule *rule_retain(const struct rule *rule) {
     ((struct rule *)rule)->references++;
     return rule;
@@ -7,7 +9,12 @@ const struct rule *rule_retain(const struct rule *rule) {
 
 void rule_release(const struct rule *rule) {
     INVARIANT(rule->references);
-    if (!--((struct rule *)rule)->references) arena_free(rule->arena);
+    if (--((struct rule *)rule)->references) return;
+    if (rule->held_bytes) {
+        *rule->held_bytes -= rule->automaton.bytes;
+        g_rc_box_release(rule->held_bytes);
+    }
+    arena_free(rule->arena);
 }
 
 bool rule_reads(const struct rule *rule, const char *stream) {

@@ -62,6 +62,7 @@ struct rule {
     uint32_t register_count;
     uint32_t skip_step;
     struct automaton automaton;
+    size_t *held_bytes; /* NULL, or the catalog's count, which includes the automaton's bytes. */
 };
 
 const struct rule *rule_retain(const struct rule *rule);
