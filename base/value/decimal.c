@@ -1,5 +1,5 @@
-#include "base/value/decimal.h"
-
+/* Numbers as exact decimals, so that 0.1 + 0.2 is 0.3. A fraction of up to 15 digits is held as its double,
+ * from which the decimal can be had back. One of 16 to 18 digits is held as an integer and a scale. */
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -13,19 +13,15 @@ static const double POWERS[DECIMAL_SCALE_MAX + 1] = {1e0,  1e1,  1e2,  1e3,  1e4
                                                      1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 enum { EXPONENT_MAX = 38 };
 
-static inline __int128 power_of_ten(unsigned exponent) {
+__int128 decimal_power(unsigned exponent) {
     if (exponent <= DECIMAL_DIGITS_MAX) return (int64_t)POWERS[exponent];
     __int128 power = (int64_t)POWERS[DECIMAL_DIGITS_MAX];
     for (; exponent > DECIMAL_DIGITS_MAX; exponent--) power *= 10;
     return power;
 }
 
-__int128 decimal_power(unsigned exponent) {
-    return power_of_ten(exponent);
-}
-
 static inline bool has_at_most(__int128 digits, unsigned count) {
-    return (digits < 0 ? -digits : digits) < power_of_ten(count);
+    return (digits < 0 ? -digits : digits) < decimal_power(count);
 }
 
 static bool fits_scale(double real, unsigned scale, struct decimal *decimal) {

@@ -1,6 +1,5 @@
-#include "base/value/time_format.h"
-
-#include "base/text/text.h"
+/* Checks that a strptime format describes a full time. strptime itself fills in whatever is missing. */
+#include "base/value/timestamp.h"
 
 enum part {
     YEAR = 1 << 0,
@@ -44,7 +43,7 @@ static unsigned parts_of(char conversion) {
         {"c", DATE | HOUR_OF_24 | MINUTES | SECONDS},
         {"CGgVznt%", OTHER},
     };
-    for (size_t i = 0; conversion && i < sizeof conversions / sizeof *conversions; i++) {
+    for (size_t i = 0; conversion && i < COUNT_OF(conversions); i++) {
         if (strchr(conversions[i].letters, conversion)) return conversions[i].parts;
     }
     return 0;
@@ -79,7 +78,9 @@ static bool check_clock(unsigned parts, struct error *err) {
 }
 
 /* conversion = "%" { FLAG } [ WIDTH ] [ "E" | "O" ] LETTER */
-bool time_format_check(const char *format, struct error *err) {
+bool time_style_set_format(struct time_style *style, const char *format, struct error *err) {
+    if (strlen(format) > TIME_BYTES_MAX)
+        return error_set(err, "the time format is longer than %d bytes", TIME_BYTES_MAX);
     bool used[128] = {false};
     unsigned parts = 0;
     for (const char *at = format; (at = strchr(at, '%')); at++) {
@@ -104,5 +105,7 @@ bool time_format_check(const char *format, struct error *err) {
         used[(size_t)*at] = true;
         parts |= part;
     }
-    return check_date(parts, used, err) && check_clock(parts, err);
+    if (!check_date(parts, used, err) || !check_clock(parts, err)) return false;
+    style->format = format;
+    return true;
 }

@@ -6,9 +6,8 @@
 #include <time.h>
 
 #include "base/value/number.h"
-#include "base/value/time_format.h"
 
-enum { TEXT_BYTES_MAX = 127, NO_YEAR = -400 };
+enum { NO_YEAR = -400 };
 static const int64_t SECONDS_MIN = INT64_C(-9214560000), SECONDS_LIMIT = INT64_C(7258118400);
 
 /* Windows counts in 100 ns from 1601. As nanoseconds from 1970, these numbers would lie in 1973 to 1976. */
@@ -37,14 +36,6 @@ bool time_style_set_zone(struct time_style *style, struct arena *arena, const ch
         return error_set(err, "unknown time zone `%s`; write a name such as Europe/Berlin, or +02:00", name);
     arena_own(arena, zone, release_zone);
     style->zone = (struct zone *)zone;
-    return true;
-}
-
-bool time_style_set_format(struct time_style *style, const char *format, struct error *err) {
-    if (strlen(format) > TEXT_BYTES_MAX)
-        return error_set(err, "the time format is longer than %d bytes", TEXT_BYTES_MAX);
-    if (!time_format_check(format, err)) return false;
-    style->format = format;
     return true;
 }
 
@@ -166,8 +157,8 @@ static bool cut_fraction(char *format, char *subject, int64_t *nanoseconds) {
 }
 
 static bool read_formatted(const char *written, struct text text, struct civil *civil) {
-    char subject[TEXT_BYTES_MAX + 1] = {0}, format[TEXT_BYTES_MAX + 1];
-    if (text.size > TEXT_BYTES_MAX || memchr(text.data, '\0', text.size)) return false;
+    char subject[TIME_BYTES_MAX + 1] = {0}, format[TIME_BYTES_MAX + 1];
+    if (text.size > TIME_BYTES_MAX || memchr(text.data, '\0', text.size)) return false;
     memcpy(subject, text.data, text.size);
     g_strlcpy(format, written, sizeof format);
     struct tm parts = {.tm_year = NO_YEAR - 1900, .tm_mday = 1, .tm_gmtoff = LONG_MIN};

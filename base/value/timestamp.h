@@ -7,6 +7,8 @@
 #include "base/report/error.h"
 #include "base/value/value.h"
 
+enum { TIME_BYTES_MAX = 127 }; /* Of a format, and of a text that is read by one. */
+
 struct zone;
 
 /* Zeroed, it reads the usual spellings, in UTC where they name no zone. */

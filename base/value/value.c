@@ -1,7 +1,6 @@
 #include "base/value/value.h"
 
 #include "base/text/escape.h"
-#include "base/value/decimal.h"
 #include "base/value/number.h"
 
 static enum value_order order_of(int sign) {

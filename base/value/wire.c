@@ -1,8 +1,9 @@
 #include "base/value/wire.h"
-#include "base/value/decimal.h"
 
 #include <glib.h>
 #include <math.h>
+
+#include "base/value/number.h"
 
 void wire_put_string(struct buffer *out, const char *string) {
     wire_put_text(out, (struct text){string, strlen(string) + 1});
