@@ -1,4 +1,5 @@
-/* Tests, gates and keys that rules write alike are shared, so that each is computed once for an event. */
+/* Predicates, gates and keys that rules write alike are shared, so that each is computed once for an event.
+ */
 #include "patterns/route/plan.h"
 
 #include "patterns/route/tree.h"
@@ -12,7 +13,7 @@ struct builder {
     struct route_plan *plan;
     struct forest *forest;
     struct arena *arena, *scratch;
-    struct table shared; /* Tests, gates and keyings, by a letter and the fingerprints of their parts. */
+    struct table shared; /* By a letter for the kind, and the fingerprints of the parts. */
     struct buffer name;
     struct gate_list *streams;
 };
@@ -44,24 +45,26 @@ static void *share(struct builder *builder, size_t size) {
     return shared->item;
 }
 
-static void add_tests(struct builder *builder, struct gate *gate, const struct expr *expr) {
+static void add_predicates(struct builder *builder, struct gate *gate, const struct expr *expr) {
     if (!expr) return;
     if (expr->kind == EXPR_AND) {
-        for (uint32_t i = 0; i < expr->count; i++) add_tests(builder, gate, expr->operands[i]);
+        for (uint32_t i = 0; i < expr->count; i++) add_predicates(builder, gate, expr->operands[i]);
         return;
     }
-    buffer_add_char(&builder->name, 't');
+    buffer_add_char(&builder->name, 'p');
     add_to_name(builder, expr);
-    struct test *test = share(builder, sizeof *test);
-    if (!test->expr) {
+    struct predicate *predicate = share(builder, sizeof *predicate);
+    if (!predicate->expr) {
         struct forest *forest = builder->forest;
-        *test = test_of(builder->arena, expr, &forest->needle_sets);
-        test->number = forest->test_count++;
-        forest->tests = arena_extend(builder->arena, forest->tests, test->number, sizeof(struct test *));
-        forest->tests[test->number] = test;
+        *predicate = predicate_of(builder->arena, expr, &forest->searches);
+        predicate->number = forest->predicate_count++;
+        forest->predicates =
+            arena_extend(builder->arena, forest->predicates, predicate->number, sizeof(struct predicate *));
+        forest->predicates[predicate->number] = predicate;
     }
-    gate->tests = arena_extend(builder->arena, gate->tests, gate->test_count, sizeof(struct test *));
-    gate->tests[gate->test_count++] = test;
+    gate->predicates =
+        arena_extend(builder->arena, gate->predicates, gate->predicate_count, sizeof(struct predicate *));
+    gate->predicates[gate->predicate_count++] = predicate;
 }
 
 static void add_gate(struct builder *builder, uint32_t stream, const struct expr *condition,
@@ -74,8 +77,8 @@ static void add_gate(struct builder *builder, uint32_t stream, const struct expr
     struct gate *gate = share(builder, sizeof *gate);
     if (!gate->owner_count) {
         *gate = (struct gate){.filter = filter, .condition = condition};
-        add_tests(builder, gate, filter);
-        add_tests(builder, gate, condition);
+        add_predicates(builder, gate, filter);
+        add_predicates(builder, gate, condition);
         struct gate_list *list = &builder->streams[stream];
         list->items = arena_extend(builder->scratch, list->items, list->count, sizeof(struct gate *));
         list->items[list->count++] = gate;
@@ -91,13 +94,13 @@ static void add_gates(struct builder *builder, uint32_t stream, uint32_t target)
         add_gate(builder, stream, rule->gates[i], (struct owner){target, i});
 }
 
-static uint32_t add_keying(struct builder *builder, const struct rule_ir *ir) {
+static uint32_t add_selector(struct builder *builder, const struct rule_ir *ir) {
     buffer_add_char(&builder->name, 'k');
     for (size_t i = 0; i < ir->key_count; i++) add_to_name(builder, ir->keys[i].expr);
     uint32_t *ordinal = share(builder, sizeof *ordinal);
     if (!*ordinal) {
-        builder->forest->keyings[builder->forest->keying_count++] = ir;
-        *ordinal = builder->forest->keying_count;
+        builder->forest->selectors[builder->forest->selector_count++] = ir;
+        *ordinal = builder->forest->selector_count;
     }
     return *ordinal - 1;
 }
@@ -105,7 +108,8 @@ static uint32_t add_keying(struct builder *builder, const struct rule_ir *ir) {
 static void add_member(struct builder *builder, const struct member *member, struct stream_list streams) {
     const struct rule_ir *ir = member->rule->ir;
     uint32_t target = builder->plan->target_count++;
-    builder->forest->targets[target] = (struct target){member->slot, member->serial, add_keying(builder, ir)};
+    builder->forest->targets[target] =
+        (struct target){member->slot, member->serial, add_selector(builder, ir)};
     builder->plan->rules[target] = member->rule;
     for (uint32_t stream = 0; stream < streams.input_count; stream++) {
         if (rule_reads(member->rule, streams.names[stream])) add_gates(builder, stream, target);
@@ -123,7 +127,7 @@ const struct route_plan *route_plan_new(const struct member *members, size_t cou
     *plan = (struct route_plan){arena_alloc(arena, count * sizeof(struct rule *)), 0, forest};
     *forest = (struct forest){.roots = arena_alloc(arena, streams.count * sizeof *forest->roots),
                               .targets = arena_alloc(arena, count * sizeof *forest->targets),
-                              .keyings = arena_alloc(arena, count * sizeof(struct rule_ir *))};
+                              .selectors = arena_alloc(arena, count * sizeof(struct rule_ir *))};
     struct builder builder = {.plan = plan, .forest = forest, .arena = arena, .scratch = arena_new()};
     builder.streams = arena_alloc(builder.scratch, streams.count * sizeof *builder.streams);
     for (size_t i = 0; i < count; i++) add_member(&builder, &members[i], streams);

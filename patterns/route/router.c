@@ -1,3 +1,6 @@
+/* An event walks its stream's tree of indexes (tree.h), and each gate that it passes sets a bit for every
+ * rule that has it. An event that passes none stops here. Otherwise each different key of the rules that it
+ * reached is computed once, and written out with those rules and their bits. */
 #include "patterns/route/router.h"
 
 #include <stdlib.h>
@@ -5,7 +8,7 @@
 #include "base/value/number.h"
 #include "patterns/eval/array.h"
 #include "patterns/route/key.h"
-#include "patterns/route/tester.h"
+#include "patterns/route/predicate_cache.h"
 
 struct key_use {
     uint32_t target_count; /* Zero between events. */
@@ -15,13 +18,13 @@ struct key_use {
 struct router {
     const struct route_plan *plan;
     struct arena *arena;
-    struct tester tester;
+    struct predicate_cache cache;
     uint64_t *passed;  /* The bits of each target's gates. All zero between events. */
     uint32_t *reached; /* The targets that have some, and room for one more. */
     size_t reached_count;
 
-    struct key_use *uses; /* By keying. */
-    uint32_t *used;       /* The keyings of the reached targets, and room for one more. */
+    struct key_use *uses; /* By selector. */
+    uint32_t *used;       /* The selectors of the reached targets, and room for one more. */
     uint64_t *key_hashes;
 };
 
@@ -29,15 +32,15 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
     const struct forest *forest = plan->forest;
     struct arena *arena = arena_new();
     struct router *router = arena_alloc(arena, sizeof *router);
-    *router =
-        (struct router){.plan = plan,
-                        .arena = arena,
-                        .passed = arena_alloc(arena, plan->target_count * sizeof *router->passed),
-                        .reached = arena_alloc(arena, (plan->target_count + 1) * sizeof *router->reached),
-                        .uses = arena_alloc(arena, forest->keying_count * sizeof *router->uses),
-                        .used = arena_alloc(arena, (forest->keying_count + 1) * sizeof *router->used),
-                        .key_hashes = arena_alloc(arena, forest->keying_count * sizeof *router->key_hashes)};
-    tester_init(&router->tester, arena, forest, evaluator);
+    *router = (struct router){
+        .plan = plan,
+        .arena = arena,
+        .passed = arena_alloc(arena, plan->target_count * sizeof *router->passed),
+        .reached = arena_alloc(arena, (plan->target_count + 1) * sizeof *router->reached),
+        .uses = arena_alloc(arena, forest->selector_count * sizeof *router->uses),
+        .used = arena_alloc(arena, (forest->selector_count + 1) * sizeof *router->used),
+        .key_hashes = arena_alloc(arena, forest->selector_count * sizeof *router->key_hashes)};
+    cache_init(&router->cache, arena, forest, evaluator);
     return router;
 }
 
@@ -67,7 +70,7 @@ static inline void visit(struct router *router, const struct branch *branch) {
         reach(router, branch->owners, branch->owner_count);
         for (uint32_t i = 0; i < branch->residual_count; i++) {
             const struct residual *residual = &branch->residuals[i];
-            if (tester_passes(&router->tester, residual))
+            if (cache_passes(&router->cache, residual))
                 reach(router, residual->gate->owners, residual->gate->owner_count);
         }
         for (uint32_t i = 0; i < branch->index_count; i++) search(router, &branch->indexes[i]);
@@ -97,7 +100,7 @@ static int by_address(const void *left, const void *right) {
 /* Each branch is visited once, however many elements lead to it. */
 __attribute__((noinline)) static void search_elements(struct router *router, const struct index *index,
                                                       struct value array) {
-    struct evaluator *evaluator = router->tester.evaluator;
+    struct evaluator *evaluator = router->cache.evaluator;
     const struct branch **found = NULL;
     size_t count = 0;
     struct value element;
@@ -119,15 +122,15 @@ __attribute__((noinline)) static void try_each_gate(struct router *router,
                                                     const struct interval_index *intervals) {
     for (size_t i = 0; i < intervals->gate_count; i++) {
         const struct gate *gate = intervals->gates[i];
-        if (tester_passes_gate(&router->tester, gate)) reach(router, gate->owners, gate->owner_count);
+        if (cache_passes_gate(&router->cache, gate)) reach(router, gate->owners, gate->owner_count);
     }
 }
 
 static void search(struct router *router, const struct index *index) {
-    struct value value = router->tester.evaluator->decoded->slots[index->slot];
-    if (index->kind == TERM_NEEDLE) {
-        const struct finds *finds = tester_scan(&router->tester, index->slot);
-        for (uint32_t i = 0; i < finds->count; i++) visit(router, index_find_word(index, finds->numbers[i]));
+    struct value value = router->cache.evaluator->decoded->slots[index->slot];
+    if (index->kind == TERM_SUBSTRING) {
+        const struct hits *hits = cache_scan(&router->cache, index->slot);
+        for (uint32_t i = 0; i < hits->count; i++) visit(router, index_find_word(index, hits->numbers[i]));
     } else if (index->kind != TERM_INTERVAL) {
         if (value.type == VALUE_ARRAY) search_elements(router, index, value);
         visit(router, find_branch(index, value));
@@ -136,17 +139,17 @@ static void search(struct router *router, const struct index *index) {
     } else if (value.type == VALUE_ARRAY) {
         try_each_gate(router, &index->intervals);
     } else if (value.type != VALUE_NULL) {
-        tester_note_mismatch(&router->tester, index->intervals.gates[0]);
+        cache_note_mismatch(&router->cache, index->intervals.gates[0]);
     }
 }
 
-/* Lists the keyings of the reached targets, and returns how many they are. */
+/* Lists the selectors of the reached targets, and returns how many they are. */
 static size_t count_uses(struct router *router) {
     size_t used = 0;
     for (size_t i = 0; i < router->reached_count; i++) {
-        uint32_t keying = router->tester.forest->targets[router->reached[i]].keying;
-        router->used[used] = keying;
-        used += !router->uses[keying].target_count++;
+        uint32_t selector = router->cache.forest->targets[router->reached[i]].selector;
+        router->used[used] = selector;
+        used += !router->uses[selector].target_count++;
     }
     return used;
 }
@@ -160,7 +163,7 @@ static size_t write_keys(struct router *router, struct buffer *out) {
         size_t start = out->size;
         *use = (struct key_use){0};
         buffer_extend(out, sizeof(struct routed_key));
-        if (!key_encode(out, router->tester.evaluator, router->tester.forest->keyings[router->used[i]])) {
+        if (!key_encode(out, router->cache.evaluator, router->cache.forest->selectors[router->used[i]])) {
             out->size = start;
             continue;
         }
@@ -180,8 +183,8 @@ static const struct rule *write_routes(struct router *router, const struct buffe
     const struct rule *keyless = NULL;
     for (size_t i = 0; i < router->reached_count; i++) {
         uint32_t number = router->reached[i];
-        const struct target *target = &router->tester.forest->targets[number];
-        struct key_use *use = &router->uses[target->keying];
+        const struct target *target = &router->cache.forest->targets[number];
+        struct key_use *use = &router->uses[target->selector];
         if (use->next) {
             *(struct route *)(out->data + use->next) =
                 (struct route){router->passed[number] | GATE_OPEN, target->slot, target->serial};
@@ -197,12 +200,12 @@ static const struct rule *write_routes(struct router *router, const struct buffe
 struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out) {
     struct routes routes = {.key_hashes = router->key_hashes};
     router->reached_count = 0;
-    tester_start(&router->tester, event);
-    visit(router, &router->tester.forest->roots[event->position.stream]);
+    cache_start(&router->cache, event);
+    visit(router, &router->cache.forest->roots[event->position.stream]);
     if (router->reached_count) {
         routes.key_count = write_keys(router, out);
         routes.keyless = write_routes(router, out);
     }
-    evaluator_forget(router->tester.evaluator);
+    evaluator_forget(router->cache.evaluator);
     return routes;
 }

@@ -1,5 +1,5 @@
-/* Finds the rules that have a use for an event, and their keys, before the event leaves its source. Each test
- * and key is computed at most once for an event. A router belongs to one task. */
+/* Finds the rules that have a use for an event, and their keys, before the event leaves its source. Each
+ * predicate and key is computed at most once for an event. A router belongs to one task. */
 #ifndef WEIR_PATTERNS_ROUTE_ROUTER_H
 #define WEIR_PATTERNS_ROUTE_ROUTER_H
 

@@ -5,17 +5,17 @@
 /* Lists within lists would multiply a gate's copies without end. */
 enum { COPIES_MAX = 32, DEPTH_MAX = 6, SEGMENT_OWNERS_MAX = 32 };
 
-/* A test that a gate has yet to pass. */
-struct open_test {
-    const struct test *test;
+/* A predicate that a gate has yet to pass. */
+struct pending {
+    const struct predicate *predicate;
     const struct terms *terms; /* Those that the gate is not yet placed under, or NULL. */
 };
 
 /* A gate on its way down the tree. */
 struct entry {
-    const struct gate *gate; /* NULL once it has gone further down. */
-    struct open_test *tests; /* Those still to pass, as written. */
-    uint32_t test_count, copies;
+    const struct gate *gate;    /* NULL once it has gone further down. */
+    struct pending *predicates; /* Those still to pass, as written. */
+    uint32_t predicate_count, copies;
 };
 
 struct entries {
@@ -41,7 +41,7 @@ struct draft {
 
 /* What the branch at hand has for one field and kind of term. */
 struct candidate {
-    uint64_t saving; /* The cost of the tests that an index could spare it. */
+    uint64_t saving; /* The cost of the predicates that an index could spare it. */
     struct draft *draft;
 };
 
@@ -63,32 +63,36 @@ static struct candidate *candidate_of(const struct builder *builder, const struc
     return &builder->candidates[term->slot * TERM_KINDS + term->kind];
 }
 
-static uint64_t *saving_of(const struct builder *builder, const struct open_test *open) {
+static uint64_t *saving_of(const struct builder *builder, const struct pending *open) {
     return &candidate_of(builder, open->terms->items)->saving;
 }
 
 static void count_savings(const struct builder *builder, struct entries list, bool reset) {
     for (const struct entry *entry = list.items; entry < list.items + list.count; entry++) {
-        for (const struct open_test *it = entry->tests; it < entry->tests + entry->test_count; it++) {
-            if (it->terms) *saving_of(builder, it) = reset ? 0 : *saving_of(builder, it) + it->test->cost;
+        for (const struct pending *it = entry->predicates; it < entry->predicates + entry->predicate_count;
+             it++) {
+            if (it->terms)
+                *saving_of(builder, it) = reset ? 0 : *saving_of(builder, it) + it->predicate->cost;
         }
     }
 }
 
 /* An equality narrows things most, and an interval least. */
-static int breadth_of(const struct open_test *open) {
-    return (open->terms->items->kind == TERM_NEEDLE) + 2 * (open->terms->items->kind == TERM_INTERVAL);
+static int breadth_of(const struct pending *open) {
+    return (open->terms->items->kind == TERM_SUBSTRING) + 2 * (open->terms->items->kind == TERM_INTERVAL);
 }
 
-/* The test to place it by, or NULL. Among equals, the field that most gates use keeps the indexes few. */
-static const struct open_test *choose_test(const struct builder *builder, const struct entry *entry) {
-    const struct open_test *best = NULL;
+/* The predicate to place it by, or NULL. Among equals, the field that most gates use keeps the indexes few.
+ */
+static const struct pending *choose(const struct builder *builder, const struct entry *entry) {
+    const struct pending *best = NULL;
     if (builder->depth == DEPTH_MAX) return NULL;
-    for (const struct open_test *it = entry->tests; it < entry->tests + entry->test_count; it++) {
+    for (const struct pending *it = entry->predicates; it < entry->predicates + entry->predicate_count;
+         it++) {
         if (!it->terms ||
             (entry->copies > 1 && it->terms->count > 1 && entry->copies * it->terms->count > COPIES_MAX))
             continue;
-        if (*saving_of(builder, it) < (it->terms->items->kind == TERM_NEEDLE ? COST_SCAN : COST_LOOK_UP))
+        if (*saving_of(builder, it) < (it->terms->items->kind == TERM_SUBSTRING ? COST_SCAN : COST_LOOK_UP))
             continue;
         if (!best || breadth_of(it) < breadth_of(best) ||
             (breadth_of(it) == breadth_of(best) && *saving_of(builder, it) > *saving_of(builder, best)))
@@ -101,30 +105,26 @@ static bool bound_one_field(const struct term *a, const struct term *b) {
     return a->kind == TERM_INTERVAL && b->kind == TERM_INTERVAL && a->slot == b->slot;
 }
 
-/* What remains of an entry below the chosen test's terms. All bounds on one field narrow `interval`
+/* What remains of an entry below the chosen predicate's terms. All bounds on one field narrow `interval`
  * together. */
-static struct entry descend(struct builder *builder, const struct entry *entry,
-                            const struct open_test *chosen, struct interval *interval) {
+static struct entry descend(struct builder *builder, const struct entry *entry, const struct pending *chosen,
+                            struct interval *interval) {
     struct entry rest = {.gate = entry->gate,
-                         .tests = arena_alloc(builder->scratch, entry->test_count * sizeof *rest.tests),
+                         .predicates =
+                             arena_alloc(builder->scratch, entry->predicate_count * sizeof *rest.predicates),
                          .copies = entry->copies * chosen->terms->count};
-    for (const struct open_test *it = entry->tests; it < entry->tests + entry->test_count; it++) {
+    for (const struct pending *it = entry->predicates; it < entry->predicates + entry->predicate_count;
+         it++) {
         if (it->terms && bound_one_field(it->terms->items, chosen->terms->items)) {
             interval->low = fmax(interval->low, it->terms->items->interval.low);
             interval->high = fmin(interval->high, it->terms->items->interval.high);
         } else if (it != chosen) {
-            rest.tests[rest.test_count++] = *it;
-        } else if (!it->test->is_exact) {
-            rest.tests[rest.test_count++] = (struct open_test){it->test, chosen->terms->next};
+            rest.predicates[rest.predicate_count++] = *it;
+        } else if (!it->predicate->is_exact) {
+            rest.predicates[rest.predicate_count++] = (struct pending){it->predicate, chosen->terms->next};
         }
     }
     return rest;
-}
-
-static uint64_t word_of(const struct term *term) {
-    if (term->kind == TERM_NUMBER) return word_of_number(term->number);
-    if (term->kind == TERM_NEEDLE) return term->needle;
-    return term->kind == TERM_TEXT ? term->text.size : 0;
 }
 
 static struct text text_of_term(const struct term *term) {
@@ -133,12 +133,12 @@ static struct text text_of_term(const struct term *term) {
 
 static struct group *group_for(struct builder *builder, struct draft *draft, struct term term) {
     uint64_t hash =
-        term.kind == TERM_TEXT ? hash_bytes(term.text.data, term.text.size) : word_hash(word_of(&term));
+        term.kind == TERM_TEXT
+            ? hash_bytes(term.text.data, term.text.size)
+            : word_hash(term.kind == TERM_SUBSTRING ? term.substring : word_of_number(term.number));
     struct group *group = NULL;
     for (size_t at = table_first(&draft->by_hash, hash); (group = table_next(&draft->by_hash, hash, &at));) {
-        if (word_of(&group->term) == word_of(&term) &&
-            text_equal(text_of_term(&group->term), text_of_term(&term)))
-            return group;
+        if (text_equal(text_of_term(&group->term), text_of_term(&term))) return group;
     }
     group = arena_alloc(builder->scratch, sizeof *group);
     *group = (struct group){.term = term, .hash = hash, .next = draft->groups};
@@ -147,9 +147,9 @@ static struct group *group_for(struct builder *builder, struct draft *draft, str
     return draft->groups = group;
 }
 
-/* Places it under each of the chosen test's terms, and adds to `drafts` any that it has to start. */
+/* Places it under each of the chosen predicate's terms, and adds to `drafts` any that it has to start. */
 static void place_under(struct builder *builder, struct draft **drafts, const struct entry *entry,
-                        const struct open_test *chosen) {
+                        const struct pending *chosen) {
     struct interval interval = {-INFINITY, INFINITY};
     struct entry rest = descend(builder, entry, chosen, &interval);
     for (uint32_t i = 0; i < chosen->terms->count; i++) {
@@ -175,7 +175,7 @@ static void fill_buckets(struct builder *builder, struct index *index, const str
     for (const struct group *group = draft->groups; group; group = group->next) {
         struct text text = text_of_term(&group->term);
         struct bucket *bucket = arena_alloc(builder->arena, sizeof *bucket + text.size);
-        bucket->word = word_of(&group->term);
+        bucket->size = text.size;
         if (text.size) memcpy(bucket->text, text.data, text.size);
         bucket->branch = build_branch(builder, group->list);
         table_add(&index->buckets, group->hash, bucket);
@@ -256,11 +256,11 @@ static void add_indexes(struct builder *builder, struct branch *branch, struct d
 
 static struct residual add_residual(struct builder *builder, const struct entry *entry) {
     struct forest *forest = builder->forest;
-    struct residual residual = {entry->gate, forest->residual_test_count, entry->test_count};
-    for (uint32_t i = 0; i < entry->test_count; i++) {
-        forest->residual_tests = arena_extend(builder->arena, forest->residual_tests,
-                                              forest->residual_test_count, sizeof(uint32_t));
-        forest->residual_tests[forest->residual_test_count++] = entry->tests[i].test->number;
+    struct residual residual = {entry->gate, forest->residual_order_size, entry->predicate_count};
+    for (uint32_t i = 0; i < entry->predicate_count; i++) {
+        forest->residual_order = arena_extend(builder->arena, forest->residual_order,
+                                              forest->residual_order_size, sizeof(uint32_t));
+        forest->residual_order[forest->residual_order_size++] = entry->predicates[i].predicate->number;
     }
     return residual;
 }
@@ -269,15 +269,15 @@ static struct residual add_residual(struct builder *builder, const struct entry 
 static struct branch build_leaf(struct builder *builder, struct entries list) {
     size_t owner_count = 0, residual_count = 0;
     for (size_t i = 0; i < list.count; i++) {
-        residual_count += list.items[i].test_count > 0;
-        owner_count += list.items[i].test_count ? 0 : list.items[i].gate->owner_count;
+        residual_count += list.items[i].predicate_count > 0;
+        owner_count += list.items[i].predicate_count ? 0 : list.items[i].gate->owner_count;
     }
     struct owner *owners = arena_alloc(builder->arena, owner_count * sizeof *owners);
     struct residual *residuals = arena_alloc(builder->arena, residual_count * sizeof *residuals);
     struct branch branch = {.owners = owners, .residuals = residuals};
     for (size_t i = 0; i < list.count; i++) {
         const struct entry *entry = &list.items[i];
-        if (entry->test_count) {
+        if (entry->predicate_count) {
             residuals[branch.residual_count++] = add_residual(builder, entry);
         } else {
             memcpy(owners + branch.owner_count, entry->gate->owners,
@@ -293,7 +293,7 @@ static struct branch build_branch(struct builder *builder, struct entries list) 
     struct draft *drafts = NULL;
     count_savings(builder, list, false);
     for (struct entry *entry = list.items; entry < list.items + list.count; entry++) {
-        const struct open_test *chosen = choose_test(builder, entry);
+        const struct pending *chosen = choose(builder, entry);
         if (!chosen) continue;
         place_under(builder, &drafts, entry, chosen);
         entry->gate = NULL;
@@ -309,17 +309,17 @@ static struct branch build_branch(struct builder *builder, struct entries list) 
 }
 
 static struct entry entry_of(struct builder *builder, const struct gate *gate) {
-    struct open_test *tests = arena_alloc(builder->scratch, gate->test_count * sizeof *tests);
-    for (uint32_t i = 0; i < gate->test_count; i++)
-        tests[i] = (struct open_test){gate->tests[i], gate->tests[i]->terms};
-    return (struct entry){gate, tests, gate->test_count, 1};
+    struct pending *predicates = arena_alloc(builder->scratch, gate->predicate_count * sizeof *predicates);
+    for (uint32_t i = 0; i < gate->predicate_count; i++)
+        predicates[i] = (struct pending){gate->predicates[i], gate->predicates[i]->terms};
+    return (struct entry){gate, predicates, gate->predicate_count, 1};
 }
 
 struct branch tree_new(struct arena *arena, struct forest *forest, const struct gate *const *gates,
                        size_t count) {
     struct builder builder = {.arena = arena, .scratch = arena_new(), .forest = forest};
-    builder.candidates = arena_alloc(builder.scratch, forest->needle_sets.slot_count * TERM_KINDS *
-                                                          sizeof *builder.candidates);
+    builder.candidates =
+        arena_alloc(builder.scratch, forest->searches.slot_count * TERM_KINDS * sizeof *builder.candidates);
     struct entries list = {0};
     for (size_t i = 0; i < count; i++) entries_add(&builder, &list, entry_of(&builder, gates[i]));
     struct branch root = build_branch(&builder, list);

@@ -6,15 +6,15 @@
  *          │                   └ "write" ─ branch
  *          └ index on `path`   ─ contains "/tmp/" ─ branch
  *
- * A gate is a list of tests that must all hold. It is placed under a term of one of them, there under a term
- * of another, and so on while enough gates share a look-up to pay for it. The tests that remain are its
- * residual. */
+ * A gate is a list of predicates that must all hold. It is placed under a term of one of them, there under a
+ * term of another, and so on while enough gates share a look-up to pay for it. The predicates that remain are
+ * its residual. */
 #ifndef WEIR_PATTERNS_ROUTE_TREE_H
 #define WEIR_PATTERNS_ROUTE_TREE_H
 
 #include "base/containers/hash.h"
 #include "base/containers/table.h"
-#include "patterns/route/test.h"
+#include "patterns/route/predicate.h"
 
 enum { TARGET_BITS = 26 };
 
@@ -25,12 +25,12 @@ struct owner {
 
 struct gate {
     const struct expr *filter, *condition; /* As written. Either may be NULL. */
-    const struct test **tests;
+    const struct predicate **predicates;
     struct owner *owners;
-    uint32_t test_count, owner_count;
+    uint32_t predicate_count, owner_count;
 };
 
-/* A gate with tests still to pass: a stretch of `residual_tests`. */
+/* A gate with predicates still to pass: a stretch of `residual_order`. */
 struct residual {
     const struct gate *gate;
     uint32_t first, count;
@@ -45,7 +45,7 @@ struct branch {
 };
 
 struct bucket {
-    uint64_t word; /* For a number or a needle, as index_find_word() takes it. For a text, its size. */
+    size_t size; /* Of the text, in an index of texts. */
     struct branch branch;
     char text[];
 };
@@ -71,18 +71,18 @@ struct index {
 };
 
 struct target {
-    uint32_t slot, serial, keying;
+    uint32_t slot, serial, selector;
 };
 
 /* The trees of one plan, and what they share. */
 struct forest {
     struct branch *roots; /* By stream. */
     struct target *targets;
-    const struct rule_ir **keyings; /* For each different key, some rule that has it. */
-    const struct test **tests;
-    uint32_t *residual_tests; /* The tests' numbers. */
-    uint32_t keying_count, test_count, residual_test_count;
-    struct needle_sets needle_sets;
+    const struct rule_ir **selectors; /* For each different `key` clause, some rule that has it. */
+    const struct predicate **predicates;
+    uint32_t *residual_order; /* The predicates' numbers. */
+    uint32_t selector_count, predicate_count, residual_order_size;
+    struct searches searches;
 };
 
 struct branch tree_new(struct arena *arena, struct forest *forest, const struct gate *const *gates,
@@ -92,7 +92,7 @@ static inline const struct branch *index_find_text(const struct index *index, st
     uint64_t hash = hash_bytes(text.data, text.size);
     const struct bucket *bucket = NULL;
     for (size_t at = table_first(&index->buckets, hash); (bucket = table_next(&index->buckets, hash, &at));) {
-        if (text_equal((struct text){bucket->text, bucket->word}, text)) return &bucket->branch;
+        if (text_equal((struct text){bucket->text, bucket->size}, text)) return &bucket->branch;
     }
     return NULL;
 }
@@ -104,18 +104,16 @@ static inline uint64_t word_of_number(double number) {
     return word;
 }
 
+/* No two words have the same hash, so a bucket need not hold its word. */
 static inline uint64_t word_hash(uint64_t word) {
     return __builtin_bswap64((word ^ word >> 32) * UINT64_C(0x9E3779B97F4A7C15));
 }
 
-/* The word is a needle's number, or from word_of_number(). */
+/* The word is a substring's number, or from word_of_number(). */
 static inline const struct branch *index_find_word(const struct index *index, uint64_t word) {
-    uint64_t hash = word_hash(word);
-    const struct bucket *bucket = NULL;
-    for (size_t at = table_first(&index->buckets, hash); (bucket = table_next(&index->buckets, hash, &at));) {
-        if (bucket->word == word) return &bucket->branch;
-    }
-    return NULL;
+    size_t at = table_first(&index->buckets, word_hash(word));
+    const struct bucket *bucket = table_next(&index->buckets, word_hash(word), &at);
+    return bucket ? &bucket->branch : NULL;
 }
 
 #endif

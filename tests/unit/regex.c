@@ -7,7 +7,7 @@
 
 #include "base/regex/regex.h"
 #include "base/regex/rewrite.h"
-#include "patterns/route/needles.h"
+#include "patterns/route/substrings.h"
 #include "tests/unit/support/harness.h"
 
 enum { PATTERNS = 8000, SUBJECTS = 24 };
@@ -253,14 +253,14 @@ static void every_form_has_the_answers_of_its_pattern(void **state) {
 
 /* Whether the router's scan finds one of the literals, or does not look for them as one is too short. */
 static bool passes_index(struct arena *arena, const struct literals *literals, struct text subject) {
-    struct needles *needles = needles_new(arena);
+    struct substrings *substrings = substrings_new(arena);
     for (size_t i = 0; i < literals->count; i++) {
-        if (literals->items[i].size < NEEDLE_BYTES_MIN) return true;
-        needles_add(needles, literals->items[i], true);
+        if (literals->items[i].size < SUBSTRING_BYTES_MIN) return true;
+        substrings_add(substrings, literals->items[i], true);
     }
-    struct finds finds = finds_new(needles, arena);
-    needles_find(needles, subject, &finds);
-    return finds.count;
+    struct hits hits = hits_new(substrings, arena);
+    substrings_find(substrings, subject, &hits);
+    return hits.count;
 }
 
 static void the_index_passes_every_subject_that_matches(void **state) {

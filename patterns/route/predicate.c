@@ -1,4 +1,4 @@
-#include "patterns/route/test.h"
+#include "patterns/route/predicate.h"
 
 #include <math.h>
 
@@ -11,10 +11,6 @@ enum { TERMS_MAX = 128 };
 
 struct collector {
     struct term terms[TERMS_MAX];
-    struct needle_wanted {
-        struct text text;
-        bool caseless;
-    } needles[TERMS_MAX]; /* For the term of the same index. */
     uint32_t count;
     bool is_exact;
 };
@@ -39,30 +35,27 @@ static bool add_equality(struct collector *collector, const struct expr *field, 
         struct text text = value_text(value);
         if (truth_from(&value)) return false;
         if (!number_from(&value))
-            return add_term(collector, (struct term){TERM_TEXT, field->slot, .text = text});
+            return add_term(collector, (struct term){TERM_TEXT, .slot = field->slot, .text = text});
         collector->is_exact = false;
     }
     return is_plain_number(value) &&
-           add_term(collector, (struct term){TERM_NUMBER, field->slot, .number = number_real(value)});
+           add_term(collector, (struct term){TERM_NUMBER, .slot = field->slot, .number = number_real(value)});
 }
 
-static bool add_needle(struct collector *collector, const struct expr *field, struct text text,
-                       bool caseless) {
-    if (field->kind != EXPR_FIELD || text.size < NEEDLE_BYTES_MIN ||
-        !add_term(collector, (struct term){.kind = TERM_NEEDLE, .slot = field->slot}))
-        return false;
-    collector->needles[collector->count - 1] = (struct needle_wanted){text, caseless};
-    return true;
+static bool add_substring(struct collector *collector, const struct expr *field, struct text text,
+                          bool caseless) {
+    return field->kind == EXPR_FIELD && text.size >= SUBSTRING_BYTES_MIN &&
+           add_term(collector, (struct term){TERM_SUBSTRING, caseless, field->slot, .text = text});
 }
 
-static bool add_substring(struct collector *collector, const struct expr *expr) {
+static bool add_text_search(struct collector *collector, const struct expr *expr) {
     bool is_list = expr->operands[1]->kind == EXPR_LIST;
     uint32_t count = is_list ? expr->operands[1]->count : 1;
     collector->is_exact &= expr->kind == EXPR_CONTAINS;
     for (uint32_t i = 0; i < count; i++) {
         const struct expr *part = is_list ? expr->operands[1]->operands[i] : expr->operands[1];
         if (part->kind != EXPR_CONSTANT || part->value.type != VALUE_STRING ||
-            !add_needle(collector, expr->operands[0], value_text(part->value), false))
+            !add_substring(collector, expr->operands[0], value_text(part->value), false))
             return false;
     }
     return count > 0;
@@ -72,7 +65,7 @@ static bool add_literals(struct collector *collector, const struct expr *field,
                          const struct literals *literals) {
     collector->is_exact = false;
     for (size_t i = 0; literals && i < literals->count; i++) {
-        if (!add_needle(collector, field, literals->items[i], true)) return false;
+        if (!add_substring(collector, field, literals->items[i], true)) return false;
     }
     return literals;
 }
@@ -92,7 +85,7 @@ static bool add_terms(struct collector *collector, const struct expr *expr) {
         return expr->count > 1;
     case EXPR_CONTAINS:
     case EXPR_STARTS_WITH:
-    case EXPR_ENDS_WITH: return add_substring(collector, expr);
+    case EXPR_ENDS_WITH: return add_text_search(collector, expr);
     case EXPR_MATCHES: return add_literals(collector, operands[0], regex_literals(operands[1]->regex));
     case EXPR_OR:
         for (uint32_t i = 0; i < expr->count; i++) {
@@ -124,7 +117,7 @@ static bool add_interval(struct collector *collector, const struct expr *expr) {
     bool included = expr->op & ORDER_EQUAL, is_upper = expr->op & (mirrored ? ORDER_GREATER : ORDER_LESS);
     struct interval interval = is_upper ? (struct interval){-INFINITY, included ? above : bound}
                                         : (struct interval){included ? bound : above, INFINITY};
-    return add_term(collector, (struct term){TERM_INTERVAL, field->slot, .interval = interval});
+    return add_term(collector, (struct term){TERM_INTERVAL, .slot = field->slot, .interval = interval});
 }
 
 /* Whether the evaluator may find that an operand is no number, no truth value or no address range. */
@@ -142,36 +135,35 @@ static bool may_warn(const struct expr *expr) {
 }
 
 static void add_cost(void *context, const struct expr *expr) {
-    struct test *test = context;
-    test->may_warn |= may_warn(expr);
+    struct predicate *predicate = context;
+    predicate->may_warn |= may_warn(expr);
     switch (expr->kind) {
     case EXPR_CONSTANT:
     case EXPR_LIST:
     case EXPR_FIELD: break;
-    case EXPR_REGEX: test->cost += regex_is_anchored(expr->regex) ? COST_COMPARE : COST_REGEX; break;
-    case EXPR_IN: test->cost += COST_LOOK_UP; break;
+    case EXPR_REGEX: predicate->cost += regex_is_anchored(expr->regex) ? COST_COMPARE : COST_REGEX; break;
+    case EXPR_IN: predicate->cost += COST_LOOK_UP; break;
     case EXPR_CALL:
     case EXPR_MEMBER:
-    case EXPR_CONTAINS: test->cost += COST_SCAN; break;
-    default: test->cost += COST_COMPARE;
+    case EXPR_CONTAINS: predicate->cost += COST_SCAN; break;
+    default: predicate->cost += COST_COMPARE;
     }
 }
 
-static void make_room(struct arena *arena, struct needle_sets *needle_sets, uint32_t slot) {
-    for (; needle_sets->slot_count <= slot; needle_sets->slot_count++)
-        needle_sets->by_slot =
-            arena_extend(arena, needle_sets->by_slot, needle_sets->slot_count, sizeof(struct needles *));
+static void make_room(struct arena *arena, struct searches *searches, uint32_t slot) {
+    for (; searches->slot_count <= slot; searches->slot_count++)
+        searches->by_slot =
+            arena_extend(arena, searches->by_slot, searches->slot_count, sizeof(struct substrings *));
 }
 
-static struct terms *keep_terms(struct arena *arena, struct collector *collector,
-                                struct needle_sets *needle_sets) {
+static struct terms *keep_terms(struct arena *arena, struct collector *collector, struct searches *searches) {
     for (uint32_t i = 0; i < collector->count; i++) {
         struct term *term = &collector->terms[i];
-        make_room(arena, needle_sets, term->slot);
-        if (term->kind != TERM_NEEDLE) continue;
-        struct needles **needles = &needle_sets->by_slot[term->slot];
-        if (!*needles) *needles = needles_new(arena);
-        term->needle = needles_add(*needles, collector->needles[i].text, collector->needles[i].caseless);
+        make_room(arena, searches, term->slot);
+        if (term->kind != TERM_SUBSTRING) continue;
+        struct substrings **substrings = &searches->by_slot[term->slot];
+        if (!*substrings) *substrings = substrings_new(arena);
+        term->substring = substrings_add(*substrings, term->text, term->caseless);
     }
     struct terms *terms = arena_alloc(arena, sizeof *terms);
     terms->items = arena_copy(arena, collector->terms, collector->count * sizeof *collector->terms);
@@ -179,26 +171,26 @@ static struct terms *keep_terms(struct arena *arena, struct collector *collector
     return terms;
 }
 
-struct test test_of(struct arena *arena, const struct expr *expr, struct needle_sets *needle_sets) {
-    struct test test = {.expr = expr, .may_warn = expr->kind == EXPR_FIELD};
-    expr_visit(expr, add_cost, &test);
+struct predicate predicate_of(struct arena *arena, const struct expr *expr, struct searches *searches) {
+    struct predicate predicate = {.expr = expr, .may_warn = expr->kind == EXPR_FIELD};
+    expr_visit(expr, add_cost, &predicate);
     struct collector collector;
     collector.count = 0;
     collector.is_exact = true;
-    if (!add_interval(&collector, expr) && !add_terms(&collector, expr)) return test;
-    struct terms *last = keep_terms(arena, &collector, needle_sets);
-    test.terms = last;
-    test.is_exact = collector.is_exact;
-    test.may_warn &= !test.is_exact;
+    if (!add_interval(&collector, expr) && !add_terms(&collector, expr)) return predicate;
+    struct terms *last = keep_terms(arena, &collector, searches);
+    predicate.terms = last;
+    predicate.is_exact = collector.is_exact;
+    predicate.may_warn &= !predicate.is_exact;
 
     const struct literals *more =
         expr->kind == EXPR_MATCHES ? regex_literals(expr->operands[1]->regex)->next : NULL;
     for (; more; more = more->next) {
         collector.count = 0;
         if (!add_literals(&collector, expr->operands[0], more)) break;
-        struct terms *next = keep_terms(arena, &collector, needle_sets);
+        struct terms *next = keep_terms(arena, &collector, searches);
         last->next = next;
         last = next;
     }
-    return test;
+    return predicate;
 }
