@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/containers/table.h"
+
 struct text {
     const char *data;
     size_t size;
@@ -32,6 +34,15 @@ static inline bool text_equal(struct text a, struct text b) {
 
 static inline bool text_is(struct text text, const char *string) {
     return text_equal(text, text_of(string));
+}
+
+/* In a table whose items each start with a `struct text`, the item of that text, or NULL. */
+static inline void *table_find_text(const struct table *table, uint64_t hash, struct text text) {
+    struct text *item = NULL;
+    for (size_t at = table_first(table, hash); (item = (struct text *)table_next(table, hash, &at));) {
+        if (text_equal(*item, text)) break;
+    }
+    return item;
 }
 
 static inline bool is_digit(char c) {

@@ -204,12 +204,7 @@ void text_set_remove(struct text_set *set, const struct text *member) {
 }
 
 struct text *text_set_find(const struct text_set *set, struct text text) {
-    uint64_t hash = hash_of(text);
-    struct text *member = NULL;
-    for (size_t at = table_first(&set->by_text, hash); (member = table_next(&set->by_text, hash, &at));) {
-        if (text_equal(*member, text)) break;
-    }
-    return member;
+    return table_find_text(&set->by_text, hash_of(text), text);
 }
 
 bool text_set_has_spelling(const struct text_set *set, struct text usual, struct member_filter filter) {

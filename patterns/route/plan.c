@@ -32,12 +32,9 @@ static void add_to_name(struct builder *builder, const struct expr *expr) {
 static void *share(struct builder *builder, size_t size) {
     struct text name = buffer_text(&builder->name);
     uint64_t hash = hash_bytes(name.data, name.size);
-    struct shared *shared = NULL;
+    struct shared *shared = table_find_text(&builder->shared, hash, name);
     builder->name.size = 0;
-    for (size_t at = table_first(&builder->shared, hash);
-         (shared = table_next(&builder->shared, hash, &at));) {
-        if (text_equal(shared->name, name)) return shared->item;
-    }
+    if (shared) return shared->item;
     shared = arena_alloc(builder->scratch, sizeof *shared);
     *shared = (struct shared){{arena_copy(builder->scratch, name.data, name.size), name.size},
                               arena_alloc(builder->arena, size)};

@@ -106,12 +106,9 @@ static void add_under_gram(struct substrings *substrings, struct substring *subs
 
 uint32_t substrings_add(struct substrings *substrings, struct text text, bool caseless) {
     INVARIANT(text.size >= SUBSTRING_BYTES_MIN);
-    uint64_t hash = hash_bytes(text.data, text.size);
-    struct substring *substring = NULL;
-    for (size_t at = table_first(&substrings->by_text, hash);
-         (substring = table_next(&substrings->by_text, hash, &at));) {
-        if (substring->caseless == caseless && text_equal(substring->text, text)) return substring->number;
-    }
+    uint64_t hash = hash_bytes(text.data, text.size) + caseless;
+    struct substring *substring = table_find_text(&substrings->by_text, hash, text);
+    if (substring) return substring->number;
     substring = arena_alloc(substrings->arena, sizeof *substring);
     *substring = (struct substring){.text = text, .number = substrings->count++, .caseless = caseless};
     table_add(&substrings->by_text, hash, substring);

@@ -25,6 +25,7 @@ struct entries {
 
 /* The entries that go under one term. */
 struct group {
+    struct text text; /* Empty unless the term is a text. */
     struct term term;
     struct entries list;
     uint64_t hash;
@@ -127,21 +128,16 @@ static struct entry descend(struct builder *builder, const struct entry *entry, 
     return rest;
 }
 
-static struct text text_of_term(const struct term *term) {
-    return term->kind == TERM_TEXT ? term->text : text_of("");
-}
-
 static struct group *group_for(struct builder *builder, struct draft *draft, struct term term) {
     uint64_t hash =
         term.kind == TERM_TEXT
             ? hash_bytes(term.text.data, term.text.size)
             : word_hash(term.kind == TERM_SUBSTRING ? term.substring : word_of_number(term.number));
-    struct group *group = NULL;
-    for (size_t at = table_first(&draft->by_hash, hash); (group = table_next(&draft->by_hash, hash, &at));) {
-        if (text_equal(text_of_term(&group->term), text_of_term(&term))) return group;
-    }
+    struct text text = term.kind == TERM_TEXT ? term.text : text_of("");
+    struct group *group = table_find_text(&draft->by_hash, hash, text);
+    if (group) return group;
     group = arena_alloc(builder->scratch, sizeof *group);
-    *group = (struct group){.term = term, .hash = hash, .next = draft->groups};
+    *group = (struct group){text, term, .hash = hash, .next = draft->groups};
     if (term.kind != TERM_INTERVAL) table_add(&draft->by_hash, hash, group);
     draft->count++;
     return draft->groups = group;
@@ -173,10 +169,9 @@ static void fill_buckets(struct builder *builder, struct index *index, const str
     arena_own(builder->arena, &index->buckets, release_table);
     table_reserve(&index->buckets, draft->count);
     for (const struct group *group = draft->groups; group; group = group->next) {
-        struct text text = text_of_term(&group->term);
+        struct text text = group->text;
         struct bucket *bucket = arena_alloc(builder->arena, sizeof *bucket + text.size);
-        bucket->size = text.size;
-        if (text.size) memcpy(bucket->text, text.data, text.size);
+        bucket->text = (struct text){memcpy(bucket->bytes, text.data, text.size), text.size};
         bucket->branch = build_branch(builder, group->list);
         table_add(&index->buckets, group->hash, bucket);
     }

@@ -45,9 +45,9 @@ struct branch {
 };
 
 struct bucket {
-    size_t size; /* Of the text, in an index of texts. */
+    struct text text; /* It lies in `bytes`, and is empty unless the index is one of texts. */
     struct branch branch;
-    char text[];
+    char bytes[];
 };
 
 /* What each segment of some intervals leads to. The owners of a leaf and the cells above it are copied
@@ -89,12 +89,8 @@ struct branch tree_new(struct arena *arena, struct forest *forest, const struct 
                        size_t count);
 
 static inline const struct branch *index_find_text(const struct index *index, struct text text) {
-    uint64_t hash = hash_bytes(text.data, text.size);
-    const struct bucket *bucket = NULL;
-    for (size_t at = table_first(&index->buckets, hash); (bucket = table_next(&index->buckets, hash, &at));) {
-        if (text_equal((struct text){bucket->text, bucket->size}, text)) return &bucket->branch;
-    }
-    return NULL;
+    const struct bucket *bucket = table_find_text(&index->buckets, hash_bytes(text.data, text.size), text);
+    return bucket ? &bucket->branch : NULL;
 }
 
 /* Equal numbers give equal words, since adding zero turns minus zero into zero. */
