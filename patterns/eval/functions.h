@@ -37,9 +37,9 @@ struct function {
     unsigned gives;                   /* Zero if that is what some argument gives. */
     struct value (*call)(struct evaluator *evaluator, const struct expr *call);
     int variant; /* Tells apart the functions that share a `call`. */
-                 /* NULL, or the same as `call` for a condition that may be unknown. */
-    enum truth (*decide)(struct evaluator *evaluator, const struct expr *call, enum logic logic);
     bool reads_window;
+    /* NULL, or the same as `call` for a condition that may be unknown. */
+    enum truth (*decide)(struct evaluator *evaluator, const struct expr *call, enum logic logic);
 };
 
 /* Returns NULL past the last one. */

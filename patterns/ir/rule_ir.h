@@ -115,8 +115,8 @@ typedef void clause_visitor(void *context, struct expr *expr, enum clause clause
 void rule_ir_visit(const struct rule_ir *rule, clause_visitor *visit, void *context);
 
 /* A hash of the clauses that decide what matches, and the same of `from`, `filter` and `key`. */
-uint64_t rule_ir_version(const struct rule_ir *rule);
-uint64_t rule_ir_input_version(const struct rule_ir *rule);
+uint64_t rule_ir_version(const struct rule_ir *ir);
+uint64_t rule_ir_input_version(const struct rule_ir *ir);
 
 static inline bool element_is_negation(const struct element *element) {
     return element->link == LINK_NEXT_NOT || element->link == LINK_THEN_NOT;

@@ -97,9 +97,10 @@ static void lower_previous(struct lowering at, struct expr *call) {
 static void lower_call(struct lowering at, struct expr *call) {
     enum aggregate_kind kind = 0;
     while (kind <= AGGREGATE_TIME && !expr_is_call(call, aggregate_name(kind))) kind++;
-    const struct expr *only = call->count == 1 && !call->op ? call->operands[0] : NULL;
-    if (kind <= AGGREGATE_TIME && only && only->kind == EXPR_VARIABLE && !only->count) {
-        lower_step_aggregate(at, call, only, kind);
+    bool is_of_step = call->count == 1 && !call->op && call->operands[0]->kind == EXPR_VARIABLE &&
+                      !call->operands[0]->count;
+    if (kind <= AGGREGATE_TIME && is_of_step) {
+        lower_step_aggregate(at, call, call->operands[0], kind);
     } else if (kind < AGGREGATE_TIME) {
         lower_window_aggregate(at, call, kind);
     } else {
