@@ -1,7 +1,7 @@
 /* The sinks `topic` and `status`, which produce to Kafka, and `stdout`, which can stand in for a topic. */
 #include "cep/yaml/kafka.h"
 #include "cep/sinks/kinds.h"
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 
 static struct kafka_sink_settings *read_settings(struct setup *setup, struct setting sink,
                                                  const char *topic_key) {

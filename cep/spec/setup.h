@@ -9,7 +9,7 @@
 #include "cep/spec/sinks.h"
 #include "connectors/file/source.h"
 #include "connectors/http/server.h"
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 #include "connectors/kafka/source/source.h"
 #include "streams/transport/endpoint.h"
 

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "cep/spec/setup.h"
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 
 const char *const severity_names[] = {"info", "low", "medium", "high", "critical", NULL};
 

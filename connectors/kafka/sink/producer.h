@@ -1,8 +1,8 @@
 /* The producer that the Kafka destinations have in common. */
-#ifndef WEIR_CONNECTORS_KAFKA_PRODUCER_H
-#define WEIR_CONNECTORS_KAFKA_PRODUCER_H
+#ifndef WEIR_CONNECTORS_KAFKA_SINK_PRODUCER_H
+#define WEIR_CONNECTORS_KAFKA_SINK_PRODUCER_H
 
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 #include "connectors/sink/delivery.h"
 
 /* librdkafka waits for a broker without end, so a silence of this length counts as a failed attempt. */

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "connectors/kafka/producer.h"
+#include "connectors/kafka/sink/producer.h"
 
 enum { TIMEOUT_MS = 5000, POLL_MS = 10 };
 static const char RIGHTS_NEEDED[] = "; an exactly-once sink needs Write and Read on its topic, and Write on "

@@ -1,4 +1,4 @@
-#include "connectors/kafka/producer.h"
+#include "connectors/kafka/sink/producer.h"
 
 #include <glib.h>
 

@@ -1,12 +1,12 @@
 /* At-least-once delivery to a topic. Every entry goes to librdkafka as soon as it has room, and leaves the
  * outbox with its delivery report, so many are in flight. */
-#include "connectors/kafka/sink.h"
+#include "connectors/kafka/sink/sink.h"
 
 #include <glib.h>
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
-#include "connectors/kafka/producer.h"
+#include "connectors/kafka/sink/producer.h"
 
 static const event_time POLL_INTERVAL = 20 * MILLISECOND;
 
@@ -40,7 +40,8 @@ static bool handle_error(struct sink *sink, struct outbox_entry *entry, rd_kafka
     return true;
 }
 
-/* An entry that failed goes to the back of the queue, where a key's state must not follow a later one. */
+/* An entry that failed is sent again behind later ones, unless a key's state would then follow a newer one.
+ */
 static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, void *self) {
     (void)handle;
     struct sink *sink = self;
@@ -48,15 +49,18 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
     sink->silent_since = 0;
     if (!message->err) {
         delivery_succeeded(sink->delivery, forget(sink, entry));
-    } else if (message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE &&
-               !producer_sent_alone(&sink->producer, entry)) {
+        return;
+    }
+    if (message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE &&
+        !producer_sent_alone(&sink->producer, entry)) {
         sink->batch_too_large = true;
-    } else if (handle_error(sink, entry, message->err)) {
-        if (is_outdated(sink, entry)) {
-            outbox_remove(sink->delivery->outbox, entry);
-        } else {
-            g_queue_push_tail(&sink->unsent, entry);
-        }
+    } else if (!handle_error(sink, entry, message->err)) {
+        return;
+    }
+    if (is_outdated(sink, entry)) {
+        outbox_remove(sink->delivery->outbox, entry);
+    } else {
+        g_queue_push_tail(&sink->unsent, entry);
     }
 }
 

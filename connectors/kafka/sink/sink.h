@@ -1,6 +1,6 @@
 /* Destinations that produce each record to a topic, under its key. */
-#ifndef WEIR_CONNECTORS_KAFKA_SINK_H
-#define WEIR_CONNECTORS_KAFKA_SINK_H
+#ifndef WEIR_CONNECTORS_KAFKA_SINK_SINK_H
+#define WEIR_CONNECTORS_KAFKA_SINK_SINK_H
 
 #include "connectors/kafka/client.h"
 #include "connectors/sink/sink.h"
