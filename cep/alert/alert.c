@@ -303,11 +303,12 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     if (writer->setup->readable) alert_display(writer, match);
     evaluator_forget(&writer->evaluator);
 
-    struct sink_record sink_record = {match->rule->ir->name,
-                                      {writer->body.data + incident_at, DIGEST_DIGITS},
-                                      buffer_text(&writer->body),
-                                      essential,
-                                      {severity, role_of(match), buffer_text(&writer->display)}};
+    struct sink_record sink_record = {
+        match->rule->ir->name,
+        {writer->body.data + incident_at, DIGEST_DIGITS},
+        buffer_text(&writer->body),
+        essential,
+        {severity, role_of(match), buffer_text(&writer->display), match->kind == MATCH_TIMEOUT, match->time}};
     sink_record_pack(&writer->sink_record, &sink_record);
     return (struct record){
         match->time,

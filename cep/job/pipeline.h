@@ -47,9 +47,9 @@ bool pipeline_finish(struct pipeline *pipeline, struct error *err);
 /* summary.c, after the job's end. */
 /* Whether any record, update, match or alert was rejected, dropped or left undecided. */
 bool pipeline_lost_something(const struct pipeline *pipeline);
-/* Appends the counts of what was read, raised and lost. */
-void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line);
-/* Writes them to the log, after the fields that no event has had. */
+/* What was read, raised and lost, as a line in the setup's arena. */
+const char *pipeline_counts(const struct pipeline *pipeline);
+/* Writes that to the log, after the fields that no event has had. */
 void pipeline_summarize(const struct pipeline *pipeline);
 
 #endif

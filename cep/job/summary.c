@@ -43,13 +43,16 @@ bool pipeline_lost_something(const struct pipeline *pipeline) {
     return add_counts(pipeline, NULL);
 }
 
-void pipeline_describe_counts(const struct pipeline *pipeline, struct buffer *line) {
+const char *pipeline_counts(const struct pipeline *pipeline) {
+    struct buffer line = {0};
     uint64_t events = pipeline->totals.sources.events, alerts = pipeline->totals.alerts;
-    buffer_printf(line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
+    buffer_printf(&line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
                   plural(alerts));
-    add_counts(pipeline, line);
+    add_counts(pipeline, &line);
     if (pipeline->totals.pending && !pipeline->shared.setup->live)
-        buffer_add_string(line, " (--drain lets them pass)");
+        buffer_add_string(&line, " (--drain lets them pass)");
+    arena_own(pipeline->shared.setup->arena, (char *)buffer_string(&line), free);
+    return line.data;
 }
 
 static void report_unseen_fields(const struct setup *setup) {
@@ -64,15 +67,13 @@ static void report_unseen_fields(const struct setup *setup) {
 }
 
 void pipeline_summarize(const struct pipeline *pipeline) {
-    struct buffer line = {0};
+    const struct setup *setup = pipeline->shared.setup;
     /* A node of a cluster may know only of its own events. */
-    if (!pipeline->shared.setup->cluster.name) report_unseen_fields(pipeline->shared.setup);
-    pipeline_describe_counts(pipeline, &line);
-    log_write(&pipeline->shared.setup->log, LOG_INFO, "%s", buffer_string(&line));
-    if (pipeline->shared.setup->fast_paths) {
-        line.size = 0;
-        fast_paths_describe(pipeline->shared.setup->fast_paths, &line);
-        log_write(&pipeline->shared.setup->log, LOG_INFO, "uses of fast paths:%s", buffer_string(&line));
-    }
+    if (!setup->cluster.name) report_unseen_fields(setup);
+    log_write(&setup->log, LOG_INFO, "%s", pipeline_counts(pipeline));
+    if (!setup->fast_paths) return;
+    struct buffer line = {0};
+    fast_paths_describe(setup->fast_paths, &line);
+    log_write(&setup->log, LOG_INFO, "uses of fast paths:%s", buffer_string(&line));
     buffer_fini(&line);
 }

@@ -11,6 +11,7 @@
 #include "connectors/http/server.h"
 #include "connectors/kafka/sink/sink.h"
 #include "connectors/kafka/source/source.h"
+#include "connectors/sink/sink_record.h"
 #include "streams/transport/endpoint.h"
 
 struct limits {
@@ -44,11 +45,12 @@ struct setup {
     bool drain;    /* When files end, every deadline passes. */
     bool readable; /* Standard output is for people. */
     bool colour;
-    bool ignores_attributes;                           /* Of operators. */
-    bool is_test;                                      /* It gives only the streams that it has a use for. */
-    event_time from, to;                               /* Events outside are left out. */
-    FILE *output;                                      /* Standard output, unless alerts are to be kept. */
-    void (*on_alert)(void *context, const char *rule); /* NULL, or what the task that prints them calls. */
+    bool ignores_attributes; /* Of operators. */
+    bool is_test;            /* It gives only the streams that it has a use for. */
+    event_time from, to;     /* Events outside are left out. */
+    FILE *output;            /* Standard output, unless alerts are to be kept. */
+    void (*on_alert)(void *context,
+                     const struct sink_record *alert); /* NULL, or told of each that is printed. */
     void *context;
     struct explainer *explainer; /* Usually NULL. */
     /* NULL, or what tells whether the config, as it is on disk by now, has a source for a table. */

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "connectors/sink/sink_record.h"
-
 enum { WRITE_BYTES = 64 * 1024 };
 
 struct printer {
@@ -61,8 +59,7 @@ static void flush(struct printer *printer) {
 static void print(void *self, const struct record *record) {
     struct printer *printer = self;
     struct sink_record sink_record = sink_record_unpack(record);
-    if (printer->settings->on_record)
-        printer->settings->on_record(printer->settings->context, sink_record.label);
+    if (printer->settings->on_record) printer->settings->on_record(printer->settings->context, &sink_record);
     buffer_add_text(&printer->lines, printer->settings->readable ? sink_record.display : sink_record.body);
     buffer_add_char(&printer->lines, '\n');
     printer->line_count++;

@@ -6,13 +6,14 @@
 #include <stdio.h>
 
 #include "connectors/sink/sink.h"
+#include "connectors/sink/sink_record.h"
 
 struct print_settings {
     struct sink_options options;
     FILE *file;
     bool readable; /* It writes the display form, and not the body. */
     bool may_lose; /* A failure to write is logged, and the job goes on. */
-    void (*on_record)(void *context, const char *label); /* NULL, or what to call for each sink record. */
+    void (*on_record)(void *context, const struct sink_record *record); /* May be NULL. */
     void *context;
 };
 

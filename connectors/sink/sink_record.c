@@ -2,7 +2,8 @@
 
 struct trailer {
     uint32_t key, body, essential, display;
-    uint16_t severity, role;
+    uint8_t severity, is_timeout;
+    uint16_t role;
 };
 
 void sink_record_pack(struct buffer *out, const struct sink_record *sink_record) {
@@ -11,6 +12,7 @@ void sink_record_pack(struct buffer *out, const struct sink_record *sink_record)
                               (uint32_t)sink_record->essential,
                               (uint32_t)sink_record->display.size,
                               sink_record->severity,
+                              sink_record->is_timeout,
                               sink_record->role};
     buffer_add(out, sink_record->label, strlen(sink_record->label) + 1);
     buffer_add_text(out, sink_record->key);
@@ -24,9 +26,10 @@ struct sink_record sink_record_unpack(const struct record *record) {
     const char *end = (const char *)record->data + record->size - sizeof trailer;
     memcpy(&trailer, end, sizeof trailer);
     const char *display = end - trailer.display, *body = display - trailer.body;
-    return (struct sink_record){record->data,
-                                {body - trailer.key, trailer.key},
-                                {body, trailer.body},
-                                trailer.essential,
-                                {(uint8_t)trailer.severity, trailer.role, {display, trailer.display}}};
+    return (struct sink_record){
+        record->data,
+        {body - trailer.key, trailer.key},
+        {body, trailer.body},
+        trailer.essential,
+        {trailer.severity, trailer.role, {display, trailer.display}, trailer.is_timeout, record->time}};
 }

@@ -1,7 +1,7 @@
 /* The records that sinks take. Sink records of one time and rank sort by their label, then their key, then
  * their body.
  *
- *     | label NUL | key | body | display | sizes, severity, role |
+ *     | label NUL | key | body | display | sizes, severity, kind |
  */
 #ifndef WEIR_CONNECTORS_SINK_SINK_RECORD_H
 #define WEIR_CONNECTORS_SINK_SINK_RECORD_H
@@ -22,6 +22,8 @@ struct sink_record {
         uint8_t severity; /* The rank that it is routed by. */
         enum sink_record_role role;
         struct text display; /* The form for people, if it is wanted. */
+        bool is_timeout;
+        event_time time; /* It is not packed, but is that of the record. */
     };
 };
 

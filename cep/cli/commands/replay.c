@@ -1,5 +1,6 @@
 /* weir replay */
 #include <glib.h>
+#include <inttypes.h>
 
 #include "cep/cli/commands/inputs.h"
 
@@ -13,92 +14,101 @@ static struct rule_counts *counts_of(GTree *counts, const char *rule) {
     return found;
 }
 
-static void count_alert(void *counts, const char *rule) {
-    counts_of(counts, rule)->alerts++;
+static bool has_run(enum status status) {
+    return status == STATUS_DONE || status == STATUS_SOME_REJECTED;
+}
+
+/* For --against, two alerts are the same if their incident, kind and time are, whatever their words and
+ * events. */
+struct balance {
+    int surplus; /* How many more of them the new rules raise than the old. */
+    char rule[];
+};
+
+struct run {
+    GTree *counts;
+    bool is_old;
+    GHashTable *balances; /* NULL unless two runs are compared, which share it. */
+    FILE *lines;
+    GPtrArray *line_balances;
+};
+
+static void note_alert(void *context, const struct sink_record *alert) {
+    const struct run *run = context;
+    if (!run->is_old) counts_of(run->counts, alert->label)->alerts++;
+    if (!run->balances) return;
+    char *identity = g_strdup_printf("%.*s %d %d %" PRId64, (int)alert->key.size, alert->key.data,
+                                     alert->role == SINK_RECORD_CLOSES, alert->is_timeout, alert->time);
+    struct balance *balance = g_hash_table_lookup(run->balances, identity);
+    if (balance) {
+        g_free(identity);
+    } else {
+        size_t size = strlen(alert->label) + 1;
+        g_hash_table_insert(run->balances, identity, balance = g_malloc0(sizeof *balance + size));
+        memcpy(balance->rule, alert->label, size);
+    }
+    balance->surplus += run->is_old ? -1 : 1;
+    g_ptr_array_add(run->line_balances, balance);
 }
 
 /* The run with the old rules is silent, unless it has lost something that the comparison then lacks. */
-static void summarize_old(const struct pipeline *pipeline) {
-    struct buffer line = {0};
-    pipeline_describe_counts(pipeline, &line);
-    log_write(&(struct log){.file = stderr}, LOG_INFO, "with the old rules: %s", buffer_string(&line));
-    buffer_fini(&line);
-}
-
-static enum status replay_into(struct setup *setup, GTree *counts, bool is_old) {
+static enum status replay_once(struct setup *setup, struct run *run) {
     struct pipeline pipeline;
-    setup->on_alert = counts ? count_alert : NULL;
-    setup->context = counts;
-    enum status status = inputs_load(&pipeline, setup) ? STATUS_DONE : STATUS_USAGE;
+    setup->on_alert = run->counts ? note_alert : NULL;
+    setup->context = run;
+    bool is_loaded = inputs_load(&pipeline, setup);
     const struct active_rules *active_rules = rule_registry_rules(pipeline.shared.registry);
-    for (size_t i = 0; counts && i < active_rules->count; i++)
-        counts_of(counts, active_rules->members[i].rule->ir->name);
-    if (status == STATUS_DONE) status = inputs_run(&pipeline);
-    if (!is_old && (status == STATUS_DONE || status == STATUS_SOME_REJECTED)) pipeline_summarize(&pipeline);
-    if (is_old && status == STATUS_SOME_REJECTED) summarize_old(&pipeline);
+    for (size_t i = 0; run->counts && !run->is_old && i < active_rules->count; i++)
+        counts_of(run->counts, active_rules->members[i].rule->ir->name);
+    enum status status = is_loaded ? inputs_run(&pipeline) : STATUS_USAGE;
+    if (!run->is_old && has_run(status)) pipeline_summarize(&pipeline);
+    if (run->is_old && status == STATUS_SOME_REJECTED)
+        log_write(&(struct log){.file = stderr}, LOG_INFO, "with the old rules: %s",
+                  pipeline_counts(&pipeline));
     pipeline_fini(&pipeline);
     return status;
 }
 
-/* ---- --against. Two alerts are the same if their incident, kind and time are, whatever their words and
- * events. */
-
-static const char *after(const char *line, const char *member) {
-    return strstr(line, member) + strlen(member);
-}
-
-static char *identity_of(const char *line) {
-    const char *time = after(line, "\"time\":\"");
-    return g_strdup_printf("%.32s%.5s%.*s", after(line, "\"incident\":\""), after(line, "\"kind\":\""),
-                           (int)strcspn(time, "\""), time);
-}
-
-/* Adds `step` to the balance of each alert. With a sign, prints those that go past zero by it. */
-static void weigh(FILE *alerts, GHashTable *balances, int step, char sign, GTree *counts) {
+/* Prints the alerts that the other run lacks. */
+static void print_surplus(const struct run *run) {
     char *line = NULL;
-    rewind(alerts);
-    for (size_t size = 0; getline(&line, &size, alerts) > 0;) {
-        char *identity = identity_of(line);
-        int balance = GPOINTER_TO_INT(g_hash_table_lookup(balances, identity));
-        bool is_surplus = sign && balance * step < 0;
-        g_hash_table_insert(balances, identity, GINT_TO_POINTER(balance + (!sign || is_surplus ? step : 0)));
-        if (!is_surplus) continue;
-        printf("%c %s", sign, line);
-        char *rule = (char *)after(line, "\"rule\":\"");
-        rule[strcspn(rule, "\"")] = '\0';
-        ++*(sign == '+' ? &counts_of(counts, rule)->added : &counts_of(counts, rule)->removed);
+    int sign = run->is_old ? -1 : 1;
+    rewind(run->lines);
+    for (size_t i = 0, size = 0; getline(&line, &size, run->lines) > 0; i++) {
+        struct balance *balance = g_ptr_array_index(run->line_balances, i);
+        if (balance->surplus * sign <= 0) continue;
+        balance->surplus -= sign;
+        printf("%c %s", run->is_old ? '-' : '+', line);
+        struct rule_counts *counts = counts_of(run->counts, balance->rule);
+        ++*(run->is_old ? &counts->removed : &counts->added);
     }
     free(line);
+    fflush(stdout);
 }
 
 static enum status compare(struct setup *setup, struct strings old_rules, GTree *counts) {
-    FILE *now = tmpfile(), *before = tmpfile();
+    GHashTable *balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    struct run now = {counts, false, balances, tmpfile(), g_ptr_array_new()},
+               old = {counts, true, balances, tmpfile(), g_ptr_array_new()};
     struct error err;
-    enum status status = now && before
-                             ? STATUS_DONE
-                             : (error_from_errno(&err, "making a temporary file"), command_failed(&err));
+    if (!now.lines || !old.lines) error_from_errno(&err, "making a temporary file");
     setup->readable = false;
-    setup->output = now;
-    if (status == STATUS_DONE) status = replay_into(setup, counts, false);
-    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) {
-        setup->output = before;
+    setup->output = now.lines;
+    enum status status = now.lines && old.lines ? replay_once(setup, &now) : command_failed(&err);
+    if (has_run(status)) {
+        setup->output = old.lines;
         setup->rule_paths = old_rules.items;
         setup->rule_path_count = old_rules.count;
         setup->log.least = LOG_ERROR;
-        enum status old = replay_into(setup, NULL, true);
-        if (old != STATUS_DONE) status = old;
+        enum status old_status = replay_once(setup, &old);
+        if (old_status != STATUS_DONE) status = old_status;
     }
-    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED) {
-        GHashTable *balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        weigh(now, balances, 1, 0, counts);
-        weigh(before, balances, -1, 0, counts);
-        weigh(before, balances, 1, '-', counts);
-        weigh(now, balances, -1, '+', counts);
-        fflush(stdout);
-        g_hash_table_unref(balances);
+    for (struct run **run = (struct run *[]){&old, &now, NULL}; *run; run++) {
+        if (has_run(status)) print_surplus(*run);
+        if ((*run)->lines) fclose((*run)->lines);
+        g_ptr_array_unref((*run)->line_balances);
     }
-    if (now) fclose(now);
-    if (before) fclose(before);
+    g_hash_table_unref(balances);
     return status;
 }
 
@@ -133,10 +143,10 @@ static enum status replay(const struct arguments *arguments) {
     bool by_rule =
         old_rules.count || argument_value(arguments, "config") || argument_value(arguments, "summary");
     GTree *counts = g_tree_new_full(by_name, NULL, g_free, g_free);
-    enum status status = old_rules.count ? compare(setup, old_rules, counts)
-                                         : replay_into(setup, by_rule ? counts : NULL, false);
-    if (status == STATUS_DONE || status == STATUS_SOME_REJECTED)
-        g_tree_foreach(counts, show_counts, old_rules.count ? counts : NULL);
+    enum status status = old_rules.count
+                             ? compare(setup, old_rules, counts)
+                             : replay_once(setup, &(struct run){.counts = by_rule ? counts : NULL});
+    if (has_run(status)) g_tree_foreach(counts, show_counts, old_rules.count ? counts : NULL);
     g_tree_unref(counts);
     return status;
 }

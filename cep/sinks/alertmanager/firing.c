@@ -16,6 +16,8 @@ static const struct meter_family FORGOTTEN = {
     METER_COUNTER,
     {"sink"}};
 
+enum { NAME_BYTES = 48 };
+
 /* A timed alert is one that nothing resolves. */
 enum entry_kind { ENTRY_OPEN, ENTRY_TIMED, ENTRY_RESOLVED };
 
@@ -24,7 +26,7 @@ struct entry {
     enum entry_kind kind;
     struct alert_times times; /* Event times until it is delivered. An open one's end is never fixed. */
     event_time delivered_at;
-    char *name; /* The incident and the severity, on which the other labels depend. */
+    char name[NAME_BYTES]; /* The incident and the severity, on which the other labels depend. */
     size_t size;
     char alert[];
 };
@@ -58,19 +60,13 @@ static int by_number(const void *left, const void *right, void *context) {
     return (a > b) - (a < b);
 }
 
-static void entry_free(void *item) {
-    struct entry *entry = item;
-    g_free(entry->name);
-    free(entry);
-}
-
 static struct entry *entry_after(const struct firing *firing, uint64_t number) {
     GTreeNode *node = g_tree_upper_bound(firing->by_number, &number);
     return node ? g_tree_node_value(node) : NULL;
 }
 
 static size_t counted_bytes(const struct firing *firing, const struct entry *entry) {
-    enum { INDEX_BYTES = 128 };
+    enum { INDEX_BYTES = 88 };
     bool counts = entry->kind != ENTRY_OPEN && entry->number <= firing->last;
     return counts ? sizeof *entry + entry->size + INDEX_BYTES : 0;
 }
@@ -81,24 +77,30 @@ static void forget(struct firing *firing, struct entry *entry) {
     g_tree_remove(firing->by_number, &entry->number);
 }
 
-/* It is not yet in the table, and leaves its alert in the reader. An alert does not say whether it opens an
- * incident, so the caller sets that kind. */
-static struct entry *entry_new(struct firing *firing, struct text alert) {
-    struct json_reader *reader = firing->reader;
+/* It is not yet in the table, and has no name. */
+static struct entry *entry_new(struct text alert, enum entry_kind kind, event_time time) {
     struct entry *entry = alloc_bytes(sizeof *entry + alert.size);
-    *entry = (struct entry){.size = alert.size};
+    *entry = (struct entry){.kind = kind, .times = {time, time}, .size = alert.size};
     memcpy(entry->alert, alert.data, alert.size);
-    json_reader_load(reader, alert);
-    entry->kind = text_is(json_read_text(reader, "/kind"), "resolved") ? ENTRY_RESOLVED : ENTRY_TIMED;
+    return entry;
+}
 
-    struct value written = value_of_text(VALUE_STRING, json_read_text(reader, "/time"));
+static void write_name(char name[NAME_BYTES], struct text incident, const char *severity) {
+    snprintf(name, NAME_BYTES, "%.*s %s", (int)incident.size, incident.data, severity);
+}
+
+/* For an alert of which only the JSON was kept, which is left in the reader. That does not say whether it
+ * opens an incident, so the caller sets that kind. */
+static struct entry *entry_from_json(struct firing *firing, struct text alert) {
+    struct json_reader *reader = firing->reader;
     event_time time = 0;
+    json_reader_load(reader, alert);
+    struct value written = value_of_text(VALUE_STRING, json_read_text(reader, "/time"));
     if (timestamp_read(&(struct time_style){0}, written, &time) != TIMESTAMP_OK) time = TIME_MAX;
-    entry->times = (struct alert_times){time, time};
-
-    char *incident = g_strdup(json_read_text(reader, "/incident").data);
-    entry->name = g_strconcat(incident, " ", json_read_text(reader, "/severity").data, NULL);
-    g_free(incident);
+    bool is_resolved = text_is(json_read_text(reader, "/kind"), "resolved");
+    struct entry *entry = entry_new(alert, is_resolved ? ENTRY_RESOLVED : ENTRY_TIMED, time);
+    const char *severity = severity_names[severity_rank(json_read_text(reader, "/severity").data)];
+    write_name(entry->name, json_read_text(reader, "/incident"), severity);
     return entry;
 }
 
@@ -134,12 +136,11 @@ static enum selection phase_of(const struct entry *entry, event_time time) {
 /* ---- Undelivered alerts */
 
 /* Labels are an alert's identity, and the rule's severity may have changed since the incident opened. */
-static struct entry *find_open(const struct firing *firing, struct text incident, const char **severity) {
-    for (const char *const *level = severity_names; *level; level++) {
-        char *name = g_strdup_printf("%.*s %s", (int)incident.size, incident.data, *level);
+static struct entry *find_open(const struct firing *firing, struct text incident) {
+    char name[NAME_BYTES];
+    for (const char *const *severity = severity_names; *severity; severity++) {
+        write_name(name, incident, *severity);
         struct entry *entry = g_hash_table_lookup(firing->by_name, name);
-        g_free(name);
-        *severity = *level;
         if (entry && entry->kind == ENTRY_OPEN) return entry;
     }
     return NULL;
@@ -154,26 +155,26 @@ static void set_severity(GString *alert, const char *severity) {
 }
 
 /* Alertmanager has no place for events, nor any use for the end of what it was never told of. */
-void firing_add(struct firing *firing, const struct sink_record *sink_record) {
+void firing_add(struct firing *firing, const struct sink_record *alert) {
+    static const enum entry_kind kinds[] = {[SINK_RECORD_STANDS_ALONE] = ENTRY_TIMED,
+                                            [SINK_RECORD_OPENS] = ENTRY_OPEN,
+                                            [SINK_RECORD_CLOSES] = ENTRY_RESOLVED};
     struct outbox *outbox = firing->delivery->outbox;
-    const char *severity = NULL;
-    struct entry *open =
-        sink_record->role == SINK_RECORD_STANDS_ALONE ? NULL : find_open(firing, sink_record->key, &severity);
-    bool closes = sink_record->role == SINK_RECORD_CLOSES;
+    struct entry *open = alert->role == SINK_RECORD_STANDS_ALONE ? NULL : find_open(firing, alert->key);
+    bool closes = alert->role == SINK_RECORD_CLOSES;
     if (closes && !open) return;
 
-    GString *alert =
-        g_string_append(g_string_new_len(sink_record->body.data, (gssize)sink_record->essential), "}");
-    if (closes) set_severity(alert, severity);
-    struct text body = {alert->str, alert->len};
-    struct entry *entry = entry_new(firing, body);
-    if (sink_record->role == SINK_RECORD_OPENS) entry->kind = ENTRY_OPEN;
+    const char *severity = closes ? open->name + alert->key.size + 1 : severity_names[alert->severity];
+    GString *json = g_string_append(g_string_new_len(alert->body.data, (gssize)alert->essential), "}");
+    if (closes) set_severity(json, severity);
+    struct text body = {json->str, json->len};
+    struct entry *entry = entry_new(body, kinds[alert->role], alert->time);
+    write_name(entry->name, alert->key, severity);
     if (closes) entry->times.starts_at = open->times.starts_at;
     if (open) forget(firing, open);
-    outbox_add(outbox,
-               &(struct sink_record){.key = sink_record->key, .body = body, .essential = body.size - 1});
+    outbox_add(outbox, &(struct sink_record){.key = alert->key, .body = body, .essential = body.size - 1});
     add(firing, entry, firing->last + outbox_size(outbox).count);
-    g_string_free(alert, true);
+    g_string_free(json, true);
 }
 
 uint64_t firing_last(const struct firing *firing) {
@@ -227,11 +228,11 @@ void firing_refused(struct firing *firing, const char *why) {
 void firing_write_undelivered(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
                               event_time written_at) {
     const struct entry *entry = g_tree_lookup(firing->by_number, &number);
-    struct entry *replaced = entry ? NULL : entry_new(firing, body);
+    struct entry *replaced = entry ? NULL : entry_from_json(firing, body);
     if (entry) json_reader_load(firing->reader, body);
     labels_write_alert(out, firing->reader, firing->labels,
                        times_as_of(firing, entry ? entry : replaced, written_at));
-    if (replaced) entry_free(replaced);
+    free(replaced);
 }
 
 /* ---- Repeats */
@@ -313,7 +314,7 @@ static void load_entries(struct firing *firing, struct wire *wire) {
     firing->answered_at = wire_get_signed(wire);
     bool is_unanswered = wire_get(wire);
     for (uint64_t previous = 0; wire_has_more(wire);) {
-        struct entry *entry = entry_new(firing, wire_get_text(wire));
+        struct entry *entry = entry_from_json(firing, wire_get_text(wire));
         uint64_t kind = wire_get(wire);
         entry->times.starts_at = wire_get_signed(wire);
         entry->times.ends_at = wire_get_signed(wire);
@@ -322,7 +323,7 @@ static void load_entries(struct firing *firing, struct wire *wire) {
         if (!wire_expect(wire, kind <= ENTRY_RESOLVED &&
                                    position <= outbox_size(firing->delivery->outbox).count &&
                                    (position > previous || !previous))) {
-            entry_free(entry);
+            free(entry);
             return;
         }
         entry->kind = (enum entry_kind)kind;
@@ -337,7 +338,7 @@ static void load_entries(struct firing *firing, struct wire *wire) {
 static void load_format_2(struct firing *firing, struct wire *wire) {
     while (wire_has_more(wire)) {
         wire_get_string(wire);
-        struct entry *entry = entry_new(firing, text_of(wire_get_string(wire)));
+        struct entry *entry = entry_from_json(firing, text_of(wire_get_string(wire)));
         entry->kind = ENTRY_OPEN;
         entry->times = times_as_of(firing, entry, now(firing));
         add(firing, entry, ++firing->last);
@@ -345,11 +346,11 @@ static void load_format_2(struct firing *firing, struct wire *wire) {
     uint64_t number = firing->last;
     for (const struct outbox_entry *alert = outbox_first(firing->delivery->outbox); alert;
          alert = outbox_next(alert)) {
-        struct entry *entry = entry_new(firing, alert->body);
+        struct entry *entry = entry_from_json(firing, alert->body);
         const struct entry *known = g_hash_table_lookup(firing->by_name, entry->name);
         number++;
         if (known && known->kind == ENTRY_OPEN) {
-            entry_free(entry);
+            free(entry);
         } else {
             add(firing, entry, number);
         }
@@ -375,7 +376,7 @@ struct firing *firing_new(struct delivery_context *delivery, const struct labels
                         .expiry = expiry,
                         .reader = json_reader_new(),
                         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                        .by_number = g_tree_new_full(by_number, NULL, NULL, entry_free),
+                        .by_number = g_tree_new_full(by_number, NULL, NULL, free),
                         .forgotten = meters_use(delivery->meters, &FORGOTTEN, &delivery->options->name)};
     if (load(firing, delivery->options, err)) return firing;
     firing_free(firing);

@@ -31,7 +31,7 @@ void firing_free(struct firing *firing);
 void firing_save(const struct firing *firing, struct checkpoint *checkpoint);
 
 /* Adds the alert to the outbox, unless it closes an incident that is not known. */
-void firing_add(struct firing *firing, const struct sink_record *sink_record);
+void firing_add(struct firing *firing, const struct sink_record *alert);
 /* The number of the last alert that has left the outbox. */
 uint64_t firing_last(const struct firing *firing);
 /* A server has taken the alerts up to `last`, if any, which were written as of `written_at`. */

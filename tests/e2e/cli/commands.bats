@@ -65,3 +65,17 @@ load common
     says "listening on 127.0.0.1:"
     [ "$(jq -r .rule <<<"$output" | sort | paste -sd' ')" = "brute_force card_testing checkout_down large_payment silent_sensor thawing unpaid_order web_intrusion" ]
 }
+
+@test "--against prints the alerts that differ in incident, kind or time" {
+    echo 'rule r { match e where n > 1 alert "old {n}" } rule gone { match e where n == 1 alert "{n}" }' >old.cep
+    echo 'rule r { match e where n != 3 alert "new {n}" }' >new.cep
+    printf '{"ts":%s,"n":%s}\n' 1 1 2 2 3 3 4 3 4 4 >e.jsonl
+    run --separate-stderr -0 "$WEIR" replay new.cep --against old.cep -i e.jsonl
+    [ "$(sed 's/{.*"message":"\([^"]*\)".*/\1/' <<<"$output" | paste -sd,)" = "- 1,- old 3,- old 3,+ new 1" ]
+    [[ $stderr == *"gone: 0 alerts, 0 added, 1 removed"*"r: 3 alerts, 1 added, 2 removed" ]]
+
+    echo 'rule r { match a where n == 1 then not b where n == 9 within 2s }' >old.cep
+    echo 'rule r { match a where n == 1 then b where n == 9 within 2s on timeout alert "late" }' >new.cep
+    run --separate-stderr -0 "$WEIR" replay new.cep --against old.cep -i e.jsonl
+    [ "$(cut -c3- <<<"$output" | jq -r '.kind + .time[-7:]' | paste -sd,)" = "match03.000Z,timeout03.000Z" ]
+}
