@@ -103,7 +103,7 @@ static void disconnect(struct cluster_node *node, struct attempt *attempt) {
     api_set_job(node->api, false);
     api_use(node->api, &node->idle);
     g_thread_pool_free(attempt->askers, false, true);
-    if (pipeline->job) pipeline_finish(pipeline, &err);
+    if (pipeline->job) job_finish(pipeline->job, &err);
     transport_close(pipeline->shared.transport);
     for (struct message *message; (message = g_queue_pop_head(&attempt->deferred)); g_free(message))
         nng_msg_free(message->payload);

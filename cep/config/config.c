@@ -72,10 +72,11 @@ static void read_dead_letters(struct setup *setup, struct setting setting) {
 
 static bool has_table(const char *path, const char *table) {
     struct diagnostics unheard = {0};
-    struct yaml yaml = {.arena = arena_new(), .diagnostics = &unheard};
+    struct arena *arena = arena_new();
     struct setting root;
-    bool is_there = yaml_load(&yaml, path, &root) && setting_get(setting_get(root, "tables"), table).node;
-    arena_free(yaml.arena);
+    bool is_there =
+        yaml_load(arena, path, &unheard, &root) && setting_get(setting_get(root, "tables"), table).node;
+    arena_free(arena);
     diagnostics_fini(&unheard);
     return is_there;
 }
@@ -114,7 +115,6 @@ bool read_config(struct setup *setup, struct setting root) {
 }
 
 bool config_load(struct setup *setup, const char *path, struct diagnostics *diagnostics) {
-    struct yaml yaml = {.arena = setup->arena, .diagnostics = diagnostics};
     struct setting root;
-    return yaml_load(&yaml, path, &root) && read_config(setup, root);
+    return yaml_load(setup->arena, path, diagnostics, &root) && read_config(setup, root);
 }

@@ -54,9 +54,8 @@ void read_http(struct setup *setup, struct setting http) {
 
 bool config_load_http(struct http_settings *http, struct arena *arena, const char *path,
                       struct diagnostics *diagnostics) {
-    struct yaml yaml = {.arena = arena, .diagnostics = diagnostics};
     struct setting root;
-    if (!yaml_load(&yaml, path, &root)) return false;
+    if (!yaml_load(arena, path, diagnostics, &root)) return false;
     struct setting setting = setting_get(root, "http");
     if (is_off(setting))
         return diagnose_plain(diagnostics, "%s serves no API; add `http: 127.0.0.1:%d`, and restart weir",

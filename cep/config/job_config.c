@@ -8,9 +8,9 @@ static const char *const SECTIONS[] = {"sources",      "sinks",  "tables",     "
 static const char MARK[] = "(secret)";
 
 json_t *config_as_written(const char *path, struct diagnostics *diagnostics) {
-    struct yaml yaml = {.arena = arena_new(), .diagnostics = diagnostics};
+    struct arena *arena = arena_new();
     struct setting root, sink;
-    json_t *config = yaml_load(&yaml, path, &root) ? setting_json(root, NO_LITERALS) : NULL,
+    json_t *config = yaml_load(arena, path, diagnostics, &root) ? setting_json(root, NO_LITERALS) : NULL,
            *sinks = json_object_get(config, "sinks");
     for (void *cursor = NULL;
          json_is_object(sinks) && setting_next_pair(setting_get(root, "sinks"), &cursor, &sink);) {
@@ -18,7 +18,7 @@ json_t *config_as_written(const char *path, struct diagnostics *diagnostics) {
         if (body.node)
             json_object_set_new(json_object_get(sinks, sink.name), "body", setting_json(body, YAML_LITERALS));
     }
-    arena_free(yaml.arena);
+    arena_free(arena);
     return config;
 }
 
@@ -115,9 +115,8 @@ bool job_config_load(struct setup *setup, const json_t *job_config, const json_t
         if (json_object_get(sections, SECTIONS[i]))
             json_object_set(whole, SECTIONS[i], json_object_get(sections, SECTIONS[i]));
     }
-    struct yaml yaml = {.arena = setup->arena, .diagnostics = diagnostics};
     struct setting root;
-    ok = ok && yaml_load_json(&yaml, path, whole, &root) && read_config(setup, root);
+    ok = ok && yaml_load_json(setup->arena, path, whole, diagnostics, &root) && read_config(setup, root);
     buffer_fini(&place);
     json_decref(newer);
     json_decref(whole);

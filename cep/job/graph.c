@@ -107,13 +107,21 @@ static void add_dead_letters(struct pipeline *pipeline) {
     graph_add_edge(&pipeline->graph, relay, sink, EDGE_FORWARD);
 }
 
+/* With no bound on lateness, nothing is matched before the input ends. */
+static bool waits_for_all_input(const struct setup *setup) {
+    for (size_t i = 0; i < setup->stream_count; i++) {
+        if (setup->streams[i]->policy.lateness != TIME_MAX) return false;
+    }
+    return true;
+}
+
 static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     const struct setup *setup = pipeline->shared.setup;
     if (!setup->live && setup->sink_count) {
         struct sort_settings settings = {SORTED_ALERT_BYTES};
         alerts = add_after(pipeline, alerts, "sort",
-                           setup_waits_for_all_input(setup) ? &sort_at_end_operator : &sort_operator,
-                           &settings, sizeof settings);
+                           waits_for_all_input(setup) ? &sort_at_end_operator : &sort_operator, &settings,
+                           sizeof settings);
     }
     for (size_t i = 0; i < setup->sink_count; i++) {
         const struct sink_setup *sink = &setup->sinks[i];

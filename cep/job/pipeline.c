@@ -84,7 +84,3 @@ bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err)
     job_launch(pipeline->job);
     return true;
 }
-
-bool pipeline_finish(struct pipeline *pipeline, struct error *err) {
-    return job_finish(pipeline->job, err);
-}

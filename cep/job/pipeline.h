@@ -37,12 +37,10 @@ bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnost
 void pipeline_fini(struct pipeline *pipeline);
 /* graph.c: starting does this. Alone, it opens and contacts nothing. */
 void pipeline_build_graph(struct pipeline *pipeline);
-/* `cancel_fd` is as for coordinator_prepare(). */
+/* The caller ends the job with job_finish(). `cancel_fd` is as for coordinator_prepare(). */
 bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err);
 /* The middle of that, for a cluster: after the coordinator is prepared, and before the job is launched. */
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err);
-/* Waits for the job's end. False if it failed. */
-bool pipeline_finish(struct pipeline *pipeline, struct error *err);
 
 /* summary.c, after the job's end. */
 /* Whether any record, update, match or alert was rejected, dropped or left undecided. */

@@ -83,13 +83,6 @@ void setup_add_table(struct setup *setup, struct table_setup table) {
     setup->tables[setup->table_count++] = table;
 }
 
-bool setup_waits_for_all_input(const struct setup *setup) {
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (setup->streams[i]->policy.lateness != TIME_MAX) return false;
-    }
-    return true;
-}
-
 void setup_choose_display(struct setup *setup, bool json) {
     const char *no_colour = getenv("NO_COLOR");
     setup->readable = !json && isatty(STDOUT_FILENO);

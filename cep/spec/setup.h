@@ -100,8 +100,6 @@ static inline bool setup_is_watched(const struct setup *setup) {
     return *setup->http.address.host || setup->cluster.name;
 }
 
-/* Whether no stream has a bound on lateness, so that nothing is matched before the input ends. */
-bool setup_waits_for_all_input(const struct setup *setup);
 /* Alerts are readable on a terminal, unless JSON is asked for. */
 void setup_choose_display(struct setup *setup, bool json);
 

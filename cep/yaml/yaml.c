@@ -70,7 +70,8 @@ static void release_document(void *document) {
     fy_document_destroy(document);
 }
 
-static bool parse(struct yaml *yaml, struct setting *root) {
+static bool parse(struct yaml file, struct setting *root) {
+    struct yaml *yaml = arena_copy(file.arena, &file, sizeof file);
     struct text text = yaml->source.text;
     yaml->source.text = without_secrets(yaml->arena, text);
     if (!diagnose_encoding(yaml->diagnostics, &yaml->source)) return false;
@@ -92,19 +93,16 @@ static bool parse(struct yaml *yaml, struct setting *root) {
     return document != NULL;
 }
 
-bool yaml_load(struct yaml *yaml, const char *path, struct setting *root) {
-    yaml->home = path;
-    return source_read(&yaml->source, yaml->arena, path, CONFIG_BYTES_MAX, yaml->diagnostics) &&
-           parse(yaml, root);
+bool yaml_load(struct arena *arena, const char *path, struct diagnostics *diagnostics, struct setting *root) {
+    struct yaml yaml = {arena, diagnostics, .home = path};
+    return source_read(&yaml.source, arena, path, CONFIG_BYTES_MAX, diagnostics) && parse(yaml, root);
 }
 
-bool yaml_load_json(struct yaml *yaml, const char *home, const json_t *json, struct setting *root) {
+bool yaml_load_json(struct arena *arena, const char *home, const json_t *json,
+                    struct diagnostics *diagnostics, struct setting *root) {
     char *text = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(DBL_DIG));
-    yaml->home = home;
-    yaml->is_json = true;
-    yaml->source = (struct source){"the cluster's plan", text_of(arena_printf(yaml->arena, "%s", text))};
-    free(text);
-    return parse(yaml, root);
+    arena_own(arena, text, free);
+    return parse((struct yaml){arena, diagnostics, {"the cluster's plan", text_of(text)}, home, true}, root);
 }
 
 bool setting_fail(struct setting setting, const char *format, ...) {

@@ -28,9 +28,10 @@ struct setting {
 };
 
 /* Fills `root`. */
-bool yaml_load(struct yaml *yaml, const char *path, struct setting *root);
+bool yaml_load(struct arena *arena, const char *path, struct diagnostics *diagnostics, struct setting *root);
 /* The same for what setting_json() has made of the file at `home`. */
-bool yaml_load_json(struct yaml *yaml, const char *home, const struct json_t *json, struct setting *root);
+bool yaml_load_json(struct arena *arena, const char *home, const struct json_t *json,
+                    struct diagnostics *diagnostics, struct setting *root);
 /* Points at the value, and returns false. The format is as for diagnose_error(). */
 bool setting_fail(struct setting setting, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same setting, for a mistake that is to point at its key. */

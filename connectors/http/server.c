@@ -186,11 +186,6 @@ static void on_finished(void *self, struct MHD_Connection *connection, void **st
 
 /* ---- Starting and stopping. */
 
-static char *url_of(const struct http_settings *settings, int port) {
-    return g_uri_join(G_URI_FLAGS_NONE, settings->key ? "https" : "http", NULL, settings->address.host, port,
-                      "", NULL, NULL);
-}
-
 /* Returns the socket, or -1. */
 static int listen_on(const struct http_address *address, struct error *err) {
     char port[8];
@@ -212,15 +207,6 @@ static int listen_on(const struct http_address *address, struct error *err) {
     return fd;
 }
 
-static int port_of(int fd) {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in6 v6; /* Its port lies where an IPv4 address has its own. */
-    } address = {.v6 = {0}};
-    getsockname(fd, &address.any, &(socklen_t){sizeof address});
-    return ntohs(address.v6.sin6_port);
-}
-
 static bool read_pem(const char *path, char **text, struct error *err) {
     GError *failure = NULL;
     if (!path || g_file_get_contents(path, text, NULL, &failure)) return true;
@@ -236,7 +222,6 @@ static bool start_daemon(struct http_server *server, struct error *err) {
         return false;
     int fd = listen_on(&settings->address, err);
     if (fd < 0) return false;
-    server->url = url_of(settings, port_of(fd));
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, NULL},
@@ -249,7 +234,12 @@ static bool start_daemon(struct http_server *server, struct error *err) {
                                           MHD_USE_ITC | (server->key ? MHD_USE_TLS : 0),
                                       0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED,
                                       on_finished, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    if (server->daemon) return true;
+    if (server->daemon) {
+        server->url =
+            g_uri_join(G_URI_FLAGS_NONE, settings->key ? "https" : "http", NULL, settings->address.host,
+                       MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port, "", NULL, NULL);
+        return true;
+    }
     if (!server->key) return error_set(err, "the HTTP server did not start");
     return error_set(err, "setting up TLS: %s and %s are not a certificate and its unencrypted key, in PEM",
                      settings->certificate, settings->key);

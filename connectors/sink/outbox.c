@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { OVERHEAD_BYTES = 64 }; /* What an entry counts for besides its body. */
-static const char PART[] = "letters", TRUNCATED_ENDING[] = ",\"truncated\":true}";
+static const char TRUNCATED_ENDING[] = ",\"truncated\":true}";
 
 struct outbox_node {
     struct outbox_entry entry; /* First, so that a pointer to it is one to the node. */
@@ -102,7 +102,7 @@ void outbox_show(const struct outbox *outbox, const struct sink_meters *meters) 
 }
 
 void outbox_save(const struct outbox *outbox, const char *sink, struct checkpoint *checkpoint) {
-    struct buffer *out = checkpoint_add(checkpoint, PART);
+    struct buffer *out = checkpoint_add(checkpoint, OUTBOX_PART);
     wire_put_string(out, sink);
     wire_put(out, outbox->nodes.length);
     for (const GList *link = outbox->nodes.head; link; link = link->next) {
@@ -118,7 +118,7 @@ void outbox_save(const struct outbox *outbox, const char *sink, struct checkpoin
 bool outbox_load(struct outbox *outbox, const char *sink, const struct checkpoint *checkpoint,
                  struct error *err) {
     struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(checkpoint, PART, &cursor, &wire);) {
+    for (size_t cursor = 0; checkpoint_next(checkpoint, OUTBOX_PART, &cursor, &wire);) {
         if (strcmp(wire_get_string(&wire), sink) != 0) continue;
         for (size_t count = wire_get_count(&wire); count && !wire.failed; count--) {
             uint64_t sealed_by = wire_get(&wire);
@@ -130,7 +130,7 @@ bool outbox_load(struct outbox *outbox, const char *sink, const struct checkpoin
             ((struct outbox_node *)outbox_add(outbox, &record))->since = since;
             if (sealed_by) outbox_seal(outbox, sealed_by);
         }
-        if (wire.failed) return checkpoint_unreadable(checkpoint, PART, err);
+        if (wire.failed) return checkpoint_unreadable(checkpoint, OUTBOX_PART, err);
     }
     return true;
 }

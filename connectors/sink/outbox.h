@@ -5,6 +5,9 @@
 #include "connectors/sink/sink.h"
 #include "connectors/sink/sink_record.h"
 
+/* The name of an outbox in a checkpoint. It starts with the sink's name and the number of entries. */
+#define OUTBOX_PART "letters"
+
 struct outbox;
 
 /* It does not move until it is removed, and only the outbox changes it. */

@@ -125,7 +125,7 @@ static void fuzz_checkpoints(struct text input) {
     stream_extend_schema(setup.streams[0], catalog_schema(rule_registry_catalog(pipeline.shared.registry)));
     if (coordinator_restore(pipeline.coordinator, &setup, checkpoint, &err) &&
         pipeline_start(&pipeline, -1, &err))
-        pipeline_finish(&pipeline, &err);
+        job_finish(pipeline.job, &err);
     pipeline_fini(&pipeline);
     fclose(setup.log.file);
     setup_fini(&setup);

@@ -57,23 +57,14 @@ static bool read_config(struct client *client, const char *path, struct diagnost
     return true;
 }
 
-static const char *part_of(struct client *client, CURLU *url, CURLUPart part) {
-    char *text = NULL;
-    if (curl_url_get(url, part, &text, 0) == CURLUE_OK) arena_own(client->arena, text, curl_free);
-    return text;
-}
-
 /* The message leaves the URL out, as it may hold a password. */
 static bool check_url(struct client *client, struct diagnostics *diagnostics) {
     const char *given = client->url;
     if (!strstr(given, "://")) given = arena_printf(client->arena, "http://%s", given);
-    CURLU *url = curl_url();
+    const char *host = strstr(given, "://") + strlen("://");
     struct http_address address;
-    bool ok = http_url_is_base(given) && !strchr(given, '@') &&
-              curl_url_set(url, CURLUPART_URL, given, 0) == CURLUE_OK &&
-              http_address_parse(part_of(client, url, CURLUPART_HOST), &address);
-    curl_url_cleanup(url);
-    if (!ok)
+    if (!http_url_is_base(given) || strchr(given, '@') ||
+        !http_address_parse(arena_copy(client->arena, host, strcspn(host, "/")), &address))
         return diagnose_plain(diagnostics,
                               "the URL must be like http://HOST:PORT or https://HOST/PREFIX, with no "
                               "user, password or query");

@@ -78,44 +78,30 @@ void show_json(const json_t *json) {
     putchar('\n');
 }
 
-struct layout {
-    size_t width;
-    bool is_numeric;
-};
-
-/* Line 0 has the titles. */
-static const char *cell_text(struct arena *arena, const json_t *rows, size_t line,
-                             const struct heading *heading) {
-    if (!line) return heading->title;
-    struct buffer text = {0};
-    escape_controls(&text, text_of(member_text(arena, json_array_get(rows, line - 1), heading->member)));
-    return keep(arena, &text);
-}
-
-static struct layout measure(struct arena *arena, const json_t *rows, const struct heading *heading) {
-    struct layout layout = {0, true};
-    for (size_t line = 0; line <= json_array_size(rows); line++) {
-        size_t width = text_length(text_of(cell_text(arena, rows, line, heading)));
-        const json_t *value = json_object_get(json_array_get(rows, line), heading->member);
-        layout.width = MAX(layout.width, MIN(width, PADDED_WIDTH_MAX));
-        layout.is_numeric &= !value || json_is_null(value) || json_is_number(value);
+/* Line 0 has the titles. Numbers are aligned to the right, and nothing is padded at the end of a line. */
+static void add_column(struct arena *arena, const json_t *rows, const struct heading *heading,
+                       const char **lines) {
+    size_t count = json_array_size(rows), width = strlen(heading->title);
+    const char **cells = arena_alloc(arena, (count + 1) * sizeof *cells);
+    bool is_numeric = true;
+    cells[0] = heading->title;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *row = json_array_get(rows, i), *value = json_object_get(row, heading->member);
+        struct buffer text = {0};
+        escape_controls(&text, text_of(member_text(arena, row, heading->member)));
+        width = MAX(width, MIN(text_length(buffer_text(&text)), PADDED_WIDTH_MAX));
+        is_numeric &= !value || json_is_null(value) || json_is_number(value);
+        cells[i + 1] = keep(arena, &text);
     }
-    return layout;
+    for (size_t i = 0; i <= count; i++) {
+        int spare = (int)(width - MIN(width, text_length(text_of(cells[i]))));
+        lines[i] = arena_printf(arena, "%s%*s%s%*s", lines[i] ? lines[i] : "", is_numeric ? spare : 0, "",
+                                cells[i], !heading[1].title ? 0 : 2 + (is_numeric ? 0 : spare), "");
+    }
 }
 
 void show_table(struct arena *arena, const json_t *rows, const struct heading *headings) {
-    size_t count = 0;
-    while (headings[count].title) count++;
-    struct layout *layouts = arena_alloc(arena, count * sizeof *layouts);
-    for (size_t i = 0; i < count; i++) layouts[i] = measure(arena, rows, &headings[i]);
-    for (size_t line = 0; line <= json_array_size(rows); line++) {
-        int gap = 0;
-        for (size_t i = 0; i < count; i++) {
-            const char *text = cell_text(arena, rows, line, &headings[i]);
-            int spare = (int)(layouts[i].width - MIN(layouts[i].width, text_length(text_of(text))));
-            printf("%*s%s", gap + (layouts[i].is_numeric ? spare : 0), "", text);
-            gap = 2 + (layouts[i].is_numeric ? 0 : spare);
-        }
-        putchar('\n');
-    }
+    const char **lines = arena_alloc(arena, (json_array_size(rows) + 1) * sizeof *lines);
+    for (; headings->title; headings++) add_column(arena, rows, headings, lines);
+    for (size_t i = 0; i <= json_array_size(rows); i++) puts(lines[i]);
 }

@@ -2,6 +2,7 @@
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
 
+#include "cep/cli/commands/inputs.h"
 #include "cep/cli/commands/service.h"
 #include "cep/cli/demo/traffic.h"
 #include "cep/release/embedded.h"
@@ -50,10 +51,7 @@ static bool configure(struct demo *demo, bool json) {
     http_address_parse("", &setup->http.address);
     setup->rule_texts = example_rules;
     setup->control_topic = TRAFFIC_CONTROL_TOPIC;
-    struct diagnostics diagnostics = {0};
-    pipeline_init(&demo->service.pipeline, setup);
-    pipeline_load_rules(&demo->service.pipeline, &diagnostics);
-    return command_show(&diagnostics);
+    return inputs_load(&demo->service.pipeline, setup);
 }
 
 /* On the usual port if that is free, so that `weir status` finds it. */

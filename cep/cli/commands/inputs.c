@@ -180,6 +180,6 @@ bool inputs_load(struct pipeline *pipeline, const struct setup *setup) {
 
 enum status inputs_run(struct pipeline *pipeline) {
     struct error err;
-    if (!pipeline_start(pipeline, -1, &err) || !pipeline_finish(pipeline, &err)) return command_failed(&err);
+    if (!pipeline_start(pipeline, -1, &err) || !job_finish(pipeline->job, &err)) return command_failed(&err);
     return pipeline_lost_something(pipeline) ? STATUS_SOME_REJECTED : STATUS_DONE;
 }

@@ -1,9 +1,8 @@
 /* weir plan */
 #include <sys/stat.h>
 
-#include "cep/cli/flags/command.h"
+#include "cep/cli/commands/inputs.h"
 #include "cep/config/config.h"
-#include "cep/job/pipeline.h"
 #include "cep/plan/describe.h"
 #include "cep/plan/draw.h"
 #include "cep/tables/shards.h"
@@ -74,9 +73,7 @@ static enum status plan(const struct arguments *arguments) {
         return command_misused(arguments, "%s", err.message);
     setup->ignores_attributes |= argument_value(arguments, "no-attributes") != NULL;
     struct pipeline pipeline;
-    pipeline_init(&pipeline, setup);
-    pipeline_load_rules(&pipeline, &diagnostics);
-    bool ok = command_show(&diagnostics);
+    bool ok = inputs_load(&pipeline, setup);
     /* Only now, since without any stream the rules may name whichever they like. */
     if (!config) setup_add_file(setup, setup_stream(setup, "events"), "-");
     if (!config) setup_add_sink(setup, "stdout", NULL);

@@ -70,7 +70,7 @@ enum status service_finish(struct service *service) {
     }
     struct error err;
     api_set_job(service->api, false);
-    bool ok = pipeline_finish(&service->pipeline, &err);
+    bool ok = job_finish(service->pipeline.job, &err);
     /* A short job can end between two looks, and systemd would restart one that never was ready. */
     if (ok) announce_ready(service);
     pipeline_summarize(&service->pipeline);

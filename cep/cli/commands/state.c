@@ -6,6 +6,7 @@
 #include "cep/job/pipeline.h"
 #include "connectors/file/position.h"
 #include "connectors/kafka/consumer/positions.h"
+#include "connectors/sink/outbox.h"
 #include "patterns/engine/saved.h"
 
 /* Names and topics are users' text, so lines go through the log. */
@@ -107,7 +108,7 @@ static void show(struct report *report) {
     }
     log_write(&report->out, LOG_INFO, "%" PRIu64 " event%s waiting for the watermark", waiting,
               plural(waiting));
-    for (size_t cursor = 0; checkpoint_next(checkpoint, "letters", &cursor, &wire);) {
+    for (size_t cursor = 0; checkpoint_next(checkpoint, OUTBOX_PART, &cursor, &wire);) {
         const char *sink = wire_get_string(&wire);
         log_write(&report->out, LOG_INFO, "sink %s: %" PRIu64 " not known to be delivered", sink,
                   wire_get(&wire));

@@ -53,11 +53,10 @@ static void report(struct progress *progress, const char *path, const char *name
     g_free(title);
 }
 
-static bool run_file(const char *path, struct progress *progress) {
+static bool run_file(struct arena *arena, const char *path, struct progress *progress) {
     struct diagnostics diagnostics = {0};
-    struct yaml yaml = {.arena = arena_new(), .diagnostics = &diagnostics};
     struct setting file = {0}, item;
-    if (yaml_load(&yaml, path, &file)) setting_allow(file, WORDS("rules", "tables", "tests"));
+    if (yaml_load(arena, path, &diagnostics, &file)) setting_allow(file, WORDS("rules", "tables", "tests"));
     if (!diagnostics.errors && (!setting_get(file, "rules").node || !setting_get(file, "tests").node))
         diagnose_plain(&diagnostics, "%s needs `rules` and `tests`", path);
     for (void *cursor = NULL;
@@ -70,7 +69,6 @@ static bool run_file(const char *path, struct progress *progress) {
         test_case_fini(&test);
         g_ptr_array_unref(differences);
     }
-    arena_free(yaml.arena);
     return command_show(&diagnostics);
 }
 
@@ -81,9 +79,10 @@ static enum status test(const struct arguments *arguments) {
         const char *path = arguments->operands.items[i];
         char *pattern = g_build_filename(path, "*.test.yaml", NULL);
         glob_t found = {0};
-        if (!g_file_test(path, G_FILE_TEST_IS_DIR)) ok &= run_file(path, &progress);
+        if (!g_file_test(path, G_FILE_TEST_IS_DIR)) ok &= run_file(arguments->arena, path, &progress);
         glob(pattern, 0, NULL, &found);
-        for (size_t j = 0; j < found.gl_pathc; j++) ok &= run_file(found.gl_pathv[j], &progress);
+        for (size_t j = 0; j < found.gl_pathc; j++)
+            ok &= run_file(arguments->arena, found.gl_pathv[j], &progress);
         globfree(&found);
         g_free(pattern);
     }

@@ -39,7 +39,7 @@ static event_time now(const struct alertmanager *manager) {
 
 static bool all_are_down(const struct alertmanager *manager) {
     for (size_t i = 0; i < manager->count; i++) {
-        if (!server_is_down(manager->servers[i])) return false;
+        if (!server_status(manager->servers[i]).is_down) return false;
     }
     return true;
 }
@@ -53,7 +53,7 @@ static void renew(struct alertmanager *manager, bool is_whole) {
 static event_time time_to_write(const struct alertmanager *manager) {
     event_time time = clock_wall(manager->delivery->clock);
     for (size_t i = 0; i < manager->count; i++) {
-        event_time written_at = server_oldest_written_at(manager->servers[i]);
+        event_time written_at = server_status(manager->servers[i]).oldest_written_at;
         if (written_at > time - manager->interval) return written_at;
     }
     return time;
@@ -65,19 +65,20 @@ static void count_failure(struct alertmanager *manager, const char *why) {
         return;
     }
     event_time wait = TIME_MAX;
-    for (size_t i = 0; i < manager->count; i++) wait = time_min(wait, server_wait(manager->servers[i]));
+    for (size_t i = 0; i < manager->count; i++)
+        wait = time_min(wait, server_status(manager->servers[i]).wait);
     firing_prolong(manager->firing);
     delivery_pause(manager->delivery, why, wait);
 }
 
 /* Returns how long the server has nothing to do. */
 static event_time serve(struct alertmanager *manager, struct server *server) {
-    if (!server_is_busy(server)) {
-        event_time wait = server_wait(server);
+    if (!server_status(server).is_busy) {
+        event_time wait = server_status(server).wait;
         if (wait) return wait;
         if (all_are_down(manager)) firing_prolong(manager->firing);
         server_start(server, time_to_write(manager));
-        if (!server_is_busy(server)) return TIME_MAX;
+        if (!server_status(server).is_busy) return TIME_MAX;
     }
     struct post_outcome outcome = server_advance(server);
     if (outcome.state == POST_FAILED) count_failure(manager, outcome.why);
@@ -88,9 +89,9 @@ static event_time serve(struct alertmanager *manager, struct server *server) {
 static const char *common_refusal(const struct alertmanager *manager) {
     const char *why = NULL;
     for (size_t i = 0; i < manager->count; i++) {
-        const char *own = server_refusal(manager->servers[i]);
-        if (!own && !server_is_down(manager->servers[i])) return NULL;
-        if (own) why = own;
+        struct server_status status = server_status(manager->servers[i]);
+        if (!status.refusal && !status.is_down) return NULL;
+        if (status.refusal) why = status.refusal;
     }
     return why;
 }
@@ -116,7 +117,7 @@ static event_time send_to_all(void *self) {
 static bool is_behind(void *self) {
     const struct alertmanager *manager = self;
     for (size_t i = 0; i < manager->count; i++) {
-        if (!server_is_down(manager->servers[i]) && server_is_behind(manager->servers[i])) return true;
+        if (!server_status(manager->servers[i]).is_down && server_is_behind(manager->servers[i])) return true;
     }
     return false;
 }

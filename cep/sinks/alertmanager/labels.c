@@ -64,12 +64,6 @@ static void add_member(void *context, struct text name, struct text value) {
     g_free(plain);
 }
 
-static void add_time(struct buffer *out, const char *name, event_time time) {
-    buffer_printf(out, ",\"%s\":\"", name);
-    time_format(out, time);
-    buffer_add_char(out, '"');
-}
-
 void labels_write_alert(struct buffer *out, struct json_reader *alert, const struct labels *labels,
                         struct alert_times times) {
     buffer_add_string(out, "{\"labels\":{\"alertname\":");
@@ -83,8 +77,9 @@ void labels_write_alert(struct buffer *out, struct json_reader *alert, const str
     escape_json(out, json_read_text(alert, "/message"));
     add_pair(out, "", "id", json_read_text(alert, "/id"));
     json_read_members(alert, "/fields", add_member, &(struct writing){out, NULL});
-    buffer_add_char(out, '}');
-    add_time(out, "startsAt", times.starts_at);
-    add_time(out, "endsAt", times.ends_at);
-    buffer_add_char(out, '}');
+    buffer_add_string(out, "},\"startsAt\":\"");
+    time_format(out, times.starts_at);
+    buffer_add_string(out, "\",\"endsAt\":\"");
+    time_format(out, times.ends_at);
+    buffer_add_string(out, "\"}");
 }

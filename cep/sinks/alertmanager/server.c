@@ -76,29 +76,20 @@ void server_renew(struct server *server, bool is_whole) {
     server->is_whole_due |= is_whole;
 }
 
-event_time server_wait(const struct server *server) {
-    return server_is_down(server) ? time_max(server->retry_at - now(server), 0) : 0;
-}
-
-bool server_is_busy(const struct server *server) {
-    return http_client_is_busy(server->client);
-}
-
-bool server_is_down(const struct server *server) {
-    return server->back_off != 0;
+struct server_status server_status(const struct server *server) {
+    uint64_t last = firing_last(server->firing);
+    bool is_busy = http_client_is_busy(server->client);
+    return (struct server_status){.is_busy = is_busy,
+                                  .is_down = server->back_off != 0,
+                                  .wait = server->back_off ? time_max(server->retry_at - now(server), 0) : 0,
+                                  .oldest_written_at = is_busy && server->request.last_new > last
+                                                           ? server->request.written_at
+                                                           : TIME_MIN,
+                                  .refusal = server->refused > last ? server->refusal.why : NULL};
 }
 
 bool server_is_behind(const struct server *server) {
     return firing_next(server->firing, server->last_new, firing_last(server->firing), SELECT_ALL) != 0;
-}
-
-event_time server_oldest_written_at(const struct server *server) {
-    bool has_oldest = server_is_busy(server) && server->request.last_new > firing_last(server->firing);
-    return has_oldest ? server->request.written_at : TIME_MIN;
-}
-
-const char *server_refusal(const struct server *server) {
-    return server->refused > firing_last(server->firing) ? server->refusal.why : NULL;
 }
 
 /* ---- Rounds */
@@ -180,7 +171,8 @@ static void add_new_alerts(struct server *server) {
         firing_write(server->firing, next_item(request), number);
         request->last_new = number;
     }
-    const struct outbox_entry *entry = server_refusal(server) ? NULL : outbox_first(server->delivery->outbox);
+    const struct outbox_entry *entry =
+        server_status(server).refusal ? NULL : outbox_first(server->delivery->outbox);
     for (; entry && has_room(server, count); entry = outbox_next(entry), count++) {
         request->last_new = ++last;
         request->has_undelivered = true;
@@ -192,7 +184,7 @@ static void add_new_alerts(struct server *server) {
  * alert, the shares take turns. */
 void server_start(struct server *server, event_time written_at) {
     struct request *request = &server->request;
-    if (server_is_down(server)) catch_up(server);
+    if (server_status(server).is_down) catch_up(server);
     find_pass(server);
     *request = (struct request){request->body, .written_at = written_at};
     request->body.size = 0;
@@ -202,7 +194,7 @@ void server_start(struct server *server, event_time written_at) {
     add_renewals(server);
     if (!are_new_first) add_new_alerts(server);
     buffer_add_char(&request->body, ']');
-    if (request->count || server_is_down(server))
+    if (request->count || server_status(server).is_down)
         http_client_start(server->client, "", buffer_text(&request->body), NULL);
 }
 
@@ -219,7 +211,7 @@ static void note_failure(struct server *server, const struct post_outcome *outco
 
 static void note_answer(struct server *server) {
     const struct sink_options *options = server->delivery->options;
-    if (server->up && server_is_down(server)) {
+    if (server->up && server_status(server).is_down) {
         meter_set(server->up, 1);
         log_write(options->log, LOG_INFO, "member %zu of sink %s works again", server->position,
                   options->name);

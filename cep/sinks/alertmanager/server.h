@@ -21,21 +21,21 @@ void server_free(struct server *server);
 /* The next round starts when the present one is over. A whole one also has alerts that ended long ago. */
 void server_renew(struct server *server, bool is_whole);
 
-/* How long until it may start a request: 0 if it may now, or has one under way. */
-event_time server_wait(const struct server *server);
 /* Starts a request if there is anything to send. Undelivered alerts are written as of `written_at`. */
 void server_start(struct server *server, event_time written_at);
 /* Looks at the request under way, and tells `firing` of what was taken. */
 struct post_outcome server_advance(struct server *server);
 
-bool server_is_busy(const struct server *server);
-/* Whether its last request failed. */
-bool server_is_down(const struct server *server);
+struct server_status {
+    bool is_busy;
+    bool is_down;                 /* Its last request failed. */
+    event_time wait;              /* Until it may start a request: 0 if it may now, or has one under way. */
+    event_time oldest_written_at; /* Of the oldest undelivered alert in its request under way, or TIME_MIN. */
+    const char *refusal;          /* Why it has refused the oldest undelivered alert, or NULL. */
+};
+
+struct server_status server_status(const struct server *server);
 /* Whether it has yet to take alerts that another has taken. */
 bool server_is_behind(const struct server *server);
-/* As of when its request under way has the oldest undelivered alert, or TIME_MIN if it has not. */
-event_time server_oldest_written_at(const struct server *server);
-/* Why it has refused the oldest undelivered alert, or NULL if it has not. */
-const char *server_refusal(const struct server *server);
 
 #endif
