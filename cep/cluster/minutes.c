@@ -37,7 +37,7 @@ static void take(struct minutes *minutes, struct text key, json_t *value) {
 }
 
 void minutes_read(struct minutes *minutes, int timeout_ms) {
-    poll(&(struct pollfd){tail_fd(minutes->tail), POLLIN, 0}, 1, timeout_ms);
+    poll(&(struct pollfd){consumer_fd(tail_consumer(minutes->tail)), POLLIN, 0}, 1, timeout_ms);
     for (struct tail_record record; tail_next(minutes->tail, &record);) {
         json_t *value = record.key.data && record.value.data
                             ? json_loadb(record.value.data, record.value.size, 0, NULL)

@@ -95,8 +95,7 @@ static event_time time_of_missed_row(struct catch_up *catch_up, const struct tai
     if (!floor)
         g_hash_table_insert(catch_up->floors, g_strdup(partition),
                             floor = g_memdup2(&catch_up->floor, sizeof *floor));
-    int64_t written_ms =
-        CLAMP(rd_kafka_message_timestamp(record->message, NULL), 0, clock_wall(clock_system()) / MILLISECOND);
+    int64_t written_ms = CLAMP(record->timestamp_ms, 0, clock_wall(clock_system()) / MILLISECOND);
     return *floor = time_max(*floor, (written_ms * MILLISECOND - catch_up->lag) / SECOND * SECOND);
 }
 
@@ -136,7 +135,7 @@ static void begin_load(struct topic_reader *reader, size_t topic) {
     abandon_load(&reader->topics[topic].loader);
     table_loader_init(&reader->topics[topic].loader, reader->registry, reader->topics[topic].loaded->table);
     reader->topics[topic].loaded->is_loaded = false;
-    tail_rewind(reader->tail, topic);
+    consumer_rewind(tail_consumer(reader->tail), topic);
 }
 
 /* Gives the rows to the update, or discards them if that is NULL. */
@@ -150,7 +149,8 @@ static void end_load(struct topic_reader *reader, size_t topic, struct update *u
 
 /* A new topic has no tombstones for the rows of the old one, so its table is loaded anew. */
 static bool begin_load_if_replaced(struct topic_reader *reader, size_t topic) {
-    if (!reader->topics[topic].loaded || !tail_take_replacement(reader->tail, topic)) return false;
+    if (!reader->topics[topic].loaded || !consumer_take_replacement(tail_consumer(reader->tail), topic))
+        return false;
     begin_load(reader, topic);
     return true;
 }
@@ -161,7 +161,7 @@ static void finish_loads(struct topic_reader *reader) {
         struct table_loader *loader = &reader->topics[i].loader;
         struct error err;
         if (begin_load_if_replaced(reader, i) || !loader->table || !loader->bytes ||
-            !tail_topic_caught_up(reader->tail, i) || table_loader_outgrows(loader))
+            !consumer_topic_caught_up(tail_consumer(reader->tail), i) || table_loader_outgrows(loader))
             continue;
         if (!table_loader_end(loader, reader->names[i], &err)) {
             log_limited(&reader->setup->log, &reader->limit, "%s", err.message);
@@ -202,7 +202,7 @@ void topic_reader_update_meters(struct topic_reader *reader) {
                                                 {"topic"}};
     for (size_t i = 0; i < reader->topic_count; i++) {
         bool is_table = reader->topics[i].loaded;
-        enum topic_access access = tail_access(reader->tail, i);
+        enum topic_access access = consumer_access(tail_consumer(reader->tail), i);
         meter_set(meters_use(reader->setup->meters, is_table ? &missing : &refused, &reader->names[i]),
                   access == TOPIC_REFUSED || (is_table && access == TOPIC_MISSING));
     }
@@ -223,11 +223,12 @@ static void list_topics(struct topic_reader *reader) {
 
 static bool take_all(struct topic_reader *reader, struct catch_up *catch_up, int cancel_fd,
                      struct error *err) {
-    while (!tail_caught_up(reader->tail)) {
+    while (!consumer_caught_up(tail_consumer(reader->tail))) {
         if (take_next(reader, catch_up)) continue;
         topic_reader_update_meters(reader);
-        struct pollfd watched[] = {{tail_fd(reader->tail), POLLIN, 0}, {cancel_fd, POLLIN, 0}};
-        if (!tail_caught_up(reader->tail)) poll(watched, COUNT_OF(watched), -1);
+        struct pollfd watched[] = {{consumer_fd(tail_consumer(reader->tail)), POLLIN, 0},
+                                   {cancel_fd, POLLIN, 0}};
+        if (!consumer_caught_up(tail_consumer(reader->tail))) poll(watched, COUNT_OF(watched), -1);
         if (watched[1].revents)
             return error_set(err, "stopped while reading the control topic and the tables");
     }
@@ -297,7 +298,7 @@ bool topic_reader_start(struct topic_reader *reader, const struct checkpoint *re
 }
 
 int topic_reader_fd(const struct topic_reader *reader) {
-    return reader->tail ? tail_fd(reader->tail) : -1;
+    return reader->tail ? consumer_fd(tail_consumer(reader->tail)) : -1;
 }
 
 void topic_reader_save(const struct topic_reader *reader, struct checkpoint *checkpoint,

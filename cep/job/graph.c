@@ -5,7 +5,7 @@
 #include "cep/operators/route/undecided.h"
 #include "cep/sinks/kinds.h"
 #include "connectors/file/print.h"
-#include "connectors/kafka/source/range.h"
+#include "connectors/kafka/source/source.h"
 #include "connectors/sink/delivery.h"
 #include "streams/order/sort.h"
 
@@ -40,17 +40,12 @@ static void add_route(struct pipeline *pipeline, uint32_t source) {
 
 static void add_sources(struct pipeline *pipeline) {
     const struct setup *setup = pipeline->shared.setup;
-    if (setup->topic_count && !setup->live) {
-        struct kafka_range_settings settings = {
-            {&pipeline->source_settings, &setup->kafka, setup->topics, setup->topic_count},
-            setup->drain,
-            isatty(STDERR_FILENO) ? stderr : NULL};
-        add_route(pipeline, add_node(pipeline, "kafka", 1, &kafka_range_source, &settings, sizeof settings));
-    } else if (setup->topic_count) {
+    if (setup->topic_count) {
+        FILE *progress = !setup->live && isatty(STDERR_FILENO) ? stderr : NULL;
         struct kafka_source_settings settings = {&pipeline->source_settings, &setup->kafka, setup->topics,
-                                                 setup->topic_count};
-        add_route(pipeline,
-                  add_node(pipeline, "kafka", setup->parallelism, &kafka_source, &settings, sizeof settings));
+                                                 setup->topic_count,         setup->drain,  progress};
+        uint32_t readers = setup->live ? setup->parallelism : 1;
+        add_route(pipeline, add_node(pipeline, "kafka", readers, &kafka_source, &settings, sizeof settings));
     }
     if (setup->file_count) {
         struct file_source_settings settings = {&pipeline->source_settings, pipeline->files, setup->drain,

@@ -39,9 +39,9 @@ static enum status submit_graph(const struct setup *setup, json_t *graph, event_
     char *id = g_uuid_string_random();
     event_time until = time_add(clock_wall(clock_system()), patience);
     bool ok = minutes_open(&minutes, setup, &err);
-    while (ok && !tail_caught_up(minutes.tail) && clock_wall(clock_system()) < until)
+    while (ok && !consumer_caught_up(tail_consumer(minutes.tail)) && clock_wall(clock_system()) < until)
         minutes_read(&minutes, POLL_MS);
-    if (ok && !tail_caught_up(minutes.tail)) ok = error_set(&err, "Kafka does not answer");
+    if (ok && !consumer_caught_up(tail_consumer(minutes.tail))) ok = error_set(&err, "Kafka does not answer");
     if (ok && !minutes_number(&minutes, "leader", "term"))
         ok = error_set(&err, "no cluster named %s has run on these brokers; start it with `weir run`",
                        setup->cluster.name);

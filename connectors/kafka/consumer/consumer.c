@@ -1,5 +1,6 @@
 #include "connectors/kafka/consumer/consumer.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -22,10 +23,11 @@ enum { BUSY_BYTES = 1 << 20, RECORD_OVERHEAD = 16 };
 
 struct assignment {
     struct consumer *consumer;
-    size_t topic;
+    struct consumed_topic *topic;
     int32_t id;
     struct cursor cursor;
     int64_t end, last_known_end;
+    int64_t goal; /* The end at which it has caught up, or -1 until that is known. */
     bool is_wanted, is_fetching, is_gone;
     bool is_at_end;           /* The last message was the end of the log. */
     uint64_t stale_in;        /* The read whose messages are from before the last start or stop. */
@@ -36,38 +38,42 @@ struct assignment {
 
 struct consumed_topic {
     const char *name;
+    size_t number;
+    rd_kafka_topic_t
+        *handle; /* NULL until it is fetched, or the client would keep asking about a missing topic. */
     struct assignment **by_id; /* NULL where it is not assigned. */
-    int32_t count;
-    bool is_replaced, is_refused;
+    int32_t count, existing;   /* Restored partitions may be more than exist. */
+    rd_kafka_resp_err_t error;
+    bool is_seen, is_replaced, is_refused;
 };
 
 struct consumer {
     struct arena *arena;
-    const struct log *log;
-    const struct clock *clock;
-    _Atomic uint64_t *gaps;
-    struct consumed_topic *topics;
-    size_t topic_count;
+    struct metadata_settings settings;
+    _Atomic uint64_t *gaps, uncounted_gaps;
+    struct consumed_topic **topics;
+    size_t topic_count, last_topic;
     struct assignment **assignments;
     size_t assignment_count;
 
     int wake_fd;
     struct metadata_poller *poller;
     struct kafka_fetcher *fetcher;
+    _Atomic uint64_t interruptions_so_far;
     uint64_t reads, interruptions; /* The second is as of the last read. */
     bool is_drained;               /* The last read left the queue empty. */
-    bool was_continuous, must_reopen;
+    bool has_snapshot, was_continuous, must_reopen;
     size_t arrived_bytes; /* Since some partition has been silent. */
     event_time least_patience, patience, quiet_checked_at;
     struct log_limit errors;
 };
 
-struct consumer *consumer_new(const struct log *log, _Atomic uint64_t *gaps) {
+struct consumer *consumer_new(const struct metadata_settings *settings, _Atomic uint64_t *gaps) {
     struct arena *arena = arena_new();
     struct consumer *consumer = arena_alloc(arena, sizeof *consumer);
     *consumer = (struct consumer){.arena = arena,
-                                  .log = log,
-                                  .gaps = gaps,
+                                  .settings = *settings,
+                                  .gaps = gaps ? gaps : &consumer->uncounted_gaps,
                                   .wake_fd = -1,
                                   .was_continuous = true,
                                   .quiet_checked_at = TIME_MIN};
@@ -75,10 +81,11 @@ struct consumer *consumer_new(const struct log *log, _Atomic uint64_t *gaps) {
 }
 
 void consumer_add_topic(struct consumer *consumer, const char *name) {
-    consumer->topics =
-        arena_extend(consumer->arena, consumer->topics, consumer->topic_count, sizeof *consumer->topics);
-    consumer->topics[consumer->topic_count++].name = name;
-    if (consumer->fetcher) kafka_fetcher_add_topic(consumer->fetcher, name);
+    struct consumed_topic *topic = arena_alloc(consumer->arena, sizeof *topic);
+    *topic = (struct consumed_topic){.name = name, .number = consumer->topic_count};
+    consumer->topics = arena_extend(consumer->arena, consumer->topics, consumer->topic_count,
+                                    sizeof(struct consumed_topic *));
+    consumer->topics[consumer->topic_count++] = topic;
 }
 
 size_t consumer_topic_count(const struct consumer *consumer) {
@@ -86,16 +93,18 @@ size_t consumer_topic_count(const struct consumer *consumer) {
 }
 
 struct assignment *consumer_assign(struct consumer *consumer, size_t topic, int32_t partition) {
-    struct consumed_topic *own = &consumer->topics[topic];
+    struct consumed_topic *own = consumer->topics[topic];
     for (; own->count <= partition; own->count++)
         own->by_id =
             arena_extend(consumer->arena, own->by_id, (size_t)own->count, sizeof(struct assignment *));
+    if (own->by_id[partition]) return own->by_id[partition];
     struct assignment *assignment = own->by_id[partition] = arena_alloc(consumer->arena, sizeof *assignment);
     *assignment = (struct assignment){.consumer = consumer,
-                                      .topic = topic,
+                                      .topic = own,
                                       .id = partition,
                                       .cursor = cursor_at(OFFSET_EARLIEST),
                                       .end = -1,
+                                      .goal = -1,
                                       .last_known_end = -1,
                                       .missing_since = TIME_MAX,
                                       .silent_since = TIME_MAX,
@@ -105,19 +114,26 @@ struct assignment *consumer_assign(struct consumer *consumer, size_t topic, int3
     return consumer->assignments[consumer->assignment_count++] = assignment;
 }
 
-bool consumer_connect(struct consumer *consumer, const struct metadata_settings *settings,
-                      struct error *err) {
-    const char *wait_ms = properties_find(settings->properties, "fetch.wait.max.ms");
+int32_t consumer_partition_count(const struct consumer *consumer, size_t topic) {
+    return consumer->topics[topic]->count;
+}
+
+static struct kafka_fetcher *open_fetcher(struct consumer *consumer, struct error *err) {
+    return kafka_fetcher_open(consumer->settings.properties, consumer->settings.log, consumer->wake_fd,
+                              &consumer->interruptions_so_far, err);
+}
+
+bool consumer_connect(struct consumer *consumer, struct error *err) {
+    const char *wait_ms = properties_find(consumer->settings.properties, "fetch.wait.max.ms");
     consumer->patience = consumer->least_patience =
         PATIENCE_MIN + (wait_ms ? 2 * strtoll(wait_ms, NULL, 0) * MILLISECOND : 0);
-    consumer->clock = settings->clock;
     consumer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (consumer->wake_fd < 0) return error_from_errno(err, "setting up Kafka");
-    consumer->fetcher = kafka_fetcher_open(settings->properties, consumer->log, consumer->wake_fd, err);
-    consumer->poller = consumer->fetcher ? metadata_poller_start(settings, consumer->wake_fd, err) : NULL;
-    for (size_t i = 0; consumer->poller && i < consumer->topic_count; i++)
-        kafka_fetcher_add_topic(consumer->fetcher, consumer->topics[i].name);
-    return consumer->poller != NULL;
+    const char **names = arena_alloc(consumer->arena, consumer->topic_count * sizeof *names);
+    for (size_t i = 0; i < consumer->topic_count; i++) names[i] = consumer->topics[i]->name;
+    return (consumer->fetcher = open_fetcher(consumer, err)) &&
+           (consumer->poller = metadata_poller_start(&consumer->settings, names, consumer->topic_count,
+                                                     consumer->wake_fd, err));
 }
 
 int consumer_fd(const struct consumer *consumer) {
@@ -127,12 +143,11 @@ int consumer_fd(const struct consumer *consumer) {
 /* ---- Starting and stopping. */
 
 static int64_t now_ms(const struct assignment *assignment) {
-    return clock_wall(assignment->consumer->clock) / MILLISECOND;
+    return clock_wall(assignment->consumer->settings.clock) / MILLISECOND;
 }
 
 static void stop(struct assignment *assignment) {
-    if (assignment->is_fetching)
-        kafka_fetcher_stop(assignment->consumer->fetcher, assignment->topic, assignment->id);
+    if (assignment->is_fetching) rd_kafka_consume_stop(assignment->topic->handle, assignment->id);
     assignment->is_fetching = assignment->is_at_end = false;
     assignment->stale_in = assignment->consumer->reads;
     assignment->silent_since = TIME_MAX;
@@ -140,8 +155,11 @@ static void stop(struct assignment *assignment) {
 
 static void refetch(struct assignment *assignment) {
     stop(assignment);
-    assignment->is_fetching = kafka_fetcher_start(assignment->consumer->fetcher, assignment->topic,
-                                                  assignment->id, assignment->cursor.fetched);
+    struct kafka_fetcher *fetcher = assignment->consumer->fetcher;
+    struct consumed_topic *topic = assignment->topic;
+    if (!topic->handle) topic->handle = rd_kafka_topic_new(kafka_fetcher_handle(fetcher), topic->name, NULL);
+    assignment->is_fetching = topic->handle && kafka_fetcher_start(fetcher, topic->handle, assignment->id,
+                                                                   assignment->cursor.fetched);
 }
 
 /* Fetches anew if it should fetch at all, and starts with a check of the log. */
@@ -165,34 +183,37 @@ void assignment_seek(struct assignment *assignment, const struct cursor *cursor)
     restart(assignment);
 }
 
-static void stop_all(struct consumer *consumer) {
+static void close_fetcher(struct consumer *consumer) {
     for (size_t i = 0; i < consumer->assignment_count; i++) stop(consumer->assignments[i]);
+    for (size_t i = 0; i < consumer->topic_count; i++)
+        g_clear_pointer(&consumer->topics[i]->handle, rd_kafka_topic_destroy);
+    kafka_fetcher_close(consumer->fetcher);
 }
 
 /* A client keeps each partition's leader epoch, and from version 2.1 ignores a topic whose epoch has fallen.
  */
 static void reopen(struct consumer *consumer) {
     struct error err;
-    stop_all(consumer);
-    consumer->must_reopen = !kafka_fetcher_reopen(consumer->fetcher, &err);
-    if (consumer->must_reopen) log_limited(consumer->log, &consumer->errors, "%s", err.message);
+    struct kafka_fetcher *fresh = open_fetcher(consumer, &err);
+    consumer->must_reopen = !fresh;
+    if (fresh) {
+        close_fetcher(consumer);
+        consumer->fetcher = fresh;
+    } else {
+        log_limited(consumer->settings.log, &consumer->errors, "%s", err.message);
+    }
     for (size_t i = 0; i < consumer->assignment_count; i++) restart(consumer->assignments[i]);
 }
 
 void consumer_free(struct consumer *consumer) {
     if (!consumer) return;
     metadata_poller_stop(consumer->poller);
-    stop_all(consumer);
-    kafka_fetcher_close(consumer->fetcher);
+    close_fetcher(consumer);
     if (consumer->wake_fd >= 0) close(consumer->wake_fd);
     arena_free(consumer->arena);
 }
 
 /* ---- What the poller sees. */
-
-static const char *topic_name(const struct assignment *assignment) {
-    return assignment->consumer->topics[assignment->topic].name;
-}
 
 static void report(struct assignment *assignment, enum log_change change, int64_t was_at) {
     static const char *const causes[] = {
@@ -203,10 +224,10 @@ static void report(struct assignment *assignment, enum log_change change, int64_
         [LOG_REPLACED] =
             "the topic was made anew, so events may be lost, and the new one is read from its start"};
     struct consumer *consumer = assignment->consumer;
-    log_write(consumer->log, LOG_ERROR, "%s[%d] cannot go on at offset %" PRId64 ": %s",
-              topic_name(assignment), assignment->id, was_at, causes[change]);
+    log_write(consumer->settings.log, LOG_ERROR, "%s[%d] cannot go on at offset %" PRId64 ": %s",
+              assignment->topic->name, assignment->id, was_at, causes[change]);
     ++*consumer->gaps;
-    consumer->topics[assignment->topic].is_replaced |= change == LOG_REPLACED;
+    assignment->topic->is_replaced |= change == LOG_REPLACED;
 }
 
 static void note_presence(struct assignment *assignment, const struct topic_snapshot *seen, event_time now) {
@@ -223,12 +244,12 @@ static void note_presence(struct assignment *assignment, const struct topic_snap
     if (assignment->is_gone || !seen->partition_count ||
         now < time_add(assignment->missing_since, GONE_AFTER))
         return;
-    log_write(assignment->consumer->log, LOG_WARNING,
-              "%s[%d] is gone: the topic was made anew, with %d partition%s", topic_name(assignment),
+    log_write(assignment->consumer->settings.log, LOG_WARNING,
+              "%s[%d] is gone: the topic was made anew, with %d partition%s", assignment->topic->name,
               assignment->id, seen->partition_count, plural((uint64_t)seen->partition_count));
     assignment->is_gone = true;
     if (assignment->cursor.next > 0) {
-        assignment->consumer->topics[assignment->topic].is_replaced = true;
+        assignment->topic->is_replaced = true;
         *assignment->consumer->gaps += assignment->last_known_end >= 0;
     }
     stop(assignment);
@@ -240,6 +261,7 @@ static bool note_end(struct assignment *assignment, const struct topic_snapshot 
     if (assignment->end < 0) return false;
     bool has_shrunk = assignment->end < assignment->last_known_end;
     assignment->last_known_end = assignment->end;
+    if (assignment->goal < 0 || assignment->end < assignment->goal) assignment->goal = assignment->end;
     if (assignment->cursor.next == OFFSET_LATEST) {
         struct cursor cursor = cursor_at(assignment->end);
         assignment_seek(assignment, &cursor);
@@ -281,9 +303,9 @@ static void watch_for_silence(struct consumer *consumer, event_time now) {
     if (!is_waiting) consumer->arrived_bytes = 0;
     if (has_caught_up) consumer->patience = consumer->least_patience;
     if (!stuck) return;
-    log_limited(consumer->log, &consumer->errors,
+    log_limited(consumer->settings.log, &consumer->errors,
                 "%s[%d] has brought nothing for %" PRId64 " s, so a new consumer takes over",
-                topic_name(stuck), stuck->id, consumer->patience / SECOND);
+                stuck->topic->name, stuck->id, consumer->patience / SECOND);
     consumer->patience = time_min(2 * consumer->patience, PATIENCE_MAX + consumer->least_patience);
     consumer->must_reopen = true;
 }
@@ -293,25 +315,95 @@ const struct snapshot *consumer_take_snapshot(struct consumer *consumer) {
 }
 
 void consumer_observe(struct consumer *consumer, const struct snapshot *snapshot) {
-    event_time now = clock_steady(consumer->clock);
+    event_time now = clock_steady(consumer->settings.clock);
     bool is_continuous_again = snapshot->continuous && !consumer->was_continuous,
          checks_quiet = now > time_add(consumer->quiet_checked_at, QUIET_CHECK_INTERVAL);
     for (size_t i = 0; i < consumer->assignment_count; i++) {
         struct assignment *assignment = consumer->assignments[i];
-        note_presence(assignment, &snapshot->topics[assignment->topic], now);
-        bool has_shrunk = note_end(assignment, &snapshot->topics[assignment->topic]),
+        note_presence(assignment, &snapshot->topics[assignment->topic->number], now);
+        bool has_shrunk = note_end(assignment, &snapshot->topics[assignment->topic->number]),
              is_doubted = assignment->is_at_end && assignment->checked_after != consumer->interruptions;
         if (is_doubted && checks_quiet) consumer->quiet_checked_at = now;
         if (has_shrunk || (is_doubted && (checks_quiet || is_continuous_again))) restart(assignment);
         note_short_log(assignment, now);
     }
+    for (size_t i = 0; i < consumer->topic_count; i++) {
+        struct consumed_topic *topic = consumer->topics[i];
+        topic->error = snapshot->topics[i].error;
+        if (topic->error && topic->error != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
+        topic->is_seen = true;
+        topic->existing = snapshot->topics[i].partition_count;
+    }
+    consumer->has_snapshot = true;
     consumer->was_continuous = snapshot->continuous;
     if (consumer->is_drained) watch_for_silence(consumer, now);
     consumer->is_drained = false;
 }
 
-bool consumer_find_times(struct consumer *consumer, rd_kafka_topic_partition_list_t *times) {
-    return kafka_fetcher_find_times(consumer->fetcher, times);
+/* ---- Reading to the ends. */
+
+/* Skipping only saves work, so if the broker cannot say, all is read. */
+static void skip(struct consumer *consumer, size_t topic, const struct topic_snapshot *seen,
+                 event_time from) {
+    enum { TIMEOUT_MS = 10000 };
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(seen->partition_count);
+    for (int32_t id = consumer->topics[topic]->existing; id < seen->partition_count; id++)
+        rd_kafka_topic_partition_list_add(list, seen->name, id)->offset = from / MILLISECOND;
+    bool answered =
+        list->cnt && !rd_kafka_offsets_for_times(kafka_fetcher_handle(consumer->fetcher), list, TIMEOUT_MS);
+    for (int i = 0; answered && i < list->cnt; i++) {
+        const rd_kafka_topic_partition_t *found = &list->elems[i];
+        struct cursor cursor = cursor_at(found->offset >= 0 ? found->offset : seen->ends[found->partition]);
+        if (!found->err && cursor.next >= 0)
+            assignment_seek(consumer_assign(consumer, topic, found->partition), &cursor);
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+void consumer_fetch_all(struct consumer *consumer, const struct snapshot *snapshot, event_time from) {
+    for (size_t i = 0; i < consumer->topic_count; i++) {
+        const struct topic_snapshot *seen = &snapshot->topics[i];
+        bool is_missing = seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+        if (seen->error && seen->error != consumer->topics[i]->error)
+            log_write(consumer->settings.log, LOG_WARNING, "topic %s %s: %s", seen->name,
+                      is_missing ? "counts as empty until it exists" : "cannot be read",
+                      rd_kafka_err2str(seen->error));
+        if (from > 0) skip(consumer, i, seen, from);
+        for (int32_t id = 0; id < seen->partition_count; id++)
+            assignment_set_fetching(consumer_assign(consumer, i, id), true);
+    }
+}
+
+int64_t consumer_remaining(const struct consumer *consumer) {
+    int64_t remaining = 0;
+    for (size_t i = 0; i < consumer->assignment_count; i++)
+        remaining += MAX(0, consumer->assignments[i]->goal - MAX(0, consumer->assignments[i]->cursor.next));
+    return remaining;
+}
+
+bool consumer_topic_caught_up(const struct consumer *consumer, size_t topic) {
+    const struct consumed_topic *own = consumer->topics[topic];
+    for (int32_t id = 0; id < own->existing; id++) {
+        const struct assignment *each = own->by_id[id];
+        if (each->goal < 0 || !cursor_has_reached(&each->cursor, each->goal)) return false;
+    }
+    return own->is_seen;
+}
+
+bool consumer_caught_up(const struct consumer *consumer) {
+    for (size_t i = 0; i < consumer->topic_count; i++) {
+        if (!consumer_topic_caught_up(consumer, i)) return false;
+    }
+    return consumer->has_snapshot;
+}
+
+void consumer_rewind(struct consumer *consumer, size_t topic) {
+    struct cursor start = cursor_at(OFFSET_EARLIEST);
+    for (int32_t id = 0; id < consumer->topics[topic]->count; id++) {
+        struct assignment *assignment = consumer_assign(consumer, topic, id);
+        assignment_seek(assignment, &start);
+        assignment->goal = -1;
+    }
 }
 
 /* ---- Messages. */
@@ -322,13 +414,17 @@ size_t consumer_read(struct consumer *consumer, rd_kafka_message_t **messages, s
     if (consumer->must_reopen) reopen(consumer);
     size_t count = kafka_fetcher_read(consumer->fetcher, messages, most);
     consumer->reads++;
-    consumer->interruptions = kafka_fetcher_interruptions(consumer->fetcher);
+    consumer->interruptions = consumer->interruptions_so_far;
     consumer->is_drained = count < most;
     return count;
 }
 
 size_t consumer_topic_of(struct consumer *consumer, const rd_kafka_message_t *message) {
-    return kafka_fetcher_topic_of(consumer->fetcher, message);
+    if (!message->rkt || message->partition < 0) return consumer->topic_count;
+    size_t index = consumer->last_topic;
+    if (index >= consumer->topic_count || consumer->topics[index]->handle != message->rkt) index = 0;
+    while (index < consumer->topic_count && consumer->topics[index]->handle != message->rkt) index++;
+    return consumer->last_topic = index;
 }
 
 static struct log_record record_of(const rd_kafka_message_t *message) {
@@ -364,18 +460,19 @@ static bool tells_of_the_log(const rd_kafka_message_t *message) {
 struct assignment *consumer_accept(struct consumer *consumer, const rd_kafka_message_t *message) {
     size_t topic = consumer_topic_of(consumer, message);
     struct assignment *assignment =
-        topic < consumer->topic_count && message->partition < consumer->topics[topic].count
-            ? consumer->topics[topic].by_id[message->partition]
+        topic < consumer->topic_count && message->partition < consumer->topics[topic]->count
+            ? consumer->topics[topic]->by_id[message->partition]
             : NULL;
     if (!assignment) {
         if (message->err)
-            log_limited(consumer->log, &consumer->errors, "kafka: %s", rd_kafka_message_errstr(message));
+            log_limited(consumer->settings.log, &consumer->errors, "kafka: %s",
+                        rd_kafka_message_errstr(message));
         return NULL;
     }
     if (!assignment->is_fetching || assignment->stale_in == consumer->reads) return NULL;
-    consumer->topics[topic].is_refused = message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    consumer->topics[topic]->is_refused = message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
     if (!tells_of_the_log(message)) {
-        log_limited(consumer->log, &consumer->errors, "reading %s[%d]: %s", topic_name(assignment),
+        log_limited(consumer->settings.log, &consumer->errors, "reading %s[%d]: %s", assignment->topic->name,
                     assignment->id, rd_kafka_message_errstr(message));
         return NULL;
     }
@@ -392,13 +489,16 @@ struct assignment *consumer_accept(struct consumer *consumer, const rd_kafka_mes
 }
 
 bool consumer_take_replacement(struct consumer *consumer, size_t topic) {
-    bool is_replaced = consumer->topics[topic].is_replaced;
-    consumer->topics[topic].is_replaced = false;
+    bool is_replaced = consumer->topics[topic]->is_replaced;
+    consumer->topics[topic]->is_replaced = false;
     return is_replaced;
 }
 
-bool consumer_is_refused(const struct consumer *consumer, size_t topic) {
-    return consumer->topics[topic].is_refused;
+enum topic_access consumer_access(const struct consumer *consumer, size_t topic) {
+    const struct consumed_topic *own = consumer->topics[topic];
+    if (own->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return TOPIC_MISSING;
+    return own->error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED || own->is_refused ? TOPIC_REFUSED
+                                                                                         : TOPIC_READABLE;
 }
 
 void assignment_advance(struct assignment *assignment, const rd_kafka_message_t *message,

@@ -6,21 +6,25 @@
 #include "connectors/kafka/consumer/cursor.h"
 #include "connectors/kafka/consumer/metadata.h"
 
+enum topic_access { TOPIC_READABLE, TOPIC_MISSING, TOPIC_REFUSED };
+
 struct consumer;
 /* A partition that the consumer reads. It lasts as long as the consumer. */
 struct assignment;
 
-/* `gaps` counts the times that records may have been lost. */
-struct consumer *consumer_new(const struct log *log, _Atomic uint64_t *gaps);
+/* Copies the settings. `gaps` is NULL, or counts the times that records may have been lost. */
+struct consumer *consumer_new(const struct metadata_settings *settings, _Atomic uint64_t *gaps);
 /* All messages must have been destroyed. Accepts NULL. */
 void consumer_free(struct consumer *consumer);
 /* Topics are numbered from 0, in the order that the poller has them. Borrows the name. */
 void consumer_add_topic(struct consumer *consumer, const char *name);
 size_t consumer_topic_count(const struct consumer *consumer);
-/* Nothing is fetched until it is asked for. */
+/* Finds it, or assigns it. Nothing is fetched until it is asked for. */
 struct assignment *consumer_assign(struct consumer *consumer, size_t topic, int32_t partition);
-/* Comes before all that follows. The settings list the topics that have been added. */
-bool consumer_connect(struct consumer *consumer, const struct metadata_settings *settings, struct error *err);
+/* One more than the greatest that is assigned. */
+int32_t consumer_partition_count(const struct consumer *consumer, size_t topic);
+/* Comes before all that follows. */
+bool consumer_connect(struct consumer *consumer, struct error *err);
 
 /* Readable when there may be a message or a snapshot. */
 int consumer_fd(const struct consumer *consumer);
@@ -28,8 +32,17 @@ int consumer_fd(const struct consumer *consumer);
  * consumer_observe(). */
 const struct snapshot *consumer_take_snapshot(struct consumer *consumer);
 void consumer_observe(struct consumer *consumer, const struct snapshot *snapshot);
-/* As rd_kafka_offsets_for_times(). It waits for up to ten seconds. */
-bool consumer_find_times(struct consumer *consumer, rd_kafka_topic_partition_list_t *times);
+/* In between, for a caller that reads whole topics to their ends: fetches every partition, the new ones from
+ * the first record stamped `from` or later if that is above zero. A topic that does not exist counts as
+ * empty. */
+void consumer_fetch_all(struct consumer *consumer, const struct snapshot *snapshot, event_time from);
+/* About how many records are left before the ends that the topics had when they were first seen. */
+int64_t consumer_remaining(const struct consumer *consumer);
+/* Whether it has reached those ends, in one topic or in all. */
+bool consumer_topic_caught_up(const struct consumer *consumer, size_t topic);
+bool consumer_caught_up(const struct consumer *consumer);
+/* The topic is read from its start again, and has not caught up until it has reached its present end. */
+void consumer_rewind(struct consumer *consumer, size_t topic);
 
 /* Returns at once, with the number of messages. The caller must destroy them all before the next call. */
 size_t consumer_read(struct consumer *consumer, rd_kafka_message_t **messages, size_t most);
@@ -40,8 +53,8 @@ size_t consumer_topic_of(struct consumer *consumer, const rd_kafka_message_t *me
 struct assignment *consumer_accept(struct consumer *consumer, const rd_kafka_message_t *message);
 /* Whether a partition of the topic has been found to have a new log since the last call. */
 bool consumer_take_replacement(struct consumer *consumer, size_t topic);
-/* Whether the last fetch from the topic was refused. The right to describe it is not enough. */
-bool consumer_is_refused(const struct consumer *consumer, size_t topic);
+/* By the brokers' last answers. The right to describe a topic is not enough. */
+enum topic_access consumer_access(const struct consumer *consumer, size_t topic);
 
 /* `following` is the next message that was read, or NULL. */
 void assignment_advance(struct assignment *assignment, const rd_kafka_message_t *message,

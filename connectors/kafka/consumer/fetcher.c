@@ -5,51 +5,51 @@
 #include <sys/eventfd.h>
 
 #include "base/memory/alloc.h"
-#include "connectors/kafka/consumer/wakeup.h"
 
 /* A broker holds a fetch for 50 ms if it has nothing to give. The rest is for a distant one. */
 static const event_time FETCH_GAP_MAX = 150 * MILLISECOND;
 static const char FETCH_BYTES[] = "8388608";
 static const struct property QUEUE_BACKOFF = {"fetch.queue.backoff.ms", "5"};
 
-struct fetched_topic {
-    const char *name;
-    rd_kafka_topic_t *handle;
-};
+/* Before librdkafka 2.2, which brought QUEUE_BACKOFF, the thread for a broker sleeps for a second when the
+ * queue is full, however soon there is room again. Any request to that broker wakes it. So whenever so much
+ * has been read, which is well below what fills the queue, each broker is asked for an offset. */
+enum { WAKE_AFTER_MESSAGES = 8192, WAKE_AFTER_BYTES = 8 << 20 };
 
-struct connection {
-    struct kafka_client client; /* First, since callbacks are given the client. */
-    struct kafka_fetcher *fetcher;
-    rd_kafka_queue_t *queue;
-    struct waker waker;
+/* A broker, and the last partition that came from it. */
+struct leader {
+    int32_t broker, partition;
+    const rd_kafka_topic_t *topic;
 };
 
 struct kafka_fetcher {
-    const struct properties *properties;
-    const struct log *log;
-    int wake_fd;
-    bool needs_wakeups; /* Its librdkafka is older than 2.2, which brought QUEUE_BACKOFF. */
-    struct connection *connection;
-    struct fetched_topic *topics;
-    size_t topic_count, capacity, last_topic;
-    _Atomic uint64_t interruptions;
+    struct kafka_client client; /* First, since callbacks are given the client. */
+    rd_kafka_queue_t *queue;
+    _Atomic uint64_t *interruptions;
     _Atomic event_time fetched_at;
+
+    bool needs_wakeups;
+    struct leader *leaders;
+    size_t count, capacity;
+    size_t messages, bytes; /* Read since the last wake-up. */
 };
 
 /* librdkafka asks for metadata after an error, for versions on a new connection, and for nothing while its
  * queue is full or the process is suspended. */
 static void on_request(struct kafka_client *client, enum kafka_api api) {
-    struct kafka_fetcher *fetcher = ((struct connection *)client)->fetcher;
+    struct kafka_fetcher *fetcher = (struct kafka_fetcher *)client;
     event_time now = clock_steady(clock_system());
     if (api == KAFKA_API_METADATA || api == KAFKA_API_VERSIONS ||
         (api == KAFKA_API_FETCH && now - atomic_exchange(&fetcher->fetched_at, now) > FETCH_GAP_MAX))
-        fetcher->interruptions++;
+        ++*fetcher->interruptions;
 }
 
-static struct connection *connection_open(struct kafka_fetcher *fetcher, struct error *err) {
+struct kafka_fetcher *kafka_fetcher_open(const struct properties *properties, const struct log *log,
+                                         int wake_fd, _Atomic uint64_t *interruptions, struct error *err) {
+    bool needs_wakeups = !kafka_check_property(QUEUE_BACKOFF, &(struct error){0});
     /* A fetch must arrive within the socket's timeout, on a slow link too. librdkafka refuses a limit below
      * `message.max.bytes`. */
-    const char *message_bytes = properties_find(fetcher->properties, "message.max.bytes");
+    const char *message_bytes = properties_find(properties, "message.max.bytes");
     bool has_large_messages =
         message_bytes && strtoll(message_bytes, NULL, 0) > strtoll(FETCH_BYTES, NULL, 10);
     /* What is read soon after it was fetched is still in the cache, so the queue is short. After an error,
@@ -60,109 +60,86 @@ static struct connection *connection_open(struct kafka_fetcher *fetcher, struct 
                                         {"fetch.max.bytes", has_large_messages ? message_bytes : FETCH_BYTES},
                                         {"fetch.error.backoff.ms", "100"},
                                         {"topic.metadata.refresh.fast.interval.ms", "50"},
-                                        fetcher->needs_wakeups ? (struct property){0} : QUEUE_BACKOFF,
+                                        needs_wakeups ? (struct property){0} : QUEUE_BACKOFF,
                                         {NULL, NULL}};
     static const struct property required[] = {
         {"enable.partition.eof", "true"}, {"auto.offset.reset", "error"}, {NULL, NULL}};
-    struct connection *connection = alloc_bytes(sizeof *connection);
-    *connection = (struct connection){.fetcher = fetcher};
+    struct kafka_fetcher *fetcher = alloc_bytes(sizeof *fetcher);
+    *fetcher = (struct kafka_fetcher){.interruptions = interruptions, .needs_wakeups = needs_wakeups};
     struct kafka_role role = {.type = RD_KAFKA_CONSUMER,
                               .defaults = defaults,
-                              .chosen = fetcher->properties,
+                              .chosen = properties,
                               .required = required,
                               .requested = on_request};
-    if (!kafka_client_open(&connection->client, &role, fetcher->log, err)) {
-        free(connection);
+    if (!kafka_client_open(&fetcher->client, &role, log, err)) {
+        free(fetcher);
         return NULL;
     }
-    connection->queue = rd_kafka_queue_new(connection->client.handle);
-    rd_kafka_queue_io_event_enable(connection->queue, fetcher->wake_fd, &(eventfd_t){1}, sizeof(eventfd_t));
-    return connection;
-}
-
-static void disconnect(struct kafka_fetcher *fetcher) {
-    struct connection *connection = fetcher->connection;
-    if (!connection) return;
-    for (struct fetched_topic *topic = fetcher->topics; topic < fetcher->topics + fetcher->topic_count;
-         topic++) {
-        if (topic->handle) rd_kafka_topic_destroy(topic->handle);
-        topic->handle = NULL;
-    }
-    rd_kafka_queue_destroy(connection->queue);
-    kafka_client_close(&connection->client);
-    waker_fini(&connection->waker);
-    free(connection);
-}
-
-struct kafka_fetcher *kafka_fetcher_open(const struct properties *properties, const struct log *log,
-                                         int wake_fd, struct error *err) {
-    struct error unknown;
-    struct kafka_fetcher *fetcher = alloc_bytes(sizeof *fetcher);
-    *fetcher = (struct kafka_fetcher){.properties = properties,
-                                      .log = log,
-                                      .wake_fd = wake_fd,
-                                      .needs_wakeups = !kafka_check_property(QUEUE_BACKOFF, &unknown)};
-    if (kafka_fetcher_reopen(fetcher, err)) return fetcher;
-    free(fetcher);
-    return NULL;
+    fetcher->queue = rd_kafka_queue_new(fetcher->client.handle);
+    rd_kafka_queue_io_event_enable(fetcher->queue, wake_fd, &(eventfd_t){1}, sizeof(eventfd_t));
+    return fetcher;
 }
 
 void kafka_fetcher_close(struct kafka_fetcher *fetcher) {
     if (!fetcher) return;
-    disconnect(fetcher);
-    free(fetcher->topics);
+    rd_kafka_queue_destroy(fetcher->queue);
+    kafka_client_close(&fetcher->client);
+    free(fetcher->leaders);
     free(fetcher);
 }
 
-bool kafka_fetcher_reopen(struct kafka_fetcher *fetcher, struct error *err) {
-    struct connection *connection = connection_open(fetcher, err);
-    if (!connection) return false;
-    disconnect(fetcher);
-    fetcher->connection = connection;
-    return true;
+rd_kafka_t *kafka_fetcher_handle(const struct kafka_fetcher *fetcher) {
+    return fetcher->client.handle;
 }
 
-void kafka_fetcher_add_topic(struct kafka_fetcher *fetcher, const char *name) {
-    fetcher->topics =
-        alloc_reserve(fetcher->topics, &fetcher->capacity, fetcher->topic_count + 1, sizeof *fetcher->topics);
-    fetcher->topics[fetcher->topic_count++] = (struct fetched_topic){name, NULL};
+bool kafka_fetcher_start(struct kafka_fetcher *fetcher, rd_kafka_topic_t *topic, int32_t partition,
+                         int64_t offset) {
+    return !rd_kafka_consume_start_queue(topic, partition, offset, fetcher->queue);
 }
 
-/* A topic gets its handle only now, or the client would keep asking about one that does not exist. */
-bool kafka_fetcher_start(struct kafka_fetcher *fetcher, size_t topic, int32_t partition, int64_t offset) {
-    struct fetched_topic *own = &fetcher->topics[topic];
-    if (!own->handle) own->handle = rd_kafka_topic_new(fetcher->connection->client.handle, own->name, NULL);
-    return own->handle &&
-           !rd_kafka_consume_start_queue(own->handle, partition, offset, fetcher->connection->queue);
+static void note_leader(struct kafka_fetcher *fetcher, const rd_kafka_message_t *message) {
+    int32_t broker = rd_kafka_message_broker_id(message);
+    size_t index = 0;
+    while (index < fetcher->count && fetcher->leaders[index].broker != broker) index++;
+    fetcher->leaders =
+        alloc_reserve(fetcher->leaders, &fetcher->capacity, index + 1, sizeof *fetcher->leaders);
+    fetcher->leaders[index] = (struct leader){broker, message->partition, message->rkt};
+    fetcher->count += index == fetcher->count;
 }
 
-void kafka_fetcher_stop(struct kafka_fetcher *fetcher, size_t topic, int32_t partition) {
-    rd_kafka_consume_stop(fetcher->topics[topic].handle, partition);
+/* One request each, since a partition with no leader would keep a whole list from being sent. No one waits
+ * for the answers. */
+static void wake_brokers(const struct kafka_fetcher *fetcher) {
+    for (const struct leader *leader = fetcher->leaders; leader < fetcher->leaders + fetcher->count;
+         leader++) {
+        rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+        rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(leader->topic), leader->partition)
+            ->offset = RD_KAFKA_OFFSET_END;
+        rd_kafka_offsets_for_times(fetcher->client.handle, list, 0);
+        rd_kafka_topic_partition_list_destroy(list);
+    }
+}
+
+static void note_read(struct kafka_fetcher *fetcher, rd_kafka_message_t *const *messages, size_t count) {
+    fetcher->messages += count;
+    const rd_kafka_message_t *last = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_message_t *message = messages[i];
+        if (message->err) continue;
+        if (!last || message->partition != last->partition || message->rkt != last->rkt)
+            note_leader(fetcher, message);
+        fetcher->bytes += message->len;
+        last = message;
+    }
+    if (fetcher->messages < WAKE_AFTER_MESSAGES && fetcher->bytes < WAKE_AFTER_BYTES) return;
+    fetcher->messages = fetcher->bytes = 0;
+    wake_brokers(fetcher);
 }
 
 size_t kafka_fetcher_read(struct kafka_fetcher *fetcher, rd_kafka_message_t **messages, size_t most) {
-    struct connection *connection = fetcher->connection;
-    rd_kafka_poll(connection->client.handle, 0);
-    ssize_t count = rd_kafka_consume_batch_queue(connection->queue, 0, messages, most);
+    rd_kafka_poll(fetcher->client.handle, 0);
+    ssize_t count = rd_kafka_consume_batch_queue(fetcher->queue, 0, messages, most);
     if (count <= 0) return 0;
-    if (fetcher->needs_wakeups)
-        waker_note_read(&connection->waker, connection->client.handle, messages, (size_t)count);
+    if (fetcher->needs_wakeups) note_read(fetcher, messages, (size_t)count);
     return (size_t)count;
-}
-
-size_t kafka_fetcher_topic_of(struct kafka_fetcher *fetcher, const rd_kafka_message_t *message) {
-    if (!message->rkt || message->partition < 0) return fetcher->topic_count;
-    size_t index = fetcher->last_topic;
-    if (index >= fetcher->topic_count || fetcher->topics[index].handle != message->rkt) index = 0;
-    while (index < fetcher->topic_count && fetcher->topics[index].handle != message->rkt) index++;
-    return fetcher->last_topic = index;
-}
-
-bool kafka_fetcher_find_times(struct kafka_fetcher *fetcher, rd_kafka_topic_partition_list_t *times) {
-    enum { TIMEOUT_MS = 10000 };
-    return !rd_kafka_offsets_for_times(fetcher->connection->client.handle, times, TIMEOUT_MS);
-}
-
-uint64_t kafka_fetcher_interruptions(const struct kafka_fetcher *fetcher) {
-    return fetcher->interruptions;
 }

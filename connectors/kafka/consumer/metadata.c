@@ -11,11 +11,6 @@
 enum { INTERVAL_MS = 200, TIMEOUT_MS = 1000 };
 static const event_time METADATA_INTERVAL = SECOND, BREAK = 1500 * MILLISECOND;
 
-struct finding {
-    struct arena *arena;
-    struct snapshot snapshot;
-};
-
 struct watched_topic {
     rd_kafka_topic_t *handle;    /* NULL if the cluster's list tells of it. */
     struct topic_snapshot known; /* With no ends. */
@@ -24,13 +19,13 @@ struct watched_topic {
 
 struct metadata_poller {
     struct metadata_settings settings;
-    struct kafka_client
-        client; /* Its own, since a broker answers a connection's requests only after its fetch. */
+    /* Its own, since a broker answers a connection's requests only after its fetch. */
+    struct kafka_client client;
     int wake_fd;
     pthread_t thread;
     GAsyncQueue *stop; /* Waiting on it is the thread's sleep. */
-    _Atomic(struct finding *) offered;
-    struct finding *taken;
+    _Atomic(struct snapshot *) offered;
+    struct snapshot *taken;
 
     /* The thread's own. */
     struct arena *arena;
@@ -38,15 +33,15 @@ struct metadata_poller {
     size_t topic_count;
     event_time answered_at, listed_at;
     bool is_answered; /* The last question was. */
-    bool broken;      /* Since the last finding. */
+    bool broken;      /* Since the last snapshot. */
 };
 
 uint32_t partition_reader(const char *topic, int32_t partition, uint32_t reader_count) {
     return (uint32_t)(((hash_bytes(topic, strlen(topic)) >> 32) + (uint64_t)partition) % reader_count);
 }
 
-static void finding_free(struct finding *finding) {
-    if (finding) arena_free(finding->arena);
+static void snapshot_free(struct snapshot *snapshot) {
+    if (snapshot) arena_free(snapshot->arena);
 }
 
 /* Returns `answered`. A long silence is a break too, as when this process was suspended. */
@@ -110,14 +105,14 @@ static bool ask_for_partitions(struct metadata_poller *poller, struct watched_to
     return true;
 }
 
-static void ask_for_ends(struct metadata_poller *poller, struct finding *finding) {
+static void ask_for_ends(struct metadata_poller *poller, struct snapshot *snapshot) {
     const struct metadata_settings *settings = &poller->settings;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(16);
     GPtrArray *ends = g_ptr_array_new();
     for (size_t i = 0; i < poller->topic_count; i++) {
-        struct topic_snapshot *topic = &finding->snapshot.topics[i];
+        struct topic_snapshot *topic = &snapshot->topics[i];
         *topic = poller->topics[i].known;
-        topic->ends = arena_alloc(finding->arena, (size_t)topic->partition_count * sizeof *topic->ends);
+        topic->ends = arena_alloc(snapshot->arena, (size_t)topic->partition_count * sizeof *topic->ends);
         for (int32_t id = 0; id < topic->partition_count; id++) {
             topic->ends[id] = -1;
             if (partition_reader(topic->name, id, settings->reader_count) != settings->reader) continue;
@@ -136,40 +131,40 @@ static void ask_for_ends(struct metadata_poller *poller, struct finding *finding
 }
 
 /* NULL if the cluster does not answer. */
-static struct finding *look(struct metadata_poller *poller) {
+static struct snapshot *look(struct metadata_poller *poller) {
     const struct metadata_settings *settings = &poller->settings;
     event_time started = clock_wall(settings->clock);
     rd_kafka_poll(poller->client.handle, 0);
-    for (size_t i = 0; i < settings->topic_count; i++) {
+    for (size_t i = 0; i < poller->topic_count; i++) {
         if (poller->topics[i].handle && !ask_for_partitions(poller, &poller->topics[i])) return NULL;
     }
     if (!ask_for_list(poller)) return NULL;
     struct arena *arena = arena_new();
-    struct finding *finding = arena_alloc(arena, sizeof *finding);
-    *finding =
-        (struct finding){arena,
-                         {.topics = arena_alloc(arena, poller->topic_count * sizeof(struct topic_snapshot)),
-                          .topic_count = poller->topic_count}};
-    ask_for_ends(poller, finding);
+    struct snapshot *snapshot = arena_alloc(arena, sizeof *snapshot);
+    *snapshot =
+        (struct snapshot){.arena = arena,
+                          .topics = arena_alloc(arena, poller->topic_count * sizeof *snapshot->topics),
+                          .topic_count = poller->topic_count};
+    ask_for_ends(poller, snapshot);
     note_answer(poller, poller->is_answered);
-    finding->snapshot.continuous = !poller->broken;
-    finding->snapshot.time = poller->broken ? clock_wall(settings->clock) : started;
+    snapshot->continuous = !poller->broken;
+    snapshot->time = poller->broken ? clock_wall(settings->clock) : started;
     poller->broken = false;
-    return finding;
+    return snapshot;
 }
 
 static void *run(void *argument) {
     struct metadata_poller *poller = argument;
     pthread_setname_np(pthread_self(), "kafka metadata");
     do {
-        struct finding *finding = look(poller);
+        struct snapshot *snapshot = look(poller);
         for (struct meter *const *up = poller->settings.up; up && *up; up++)
-            meter_set(*up, finding && poller->is_answered);
-        if (!finding) continue;
-        struct finding *unseen = atomic_exchange(&poller->offered, NULL);
-        if (unseen) finding->snapshot.continuous &= unseen->snapshot.continuous;
-        finding_free(unseen);
-        poller->offered = finding;
+            meter_set(*up, snapshot && poller->is_answered);
+        if (!snapshot) continue;
+        struct snapshot *unseen = atomic_exchange(&poller->offered, NULL);
+        if (unseen) snapshot->continuous &= unseen->continuous;
+        snapshot_free(unseen);
+        poller->offered = snapshot;
         eventfd_write(poller->wake_fd, 1);
     } while (!g_async_queue_timeout_pop(poller->stop, (guint64)INTERVAL_MS * 1000));
     return NULL;
@@ -180,14 +175,15 @@ static void metadata_poller_free(struct metadata_poller *poller) {
         if (poller->topics[i].handle) rd_kafka_topic_destroy(poller->topics[i].handle);
     }
     kafka_client_close(&poller->client);
-    finding_free(poller->offered);
-    finding_free(poller->taken);
+    snapshot_free(poller->offered);
+    snapshot_free(poller->taken);
     g_async_queue_unref(poller->stop);
     arena_free(poller->arena);
     free(poller);
 }
 
-struct metadata_poller *metadata_poller_start(const struct metadata_settings *settings, int wake_fd,
+struct metadata_poller *metadata_poller_start(const struct metadata_settings *settings,
+                                              const char *const *topics, size_t topic_count, int wake_fd,
                                               struct error *err) {
     struct metadata_poller *poller = alloc_bytes(sizeof *poller);
     *poller = (struct metadata_poller){.settings = *settings,
@@ -198,12 +194,12 @@ struct metadata_poller *metadata_poller_start(const struct metadata_settings *se
     bool ok = kafka_client_open(
         &poller->client, &(struct kafka_role){.type = RD_KAFKA_CONSUMER, .chosen = settings->properties},
         settings->log, err);
-    for (size_t i = 0; ok && i < settings->topic_count; i++) {
-        struct watched_topic *topic = watch(poller, settings->topics[i]);
-        if (settings->is_wanted && settings->is_wanted(settings->context, settings->topics[i])) continue;
-        topic->handle = rd_kafka_topic_new(poller->client.handle, settings->topics[i], NULL);
+    for (size_t i = 0; ok && i < topic_count; i++) {
+        struct watched_topic *topic = watch(poller, topics[i]);
+        if (settings->is_wanted && settings->is_wanted(settings->context, topics[i])) continue;
+        topic->handle = rd_kafka_topic_new(poller->client.handle, topics[i], NULL);
         ok = topic->handle ||
-             error_set(err, "topic %s: %s", settings->topics[i], rd_kafka_err2str(rd_kafka_last_error()));
+             error_set(err, "topic %s: %s", topics[i], rd_kafka_err2str(rd_kafka_last_error()));
     }
     int failure = ok ? pthread_create(&poller->thread, NULL, run, poller) : 0;
     if (failure) ok = error_set(err, "starting a thread: %s", strerror(failure));
@@ -219,9 +215,9 @@ void metadata_poller_stop(struct metadata_poller *poller) {
 }
 
 const struct snapshot *metadata_poller_take(struct metadata_poller *poller) {
-    struct finding *finding = poller->offered ? atomic_exchange(&poller->offered, NULL) : NULL;
-    if (!finding) return NULL;
-    finding_free(poller->taken);
-    poller->taken = finding;
-    return &finding->snapshot;
+    struct snapshot *snapshot = poller->offered ? atomic_exchange(&poller->offered, NULL) : NULL;
+    if (!snapshot) return NULL;
+    snapshot_free(poller->taken);
+    poller->taken = snapshot;
+    return snapshot;
 }

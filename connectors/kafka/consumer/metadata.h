@@ -15,17 +15,16 @@ struct topic_snapshot {
 };
 
 struct snapshot {
-    event_time time; /* Wall time, from before the questions were asked. */
-    bool continuous; /* Answers have come promptly ever since the snapshot that was taken before. */
-    struct topic_snapshot *topics; /* Those of the settings, and then all that have ever been found. */
+    struct arena *arena; /* Holds it. */
+    event_time time;     /* Wall time, from before the questions were asked. */
+    bool continuous;     /* Answers have come promptly ever since the snapshot that was taken before. */
+    struct topic_snapshot *topics; /* Those that were named, and then all that have ever been found. */
     size_t topic_count;
 };
 
 struct metadata_settings {
     const struct properties *properties;
     const struct log *log;
-    const char *const *topics;
-    size_t topic_count;
     uint32_t reader, reader_count;
     const struct clock *clock;
     struct meter *const *up; /* NULL, or a list that ends in NULL: set to whether the cluster answers. */
@@ -41,7 +40,8 @@ uint32_t partition_reader(const char *topic, int32_t partition, uint32_t reader_
 
 /* Writes to `wake_fd`, an eventfd, when it has a snapshot. Copies the settings, and borrows what they point
  * to. */
-struct metadata_poller *metadata_poller_start(const struct metadata_settings *settings, int wake_fd,
+struct metadata_poller *metadata_poller_start(const struct metadata_settings *settings,
+                                              const char *const *topics, size_t topic_count, int wake_fd,
                                               struct error *err);
 /* Waits for the question in flight, at most about a second. Accepts NULL. */
 void metadata_poller_stop(struct metadata_poller *poller);

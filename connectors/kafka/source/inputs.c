@@ -10,14 +10,6 @@ uint32_t input_partition_number(const struct input_topic *topic, uint32_t id) {
     return ((uint32_t)hash_bytes(topic->name, strlen(topic->name)) + id) | 1U << 31;
 }
 
-struct partition input_partition(struct arena *arena, const struct input_topic *topic, uint32_t id,
-                                 event_time watermark) {
-    return (struct partition){.stream = topic->stream,
-                              .number = input_partition_number(topic, id),
-                              .label = arena_printf(arena, "%s[%u]@", topic->name, id),
-                              .timeline = timeline_from(watermark)};
-}
-
 const struct input_topic *input_for(const struct input_topic *inputs, size_t count, const char *topic) {
     for (size_t i = 0; i < count; i++) {
         if (strcmp(inputs[i].name, topic) == 0) return &inputs[i];
@@ -30,14 +22,5 @@ const struct input_topic *input_for(const struct input_topic *inputs, size_t cou
             found = &inputs[i];
     }
     regex_scratch_free(scratch);
-    return found;
-}
-
-struct input_topic *input_found(struct arena *arena, const struct input_topic *inputs, size_t count,
-                                const char *topic) {
-    const struct input_topic *pattern = input_for(inputs, count, topic);
-    if (!pattern || !pattern->pattern || topic[0] == '/') return NULL;
-    struct input_topic *found = arena_copy(arena, pattern, sizeof *pattern);
-    found->name = arena_printf(arena, "%s", topic);
     return found;
 }

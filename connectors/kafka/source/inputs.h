@@ -19,14 +19,8 @@ static inline bool input_is_pattern(const struct input_topic *input) {
 
 /* A partition's number among all those of its stream, which orders the events of one time. */
 uint32_t input_partition_number(const struct input_topic *topic, uint32_t id);
-/* A partition that has had no event yet. */
-struct partition input_partition(struct arena *arena, const struct input_topic *topic, uint32_t id,
-                                 event_time watermark);
 /* The input that names the topic, or else the first pattern that matches it, or NULL. Kafka's own topics
  * match none. */
 const struct input_topic *input_for(const struct input_topic *inputs, size_t count, const char *topic);
-/* The input for a topic that no input names but a pattern matches, or NULL. */
-struct input_topic *input_found(struct arena *arena, const struct input_topic *inputs, size_t count,
-                                const char *topic);
 
 #endif

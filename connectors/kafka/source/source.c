@@ -8,13 +8,17 @@
 
 enum { MESSAGES_PER_POLL = SLICES * SLICE_MESSAGES, LINES_BYTES = 64 * 1024 };
 
+static const event_time PATIENCE = 30 * SECOND;
+
 struct source {
     const struct kafka_source_settings *settings;
     struct stage *stage;
     struct emitter *emitter;
     struct deserializer *deserializer;
-    struct topic_set topic_set;
-    event_time warn_at;
+    struct topic_set *topics;
+    struct consumer *consumer;
+    bool has_news; /* A record has been taken since `heard_at`. */
+    event_time heard_at, shown_at;
     /* Those from `taken` on are in hand. Some stay from one poll to the next only while the first waits for
      * its schema. */
     rd_kafka_message_t *messages[MESSAGES_PER_POLL];
@@ -37,7 +41,8 @@ static void close_source(void *self) {
     set_idle(source, false);
     decode_pool_free(source->pool);
     while (source->taken < source->count) rd_kafka_message_destroy(source->messages[source->taken++]);
-    topic_set_close(&source->topic_set);
+    topic_set_close(source->topics);
+    if (source->settings->progress) fputs("\r\033[K", source->settings->progress);
     deserializer_free(source->deserializer);
     emitter_free(source->emitter);
     buffer_fini(&source->lines);
@@ -54,8 +59,8 @@ static void *open_source(const void *argument, struct stage *stage, struct error
                               .deserializer = deserializer_new(emitter, settings->common, stage),
                               .pool = decode_pool_new(settings->common, stage),
                               .behind_at = TIME_MIN,
-                              .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
-    if (topic_set_open(&source->topic_set, settings, stage, err)) return source;
+                              .heard_at = clock_steady(stage_clock(stage))};
+    if ((source->topics = topic_set_open(settings, stage, &source->consumer, err))) return source;
     close_source(source);
     return NULL;
 }
@@ -63,13 +68,13 @@ static void *open_source(const void *argument, struct stage *stage, struct error
 /* Takes the first message in hand, and is false if it has to wait for its schema. `prepared` may be NULL. */
 static bool take_message(struct source *source, struct text value, const struct event *prepared) {
     const rd_kafka_message_t *message = source->messages[source->taken];
-    if (!consumer_accept(source->topic_set.reader.consumer, message)) return true;
-    struct topic_partition *partition =
-        topic_set_topic_of(&source->topic_set, message)->by_id[message->partition];
+    if (!consumer_accept(source->consumer, message)) return true;
+    struct topic_partition *partition = topic_set_find(source->topics, message);
     if (!deserialize(source->deserializer, &partition->partition, message, value, prepared)) return false;
     assignment_advance(partition->assignment, message,
                        source->taken + 1 < source->count ? source->messages[source->taken + 1] : NULL);
     partition->newer_bytes += message->len;
+    source->has_news = true;
     return true;
 }
 
@@ -100,8 +105,8 @@ static bool take_alone(struct source *source, size_t end) {
 /* False unless the value of each message is to be read as JSON, just as it is. Then none has to wait. */
 static bool list_plain_streams(struct source *source) {
     for (size_t i = 0; i < source->count; i++) {
-        const struct topic *topic = topic_set_topic_of(&source->topic_set, source->messages[i]);
-        const struct stream *stream = source->streams[i] = topic ? topic->input->stream : NULL;
+        const struct topic_partition *own = topic_set_find(source->topics, source->messages[i]);
+        const struct stream *stream = source->streams[i] = own ? own->partition.stream : NULL;
         if (!stream || stream->registry || stream->metadata || stream_format(stream)->split) return false;
     }
     return true;
@@ -128,55 +133,51 @@ static bool take_polled(struct source *source) {
     return true;
 }
 
-/* A task with no partition follows the others, so that it holds nothing back and can still take a new one. */
-static void move_time(struct source *source, struct pause *pause) {
-    event_time own = TIME_MAX;
-    for (size_t i = 0; i < source->topic_set.count; i++)
-        own = time_min(own, topic_watermark(&source->topic_set.topics[i]));
-    event_time job = stage_share_progress(source->stage, own);
-    event_time watermark = own == TIME_MAX ? job : own;
-    if (watermark != TIME_MAX)
-        source->topic_set.reader.watermark = time_max(source->topic_set.reader.watermark, watermark);
-    stage_watermark(source->stage, source->topic_set.reader.watermark);
-    for (size_t i = 0; i < source->topic_set.count && source->taken == source->count; i++)
-        topic_pace(&source->topic_set.topics[i], job);
-    event_time now = clock_wall(stage_clock(source->stage));
-    if (now >= source->warn_at) {
-        source->warn_at = now + MINUTE;
-        for (size_t i = 0; i < source->topic_set.count && own == job; i++)
-            topic_warn_of_holding(&source->topic_set.topics[i], &source->topic_set.reader, own, now);
+static void end_if_caught_up(struct source *source, bool is_waiting, struct pause *pause) {
+    event_time now = clock_steady(stage_clock(source->stage));
+    if (source->has_news) source->heard_at = now;
+    source->has_news = false;
+    pause->longest = time_min(pause->longest, SECOND);
+    if (consumer_caught_up(source->consumer)) {
+        stage_end(source->stage, emitter_ending(source->emitter, source->settings->drain));
+    } else if (now - source->heard_at > PATIENCE) {
+        stage_fail(source->stage,
+                   is_waiting ? &(struct error){"the schema registry has given nothing for 30 s"}
+                              : &(struct error){"Kafka has given nothing for 30 s; check bootstrap.servers, "
+                                                "and the right to read the topics"});
+    } else if (source->settings->progress && now - source->shown_at > SECOND / 5) {
+        source->shown_at = now;
+        fprintf(source->settings->progress, "\r\033[K%lld records left to read",
+                (long long)consumer_remaining(source->consumer));
     }
-    pause->longest = time_min(pause->longest, source->warn_at - now);
-    if (own > time_add(job, LEAD_MIN)) stage_await_progress(source->stage, job);
-}
-
-static void update_meters(struct source *source) {
-    for (size_t i = 0; i < source->topic_set.count; i++)
-        topic_update_meters(&source->topic_set.topics[i], &source->topic_set.reader);
 }
 
 static bool work(void *self, struct pause *pause) {
     struct source *source = self;
     if (emitter_is_paused(source->emitter)) {
-        topic_set_observe_paused(&source->topic_set);
-        update_meters(source);
+        topic_set_observe(source->topics, false);
+        topic_set_update_meters(source->topics);
         pause->longest = time_min(pause->longest, SECOND);
         return false;
     }
     if (source->taken == source->count) {
         source->taken = 0;
-        source->count = consumer_read(source->topic_set.reader.consumer, source->messages, MESSAGES_PER_POLL);
+        source->count = consumer_read(source->consumer, source->messages, MESSAGES_PER_POLL);
     }
     emitter_begin(source->emitter);
     bool is_waiting = !take_polled(source);
-    topic_set_observe(&source->topic_set);
-    move_time(source, pause);
-    update_meters(source);
+    topic_set_observe(source->topics, true);
+    if (source->settings->common->live) {
+        topic_set_move_time(source->topics, !is_waiting, pause);
+        topic_set_update_meters(source->topics);
+    } else {
+        end_if_caught_up(source, is_waiting, pause);
+    }
     if (is_waiting) {
         pause->longest = time_min(pause->longest, SCHEMA_POLL);
         return false;
     }
-    pause->fd = consumer_fd(source->topic_set.reader.consumer);
+    pause->fd = consumer_fd(source->consumer);
     return source->count > 0;
 }
 
@@ -190,10 +191,7 @@ static void on_command(void *self, const struct broadcast *copy, size_t count) {
 
 static void save(void *self, struct checkpoint *checkpoint) {
     struct source *source = self;
-    struct buffer *out = checkpoint_add(checkpoint, "topics");
-    for (size_t i = 0; i < source->topic_set.count; i++) {
-        if (!topic_save(&source->topic_set.topics[i], out)) checkpoint->is_provisional = true;
-    }
+    topic_set_save(source->topics, checkpoint);
     emitter_barrier(source->emitter, checkpoint);
 }
 

@@ -1,11 +1,231 @@
 #include "connectors/kafka/source/topic_set.h"
 
+#include "base/memory/arena.h"
+#include "connectors/kafka/consumer/positions.h"
+
+/* No partition is held back for a smaller lead. */
+static const event_time LEAD_MIN = 10 * SECOND;
+enum { AHEAD_BYTES_MAX = 4 * 1024 * 1024 };
+
+struct topic {
+    const struct input_topic *input;
+    size_t number;                  /* The consumer's, unless it is a pattern. */
+    struct topic_partition **by_id; /* NULL where it is another task's. */
+    int32_t partition_count, announced_count;
+    bool seen;                  /* The cluster has answered about it. */
+    bool has_found;             /* It is a pattern, and the topics that match hold time in its place. */
+    rd_kafka_resp_err_t error;  /* Why it cannot be read now. */
+    struct timeline while_away; /* Stands in for the partitions of a topic that does not exist yet. */
+    struct partition_meters away_meters; /* The first task's, while it does. */
+};
+
+struct topic_set {
+    const struct kafka_source_settings *settings;
+    struct stage *stage;
+    struct arena *arena;
+    struct consumer *consumer;
+    const struct log *log;
+    /* First one for each pattern, which holds time as a missing topic does until it has found some. Then the
+     * consumer's, in its order. */
+    struct topic *topics;
+    size_t count, pattern_count;
+    event_time watermark; /* No event that it emits may be earlier. */
+    event_time warn_at;
+    bool was_interrupted; /* In a snapshot that came while nothing was read. */
+};
+
+/* ---- One topic. */
+
+/* NULL if it is another task's, or gone. */
+static struct topic_partition *present(const struct topic *topic, int32_t id) {
+    struct topic_partition *partition = topic->by_id[id];
+    return partition && !assignment_is_gone(partition->assignment) ? partition : NULL;
+}
+
+static void add_partition(struct topic *topic, const struct topic_set *set) {
+    const struct input_topic *input = topic->input;
+    int32_t id = topic->partition_count++;
+    topic->by_id = arena_extend(set->arena, topic->by_id, (size_t)id, sizeof(struct topic_partition *));
+    if (partition_reader(input->name, id, stage_parallelism(set->stage)) != stage_index(set->stage)) return;
+    struct topic_partition *partition = arena_alloc(set->arena, sizeof *partition);
+    partition->partition = (struct partition){.stream = input->stream,
+                                              .number = input_partition_number(input, (uint32_t)id),
+                                              .label = arena_printf(set->arena, "%s[%d]@", input->name, id),
+                                              .timeline = timeline_from(set->watermark)};
+    partition->assignment = consumer_assign(set->consumer, topic->number, id);
+    struct cursor end = cursor_at(OFFSET_LATEST);
+    if (set->settings->common->live && !input->from_earliest && !topic->seen)
+        assignment_seek(partition->assignment, &end);
+    partition->older_until = TIME_MIN;
+    topic->by_id[id] = partition;
+}
+
+/* A partition that the checkpoint lacks was added since, and so is read from its start. */
+static void topic_restore(struct topic *topic, const struct topic_set *set,
+                          const struct read_position *position) {
+    topic->seen = true;
+    while (topic->partition_count <= position->partition) add_partition(topic, set);
+    struct topic_partition *partition = position->partition >= 0 ? topic->by_id[position->partition] : NULL;
+    if (!partition) return;
+    assignment_seek(partition->assignment, &position->cursor);
+    partition->partition.timeline =
+        (struct timeline){time_max(position->watermark, set->watermark), position->newest, TIME_MAX};
+}
+
+/* False if it is to start at the latest offsets, and does not know them yet. */
+static bool topic_save(const struct topic *topic, struct buffer *out) {
+    const char *name = topic->input->name;
+    bool is_known = topic->seen || topic->input->from_earliest;
+    if (topic->seen && !topic->partition_count)
+        position_save(out, &(struct read_position){.topic = name, .partition = -1});
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        const struct topic_partition *partition = topic->by_id[id];
+        if (!partition) continue;
+        const struct timeline *timeline = &partition->partition.timeline;
+        const struct cursor *cursor = assignment_cursor(partition->assignment);
+        position_save(out, &(struct read_position){name, id, *cursor, timeline->watermark, timeline->newest});
+        is_known &= cursor->next != OFFSET_LATEST;
+    }
+    return is_known;
+}
+
+static void announce(const struct topic *topic, const struct topic_set *set,
+                     const struct topic_snapshot *seen) {
+    const char *name = topic->input->name;
+    if (stage_index(set->stage) || !set->settings->common->live) return;
+    if (seen->partition_count > topic->announced_count) {
+        log_write(set->log, LOG_INFO, "reading topic %s, which has %d partition%s", name,
+                  seen->partition_count, plural((uint64_t)seen->partition_count));
+    } else if (seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && seen->error != topic->error) {
+        log_write(set->log, LOG_WARNING,
+                  input_is_pattern(topic->input)
+                      ? "no topic matches %s; any that is created will be read from its start"
+                      : "topic %s does not exist; it will be read from its start once it does",
+                  name);
+    } else if (seen->error && seen->error != topic->error) {
+        log_write(set->log, LOG_WARNING, "topic %s cannot be read, so time stands still: %s", name,
+                  rd_kafka_err2str(seen->error));
+    }
+}
+
+static void observe_timeline(const struct topic *topic, struct timeline *timeline,
+                             const struct snapshot *snapshot, bool caught_up) {
+    if (!snapshot->continuous) timeline_lost_sight(timeline);
+    if (caught_up) timeline_caught_up(timeline, &topic->input->stream->policy, snapshot->time);
+}
+
+static void topic_update_meters(struct topic *topic, const struct topic_set *set) {
+    if (topic->partition_count || topic->has_found) {
+        partition_meters_leave(stage_meters(set->stage), &topic->away_meters);
+    } else if (!stage_index(set->stage)) {
+        if (!topic->away_meters.watermark)
+            topic->away_meters =
+                partition_meters_use(stage_meters(set->stage), topic->input->stream, topic->input->name, -1);
+        meter_set(topic->away_meters.watermark, topic->while_away.watermark);
+    }
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct topic_partition *own = topic->by_id[id];
+        if (!present(topic, id)) {
+            if (own) partition_meters_leave(stage_meters(set->stage), &own->partition.meters);
+            continue;
+        }
+        if (!own->partition.meters.watermark)
+            own->partition.meters =
+                partition_meters_use(stage_meters(set->stage), topic->input->stream, topic->input->name, id);
+        int64_t end = assignment_end(own->assignment), next = assignment_cursor(own->assignment)->next;
+        partition_count(&own->partition);
+        meter_set(own->partition.meters.watermark, own->partition.timeline.watermark);
+        meter_set(own->partition.meters.lag, end < 0 || next < 0 ? METER_UNKNOWN : time_max(0, end - next));
+    }
+}
+
+static void topic_extend(struct topic *topic, const struct topic_set *set,
+                         const struct topic_snapshot *seen) {
+    announce(topic, set, seen);
+    while (topic->partition_count < seen->partition_count) add_partition(topic, set);
+    /* A partition that is gone keeps up with the task, in case it comes back. */
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct timeline *timeline = topic->by_id[id] ? &topic->by_id[id]->partition.timeline : NULL;
+        if (timeline) timeline->watermark = time_max(timeline->watermark, set->watermark);
+    }
+    topic->error = seen->error;
+    topic->announced_count = seen->partition_count;
+    topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+}
+
+/* A missing topic counts as quiet only if `others_exist`: with nothing to read, there is nothing to gain by
+ * letting time pass. */
+static void topic_observe(struct topic *topic, const struct snapshot *snapshot, bool others_exist) {
+    bool counts_as_quiet = others_exist && topic->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    observe_timeline(topic, &topic->while_away, snapshot, counts_as_quiet);
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct topic_partition *partition = topic->by_id[id];
+        if (!partition) continue;
+        struct timeline *timeline = &partition->partition.timeline;
+        int64_t end = assignment_end(partition->assignment);
+        if (end < 0 && !counts_as_quiet) timeline_lost_sight(timeline);
+        observe_timeline(topic, timeline, snapshot,
+                         end < 0 ? counts_as_quiet
+                                 : cursor_has_reached(assignment_cursor(partition->assignment), end));
+    }
+}
+
+/* Only a lead in time and in bytes together stops a partition, so the slowest is never stopped. */
+static void topic_pace(struct topic *topic, event_time job_watermark) {
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        struct topic_partition *partition = topic->by_id[id];
+        if (!partition) continue;
+        const struct timeline *timeline = &partition->partition.timeline;
+        if (job_watermark >= partition->older_until) {
+            partition->older_bytes = partition->newer_bytes;
+            partition->newer_bytes = 0;
+            partition->older_until = timeline->newest;
+        }
+        bool is_ahead = timeline->watermark > time_add(job_watermark, LEAD_MIN);
+        assignment_set_fetching(partition->assignment,
+                                !is_ahead ||
+                                    partition->older_bytes + partition->newer_bytes < AHEAD_BYTES_MAX);
+    }
+}
+
+/* TIME_MAX if the task has no part in it. */
+static event_time topic_watermark(const struct topic *topic) {
+    event_time least = topic->partition_count || topic->has_found ? TIME_MAX : topic->while_away.watermark;
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        if (present(topic, id)) least = time_min(least, topic->by_id[id]->partition.timeline.watermark);
+    }
+    return least;
+}
+/* Warns if a partition or the topic has this watermark, which is far behind the wall clock. */
+static void topic_warn_of_holding(const struct topic *topic, const struct topic_set *set,
+                                  event_time watermark, event_time now) {
+    const struct time_policy *policy = &topic->input->stream->policy;
+    event_time usual = time_add(policy->lateness, policy->idle == TIME_MAX ? 0 : policy->idle);
+    if (topic_watermark(topic) != watermark || time_add(time_add(watermark, usual), MINUTE) > now) return;
+    struct buffer message = {0};
+    buffer_add_string(&message, topic->input->name);
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        if (!present(topic, id) || topic->by_id[id]->partition.timeline.watermark != watermark) continue;
+        buffer_printf(&message, "[%d]", id);
+        break;
+    }
+    buffer_add_string(&message,
+                      watermark == TIME_MIN ? ", whose time has not started" : ", which has only reached ");
+    if (watermark != TIME_MIN) time_format(&message, watermark);
+    log_write(set->log, LOG_WARNING,
+              "every alert waits for %s: a backlog, an outage, or a producer whose clock or zone is wrong",
+              buffer_string(&message));
+    buffer_fini(&message);
+}
+
+/* ---- All of them. */
+
 static struct topic *add_topic(struct topic_set *set, const struct input_topic *input) {
-    set->topics = arena_extend(set->reader.arena, set->topics, set->count, sizeof *set->topics);
+    set->topics = arena_extend(set->arena, set->topics, set->count, sizeof *set->topics);
     set->topics[set->count] = (struct topic){.input = input,
-                                             .number = consumer_topic_count(set->reader.consumer),
-                                             .while_away = timeline_from(set->reader.watermark)};
-    if (!input_is_pattern(input)) consumer_add_topic(set->reader.consumer, input->name);
+                                             .number = consumer_topic_count(set->consumer),
+                                             .while_away = timeline_from(set->watermark)};
+    if (!input_is_pattern(input)) consumer_add_topic(set->consumer, input->name);
     return &set->topics[set->count++];
 }
 
@@ -26,9 +246,10 @@ static struct topic *finder_of(const struct topic_set *set, const struct input_t
 /* NULL unless a pattern matches it. One that the pattern's first look did not find is new, and so is read
  * from its start. */
 static struct topic *add_found(struct topic_set *set, const char *name) {
-    const struct input_topic *input =
-        input_found(set->reader.arena, set->settings->topics, set->settings->topic_count, name);
-    if (!input) return NULL;
+    const struct input_topic *pattern = input_for(set->settings->topics, set->settings->topic_count, name);
+    if (!pattern || !pattern->pattern || *name == '/') return NULL;
+    struct input_topic *input = arena_copy(set->arena, pattern, sizeof *pattern);
+    input->name = arena_printf(set->arena, "%s", name);
     struct topic *topic = add_topic(set, input);
     topic->seen = finder_of(set, input)->seen;
     return topic;
@@ -39,7 +260,7 @@ static bool restore(struct topic_set *set, struct error *err) {
     for (struct read_position position; position_next(&reader, &position);) {
         struct topic *topic = find_topic(set, position.topic);
         if (!topic) topic = add_found(set, position.topic);
-        if (topic) topic_restore(topic, &set->reader, &position);
+        if (topic) topic_restore(topic, set, &position);
     }
     return !reader.wire.failed || checkpoint_unreadable(reader.checkpoint, reader.part, err);
 }
@@ -50,36 +271,34 @@ static bool is_found_by_pattern(const void *context, const char *name) {
     return input && input->pattern;
 }
 
-static bool connect_consumer(struct topic_set *set, const struct clock *clock, struct error *err) {
+static struct consumer *new_consumer(const struct topic_set *set) {
     const struct kafka_source_settings *settings = set->settings;
-    struct reader *reader = &set->reader;
-    size_t count = set->count - set->pattern_count;
-    struct topic *topics = set->topics + set->pattern_count;
-    const char **names = arena_alloc(reader->arena, count * sizeof *names);
-    for (size_t i = 0; i < count; i++) names[i] = topics[i].input->name;
-    struct meter **up = arena_alloc(reader->arena, (settings->topic_count + 1) * sizeof(struct meter *));
-    for (size_t i = 0; i < settings->topic_count && !reader->index; i++)
-        up[i] = source_up_meter(reader->meters, settings->topics[i].stream);
-    struct metadata_settings poller = {settings->properties,
-                                       reader->log,
-                                       names,
-                                       count,
-                                       reader->index,
-                                       reader->count,
-                                       clock,
-                                       up,
-                                       set->pattern_count ? is_found_by_pattern : NULL,
-                                       settings};
-    return consumer_connect(reader->consumer, &poller, err);
+    struct meter **up = arena_alloc(set->arena, (settings->topic_count + 1) * sizeof(struct meter *));
+    struct metadata_settings metadata = {.properties = settings->properties,
+                                         .log = set->log,
+                                         .reader = stage_index(set->stage),
+                                         .reader_count = stage_parallelism(set->stage),
+                                         .clock = stage_clock(set->stage),
+                                         .up = up,
+                                         .context = settings};
+    for (size_t i = 0; i < settings->topic_count; i++) {
+        if (!metadata.reader) up[i] = source_up_meter(stage_meters(set->stage), settings->topics[i].stream);
+        if (settings->topics[i].pattern) metadata.is_wanted = is_found_by_pattern;
+    }
+    return consumer_new(&metadata, &settings->common->counts->gaps);
 }
 
-bool topic_set_open(struct topic_set *set, const struct kafka_source_settings *settings,
-                    const struct stage *stage, struct error *err) {
+struct topic_set *topic_set_open(const struct kafka_source_settings *settings, struct stage *stage,
+                                 struct consumer **consumer, struct error *err) {
+    struct arena *arena = arena_new();
+    struct topic_set *set = arena_alloc(arena, sizeof *set);
     *set = (struct topic_set){.settings = settings,
-                              .reader = {arena_new(),
-                                         consumer_new(settings->common->log, &settings->common->counts->gaps),
-                                         settings->common->log, stage_index(stage), stage_parallelism(stage),
-                                         settings->common->floor, stage_meters(stage)}};
+                              .stage = stage,
+                              .arena = arena,
+                              .log = settings->common->log,
+                              .watermark = settings->common->floor,
+                              .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
+    *consumer = set->consumer = new_consumer(set);
     for (size_t i = 0; i < settings->topic_count; i++) {
         if (settings->topics[i].pattern) add_topic(set, &settings->topics[i]);
     }
@@ -87,56 +306,98 @@ bool topic_set_open(struct topic_set *set, const struct kafka_source_settings *s
     for (size_t i = 0; i < settings->topic_count; i++) {
         if (!settings->topics[i].pattern) add_topic(set, &settings->topics[i]);
     }
-    return restore(set, err) && connect_consumer(set, stage_clock(stage), err);
+    if (restore(set, err) && consumer_connect(set->consumer, err)) return set;
+    topic_set_close(set);
+    return NULL;
 }
 
 void topic_set_close(struct topic_set *set) {
-    consumer_free(set->reader.consumer);
-    arena_free(set->reader.arena);
+    if (!set) return;
+    consumer_free(set->consumer);
+    arena_free(set->arena);
 }
 
-/* NULL if the poller has nothing new. */
-static const struct snapshot *take_snapshot(struct topic_set *set) {
-    struct reader *reader = &set->reader;
-    const struct snapshot *snapshot = consumer_take_snapshot(reader->consumer);
-    if (!snapshot) return NULL;
+/* An hour that autumn repeats can be read only from before it starts. */
+static event_time first_wanted(const struct kafka_source_settings *settings) {
+    const event_time from = settings->common->from, lead = 3 * HOUR;
+    if (from <= lead) return 0;
+    for (size_t i = 0; i < settings->topic_count; i++) {
+        struct zone *zone = settings->topics[i].stream->time_style.zone;
+        if (time_local_seconds(zone, from) - time_local_seconds(zone, from - lead) < lead / SECOND)
+            return from - lead;
+    }
+    return from - MINUTE;
+}
+
+static void extend_topics(struct topic_set *set, const struct snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->topic_count; i++) {
-        if (i == consumer_topic_count(reader->consumer)) {
+        if (i == consumer_topic_count(set->consumer)) {
             struct topic *found = add_found(set, snapshot->topics[i].name);
             INVARIANT(found);
         }
     }
     for (size_t i = 0; i < snapshot->topic_count; i++) {
         struct topic *topic = &set->topics[set->pattern_count + i];
-        topic_extend(topic, reader, &snapshot->topics[i]);
+        topic_extend(topic, set, &snapshot->topics[i]);
         if (topic->input->pattern) finder_of(set, topic->input)->has_found = true;
     }
     for (struct topic *finder = set->topics; finder < set->topics + set->pattern_count; finder++) {
         struct topic_snapshot seen = {.error = finder->has_found ? RD_KAFKA_RESP_ERR_NO_ERROR
                                                                  : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART};
-        topic_extend(finder, reader, &seen);
+        if (seen.error && !finder->seen && !set->settings->common->live)
+            log_write(set->log, LOG_WARNING, "no topic matches %s", finder->input->name);
+        topic_extend(finder, set, &seen);
     }
-    consumer_observe(reader->consumer, snapshot);
-    return snapshot;
 }
 
-void topic_set_observe(struct topic_set *set) {
-    const struct snapshot *taken = take_snapshot(set);
+void topic_set_observe(struct topic_set *set, bool is_reading) {
+    const struct snapshot *taken = consumer_take_snapshot(set->consumer);
     if (!taken) return;
+    bool is_live = set->settings->common->live;
+    extend_topics(set, taken);
+    if (!is_live) consumer_fetch_all(set->consumer, taken, first_wanted(set->settings));
+    consumer_observe(set->consumer, taken);
+    set->was_interrupted |= !taken->continuous;
+    if (!is_reading || !is_live) return;
     struct snapshot snapshot = *taken;
-    snapshot.continuous &= !set->was_interrupted;
+    snapshot.continuous = !set->was_interrupted;
     set->was_interrupted = false;
     bool some_exist = false;
     for (size_t i = 0; i < snapshot.topic_count; i++) some_exist |= snapshot.topics[i].partition_count > 0;
     for (size_t i = 0; i < set->count; i++) topic_observe(&set->topics[i], &snapshot, some_exist);
 }
 
-void topic_set_observe_paused(struct topic_set *set) {
-    const struct snapshot *snapshot = take_snapshot(set);
-    if (snapshot) set->was_interrupted |= !snapshot->continuous;
+struct topic_partition *topic_set_find(const struct topic_set *set, const rd_kafka_message_t *message) {
+    size_t index = set->pattern_count + consumer_topic_of(set->consumer, message);
+    return index < set->count && message->partition < set->topics[index].partition_count
+               ? set->topics[index].by_id[message->partition]
+               : NULL;
 }
 
-struct topic *topic_set_topic_of(struct topic_set *set, const rd_kafka_message_t *message) {
-    size_t index = set->pattern_count + consumer_topic_of(set->reader.consumer, message);
-    return index < set->count ? &set->topics[index] : NULL;
+/* A task with no partition follows the others, so that it holds nothing back and can still take a new one. */
+void topic_set_move_time(struct topic_set *set, bool may_pace, struct pause *pause) {
+    event_time own = TIME_MAX;
+    for (size_t i = 0; i < set->count; i++) own = time_min(own, topic_watermark(&set->topics[i]));
+    event_time job = stage_share_progress(set->stage, own);
+    event_time watermark = own == TIME_MAX ? job : own;
+    if (watermark != TIME_MAX) set->watermark = time_max(set->watermark, watermark);
+    stage_watermark(set->stage, set->watermark);
+    for (size_t i = 0; i < set->count && may_pace; i++) topic_pace(&set->topics[i], job);
+    event_time now = clock_wall(stage_clock(set->stage));
+    if (now >= set->warn_at) {
+        set->warn_at = now + MINUTE;
+        for (size_t i = 0; i < set->count && own == job; i++)
+            topic_warn_of_holding(&set->topics[i], set, own, now);
+    }
+    pause->longest = time_min(pause->longest, set->warn_at - now);
+    if (own > time_add(job, LEAD_MIN)) stage_await_progress(set->stage, job);
+}
+
+void topic_set_update_meters(struct topic_set *set) {
+    for (size_t i = 0; i < set->count; i++) topic_update_meters(&set->topics[i], set);
+}
+
+void topic_set_save(const struct topic_set *set, struct checkpoint *checkpoint) {
+    struct buffer *out = checkpoint_add(checkpoint, "topics");
+    for (size_t i = 0; i < set->count; i++) checkpoint->is_provisional |= !topic_save(&set->topics[i], out);
 }

@@ -1,30 +1,33 @@
-/* The topics that one source task reads: those that are named, and those that patterns have found. */
+/* The topics that one source task reads, by name or by pattern: which partitions it has, how far each has
+ * come, and so its watermark. */
 #ifndef WEIR_CONNECTORS_KAFKA_SOURCE_TOPIC_SET_H
 #define WEIR_CONNECTORS_KAFKA_SOURCE_TOPIC_SET_H
 
-#include "connectors/kafka/source/topic.h"
+#include "connectors/kafka/consumer/consumer.h"
+#include "connectors/kafka/source/source.h"
 
-/* It must not move while it is open. */
-struct topic_set {
-    const struct kafka_source_settings *settings;
-    struct reader reader;
-    /* First one for each pattern, which holds time as a missing topic does until it has found some. Then the
-     * consumer's, in its order. */
-    struct topic *topics;
-    size_t count, pattern_count;
-    bool was_interrupted; /* In a snapshot that came while nothing was read. */
+struct topic_partition {
+    struct partition partition;
+    /* The bytes that still wait downstream for the other partitions, counted in two generations. */
+    uint64_t older_bytes, newer_bytes;
+    event_time older_until;
+    struct assignment *assignment;
 };
 
-/* Close it even if this fails. */
-bool topic_set_open(struct topic_set *set, const struct kafka_source_settings *settings,
-                    const struct stage *stage, struct error *err);
+/* Adds its topics to a consumer, which it has restored and connected, and which lasts as long as it does. */
+struct topic_set *topic_set_open(const struct kafka_source_settings *settings, struct stage *stage,
+                                 struct consumer **consumer, struct error *err);
+/* Accepts NULL. */
 void topic_set_close(struct topic_set *set);
-/* Takes the poller's snapshot, if it has a new one: starts what is new, and lets time pass on what is quiet.
- */
-void topic_set_observe(struct topic_set *set);
-/* The same while nothing is read: time does not pass. */
-void topic_set_observe_paused(struct topic_set *set);
-/* NULL if the message has none. */
-struct topic *topic_set_topic_of(struct topic_set *set, const rd_kafka_message_t *message);
+/* That of a message, or NULL. */
+struct topic_partition *topic_set_find(const struct topic_set *set, const rd_kafka_message_t *message);
+/* Takes the cluster's metadata, if there is news, and assigns the new partitions. If it `is_reading` without
+ * bounds, time passes on the quiet ones. */
+void topic_set_observe(struct topic_set *set, bool is_reading);
+/* Sends the task's watermark. If it `may_pace`, it stops fetching the partitions that are far ahead of the
+ * job's watermark, and resumes them as that nears. */
+void topic_set_move_time(struct topic_set *set, bool may_pace, struct pause *pause);
+void topic_set_update_meters(struct topic_set *set);
+void topic_set_save(const struct topic_set *set, struct checkpoint *checkpoint);
 
 #endif
