@@ -20,17 +20,13 @@ static const char *take_name(struct arena *arena, struct strings operands, struc
 static const struct rule *find_rule(const struct rule_registry *registry, const char *name,
                                     const struct arguments *arguments) {
     const struct active_rules *list = rule_registry_rules(registry);
-    const struct member *member = name               ? rule_registry_find(registry, name)
-                                  : list->count == 1 ? list->members
-                                                     : NULL;
+    if (!name && list->count == 1) return list->members->rule;
+    const struct member *member = name ? rule_registry_find(registry, name) : NULL;
     if (member) return member->rule;
-    INVARIANT(!list->count || list->members);
     struct nearest nearest = {.word = text_of(name ? name : "")};
     for (size_t i = 0; i < list->count; i++) nearest_offer(&nearest, list->members[i].rule->ir->name);
-    command_misused(arguments, "name one of the rules, such as `%s`",
-                    nearest.best  ? nearest.best
-                    : list->count ? list->members->rule->ir->name
-                                  : "");
+    if (!nearest.best) nearest.best = list->count ? list->members->rule->ir->name : "";
+    command_misused(arguments, "name one of the rules, such as `%s`", nearest.best);
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/report/source_file.h"
 #include "cep/cli/client/client.h"
-#include "cep/cli/client/show.h"
+#include "cep/cli/output/show.h"
 #include "cep/updates/rule_files.h"
 
 /* The action's own name is number 0. Empty if there are fewer. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cep/cli/flags/command.h"
+#include "cep/cli/output/show.h"
 #include "cep/config/config.h"
 #include "cep/job/pipeline.h"
 #include "connectors/file/position.h"
@@ -9,24 +10,17 @@
 #include "connectors/sink/outbox.h"
 #include "patterns/engine/saved.h"
 
-/* Names and topics are users' text, so lines go through the log. */
-struct report {
-    struct log out;
-    struct pipeline pipeline;
-    struct buffer time;
-};
-
-static const char *time_text(struct report *report, event_time time) {
-    report->time.size = 0;
+static const char *time_text(const struct pipeline *pipeline, event_time time) {
+    struct buffer text = {0};
     if (time <= TIME_MIN + 1) return "the start";
-    time_format(&report->time, time);
-    return buffer_string(&report->time);
+    time_format(&text, time);
+    return keep_text(pipeline->shared.setup->arena, &text);
 }
 
-static void show_rules(struct report *report) {
-    const struct checkpoint *checkpoint = report->pipeline.opening.restored;
+static void show_rules(const struct pipeline *pipeline) {
+    const struct checkpoint *checkpoint = pipeline->opening.restored;
     const struct active_rules *active_rules =
-        rule_registry_pending_after(report->pipeline.shared.registry, 0)->active_rules;
+        rule_registry_pending_after(pipeline->shared.registry, 0)->active_rules;
     struct saved_counts *totals = alloc_zeroed(active_rules->count, sizeof *totals);
     struct wire wire;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "matches", &cursor, &wire);) {
@@ -41,8 +35,7 @@ static void show_rules(struct report *report) {
     }
     for (size_t i = 0; i < active_rules->count; i++) {
         const struct member *member = &active_rules->members[i];
-        log_write(&report->out, LOG_INFO,
-                  "rule %s, version %016" PRIx64 "%s: %" PRIu64 " key%s, %" PRIu64 " started match%s",
+        show_line("rule %s, version %016" PRIx64 "%s: %" PRIu64 " key%s, %" PRIu64 " started match%s",
                   member->rule->ir->name, member->rule->version, member->retiring ? " (finishing)" : "",
                   totals[i].keys, plural(totals[i].keys), totals[i].matches,
                   totals[i].matches == 1 ? "" : "es");
@@ -50,68 +43,63 @@ static void show_rules(struct report *report) {
     free(totals);
 }
 
-static void show_updates(struct report *report) {
-    for (const struct update *update = rule_registry_pending_after(report->pipeline.shared.registry, 0);
-         update; update = update_next(update)) {
+static void show_updates(const struct pipeline *pipeline) {
+    for (const struct update *update = rule_registry_pending_after(pipeline->shared.registry, 0); update;
+         update = update_next(update)) {
         if (update->message)
-            log_write(&report->out, LOG_INFO, "update from %s: due after %s", update->origin,
-                      time_text(report, update->at));
+            show_line("update from %s: due after %s", update->origin, time_text(pipeline, update->at));
         for (size_t i = 0; i < update->edit_count && update->number == 1; i++) {
             size_t rows = edition_size(update->edits[i].row.edition);
-            log_write(&report->out, LOG_INFO, "table %s: %zu row%s", update->edits[i].variable->name, rows,
-                      plural(rows));
+            show_line("table %s: %zu row%s", update->edits[i].variable->name, rows, plural(rows));
         }
     }
 }
 
 /* `watermark` may be NULL. */
-static void show_position(struct report *report, const char *name, int64_t partition, int64_t next,
+static void show_position(const struct pipeline *pipeline, const char *name, int64_t partition, int64_t next,
                           const event_time *watermark) {
-    log_write(&report->out, LOG_INFO, "%s[%" PRId64 "]: next offset %" PRId64 "%s%s", name, partition,
-              next < 0 ? 0 : next, watermark ? ", watermark " : "",
-              watermark ? time_text(report, *watermark) : "");
+    show_line("%s[%" PRId64 "]: next offset %" PRId64 "%s%s", name, partition, next < 0 ? 0 : next,
+              watermark ? ", watermark " : "", watermark ? time_text(pipeline, *watermark) : "");
 }
 
-static void show_positions(struct report *report, const char *part, bool has_time) {
-    struct position_reader reader = {.checkpoint = report->pipeline.opening.restored, .part = part};
+static void show_positions(const struct pipeline *pipeline, const char *part, bool has_time) {
+    struct position_reader reader = {.checkpoint = pipeline->opening.restored, .part = part};
     for (struct read_position position; position_next(&reader, &position);) {
         if (position.partition >= 0)
-            show_position(report, position.topic, position.partition, position.cursor.next,
+            show_position(pipeline, position.topic, position.partition, position.cursor.next,
                           has_time ? &position.watermark : NULL);
     }
 }
 
-static void show_file_positions(struct report *report) {
+static void show_file_positions(const struct pipeline *pipeline) {
     struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(report->pipeline.opening.restored, "files", &cursor, &wire);) {
+    for (size_t cursor = 0; checkpoint_next(pipeline->opening.restored, "files", &cursor, &wire);) {
         for (struct file_position position; file_position_load(&wire, &position);)
-            show_position(report, position.stream, position.partition, position.next, &position.watermark);
+            show_position(pipeline, position.stream, position.partition, position.next, &position.watermark);
     }
 }
 
-static void show(struct report *report) {
-    const struct checkpoint *checkpoint = report->pipeline.opening.restored;
-    const struct summary *summary = &report->pipeline.opening.summary;
-    log_write(&report->out, LOG_INFO, "checkpoint %" PRIu64 " of job %s: format %u, %zu bytes, written at %s",
-              checkpoint->number, summary->job, checkpoint->format, checkpoint->mapping.size,
-              time_text(report, summary->written_at));
-    log_write(&report->out, LOG_INFO, "matched up to %s", time_text(report, summary->done));
-    show_rules(report);
-    show_updates(report);
-    show_positions(report, "topics", true);
-    show_file_positions(report);
-    show_positions(report, "control topics", false);
+static void show(const struct pipeline *pipeline) {
+    const struct checkpoint *checkpoint = pipeline->opening.restored;
+    const struct summary *summary = &pipeline->opening.summary;
+    show_line("checkpoint %" PRIu64 " of job %s: format %u, %zu bytes, written at %s", checkpoint->number,
+              summary->job, checkpoint->format, checkpoint->mapping.size,
+              time_text(pipeline, summary->written_at));
+    show_line("matched up to %s", time_text(pipeline, summary->done));
+    show_rules(pipeline);
+    show_updates(pipeline);
+    show_positions(pipeline, "topics", true);
+    show_file_positions(pipeline);
+    show_positions(pipeline, "control topics", false);
     struct wire wire;
     uint64_t waiting = 0;
     for (size_t cursor = 0; checkpoint_next(checkpoint, "waiting", &cursor, &wire);) {
         for (; wire_has_more(&wire); waiting++) event_read(&wire);
     }
-    log_write(&report->out, LOG_INFO, "%" PRIu64 " event%s waiting for the watermark", waiting,
-              plural(waiting));
+    show_line("%" PRIu64 " event%s waiting for the watermark", waiting, plural(waiting));
     for (size_t cursor = 0; checkpoint_next(checkpoint, OUTBOX_PART, &cursor, &wire);) {
         const char *sink = wire_get_string(&wire);
-        log_write(&report->out, LOG_INFO, "sink %s: %" PRIu64 " not known to be delivered", sink,
-                  wire_get(&wire));
+        show_line("sink %s: %" PRIu64 " not known to be delivered", sink, wire_get(&wire));
     }
 }
 
@@ -127,18 +115,16 @@ static enum status state(const struct arguments *arguments) {
     if (!command_show(&diagnostics)) return STATUS_USAGE;
     if (!setup->state) return command_misused(arguments, "this config keeps no state");
 
-    struct report report = {.out = {.file = stdout}};
+    struct pipeline pipeline;
     struct checkpoint *checkpoint = NULL;
     struct error err;
-    pipeline_init(&report.pipeline, setup);
-    struct store *store = &report.pipeline.store;
-    bool ok = store_open(store, setup->state, false, &err) &&
-              store_load(store, &setup->log, &checkpoint, &err) &&
+    pipeline_init(&pipeline, setup);
+    bool ok = store_open(&pipeline.store, setup->state, false, &err) &&
+              store_load(&pipeline.store, &setup->log, &checkpoint, &err) &&
               (checkpoint || error_set(&err, "%s holds no checkpoint", setup->state)) &&
-              coordinator_restore(report.pipeline.coordinator, setup, checkpoint, &err);
-    if (ok) show(&report);
-    pipeline_fini(&report.pipeline);
-    buffer_fini(&report.time);
+              coordinator_restore(pipeline.coordinator, setup, checkpoint, &err);
+    if (ok) show(&pipeline);
+    pipeline_fini(&pipeline);
     return ok ? STATUS_DONE : command_failed(&err);
 }
 

@@ -1,6 +1,6 @@
 /* weir status */
 #include "cep/cli/client/client.h"
-#include "cep/cli/client/show.h"
+#include "cep/cli/output/show.h"
 
 static void show_verdict(const struct client *client, const json_t *status) {
     const json_t *problems = json_object_get(status, "problems");

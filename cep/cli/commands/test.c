@@ -2,6 +2,7 @@
 #include <glob.h>
 
 #include "cep/cli/commands/inputs.h"
+#include "cep/cli/output/show.h"
 #include "cep/cli/testing/case.h"
 
 struct progress {
@@ -42,13 +43,12 @@ static void run_case(struct test_case *test, GPtrArray *differences) {
 
 static void report(struct progress *progress, const char *path, const char *name,
                    const GPtrArray *differences) {
-    const struct log out = {.file = stdout};
     char *title =
         g_strdelimit(g_strconcat(path, ": ", name, NULL), "#", ' '); /* In TAP, # would start a directive. */
     progress->failed += differences->len > 0;
-    log_write(&out, LOG_INFO, "%s %u - %s", differences->len ? "not ok" : "ok", ++progress->run, title);
+    show_line("%s %u - %s", differences->len ? "not ok" : "ok", ++progress->run, title);
     for (guint i = 0; i < differences->len; i++)
-        log_write(&out, LOG_INFO, "#   %s", (const char *)g_ptr_array_index(differences, i));
+        show_line("#   %s", (const char *)g_ptr_array_index(differences, i));
     fflush(stdout);
     g_free(title);
 }

@@ -1,17 +1,20 @@
-/* Prints the API's answers. Every control character in them is spelled out, so none drives the terminal. An
- * answer may lack any member, or have one of another type. */
-#ifndef WEIR_CEP_CLI_CLIENT_SHOW_H
-#define WEIR_CEP_CLI_CLIENT_SHOW_H
+/* Prints lines, tables and JSON. Every control character in them is spelled out, so none drives the terminal.
+ * The JSON may be an answer of the API, which may lack any member, or have one of another type. */
+#ifndef WEIR_CEP_CLI_OUTPUT_SHOW_H
+#define WEIR_CEP_CLI_OUTPUT_SHOW_H
 
 #include <jansson.h>
 #include <stdio.h>
 
 #include "base/memory/arena.h"
+#include "base/text/buffer.h"
 
 struct heading {
     const char *title, *member;
 };
 
+/* Moves the buffer's text to the arena. */
+const char *keep_text(struct arena *arena, struct buffer *text);
 /* A string as it is, a duration for a member named `*_seconds`, and `-` for none. Not yet safe to print. */
 const char *member_text(struct arena *arena, const json_t *object, const char *member);
 

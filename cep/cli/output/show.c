@@ -1,4 +1,4 @@
-#include "cep/cli/client/show.h"
+#include "cep/cli/output/show.h"
 
 #include <glib.h>
 #include <math.h>
@@ -10,7 +10,7 @@
 
 enum { PADDED_WIDTH_MAX = 60 };
 
-static const char *keep(struct arena *arena, struct buffer *text) {
+const char *keep_text(struct arena *arena, struct buffer *text) {
     const char *copy = arena_copy(arena, buffer_text(text).data, text->size);
     buffer_fini(text);
     return copy;
@@ -25,7 +25,7 @@ static const char *seconds_text(struct arena *arena, double seconds) {
                                                                                          : MILLISECOND;
     struct buffer text = {0};
     duration_format(&text, duration / unit * unit);
-    return keep(arena, &text);
+    return keep_text(arena, &text);
 }
 
 const char *member_text(struct arena *arena, const json_t *object, const char *member) {
@@ -91,7 +91,7 @@ static void add_column(struct arena *arena, const json_t *rows, const struct hea
         escape_controls(&text, text_of(member_text(arena, row, heading->member)));
         width = MAX(width, MIN(text_length(buffer_text(&text)), PADDED_WIDTH_MAX));
         is_numeric &= !value || json_is_null(value) || json_is_number(value);
-        cells[i + 1] = keep(arena, &text);
+        cells[i + 1] = keep_text(arena, &text);
     }
     for (size_t i = 0; i <= count; i++) {
         int spare = (int)(width - MIN(width, text_length(text_of(cells[i]))));
