@@ -15,7 +15,9 @@ struct decoder {
     struct buffer padded, repaired;
 
     /* For a payload that is not JSON. */
-    const struct payload *payload;
+    struct payload payload; /* As split. */
+    struct regex_scratch *regex;
+    struct buffer split;
     struct renderer renderer;
     struct buffer rendered; /* Empty until its JSON is needed. */
     struct error fault;
@@ -47,7 +49,7 @@ static struct text with_padding(struct buffer *json) {
 static struct text render(void *context) {
     struct decoder *decoder = context;
     if (!decoder->rendered.size)
-        decoder->payload->format->write_json(decoder->payload, &decoder->rendered, &decoder->fault);
+        decoder->payload.format->write_json(&decoder->payload, &decoder->rendered, &decoder->fault);
     return with_padding(&decoder->rendered);
 }
 
@@ -56,6 +58,7 @@ struct decoder *decoder_new(const struct lookup *lookup) {
     *decoder = (struct decoder){.parser = json_parser_new(),
                                 .renderer = {render, decoder},
                                 .quoted_parser = json_parser_new(),
+                                .regex = regex_scratch_new(),
                                 .spellings = arena_new()};
     decoder_use(decoder, lookup);
     return decoder;
@@ -79,9 +82,11 @@ void decoder_free(struct decoder *decoder) {
     fast_path_add_uses(decoder->fast_paths, "direct_decoding", decoder->direct_count);
     json_parser_free(decoder->parser);
     json_parser_free(decoder->quoted_parser);
-    struct buffer *buffers[] = {&decoder->padded, &decoder->repaired, &decoder->rendered, &decoder->quoted};
+    struct buffer *buffers[] = {&decoder->padded, &decoder->repaired, &decoder->rendered, &decoder->quoted,
+                                &decoder->split};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_fini(buffers[i]);
     arena_free(decoder->spellings);
+    regex_scratch_free(decoder->regex);
     resize_slots(&decoder->slots, 0);
     resize_slots(&decoder->quoted_slots, 0);
     free(decoder);
@@ -164,7 +169,7 @@ static const char *read_json(struct decoder *decoder, struct text json, struct d
 /* Makes an event of the slots, and leaves its JSON to be written on demand. */
 static void set_event(struct decoder *decoder, const struct payload *payload, struct decoded *event) {
     const struct slots *slots = &decoder->slots;
-    decoder->payload = payload;
+    if (payload->format->write_json) decoder->payload = *payload;
     decoder->rendered.size = 0;
     *event = (struct decoded){event->time,         event->position,
                               payload->bytes,      payload->format->write_json ? &decoder->renderer : NULL,
@@ -183,23 +188,31 @@ static struct text with_metadata(struct buffer *out, struct text json, struct te
     return with_padding(out);
 }
 
-const char *decoder_decode(struct decoder *decoder, const struct payload *payload, struct decoded *event) {
-    const struct format *format = payload->format;
-    struct text json = payload->bytes;
-    decoder->padded.size = 0;
-    if (format->decode && !payload->metadata.size && !decoder->skips_direct_decoding &&
-        format->decode(payload, decoder->lookup, cleared(&decoder->slots), &decoder->padded)) {
+/* It is out of line, so that plain JSON costs few registers. */
+__attribute__((noinline)) static const char *convert(struct decoder *decoder, struct payload payload,
+                                                     struct decoded *event) {
+    const struct format *format = payload.format;
+    decoder->padded.size = decoder->split.size = decoder->rendered.size = 0;
+    if (format->split && !format->split(&payload, decoder->regex, &decoder->split, &decoder->fault))
+        return decoder->fault.message;
+    if (format->split) payload.bytes = buffer_text(&decoder->split);
+    if (format->decode && !payload.metadata.size && !decoder->skips_direct_decoding &&
+        format->decode(&payload, decoder->lookup, cleared(&decoder->slots), &decoder->padded)) {
         decoder->direct_count++;
-        set_event(decoder, payload, event);
+        set_event(decoder, &payload, event);
         return NULL;
     }
-    if (format->write_json) {
-        decoder->rendered.size = 0;
-        if (!format->write_json(payload, &decoder->rendered, &decoder->fault)) return decoder->fault.message;
-        json = with_padding(&decoder->rendered);
-    }
-    if (payload->metadata.size) json = with_metadata(&decoder->padded, json, payload->metadata);
+    if (format->write_json && !format->write_json(&payload, &decoder->rendered, &decoder->fault))
+        return decoder->fault.message;
+    struct text json = format->write_json ? with_padding(&decoder->rendered) : payload.bytes;
+    if (payload.metadata.size) json = with_metadata(&decoder->padded, json, payload.metadata);
     return json.size > EVENT_BYTES_MAX ? EVENT_TOO_LARGE : read_json(decoder, json, event);
+}
+
+const char *decoder_decode(struct decoder *decoder, const struct payload *payload, struct decoded *event) {
+    bool is_plain =
+        payload->format == &json_format && !payload->metadata.size && payload->bytes.size <= EVENT_BYTES_MAX;
+    return is_plain ? read_json(decoder, payload->bytes, event) : convert(decoder, *payload, event);
 }
 
 void decoder_unpack(struct decoder *decoder, const struct payload *payload, const struct event *packed,

@@ -21,7 +21,7 @@ void decoder_free(struct decoder *decoder);
 void decoder_expect(struct decoder *decoder, struct text lines);
 
 /* Fills all of `event` but its time and position. Returns NULL, or why the payload is not an event. Both last
- * until the next call, and borrow the payload, which must have been split if its format does that. */
+ * until the next call, and borrow the payload. */
 const char *decoder_decode(struct decoder *decoder, const struct payload *payload, struct decoded *event);
 /* The same for JSON of any size, which it copies. */
 const char *decoder_read(struct decoder *decoder, struct text json, struct decoded *event);

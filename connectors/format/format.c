@@ -3,6 +3,7 @@
 const struct format json_format = {.names = {"json", "jsonl", "ndjson"}};
 
 const struct format *const named_formats[FORMATS_MAX] = {&json_format, &csv_format, &text_format};
+const char format_choices[] = "json|csv|text";
 
 const struct format *format_named(struct text name) {
     for (const struct format *const *format = named_formats; *format; format++) {

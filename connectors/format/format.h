@@ -1,5 +1,5 @@
-/* A format says how the bytes of a record become an event. To add one, define its `struct format` and give it
- * a row in `named_formats`.
+/* A format says how the bytes of a record become an event. To add one, define its `struct format` in a
+ * file of this folder, declare it below, and list it in format.c.
  *
  * write_json() defines what a record means: alerts show that JSON, and an event is decoded from it again
  * after a restart. decode() is a fast path that fills the same slots straight from the bytes. */
@@ -43,6 +43,8 @@ extern const struct format json_format, csv_format, text_format;
 
 /* Those that a user can choose by name, and then NULL. */
 extern const struct format *const named_formats[FORMATS_MAX];
+/* Their first names, as a flag's help shows them. */
+extern const char format_choices[];
 
 /* NULL if there is none. Letter case does not count. */
 const struct format *format_named(struct text name);

@@ -20,7 +20,8 @@ namespace {
 /* simdjson parses many small documents faster as one stream than one by one, so lines are given to it in
  * windows. A line is accepted only if the stream has a document that spans exactly that line. Any other is
  * left to be parsed alone, which also gives the reason. A stream cannot go on after an error, so the lines
- * after a bad one in its window are parsed alone too. */
+ * after a bad one in its window are parsed alone too. So is one that starts with a byte-order mark, which a
+ * stream would skip without counting it. */
 class batch_parser {
   public:
     void expect(text lines) {

@@ -10,10 +10,7 @@ struct emitter {
     const struct source_settings *settings;
     struct stage *stage;
     struct decoder *decoder;
-    struct regex_scratch *regex;
-    struct buffer split, message;
-    struct payload split_payload;
-    struct error fault;
+    struct buffer message;
     struct time_finder times;
 
     bool is_paused;
@@ -27,7 +24,6 @@ struct emitter *emitter_new(const struct source_settings *settings, struct stage
     *emitter = (struct emitter){.settings = settings,
                                 .stage = stage,
                                 .decoder = decoder_new(settings->lookup),
-                                .regex = regex_scratch_new(),
                                 .now = TIME_MAX,
                                 .latest = TIME_MIN};
     decoder_use_fast_paths(emitter->decoder, settings->fast_paths);
@@ -38,8 +34,6 @@ void emitter_free(struct emitter *emitter) {
     if (!emitter) return;
     emitter_begin(emitter);
     decoder_free(emitter->decoder);
-    regex_scratch_free(emitter->regex);
-    buffer_fini(&emitter->split);
     buffer_fini(&emitter->message);
     free(emitter);
 }
@@ -236,21 +230,10 @@ void emitter_expect(struct emitter *emitter, struct text lines) {
     decoder_expect(emitter->decoder, lines);
 }
 
-/* Returns NULL, or why the payload is not an event. */
-static const char *decode(struct emitter *emitter, const struct payload *payload, struct decoded *event) {
-    if (!payload->format->split) return decoder_decode(emitter->decoder, payload, event);
-    emitter->split.size = 0;
-    if (!payload->format->split(payload, emitter->regex, &emitter->split, &emitter->fault))
-        return emitter->fault.message;
-    emitter->split_payload = *payload;
-    emitter->split_payload.bytes = buffer_text(&emitter->split);
-    return decoder_decode(emitter->decoder, &emitter->split_payload, event);
-}
-
 static bool decode_quietly(struct emitter *emitter, const struct stream *stream,
                            const struct payload *payload, struct decoded *event, struct timestamp *stamp) {
     struct found_time found;
-    if (!payload->bytes.size || decode(emitter, payload, event)) return false;
+    if (!payload->bytes.size || decoder_decode(emitter->decoder, payload, event)) return false;
     time_find(&emitter->times, stream, emitter->decoder, event, &found);
     *stamp = found.stamp;
     return found.result == TIMESTAMP_OK;
@@ -289,7 +272,7 @@ void emitter_take(struct emitter *emitter, const struct origin *origin, const st
     if (prepared) {
         decoder_unpack(emitter->decoder, &origin->payload, prepared, &arrival.event);
     } else {
-        const char *fault = decode(emitter, &origin->payload, &arrival.event);
+        const char *fault = decoder_decode(emitter->decoder, &origin->payload, &arrival.event);
         if (fault) emitter_reject(emitter, origin, fault);
         if (fault || !find_time(emitter, origin, &arrival.event)) return;
     }

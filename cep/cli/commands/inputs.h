@@ -11,7 +11,7 @@
     {"config", 'c', "FILE", "read the sources, tables and, by default, rules of this config"}, \
     {"from", 0, "TIME", "leave out earlier events: a time, or -24h from now"}, \
     {"to", 0, "TIME", "leave out later events, and stop the clock there"}, \
-    {"format", 0, "json|csv|text", "default: by the file's extension"}, \
+    {"format", 0, format_choices, "default: by the file's extension"}, \
     {"parse", 0, "REGEX", "for text: its named groups become fields"}, \
     {"time", 0, "[STREAM=]FIELD", "default: @timestamp, timestamp, time or ts"}, \
     {"time-format", 0, "FORMAT", "as strptime, with %f for a fraction"}, \

@@ -212,7 +212,7 @@ bool deserialize(struct deserializer *deserializer, struct partition *partition,
     struct origin origin = {partition, offset, offset, value, plain_payload(stream, value)};
     if (!value.data) {
         deserializer->settings->counts->tombstones++;
-    } else if (!prepared && !stream->registry && !stream->parse &&
+    } else if (!prepared && !stream->registry && origin.payload.format == &json_format &&
                framing_take_prefix(&value, &(struct schema_id){0})) {
         emitter_reject(
             deserializer->emitter, &origin,

@@ -1,4 +1,4 @@
-/* JSON that is parsed as the lines of one text gets the verdicts and the fields that it gets alone. */
+/* Parsing JSON in batches, finding its fields, and the table of formats. */
 #include <stdlib.h>
 
 #include "base/memory/arena.h"
@@ -122,8 +122,18 @@ static void a_field_is_found_by_its_whole_name(void **state) {
     }
 }
 
+static void the_help_names_every_format(void **state) {
+    (void)state;
+    struct buffer names = {0};
+    for (size_t i = 0; named_formats[i]; i++)
+        buffer_printf(&names, "%s%s", i ? "|" : "", named_formats[i]->names[0]);
+    assert_string_equal(format_choices, buffer_string(&names));
+    buffer_fini(&names);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_line_is_judged_as_if_it_were_alone),
-                                       cmocka_unit_test(a_field_is_found_by_its_whole_name)};
+                                       cmocka_unit_test(a_field_is_found_by_its_whole_name),
+                                       cmocka_unit_test(the_help_names_every_format)};
     return RUN_TESTS(tests);
 }
