@@ -28,8 +28,13 @@ def replay(
     return done
 
 
-def run_in_pieces(folder: Path, rules: str, events: list[dict[str, Any]], pieces: int) -> list[str]:
-    """Runs the service over a file that grows, with a restart at a new parallelism for each piece. Returns the alerts."""
+def run_in_pieces(
+    folder: Path, rules: str, events: list[dict[str, Any]], pieces: int, variables: Sequence[dict[str, str]] = ({},)
+) -> list[str]:
+    """Runs the service over a file that grows, with a restart at a new parallelism for each piece. Returns the alerts.
+
+    The runs take turns at the `variables` of their environment.
+    """
     config = {"rules": rules, "state": f"state{pieces}", "sources": {"events": {"file": f"growing{pieces}"}}}
     (folder / "weir.yaml").write_text(json.dumps(config))
     times = sorted({event["ts"] for event in events})
@@ -38,7 +43,8 @@ def run_in_pieces(folder: Path, rules: str, events: list[dict[str, Any]], pieces
         share = times[len(times) * piece // pieces : len(times) * (piece + 1) // pieces]
         with (folder / f"growing{pieces}").open("a") as file:
             file.writelines(json.dumps(event) + "\n" for time in share for event in events if event["ts"] == time)
-        alerts += replay(folder, "-p", str(1 + piece % 3), command="run").stdout.splitlines()
+        done = replay(folder, "-p", str(1 + piece % 3), command="run", variables=variables[piece % len(variables)])
+        alerts += done.stdout.splitlines()
     return sorted(alerts)
 
 

@@ -33,12 +33,6 @@ static void resize(struct table *table, size_t capacity) {
     table_fini(&old);
 }
 
-void table_clear(struct table *table) {
-    if (table->capacity > CAPACITY_MIN) table_fini(table);
-    for (size_t i = 0; i < table->capacity; i++) table->slots[i].item = NULL;
-    table->count = 0;
-}
-
 void table_reserve(struct table *table, size_t count) {
     size_t capacity = CAPACITY_MIN;
     while (count * 2 >= capacity) capacity *= 2;

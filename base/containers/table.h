@@ -24,8 +24,6 @@ struct table {
 };
 
 void table_fini(struct table *table);
-/* Forgets the items, and keeps the room if it is small. */
-void table_clear(struct table *table);
 void table_reserve(struct table *table, size_t count);
 void table_add(struct table *table, uint64_t hash, void *item);
 /* The item must be there. */

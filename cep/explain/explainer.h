@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "patterns/engine/trace.h"
+#include "patterns/runs/trace.h"
 
 struct explainer {
     const struct rule *rule;

@@ -35,7 +35,7 @@ bool compile_rule(struct compiler *compiler) {
     rule->input_version = rule_ir_input_version(ir);
     rule->skip_step = ir->skip_step ? ir->skip_step->step : 0;
     rule->links_matches = ir->links_matches;
-    rule->has_watch = ir->window || ir->when || ir->resolves || ir->suppress;
+    rule->has_monitor = ir->window || ir->when || ir->resolves || ir->suppress;
     check_structure(compiler);
     bind_names(compiler);
     if (compiler->diagnostics->errors == compiler->earlier_errors) check_types(compiler);

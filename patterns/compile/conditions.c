@@ -139,7 +139,7 @@ void compile_conditions(struct rule *rule) {
     rule->steps = arena_alloc(rule->arena, (ir->step_count + 1) * sizeof *rule->steps);
     rule->steps->name = "window"; /* What an alert calls its events, unless there is a pattern. */
     rule_ir_visit(ir, compile_clause, rule);
-    rule->judges_window = rule->running_count; /* The pattern's aggregates are not among them yet. */
+    rule->tests_window = rule->running_count; /* The pattern's aggregates are not among them yet. */
     rule->unless = split(rule, ir->unless);
     if (ir->pattern) compile_element(rule, ir->pattern, untils, 0);
     split_filter(rule, ir->filter);

@@ -1,18 +1,17 @@
 /* Runs rules over keyed events. It is told the time, and has no clock or thread of its own. Each level of
  * rules has a time of its own.
  *
- * An event costs a look-up for each rule that it was routed to. The rules that have one key share the memory
- * of that look-up, as long as they have only started. It then meets that key's partial matches one by one, or
- * in a key that has many, those that may have a use for it. Most deadlines cost constant time. A key with
- * nothing pending is not stored. */
+ * An event costs a look-up in the store (keys.h) for each rule that it was routed to. It then goes to that
+ * key's monitor (monitor.h) and to its runs (patterns/runs/runs.h). Each key has one timer, for its earliest
+ * deadline. */
 #ifndef WEIR_PATTERNS_ENGINE_MATCHER_H
 #define WEIR_PATTERNS_ENGINE_MATCHER_H
 
 #include "base/report/fast_paths.h"
+#include "base/time/clock.h"
 #include "patterns/compile/active_rules.h"
-#include "patterns/engine/trace.h"
-#include "patterns/eval/evaluate.h"
 #include "patterns/route/router.h"
+#include "patterns/runs/trace.h"
 
 enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT, MATCH_RESOLVED };
 
@@ -47,36 +46,32 @@ struct match {
                             event. */
 };
 
-typedef void match_handler(void *context, const struct match *match);
-
-enum shed_reason { SHED_PARTIALS, SHED_MEMORY };
-
 /* A key whose started matches are dropped at a limit. */
-struct shedding {
+struct eviction {
     const struct rule *rule;
     struct text key;
-    enum shed_reason reason;
+    bool is_for_memory; /* If not, it had too many runs. */
     uint64_t count;
     event_time time;
 };
 
-struct matcher_limits {
-    size_t partials; /* For one key of one rule. */
-    size_t bytes;
-    void (*handler)(void *context, const struct shedding *shedding);
+/* It borrows all of these. Only the evaluator and `on_match` are needed. */
+struct matcher_options {
+    struct evaluator *evaluator;
+    void *context; /* For the three functions. */
+    void (*on_match)(void *context, const struct match *match);
+    /* For when a rule is changed: gives an event again, until the next call, with every field that the active
+     * rules keep. */
+    const struct event *(*complete)(void *context, const struct event *event);
+    void (*on_eviction)(void *context, const struct eviction *eviction); /* With none there is no limit. */
+    size_t runs_max, bytes_max; /* The first is for one key of one rule. */
+    struct fast_paths *fast_paths;
+    const struct tracer *tracer;
+    const struct clock *clock; /* With one it counts each rule's events, and times a sample of them. */
 };
 
-struct matcher;
-
-/* Borrows the evaluator. It starts with no rules. */
-struct matcher *matcher_new(struct evaluator *evaluator, struct fast_paths *fast_paths,
-                            match_handler *handler, void *context);
-/* Gives an event again with every field that the active rules' rules keep. It lasts until the next call. The
- * handler gets the match handler's context, and is needed only if a rule is changed. */
-void matcher_complete_with(struct matcher *matcher,
-                           const struct event *(*complete)(void *context, const struct event *event));
-/* At first it has none. The handler gets the match handler's context. */
-void matcher_limit(struct matcher *matcher, struct matcher_limits limits);
+/* It starts with no rules. */
+struct matcher *matcher_new(const struct matcher_options *options);
 /* Accepts NULL. */
 void matcher_free(struct matcher *matcher);
 
@@ -84,7 +79,7 @@ void matcher_free(struct matcher *matcher);
 /* Takes on the active rules' members, and drops the others. A new version takes over what it can from the one
  * before. It borrows their rules until the next list of active rules. All levels must have reached one time.
  * Returns how many matches it dropped, as does the next. */
-uint64_t matcher_enlist(struct matcher *matcher, const struct active_rules *active_rules);
+uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *active_rules);
 /* For a rule that is switched off: drops the started matches of every version that is on the level, or on any
  * if that is ANY_LEVEL. `is_in_turn` tells that the level is the one that is running. */
 #define ANY_LEVEL UINT32_MAX
@@ -94,23 +89,21 @@ uint32_t matcher_take_finished(struct matcher *matcher);
 
 /* Lets every deadline of the level up to and including `time` pass. All events of that time must have been
  * fed. */
-void matcher_advance(struct matcher *matcher, uint32_t level, event_time time);
+void matcher_advance(struct matcher *matcher, uint32_t level_number, event_time time);
 /* The same, where events of that time may follow. */
-void matcher_approach(struct matcher *matcher, uint32_t level, event_time time);
+void matcher_approach(struct matcher *matcher, uint32_t level_number, event_time time);
 /* Advances the level to the event's time, and gives the event to those of the keys' members that are on it.
  * Events must come in order. The event is copied if it is kept. */
 void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
                   const struct routed_key *const *keys, size_t count);
 /* For keys that are about to be fed. Returns how many of them were worth it at once, which is at least one.
  */
-size_t matcher_prefetch(const struct matcher *matcher, const struct routed_key *const *keys, size_t count);
+size_t matcher_prefetch(struct matcher *matcher, const struct routed_key *const *keys, size_t count);
 /* Starts a key that the member does not have, at the event's time. For a pattern the event is a first step's.
  */
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
-                    struct text key);
+                    struct text name);
 
-/* Borrows it. It comes before the first list of active rules. */
-void matcher_trace(struct matcher *matcher, const struct tracer *tracer);
 /* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
 void matcher_inspect(struct matcher *matcher);
 

@@ -201,7 +201,7 @@ static bool longer_always_wins(const struct builder *builder) {
 }
 
 /* The loop is one in which the longer match always wins. */
-static bool is_streak(const struct rule *rule, const struct way *loop) {
+static bool has_lazy_loop(const struct rule *rule, const struct way *loop) {
     const struct step *step = &rule->steps[loop->step];
     const struct element *element = rule->ir->steps[loop->step];
     return rule->ir->step_count == 2 && rule->ir->skip != SKIP_TO_NEXT && !rule->register_count &&
@@ -235,7 +235,7 @@ static struct state finish_state(struct builder *builder, struct automaton *auto
     struct arena *arena = builder->rule->arena;
     if (longer_always_wins(builder)) {
         builder->ways[0].supersedes = true;
-        automaton->is_streak = is_streak(builder->rule, builder->ways);
+        automaton->has_lazy_loop = has_lazy_loop(builder->rule, builder->ways);
     }
     for (uint32_t i = 0; i < builder->way_count && !is_start; i++) {
         *(builder->ways[i].gap == TIME_MAX ? &automaton->waits_without_gap : &automaton->has_gaps) = true;

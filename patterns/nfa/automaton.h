@@ -56,7 +56,8 @@ struct automaton {
     size_t bytes;                        /* Of the states, with their ways and guards. */
     uint64_t wants;                      /* Of all states. */
     const struct equalities *equalities; /* By step: those of its `where`. */
-    bool is_streak; /* It is a loop and a last step, and the match that starts first discards all others. */
+    bool has_lazy_loop; /* It is a loop and a last step, and the match that starts first discards all others.
+                         */
     bool has_gaps;
     bool waits_without_gap;
     bool ambiguous; /* Different ways can make equal lists, as in (a+)+. */

@@ -48,8 +48,9 @@ struct rule {
     const struct variable *expected;
     bool reads_previous; /* Of the key's previous event. */
     bool links_matches;  /* The last event of a match may also start the next. */
-    bool judges_window;  /* Its `when` or `resolve when` reads an aggregate of the window. */
-    bool has_watch; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
+    bool tests_window;   /* Its `when` or `resolve when` reads an aggregate of the window. */
+    bool
+        has_monitor; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */
     const struct rule_ir *ir;
     const struct source *source;
     uint64_t version;

@@ -113,8 +113,9 @@ static void run(const struct ruleset *rules, struct draft fields, struct buffer 
     matching.values = values;
     struct stream_list streams = {(const char *const[]){"events"}, 1, 1};
     struct router *router = router_new(route_plan_new(&member, 1, streams, rules->arena), &routing);
-    struct matcher *matcher = matcher_new(&matching, NULL, note_match, out);
-    matcher_enlist(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
+    struct matcher *matcher = matcher_new(
+        &(struct matcher_options){.evaluator = &matching, .context = out, .on_match = note_match});
+    matcher_set_rules(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
     for (size_t i = 0; i < COUNT_OF(events); i++) {
         struct value slots[2];
         slots[fields.kind->slot] = value_of(VALUE_INT, events[i][0]);

@@ -109,13 +109,13 @@ static void add_loss(struct limit_alerts *alerts, struct loss_report loss, struc
     store(alerts, name, loss, key);
 }
 
-void limit_alerts_add(struct limit_alerts *alerts, const struct shedding *shedding) {
+void limit_alerts_add(struct limit_alerts *alerts, const struct eviction *eviction) {
     add_loss(alerts,
-             (struct loss_report){.limit = shedding->reason == SHED_MEMORY ? "state" : "partial_matches",
-                                  .rule = shedding->rule->ir->name,
-                                  .due = shedding->time,
-                                  .unreported = shedding->count},
-             shedding->key);
+             (struct loss_report){.limit = eviction->is_for_memory ? "state" : "partial_matches",
+                                  .rule = eviction->rule->ir->name,
+                                  .due = eviction->time,
+                                  .unreported = eviction->count},
+             eviction->key);
 }
 
 /* The totals are those of the process, so only its first match task reports them. */

@@ -10,7 +10,7 @@
 
 struct limit_alerts *limit_alerts_new(const struct match_task *task);
 void limit_alerts_free(struct limit_alerts *alerts);
-void limit_alerts_add(struct limit_alerts *alerts, const struct shedding *shedding);
+void limit_alerts_add(struct limit_alerts *alerts, const struct eviction *eviction);
 /* Each sends those that are due: when the task's `done` has moved; by the clock; and before the task ends. */
 void limit_alerts_report_due(struct limit_alerts *alerts);
 void limit_alerts_report_by_clock(struct limit_alerts *alerts, struct pause *pause);

@@ -71,7 +71,6 @@ struct task_meters *task_meters_new(const struct match_task *task) {
         task, g_hash_table_new_full(NULL, NULL, NULL, free),
         meters_use(task->shared->setup->meters, &matched_family, (const char *[]){index}), 0};
     meter_set(meters->matched_until, METER_UNKNOWN);
-    matcher_measure(task->matcher, stage_clock(task->stage));
     return meters;
 }
 

@@ -71,7 +71,7 @@ static uint64_t take_active_rules(struct driver *driver, const struct update *up
     dispatcher_use(task->dispatcher, update->routing);
     decoder_use(task->decoder, update->routing->lookup);
     task->evaluator->stream_names = task->writer->evaluator.stream_names = update->routing->streams.names;
-    return matcher_enlist(task->matcher, rules);
+    return matcher_set_rules(task->matcher, rules);
 }
 
 static void note_expected(struct driver *driver) {
@@ -200,12 +200,12 @@ static void on_match(void *driver, const struct match *match) {
     effects_carry_out(((struct driver *)driver)->effects, match);
 }
 
-static void on_shedding(void *self, const struct shedding *shedding) {
+static void on_eviction(void *self, const struct eviction *eviction) {
     struct driver *driver = self;
-    if (!shedding->count) return;
-    driver->task.shared->totals->shed += shedding->count;
-    task_meters_add(driver->meters, shedding->rule, RULE_SHED, shedding->count);
-    limit_alerts_add(driver->limits, shedding);
+    if (!eviction->count) return;
+    driver->task.shared->totals->shed += eviction->count;
+    task_meters_add(driver->meters, eviction->rule, RULE_SHED, eviction->count);
+    limit_alerts_add(driver->limits, eviction);
 }
 
 /* An action on a circle cannot take effect sooner than its delay after the earliest thing that might cause
@@ -350,11 +350,17 @@ static void open_matcher(struct match_task *task) {
     alert_writer_init(task->writer, setup);
     task->evaluator->values = task->writer->evaluator.values = task->values;
     task->evaluator->remote = task->writer->evaluator.remote = remote_lookup_reader(task->remote);
-    task->matcher = matcher_new(task->evaluator, setup->fast_paths, on_match, task);
-    matcher_complete_with(task->matcher, complete_event);
-    if (setup->explainer) matcher_trace(task->matcher, &setup->explainer->tracer);
-    size_t bytes = setup->limits.state_bytes / stage_parallelism(task->stage);
-    matcher_limit(task->matcher, (struct matcher_limits){setup->limits.partial_matches, bytes, on_shedding});
+    task->matcher = matcher_new(
+        &(struct matcher_options){.evaluator = task->evaluator,
+                                  .context = task,
+                                  .on_match = on_match,
+                                  .complete = complete_event,
+                                  .on_eviction = on_eviction,
+                                  .runs_max = setup->limits.partial_matches,
+                                  .bytes_max = setup->limits.state_bytes / stage_parallelism(task->stage),
+                                  .fast_paths = setup->fast_paths,
+                                  .tracer = setup->explainer ? &setup->explainer->tracer : NULL,
+                                  .clock = setup_is_watched(setup) ? stage_clock(task->stage) : NULL});
 }
 
 static void *open_driver(const void *settings, struct stage *stage, struct error *err) {

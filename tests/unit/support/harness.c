@@ -99,6 +99,10 @@ static void feed(struct matcher *matcher, struct router *router, const struct de
 }
 
 char *matches_of(const char *rule, const char *events) {
+    return matches_observed(rule, events, &(struct observer){0});
+}
+
+char *matches_observed(const char *rule, const char *events, const struct observer *observer) {
     struct loaded loaded = load(rule);
     struct member member = {.rule = loaded.rules->rules[0], .serial = 1};
     struct values *values = values_new();
@@ -114,8 +118,9 @@ char *matches_of(const char *rule, const char *events) {
     struct decoder *decoder = loaded.decoder;
     struct router *router = router_new(
         route_plan_new(&member, 1, (struct stream_list){stream_names, 1, 1}, loaded.rules->arena), &routing);
-    struct matcher *matcher = matcher_new(&matching, NULL, on_match, &run);
-    matcher_enlist(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
+    struct matcher *matcher = matcher_new(&(struct matcher_options){
+        .evaluator = &matching, .context = &run, .on_match = on_match, .fast_paths = observer->fast_paths});
+    matcher_set_rules(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
     double seconds = 0;
     for (size_t i = 0; run.words[i]; i++) {
         const char *word = run.words[i], *at = strchr(word, '@'), *value = strchr(word, ':');
@@ -126,6 +131,7 @@ char *matches_of(const char *rule, const char *events) {
                                 .position.offset = i};
         assert_null(decoder_read(decoder, text_of(json), &event));
         feed(matcher, router, &event);
+        if (observer->after_event) observer->after_event(observer->context, matcher, !run.words[i + 1]);
         g_free(json);
     }
     matcher_advance(matcher, 0, TIME_MAX);

@@ -25,6 +25,17 @@ char *load_report(const char *rules);
  * `@` gives the second (by default the one after the last), and `:` the field v. Every deadline passes at the
  * end. Returns the matches as "a1 b @3; timeout a2 @6". */
 char *matches_of(const char *rule, const char *events);
+
+struct matcher;
+
+struct observer {
+    struct fast_paths *fast_paths;
+    void (*after_event)(void *context, struct matcher *matcher, bool is_last);
+    void *context;
+};
+
+char *matches_observed(const char *rule, const char *events, const struct observer *observer);
+
 /* The JSON of an expression's value for one event. */
 char *value_for(const char *expression, const char *event);
 

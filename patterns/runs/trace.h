@@ -1,6 +1,6 @@
 /* What the matcher tells of one key, for explaining a rule. */
-#ifndef WEIR_PATTERNS_ENGINE_TRACE_H
-#define WEIR_PATTERNS_ENGINE_TRACE_H
+#ifndef WEIR_PATTERNS_RUNS_TRACE_H
+#define WEIR_PATTERNS_RUNS_TRACE_H
 
 #include "patterns/eval/evaluate.h"
 #include "patterns/nfa/rule.h"
@@ -11,7 +11,7 @@ enum trace_kind {
     TRACE_BROKEN,    /* The event closed the last way without being taken. */
     TRACE_EXPIRED,
     TRACE_SKIPPED,
-    TRACE_CHECKED, /* `when` is about to be judged. */
+    TRACE_CHECKED, /* `when` is about to be evaluated. */
     TRACE_WAITING, /* From matcher_inspect(): the trail, NULL for a new attempt, has an open way to `step`. */
 };
 

@@ -1,19 +1,16 @@
 #!/usr/bin/env python3
-"""Patterns that start with a loop give the same alerts and counts whether or not they form convoys.
-
-A test of `distinct()` that always holds changes no match, but allows no convoy.
-"""
+"""Patterns that start with a loop give the same alerts and counts with the shared loop as without it."""
 
 import json
 import random
-import re
 import sys
 import tempfile
 from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from support import replay, report, run_in_pieces, seeds  # noqa: E402
+from on_and_off import compare_paths, compare_restarts, write_case  # noqa: E402
+from support import replay, report, seeds  # noqa: E402
 
 START, SECONDS, RULES = 1767600000, 2000, 40
 LOOPS = [
@@ -45,16 +42,16 @@ ENDS = [
 
 def rule(rng, number):
     loop, end = rng.choice(LOOPS), rng.choice(ENDS)
-    short = ["{3}", "{2,6}"]  # Few partial matches, and no streak.
+    short = ["{3}", "{2,6}"]  # Few partial matches, and no lazy loop.
     rounds = rng.choice(short if loop.startswith("where") else [*short, "+", "{5,}", "{70,}"])
     skip = rng.choice(["overlapping", "past last", "to next", "none", "to last a"])
     clause = rng.choice(["", "", "unless rare and u == 0", 'on timeout alert ""'])
     within = rng.choice([15, 40] if end.startswith("then") or loop.startswith("where") else [15, 40, 400])
-    return f"rule r{number} {{ key k match a{rounds} {loop.replace('where ', 'where (')}) ALWAYS {end} within {within}s skip {skip} {clause} }}"
+    return f"rule r{number} {{ key k match a{rounds} {loop} {end} within {within}s skip {skip} {clause} }}"
 
 
 def events_for(rng):
-    """Each key's values rise, in runs of its own length."""
+    """Each key's values rise, in stretches of its own length."""
     values = dict.fromkeys([2, 8, 100], 0)
     for n in range(SECONDS):
         k = rng.choice(list(values))
@@ -70,23 +67,12 @@ def check(seed):
     events, rules = list(events_for(rng)), "\n".join(rule(rng, number) for number in range(RULES))
     update = {"op": "put", "at": START + SECONDS // 2, "source": "\n".join(rule(rng, n) for n in range(RULES // 4))}
     with tempfile.TemporaryDirectory() as name:
-        folder, alerts, pending = Path(name), [], []
-        (folder / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
-        for always in "and distinct($a.u) >= 0", "":
-            (folder / "all.cep").write_text(rules.replace("ALWAYS", always))
-            (folder / "control.jsonl").write_text(json.dumps(update).replace("ALWAYS", always))
-            done = replay(folder, "all.cep", "-i", "events.jsonl", "--control", "control.jsonl")
-            found = map(json.loads, done.stdout.splitlines())
-            alerts.append(sorted(json.dumps([a["rule"], a["kind"], a["time"], a["events"]]) for a in found))
-            pending.append(re.findall(r"\d+ deadlines pending", done.stderr))
-        assert len(alerts[0]) > 200
-        assert alerts[0] == alerts[1], f"{rules}\n{sorted(set(alerts[0]) ^ set(alerts[1]))[:3]}"
-        assert pending[0] and pending[0] == pending[1], pending
-        ended = [*events[: SECONDS // 4], {"ts": START + 9999}]
-        assert run_in_pieces(folder, "all.cep", ended, 5) == run_in_pieces(folder, "all.cep", ended, 1), "restarts show"
+        write_case(Path(name), rules, events, [update])
+        compare_paths(["shared_loop"], Path(name), least_alerts=200)
+        compare_restarts(["shared_loop"], Path(name), events[: SECONDS // 4], 5)
 
 
-def test_followers_count_against_the_memory_limit():
+def test_implied_runs_count_against_the_memory_limit():
     """Otherwise they would fit until a restart made partial matches of them all."""
     events = [{"ts": START + n, "k": k, "up": n < 60} for n in range(61) for k in range(400)]
     with tempfile.TemporaryDirectory() as name:
@@ -101,5 +87,5 @@ def test_followers_count_against_the_memory_limit():
 
 report(
     [(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(3)]
-    + [("followers count against the memory limit", test_followers_count_against_the_memory_limit)]
+    + [("implied runs count against the memory limit", test_implied_runs_count_against_the_memory_limit)]
 )

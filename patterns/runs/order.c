@@ -1,7 +1,7 @@
 /* The order among matches of one key, and which of them are the same. */
 #include <stdlib.h>
 
-#include "patterns/engine/keyed.h"
+#include "patterns/runs/skip.h"
 
 static int compare_numbers(uint64_t a, uint64_t b) {
     return (a > b) - (a < b);
@@ -59,39 +59,38 @@ static void drop_equal_lists(struct pool *pool, struct outcomes *outcomes) {
 }
 
 void outcomes_order(struct pool *pool, const struct rule *rule, struct outcomes *outcomes,
-                    enum match_kind kind) {
+                    bool are_timeouts) {
     if (outcomes->count < 2) return;
     if (rule->automaton.ambiguous) drop_equal_lists(pool, outcomes);
-    qsort(outcomes->items, outcomes->count, sizeof *outcomes->items,
-          kind == MATCH_COMPLETE ? as_matches : as_timeouts);
+    qsort(outcomes->items, outcomes->count, sizeof *outcomes->items, are_timeouts ? as_timeouts : as_matches);
 }
 
-static int compare_futures(const struct partial *a, const struct partial *b) {
+static int compare_futures(const struct run *a, const struct run *b) {
     if (a->start != b->start) return compare_numbers(a->start, b->start);
     if (a->state != b->state) return compare_numbers(a->state, b->state);
     return compare_lists(a->trail, b->trail);
 }
 
 static int by_future(const void *left, const void *right) {
-    const struct partial *a = left, *b = right;
+    const struct run *a = left, *b = right;
     int order = compare_futures(a, b);
     return order ? order : compare_histories(a->trail, b->trail);
 }
 
 /* The one that is kept has the first history, so all that grows from it goes before what would from the
  * others. */
-void partials_merge_equal(struct pool *pool, const struct rule *rule, struct buffer *partials) {
-    size_t size = partial_size(rule), kept = size;
-    if (partials->size < 2 * size) return;
-    qsort(partials->data, partials->size / size, size, by_future);
-    for (size_t at = size; at < partials->size; at += size) {
-        struct partial *partial = (struct partial *)(partials->data + at);
-        if (compare_futures((struct partial *)(partials->data + kept - size), partial)) {
-            memmove(partials->data + kept, partial, size);
+void merge_equal_runs(struct pool *pool, size_t size, struct buffer *items) {
+    size_t kept = size;
+    if (items->size < 2 * size) return;
+    qsort(items->data, items->size / size, size, by_future);
+    for (size_t at = size; at < items->size; at += size) {
+        struct run *run = (struct run *)(items->data + at);
+        if (compare_futures((struct run *)(items->data + kept - size), run)) {
+            memmove(items->data + kept, run, size);
             kept += size;
         } else {
-            trail_release(pool, partial->trail);
+            trail_release(pool, run->trail);
         }
     }
-    partials->size = kept;
+    items->size = kept;
 }

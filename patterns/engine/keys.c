@@ -1,0 +1,144 @@
+#include "patterns/engine/keys.h"
+
+#include <stdlib.h>
+
+#include "patterns/engine/keys_layout.h"
+#include "patterns/engine/monitor.h"
+
+struct key_store *keys_new(struct workspace *work, struct runner *runner, const GPtrArray *versions,
+                           struct fast_paths *fast_paths, size_t bytes_max) {
+    struct key_store *store = alloc_bytes(sizeof *store);
+    *store = (struct key_store){.work = work,
+                                .runner = runner,
+                                .versions = versions,
+                                .start_gates = g_array_new(false, true, sizeof(uint64_t)),
+                                .queues = g_ptr_array_new(),
+                                .bytes_max = bytes_max,
+                                .fast_paths = fast_paths,
+                                .compacts = !work->tracer && fast_path_is_on(fast_paths, "compact_starts"),
+                                .prefetches = fast_path_is_on(fast_paths, "prefetch")};
+    buckets_grow(store);
+    return store;
+}
+
+void keys_free(struct key_store *store) {
+    fast_path_add_uses(store->fast_paths, "compact_starts", store->compacted);
+    fast_path_add_uses(store->fast_paths, "prefetch", store->prefetched);
+    g_array_unref(store->start_gates);
+    g_ptr_array_unref(store->queues);
+    free(store->buckets);
+    pool_fini(&store->pool);
+    free(store);
+}
+
+void keys_configure(struct key_store *store, struct version *version, bool is_new) {
+    bool suits = store->compacts && version->plan.single_gates && !version->has_monitor &&
+                 !version->member.rule->expected;
+    if (is_new) version->is_in_filter = suits;
+    version->has_compact_starts = suits && version->is_in_filter;
+    version->keys.pool = &store->pool;
+    g_array_set_size(store->start_gates, store->versions->len);
+    g_array_index(store->start_gates, uint64_t, version->member.slot) =
+        version->is_in_filter ? version->plan.start_gates : ANY_GATES;
+}
+
+/* A compact start counts as what it takes once it is expanded. */
+size_t keys_bytes(const struct key_store *store) {
+    enum { EXPANDED_BYTES = 216 };
+    return store->work->pool.bytes_taken + store->work->bytes_owed + store->start_count * EXPANDED_BYTES;
+}
+
+static size_t key_size(const struct version *version, size_t name_size) {
+    return sizeof(struct key_state) + align8(name_size) + runs_size(&version->plan);
+}
+
+struct key_state *keys_make(struct key_store *store, struct version *version, struct text name,
+                            uint64_t hash) {
+    const struct tracer *tracer = store->work->tracer;
+    struct key_state *key = pool_take(&store->work->pool, key_size(version, name.size));
+    *key = (struct key_state){.version = version, .hash = hash, .name_size = (uint32_t)name.size};
+    if (name.size) memcpy(key->name, name.data, name.size);
+    runs_init(key_runs(key), &version->plan,
+              tracer && tracer->rule == version->member.rule->variable && text_equal(tracer->key, name));
+    return key;
+}
+
+struct key_state *keys_get(struct key_store *store, struct version *version, struct text name, uint64_t hash,
+                           uint64_t gates) {
+    struct key_state *key = version->starts.count && (gates & version->plan.single_gates)
+                                ? starts_take(store, version, name, hash)
+                                : NULL;
+    if (key || !table_may_have(store, version, hash)) return key;
+    for (size_t at = table_first(&version->keys, hash); (key = table_next(&version->keys, hash, &at));) {
+        if (text_equal(key_name(key), name)) break;
+    }
+    return key;
+}
+
+void key_set_timer(struct key_state *key, event_time latest) {
+    if (key->monitor) latest = time_min(latest, monitor_deadline(key));
+    timers_set(&key->version->level->deadlines, &key->deadline,
+               time_min(latest, runs_deadline(key_runs(key))));
+}
+
+static void set_counts(struct key_state *key, size_t run_count, bool has_incident) {
+    key->version->run_count += run_count - key->run_count;
+    key->version->incident_count += (uint64_t)has_incident - key->has_incident;
+    key->run_count = (uint32_t)run_count;
+    key->has_incident = has_incident;
+}
+
+void keys_put(struct key_store *store, struct key_state *key) {
+    set_counts(key, runs_count(key_runs(key)), key->monitor && monitor_incident(key->monitor).size);
+    if (key->is_stored) return;
+    key->is_stored = true;
+    filter_change(store, key->version, key->hash, 1);
+    table_add(&key->version->keys, key->hash, key);
+    if (!timer_is_set(&key->deadline)) key_set_timer(key, TIME_MAX);
+}
+
+/* Leaves its version's table to the caller. */
+static void key_free(struct key_store *store, struct key_state *key) {
+    if (key->is_stored) filter_change(store, key->version, key->hash, -1);
+    if (timer_is_set(&key->deadline)) timers_set(&key->version->level->deadlines, &key->deadline, TIME_MAX);
+    set_counts(key, 0, false);
+    runs_fini(store->runner, key_runs(key));
+    if (key->monitor) monitor_free(&store->work->pool, key);
+    pool_give(&store->work->pool, key, key_size(key->version, key->name_size));
+}
+
+void keys_delete(struct key_store *store, struct key_state *key) {
+    if (key->is_stored) table_remove(&key->version->keys, key->hash, key);
+    key_free(store, key);
+}
+
+/* Keys that come in the order of one table would pile up in a smaller one. */
+void keys_reserve(struct version *version, size_t count) {
+    table_reserve(&version->keys, version->keys.count + count);
+}
+
+uint64_t keys_clear(struct key_store *store, struct version *version) {
+    uint64_t dropped = starts_clear(store, version);
+    struct key_state *key;
+    for (size_t at = 0; (key = keys_next(version, &at)); key_free(store, key))
+        dropped += runs_count(key_runs(key)) + runs_queued(key_runs(key));
+    table_fini(&version->keys);
+    runner_collect(store->runner);
+    return dropped;
+}
+
+/* Which routes matter cannot be predicted, so they are picked with no jump. */
+struct route_picks keys_pick_routes(const struct key_store *store, uint64_t hash, const struct route *routes,
+                                    size_t count) {
+    struct bucket *bucket = bucket_of(store, hash);
+    struct route_picks picks = {0};
+    for (size_t i = count; i--;) {
+        uint32_t slot = routes[i].slot;
+        uint64_t gates =
+            slot < store->start_gates->len ? g_array_index(store->start_gates, uint64_t, slot) : 0;
+        picks.may_start = picks.may_start << 1 | ((routes[i].gates & gates) != 0);
+        picks.may_exist = picks.may_exist << 1 |
+                          ((*filter_count(bucket, hash, slot) != 0) | has_tag(bucket, tag_of(hash, slot)));
+    }
+    return picks;
+}

@@ -1,0 +1,142 @@
+/* Stands between a key's matches and the handler: holds alerts back under `suppress` and while an incident is
+ * open, and opens and resolves incidents. */
+#include "patterns/engine/monitor_state.h"
+
+enum { EVENTS_SHOWN = 5 };
+
+void memo_keep(struct pool *pool, struct text *memo, struct text text) {
+    if (memo->size) pool_give(pool, (void *)memo->data, memo->size);
+    *memo =
+        (struct text){text.size ? memcpy(pool_take(pool, text.size), text.data, text.size) : NULL, text.size};
+}
+
+static struct match match_of(const struct reporter *reporter, const struct key_state *key,
+                             enum match_kind kind, const struct trail *trail, event_time time,
+                             bool at_deadline) {
+    return (struct match){.rule = key_rule(key),
+                          .kind = kind,
+                          .time = time,
+                          .now = reporter->work->evaluator->now,
+                          .at_deadline = at_deadline,
+                          .is_read = key->version->member.is_read,
+                          .may_lack_fields = key->version->may_lack_fields,
+                          .key = key_name(key),
+                          .trail = trail};
+}
+
+/* An incident has one name in all versions of a rule, so the current one's is a retiring key's too. */
+static bool is_open_in_successor(struct key_store *store, const struct key_state *key) {
+    struct version *successor = key->version->successor;
+    const struct key_state *same = successor && successor->has_monitor
+                                       ? keys_get(store, successor, key_name(key), key->hash, ANY_GATES)
+                                       : NULL;
+    return same && same->monitor->incident.size;
+}
+
+static void owe_nothing(struct pool *pool, struct monitor *monitor) {
+    monitor->is_owed = false;
+    monitor->clear_since = TIME_MAX;
+    memo_keep(pool, &monitor->delayed, (struct text){0});
+}
+
+void incident_resolve(struct reporter *reporter, struct key_state *key, enum resolve_reason reason,
+                      bool is_by_event, bool is_in_turn) {
+    struct monitor *monitor = key->monitor;
+    owe_nothing(&reporter->work->pool, monitor);
+    if (!monitor->incident.size) return;
+    struct trail trail = {.event = monitor->latest, .length = 1};
+    struct match match =
+        match_of(reporter, key, MATCH_RESOLVED, &trail, time_of_alerts(reporter, monitor), !is_by_event);
+    match.reason = reason;
+    match.follows_update = monitor->is_inherited || (reason != REASON_CONDITION && reason != REASON_NO_DATA);
+    match.is_out_of_turn = !is_in_turn;
+    match.memo = &(struct buffer){(char *)monitor->incident.data, monitor->incident.size, 0};
+    reporter->options->on_match(reporter->options->context, &match);
+    memo_keep(&reporter->work->pool, &monitor->incident, (struct text){0});
+}
+
+/* `key` has the suppression and the incident that the match is subject to. A retiring version keeps no
+ * incident, since the events that would resolve it may never come. */
+static void report(struct reporter *reporter, struct key_state *key, struct match *match) {
+    struct monitor *monitor = key->monitor;
+    const struct rule_ir *rule = key_rule(key)->ir;
+    bool is_open = monitor->incident.size || (rule->resolves && is_open_in_successor(reporter->store, key)),
+         is_quiet = !is_open && match->now < monitor->quiet_until;
+    match->is_withheld = is_open || is_quiet;
+    match->is_delayed = is_quiet && rule->resolves && !monitor->is_owed;
+    match->suppressed = monitor->suppressed - (match->delayed.size && monitor->suppressed);
+    match->memo = rule->resolves ? &reporter->memo : NULL;
+    reporter->memo.size = 0;
+    reporter->options->on_match(reporter->options->context, match);
+    monitor->suppressed += is_quiet;
+    if (match->is_delayed) {
+        monitor->is_owed = true;
+        monitor->is_delayed_timeout = match->kind == MATCH_TIMEOUT;
+        memo_keep(&reporter->work->pool, &monitor->delayed, buffer_text(&reporter->memo));
+    }
+    if (match->is_withheld) return;
+    event_time clear_since = monitor->clear_since;
+    owe_nothing(&reporter->work->pool, monitor);
+    if (match->delayed.size || rule->when) monitor->clear_since = clear_since;
+    monitor->suppressed = 0;
+    if (rule->suppress) monitor->quiet_until = time_add(time_of_alerts(reporter, monitor), rule->suppress);
+    if (rule->resolves) memo_keep(&reporter->work->pool, &monitor->incident, buffer_text(&reporter->memo));
+    if (key->version->member.retiring) incident_resolve(reporter, key, REASON_CHANGED, false, true);
+}
+
+void monitor_report(void *context, void *owner, const struct run_result *result) {
+    struct reporter *reporter = context;
+    struct key_state *key = owner;
+    const struct monitor *monitor = key->monitor;
+    struct match match = match_of(reporter, key, result->is_timeout ? MATCH_TIMEOUT : MATCH_COMPLETE,
+                                  result->trail, result->time, result->at_deadline);
+    match.window = monitor_window(monitor);
+    match.previous = monitor ? monitor->previous : NULL;
+    if (key->version->heir && !(monitor && monitor->incident.size)) {
+        struct key_state *same = heir_of_key(reporter, key, result->trail->event);
+        report(reporter, same, &match);
+        /* Its own turn may be at hand, so if it is idle it is left for its timer to delete. */
+        bool is_idle = !runs_count(key_runs(same)) && !monitor_is_needed(same);
+        key_set_timer(same, is_idle ? time_add(match.now, 1) : TIME_MAX);
+        keys_put(reporter->store, same);
+    } else if (monitor) {
+        report(reporter, key, &match);
+    } else {
+        reporter->options->on_match(reporter->options->context, &match);
+    }
+}
+
+void incident_raise(struct reporter *reporter, struct key_state *key, bool is_by_event) {
+    const struct monitor *monitor = key->monitor;
+    const struct window *window = monitor->delayed.size ? NULL : monitor->window;
+    struct trail trail[EVENTS_SHOWN] = {{.event = monitor->latest, .length = 1}};
+    size_t held = window ? window->entries.count - monitor->unchecked : 0,
+           shown = held < EVENTS_SHOWN ? held : EVENTS_SHOWN;
+    for (size_t i = 0; i < shown; i++)
+        trail[i] = (struct trail){.earlier = i ? &trail[i - 1] : NULL,
+                                  .event = window_at(window, held - shown + i)->event,
+                                  .tick = i,
+                                  .length = (uint32_t)i + 1};
+    enum match_kind kind =
+        monitor->delayed.size && monitor->is_delayed_timeout ? MATCH_TIMEOUT : MATCH_COMPLETE;
+    struct match match = match_of(reporter, key, kind, &trail[shown ? shown - 1 : 0],
+                                  time_of_alerts(reporter, monitor), !is_by_event);
+    match.follows_update = monitor->is_inherited;
+    match.delayed = monitor->delayed;
+    match.window = monitor->window;
+    match.previous = monitor->previous;
+    report(reporter, key, &match);
+}
+
+/* A key that is dropped for lack of memory may be on a level that is ahead of the running one, or behind it,
+ * so its incident ends after both. */
+void monitor_abandon(struct reporter *reporter, struct key_state *key, enum resolve_reason reason,
+                     bool is_in_turn) {
+    if (!key->monitor) return;
+    struct evaluator *evaluator = reporter->work->evaluator;
+    event_time now = evaluator->now;
+    if (reason == REASON_NO_DATA) evaluator->now = time_add(time_max(now, key->monitor->checked_at), 1);
+    key->monitor->is_inherited = false;
+    incident_resolve(reporter, key, reason, false, is_in_turn);
+    evaluator->now = now;
+}

@@ -1,0 +1,141 @@
+/* A key's runs from their plan to their end, apart from what events do to them. */
+#include "patterns/runs/runs.h"
+
+#include <sys/param.h>
+
+#include "patterns/runs/index.h"
+#include "patterns/runs/loops.h"
+#include "patterns/runs/skip.h"
+#include "patterns/runs/transition.h"
+
+enum { PREFETCH_BYTES_MAX = 2048 };
+
+static void plan_opening(struct run_plan *plan, const struct rule *rule) {
+    const struct state *empty = rule->automaton.states, *first = &rule->automaton.states[empty->ways->target];
+    const struct step *step = &rule->steps[empty->ways->step];
+    if (empty->way_count != 1 || empty->guard_count || rule->unless.gate || rule->register_count ||
+        plan->has_gaps || step->where.rest || step->until.gate || step->group_until_count || first->completes)
+        return;
+    plan->opening.wants = first->wants;
+    plan->opening.open = state_all_ways(first);
+    plan->opening.state = empty->ways->target;
+    plan->opening.step = empty->ways->step;
+    if (plan->start_gates && plan->expires_quietly && plan->within != TIME_MAX)
+        plan->single_gates =
+            plan->loop_form == LOOP_LAZY ? rule->automaton.wants : plan->start_gates | first->wants;
+}
+
+struct run_plan run_plan_of(const struct runner *runner, const struct rule *rule, bool is_retiring) {
+    const struct rule_ir *ir = rule->ir;
+    struct run_plan plan = {.rule = rule,
+                            .within = ir->within,
+                            .run_size =
+                                (uint32_t)(sizeof(struct run) + rule->register_count * sizeof(struct value)),
+                            .has_gaps = rule->automaton.has_gaps,
+                            .is_retiring = is_retiring};
+    if (!ir->pattern) return plan;
+    plan.start_gates = is_retiring ? 0 : rule->automaton.states[0].wants;
+    plan.expires_quietly =
+        !plan.has_gaps && !ir->timeout_alert && !element_is_negation(element_last_child(ir->pattern));
+    plan.may_index = runner->is_on[PATH_INDEX] && !plan.has_gaps;
+    if (runner->is_on[PATH_LAZY_LOOP] && rule->automaton.has_lazy_loop) plan.loop_form = LOOP_LAZY;
+    if (runner->is_on[PATH_SHARED_LOOP] && shared_loop_suits(rule)) plan.loop_form = LOOP_SHARED;
+    plan_opening(&plan, rule);
+    return plan;
+}
+
+size_t runs_size(const struct run_plan *plan) {
+    return sizeof(struct runs) + plan->run_size;
+}
+
+void runs_init(struct runs *runs, const struct run_plan *plan, bool is_traced) {
+    *runs = (struct runs){.plan = plan,
+                          .items = (char *)(runs + 1),
+                          .capacity = 1,
+                          .loop_form = is_traced ? LOOP_PLAIN : plan->loop_form,
+                          .is_traced = is_traced};
+}
+
+static void drop_all(struct runner *runner, struct runs *runs) {
+    if (runs->implied) shared_loop_imply(runner, runs, 0);
+    if (runs->count) list_drop(runner, runs, runs->count);
+}
+
+void runs_fini(struct runner *runner, struct runs *runs) {
+    drop_all(runner, runs);
+    if (runs->index) index_drop(runner, runs);
+    while (runs->queue) queue_remove_first(runner, runs);
+    list_fini(&runner->work->pool, runs);
+}
+
+void runs_clear(struct runner *runner, struct runs *runs, void *owner) {
+    drop_all(runner, runs);
+    if (runs->queue) report_outcomes(runner, runs, owner);
+}
+
+/* With no gaps all of a run's ways expire at once, and most patterns have nothing to report of that. */
+static void expire_quietly(struct runner *runner, struct runs *runs, event_time time) {
+    size_t count = 0;
+    while (count < runs->count && time_add(run_at(runs, count)->start_time, runs->plan->within) <= time)
+        count++;
+    list_drop(runner, runs, count);
+}
+
+static void expire_each(struct runner *runner, struct runs *runs, event_time time) {
+    size_t seen = 0;
+    for (; seen < runs->count; seen++) {
+        struct run *run = run_at(runs, seen);
+        if (run_deadline(runs->plan->rule, run) <= time) {
+            run_expire(runner, runs, run, time);
+        } else if (!runs->plan->has_gaps) {
+            break;
+        }
+    }
+    list_sweep(runner, runs, seen);
+}
+
+void runs_expire(struct runner *runner, struct runs *runs, event_time time, void *owner) {
+    if (runs->implied && runs_deadline(runs) > time) return;
+    if (runs->implied) shared_loop_expand(runner, runs);
+    if (runs->plan->expires_quietly && !runs->is_traced) {
+        expire_quietly(runner, runs, time);
+    } else {
+        expire_each(runner, runs, time);
+    }
+    if (runner->completed.count || runner->timed_out.count || runs->queue)
+        report_outcomes(runner, runs, owner);
+}
+
+size_t runs_count(const struct runs *runs) {
+    return list_live(runs) + runs->implied;
+}
+
+uint64_t runs_gates(const struct runs *runs) {
+    return runs->wants;
+}
+
+event_time runs_start_time(const struct runs *runs) {
+    return run_at(runs, 0)->start_time;
+}
+
+/* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
+event_time runs_deadline(const struct runs *runs) {
+    if (runs->count && !runs->plan->has_gaps) return time_add(runs_start_time(runs), runs->plan->within);
+    event_time earliest = TIME_MAX;
+    for (size_t i = 0; i < runs->count; i++)
+        earliest = time_min(earliest, run_deadline(runs->plan->rule, run_at(runs, i)));
+    return earliest;
+}
+
+void runs_prefetch(const struct runs *runs, uint64_t gates) {
+    if (!(runs->wants & gates) || runs->index) return;
+    prefetch_lines(run_at(runs, 0),
+                   MIN(((size_t)runs->count + 1) * runs->plan->run_size, PREFETCH_BYTES_MAX));
+}
+
+void runs_prefetch_oldest(const struct runs *runs, unsigned depth) {
+    if (!runs->count) return;
+    if (depth == 1) prefetch_lines(run_at(runs, 0), 2 * LINE_BYTES);
+    if (depth == 2) prefetch_lines(run_at(runs, 0)->trail, 2 * LINE_BYTES);
+    if (depth == 3) prefetch_lines(run_at(runs, 0)->trail->event, EVENT_BYTES_PREFETCHED);
+}
