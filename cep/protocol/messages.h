@@ -1,7 +1,7 @@
 /* What the nodes of a cluster say to each other, besides what the transport does.
  *
- *     leader: INVITE ──▶        DEPLOY ──▶        START ──▶   UPDATES, APPLIED, SAVE ──▶   INVITE ──▶ (it is
- * over) worker:       ◀── OFFER         ◀── READY                        ◀── SAVED, REPORT
+ *     leader   INVITE ─▶         DEPLOY ─▶         START ─▶ UPDATES, APPLIED, SAVE ─▶          INVITE ─▶
+ *     worker            ◀─ OFFER          ◀─ READY                          ◀─ SAVED, REPORT
  *
  * Batches hold structs as they lie in memory, so all nodes must be of one release. */
 #ifndef WEIR_CEP_PROTOCOL_MESSAGES_H
@@ -12,7 +12,7 @@
 #define PROTOCOL_RELEASE "weir " WEIR_VERSION ", protocol 3"
 
 enum message_kind {
-    /* These three may come outside an attempt. In every release the first two start with the sender's
+    /* These three may come outside a layout. In every release the first two start with the sender's
      * release, the cluster's name, the worker's id and the sender's address. */
     MESSAGE_INVITE,
     MESSAGE_OFFER,
@@ -29,7 +29,7 @@ enum message_kind {
     MESSAGE_LEAVE,
     MESSAGE_DONE, /* From the leader: the input has ended, and with it the cluster. */
 
-    /* Questions. */
+    /* Requests, which get replies. */
     MESSAGE_ROWS,
     MESSAGE_REQUEST, /* To the leader: one that a worker's API has taken. */
     MESSAGE_INQUIRY, /* From the leader's API, for a worker's match tasks. */

@@ -91,7 +91,7 @@ static void find_topic(struct group *group) {
 static void list_members(struct group *group) {
     const struct rd_kafka_group_list *list = NULL;
     rd_kafka_resp_err_t failure =
-        rd_kafka_list_groups(group->client.handle, group->settings.name, &list, REQUEST_MS);
+        rd_kafka_list_groups(group->client.handle, group->settings.topic, &list, REQUEST_MS);
     if (list && list->group_cnt && !list->groups->err) {
         char **members = g_malloc0_n((size_t)list->groups->member_cnt + 1, sizeof *members);
         for (int i = 0; i < list->groups->member_cnt; i++)
@@ -99,7 +99,7 @@ static void list_members(struct group *group) {
         set_members(group, members);
     } else {
         log_limited(group->settings.log, &group->limit, "the members of the group %s cannot be listed: %s",
-                    group->settings.name,
+                    group->settings.topic,
                     failure ? rd_kafka_err2str(failure) : "it is moving, or may not be described");
     }
     if (list) rd_kafka_group_list_destroy(list);
@@ -119,7 +119,7 @@ static void note_assignment(struct group *group) {
 static void listen_once(struct group *group) {
     rd_kafka_message_t *message = rd_kafka_consumer_poll(group->client.handle, POLL_MS);
     if (message && message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
-        log_limited(group->settings.log, &group->limit, "the group %s: %s", group->settings.name,
+        log_limited(group->settings.log, &group->limit, "the group %s: %s", group->settings.topic,
                     rd_kafka_message_errstr(message));
     if (message) rd_kafka_message_destroy(message);
     note_assignment(group);
@@ -161,7 +161,7 @@ struct group *group_join(struct group_settings settings, struct error *err) {
     char timeout[24], heartbeat[24];
     snprintf(timeout, sizeof timeout, "%" PRId64, settings.timeout / MILLISECOND);
     snprintf(heartbeat, sizeof heartbeat, "%" PRId64, settings.timeout / MILLISECOND / 12);
-    const struct property required[] = {{"group.id", settings.name},
+    const struct property required[] = {{"group.id", settings.topic},
                                         {"client.id", settings.id},
                                         {"session.timeout.ms", timeout},
                                         {"heartbeat.interval.ms", heartbeat},

@@ -7,8 +7,8 @@
 
 struct group_settings {
     const struct properties *properties;
-    const char *name, *topic; /* The topic is made, compacted, if it is missing. */
-    const char *id;           /* How this member is listed. */
+    const char *topic; /* The group's name too. It is made, compacted, if it is missing. */
+    const char *id;    /* How this member is listed. */
     event_time timeout;
     const struct log *log;
 };

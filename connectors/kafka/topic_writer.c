@@ -24,8 +24,7 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 }
 
 struct topic_writer *topic_writer_open(const struct properties *properties, const char *topic,
-                                       const char *transactional_id, const struct log *log,
-                                       struct error *err) {
+                                       const char *transactional_id, const struct log *log) {
     const struct property required[] = {{"transactional.id", transactional_id},
                                         {"enable.idempotence", "true"},
                                         {"message.timeout.ms", "0"},
@@ -38,52 +37,50 @@ struct topic_writer *topic_writer_open(const struct properties *properties, cons
         .topic = topic, .is_transactional = transactional_id, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct kafka_role role = {
         .type = RD_KAFKA_PRODUCER, .chosen = properties, .required = required, .delivered = on_delivery};
-    if (kafka_client_open(&writer->producer, &role, log, err) &&
-        (!transactional_id ||
-         kafka_succeeded(rd_kafka_init_transactions(writer->producer.handle, TIMEOUT_MS), err)))
-        return writer;
-    topic_writer_close(writer);
-    return NULL;
+    writer->has_failed =
+        !kafka_client_open(&writer->producer, &role, log, &writer->failure) ||
+        (transactional_id &&
+         !kafka_succeeded(rd_kafka_init_transactions(writer->producer.handle, TIMEOUT_MS), &writer->failure));
+    return writer;
 }
 
 void topic_writer_close(struct topic_writer *writer) {
-    if (writer) kafka_client_close(&writer->producer);
+    kafka_client_close(&writer->producer);
     free(writer);
 }
 
-static bool produce(struct topic_writer *writer, const struct property *records, size_t count,
-                    struct error *err) {
+static bool produce(struct topic_writer *writer, json_t *records, struct error *err) {
     rd_kafka_resp_err_t failure = RD_KAFKA_RESP_ERR_NO_ERROR;
-    for (const struct property *record = records; record < records + count && !failure; record++)
-        failure =
-            rd_kafka_producev(writer->producer.handle, RD_KAFKA_V_TOPIC(writer->topic),
-                              RD_KAFKA_V_PARTITION(0), RD_KAFKA_V_KEY(record->name, strlen(record->name)),
-                              RD_KAFKA_V_VALUE((void *)record->value, strlen(record->value)),
-                              RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_END);
+    for (void *at = json_object_iter(records); at && !failure; at = json_object_iter_next(records, at)) {
+        char *value = json_dumps(json_object_iter_value(at), JSON_COMPACT);
+        failure = rd_kafka_producev(
+            writer->producer.handle, RD_KAFKA_V_TOPIC(writer->topic), RD_KAFKA_V_PARTITION(0),
+            RD_KAFKA_V_KEY(json_object_iter_key(at), json_object_iter_key_len(at)),
+            RD_KAFKA_V_VALUE(value, strlen(value)), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_END);
+        free(value);
+    }
     if (!failure) failure = rd_kafka_flush(writer->producer.handle, TIMEOUT_MS);
     if (writer->refusal) failure = writer->refusal;
     return !failure || error_set(err, "%s", rd_kafka_err2str(failure));
 }
 
-static bool commit(struct topic_writer *writer, const struct property *records, size_t count,
-                   struct error *err) {
+static bool commit(struct topic_writer *writer, json_t *records, struct error *err) {
     rd_kafka_t *producer = writer->producer.handle;
-    return kafka_succeeded(rd_kafka_begin_transaction(producer), err) &&
-           produce(writer, records, count, err) &&
+    return kafka_succeeded(rd_kafka_begin_transaction(producer), err) && produce(writer, records, err) &&
            kafka_succeeded(rd_kafka_commit_transaction(producer, TIMEOUT_MS), err);
 }
 
-bool topic_writer_write(struct topic_writer *writer, const struct property *records, size_t count,
-                        struct error *err) {
+bool topic_writer_write(struct topic_writer *writer, json_t *records, struct error *err) {
     pthread_mutex_lock(&writer->lock);
     if (!writer->has_failed &&
-        !(writer->is_transactional ? commit : produce)(writer, records, count, &writer->failure)) {
+        !(writer->is_transactional ? commit : produce)(writer, records, &writer->failure)) {
         error_wrap(&writer->failure, "writing to topic %s", writer->topic);
         writer->has_failed = true;
     }
     bool ok = !writer->has_failed;
-    if (!ok) *err = writer->failure;
+    if (!ok && err) *err = writer->failure;
     pthread_mutex_unlock(&writer->lock);
+    json_decref(records);
     return ok;
 }
 

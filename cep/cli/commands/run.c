@@ -29,16 +29,14 @@ static enum status serve(struct service *service, struct setup *setup) {
 static enum status serve_in_cluster(const struct setup *setup, const char *path) {
     struct service signals = {0};
     struct diagnostics diagnostics = {0};
-    struct cluster_node node = {.setup = setup, .path = path};
-    if (!service_catch_signals(&signals, &node.failure))
-        return command_log_failure(&setup->log, &node.failure);
-    node.signal_fd = signals.signal_fd;
-    node.reload_fd = signals.reload_fd;
-    node.config = config_as_written(path, &diagnostics);
+    struct error err;
+    if (!service_catch_signals(&signals, &err)) return command_log_failure(&setup->log, &err);
+    json_t *config = config_as_written(path, &diagnostics);
     if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
-    node_run(&node);
-    json_decref(node.config);
-    return node.has_failed ? command_log_failure(&setup->log, &node.failure) : STATUS_DONE;
+    bool ok =
+        node_run(&(struct node_settings){setup, path, config, signals.signal_fd, signals.reload_fd}, &err);
+    json_decref(config);
+    return ok ? STATUS_DONE : command_log_failure(&setup->log, &err);
 }
 
 static enum status run_with(struct setup *setup, const struct arguments *arguments) {

@@ -2,7 +2,7 @@
 #include <glib.h>
 
 #include "cep/cli/flags/command.h"
-#include "cep/cluster/minutes.h"
+#include "cep/cluster/cluster_log.h"
 #include "cep/config/config.h"
 #include "cep/config/job_config.h"
 
@@ -21,42 +21,42 @@ static enum status tell_verdict(const json_t *verdict) {
     return STATUS_DONE;
 }
 
+static bool find_cluster(struct cluster_log *log, const char *name, event_time until, struct error *err) {
+    while (!cluster_log_read(log, POLL_MS)) {
+        if (clock_wall(clock_system()) >= until) return error_set(err, "Kafka does not answer");
+    }
+    return cluster_log_latest(log, "leader") ||
+           error_set(err, "no cluster named %s has run on these brokers; start it with `weir run`", name);
+}
+
 static bool propose(const struct setup *setup, json_t *graph, const char *id, event_time until,
                     struct error *err) {
     json_t *records = json_pack("{s{ss si sO sI}}", "proposal", "id", id, "format", JOB_CONFIG_FORMAT,
                                 "graph", graph, "expires", (json_int_t)(until / MILLISECOND));
-    struct topic_writer *journal =
-        topic_writer_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log, err);
-    bool ok = journal && minutes_write(journal, json_incref(records), err);
-    json_decref(records);
-    topic_writer_close(journal);
+    struct topic_writer *writer = topic_writer_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log);
+    bool ok = topic_writer_write(writer, records, err);
+    topic_writer_close(writer);
     return ok;
 }
 
-static enum status submit_graph(const struct setup *setup, json_t *graph, event_time patience) {
-    struct minutes minutes;
+static enum status submit_graph(const struct setup *setup, json_t *graph, event_time timeout) {
     struct error err;
     char *id = g_uuid_string_random();
-    event_time until = time_add(clock_wall(clock_system()), patience);
-    bool ok = minutes_open(&minutes, setup, &err);
-    while (ok && !consumer_caught_up(tail_consumer(minutes.tail)) && clock_wall(clock_system()) < until)
-        minutes_read(&minutes, POLL_MS);
-    if (ok && !consumer_caught_up(tail_consumer(minutes.tail))) ok = error_set(&err, "Kafka does not answer");
-    if (ok && !minutes_number(&minutes, "leader", "term"))
-        ok = error_set(&err, "no cluster named %s has run on these brokers; start it with `weir run`",
-                       setup->cluster.name);
-    minutes.awaited = id;
-    ok = ok && propose(setup, graph, id, until, &err);
-    while (ok && !minutes.verdict && clock_wall(clock_system()) < until) minutes_read(&minutes, POLL_MS);
-    if (ok && !minutes.verdict)
+    event_time until = time_add(clock_wall(clock_system()), timeout);
+    struct cluster_log *log = cluster_log_open(setup, &err);
+    bool ok =
+        log && find_cluster(log, setup->cluster.name, until, &err) && propose(setup, graph, id, until, &err);
+    while (ok && !cluster_log_verdict(log, id) && clock_wall(clock_system()) < until)
+        cluster_log_read(log, POLL_MS);
+    if (ok && !cluster_log_verdict(log, id))
         ok = error_set(
             &err,
             "the leader has not answered in time; unless it has begun to move to this plan, it never will");
-    enum status status = ok ? tell_verdict(minutes.verdict) : command_failed(&err);
+    enum status status = ok ? tell_verdict(cluster_log_verdict(log, id)) : command_failed(&err);
     if (status == STATUS_DONE && job_config_omits_secrets(graph))
         puts("URLs and secrets that are spelt out are not in the plan: a node takes a changed one at its "
              "restart");
-    minutes_close(&minutes);
+    cluster_log_close(log);
     g_free(id);
     return status;
 }
@@ -64,11 +64,11 @@ static enum status submit_graph(const struct setup *setup, json_t *graph, event_
 static enum status submit_with(struct setup *setup, const struct arguments *arguments) {
     const char *given = argument_value(arguments, "config"), *path = given ? given : "weir.yaml",
                *timeout = argument_value(arguments, "timeout");
-    event_time patience = 2 * MINUTE;
+    event_time wait = 2 * MINUTE;
     if (arguments->operands.count)
         return command_misused(arguments, "unexpected `%s`; name the config with -c",
                                arguments->operands.items[0]);
-    if (timeout && !duration_parse(text_of(timeout), &patience))
+    if (timeout && !duration_parse(text_of(timeout), &wait))
         return command_misused(arguments, "--timeout takes a duration, such as 30s");
     struct diagnostics diagnostics = {0};
     json_t *config = config_load(setup, path, &diagnostics) ? config_as_written(path, &diagnostics) : NULL,
@@ -77,7 +77,7 @@ static enum status submit_with(struct setup *setup, const struct arguments *argu
     enum status status =
         !command_show(&diagnostics) ? STATUS_USAGE
         : setup->cluster.name
-            ? submit_graph(setup, graph, patience)
+            ? submit_graph(setup, graph, wait)
             : command_misused(arguments,
                               "%s has no `cluster`; a node that is alone takes a new config at a restart",
                               path);

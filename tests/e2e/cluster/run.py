@@ -5,6 +5,7 @@ The short run leaves out those named long_test_*.
 """
 
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -19,12 +20,19 @@ import sharding  # noqa: E402
 from rig import Broker  # noqa: E402
 from support import report  # noqa: E402
 
+
+def timed(test, broker):
+    start = time.monotonic()
+    test(broker)
+    print(f"# {test.__name__} took {time.monotonic() - start:.0f} s")
+
+
 network.enter()
 broker = Broker()
 parts = [argument for argument in sys.argv[1:] if argument != "--short"] or [""]
 report(
     [
-        (name.removeprefix(prefix).replace("_", " "), partial(test, broker))
+        (name.removeprefix(prefix).replace("_", " "), partial(timed, test, broker))
         for prefix in (["test_"] if "--short" in sys.argv else ["long_test_", "test_"])
         for module in (failing, sharding, operating, everyday)
         for name, test in vars(module).items()
