@@ -211,8 +211,7 @@ static bool prepare(struct executor *executor, struct leader *leader, struct err
     deployment->restored_number = pipeline->store.good_number;
     place_tables(deployment, checkpoint, executor->outgrown);
     if (!coordinator_resume(pipeline->coordinator, setup, checkpoint, err)) return false;
-    /* A file that a plan names for the first time is no old copy of the one that was loaded, whatever its
-     * age. */
+    /* A file that is new to the plan is no old copy of the one that was loaded, whatever its age. */
     for (size_t i = 0; i < setup->table_count; i++) {
         const char *file = setup->tables[i].file;
         if (!file || !leader_changes_table(leader, setup->tables[i].name)) continue;
@@ -336,8 +335,8 @@ const char *executor_leader_address(const struct executor *executor) {
     return executor->deployment->layout.hosts->address;
 }
 
-void executor_stop(struct executor *executor) {
-    job_stop(executor->deployment->pipeline.job);
+struct job *executor_job(const struct executor *executor) {
+    return executor->deployment ? executor->deployment->pipeline.job : NULL;
 }
 
 bool executor_reload(struct executor *executor) {
@@ -397,25 +396,20 @@ static bool is_readable(int fd) {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
 }
 
-int executor_failure_fd(const struct executor *executor) {
-    const struct job *job = executor->deployment ? executor->deployment->pipeline.job : NULL;
-    return job ? job_failure_fd(job) : -1;
-}
-
-/* A job that fails also finishes, and one whose transport fails also fails, so they are asked in this order.
- */
+/* A transport that fails makes the job fail, and then finish, so they are asked in the opposite order. */
 bool executor_step(struct executor *executor, struct node_view *view) {
     struct deployment *deployment = executor->deployment;
     view->is_in_doubt = executor->is_in_doubt;
     if (!deployment) return false;
     view->has_outgrown_table = deployment->shards.outgrown != NULL;
-    view->has_finished = deployment->is_launched && is_readable(job_finished_fd(deployment->pipeline.job));
+    const struct job *job = deployment->pipeline.job;
+    view->has_finished = deployment->is_launched && is_readable(job_finished_fd(job));
     view->failed_host = deployment->layout.own;
-    bool has_job_failed = is_readable(executor_failure_fd(executor));
+    bool has_job_failed = job && is_readable(job_failure_fd(job));
     if (deployment->has_failed) view->failure = &deployment->failure;
     if (!view->failure && deployment->transport)
         view->failure = transport_failure(deployment->transport, &view->failed_host);
-    if (!view->failure && has_job_failed) view->failure = job_failure(deployment->pipeline.job);
+    if (!view->failure && has_job_failed) view->failure = job_failure(job);
     if (view->failure || !deployment->layout.own) return false;
     if (deployment->tables) write_share(deployment);
     if (deployment->is_launched && view->now >= deployment->report_at) report(deployment, view->now);

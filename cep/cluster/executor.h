@@ -4,6 +4,7 @@
 #define WEIR_CEP_CLUSTER_EXECUTOR_H
 
 #include "cep/cluster/leader.h"
+#include "streams/runtime/job.h"
 
 struct message {
     struct envelope envelope;
@@ -32,7 +33,6 @@ void executor_join(struct executor *executor, struct endpoint *endpoint, struct 
 /* These carry out the leadership's effects of the same names. Cancelling does nothing if it has no tasks. */
 void executor_send(struct executor *executor, uint32_t kind);
 void executor_launch(struct executor *executor);
-void executor_stop(struct executor *executor);
 void executor_cancel(struct executor *executor);
 
 /* Takes a message that the leadership has accepted. */
@@ -40,8 +40,8 @@ void executor_handle(struct executor *executor, const struct envelope *envelope,
 /* Sends the leader what is due, and fills the tasks' part of the view. True if it should come again very
  * soon. */
 bool executor_step(struct executor *executor, struct node_view *view);
-/* It becomes readable if the tasks fail. -1 if there are none. */
-int executor_failure_fd(const struct executor *executor);
+/* NULL if it has no tasks. */
+struct job *executor_job(const struct executor *executor);
 /* While it has tasks. */
 const char *executor_leader_address(const struct executor *executor);
 /* Has the rule files read. False unless it runs the leader's tasks. */

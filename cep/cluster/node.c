@@ -74,8 +74,7 @@ static void send_to(struct cluster_node *node, const char *address, struct envel
     link_send(link, envelope, payload);
 }
 
-/* A link may lose all that it is given without breaking, so those for greetings are made anew now and then.
- */
+/* A link may lose everything without breaking, so those for greetings are made anew now and then. */
 static void expire_links(struct cluster_node *node) {
     if (steady_now() < node->redial_at) return;
     g_hash_table_remove_all(node->links);
@@ -181,13 +180,13 @@ static void carry_out(void *context, enum leadership_effect effect, uint32_t sub
     case LEADERSHIP_LAUNCH: executor_launch(node->executor); break;
     case LEADERSHIP_STOP:
         log_write(log, LOG_INFO, "stopping the job at a checkpoint, as %s", text);
-        executor_stop(node->executor);
+        job_stop(executor_job(node->executor));
         break;
     case LEADERSHIP_CANCEL: executor_cancel(node->executor); break;
     case LEADERSHIP_WARN: log_write(log, LOG_WARNING, "%s", text); break;
     case LEADERSHIP_EXIT:
         if (text) error_set(&node->failure, "%s", text);
-        node->has_failed |= text != NULL;
+        fail_if(node, text != NULL);
         node->is_done = true;
         break;
     }
@@ -209,10 +208,11 @@ static void take_signal(struct cluster_node *node) {
 }
 
 static void wait_for_input(struct cluster_node *node, int timeout_ms) {
+    const struct job *job = executor_job(node->executor);
     struct pollfd watched[] = {{node->settings->signal_fd, POLLIN, 0},
                                {node->settings->reload_fd, POLLIN, 0},
                                {node->wake_fd, POLLIN, 0},
-                               {executor_failure_fd(node->executor), POLLIN, 0}};
+                               {job ? job_failure_fd(job) : -1, POLLIN, 0}};
     struct signalfd_siginfo caught;
     poll(watched, COUNT_OF(watched), timeout_ms);
     if (watched[0].revents && read(watched[0].fd, &caught, sizeof caught) > 0) take_signal(node);

@@ -1,6 +1,8 @@
+/* A report has the series that have changed or gone since the last, and then the alerts. The first series of
+ * a family comes after the family's definition. */
 #include "cep/cluster/reports.h"
 
-enum change { NO_MORE, CHANGED, GONE };
+enum entry { END, FAMILY, CHANGED, GONE };
 
 struct series {
     int64_t value;       /* As it was last sent. */
@@ -42,9 +44,19 @@ static struct series *find_series(struct reports *reports) {
     return series;
 }
 
+static void write_family(struct buffer *out, const struct meter_family *family) {
+    wire_put(out, FAMILY);
+    wire_put_string(out, family->name);
+    wire_put_string(out, family->help);
+    wire_put(out, family->kind);
+    for (size_t i = 0; i < METER_LABELS_MAX; i++)
+        wire_put_string(out, family->labels[i] ? family->labels[i] : "");
+}
+
 static void write_meter(void *context, const struct meter *meter) {
     struct reports *reports = context;
     const struct meter_family *family = meter->family;
+    if (g_hash_table_add(reports->families, (char *)family->name)) write_family(reports->out, family);
     reports->name.size = 0;
     wire_put_string(&reports->name, family->name);
     for (size_t i = 0; i < METER_LABELS_MAX && family->labels[i]; i++)
@@ -59,17 +71,6 @@ static void write_meter(void *context, const struct meter *meter) {
     *series = (struct series){value, reports->count, NULL};
 }
 
-static void write_family(void *context, const struct meter *meter) {
-    struct reports *reports = context;
-    const struct meter_family *family = meter->family;
-    if (!g_hash_table_add(reports->families, (char *)family->name)) return;
-    wire_put_string(reports->out, family->name);
-    wire_put_string(reports->out, family->help);
-    wire_put(reports->out, family->kind);
-    for (size_t i = 0; i < METER_LABELS_MAX; i++)
-        wire_put_string(reports->out, family->labels[i] ? family->labels[i] : "");
-}
-
 static gboolean write_if_gone(void *name, void *series, void *context) {
     const struct reports *reports = context;
     if (((struct series *)series)->seen_in == reports->count) return false;
@@ -78,19 +79,12 @@ static gboolean write_if_gone(void *name, void *series, void *context) {
     return true;
 }
 
-static void write_known_meter(void *context, const struct meter *meter) {
-    if (g_hash_table_contains(((struct reports *)context)->families, meter->family->name))
-        write_meter(context, meter);
-}
-
 void report_write(struct reports *reports, const struct shared *shared, struct buffer *out) {
     reports->out = out;
     reports->count++;
-    meters_visit(shared->setup->meters, write_family, reports);
-    wire_put_string(out, "");
-    meters_visit(shared->setup->meters, write_known_meter, reports);
+    meters_visit(shared->setup->meters, write_meter, reports);
     g_hash_table_foreach_remove(reports->series, write_if_gone, reports);
-    wire_put(out, NO_MORE);
+    wire_put(out, END);
     recent_export(shared->recent, out);
 }
 
@@ -99,15 +93,13 @@ static const char *kept_string(struct reports *reports, struct wire *wire) {
     return *string ? arena_printf(reports->arena, "%s", string) : NULL;
 }
 
-static void read_families(struct reports *reports, struct wire *wire) {
-    for (const char *name; (name = kept_string(reports, wire));) {
-        struct meter_family *family = arena_alloc(reports->arena, sizeof *family);
-        family->name = name;
-        family->help = kept_string(reports, wire);
-        family->kind = (enum meter_kind)wire_get(wire);
-        for (size_t i = 0; i < METER_LABELS_MAX; i++) family->labels[i] = kept_string(reports, wire);
-        g_hash_table_insert(reports->families, (char *)name, family);
-    }
+static void read_family(struct reports *reports, struct wire *wire) {
+    struct meter_family *family = arena_alloc(reports->arena, sizeof *family);
+    family->name = arena_printf(reports->arena, "%s", wire_get_string(wire));
+    family->help = kept_string(reports, wire);
+    family->kind = (enum meter_kind)wire_get(wire);
+    for (size_t i = 0; i < METER_LABELS_MAX; i++) family->labels[i] = kept_string(reports, wire);
+    g_hash_table_insert(reports->families, (char *)family->name, family);
 }
 
 static struct meter *use_meter(const struct reports *reports, struct meters *meters, struct wire name) {
@@ -128,8 +120,11 @@ static void take_value(struct series *series, int64_t value) {
 
 void report_read(struct reports *reports, const struct shared *shared, uint32_t host, struct text report) {
     struct wire wire = {report, false};
-    read_families(reports, &wire);
-    for (uint64_t change; (change = wire_get(&wire)) != NO_MORE;) {
+    for (uint64_t entry; (entry = wire_get(&wire)) != END;) {
+        if (entry == FAMILY) {
+            read_family(reports, &wire);
+            continue;
+        }
         struct text name = wire_get_text(&wire);
         reports->name.size = 0;
         wire_put(&reports->name, host);
@@ -138,8 +133,8 @@ void report_read(struct reports *reports, const struct shared *shared, uint32_t 
         if (!series->meter)
             series->meter = use_meter(reports, shared->setup->meters, (struct wire){name, false});
         if (!series->meter) return;
-        if (change == CHANGED) take_value(series, wire_get_signed(&wire));
-        if (change != GONE) continue;
+        if (entry == CHANGED) take_value(series, wire_get_signed(&wire));
+        if (entry != GONE) continue;
         if (series->meter->family->kind == METER_SUM) take_value(series, 0);
         meters_leave(shared->setup->meters, series->meter);
         GBytes *key = g_bytes_new_static(reports->name.data, reports->name.size);

@@ -1,10 +1,10 @@
-/* Brings each worker's meters and recent alerts to the leader, whose own so stand for the whole cluster. */
+/* Brings each worker's meters and recent alerts to the leader, which adds them to its own. */
 #ifndef WEIR_CEP_CLUSTER_REPORTS_H
 #define WEIR_CEP_CLUSTER_REPORTS_H
 
 #include "cep/operators/shared/shared.h"
 
-/* What has been sent, or heard, in one attempt. */
+/* What has been sent, or heard, in one layout. */
 struct reports;
 
 struct reports *reports_new(void);

@@ -9,7 +9,7 @@
 
 #include "cep/release/version.h"
 
-#define PROTOCOL_RELEASE "weir " WEIR_VERSION ", protocol 3"
+#define PROTOCOL_RELEASE "weir " WEIR_VERSION ", protocol 4"
 
 enum message_kind {
     /* These three may come outside a layout. In every release the first two start with the sender's

@@ -105,18 +105,13 @@ static bool lacks_name(const char *certificate_path, const char *host) {
 
 bool credentials_check_name(const char *certificate_path, const char *address, struct error *err) {
     char *host = host_of(address);
-    bool ok = !lacks_name(certificate_path, host);
-    if (!ok && g_hostname_is_ip_address(host)) {
-        error_set(err,
-                  "the certificate %s does not name %s, which the other nodes dial; make one with "
-                  "subjectAltName=DNS:%s,IP:%s (Mbed TLS before 3.5 reads only the DNS entry)",
-                  certificate_path, host, host, host);
-    } else if (!ok) {
-        error_set(err,
-                  "the certificate %s does not name %s, which the other nodes dial; make one with "
-                  "subjectAltName=DNS:%s",
-                  certificate_path, host, host);
-    }
+    char *ip = g_strdup_printf(",IP:%s (Mbed TLS before 3.5 reads only the DNS entry)", host);
+    bool ok = !lacks_name(certificate_path, host) ||
+              error_set(err,
+                        "the certificate %s does not name %s, which the other nodes dial; make one with "
+                        "subjectAltName=DNS:%s%s",
+                        certificate_path, host, host, g_hostname_is_ip_address(host) ? ip : "");
+    g_free(ip);
     g_free(host);
     return ok;
 }

@@ -6,7 +6,6 @@
 #include <nng/protocol/pipeline0/pull.h>
 #include <nng/protocol/pipeline0/push.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -22,8 +21,7 @@ struct endpoint {
     struct credentials *credentials; /* NULL without TLS. */
     nng_socket socket;
     int readable_fd;
-    pthread_t thread;
-    bool has_thread;
+    GThread *thread;
     atomic_bool is_closing;
 };
 
@@ -54,7 +52,6 @@ static void hand_over(const struct endpoint *endpoint, nng_msg *message) {
 
 static void *receive(void *argument) {
     const struct endpoint *endpoint = argument;
-    pthread_setname_np(pthread_self(), "endpoint");
     nng_msg *message = NULL;
     event_time tick_at = 0;
     while (!endpoint->is_closing) {
@@ -96,19 +93,17 @@ struct endpoint *endpoint_open(const struct endpoint_settings *settings, struct 
     bool ok = !settings->tls.authority ||
               ((endpoint->credentials = credentials_read(settings->tls, err)) &&
                credentials_check_name(settings->tls.certificate, settings->advertised, err));
-    if (ok && listen_on(endpoint, err)) {
-        endpoint->has_thread = !pthread_create(&endpoint->thread, NULL, receive, endpoint);
-        if (endpoint->has_thread) return endpoint;
-        error_set(err, "no thread can be started");
-    }
-    endpoint_close(endpoint);
-    return NULL;
+    ok = ok && listen_on(endpoint, err) &&
+         ((endpoint->thread = g_thread_try_new("endpoint", receive, endpoint, NULL)) ||
+          error_set(err, "no thread can be started"));
+    if (!ok) endpoint_close(g_steal_pointer(&endpoint));
+    return endpoint;
 }
 
 void endpoint_close(struct endpoint *endpoint) {
     if (!endpoint) return;
     endpoint->is_closing = true;
-    if (endpoint->has_thread) pthread_join(endpoint->thread, NULL);
+    if (endpoint->thread) g_thread_join(endpoint->thread);
     if (nng_socket_id(endpoint->socket) > 0) nng_close(endpoint->socket);
     credentials_free(endpoint->credentials);
     free(endpoint);
@@ -179,7 +174,7 @@ void link_free(struct peer_link *link) {
             "the TLS handshake with %s fails; that node's certificate must have that host as a DNS entry of "
             "its subjectAltName, and both nodes' certificates must be in date and signed by the other's `ca`",
             link->address);
-    link_break(link);
+    link->is_broken = true;
     nng_close(link->socket);
     g_free(link->address);
     g_async_queue_unref(link->posted);

@@ -80,7 +80,6 @@ struct transport *transport_open(const struct endpoint *endpoint, const struct l
 }
 
 void transport_close(struct transport *transport) {
-    if (!transport) return;
     for (uint32_t host = 0; host < transport->layout->host_count; host++)
         link_free(transport->peers[host].link);
     g_hash_table_unref(transport->channels);

@@ -41,7 +41,7 @@ struct transport;
 /* Borrows all. */
 struct transport *transport_open(const struct endpoint *endpoint, const struct layout *layout,
                                  struct meters *meters);
-/* Accepts NULL. Nothing else may be using it. */
+/* Nothing else may be using it. */
 void transport_close(struct transport *transport);
 const struct layout *transport_layout(const struct transport *transport);
 

@@ -39,7 +39,8 @@ static enum status serve_in_cluster(const struct setup *setup, const char *path)
     return ok ? STATUS_DONE : command_log_failure(&setup->log, &err);
 }
 
-static enum status run_with(struct setup *setup, const struct arguments *arguments) {
+static enum status run(const struct arguments *arguments) {
+    struct setup *setup = command_setup(arguments, true);
     const char *path = argument_value(arguments, "config");
     if (arguments->operands.count)
         return command_misused(arguments, "unexpected `%s`; name the config with -c",
@@ -61,14 +62,6 @@ static enum status run_with(struct setup *setup, const struct arguments *argumen
     enum status status = serve(&service, setup);
     api_stop(service.api);
     pipeline_fini(&service.pipeline);
-    return status;
-}
-
-static enum status run(const struct arguments *arguments) {
-    struct setup setup;
-    setup_init(&setup, true);
-    enum status status = run_with(&setup, arguments);
-    setup_fini(&setup);
     return status;
 }
 

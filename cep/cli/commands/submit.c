@@ -61,14 +61,15 @@ static enum status submit_graph(const struct setup *setup, json_t *graph, event_
     return status;
 }
 
-static enum status submit_with(struct setup *setup, const struct arguments *arguments) {
+static enum status submit(const struct arguments *arguments) {
+    struct setup *setup = command_setup(arguments, true);
     const char *given = argument_value(arguments, "config"), *path = given ? given : "weir.yaml",
                *timeout = argument_value(arguments, "timeout");
-    event_time wait = 2 * MINUTE;
+    event_time limit = 2 * MINUTE;
     if (arguments->operands.count)
         return command_misused(arguments, "unexpected `%s`; name the config with -c",
                                arguments->operands.items[0]);
-    if (timeout && !duration_parse(text_of(timeout), &wait))
+    if (timeout && !duration_parse(text_of(timeout), &limit))
         return command_misused(arguments, "--timeout takes a duration, such as 30s");
     struct diagnostics diagnostics = {0};
     json_t *config = config_load(setup, path, &diagnostics) ? config_as_written(path, &diagnostics) : NULL,
@@ -77,20 +78,12 @@ static enum status submit_with(struct setup *setup, const struct arguments *argu
     enum status status =
         !command_show(&diagnostics) ? STATUS_USAGE
         : setup->cluster.name
-            ? submit_graph(setup, graph, wait)
+            ? submit_graph(setup, graph, limit)
             : command_misused(arguments,
                               "%s has no `cluster`; a node that is alone takes a new config at a restart",
                               path);
     json_decref(graph);
     json_decref(config);
-    return status;
-}
-
-static enum status submit(const struct arguments *arguments) {
-    struct setup setup;
-    setup_init(&setup, true);
-    enum status status = submit_with(&setup, arguments);
-    setup_fini(&setup);
     return status;
 }
 
