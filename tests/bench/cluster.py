@@ -14,7 +14,7 @@ sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in 
 import network  # noqa: E402
 from cache import events_file  # noqa: E402
 from catalog import WORKLOADS  # noqa: E402
-from fleet import Cluster  # noqa: E402
+from nodes import Cluster  # noqa: E402
 from rig import Broker, Json, wait_for  # noqa: E402
 
 SEQUENCE = WORKLOADS["sequence"]

@@ -8,8 +8,8 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from fleet import Cluster
 from network import HUB
+from nodes import Cluster
 from operating import PAIR, START, advance, messages, submit
 from rig import Broker, wait_for
 
@@ -148,7 +148,7 @@ def test_what_any_node_loses_is_a_problem_of_the_cluster(broker):
         assert cluster.settle() is leader and are_told()
 
 
-def long_test_a_leader_that_stops_spares_the_others_the_timeout(broker):
+def test_a_leader_that_stops_spares_the_others_the_timeout(broker):
     with Cluster(broker, EACH, {"s": {"topic": broker.topic()}}, {"timeout": "1m"}) as cluster:
         leader = cluster.launch(1, 1)
         assert leader.end(signal.SIGTERM) == 0
@@ -161,7 +161,7 @@ def make_read_only(node, folder):
     subprocess.run([*inside, "--bind", "-o", "ro", folder, folder], check=True)
 
 
-def long_test_a_worker_that_cannot_write_is_left_out(broker):
+def test_a_worker_that_cannot_write_is_left_out(broker):
     topic, alerts = broker.topic(), broker.topic()
     sinks = {"out": {"topic": alerts, "delivery": "exactly-once"}}
     with Cluster(broker, EACH, {"s": {"topic": topic}}, sinks=sinks) as cluster:
@@ -187,7 +187,7 @@ def test_a_worker_whose_share_cannot_be_written_is_blamed(broker):
         assert wait_for("the alert", lambda: messages(broker, alerts)) == ["x"]
 
 
-def long_test_a_full_disk_costs_no_node(broker):
+def test_a_full_disk_costs_no_node(broker):
     topic, alerts = broker.topic(), broker.topic()
     sinks = {"out": {"topic": alerts, "delivery": "exactly-once"}}
     with Cluster(broker, EACH, {"s": {"topic": topic}}, sinks=sinks) as cluster:
@@ -210,7 +210,7 @@ def long_test_a_full_disk_costs_no_node(broker):
             subprocess.run(["umount", "--lazy", state], check=True)
 
 
-def long_test_absence_fires_by_the_clock_with_more_slots_than_partitions(broker):
+def test_absence_fires_by_the_clock_with_more_slots_than_partitions(broker):
     topic, alerts, dead = broker.topic(2), broker.topic(), broker.topic()
     rules = 'rule quiet { key k match a where t == "a" then not b where t == "b" within 2s alert "{k}" }'
     source = {"topic": topic, "idle": "1s", "start": "latest"}
@@ -230,7 +230,7 @@ def long_test_absence_fires_by_the_clock_with_more_slots_than_partitions(broker)
             assert worker.ask("/v1/updates", {"op": "delete", "rule": "live"})["status"] == "accepted"
 
 
-def long_test_files_are_read_once_and_then_every_node_stops(broker):
+def test_files_are_read_once_and_then_every_node_stops(broker):
     alerts = broker.topic()
     sinks = {"out": {"topic": alerts}}
     source = {"file": "../events.jsonl"}
@@ -245,7 +245,7 @@ def long_test_files_are_read_once_and_then_every_node_stops(broker):
         assert (cluster.folder / "dead.jsonl").read_text().count("\n") == 1
 
 
-def long_test_nodes_stop_while_they_start_and_while_kafka_is_away(_):
+def test_nodes_stop_while_they_start_and_while_kafka_is_away(_):
     broker = Broker()
     topic, alerts = broker.topic(), broker.topic()
     sinks = {"out": {"topic": alerts, "delivery": "exactly-once"}}

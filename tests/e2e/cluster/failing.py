@@ -7,8 +7,8 @@ from collections import Counter
 from contextlib import contextmanager
 
 from chaos import RULES, Load
-from fleet import Cluster
 from network import HUB
+from nodes import Cluster
 from rig import Broker, wait_for
 from support import replay
 
@@ -35,13 +35,13 @@ def under_load(broker):
         lines = replay(cluster.folder, *inputs, "--control", "state/history.jsonl").stdout.splitlines()
         wanted = Counter(json.dumps(json.loads(line)) for line in lines)
         got = Counter(json.dumps(alert) for _, alert in broker.read(alerts))
-        print(f"# {load.updates} updates, {len(lines)} alerts, {len(cluster.records('leader'))} terms")
+        print(f"# {load.updates} updates, {len(lines)} alerts, {len(cluster.records('leader'))} leaders")
         assert len(lines) > 100
         assert got == wanted, f"{(wanted - got).total()} lost, {(got - wanted).total()} false or repeated"
         history = [json.loads(line) for line in (cluster.folder / "state" / "history.jsonl").read_text().splitlines()]
         assert [update["id"] for update in history if "id" in update] == list(range(1, load.updates + 1))
-        terms = [record["term"] for record in cluster.records("checkpoint")]
-        assert terms == sorted(terms), "an earlier leader committed a checkpoint"
+        epochs = [record["term"] for record in cluster.records("checkpoint")]
+        assert epochs == sorted(epochs), "an earlier leader committed a checkpoint"
 
 
 def others(cluster, *nodes):
@@ -98,19 +98,19 @@ def isolate_leader(cluster):
         cluster.settle(*rest)
 
 
-def part_leader_from_kafka(cluster):
+def cut_leader_from_kafka(cluster):
     leader = cluster.settle()
     with leader.machine.cut_from(HUB):
         cluster.settle(*others(cluster, leader))
 
 
-def part_leader_from_workers(cluster):
+def cut_leader_from_workers(cluster):
     leader = cluster.settle()
     with leader.machine.cut_from(*(node.machine.address for node in others(cluster, leader))):
         cluster.settle(leader)
 
 
-def part_two_workers(cluster):
+def cut_two_workers_apart(cluster):
     leader = cluster.settle()
     one, other = others(cluster, leader)[:2]
     with one.machine.cut_from(other.machine.address):
@@ -145,31 +145,33 @@ def restart_broker(cluster):
     cluster.broker.start()
 
 
-def endure(broker, *mishaps):
+def run_with_faults(broker, *faults):
     with under_load(broker) as cluster:
         cluster.launch(1, 2, 1)
-        for mishap in mishaps:
+        for fault in faults:
             time.sleep(1)
-            mishap(cluster)
+            fault(cluster)
         cluster.settle()
 
 
 def test_nodes_die_and_join(broker):
-    endure(broker, kill_leader, kill_worker, add_node, stop_worker)
+    run_with_faults(broker, kill_leader, kill_worker, add_node, stop_worker)
 
 
 def test_a_leader_freezes_and_another_is_cut_off(broker):
-    endure(broker, freeze_leader, fence_leader, isolate_leader)
+    run_with_faults(broker, freeze_leader, fence_leader, isolate_leader)
 
 
-def long_test_every_mishap_in_turn(broker):
-    partitions = isolate_leader, part_leader_from_kafka, part_leader_from_workers, part_two_workers
-    endure(broker, kill_leader, kill_worker, freeze_leader, freeze_worker, *partitions, add_node, stop_leader, stop_worker)
+def long_test_every_fault_in_turn(broker):
+    partitions = isolate_leader, cut_leader_from_kafka, cut_leader_from_workers, cut_two_workers_apart
+    run_with_faults(
+        broker, kill_leader, kill_worker, freeze_leader, freeze_worker, *partitions, add_node, stop_leader, stop_worker
+    )
 
 
 def long_test_a_broker_restarts(_):
     broker = Broker()
-    endure(broker, restart_broker, kill_leader, restart_broker)
+    run_with_faults(broker, restart_broker, kill_leader, restart_broker)
     broker.stop(signal.SIGKILL)
 
 

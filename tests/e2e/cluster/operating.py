@@ -7,8 +7,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from fleet import TOKEN, Cluster
 from network import certify
+from nodes import TOKEN, Cluster
 from rig import wait_for
 from support import WEIR, replay
 
@@ -108,7 +108,7 @@ def test_nodes_that_do_not_fit_are_refused(broker):
         older.binary = older.folder / "weir"
         older.binary.write_bytes(re.sub(rb", protocol \d\0", b", protocol 0\0", Path(WEIR).read_bytes()))
         older.binary.chmod(0o755)
-        stranger.meeting["tls"] = certify(cluster.folder, "stranger", stranger.machine.address, authority="other")
+        stranger.cluster_settings["tls"] = certify(cluster.folder, "stranger", stranger.machine.address, authority="other")
         apart.own["state"] = "state"
         for node in older, stranger, apart:
             node.start()
@@ -128,8 +128,8 @@ def test_nodes_that_do_not_fit_are_refused(broker):
         assert "cannot dial" in check(leader, listen="0.0.0.0:9481")
 
 
-def check(node, **meeting):
+def check(node, **cluster_settings):
     config = node.config()
-    config["cluster"] = {name: value for name, value in (config["cluster"] | meeting).items() if value}
+    config["cluster"] = {name: value for name, value in (config["cluster"] | cluster_settings).items() if value}
     (node.folder / "bad.yaml").write_text(json.dumps(config))
     return replay(node.folder, "-c", "bad.yaml", command="check", statuses=[2]).stderr

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the tests of several nodes, against a real broker: run.py [--short] [PART-OF-A-NAME...]
 
-The short run leaves out those named long_test_*.
+The short run leaves out those named long_test_*, whose faults tests/simulation/leadership.c causes too.
 """
 
 import sys

@@ -5,7 +5,7 @@ import random
 import signal
 from collections import Counter
 
-from fleet import Cluster
+from nodes import Cluster
 from rig import wait_for
 from support import replay
 
@@ -132,7 +132,7 @@ def test_partitioned_tables_give_the_same_alerts(broker):
         assert not list((cluster.folder / "state").glob("scratch-*"))
 
 
-def long_test_a_node_holds_only_its_shard(broker):
+def test_a_node_holds_only_its_shard(broker):
     topic, heaps = broker.topic(), {}
     for limit in "1GiB", "1MiB":
         settings = {"broadcast_limit": limit, "min_nodes": 3, "timeout": "20s"}
@@ -140,9 +140,9 @@ def long_test_a_node_holds_only_its_shard(broker):
         with Cluster(
             broker, rules, {"s": {"topic": topic}}, settings, checkpoint={"interval": "1h"}, control={"history": False}
         ) as cluster:
-            write_rows(cluster.folder / "users.jsonl", ({"id": n, "note": "x" * 1000} for n in range(300_000)))
+            write_rows(cluster.folder / "users.jsonl", ({"id": n, "note": "x" * 1000} for n in range(60_000)))
             cluster.config["tables"] = {"users": {"file": str(cluster.folder / "users.jsonl")}}
             cluster.launch(1, 1, 1)
             heaps[limit] = max(node.heap_mb() for node in cluster.nodes)
-    print(f"# the largest heap with a table of 300 MB: {heaps['1GiB']:.0f} MB broadcast, {heaps['1MiB']:.0f} MB partitioned")
+    print(f"# the largest heap with a table of 60 MB: {heaps['1GiB']:.0f} MB broadcast, {heaps['1MiB']:.0f} MB partitioned")
     assert heaps["1MiB"] < heaps["1GiB"] / 2

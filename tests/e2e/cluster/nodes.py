@@ -29,10 +29,13 @@ class Node:
         self.variables: dict[str, str] = {}
         self.process: subprocess.Popen[bytes] | None = None
         self.own: Json = {"parallelism": slots, "http": {"listen": f"{self.machine.address}:9480", "token": TOKEN}}
-        self.meeting: Json = {"listen": self.address, "tls": certify(cluster.folder, self.machine.name, self.machine.address)}
+        self.cluster_settings: Json = {
+            "listen": self.address,
+            "tls": certify(cluster.folder, self.machine.name, self.machine.address),
+        }
 
     def config(self) -> Json:
-        config = self.cluster.config | self.own | {"cluster": self.cluster.config["cluster"] | self.meeting}
+        config = self.cluster.config | self.own | {"cluster": self.cluster.config["cluster"] | self.cluster_settings}
         return {name: value for name, value in config.items() if name != "cluster" or not self.is_alone}
 
     def start(self) -> Self:
