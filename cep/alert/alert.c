@@ -11,8 +11,8 @@
 #include "connectors/sink/sink_record.h"
 #include "patterns/route/key.h"
 
-void alert_writer_init(struct alert_writer *writer, const struct setup *setup) {
-    *writer = (struct alert_writer){.setup = setup};
+void alert_writer_init(struct alert_writer *writer, const struct job_spec *spec) {
+    *writer = (struct alert_writer){.spec = spec};
     evaluator_init(&writer->evaluator);
 }
 
@@ -267,7 +267,7 @@ static size_t write_heading(struct alert_writer *writer, const struct match *mat
 static uint64_t rank_of(const struct alert_writer *writer, const struct match *match) {
     if (match->follows_update) return UINT64_MAX;
     struct position last = match->trail->event->position;
-    uint32_t stream = last.stream < writer->setup->stream_count ? last.stream : INT32_MAX - 1;
+    uint32_t stream = last.stream < writer->spec->stream_count ? last.stream : INT32_MAX - 1;
     return (uint64_t)!match->at_deadline << 63 | (uint64_t)stream << 32 | last.partition;
 }
 
@@ -300,7 +300,7 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
                                               {writer->body.data + events_at,
                                                match->is_delayed ? writer->body.size - events_at : 0}});
     buffer_add_string(&writer->body, "}}");
-    if (writer->setup->readable) alert_display(writer, match);
+    if (writer->spec->readable) alert_display(writer, match);
     evaluator_forget(&writer->evaluator);
 
     struct sink_record sink_record = {

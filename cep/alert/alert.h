@@ -3,11 +3,11 @@
 #define WEIR_CEP_ALERT_ALERT_H
 
 #include "base/containers/hash.h"
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "patterns/engine/matcher.h"
 
 struct alert_writer {
-    const struct setup *setup;
+    const struct job_spec *spec;
     struct evaluator evaluator;
     const struct trail **taken; /* The match's (step, event) pairs, by step and then in order. */
     size_t taken_count, taken_capacity;
@@ -15,7 +15,7 @@ struct alert_writer {
     struct buffer message, fields, identity, body, display, sink_record;
 };
 
-void alert_writer_init(struct alert_writer *writer, const struct setup *setup);
+void alert_writer_init(struct alert_writer *writer, const struct job_spec *spec);
 void alert_writer_fini(struct alert_writer *writer);
 /* Returns a sink record, which lasts until the next call. Alerts of one time rank as their causes do:
  * deadlines first, and then by the position of the last event. */

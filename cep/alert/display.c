@@ -8,7 +8,7 @@
 #include "patterns/route/key.h"
 
 static void paint(struct alert_writer *writer, const char *code) {
-    if (writer->setup->colour) buffer_printf(&writer->display, "\033[%sm", code);
+    if (writer->spec->colour) buffer_printf(&writer->display, "\033[%sm", code);
 }
 
 static const char *colour_of(const char *severity) {

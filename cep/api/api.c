@@ -98,8 +98,8 @@ static bool fits(const char *pattern, const char *path, struct text *starred) {
 
 /* Needs the pipeline's lock. Only a leader has all the meters of a cluster. */
 static void sample_losses(const struct api *api) {
-    if (api->losses && (!api->setup->cluster.name || (layout_of(api) && !is_on_worker(api))))
-        losses_sample(api->losses, api->setup->meters, clock_system());
+    if (api->losses && (!api->spec->cluster.name || (layout_of(api) && !is_on_worker(api))))
+        losses_sample(api->losses, api->spec->meters, clock_system());
 }
 
 /* A loss counts from the sample that finds it, so there must be samples while no one asks. */
@@ -149,53 +149,53 @@ void api_expect_delay(struct api *api, event_time extra) {
         "How far behind the clock it is meant to be: lateness plus idle.",
         METER_GAUGE,
         {"source"}};
-    for (size_t i = 0; i < api->setup->stream_count; i++) {
-        const struct stream *stream = api->setup->streams[i];
+    for (size_t i = 0; i < api->spec->stream_count; i++) {
+        const struct stream *stream = api->spec->streams[i];
         event_time idle = stream->policy.idle == TIME_MAX ? 0 : stream->policy.idle;
         if (!stream->is_gone)
-            meter_set(meters_use(api->setup->meters, &delay, &stream->name),
+            meter_set(meters_use(api->spec->meters, &delay, &stream->name),
                       time_add(stream->policy.lateness, idle + extra));
     }
 }
 
 /* It tells a reader of the partitions' meters which of them are files, and whose late events are lost. */
-static void describe_sources(const struct setup *setup) {
+static void describe_sources(const struct job_spec *spec) {
     static const struct meter_family rejects_late = {
         "weir_source_rejects_late", "1 if its late events are dropped.", METER_GAUGE, {"source"}};
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        const struct stream *stream = setup->streams[i];
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        const struct stream *stream = spec->streams[i];
         if (!stream->is_gone)
-            meter_set(meters_use(setup->meters, &rejects_late, &stream->name), stream->policy.reject_late);
+            meter_set(meters_use(spec->meters, &rejects_late, &stream->name), stream->policy.reject_late);
     }
     static const struct meter_family files = {
         "weir_source_files", "The files that it reads, if it reads no topic.", METER_GAUGE, {"source"}};
-    for (size_t i = 0; i < setup->file_count; i++)
-        meter_add(meters_use(setup->meters, &files, &setup->files[i].stream->name), 1);
+    for (size_t i = 0; i < spec->file_count; i++)
+        meter_add(meters_use(spec->meters, &files, &spec->files[i].stream->name), 1);
 }
 
 struct api *api_start(struct pipeline *pipeline, struct error *err) {
-    const struct setup *setup = pipeline->shared.setup;
+    const struct job_spec *spec = pipeline->shared.spec;
     struct api *api = g_new(struct api, 1);
     *api = (struct api){.pipeline = pipeline,
-                        .setup = setup,
+                        .spec = spec,
                         .started_at = clock_wall(clock_system()),
                         .counting_since = clock_wall(clock_system()),
                         .job_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                         .pipeline_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
-    if (!setup_is_watched(setup)) return api;
-    if (!setup->cluster.name) api_expect_delay(api, 0);
-    if (!setup->cluster.name) describe_sources(setup);
+    if (!spec_is_watched(spec)) return api;
+    if (!spec->cluster.name) api_expect_delay(api, 0);
+    if (!spec->cluster.name) describe_sources(spec);
     api->losses = losses_new();
     api->sampler_stop = g_async_queue_new();
     api->sampler = g_thread_new("losses", keep_sampling, api);
-    if (!*setup->http.address.host) return api;
+    if (!*spec->http.address.host) return api;
     api->server = http_server_start(
-        &setup->http, (struct http_handler){answer_request, needs_token, api, MESSAGE_BYTES_MAX}, err);
+        &spec->http, (struct http_handler){answer_request, needs_token, api, MESSAGE_BYTES_MAX}, err);
     if (!api->server) {
         api_stop(api);
         return NULL;
     }
-    log_write(&setup->log, LOG_INFO, "the console and the API are at %s/", api_url(api));
+    log_write(&spec->log, LOG_INFO, "the console and the API are at %s/", api_url(api));
     return api;
 }
 
@@ -220,11 +220,11 @@ void api_use(struct api *api, struct pipeline *pipeline) {
     sample_losses(api);
     if (api->losses) losses_change_meters(api->losses);
     api->pipeline = pipeline;
-    api->setup = pipeline->shared.setup;
+    api->spec = pipeline->shared.spec;
     if (layout_of(api) && !is_on_worker(api)) {
         api->counting_since = clock_wall(clock_system());
         api_expect_delay(api, 0);
-        describe_sources(api->setup);
+        describe_sources(api->spec);
     }
     pthread_rwlock_unlock(&api->pipeline_lock);
 }

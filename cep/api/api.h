@@ -11,7 +11,7 @@ struct api;
 struct api *api_start(struct pipeline *pipeline, struct error *err);
 /* Accepts NULL. */
 void api_stop(struct api *api);
-/* The setup must have asked for a server. */
+/* The spec must have asked for a server. */
 const char *api_url(const struct api *api);
 /* Time is no problem while it is this much further behind the clock than the sources' settings imply. */
 void api_expect_delay(struct api *api, event_time extra);

@@ -10,8 +10,8 @@
 
 struct api {
     struct pipeline *pipeline;
-    const struct setup *setup;
-    struct http_server *server; /* NULL if the setup asks for none. */
+    const struct job_spec *spec;
+    struct http_server *server; /* NULL if the spec asks for none. */
     event_time started_at;
     event_time counting_since; /* Later in a cluster, whose meters start again with each layout. */
     pthread_rwlock_t job_lock; /* Guards `has_job`, and is held for as long as the job is being asked. */

@@ -104,12 +104,12 @@ void get_metrics(const struct call *call) {
     struct buffer *out = &call->response->body;
     call->response->type = "text/plain; version=0.0.4; charset=utf-8";
     add_process(out, call->api);
-    if (call->api->setup->cluster.name)
+    if (call->api->spec->cluster.name)
         add_figure(out, "weir_cluster_leader",
                    "1 if this node leads, and so has the whole cluster's metrics.",
                    layout_of(call->api) && !is_on_worker(call->api));
     if (is_on_worker(call->api)) return;
     if (layout_of(call->api))
         add_figure(out, "weir_cluster_nodes", "Nodes that run the job.", layout_of(call->api)->host_count);
-    meters_visit(call->api->setup->meters, add_meter, &(struct exposition){out, NULL});
+    meters_visit(call->api->spec->meters, add_meter, &(struct exposition){out, NULL});
 }

@@ -48,7 +48,7 @@ static bool inquire_here(const struct call *call, struct inquiry *inquiry) {
     static void (*const runs[])(void *, void *) = {
         [INQUIRE_KEY] = look_at_key, [INQUIRE_INCIDENTS] = look_at_incidents, [INQUIRE_STEPS] = count_steps};
     const struct layout *layout = layout_of(call->api);
-    uint32_t first = 0, count = layout ? layout->hosts[layout->own].slots : call->api->setup->parallelism;
+    uint32_t first = 0, count = layout ? layout->hosts[layout->own].slots : call->api->spec->parallelism;
     for (uint32_t host = 0; layout && host < layout->own; host++) first += layout->hosts[host].slots;
     return ask_match_tasks(call, first, count, runs[inquiry->notes.kind], inquiry);
 }

@@ -59,8 +59,8 @@ static void add_count(void *by_name, const struct meter *meter) {
     if (members[kind]) json_object_set_new(rule, members[kind], json_integer(meter->value));
 }
 
-static void add_unseen_fields(const struct setup *setup, json_t *by_name) {
-    json_t *list = unseen_list(setup->unseen, setup->meters);
+static void add_unseen_fields(const struct job_spec *spec, json_t *by_name) {
+    json_t *list = unseen_list(spec->unseen, spec->meters);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i), *rules = json_object_get(item, "rules");
         for (size_t j = 0; j < json_array_size(rules); j++) {
@@ -76,8 +76,8 @@ static void add_unseen_fields(const struct setup *setup, json_t *by_name) {
 
 static bool fill(const struct call *call, struct listing *listing) {
     if (!ask_coordinator(call, list_rules, listing)) return false;
-    meters_visit(call->api->setup->meters, add_count, listing->by_name);
-    add_unseen_fields(call->api->setup, listing->by_name);
+    meters_visit(call->api->spec->meters, add_count, listing->by_name);
+    add_unseen_fields(call->api->spec, listing->by_name);
     return true;
 }
 

@@ -88,21 +88,21 @@ static json_t *describe_totals(const struct readings *readings) {
 
 static json_t *describe_cluster(const struct api *api) {
     const struct layout *layout = layout_of(api);
-    if (!api->setup->cluster.name) return NULL;
+    if (!api->spec->cluster.name) return NULL;
     json_t *nodes = json_array();
     for (uint32_t i = 0; layout && i < layout->host_count; i++)
         json_array_append_new(nodes,
                               json_pack("{so si sb}", "address", json_of_string(layout->hosts[i].address),
                                         "slots", layout->hosts[i].slots, "leads", !i));
-    return json_pack("{ss so}", "name", api->setup->cluster.name, "nodes", nodes);
+    return json_pack("{ss so}", "name", api->spec->cluster.name, "nodes", nodes);
 }
 
 void get_status(const struct call *call) {
     struct readings readings;
-    readings_init(&readings, call->api->setup->meters, call->api->counting_since);
+    readings_init(&readings, call->api->spec->meters, call->api->counting_since);
     json_t *problems = readings_problems(&readings);
     bool is_ready = coordinator_is_ready(call->api->pipeline->coordinator);
-    if (call->api->setup->cluster.name && !layout_of(call->api))
+    if (call->api->spec->cluster.name && !layout_of(call->api))
         json_array_append_new(
             problems, json_string("This node has no job: the cluster is choosing a leader or a layout, or "
                                   "Kafka or the other nodes cannot be reached. Its log says which."));
@@ -111,7 +111,7 @@ void get_status(const struct call *call) {
                           describe_cluster(call->api), "version", WEIR_VERSION, "now",
                           json_of_moment(readings.now), "started_at", json_of_moment(readings.started_at),
                           "ready", is_ready, "healthy", !json_array_size(problems), "problems", problems,
-                          "unseen_fields", unseen_list(call->api->setup->unseen, call->api->setup->meters),
+                          "unseen_fields", unseen_list(call->api->spec->unseen, call->api->spec->meters),
                           "time", describe_time(&readings), "totals", describe_totals(&readings),
                           "partitions", describe_all(readings.rows[OF_PARTITION], describe_partition),
                           "operators", describe_all(readings.rows[OF_OPERATOR], describe_operator), "sinks",

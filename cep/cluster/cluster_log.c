@@ -11,15 +11,15 @@ struct cluster_log {
     json_t *proposals, *verdicts; /* By id, the oldest first. */
 };
 
-struct cluster_log *cluster_log_open(const struct setup *setup, struct error *err) {
-    const struct properties *chosen = &setup->kafka;
+struct cluster_log *cluster_log_open(const struct job_spec *spec, struct error *err) {
+    const struct properties *chosen = &spec->kafka;
     struct property *items = alloc_zeroed(chosen->count + 1, sizeof *items);
     memcpy(items, chosen->items, chosen->count * sizeof *items);
     items[chosen->count] = (struct property){"isolation.level", "read_committed"};
     struct cluster_log *log = alloc_bytes(sizeof *log);
     *log =
         (struct cluster_log){{items, chosen->count + 1}, NULL, json_object(), json_object(), json_object()};
-    struct tail_settings settings = {&log->properties, &setup->log, &setup->cluster.topic, .topic_count = 1};
+    struct tail_settings settings = {&log->properties, &spec->log, &spec->cluster.topic, .topic_count = 1};
     if ((log->tail = tail_open(&settings, err))) return log;
     cluster_log_close(log);
     return NULL;

@@ -12,13 +12,13 @@
 
 #include <jansson.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "connectors/kafka/topic_writer.h"
 
 /* What has been read of it. A topic_writer writes to it. */
 struct cluster_log;
 
-struct cluster_log *cluster_log_open(const struct setup *setup, struct error *err);
+struct cluster_log *cluster_log_open(const struct job_spec *spec, struct error *err);
 /* Accepts NULL. */
 void cluster_log_close(struct cluster_log *log);
 /* Reads what has arrived, after waiting for at most so long. True once it has read all that was there at

@@ -19,7 +19,7 @@ static const event_time REPORT_INTERVAL = 500 * MILLISECOND;
 
 /* This node's part of one layout. */
 struct deployment {
-    struct setup setup;
+    struct job_spec spec;
     struct pipeline pipeline;
     struct layout layout;
     struct shards shards;
@@ -57,7 +57,7 @@ struct executor *executor_open(const struct node_settings *node, struct error *e
     struct executor *executor = alloc_bytes(sizeof *executor);
     *executor = (struct executor){.node = node, .lock = PTHREAD_MUTEX_INITIALIZER};
     executor->outgrown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    pipeline_init(&executor->idle, node->setup);
+    pipeline_init(&executor->idle, node->spec);
     if ((executor->api = api_start(&executor->idle, err))) return executor;
     executor_close(executor);
     return NULL;
@@ -128,25 +128,24 @@ void executor_tick(struct executor *executor) {
 static struct deployment *begin(struct executor *executor, const json_t *job_config, struct layout layout,
                                 struct store_term term) {
     struct deployment *deployment = executor->deployment = alloc_zeroed(1, sizeof *deployment);
-    struct setup *setup = &deployment->setup;
+    struct job_spec *spec = &deployment->spec;
     struct store *store = &deployment->pipeline.store;
-    bool ok = plan_load(executor->node, job_config, setup, &deployment->failure);
-    layout.hosts = arena_copy(setup->arena, layout.hosts, layout.host_count * sizeof *layout.hosts);
+    bool ok = plan_load(executor->node, job_config, spec, &deployment->failure);
+    layout.hosts = arena_copy(spec->arena, layout.hosts, layout.host_count * sizeof *layout.hosts);
     for (uint32_t i = 0; i < layout.host_count; i++)
-        layout.hosts[i].address = arena_printf(setup->arena, "%s", layout.hosts[i].address);
+        layout.hosts[i].address = arena_printf(spec->arena, "%s", layout.hosts[i].address);
     deployment->layout = layout;
     deployment->shards = (struct shards){
-        .layout = &deployment->layout, .store = store, .broadcast_bytes = setup->cluster.broadcast_bytes};
+        .layout = &deployment->layout, .store = store, .broadcast_bytes = spec->cluster.broadcast_bytes};
     deployment->reports = reports_new();
-    setup->readable = executor->node->setup->readable;
-    setup->colour = executor->node->setup->colour;
-    setup->shards = &deployment->shards;
-    setup->parallelism = layout_slots(&layout);
+    spec->readable = executor->node->spec->readable;
+    spec->colour = executor->node->spec->colour;
+    spec->shards = &deployment->shards;
+    spec->parallelism = layout_slots(&layout);
     /* The limit is each node's own, and its tasks share it out as if they were all the job's. */
-    setup->limits.state_bytes =
-        setup->limits.state_bytes / layout.hosts[layout.own].slots * setup->parallelism;
-    pipeline_init(&deployment->pipeline, setup);
-    deployment->has_failed = !ok || !store_share(store, setup->state, term, &deployment->failure);
+    spec->limits.state_bytes = spec->limits.state_bytes / layout.hosts[layout.own].slots * spec->parallelism;
+    pipeline_init(&deployment->pipeline, spec);
+    deployment->has_failed = !ok || !store_share(store, spec->state, term, &deployment->failure);
     return deployment;
 }
 
@@ -154,8 +153,8 @@ static void partition_table(struct deployment *deployment, const char *table) {
     struct shards *shards = &deployment->shards;
     if (shards_find(shards, table) >= 0) return;
     shards->tables =
-        arena_extend(deployment->setup.arena, shards->tables, shards->count, sizeof *shards->tables);
-    shards->tables[shards->count++].name = arena_printf(deployment->setup.arena, "%s", table);
+        arena_extend(deployment->spec.arena, shards->tables, shards->count, sizeof *shards->tables);
+    shards->tables[shards->count++].name = arena_printf(deployment->spec.arena, "%s", table);
 }
 
 static void set_connected(struct executor *executor, struct deployment *deployment) {
@@ -166,7 +165,7 @@ static void set_connected(struct executor *executor, struct deployment *deployme
 
 static void connect_hosts(struct executor *executor, struct endpoint *endpoint) {
     struct deployment *deployment = executor->deployment;
-    deployment->transport = transport_open(endpoint, &deployment->layout, deployment->setup.meters);
+    deployment->transport = transport_open(endpoint, &deployment->layout, deployment->spec.meters);
     deployment->followers.transport = deployment->pipeline.shared.transport = deployment->transport;
     deployment->api_threads = g_thread_pool_new(answer_api, executor, -1, false, NULL);
     set_connected(executor, deployment);
@@ -203,25 +202,25 @@ static void place_tables(struct deployment *deployment, const struct checkpoint 
 static bool prepare(struct executor *executor, struct leader *leader, struct error *err) {
     struct deployment *deployment = executor->deployment;
     struct pipeline *pipeline = &deployment->pipeline;
-    struct setup *setup = &deployment->setup;
+    struct job_spec *spec = &deployment->spec;
     struct checkpoint *checkpoint = NULL;
-    setup->mandate = (struct mandate){leader_confirm, leader};
+    spec->leader_check = (struct leader_check){leader_confirm, leader};
     store_sweep(&pipeline->store);
-    if (!store_load(&pipeline->store, &setup->log, &checkpoint, err)) return false;
+    if (!store_load(&pipeline->store, &spec->log, &checkpoint, err)) return false;
     deployment->restored_number = pipeline->store.good_number;
     place_tables(deployment, checkpoint, executor->outgrown);
-    if (!coordinator_resume(pipeline->coordinator, setup, checkpoint, err)) return false;
+    if (!coordinator_resume(pipeline->coordinator, spec, checkpoint, err)) return false;
     /* A file that is new to the plan is no old copy of the one that was loaded, whatever its age. */
-    for (size_t i = 0; i < setup->table_count; i++) {
-        const char *file = setup->tables[i].file;
-        if (!file || !leader_changes_table(leader, setup->tables[i].name)) continue;
+    for (size_t i = 0; i < spec->table_count; i++) {
+        const char *file = spec->tables[i].file;
+        if (!file || !leader_changes_table(leader, spec->tables[i].name)) continue;
         if (access(file, R_OK)) return error_from_errno(err, "reading %s", file);
         coordinator_require_table_file(pipeline->coordinator, i);
     }
     coordinator_lead(pipeline->coordinator, &deployment->followers);
     struct diagnostics diagnostics = {0};
     if (pipeline_load_rules(pipeline, &diagnostics) && !diagnostics.errors) {
-        log_diagnostics(&setup->log, &diagnostics);
+        log_diagnostics(&spec->log, &diagnostics);
         return coordinator_prepare(pipeline->coordinator, executor->node->signal_fd, err);
     }
     error_set(err, "%s", diagnostics_plain_text(&diagnostics));
@@ -273,7 +272,7 @@ static bool restore(struct deployment *deployment, struct wire *wire, struct err
     mirror_read_fields(pipeline->shared.registry, wire);
     struct checkpoint *checkpoint = number ? store_load_exactly(&pipeline->store, number, err) : NULL;
     if ((number && !checkpoint) ||
-        !coordinator_resume(pipeline->coordinator, &deployment->setup, checkpoint, err) ||
+        !coordinator_resume(pipeline->coordinator, &deployment->spec, checkpoint, err) ||
         !mirror_read_updates(pipeline->shared.registry, wire, err))
         return false;
     coordinator_follow(pipeline->coordinator);
@@ -313,7 +312,7 @@ void executor_send(struct executor *executor, uint32_t kind) {
 void executor_launch(struct executor *executor) {
     struct deployment *deployment = executor->deployment;
     const struct layout *layout = &deployment->layout;
-    const struct log *log = &executor->node->setup->log;
+    const struct log *log = &executor->node->spec->log;
     if (layout->own) {
         log_write(log, LOG_NOTICE, "working for the leader at %s, as one of %u nodes", layout->hosts->address,
                   layout->host_count);
@@ -321,7 +320,7 @@ void executor_launch(struct executor *executor) {
     } else {
         const char *names = layout->hosts->address;
         for (uint32_t i = 1; i < layout->host_count; i++)
-            names = arena_printf(deployment->setup.arena, "%s, %s", names, layout->hosts[i].address);
+            names = arena_printf(deployment->spec.arena, "%s, %s", names, layout->hosts[i].address);
         log_write(log, LOG_NOTICE, "running on %u node%s at parallelism %u: %s", layout->host_count,
                   plural(layout->host_count), layout_slots(layout), names);
     }
@@ -440,14 +439,14 @@ void executor_cancel(struct executor *executor) {
         g_hash_table_remove_all(executor->outgrown);
     char *table = deployment->shards.outgrown;
     if (table) {
-        log_write(&executor->node->setup->log, LOG_NOTICE,
+        log_write(&executor->node->spec->log, LOG_NOTICE,
                   "the table %.*s is too large to broadcast, and is to be partitioned",
                   (int)strcspn(table, "#"), table);
         g_hash_table_add(executor->outgrown, table);
     }
     checkpoint_free(deployment->tables);
     pipeline_fini(&deployment->pipeline);
-    setup_fini(&deployment->setup);
+    job_spec_fini(&deployment->spec);
     reports_free(deployment->reports);
     free(g_steal_pointer(&executor->deployment));
 }

@@ -22,8 +22,8 @@ struct leader {
     atomic_bool has_committed; /* In the latest layout. */
 };
 
-char *folder_token(const struct setup *setup, bool may_make) {
-    char *path = g_build_filename(setup->state, "cluster", NULL), *token = NULL;
+char *folder_token(const struct job_spec *spec, bool may_make) {
+    char *path = g_build_filename(spec->state, "cluster", NULL), *token = NULL;
     if (!g_file_get_contents(path, &token, NULL, NULL) && may_make) {
         token = g_uuid_string_random();
         if (!g_file_set_contents(path, token, -1, NULL)) g_free(g_steal_pointer(&token));
@@ -34,11 +34,11 @@ char *folder_token(const struct setup *setup, bool may_make) {
 
 /* ---- Plans. */
 
-bool plan_load(const struct node_settings *node, const json_t *job_config, struct setup *setup,
+bool plan_load(const struct node_settings *node, const json_t *job_config, struct job_spec *spec,
                struct error *err) {
     struct diagnostics diagnostics = {0};
-    setup_init(setup, true);
-    bool ok = job_config_load(setup, job_config, node->config, node->path, &diagnostics) ||
+    job_spec_init(spec, true);
+    bool ok = job_config_load(spec, job_config, node->config, node->path, &diagnostics) ||
               error_set(err, "%s", diagnostics_plain_text(&diagnostics));
     diagnostics_fini(&diagnostics);
     return ok;
@@ -80,14 +80,14 @@ static bool check_proposal(const struct node_settings *node, const json_t *propo
     if (number_in(proposal, "expires") < clock_wall(clock_system()) / MILLISECOND)
         return error_set(err, "it waited too long for a leader");
     if (!is_readable(proposal, err)) return false;
-    struct setup setup;
-    bool ok = plan_load(node, json_object_get(proposal, "graph"), &setup, err);
-    setup_fini(&setup);
-    return ok || error_wrap(err, "on %s", node->setup->cluster.advertised);
+    struct job_spec spec;
+    bool ok = plan_load(node, json_object_get(proposal, "graph"), &spec, err);
+    job_spec_fini(&spec);
+    return ok || error_wrap(err, "on %s", node->spec->cluster.advertised);
 }
 
 static void reject(struct leader *leader, json_t *id, const char *why) {
-    log_write(&leader->node->setup->log, LOG_ERROR, "a submitted plan is rejected, and changes nothing: %s",
+    log_write(&leader->node->spec->log, LOG_ERROR, "a submitted plan is rejected, and changes nothing: %s",
               why);
     json_t *records = json_pack("{s{sO so}}", "verdict", "id", id, "error", json_of_string(why));
     topic_writer_write(leader->writer, records, NULL);
@@ -124,7 +124,7 @@ static void accept_plan(struct leader *leader) {
     leader->plan = json_incref(json_object_get(leader->pending, "plan"));
     leader->runs_pending = false;
     set_pending(leader, NULL);
-    log_write(&leader->node->setup->log, LOG_NOTICE,
+    log_write(&leader->node->spec->log, LOG_NOTICE,
               "the cluster runs version %" JSON_INTEGER_FORMAT " of its plan",
               number_in(leader->plan, "version"));
 }
@@ -170,45 +170,44 @@ void leader_observe(struct leader *leader, struct node_view *view) {
 /* ---- Beginning and end. */
 
 struct leader *leader_claim(const struct node_settings *node, struct error *err) {
-    const struct setup *setup = node->setup;
-    struct cluster_log *log = cluster_log_open(setup, err);
+    const struct job_spec *spec = node->spec;
+    struct cluster_log *log = cluster_log_open(spec, err);
     if (!log) return NULL;
     struct leader *leader = alloc_bytes(sizeof *leader);
     *leader = (struct leader){.node = node, .log = log, .nonce = g_random_int_range(1, INT32_MAX)};
-    leader->writer =
-        topic_writer_open(&setup->kafka, setup->cluster.topic, setup->cluster.topic, &setup->log);
+    leader->writer = topic_writer_open(&spec->kafka, spec->cluster.topic, spec->cluster.topic, &spec->log);
     topic_writer_write(leader->writer, json_pack("{s{sI}}", "claim", "nonce", leader->nonce), NULL);
     return leader;
 }
 
 static bool settle_folder(const struct leader *leader, struct error *err) {
-    const struct setup *setup = leader->node->setup;
+    const struct job_spec *spec = leader->node->spec;
     struct store store;
-    bool ok = store_share(&store, setup->state, (struct store_term){.number = (uint64_t)leader->epoch}, err);
+    bool ok = store_share(&store, spec->state, (struct store_term){.number = (uint64_t)leader->epoch}, err);
     if (ok && !store_settle(&store, cluster_log_number(leader->log, "checkpoint", "term"),
                             cluster_log_number(leader->log, "checkpoint", "number"), err))
         ok = error_wrap(err, "the cluster's last checkpoint is missing. All nodes must share one state "
                              "folder; to start afresh, give the cluster a new name");
     store_close(&store);
-    char *token = ok ? folder_token(setup, true) : NULL;
-    if (ok && !token) ok = error_set(err, "the state folder %s cannot be written", setup->state);
+    char *token = ok ? folder_token(spec, true) : NULL;
+    if (ok && !token) ok = error_set(err, "the state folder %s cannot be written", spec->state);
     g_free(token);
     return ok;
 }
 
 bool leader_take_over(struct leader *leader, uint64_t epoch, struct error *err) {
-    const struct setup *setup = leader->node->setup;
+    const struct job_spec *spec = leader->node->spec;
     leader->epoch = (json_int_t)epoch;
     json_t *records =
-        json_pack("{s{sI ss}}", "leader", "term", leader->epoch, "address", setup->cluster.advertised);
+        json_pack("{s{sI ss}}", "leader", "term", leader->epoch, "address", spec->cluster.advertised);
     if (!topic_writer_write(leader->writer, records, NULL)) return true;
     leader->plan = json_incref(cluster_log_latest(leader->log, "plan"));
     if (!settle_folder(leader, err) || (leader->plan && !is_readable(leader->plan, err))) return false;
     reset_pending(leader);
-    log_write(&setup->log, LOG_NOTICE, "this node leads the cluster, in epoch %" PRIu64, epoch);
+    log_write(&spec->log, LOG_NOTICE, "this node leads the cluster, in epoch %" PRIu64, epoch);
     json_t *own = job_config_of(leader->node->config);
     if (!json_equal(own, job_config_to_run(leader)))
-        log_write(&setup->log, LOG_WARNING,
+        log_write(&spec->log, LOG_WARNING,
                   "%s differs from the cluster's plan, which wins; `weir submit` would change that",
                   leader->node->path);
     json_decref(own);

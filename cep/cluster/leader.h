@@ -28,10 +28,10 @@ bool leader_changes_table(const struct leader *leader, const char *table);
 bool leader_commit(void *context, uint64_t checkpoint, struct error *err);
 bool leader_confirm(void *context, struct error *err);
 
-/* For any node: reads a plan's job config, with the rest of the node's own, into a new setup. */
-bool plan_load(const struct node_settings *node, const json_t *job_config, struct setup *setup,
+/* For any node: reads a plan's job config, with the rest of the node's own, into a new spec. */
+bool plan_load(const struct node_settings *node, const json_t *job_config, struct job_spec *spec,
                struct error *err);
 /* The token that tells one state folder from another, to be freed with g_free(). NULL if it has none. */
-char *folder_token(const struct setup *setup, bool may_make);
+char *folder_token(const struct job_spec *spec, bool may_make);
 
 #endif

@@ -21,7 +21,7 @@ static const gulong LINGER_US = G_USEC_PER_SEC / 2;
 
 struct cluster_node {
     const struct node_settings *settings;
-    const struct setup *setup;
+    const struct job_spec *spec;
     const char *id;
     struct leadership *leadership;
     struct executor *executor;
@@ -78,12 +78,12 @@ static void send_to(struct cluster_node *node, const char *address, struct envel
 static void expire_links(struct cluster_node *node) {
     if (steady_now() < node->redial_at) return;
     g_hash_table_remove_all(node->links);
-    node->redial_at = steady_now() + node->setup->cluster.endpoint.timeout;
+    node->redial_at = steady_now() + node->spec->cluster.endpoint.timeout;
 }
 
 static void greet(struct cluster_node *node, const char *address, struct envelope envelope,
                   const char *worker, const char *detail) {
-    const struct cluster_setup *cluster = &node->setup->cluster;
+    const struct cluster_spec *cluster = &node->spec->cluster;
     const char *parts[GREETING_PARTS] = {PROTOCOL_RELEASE, cluster->name, worker, cluster->advertised,
                                          detail};
     struct buffer out = {0};
@@ -93,15 +93,15 @@ static void greet(struct cluster_node *node, const char *address, struct envelop
 }
 
 static void invite(struct cluster_node *node, struct epoch epoch, const char *id) {
-    char *token = folder_token(node->setup, false);
+    char *token = folder_token(node->spec, false);
     greet(node, strchr(id, '@') + 1, (struct envelope){epoch, .kind = MESSAGE_INVITE}, id,
           token ? token : "");
     g_free(token);
 }
 
 static void offer(struct cluster_node *node, struct epoch epoch, const char *const *invitation) {
-    const struct setup *setup = node->setup;
-    char *token = folder_token(setup, false);
+    const struct job_spec *spec = node->spec;
+    char *token = folder_token(spec, false);
     struct error err = {""};
     if (strcmp(invitation[RELEASE], PROTOCOL_RELEASE) != 0) {
         error_set(&err,
@@ -112,14 +112,14 @@ static void offer(struct cluster_node *node, struct epoch epoch, const char *con
         fail_if(node, true);
     } else if (g_strcmp0(token, invitation[DETAIL]) != 0) {
         error_set(&err, "the state folder of %s is not the leader's; all nodes must share one",
-                  setup->cluster.advertised);
-    } else if (access(setup->state, W_OK)) {
-        error_from_errno(&err, "%s cannot write to the state folder", setup->cluster.advertised);
+                  spec->cluster.advertised);
+    } else if (access(spec->state, W_OK)) {
+        error_from_errno(&err, "%s cannot write to the state folder", spec->cluster.advertised);
     }
-    if (*err.message && !node->is_done) log_limited(&setup->log, &node->limit, "%s", err.message);
+    if (*err.message && !node->is_done) log_limited(&spec->log, &node->limit, "%s", err.message);
     g_free(token);
     expire_links(node);
-    greet(node, invitation[ADDRESS], (struct envelope){epoch, MESSAGE_OFFER, 0, setup->parallelism}, node->id,
+    greet(node, invitation[ADDRESS], (struct envelope){epoch, MESSAGE_OFFER, 0, spec->parallelism}, node->id,
           err.message);
     if (node->is_done) g_usleep(LINGER_US);
 }
@@ -127,7 +127,7 @@ static void offer(struct cluster_node *node, struct epoch epoch, const char *con
 static void handle_greeting(struct cluster_node *node, const struct envelope *envelope, struct wire wire) {
     const char *parts[GREETING_PARTS];
     for (size_t i = 0; i < GREETING_PARTS; i++) parts[i] = wire_get_string(&wire);
-    if (strcmp(parts[CLUSTER], node->setup->cluster.name) != 0) return;
+    if (strcmp(parts[CLUSTER], node->spec->cluster.name) != 0) return;
     if (envelope->kind == MESSAGE_OFFER) {
         struct error refusal;
         error_set(&refusal, "it is %s, and this leader is %s", parts[RELEASE], PROTOCOL_RELEASE);
@@ -142,10 +142,10 @@ static void handle_greeting(struct cluster_node *node, const struct envelope *en
 /* ---- Effects. */
 
 static void join_group(struct cluster_node *node) {
-    const struct setup *setup = node->setup;
+    const struct job_spec *spec = node->spec;
     group_leave(node->group);
-    node->group = group_join((struct group_settings){&setup->kafka, setup->cluster.topic, node->id,
-                                                     setup->cluster.endpoint.timeout, &setup->log},
+    node->group = group_join((struct group_settings){&spec->kafka, spec->cluster.topic, node->id,
+                                                     spec->cluster.endpoint.timeout, &spec->log},
                              &node->failure);
     fail_if(node, !node->group);
 }
@@ -153,7 +153,7 @@ static void join_group(struct cluster_node *node) {
 static void carry_out(void *context, enum leadership_effect effect, uint32_t subject, const char *text) {
     struct cluster_node *node = context;
     const struct layout *layout = leadership_layout(node->leadership);
-    const struct log *log = &node->setup->log;
+    const struct log *log = &node->spec->log;
     switch (effect) {
     case LEADERSHIP_CLAIM:
         fail_if(node, !(node->leader = leader_claim(node->settings, &node->failure)));
@@ -199,7 +199,7 @@ static void carry_out(void *context, enum leadership_effect effect, uint32_t sub
 static void take_signal(struct cluster_node *node) {
     /* Some supervisors signal both the process and its group. */
     if (node->leaving_since && steady_now() - node->leaving_since > SECOND / 2) {
-        log_write(&node->setup->log, LOG_ERROR, "stopping at once, on a second signal");
+        log_write(&node->spec->log, LOG_ERROR, "stopping at once, on a second signal");
         _exit(EXIT_FAILURE);
     }
     if (node->leaving_since) return;
@@ -218,7 +218,7 @@ static void wait_for_input(struct cluster_node *node, int timeout_ms) {
     if (watched[0].revents && read(watched[0].fd, &caught, sizeof caught) > 0) take_signal(node);
     if (watched[1].revents && read(watched[1].fd, &caught, sizeof caught) > 0 &&
         !executor_reload(node->executor))
-        log_write(&node->setup->log, LOG_NOTICE,
+        log_write(&node->spec->log, LOG_NOTICE,
                   "only the leader reads the rule files, and this node does not lead");
     eventfd_read(node->wake_fd, &(eventfd_t){0});
 }
@@ -258,14 +258,14 @@ static bool step(struct cluster_node *node) {
 }
 
 static void serve(struct cluster_node *node) {
-    const struct setup *setup = node->setup;
-    node->id = arena_printf(setup->arena, "weir-%08x@%s", g_random_int(), setup->cluster.advertised);
+    const struct job_spec *spec = node->spec;
+    node->id = arena_printf(spec->arena, "weir-%08x@%s", g_random_int(), spec->cluster.advertised);
     node->links = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)link_free);
     node->leadership =
-        leadership_new((struct leadership_settings){node->id, setup->parallelism, setup->cluster.least_nodes,
-                                                    setup->cluster.endpoint.timeout, carry_out, node});
-    log_write(&setup->log, LOG_INFO, "joining the cluster %s as %s, with %u slot%s", setup->cluster.name,
-              setup->cluster.advertised, setup->parallelism, plural(setup->parallelism));
+        leadership_new((struct leadership_settings){node->id, spec->parallelism, spec->cluster.least_nodes,
+                                                    spec->cluster.endpoint.timeout, carry_out, node});
+    log_write(&spec->log, LOG_INFO, "joining the cluster %s as %s, with %u slot%s", spec->cluster.name,
+              spec->cluster.advertised, spec->parallelism, plural(spec->parallelism));
     join_group(node);
     sd_notify(0, "READY=1\nSTATUS=In the cluster");
     for (event_time trim_at = steady_now() + TRIM_INTERVAL; !node->is_done;) {
@@ -284,12 +284,12 @@ static void serve(struct cluster_node *node) {
 }
 
 bool node_run(const struct node_settings *settings, struct error *err) {
-    struct cluster_node node = {.settings = settings, .setup = settings->setup};
+    struct cluster_node node = {.settings = settings, .spec = settings->spec};
     if ((node.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) return error_from_errno(err, "starting");
     node.inbox = g_async_queue_new_full(message_free);
     if ((node.executor = executor_open(settings, &node.failure))) {
         struct endpoint_handler handler = {receive, tick, &node};
-        if ((node.endpoint = endpoint_open(&node.setup->cluster.endpoint, handler, &node.failure)))
+        if ((node.endpoint = endpoint_open(&node.spec->cluster.endpoint, handler, &node.failure)))
             serve(&node);
         executor_close(node.executor);
     }

@@ -4,10 +4,10 @@
 
 #include <jansson.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 
 struct node_settings {
-    const struct setup *setup; /* From its own config, which is at `path`. */
+    const struct job_spec *spec; /* From its own config, which is at `path`. */
     const char *path;
     const json_t *config;     /* As it is written. */
     int signal_fd, reload_fd; /* For SIGINT and SIGTERM, and for SIGHUP. */

@@ -82,7 +82,7 @@ static gboolean write_if_gone(void *name, void *series, void *context) {
 void report_write(struct reports *reports, const struct shared *shared, struct buffer *out) {
     reports->out = out;
     reports->count++;
-    meters_visit(shared->setup->meters, write_meter, reports);
+    meters_visit(shared->spec->meters, write_meter, reports);
     g_hash_table_foreach_remove(reports->series, write_if_gone, reports);
     wire_put(out, END);
     recent_export(shared->recent, out);
@@ -131,12 +131,12 @@ void report_read(struct reports *reports, const struct shared *shared, uint32_t 
         buffer_add_text(&reports->name, name);
         struct series *series = find_series(reports);
         if (!series->meter)
-            series->meter = use_meter(reports, shared->setup->meters, (struct wire){name, false});
+            series->meter = use_meter(reports, shared->spec->meters, (struct wire){name, false});
         if (!series->meter) return;
         if (entry == CHANGED) take_value(series, wire_get_signed(&wire));
         if (entry != GONE) continue;
         if (series->meter->family->kind == METER_SUM) take_value(series, 0);
-        meters_leave(shared->setup->meters, series->meter);
+        meters_leave(shared->spec->meters, series->meter);
         GBytes *key = g_bytes_new_static(reports->name.data, reports->name.size);
         g_hash_table_remove(reports->series, key);
         g_bytes_unref(key);

@@ -15,7 +15,7 @@ static const char *read_address(struct setting setting, struct http_address *add
                         address->port);
 }
 
-static void read_addresses(struct cluster_setup *cluster, struct setting setting) {
+static void read_addresses(struct cluster_spec *cluster, struct setting setting) {
     struct setting listen = setting_get(setting, "listen"), advertise = setting_get(setting, "advertise");
     struct http_address own = {0}, known = {0};
     size_t errors = setting.yaml->diagnostics->errors;
@@ -56,40 +56,40 @@ static void warn_of_wrong_name(const struct endpoint_settings *endpoint, struct 
                          "a node cannot start with this certificate\n%s", err.message);
 }
 
-static void read_name(struct setup *setup, struct setting setting) {
+static void read_name(struct job_spec *spec, struct setting setting) {
     struct setting name = setting_get(setting, "name");
-    struct cluster_setup *cluster = &setup->cluster;
-    cluster->name = read_topic(name, &setup->kafka);
+    struct cluster_spec *cluster = &spec->cluster;
+    cluster->name = read_topic(name, &spec->kafka);
     if (!name.node)
         setting_fail(setting_key(setting), "a cluster needs a name\nadd name: NAME, the same on every node");
     if (!cluster->name) return;
     if (strlen(cluster->name) > NAME_BYTES_MAX)
         setting_fail(name, "a cluster's name has at most %d characters", NAME_BYTES_MAX);
-    cluster->topic = arena_printf(setup->arena, "weir-cluster-%s", cluster->name);
+    cluster->topic = arena_printf(spec->arena, "weir-cluster-%s", cluster->name);
 }
 
-void read_cluster(struct setup *setup, struct setting root) {
+void read_cluster(struct job_spec *spec, struct setting root) {
     struct setting setting = setting_get(root, "cluster"), timeout = setting_get(setting, "timeout");
-    struct cluster_setup *cluster = &setup->cluster;
+    struct cluster_spec *cluster = &spec->cluster;
     if (!setting.node) return;
     setting_allow(setting,
                   WORDS("name", "listen", "advertise", "tls", "timeout", "min_nodes", "broadcast_limit"));
-    read_name(setup, setting);
+    read_name(spec, setting);
     read_addresses(cluster, setting);
     read_tls(&cluster->endpoint.tls, setting_get(setting, "tls"));
     cluster->endpoint.advertised = cluster->advertised;
-    cluster->endpoint.log = &setup->log;
+    cluster->endpoint.log = &spec->log;
     warn_of_wrong_name(&cluster->endpoint, setting_get(setting_get(setting, "tls"), "certificate"));
     cluster->endpoint.timeout = setting_duration(timeout, NULL, 6 * SECOND);
     if (cluster->endpoint.timeout < SECOND || cluster->endpoint.timeout > 5 * MINUTE)
         setting_fail(timeout, "the timeout is from 1s to 5m\nbrokers allow no less than 6s by default");
     cluster->least_nodes = (uint32_t)setting_number(setting_get(setting, "min_nodes"), 1, PARALLELISM_MAX, 1);
     cluster->broadcast_bytes = setting_size(setting_get(setting, "broadcast_limit"), 64 << 20);
-    if (!setting_get(root, "state").node || !setup->checkpoint_interval)
+    if (!setting_get(root, "state").node || !spec->checkpoint_interval)
         setting_fail(setting_key(setting),
                      "a cluster needs checkpoints, in a folder that all nodes share\nadd state: FOLDER");
-    for (size_t i = 0; i < setup->file_count; i++) {
-        if (!g_strcmp0(setup->files[i].path, "-"))
+    for (size_t i = 0; i < spec->file_count; i++) {
+        if (!g_strcmp0(spec->files[i].path, "-"))
             setting_fail(setting_key(setting),
                          "a cluster cannot read standard input, which no other node could resume");
     }

@@ -3,52 +3,52 @@
 #include "cep/config/sections.h"
 #include "streams/graph/graph.h"
 
-static void read_rules(struct setup *setup, struct setting rules) {
+static void read_rules(struct job_spec *spec, struct setting rules) {
     struct setting item;
     for (void *cursor = NULL; setting_next_item(rules, &cursor, &item);)
-        setup_add_rule_path(setup, setting_path(item));
-    if (!rules.node && !setup->control_topic)
+        spec_add_rule_path(spec, setting_path(item));
+    if (!rules.node && !spec->control_topic)
         setting_fail(rules, "the config names no rules\nadd rules: [rules/]");
 }
 
-static void read_control(struct setup *setup, struct setting control) {
+static void read_control(struct job_spec *spec, struct setting control) {
     setting_allow(control, WORDS("topic", "replies", "history"));
     struct setting replies = setting_get(control, "replies");
-    setup->control_topic = read_topic(setting_get(control, "topic"), &setup->kafka);
-    setup->reply_topic = read_topic(replies, &setup->kafka);
-    setup->keeps_history = setting_bool(setting_get(control, "history"), true) && setup->state;
-    if (setup->reply_topic && setup->control_topic && strcmp(setup->reply_topic, setup->control_topic) == 0) {
+    spec->control_topic = read_topic(setting_get(control, "topic"), &spec->kafka);
+    spec->reply_topic = read_topic(replies, &spec->kafka);
+    spec->keeps_history = setting_bool(setting_get(control, "history"), true) && spec->state;
+    if (spec->reply_topic && spec->control_topic && strcmp(spec->reply_topic, spec->control_topic) == 0) {
         setting_fail(replies, "replies would be read as updates\ngive them a topic of their own");
     }
 }
 
-static void read_table(struct setup *setup, struct setting setting) {
+static void read_table(struct job_spec *spec, struct setting setting) {
     setting_allow(setting, WORDS("file", "topic"));
     struct setting file = setting_get(setting, "file"), topic = setting_get(setting, "topic");
-    struct table_setup table = {setting.name, setting_path(file), read_topic(topic, &setup->kafka)};
+    struct table_spec table = {setting.name, setting_path(file), read_topic(topic, &spec->kafka)};
     if (!file.node == !topic.node)
         setting_fail(setting_key(setting), "a table needs either `file` or `topic`\nwrite %s: {file: %s.csv}",
                      setting.name, setting.name);
-    bool taken = table.topic && setup->control_topic && strcmp(table.topic, setup->control_topic) == 0;
-    for (size_t i = 0; table.topic && i < setup->table_count; i++)
-        taken |= setup->tables[i].topic && strcmp(table.topic, setup->tables[i].topic) == 0;
+    bool taken = table.topic && spec->control_topic && strcmp(table.topic, spec->control_topic) == 0;
+    for (size_t i = 0; table.topic && i < spec->table_count; i++)
+        taken |= spec->tables[i].topic && strcmp(table.topic, spec->tables[i].topic) == 0;
     if (taken) setting_fail(topic, "a table needs a topic of its own");
-    setup_add_table(setup, table);
+    spec_add_table(spec, table);
 }
 
-static void read_state(struct setup *setup, struct setting root) {
+static void read_state(struct job_spec *spec, struct setting root) {
     struct setting checkpoint = setting_get(root, "checkpoint"),
                    interval = setting_get(checkpoint, "interval");
-    setup->state = setting_path(setting_get(root, "state"));
+    spec->state = setting_path(setting_get(root, "state"));
     if (setting_is_scalar(checkpoint)) {
         if (!setting_bool(checkpoint, true)) return;
     } else {
         setting_allow(checkpoint, WORDS("interval"));
     }
-    setup->checkpoint_interval = setting_duration(interval, NULL, 10 * SECOND);
-    if (!setup->checkpoint_interval)
+    spec->checkpoint_interval = setting_duration(interval, NULL, 10 * SECOND);
+    if (!spec->checkpoint_interval)
         setting_fail(interval, "the interval must be above zero\nto do without, write `checkpoint: false`");
-    if (!setup->state) setup->state = yaml_path(root.yaml, "state");
+    if (!spec->state) spec->state = yaml_path(root.yaml, "state");
 }
 
 static void read_limits(struct limits *limits, struct setting setting) {
@@ -59,14 +59,14 @@ static void read_limits(struct limits *limits, struct setting setting) {
     limits->undelivered_bytes = setting_size(setting_get(setting, "undelivered"), limits->undelivered_bytes);
 }
 
-static void read_dead_letters(struct setup *setup, struct setting setting) {
+static void read_dead_letters(struct job_spec *spec, struct setting setting) {
     struct setting topic = setting_get(setting, "topic");
     setting_allow(setting, WORDS("topic", "file"));
-    setup->dead_letter_topic = read_topic(topic, &setup->kafka);
-    setup->dead_letter_file = setting_path(setting_get(setting, "file"));
-    if (setup->dead_letter_topic && setup->dead_letter_file)
+    spec->dead_letter_topic = read_topic(topic, &spec->kafka);
+    spec->dead_letter_file = setting_path(setting_get(setting, "file"));
+    if (spec->dead_letter_topic && spec->dead_letter_file)
         setting_fail(setting_key(setting), "dead letters go either to a `topic` or to a `file`");
-    if (setup->dead_letter_topic && find_topic(setup, setup->dead_letter_topic))
+    if (spec->dead_letter_topic && find_topic(spec, spec->dead_letter_topic))
         setting_fail(topic, "a source reads this topic, and would reject its own dead letters without end");
 }
 
@@ -81,40 +81,40 @@ static bool has_table(const char *path, const char *table) {
     return is_there;
 }
 
-bool read_config(struct setup *setup, struct setting root) {
+bool read_config(struct job_spec *spec, struct setting root) {
     const struct diagnostics *diagnostics = root.yaml->diagnostics;
     struct setting pair;
     setting_allow(root, WORDS("rules", "kafka", "sources", "sinks", "parallelism", "state", "checkpoint",
                               "http", "control", "tables", "limits", "dead_letters", "log", "cluster",
                               "operator_attributes"));
-    setup->config_has_table = has_table;
-    setup->config_path = arena_printf(setup->arena, "%s", root.yaml->home);
-    read_state(setup, root);
-    read_http(setup, setting_get(root, "http"));
-    setup->log.as_json = setting_choice(setting_get(root, "log"), WORDS("text", "json"), 0);
-    setup->ignores_attributes = !setting_bool(setting_get(root, "operator_attributes"), true);
-    setup->parallelism =
-        (uint32_t)setting_number(setting_get(root, "parallelism"), 1, PARALLELISM_MAX, setup->parallelism);
-    setup->kafka = read_properties(setting_get(root, "kafka"), setup->kafka);
+    spec->config_has_table = has_table;
+    spec->config_path = arena_printf(spec->arena, "%s", root.yaml->home);
+    read_state(spec, root);
+    read_http(spec, setting_get(root, "http"));
+    spec->log.as_json = setting_choice(setting_get(root, "log"), WORDS("text", "json"), 0);
+    spec->ignores_attributes = !setting_bool(setting_get(root, "operator_attributes"), true);
+    spec->parallelism =
+        (uint32_t)setting_number(setting_get(root, "parallelism"), 1, PARALLELISM_MAX, spec->parallelism);
+    spec->kafka = read_properties(setting_get(root, "kafka"), spec->kafka);
     struct setting sources = setting_get(root, "sources");
-    for (void *cursor = NULL; setting_next_pair(sources, &cursor, &pair);) read_source(setup, pair);
-    if (!setup->stream_count && !diagnostics->errors)
+    for (void *cursor = NULL; setting_next_pair(sources, &cursor, &pair);) read_source(spec, pair);
+    if (!spec->stream_count && !diagnostics->errors)
         setting_fail(sources, "the config has no sources\nadd sources: {events: {topic: NAME}}");
     for (void *cursor = NULL; setting_next_pair(setting_get(root, "sinks"), &cursor, &pair);)
-        read_sink(setup, pair);
-    if (!setup->sink_count) setup_add_sink(setup, "stdout", NULL);
-    read_limits(&setup->limits, setting_get(root, "limits"));
-    read_dead_letters(setup, setting_get(root, "dead_letters"));
-    read_control(setup, setting_get(root, "control"));
+        read_sink(spec, pair);
+    if (!spec->sink_count) spec_add_sink(spec, "stdout", NULL);
+    read_limits(&spec->limits, setting_get(root, "limits"));
+    read_dead_letters(spec, setting_get(root, "dead_letters"));
+    read_control(spec, setting_get(root, "control"));
     for (void *cursor = NULL; setting_next_pair(setting_get(root, "tables"), &cursor, &pair);)
-        read_table(setup, pair);
-    read_cluster(setup, root);
-    check_patterns(setup, root);
-    read_rules(setup, setting_get(root, "rules"));
+        read_table(spec, pair);
+    read_cluster(spec, root);
+    check_patterns(spec, root);
+    read_rules(spec, setting_get(root, "rules"));
     return !diagnostics->errors;
 }
 
-bool config_load(struct setup *setup, const char *path, struct diagnostics *diagnostics) {
+bool config_load(struct job_spec *spec, const char *path, struct diagnostics *diagnostics) {
     struct setting root;
-    return yaml_load(setup->arena, path, diagnostics, &root) && read_config(setup, root);
+    return yaml_load(spec->arena, path, diagnostics, &root) && read_config(spec, root);
 }

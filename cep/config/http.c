@@ -35,18 +35,18 @@ static struct setting listen_of(struct setting http) {
     return setting_is_scalar(http) ? http : setting_get(http, "listen");
 }
 
-void read_http(struct setup *setup, struct setting http) {
+void read_http(struct job_spec *spec, struct setting http) {
     if (is_off(http)) return;
     struct setting listen = listen_of(http);
     if (!setting_is_scalar(http)) {
         setting_allow(http, WORDS("listen", "token", "tls"));
-        read_token(setting_get(http, "token"), &setup->http);
-        read_tls(setting_get(http, "tls"), &setup->http);
+        read_token(setting_get(http, "token"), &spec->http);
+        read_tls(setting_get(http, "tls"), &spec->http);
     }
     size_t errors = http.yaml->diagnostics->errors;
-    read_address(listen, &setup->http.address);
-    if (errors == http.yaml->diagnostics->errors && !setup->http.token &&
-        !http_address_is_loopback(&setup->http.address))
+    read_address(listen, &spec->http.address);
+    if (errors == http.yaml->diagnostics->errors && !spec->http.token &&
+        !http_address_is_loopback(&spec->http.address))
         setting_fail(listen,
                      "other machines could reach this address and change the rules, so it needs a token\n"
                      "write http: {listen: \"HOST:PORT\", token: \"${WEIR_TOKEN}\"}");

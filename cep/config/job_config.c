@@ -97,7 +97,7 @@ static bool fill_secrets(json_t *object, const json_t *own, struct buffer *place
     return true;
 }
 
-bool job_config_load(struct setup *setup, const json_t *job_config, const json_t *config, const char *path,
+bool job_config_load(struct job_spec *spec, const json_t *job_config, const json_t *config, const char *path,
                      struct diagnostics *diagnostics) {
     json_t *sections = json_deep_copy(job_config), *whole = json_deep_copy(config), *newer = NULL;
     struct buffer place = {0};
@@ -116,7 +116,7 @@ bool job_config_load(struct setup *setup, const json_t *job_config, const json_t
             json_object_set(whole, SECTIONS[i], json_object_get(sections, SECTIONS[i]));
     }
     struct setting root;
-    ok = ok && yaml_load_json(setup->arena, path, whole, diagnostics, &root) && read_config(setup, root);
+    ok = ok && yaml_load_json(spec->arena, path, whole, diagnostics, &root) && read_config(spec, root);
     buffer_fini(&place);
     json_decref(newer);
     json_decref(whole);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 
 /* It rises when an earlier release would misread a job config. */
 enum { JOB_CONFIG_FORMAT = 1 };
@@ -18,7 +18,7 @@ json_t *job_config_of(const json_t *config);
 bool job_config_omits_secrets(json_t *job_config);
 /* As config_load(), for a node's config with the job config's sections in the place of its own. If that lacks
  * a secret, the file is read again. */
-bool job_config_load(struct setup *setup, const json_t *job_config, const json_t *config, const char *path,
+bool job_config_load(struct job_spec *spec, const json_t *job_config, const json_t *config, const char *path,
                      struct diagnostics *diagnostics);
 
 #endif

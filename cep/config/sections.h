@@ -4,26 +4,26 @@
 
 #include <glib.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "cep/yaml/kafka.h"
 
 /* config.c */
-bool read_config(struct setup *setup, struct setting root);
+bool read_config(struct job_spec *spec, struct setting root);
 
 /* cluster.c: after all that names a topic. */
-void read_cluster(struct setup *setup, struct setting root);
+void read_cluster(struct job_spec *spec, struct setting root);
 
 /* sources.c */
-void read_source(struct setup *setup, struct setting source);
+void read_source(struct job_spec *spec, struct setting source);
 /* Once the sources are read: no pattern may match a topic that weir writes. */
-void check_patterns(const struct setup *setup, struct setting root);
+void check_patterns(const struct job_spec *spec, struct setting root);
 /* The source's topic of that name, or else the pattern that matches it, or NULL. */
-const struct input_topic *find_topic(const struct setup *setup, const char *name);
+const struct input_topic *find_topic(const struct job_spec *spec, const char *name);
 
 /* sinks.c */
-void read_sink(struct setup *setup, struct setting setting);
+void read_sink(struct job_spec *spec, struct setting setting);
 
 /* http.c */
-void read_http(struct setup *setup, struct setting http);
+void read_http(struct job_spec *spec, struct setting http);
 
 #endif

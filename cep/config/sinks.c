@@ -71,7 +71,7 @@ static void report_no_kind(struct setting setting) {
     g_ptr_array_unref(names);
 }
 
-void read_sink(struct setup *setup, struct setting setting) {
+void read_sink(struct job_spec *spec, struct setting setting) {
     const struct sink_kind *found = NULL;
     size_t count = 0;
     for (const struct sink_kind *const *kind = sink_kinds; *kind; kind++) {
@@ -79,8 +79,8 @@ void read_sink(struct setup *setup, struct setting setting) {
     }
     allow_keys(setting, found);
     if (!found) report_no_kind(setting);
-    struct sink_setup *sink = setup_add_sink(setup, setting.name, NULL);
-    if (found) found->read(setup, setting, sink);
+    struct sink_spec *sink = spec_add_sink(spec, setting.name, NULL);
+    if (found) found->read(spec, setting, sink);
     read_filter(setting, &sink->filter);
     if (*setting.name == '(') setting_fail(setting_key(setting), "a sink's name cannot start with a bracket");
 }

@@ -5,7 +5,7 @@
 #include "cep/config/sections.h"
 #include "connectors/http/client.h"
 
-static void read_format(struct setup *setup, struct setting source, struct stream *stream) {
+static void read_format(struct job_spec *spec, struct setting source, struct stream *stream) {
     struct setting format = setting_get(source, "format"), parse = setting_get(source, "parse");
     const char *names[FORMATS_MAX] = {0};
     for (size_t i = 0; named_formats[i]; i++) names[i] = named_formats[i]->names[0];
@@ -21,7 +21,7 @@ static void read_format(struct setup *setup, struct setting source, struct strea
     struct error err;
     size_t offset = 0;
     if (pattern &&
-        !(stream->parse = regex_compile(setup->arena, text_of(pattern), text_of(""), &offset, &err)))
+        !(stream->parse = regex_compile(spec->arena, text_of(pattern), text_of(""), &offset, &err)))
         setting_fail(parse, "%s", err.message);
     if (pattern && stream->format && stream->format != &text_format)
         setting_fail(setting_key(parse), "`parse` applies only to text\nremove it, or write `format: text`");
@@ -30,7 +30,7 @@ static void read_format(struct setup *setup, struct setting source, struct strea
                      "text needs `parse`, to find its time\nadd parse: '^(?<time>\\S+) (?<message>.*)'");
 }
 
-static void read_time(struct setup *setup, struct setting source, struct stream *stream) {
+static void read_time(struct job_spec *spec, struct setting source, struct stream *stream) {
     struct setting format = setting_get(source, "time_format"), zone = setting_get(source, "timezone"),
                    idle = setting_get(source, "idle");
     const char *format_text = setting_string(format), *zone_name = setting_string(zone);
@@ -38,7 +38,7 @@ static void read_time(struct setup *setup, struct setting source, struct stream 
     stream->time_field = setting_string(setting_get(source, "time"));
     if (format_text && !time_style_set_format(&stream->time_style, format_text, &err))
         setting_fail(format, "%s", err.message);
-    if (zone_name && !time_style_set_zone(&stream->time_style, setup->arena, zone_name, &err))
+    if (zone_name && !time_style_set_zone(&stream->time_style, spec->arena, zone_name, &err))
         setting_fail(zone, "%s", err.message);
     stream->policy.lateness =
         setting_duration(setting_get(source, "lateness"), NULL, stream->policy.lateness);
@@ -50,8 +50,8 @@ static void read_time(struct setup *setup, struct setting source, struct stream 
     stream->policy.reject_late = setting_choice(setting_get(source, "late"), WORDS("adjust", "reject"), 0);
 }
 
-static void read_registry(struct setup *setup, struct setting registry, struct stream *stream) {
-    struct http_client_settings *settings = arena_alloc(setup->arena, sizeof *settings);
+static void read_registry(struct job_spec *spec, struct setting registry, struct stream *stream) {
+    struct http_client_settings *settings = arena_alloc(spec->arena, sizeof *settings);
     struct setting url = setting_is_scalar(registry) ? registry : setting_get(registry, "url");
     if (!setting_is_scalar(registry)) {
         struct setting ca = setting_get(registry, "ca"), keys = setting_get(registry, "keys");
@@ -81,7 +81,7 @@ static void read_registry(struct setup *setup, struct setting registry, struct s
 }
 
 /* What only a Kafka record has. */
-static void read_wrapping(struct setup *setup, struct setting source, struct stream *stream) {
+static void read_wrapping(struct job_spec *spec, struct setting source, struct stream *stream) {
     struct setting metadata = setting_get(source, "metadata"), registry = setting_get(source, "registry");
     stream->metadata = setting_string(metadata);
     if (stream->metadata && (!g_regex_match_simple("^[A-Za-z_]\\w*$", stream->metadata, G_REGEX_RAW, 0) ||
@@ -89,19 +89,19 @@ static void read_wrapping(struct setup *setup, struct setting source, struct str
         setting_fail(metadata,
                      "this is to be the name of a field, of letters, digits and `_`\nwrite `metadata: "
                      "kafka`, and read kafka.key in a rule");
-    if (registry.node) read_registry(setup, registry, stream);
+    if (registry.node) read_registry(spec, registry, stream);
     struct setting given = metadata.node ? metadata : registry;
     if (given.node && setting_get(source, "file").node)
         setting_fail(setting_key(given), "`%s` applies only to topics\nremove it", given.name);
 }
 
-const struct input_topic *find_topic(const struct setup *setup, const char *name) {
-    return input_for(setup->topics, setup->topic_count, name);
+const struct input_topic *find_topic(const struct job_spec *spec, const char *name) {
+    return input_for(spec->topics, spec->topic_count, name);
 }
 
-static void check_written(const struct setup *setup, struct setting topic) {
-    const char *name = setup->topic_count && !topic.yaml->diagnostics->errors ? setting_string(topic) : NULL;
-    const struct input_topic *input = name ? find_topic(setup, name) : NULL;
+static void check_written(const struct job_spec *spec, struct setting topic) {
+    const char *name = spec->topic_count && !topic.yaml->diagnostics->errors ? setting_string(topic) : NULL;
+    const struct input_topic *input = name ? find_topic(spec, name) : NULL;
     if (input && input->pattern)
         setting_fail(topic,
                      "the `topic_pattern` of the source `%s` matches this topic, so weir would read what it "
@@ -109,58 +109,58 @@ static void check_written(const struct setup *setup, struct setting topic) {
                      input->stream->name);
 }
 
-void check_patterns(const struct setup *setup, struct setting root) {
+void check_patterns(const struct job_spec *spec, struct setting root) {
     struct setting sink;
     for (void *cursor = NULL;
          !root.yaml->diagnostics->errors && setting_next_pair(setting_get(root, "sinks"), &cursor, &sink);) {
         struct setting own = setting_get(sink, "kafka");
         if (setting_get(own, "bootstrap.servers").node) continue;
-        check_written(setup, setting_get(sink, "topic"));
-        check_written(setup, setting_get(sink, "status"));
+        check_written(spec, setting_get(sink, "topic"));
+        check_written(spec, setting_get(sink, "status"));
     }
-    check_written(setup, setting_get(setting_get(root, "control"), "replies"));
+    check_written(spec, setting_get(setting_get(root, "control"), "replies"));
 }
 
 /* False if some source has the same name or pattern. */
-static bool add_topic(struct setup *setup, struct setting item, const struct stream *stream, const char *name,
-                      bool from_earliest) {
-    const struct input_topic *other = find_topic(setup, name);
+static bool add_topic(struct job_spec *spec, struct setting item, const struct stream *stream,
+                      const char *name, bool from_earliest) {
+    const struct input_topic *other = find_topic(spec, name);
     if (other && strcmp(other->name, name) == 0)
         return setting_fail(item,
                             "the source `%s` already reads this topic\nlet the rules share that source, each "
                             "with its own `filter`",
                             other->stream->name);
-    setup_add_topic(setup, stream, name, from_earliest);
+    spec_add_topic(spec, stream, name, from_earliest);
     return true;
 }
 
 /* It has to match a whole name. It is compiled alone first, so that a mistake is reported as it was written.
  */
-static void read_pattern(struct setup *setup, struct setting item, const struct stream *stream,
+static void read_pattern(struct job_spec *spec, struct setting item, const struct stream *stream,
                          bool from_earliest) {
     const char *text = setting_string(item);
     if (!text) return;
     struct error err;
     size_t offset = 0;
-    const struct regex *pattern = regex_compile(setup->arena, text_of(text), text_of(""), &offset, &err);
+    const struct regex *pattern = regex_compile(spec->arena, text_of(text), text_of(""), &offset, &err);
     if (pattern)
-        pattern = regex_compile(setup->arena, text_of(arena_printf(setup->arena, "^(?:%s)$", text)),
+        pattern = regex_compile(spec->arena, text_of(arena_printf(spec->arena, "^(?:%s)$", text)),
                                 text_of(""), &offset, &err);
     if (!pattern) {
         setting_fail(item, "%s\nthis is a regex, such as 'logs\\..*'", err.message);
-    } else if (add_topic(setup, item, stream, arena_printf(setup->arena, "/%s/", text), from_earliest)) {
-        setup->topics[setup->topic_count - 1].pattern = pattern;
-        require_brokers(item, &setup->kafka);
+    } else if (add_topic(spec, item, stream, arena_printf(spec->arena, "/%s/", text), from_earliest)) {
+        spec->topics[spec->topic_count - 1].pattern = pattern;
+        require_brokers(item, &spec->kafka);
     }
 }
 
-void read_source(struct setup *setup, struct setting source) {
+void read_source(struct job_spec *spec, struct setting source) {
     setting_allow(source, WORDS("topic", "topic_pattern", "file", "start", "format", "parse", "registry",
                                 "metadata", "time", "time_format", "timezone", "lateness", "idle", "late"));
-    struct stream *stream = setup_stream(setup, source.name);
-    read_format(setup, source, stream);
-    read_wrapping(setup, source, stream);
-    read_time(setup, source, stream);
+    struct stream *stream = spec_stream(spec, source.name);
+    read_format(spec, source, stream);
+    read_wrapping(spec, source, stream);
+    read_time(spec, source, stream);
     struct setting topics = setting_get(source, "topic"), patterns = setting_get(source, "topic_pattern"),
                    files = setting_get(source, "file"), item;
     if (!(topics.node || patterns.node) == !files.node)
@@ -168,13 +168,13 @@ void read_source(struct setup *setup, struct setting source) {
                      source.name);
     bool from_earliest = setting_choice(setting_get(source, "start"), WORDS("latest", "earliest"), 0);
     for (void *cursor = NULL; setting_next_item(topics, &cursor, &item);) {
-        const char *name = read_topic(item, &setup->kafka);
-        if (name) add_topic(setup, item, stream, name, from_earliest);
+        const char *name = read_topic(item, &spec->kafka);
+        if (name) add_topic(spec, item, stream, name, from_earliest);
     }
     for (void *cursor = NULL; setting_next_item(patterns, &cursor, &item);)
-        read_pattern(setup, item, stream, from_earliest);
+        read_pattern(spec, item, stream, from_earliest);
     for (void *cursor = NULL; setting_next_item(files, &cursor, &item);) {
         const char *path = setting_path(item);
-        if (path) setup_add_file(setup, stream, path);
+        if (path) spec_add_file(spec, stream, path);
     }
 }

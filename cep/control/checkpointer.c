@@ -26,7 +26,7 @@ static const struct meter_family families[METER_COUNT] = {
 };
 
 struct checkpointer {
-    const struct setup *setup;
+    const struct job_spec *spec;
     struct store *store;
     struct followers *followers;
     struct kafka_client committer;
@@ -40,11 +40,11 @@ struct checkpointer {
     event_time started_at, stall;
 };
 
-struct checkpointer *checkpointer_open(const struct setup *setup, struct store *store,
+struct checkpointer *checkpointer_open(const struct job_spec *spec, struct store *store,
                                        struct followers *followers, struct error *err) {
     struct checkpointer *checkpointer = g_new(struct checkpointer, 1);
-    *checkpointer = (struct checkpointer){.setup = setup, .store = store, .followers = followers};
-    if (!setup->topic_count || committer_open(&checkpointer->committer, &setup->kafka, &setup->log, err))
+    *checkpointer = (struct checkpointer){.spec = spec, .store = store, .followers = followers};
+    if (!spec->topic_count || committer_open(&checkpointer->committer, &spec->kafka, &spec->log, err))
         return checkpointer;
     g_free(checkpointer);
     return NULL;
@@ -60,9 +60,9 @@ void checkpointer_close(struct checkpointer *checkpointer) {
 
 static void open_meters(struct checkpointer *checkpointer) {
     for (size_t i = 0; i < METER_COUNT; i++)
-        checkpointer->meters[i] = meters_use(checkpointer->setup->meters, &families[i], NULL);
+        checkpointer->meters[i] = meters_use(checkpointer->spec->meters, &families[i], NULL);
     meter_set(checkpointer->meters[STORED_AT], METER_UNKNOWN);
-    meter_set(checkpointer->meters[INTERVAL], checkpointer->setup->checkpoint_interval);
+    meter_set(checkpointer->meters[INTERVAL], checkpointer->spec->checkpoint_interval);
 }
 
 /* Numbers follow the clock, so that none is used twice even if the folder is put back from a backup. An
@@ -94,7 +94,7 @@ bool checkpointer_is_complete(const struct checkpointer *checkpointer) {
 
 static void report_success(struct checkpointer *checkpointer, const struct checkpoint *checkpoint,
                            const struct clock *clock) {
-    const struct log *log = &checkpointer->setup->log;
+    const struct log *log = &checkpointer->spec->log;
     event_time took = clock_steady(clock) - checkpointer->started_at;
     size_t bytes = 0;
     for (size_t i = 0; i < checkpoint->part_count; i++) bytes += checkpoint->parts[i]->bytes.size;
@@ -122,7 +122,7 @@ enum checkpoint_outcome checkpointer_store(struct checkpointer *checkpointer, st
         stage_complete_checkpoint(stage, checkpoint->number);
         if (checkpointer->committer.handle) committer_commit(&checkpointer->committer, checkpoint);
         if (checkpointer->table_sizes) g_hash_table_unref(checkpointer->table_sizes);
-        checkpointer->table_sizes = checkpointer->setup->shards ? table_sizes(checkpoint) : NULL;
+        checkpointer->table_sizes = checkpointer->spec->shards ? table_sizes(checkpoint) : NULL;
     }
     checkpointer->is_failing = !ok;
     checkpoint_free(checkpoint);
@@ -134,7 +134,7 @@ void checkpointer_report_failure(struct checkpointer *checkpointer, const struct
                                  bool blocks_matching) {
     meter_set(checkpointer->meters[BLOCKING], blocks_matching);
     if (err)
-        log_limited(&checkpointer->setup->log, &checkpointer->limit, "%s; %s until one is stored",
+        log_limited(&checkpointer->spec->log, &checkpointer->limit, "%s; %s until one is stored",
                     err->message,
                     blocks_matching ? "all matching waits" : "updates and exactly-once alerts wait");
 }

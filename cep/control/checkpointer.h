@@ -11,7 +11,7 @@ struct checkpointer;
 
 /* Borrows its arguments. `followers` is NULL unless it leads a cluster. It connects to Kafka, to commit
  * offsets. */
-struct checkpointer *checkpointer_open(const struct setup *setup, struct store *store,
+struct checkpointer *checkpointer_open(const struct job_spec *spec, struct store *store,
                                        struct followers *followers, struct error *err);
 /* Accepts NULL. */
 void checkpointer_close(struct checkpointer *checkpointer);

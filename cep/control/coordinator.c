@@ -10,15 +10,15 @@
 
 struct coordinator *coordinator_new(struct rule_registry *registry, struct store *store,
                                     struct opening *opening, _Atomic uint64_t *gaps) {
-    const struct setup *setup = rule_registry_setup(registry);
+    const struct job_spec *spec = rule_registry_spec(registry);
     struct coordinator *coordinator = g_new(struct coordinator, 1);
-    *coordinator = (struct coordinator){.setup = setup,
+    *coordinator = (struct coordinator){.spec = spec,
                                         .registry = registry,
                                         .store = store,
                                         .opening = opening,
                                         .rule_history = rule_history_new(),
-                                        .results = results_new(setup)};
-    loaded_init(&coordinator->loaded, setup);
+                                        .results = results_new(spec)};
+    loaded_init(&coordinator->loaded, spec);
     coordinator->files = file_watcher_new(registry, &coordinator->loaded, coordinator->results);
     coordinator->topics = topic_reader_new(registry, &coordinator->loaded, coordinator->results, gaps);
     *opening = (struct opening){.restoring_since = clock_steady(clock_system())};
@@ -40,20 +40,20 @@ void coordinator_free(struct coordinator *coordinator) {
 
 /* ---- Before the first event. */
 
-bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
-                         struct error *err) {
+bool coordinator_restore(struct coordinator *coordinator, struct job_spec *spec,
+                         struct checkpoint *checkpoint, struct error *err) {
     struct opening *opening = coordinator->opening;
     struct rule_registry *registry = coordinator->registry;
     opening->restored = coordinator->restored = checkpoint;
-    saved_rules_add_streams(setup, checkpoint);
+    saved_rules_add_streams(spec, checkpoint);
     if (!summary_load(checkpoint, &opening->summary, err) || !saved_rules_read(registry, checkpoint, err) ||
         !loaded_restore(&coordinator->loaded, registry, checkpoint, err) ||
         !rule_history_load(coordinator->rule_history, checkpoint, err))
         return false;
-    opening->summary.job = arena_printf(setup->arena, "%s", opening->summary.job);
+    opening->summary.job = arena_printf(spec->arena, "%s", opening->summary.job);
     rule_registry_raise_floor(registry, time_max(opening->summary.floor, opening->summary.reached));
     opening->stream_numbers =
-        saved_rules_map_streams(registry, checkpoint, setup->arena, &opening->stream_number_count);
+        saved_rules_map_streams(registry, checkpoint, spec->arena, &opening->stream_number_count);
     return true;
 }
 
@@ -62,7 +62,7 @@ static bool check_sinks(const struct coordinator *coordinator, struct error *err
     for (size_t cursor = 0; checkpoint_next(coordinator->restored, "letters", &cursor, &wire);) {
         const char *name = wire_get_string(&wire);
         uint64_t count = wire_get(&wire);
-        if (count && !setup_has_lasting_sink(coordinator->setup, name))
+        if (count && !spec_has_lasting_sink(coordinator->spec, name))
             return error_set(err,
                              "the checkpoint holds %" PRIu64
                              " alert%s for the sink `%s`; keep a sink of that name, with any topic, until it "
@@ -72,21 +72,21 @@ static bool check_sinks(const struct coordinator *coordinator, struct error *err
     return true;
 }
 
-bool coordinator_resume(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
+bool coordinator_resume(struct coordinator *coordinator, struct job_spec *spec, struct checkpoint *checkpoint,
                         struct error *err) {
     if (!checkpoint) {
         coordinator->opening->summary.job =
-            arena_printf(setup->arena, "%08x%08x", g_random_int(), g_random_int());
+            arena_printf(spec->arena, "%08x%08x", g_random_int(), g_random_int());
         return true;
     }
-    log_write(&setup->log, LOG_INFO, "restoring checkpoint %" PRIu64 " from %s", checkpoint->number,
-              setup->state);
-    return coordinator_restore(coordinator, setup, checkpoint, err) && check_sinks(coordinator, err);
+    log_write(&spec->log, LOG_INFO, "restoring checkpoint %" PRIu64 " from %s", checkpoint->number,
+              spec->state);
+    return coordinator_restore(coordinator, spec, checkpoint, err) && check_sinks(coordinator, err);
 }
 
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
     if (coordinator->restored)
-        rule_registry_raise_floor(coordinator->registry, sent_marks_latest(coordinator->setup->state));
+        rule_registry_raise_floor(coordinator->registry, sent_marks_latest(coordinator->spec->state));
     return file_watcher_load_rules(coordinator->files, coordinator->restored != NULL, diagnostics);
 }
 
@@ -94,7 +94,7 @@ static void complete_opening(struct coordinator *coordinator) {
     struct rule_registry *registry = coordinator->registry;
     struct opening *opening = coordinator->opening;
     struct update **updates =
-        arena_alloc(coordinator->setup->arena, rule_registry_last_number(registry) * sizeof(struct update *));
+        arena_alloc(coordinator->spec->arena, rule_registry_last_number(registry) * sizeof(struct update *));
     opening->routing = rule_registry_seal(registry);
     for (struct update *update = rule_registry_pending_after(registry, 0); update;
          update = update_next(update))
@@ -103,20 +103,20 @@ static void complete_opening(struct coordinator *coordinator) {
 }
 
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
-    const struct setup *setup = coordinator->setup;
+    const struct job_spec *spec = coordinator->spec;
     const struct summary *summary = &coordinator->opening->summary;
-    if (setup->keeps_history && !results_open_history(coordinator->results, coordinator->restored != NULL,
-                                                      summary->history_bytes, err))
+    if (spec->keeps_history && !results_open_history(coordinator->results, coordinator->restored != NULL,
+                                                     summary->history_bytes, err))
         return false;
-    if (setup->checkpoint_interval && !coordinator->restored) sent_marks_remove(setup->state);
-    if (setup->live) rule_registry_go_live(coordinator->registry);
+    if (spec->checkpoint_interval && !coordinator->restored) sent_marks_remove(spec->state);
+    if (spec->live) rule_registry_go_live(coordinator->registry);
     if (!file_watcher_load_tables(coordinator->files, err)) return false;
-    if (setup->checkpoint_interval && !(coordinator->checkpointer = checkpointer_open(
-                                            setup, coordinator->store, coordinator->followers, err)))
+    if (spec->checkpoint_interval && !(coordinator->checkpointer = checkpointer_open(
+                                           spec, coordinator->store, coordinator->followers, err)))
         return false;
     uint64_t rejected = 0;
     if (!topic_reader_start(coordinator->topics, coordinator->restored, summary, cancel_fd, err) ||
-        (setup->control_file && !control_file_load(coordinator->registry, &rejected, err)))
+        (spec->control_file && !control_file_load(coordinator->registry, &rejected, err)))
         return false;
     results_count_rejected(coordinator->results, rejected);
     complete_opening(coordinator);

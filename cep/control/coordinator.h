@@ -20,13 +20,13 @@ struct coordinator *coordinator_new(struct rule_registry *registry, struct store
                                     struct opening *opening, _Atomic uint64_t *gaps);
 void coordinator_free(struct coordinator *coordinator);
 
-/* Takes over the checkpoint. The setup gains the streams that only it still names. */
-bool coordinator_restore(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
-                         struct error *err);
+/* Takes over the checkpoint. The spec gains the streams that only it still names. */
+bool coordinator_restore(struct coordinator *coordinator, struct job_spec *spec,
+                         struct checkpoint *checkpoint, struct error *err);
 /* The same for a job that is to run, which with NULL starts afresh. */
-bool coordinator_resume(struct coordinator *coordinator, struct setup *setup, struct checkpoint *checkpoint,
+bool coordinator_resume(struct coordinator *coordinator, struct job_spec *spec, struct checkpoint *checkpoint,
                         struct error *err);
-/* Loads the rule files, and checks that they declare the setup's tables. It contacts nothing. */
+/* Loads the rule files, and checks that they declare the spec's tables. It contacts nothing. */
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics);
 /* Reads the tables, the control file and the control topic to their ends, and completes the opening. It gives
  * up if `cancel_fd`, which may be -1, becomes readable. */
@@ -58,7 +58,7 @@ uint64_t coordinator_rejected(const struct coordinator *coordinator);
 
 /* After coordinator_resume() on the leader. It borrows the followers. */
 void coordinator_lead(struct coordinator *coordinator, struct followers *followers);
-/* The job must not start with the rows of any other file than the one that the setup names for this table. */
+/* The job must not start with the rows of any other file than the one that the spec names for this table. */
 void coordinator_require_table_file(struct coordinator *coordinator, size_t table);
 /* On a worker, in place of loading and preparing: completes the opening from the registry as it is. */
 void coordinator_follow(struct coordinator *coordinator);

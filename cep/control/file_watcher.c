@@ -13,7 +13,7 @@ struct watch {
 };
 
 struct file_watcher {
-    const struct setup *setup;
+    const struct job_spec *spec;
     struct rule_registry *registry;
     struct loaded *loaded;
     struct results *results;
@@ -23,9 +23,9 @@ struct file_watcher {
 
 struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results) {
-    const struct setup *setup = rule_registry_setup(registry);
-    struct file_watcher *watcher = g_malloc0(sizeof *watcher + setup->table_count * sizeof(struct watch));
-    *watcher = (struct file_watcher){setup, registry, loaded, results, false, {0}};
+    const struct job_spec *spec = rule_registry_spec(registry);
+    struct file_watcher *watcher = g_malloc0(sizeof *watcher + spec->table_count * sizeof(struct watch));
+    *watcher = (struct file_watcher){spec, registry, loaded, results, false, {0}};
     return watcher;
 }
 
@@ -51,8 +51,8 @@ static uint64_t mark_of(const char *path, uint64_t seed) {
     return hash_bytes(facts, sizeof facts);
 }
 
-static uint64_t mark_of_rules(const struct setup *setup) {
-    GPtrArray *files = rule_files_list(setup, NULL);
+static uint64_t mark_of_rules(const struct job_spec *spec) {
+    GPtrArray *files = rule_files_list(spec, NULL);
     uint64_t mark = 1;
     for (guint i = 0; i < files->len; i++) mark = mark_of(g_ptr_array_index(files, i), mark);
     g_ptr_array_unref(files);
@@ -66,13 +66,13 @@ static event_time change_time(const char *path) {
 }
 
 /* A folder's time tells of a file that has been removed. */
-static event_time change_time_of_rules(const struct setup *setup) {
-    GPtrArray *files = rule_files_list(setup, NULL);
+static event_time change_time_of_rules(const struct job_spec *spec) {
+    GPtrArray *files = rule_files_list(spec, NULL);
     event_time latest = 0;
     for (guint i = 0; i < files->len; i++)
         latest = time_max(latest, change_time(g_ptr_array_index(files, i)));
-    for (size_t i = 0; i < setup->rule_path_count; i++)
-        latest = time_max(latest, change_time(setup->rule_paths[i]));
+    for (size_t i = 0; i < spec->rule_path_count; i++)
+        latest = time_max(latest, change_time(spec->rule_paths[i]));
     g_ptr_array_unref(files);
     return latest;
 }
@@ -87,7 +87,7 @@ static bool is_due(struct watch *watch, uint64_t mark, bool force) {
 /* A node that takes the lead with an old copy of a file must not undo what has been loaded since. */
 static bool is_outdated(const struct file_watcher *watcher, event_time changed_at,
                         event_time loaded_changed_at) {
-    return watcher->setup->cluster.name && watcher->is_restored && changed_at <= loaded_changed_at;
+    return watcher->spec->cluster.name && watcher->is_restored && changed_at <= loaded_changed_at;
 }
 
 /* `why` is NULL if the file has been taken. `name` stands for it in the meters. */
@@ -100,7 +100,7 @@ static void note_verdict(struct file_watcher *watcher, const char *name, const c
                                                  "Times that the file was refused.",
                                                  METER_COUNTER,
                                                  {"file"}};
-    struct meters *meters = watcher->setup->meters;
+    struct meters *meters = watcher->spec->meters;
     meter_set(meters_use(meters, &refused, &name), why != NULL);
     meter_add(meters_use(meters, &refusals, &name), why != NULL);
     if (why) results_reject(watcher->results, NULL, name, why, NULL);
@@ -108,7 +108,7 @@ static void note_verdict(struct file_watcher *watcher, const char *name, const c
 
 static bool load_rule_files(struct file_watcher *watcher, bool is_reload, struct diagnostics *diagnostics) {
     uint64_t before = rule_registry_last_number(watcher->registry);
-    event_time changed_at = change_time_of_rules(watcher->setup);
+    event_time changed_at = change_time_of_rules(watcher->spec);
     bool ok = rule_files_load(watcher->registry, watcher->loaded->rule_texts, is_reload, diagnostics);
     if (rule_registry_last_number(watcher->registry) != before)
         watcher->loaded->rules_changed_at = changed_at;
@@ -125,7 +125,7 @@ static void check_restored_rules(const struct file_watcher *watcher) {
         struct ruleset *rules = ruleset_new(rule_registry_catalog(watcher->registry));
         ruleset_parse(rules, &(struct source){"checkpoint", rule_text(member->rule)}, &diagnostics);
         if (!ruleset_compile(rules, &diagnostics))
-            log_write(&watcher->setup->log, LOG_WARNING,
+            log_write(&watcher->spec->log, LOG_WARNING,
                       "the rule `%s` goes on, but would not load now, so put it again: %s", name,
                       diagnostics_plain_text(&diagnostics));
         ruleset_free(rules);
@@ -139,15 +139,15 @@ static void reload_rules(struct file_watcher *watcher, bool force) {
     bool ok = load_rule_files(watcher, true, &diagnostics);
     note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(&diagnostics));
     if (ok && force && rule_registry_last_number(watcher->registry) == before)
-        log_write(&watcher->setup->log, LOG_NOTICE, "the rule files have not changed");
+        log_write(&watcher->spec->log, LOG_NOTICE, "the rule files have not changed");
     diagnostics_fini(&diagnostics);
 }
 
 bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
                              struct diagnostics *diagnostics) {
     watcher->is_restored = is_restored;
-    is_due(&watcher->rules, mark_of_rules(watcher->setup), true);
-    bool ok = is_outdated(watcher, change_time_of_rules(watcher->setup), watcher->loaded->rules_changed_at) ||
+    is_due(&watcher->rules, mark_of_rules(watcher->spec), true);
+    bool ok = is_outdated(watcher, change_time_of_rules(watcher->spec), watcher->loaded->rules_changed_at) ||
               load_rule_files(watcher, false, diagnostics);
     if (!ok && !is_restored) return false;
     note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(diagnostics));
@@ -160,7 +160,7 @@ bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
 /* A file that had rows and has none is more likely a failed export, or one that is being written, than a
  * wish. The same rows again are not committed, since that would undo later changes. */
 static bool load_table(struct file_watcher *watcher, size_t index, struct error *err) {
-    const struct table_setup *table = &watcher->setup->tables[index];
+    const struct table_spec *table = &watcher->spec->tables[index];
     struct loaded_table *loaded = &watcher->loaded->tables[index];
     struct table_loader loader;
     struct update *update = NULL;
@@ -173,7 +173,7 @@ static bool load_table(struct file_watcher *watcher, size_t index, struct error 
                        table->name);
     if (ok && (loader.digest != loaded->digest || !loaded->is_loaded) && !table_loader_outgrows(&loader)) {
         if (!loader.digest)
-            log_write(&watcher->setup->log, LOG_WARNING, "%s has no rows, so $%s starts empty", table->file,
+            log_write(&watcher->spec->log, LOG_WARNING, "%s has no rows, so $%s starts empty", table->file,
                       table->name);
         *loaded = (struct loaded_table){loaded->table, true, loader.digest, changed_at};
         results_count_rejected(watcher->results, loader.rejected);
@@ -185,8 +185,8 @@ static bool load_table(struct file_watcher *watcher, size_t index, struct error 
 }
 
 bool file_watcher_load_tables(struct file_watcher *watcher, struct error *err) {
-    for (size_t i = 0; i < watcher->setup->table_count; i++) {
-        const char *file = watcher->setup->tables[i].file;
+    for (size_t i = 0; i < watcher->spec->table_count; i++) {
+        const char *file = watcher->spec->tables[i].file;
         const struct loaded_table *loaded = &watcher->loaded->tables[i];
         bool is_required = watcher->tables[i].is_required || !loaded->is_loaded;
         if (!file || !is_due(&watcher->tables[i], mark_of(file, 1), true) ||
@@ -200,9 +200,9 @@ bool file_watcher_load_tables(struct file_watcher *watcher, struct error *err) {
 }
 
 void file_watcher_poll(struct file_watcher *watcher, bool force) {
-    if (is_due(&watcher->rules, mark_of_rules(watcher->setup), force) || force) reload_rules(watcher, force);
-    for (size_t i = 0; i < watcher->setup->table_count; i++) {
-        const char *file = watcher->setup->tables[i].file;
+    if (is_due(&watcher->rules, mark_of_rules(watcher->spec), force) || force) reload_rules(watcher, force);
+    for (size_t i = 0; i < watcher->spec->table_count; i++) {
+        const char *file = watcher->spec->tables[i].file;
         struct error err;
         if (file && is_due(&watcher->tables[i], mark_of(file, 1), force))
             note_verdict(watcher, file, load_table(watcher, i, &err) ? NULL : err.message);

@@ -11,7 +11,7 @@ struct file_watcher;
 struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results);
 void file_watcher_free(struct file_watcher *watcher);
-/* The job must not start with the rows of any other file than the one that the setup names for this table. */
+/* The job must not start with the rows of any other file than the one that the spec names for this table. */
 void file_watcher_require_table(struct file_watcher *watcher, size_t table);
 
 /* These two are for the start. After a restore, a file that is refused is reported and leaves the

@@ -4,16 +4,16 @@
 
 static const char TEXTS_PART[] = "files as read", AGES_PART[] = "ages of files";
 
-void loaded_init(struct loaded *loaded, const struct setup *setup) {
+void loaded_init(struct loaded *loaded, const struct job_spec *spec) {
     *loaded = (struct loaded){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), 0,
-                              arena_alloc(setup->arena, setup->table_count * sizeof *loaded->tables)};
+                              arena_alloc(spec->arena, spec->table_count * sizeof *loaded->tables)};
 }
 
 void loaded_fini(struct loaded *loaded) {
     g_hash_table_unref(loaded->rule_texts);
 }
 
-void loaded_save(const struct loaded *loaded, const struct setup *setup, struct checkpoint *checkpoint) {
+void loaded_save(const struct loaded *loaded, const struct job_spec *spec, struct checkpoint *checkpoint) {
     struct buffer *texts = checkpoint_add(checkpoint, TEXTS_PART),
                   *ages = checkpoint_add(checkpoint, AGES_PART);
     GHashTableIter iterator;
@@ -25,8 +25,8 @@ void loaded_save(const struct loaded *loaded, const struct setup *setup, struct 
         wire_put_string(texts, text);
     }
     wire_put_signed(ages, loaded->rules_changed_at);
-    for (size_t i = 0; i < setup->table_count; i++) {
-        const struct table_setup *table = &setup->tables[i];
+    for (size_t i = 0; i < spec->table_count; i++) {
+        const struct table_spec *table = &spec->tables[i];
         wire_put_string(texts, table->name);
         wire_put(texts, loaded->tables[i].digest);
         wire_put_string(texts, table->topic && loaded->tables[i].is_loaded ? table->topic : "");
@@ -41,10 +41,10 @@ static const struct variable *find_table(const struct rule_registry *registry, c
     return variable && variable->kind == VARIABLE_TABLE ? variable : NULL;
 }
 
-/* The setup's count of tables if it has none of that name. */
-static size_t index_of(const struct setup *setup, const char *name) {
+/* The spec's count of tables if it has none of that name. */
+static size_t index_of(const struct job_spec *spec, const char *name) {
     size_t index = 0;
-    while (index < setup->table_count && strcmp(setup->tables[index].name, name) != 0) index++;
+    while (index < spec->table_count && strcmp(spec->tables[index].name, name) != 0) index++;
     return index;
 }
 
@@ -59,12 +59,12 @@ static bool has_position_in(const struct checkpoint *checkpoint, const char *top
 /* Format 2 does not name a table's topic, but has a position in every topic that it has read. */
 static void restore_table(struct loaded *loaded, const struct rule_registry *registry,
                           const struct checkpoint *checkpoint, struct wire *wire) {
-    const struct setup *setup = rule_registry_setup(registry);
-    size_t index = index_of(setup, wire_get_string(wire));
+    const struct job_spec *spec = rule_registry_spec(registry);
+    size_t index = index_of(spec, wire_get_string(wire));
     uint64_t digest = wire_get(wire);
     const char *topic = checkpoint->format > 2 ? wire_get_string(wire) : NULL;
-    if (index == setup->table_count) return;
-    const struct table_setup *table = &setup->tables[index];
+    if (index == spec->table_count) return;
+    const struct table_spec *table = &spec->tables[index];
     bool is_same = topic ? strcmp(topic, table->topic ? table->topic : "") == 0
                          : table->file || has_position_in(checkpoint, table->topic);
     loaded->tables[index] = (struct loaded_table){find_table(registry, table->name), is_same,
@@ -73,7 +73,7 @@ static void restore_table(struct loaded *loaded, const struct rule_registry *reg
 
 bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
                     const struct checkpoint *checkpoint, struct error *err) {
-    const struct setup *setup = rule_registry_setup(registry);
+    const struct job_spec *spec = rule_registry_spec(registry);
     struct wire texts = checkpoint_part(checkpoint, TEXTS_PART),
                 ages = checkpoint_part(checkpoint, AGES_PART);
     for (size_t count = wire_get_count(&texts); count && !texts.failed; count--) {
@@ -83,9 +83,9 @@ bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
     while (wire_has_more(&texts)) restore_table(loaded, registry, checkpoint, &texts);
     loaded->rules_changed_at = wire_get_signed(&ages);
     while (wire_has_more(&ages)) {
-        size_t index = index_of(setup, wire_get_string(&ages));
+        size_t index = index_of(spec, wire_get_string(&ages));
         event_time changed_at = wire_get_signed(&ages);
-        if (index < setup->table_count) loaded->tables[index].changed_at = changed_at;
+        if (index < spec->table_count) loaded->tables[index].changed_at = changed_at;
     }
     return (!texts.failed && !ages.failed) ||
            checkpoint_unreadable(checkpoint, texts.failed ? TEXTS_PART : AGES_PART, err);
@@ -93,9 +93,9 @@ bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
 
 void loaded_find_tables(struct loaded *loaded, const struct rule_registry *registry,
                         struct diagnostics *diagnostics) {
-    const struct setup *setup = rule_registry_setup(registry);
-    for (size_t i = 0; i < setup->table_count; i++) {
-        const char *name = setup->tables[i].name;
+    const struct job_spec *spec = rule_registry_spec(registry);
+    for (size_t i = 0; i < spec->table_count; i++) {
+        const char *name = spec->tables[i].name;
         const struct variable *table = find_table(registry, name);
         if (table != loaded->tables[i].table) loaded->tables[i] = (struct loaded_table){.table = table};
         if (!table)

@@ -6,7 +6,7 @@
 #include "cep/rules/registry.h"
 #include "streams/checkpoint/checkpoint.h"
 
-/* One of the setup's tables. */
+/* One of the spec's tables. */
 struct loaded_table {
     const struct variable *table;
     bool is_loaded;        /* It has been filled from its topic, or from a file. */
@@ -17,12 +17,12 @@ struct loaded_table {
 struct loaded {
     GHashTable *rule_texts; /* The rule files' texts by name, as of their last good reading. */
     event_time rules_changed_at;
-    struct loaded_table *tables; /* In the setup's order. */
+    struct loaded_table *tables; /* In the spec's order. */
 };
 
-void loaded_init(struct loaded *loaded, const struct setup *setup);
+void loaded_init(struct loaded *loaded, const struct job_spec *spec);
 void loaded_fini(struct loaded *loaded);
-void loaded_save(const struct loaded *loaded, const struct setup *setup, struct checkpoint *checkpoint);
+void loaded_save(const struct loaded *loaded, const struct job_spec *spec, struct checkpoint *checkpoint);
 /* The registry must have been restored. */
 bool loaded_restore(struct loaded *loaded, const struct rule_registry *registry,
                     const struct checkpoint *checkpoint, struct error *err);

@@ -73,7 +73,7 @@ static void *open_task(const void *settings, struct stage *stage, struct error *
         .coordinator = coordinator,
         .registry = coordinator->registry,
         .stage = stage,
-        .rollout = rollout_new(coordinator->setup->checkpoint_interval, opening, carry_out, task),
+        .rollout = rollout_new(coordinator->spec->checkpoint_interval, opening, carry_out, task),
         .noted = opening};
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
@@ -117,7 +117,7 @@ static void store_checkpoint(struct control_task *task) {
     enum checkpoint_outcome outcome =
         checkpointer_store(coordinator->checkpointer, task->stage, &task->failure);
     if (outcome == CHECKPOINT_STORED || outcome == CHECKPOINT_PROVISIONAL) {
-        shards_weigh(coordinator->setup->shards, rule_registry_catalog(task->registry),
+        shards_weigh(coordinator->spec->shards, rule_registry_catalog(task->registry),
                      coordinator_table_sizes(coordinator));
         coordinator_note_barrier(coordinator);
     }
@@ -205,7 +205,7 @@ static void on_barrier_reached(void *self, const struct broadcast *copies, size_
     streams_save(checkpoint, streams->names, streams->input_count, streams->count);
     saved_rules_write(task->registry, done, checkpoint);
     rule_history_save(coordinator->rule_history, checkpoint);
-    loaded_save(&coordinator->loaded, coordinator->setup, checkpoint);
+    loaded_save(&coordinator->loaded, coordinator->spec, checkpoint);
 }
 
 static void end(void *self, struct ending ending) {

@@ -9,7 +9,7 @@
 #include "cep/rules/history.h"
 
 struct coordinator {
-    const struct setup *setup;
+    const struct job_spec *spec;
     struct rule_registry *registry;
     struct store *store;
     struct opening *opening;

@@ -8,16 +8,16 @@
 #include "connectors/sink/sink_record.h"
 
 struct results {
-    const struct setup *setup;
+    const struct job_spec *spec;
     FILE *history; /* NULL if none is kept. */
     uint64_t synced_bytes, rejected;
     GQueue replies; /* Of json_t. */
     struct log_limit limit;
 };
 
-struct results *results_new(const struct setup *setup) {
+struct results *results_new(const struct job_spec *spec) {
     struct results *results = g_new0(struct results, 1);
-    results->setup = setup;
+    results->spec = spec;
     return results;
 }
 
@@ -28,9 +28,9 @@ void results_free(struct results *results) {
 }
 
 bool results_open_history(struct results *results, bool is_restored, uint64_t kept_bytes, struct error *err) {
-    const struct setup *setup = results->setup;
-    const char *path = arena_printf(setup->arena, "%s/history.jsonl", setup->state);
-    if (!is_restored) rename(path, arena_printf(setup->arena, "%s/history.previous.jsonl", setup->state));
+    const struct job_spec *spec = results->spec;
+    const char *path = arena_printf(spec->arena, "%s/history.jsonl", spec->state);
+    if (!is_restored) rename(path, arena_printf(spec->arena, "%s/history.previous.jsonl", spec->state));
     FILE *history = results->history = fopen(path, "ae");
     results->synced_bytes = kept_bytes;
     return (history && !fseeko(history, 0, SEEK_END) &&
@@ -46,7 +46,7 @@ uint64_t results_sync_history(struct results *results) {
 }
 
 static void complain_of_history(struct results *results) {
-    log_limited(&results->setup->log, &results->limit, "the history lacks an update: %s", strerror(errno));
+    log_limited(&results->spec->log, &results->limit, "the history lacks an update: %s", strerror(errno));
 }
 
 static void record(struct results *results, json_t *message, event_time time) {
@@ -63,7 +63,7 @@ static json_t *reply_to(const json_t *message, const char *origin, const char *s
 }
 
 static void queue_reply(struct results *results, json_t *reply) {
-    if (results->setup->reply_topic && reply) {
+    if (results->spec->reply_topic && reply) {
         g_queue_push_tail(&results->replies, reply);
     } else {
         json_decref(reply);
@@ -107,9 +107,9 @@ static void announce_message(struct results *results, const struct update *updat
     buffer_printf(&line, ", from %s, is in force %s", origin,
                   update->time == TIME_MIN ? "from the first event" : "for events after ");
     if (update->time != TIME_MIN) time_format(&line, update->time);
-    log_write(&results->setup->log, update->time == TIME_MIN ? LOG_INFO : LOG_NOTICE, "update: %s",
+    log_write(&results->spec->log, update->time == TIME_MIN ? LOG_INFO : LOG_NOTICE, "update: %s",
               buffer_string(&line));
-    if (update->warnings) log_lines(&results->setup->log, LOG_WARNING, update->warnings);
+    if (update->warnings) log_lines(&results->spec->log, LOG_WARNING, update->warnings);
     buffer_fini(&line);
     json_t *reply = reply_to(message, origin, "accepted");
     json_object_set_new(reply, "at", json_of_time(update->time));
@@ -136,7 +136,7 @@ void results_accept(struct results *results, struct update *update) {
 }
 
 void results_apply(struct results *results, const struct update *update, uint64_t dropped) {
-    log_write(&results->setup->log, dropped ? LOG_NOTICE : LOG_INFO,
+    log_write(&results->spec->log, dropped ? LOG_NOTICE : LOG_INFO,
               "the update from %s dropped %" PRIu64 " started match%s", update->origin, dropped,
               dropped == 1 ? "" : "es");
     json_t *reply = reply_to(update->message, update->origin, "applied");
@@ -149,9 +149,9 @@ void results_reject(struct results *results, const json_t *message, const char *
                     GAsyncQueue *replies) {
     bool is_long = strchr(why, '\n') != NULL;
     results->rejected++;
-    log_write(&results->setup->log, LOG_ERROR, "the update from %s is rejected, and changes nothing: %s",
+    log_write(&results->spec->log, LOG_ERROR, "the update from %s is rejected, and changes nothing: %s",
               origin, is_long ? "" : why);
-    if (is_long) log_lines(&results->setup->log, LOG_ERROR, why);
+    if (is_long) log_lines(&results->spec->log, LOG_ERROR, why);
     json_t *reply = reply_to(message, origin, "rejected");
     json_object_set_new(reply, "error", json_of_string(why));
     if (replies) g_async_queue_push(replies, json_deep_copy(reply));

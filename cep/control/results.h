@@ -6,12 +6,12 @@
 #include <jansson.h>
 
 #include "cep/rules/update.h"
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "streams/api/operator.h"
 
 struct results;
 
-struct results *results_new(const struct setup *setup);
+struct results *results_new(const struct job_spec *spec);
 void results_free(struct results *results);
 /* `kept_bytes` is what the restored checkpoint counts of the history. What follows is written again. */
 bool results_open_history(struct results *results, bool is_restored, uint64_t kept_bytes, struct error *err);

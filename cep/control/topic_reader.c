@@ -21,7 +21,7 @@ struct topic {
 };
 
 struct topic_reader {
-    const struct setup *setup;
+    const struct job_spec *spec;
     struct rule_registry *registry;
     struct loaded *loaded;
     struct results *results;
@@ -31,16 +31,16 @@ struct topic_reader {
     event_time rows_floor;       /* As in the summary. */
     struct log_limit limit;
     size_t topic_count;
-    const char **names; /* The tables' topics, in the setup's order, and then the control topic. */
+    const char **names; /* The tables' topics, in the spec's order, and then the control topic. */
     struct topic topics[];
 };
 
 struct topic_reader *topic_reader_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results, _Atomic uint64_t *gaps) {
-    const struct setup *setup = rule_registry_setup(registry);
-    struct topic_reader *reader = g_malloc0(sizeof *reader + (setup->table_count + 1) * sizeof(struct topic));
+    const struct job_spec *spec = rule_registry_spec(registry);
+    struct topic_reader *reader = g_malloc0(sizeof *reader + (spec->table_count + 1) * sizeof(struct topic));
     *reader = (struct topic_reader){
-        .setup = setup, .registry = registry, .loaded = loaded, .results = results, .gaps = gaps};
+        .spec = spec, .registry = registry, .loaded = loaded, .results = results, .gaps = gaps};
     return reader;
 }
 
@@ -77,8 +77,8 @@ static void take_row(struct topic_reader *reader, const struct variable *table,
         free(text);
     } else {
         results_count_rejected(reader->results, 1);
-        count_rejected_row(reader->setup->meters, table);
-        log_limited(&reader->setup->log, &reader->limit, "%s: rejected: %s", origin,
+        count_rejected_row(reader->spec->meters, table);
+        log_limited(&reader->spec->log, &reader->limit, "%s: rejected: %s", origin,
                     diagnostics_plain_text(&diagnostics));
     }
     json_decref(message);
@@ -164,7 +164,7 @@ static void finish_loads(struct topic_reader *reader) {
             !consumer_topic_caught_up(tail_consumer(reader->tail), i) || table_loader_outgrows(loader))
             continue;
         if (!table_loader_end(loader, reader->names[i], &err)) {
-            log_limited(&reader->setup->log, &reader->limit, "%s", err.message);
+            log_limited(&reader->spec->log, &reader->limit, "%s", err.message);
             begin_load(reader, i);
             continue;
         }
@@ -203,7 +203,7 @@ void topic_reader_update_meters(struct topic_reader *reader) {
     for (size_t i = 0; i < reader->topic_count; i++) {
         bool is_table = reader->topics[i].loaded;
         enum topic_access access = consumer_access(tail_consumer(reader->tail), i);
-        meter_set(meters_use(reader->setup->meters, is_table ? &missing : &refused, &reader->names[i]),
+        meter_set(meters_use(reader->spec->meters, is_table ? &missing : &refused, &reader->names[i]),
                   access == TOPIC_REFUSED || (is_table && access == TOPIC_MISSING));
     }
 }
@@ -211,14 +211,14 @@ void topic_reader_update_meters(struct topic_reader *reader) {
 /* ---- Before the first event. */
 
 static void list_topics(struct topic_reader *reader) {
-    const struct setup *setup = reader->setup;
-    reader->names = arena_alloc(setup->arena, (setup->table_count + 1) * sizeof(char *));
-    for (size_t i = 0; i < setup->table_count; i++) {
-        if (!setup->tables[i].topic) continue;
+    const struct job_spec *spec = reader->spec;
+    reader->names = arena_alloc(spec->arena, (spec->table_count + 1) * sizeof(char *));
+    for (size_t i = 0; i < spec->table_count; i++) {
+        if (!spec->tables[i].topic) continue;
         reader->topics[reader->topic_count].loaded = &reader->loaded->tables[i];
-        reader->names[reader->topic_count++] = setup->tables[i].topic;
+        reader->names[reader->topic_count++] = spec->tables[i].topic;
     }
-    if (setup->control_topic) reader->names[reader->topic_count++] = setup->control_topic;
+    if (spec->control_topic) reader->names[reader->topic_count++] = spec->control_topic;
 }
 
 static bool take_all(struct topic_reader *reader, struct catch_up *catch_up, int cancel_fd,
@@ -255,7 +255,7 @@ static event_time last_lag(const struct summary *summary) {
 static bool read_to_ends(struct topic_reader *reader, const struct summary *summary, int cancel_fd,
                          struct error *err) {
     size_t count = reader->topic_count;
-    struct update **updates = arena_alloc(reader->setup->arena, count * sizeof(struct update *));
+    struct update **updates = arena_alloc(reader->spec->arena, count * sizeof(struct update *));
     begin_editions(reader, updates);
     struct catch_up catch_up = {last_lag(summary), reader->rows_floor,
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
@@ -278,15 +278,15 @@ bool topic_reader_start(struct topic_reader *reader, const struct checkpoint *re
         "0 while the brokers of the control topic and the tables' topics do not answer.",
         METER_GAUGE,
         {"brokers"}};
-    const struct setup *setup = reader->setup;
+    const struct job_spec *spec = reader->spec;
     reader->rows_floor = summary->rows_floor;
     list_topics(reader);
     if (!reader->topic_count) return true;
     reader->brokers_up[0] =
-        meters_use(setup->meters, &up, &(const char *){properties_find(&setup->kafka, "bootstrap.servers")});
+        meters_use(spec->meters, &up, &(const char *){properties_find(&spec->kafka, "bootstrap.servers")});
     meter_set(reader->brokers_up[0], METER_UNKNOWN);
-    reader->tail = tail_open(&(struct tail_settings){.properties = &setup->kafka,
-                                                     .log = &setup->log,
+    reader->tail = tail_open(&(struct tail_settings){.properties = &spec->kafka,
+                                                     .log = &spec->log,
                                                      .topics = reader->names,
                                                      .topic_count = reader->topic_count,
                                                      .gaps = reader->gaps,

@@ -12,7 +12,7 @@ struct topic_reader;
 struct topic_reader *topic_reader_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results, _Atomic uint64_t *gaps);
 void topic_reader_free(struct topic_reader *reader);
-/* Connects, if the setup has such topics, and reads them to their ends. `restored` may be NULL. It gives up
+/* Connects, if the spec has such topics, and reads them to their ends. `restored` may be NULL. It gives up
  * if `cancel_fd`, which may be -1, becomes readable. */
 bool topic_reader_start(struct topic_reader *reader, const struct checkpoint *restored,
                         const struct summary *summary, int cancel_fd, struct error *err);

@@ -14,10 +14,9 @@ enum { SORTED_ALERT_BYTES = 32 << 20 };
 /* Copies the settings, unless their size is 0. */
 static uint32_t add_node(struct pipeline *pipeline, const char *name, uint32_t parallelism,
                          const struct operator_type *type, const void *settings, size_t size) {
-    struct arena *arena = pipeline->shared.setup->arena;
+    struct arena *arena = pipeline->shared.spec->arena;
     uint32_t node = graph_add_node(&pipeline->graph, name, parallelism);
-    if (!pipeline->shared.setup->ignores_attributes)
-        pipeline->graph.nodes[node].attributes = type->attributes;
+    if (!pipeline->shared.spec->ignores_attributes) pipeline->graph.nodes[node].attributes = type->attributes;
     pipeline->graph.nodes[node].is_spread = parallelism > 1;
     pipeline->bindings = arena_extend(arena, pipeline->bindings, node, sizeof *pipeline->bindings);
     pipeline->bindings[node] = (struct binding){type, size ? arena_copy(arena, settings, size) : settings};
@@ -39,21 +38,21 @@ static void add_route(struct pipeline *pipeline, uint32_t source) {
 }
 
 static void add_sources(struct pipeline *pipeline) {
-    const struct setup *setup = pipeline->shared.setup;
-    if (setup->topic_count) {
-        FILE *progress = !setup->live && isatty(STDERR_FILENO) ? stderr : NULL;
-        struct kafka_source_settings settings = {&pipeline->source_settings, &setup->kafka, setup->topics,
-                                                 setup->topic_count,         setup->drain,  progress};
-        uint32_t readers = setup->live ? setup->parallelism : 1;
+    const struct job_spec *spec = pipeline->shared.spec;
+    if (spec->topic_count) {
+        FILE *progress = !spec->live && isatty(STDERR_FILENO) ? stderr : NULL;
+        struct kafka_source_settings settings = {&pipeline->source_settings, &spec->kafka, spec->topics,
+                                                 spec->topic_count,          spec->drain,  progress};
+        uint32_t readers = spec->live ? spec->parallelism : 1;
         add_route(pipeline, add_node(pipeline, "kafka", readers, &kafka_source, &settings, sizeof settings));
     }
-    if (setup->file_count) {
-        struct file_source_settings settings = {&pipeline->source_settings, pipeline->files, setup->drain,
-                                                setup->topic_count && setup->live ? FILES_STEP_ASIDE
-                                                : setup->checkpoint_interval      ? FILES_STOP_JOB
-                                                                                  : FILES_END_INPUT};
-        uint32_t readers = !setup->live && pipeline->files && fileset_is_worth_sharing(pipeline->files)
-                               ? setup->parallelism
+    if (spec->file_count) {
+        struct file_source_settings settings = {&pipeline->source_settings, pipeline->files, spec->drain,
+                                                spec->topic_count && spec->live ? FILES_STEP_ASIDE
+                                                : spec->checkpoint_interval     ? FILES_STOP_JOB
+                                                                                : FILES_END_INPUT};
+        uint32_t readers = !spec->live && pipeline->files && fileset_is_worth_sharing(pipeline->files)
+                               ? spec->parallelism
                                : 1;
         add_route(pipeline, add_node(pipeline, "files", readers, &file_source, &settings, sizeof settings));
     }
@@ -67,62 +66,62 @@ static uint32_t add_after(struct pipeline *pipeline, uint32_t before, const char
 }
 
 static struct sink_options options_of(struct pipeline *pipeline, const char *name) {
-    const struct setup *setup = pipeline->shared.setup;
+    const struct job_spec *spec = pipeline->shared.spec;
     return (struct sink_options){.name = name,
-                                 .bytes_max = setup->limits.undelivered_bytes,
-                                 .log = &setup->log,
+                                 .bytes_max = spec->limits.undelivered_bytes,
+                                 .log = &spec->log,
                                  .restored = pipeline->shared.opening->restored,
                                  .dropped = &pipeline->totals.dropped,
                                  .job_id = pipeline->shared.opening->summary.job,
-                                 .state_folder = setup->state,
-                                 .leader_check = setup->mandate};
+                                 .state_folder = spec->state,
+                                 .leader_check = spec->leader_check};
 }
 
-static uint32_t add_sink(struct pipeline *pipeline, struct sink_setup sink) {
-    const struct setup *setup = pipeline->shared.setup;
+static uint32_t add_sink(struct pipeline *pipeline, struct sink_spec sink) {
+    const struct job_spec *spec = pipeline->shared.spec;
     struct sink_options options = options_of(pipeline, sink.name);
-    struct print_settings print = {options, setup->output, setup->readable, .on_record = setup->on_alert,
-                                   setup->context};
+    struct print_settings print = {options, spec->output, spec->readable, .on_record = spec->on_alert,
+                                   spec->context};
     struct delivery_settings delivery = {options, sink.destination, sink.settings};
     if (!sink.destination) return add_node(pipeline, sink.name, 1, &print_sink, &print, sizeof print);
     return add_node(pipeline, sink.name, 1, delivery_operator(sink.destination), &delivery, sizeof delivery);
 }
 
 static void add_dead_letters(struct pipeline *pipeline) {
-    const struct setup *setup = pipeline->shared.setup;
+    const struct job_spec *spec = pipeline->shared.spec;
     struct print_settings file = {options_of(pipeline, "(dead letters)"), pipeline->dead_letters,
                                   .may_lose = true};
     uint32_t relay = add_node(pipeline, "undecided", 1, &dead_letter_relay, NULL, 0);
     uint32_t sink =
-        setup->dead_letter_file
+        spec->dead_letter_file
             ? add_node(pipeline, "dead letters", 1, &print_sink, &file, sizeof file)
-            : add_sink(pipeline, setup_topic_sink(setup, "(dead letters)", setup->dead_letter_topic));
+            : add_sink(pipeline, spec_topic_sink(spec, "(dead letters)", spec->dead_letter_topic));
     graph_add_edge(&pipeline->graph, pipeline->match_node, relay, EDGE_CONTROL);
     add_edges_from_routes(pipeline, sink, EDGE_FORWARD);
     graph_add_edge(&pipeline->graph, relay, sink, EDGE_FORWARD);
 }
 
 /* With no bound on lateness, nothing is matched before the input ends. */
-static bool waits_for_all_input(const struct setup *setup) {
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (setup->streams[i]->policy.lateness != TIME_MAX) return false;
+static bool waits_for_all_input(const struct job_spec *spec) {
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        if (spec->streams[i]->policy.lateness != TIME_MAX) return false;
     }
     return true;
 }
 
 static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
-    const struct setup *setup = pipeline->shared.setup;
-    if (!setup->live && setup->sink_count) {
+    const struct job_spec *spec = pipeline->shared.spec;
+    if (!spec->live && spec->sink_count) {
         struct sort_settings settings = {SORTED_ALERT_BYTES};
         alerts = add_after(pipeline, alerts, "sort",
-                           waits_for_all_input(setup) ? &sort_at_end_operator : &sort_operator, &settings,
+                           waits_for_all_input(spec) ? &sort_at_end_operator : &sort_operator, &settings,
                            sizeof settings);
     }
-    for (size_t i = 0; i < setup->sink_count; i++) {
-        const struct sink_setup *sink = &setup->sinks[i];
+    for (size_t i = 0; i < spec->sink_count; i++) {
+        const struct sink_spec *sink = &spec->sinks[i];
         uint32_t before = alerts;
         if (sink->filter.severities_left_out || sink->filter.rules.count || sink->filter.except.count)
-            before = add_after(pipeline, alerts, arena_printf(setup->arena, "%s filter", sink->name),
+            before = add_after(pipeline, alerts, arena_printf(spec->arena, "%s filter", sink->name),
                                &filter_operator, &sink->filter, 0);
         graph_add_edge(&pipeline->graph, before, add_sink(pipeline, *sink), EDGE_FORWARD);
     }
@@ -130,26 +129,26 @@ static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
 
 /* The coordinator is node 0. */
 static void add_control_edges(struct pipeline *pipeline, uint32_t match) {
-    const struct setup *setup = pipeline->shared.setup;
+    const struct job_spec *spec = pipeline->shared.spec;
     for (uint32_t node = 1; node < match; node++) {
         if (pipeline->bindings[node].type != &route_operator)
             graph_add_edge(&pipeline->graph, 0, node, EDGE_CONTROL);
     }
     graph_add_edge(&pipeline->graph, match, 0, EDGE_CONTROL);
-    if (setup->reply_topic)
+    if (spec->reply_topic)
         graph_add_edge(&pipeline->graph, 0,
-                       add_sink(pipeline, setup_topic_sink(setup, "(replies)", setup->reply_topic)),
+                       add_sink(pipeline, spec_topic_sink(spec, "(replies)", spec->reply_topic)),
                        EDGE_FORWARD);
 }
 
 void pipeline_build_graph(struct pipeline *pipeline) {
-    const struct setup *setup = pipeline->shared.setup;
-    if (setup->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, pipeline->coordinator, 0);
+    const struct job_spec *spec = pipeline->shared.spec;
+    if (spec->live) add_node(pipeline, "coordinator", 1, &coordinator_operator, pipeline->coordinator, 0);
     add_sources(pipeline);
     uint32_t match = pipeline->match_node =
-        add_node(pipeline, "match", setup->parallelism, &match_operator, &pipeline->shared, 0);
+        add_node(pipeline, "match", spec->parallelism, &match_operator, &pipeline->shared, 0);
     add_edges_from_routes(pipeline, match, EDGE_KEYED);
-    bool may_have_rounds = setup->live;
+    bool may_have_rounds = spec->live;
     for (const struct update *update = rule_registry_pending_after(pipeline->shared.registry, 0); update;
          update = update_next(update)) {
         const struct active_rules *active_rules = update->active_rules;
@@ -157,6 +156,6 @@ void pipeline_build_graph(struct pipeline *pipeline) {
     }
     if (may_have_rounds) graph_add_edge(&pipeline->graph, match, match, EDGE_KEYED);
     add_sinks(pipeline, match);
-    if (setup->dead_letter_topic || setup->dead_letter_file) add_dead_letters(pipeline);
-    if (setup->live) add_control_edges(pipeline, match);
+    if (spec->dead_letter_topic || spec->dead_letter_file) add_dead_letters(pipeline);
+    if (spec->live) add_control_edges(pipeline, match);
 }

@@ -1,29 +1,29 @@
 #include "cep/job/pipeline.h"
 
-void pipeline_init(struct pipeline *pipeline, const struct setup *setup) {
-    *pipeline = (struct pipeline){.shared = {.setup = setup,
+void pipeline_init(struct pipeline *pipeline, const struct job_spec *spec) {
+    *pipeline = (struct pipeline){.shared = {.spec = spec,
                                              .opening = &pipeline->opening,
-                                             .registry = rule_registry_new(setup),
+                                             .registry = rule_registry_new(spec),
                                              .totals = &pipeline->totals,
-                                             .recent = setup_is_watched(setup) ? recent_new() : NULL}};
+                                             .recent = spec_is_watched(spec) ? recent_new() : NULL}};
     pipeline->coordinator = coordinator_new(pipeline->shared.registry, &pipeline->store, &pipeline->opening,
                                             &pipeline->totals.sources.gaps);
 }
 
-bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct error *err) {
+bool pipeline_open_state(struct pipeline *pipeline, struct job_spec *spec, struct error *err) {
     struct checkpoint *checkpoint = NULL;
-    if (!setup->state) return true;
-    if (!store_open(&pipeline->store, setup->state, true, err)) return false;
-    return !setup->checkpoint_interval || (store_load(&pipeline->store, &setup->log, &checkpoint, err) &&
-                                           coordinator_resume(pipeline->coordinator, setup, checkpoint, err));
+    if (!spec->state) return true;
+    if (!store_open(&pipeline->store, spec->state, true, err)) return false;
+    return !spec->checkpoint_interval || (store_load(&pipeline->store, &spec->log, &checkpoint, err) &&
+                                          coordinator_resume(pipeline->coordinator, spec, checkpoint, err));
 }
 
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    const struct setup *setup = pipeline->shared.setup;
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!stream_extend_schema(setup->streams[i],
+    const struct job_spec *spec = pipeline->shared.spec;
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        if (!stream_extend_schema(spec->streams[i],
                                   catalog_schema(rule_registry_catalog(pipeline->shared.registry))))
-            diagnose_plain(diagnostics, "the time field of %s is nested too deep", setup->stream_names[i]);
+            diagnose_plain(diagnostics, "the time field of %s is nested too deep", spec->stream_names[i]);
     }
     return coordinator_load_rules(pipeline->coordinator, diagnostics);
 }
@@ -44,37 +44,37 @@ static const struct lookup *lookup_of_update(void *registry, uint64_t number) {
 }
 
 static bool open_files(struct pipeline *pipeline, struct error *err) {
-    const struct setup *setup = pipeline->shared.setup;
-    if (setup->dead_letter_file && !(pipeline->dead_letters = fopen(setup->dead_letter_file, "ae")))
-        return error_from_errno(err, "writing %s", setup->dead_letter_file);
+    const struct job_spec *spec = pipeline->shared.spec;
+    if (spec->dead_letter_file && !(pipeline->dead_letters = fopen(spec->dead_letter_file, "ae")))
+        return error_from_errno(err, "writing %s", spec->dead_letter_file);
     pipeline->files =
-        fileset_open(setup->files, setup->file_count,
-                     catalog_schema(rule_registry_catalog(pipeline->shared.registry)), setup->live, err);
+        fileset_open(spec->files, spec->file_count,
+                     catalog_schema(rule_registry_catalog(pipeline->shared.registry)), spec->live, err);
     return pipeline->files && fileset_restore(pipeline->files, &pipeline->source_settings, err);
 }
 
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
-    const struct setup *setup = pipeline->shared.setup;
+    const struct job_spec *spec = pipeline->shared.spec;
     const struct opening *opening = pipeline->shared.opening;
     struct transport *transport = pipeline->shared.transport;
     pipeline->source_settings = (struct source_settings){
         .lookup = opening->routing->lookup,
         .later_lookups = {lookup_of_update, pipeline->shared.registry},
-        .log = &setup->log,
+        .log = &spec->log,
         .counts = &pipeline->totals.sources,
         .regexes_given_up = &pipeline->totals.regexes_given_up,
-        .live = setup->live,
-        .has_dead_letters = setup->dead_letter_topic || setup->dead_letter_file,
+        .live = spec->live,
+        .has_dead_letters = spec->dead_letter_topic || spec->dead_letter_file,
         .restored = opening->restored,
         .floor = opening->summary.watermark > TIME_MIN + 1 ? opening->summary.watermark : TIME_MIN,
-        .from = setup->from,
-        .to = setup->to,
-        .fast_paths = setup->fast_paths};
+        .from = spec->from,
+        .to = spec->to,
+        .fast_paths = spec->fast_paths};
     if (!(transport && transport_layout(transport)->own) && !open_files(pipeline, err)) return false;
     pipeline_build_graph(pipeline);
     pipeline->job =
         job_lay_out(&pipeline->graph, pipeline->bindings,
-                    &(struct job_options){clock_system(), setup->meters, transport, setup->fast_paths}, err);
+                    &(struct job_options){clock_system(), spec->meters, transport, spec->fast_paths}, err);
     return pipeline->job != NULL;
 }
 

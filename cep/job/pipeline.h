@@ -1,4 +1,4 @@
-/* Builds the stream graph of a setup, and runs it:
+/* Builds the stream graph of a spec, and runs it:
  *
  *       ┌────────────── reports ──────────────┐   ┌─ rounds ─┐
  *       ▼                                     │   ▼          │
@@ -28,11 +28,11 @@ struct pipeline {
     struct job *job;
 };
 
-/* Borrows the setup. */
-void pipeline_init(struct pipeline *pipeline, const struct setup *setup);
-/* For the service, before the rules: locks the setup's state folder, if it has one, and restores the latest
+/* Borrows the spec. */
+void pipeline_init(struct pipeline *pipeline, const struct job_spec *spec);
+/* For the service, before the rules: locks the spec's state folder, if it has one, and restores the latest
  * checkpoint. */
-bool pipeline_open_state(struct pipeline *pipeline, struct setup *setup, struct error *err);
+bool pipeline_open_state(struct pipeline *pipeline, struct job_spec *spec, struct error *err);
 bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnostics);
 void pipeline_fini(struct pipeline *pipeline);
 /* graph.c: starting does this. Alone, it opens and contacts nothing. */
@@ -45,7 +45,7 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err);
 /* summary.c, after the job's end. */
 /* Whether any record, update, match or alert was rejected, dropped or left undecided. */
 bool pipeline_lost_something(const struct pipeline *pipeline);
-/* What was read, raised and lost, as a line in the setup's arena. */
+/* What was read, raised and lost, as a line in the spec's arena. */
 const char *pipeline_counts(const struct pipeline *pipeline);
 /* Writes that to the log, after the fields that no event has had. */
 void pipeline_summarize(const struct pipeline *pipeline);

@@ -49,31 +49,31 @@ const char *pipeline_counts(const struct pipeline *pipeline) {
     buffer_printf(&line, "%" PRIu64 " event%s, %" PRIu64 " alert%s", events, plural(events), alerts,
                   plural(alerts));
     add_counts(pipeline, &line);
-    if (pipeline->totals.pending && !pipeline->shared.setup->live)
+    if (pipeline->totals.pending && !pipeline->shared.spec->live)
         buffer_add_string(&line, " (--drain lets them pass)");
-    arena_own(pipeline->shared.setup->arena, (char *)buffer_string(&line), free);
+    arena_own(pipeline->shared.spec->arena, (char *)buffer_string(&line), free);
     return line.data;
 }
 
-static void report_unseen_fields(const struct setup *setup) {
-    json_t *list = unseen_list(setup->unseen, setup->meters);
+static void report_unseen_fields(const struct job_spec *spec) {
+    json_t *list = unseen_list(spec->unseen, spec->meters);
     for (size_t i = 0; i < json_array_size(list); i++) {
         struct buffer line = {0};
         unseen_describe(&line, json_array_get(list, i));
-        log_write(&setup->log, LOG_WARNING, "%s", buffer_string(&line));
+        log_write(&spec->log, LOG_WARNING, "%s", buffer_string(&line));
         buffer_fini(&line);
     }
     json_decref(list);
 }
 
 void pipeline_summarize(const struct pipeline *pipeline) {
-    const struct setup *setup = pipeline->shared.setup;
+    const struct job_spec *spec = pipeline->shared.spec;
     /* A node of a cluster may know only of its own events. */
-    if (!setup->cluster.name) report_unseen_fields(setup);
-    log_write(&setup->log, LOG_INFO, "%s", pipeline_counts(pipeline));
-    if (!setup->fast_paths) return;
+    if (!spec->cluster.name) report_unseen_fields(spec);
+    log_write(&spec->log, LOG_INFO, "%s", pipeline_counts(pipeline));
+    if (!spec->fast_paths) return;
     struct buffer line = {0};
-    fast_paths_describe(setup->fast_paths, &line);
-    log_write(&setup->log, LOG_INFO, "uses of fast paths:%s", buffer_string(&line));
+    fast_paths_describe(spec->fast_paths, &line);
+    log_write(&spec->log, LOG_INFO, "uses of fast paths:%s", buffer_string(&line));
     buffer_fini(&line);
 }

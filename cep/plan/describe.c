@@ -50,13 +50,13 @@ json_t *describe_graphs(const struct graph *graph) {
     return json;
 }
 
-static json_t *describe_table(const struct setup *setup, const struct variable *table, GHashTable *sizes) {
+static json_t *describe_table(const struct job_spec *spec, const struct variable *table, GHashTable *sizes) {
     void *size = NULL;
     bool is_weighed = g_hash_table_lookup_extended(sizes, table->id, NULL, &size),
-         is_large = GPOINTER_TO_SIZE(size) > setup->cluster.broadcast_bytes,
-         is_partitioned = setup->shards ? shards_find(setup->shards, table->id) >= 0 : is_large;
+         is_large = GPOINTER_TO_SIZE(size) > spec->cluster.broadcast_bytes,
+         is_partitioned = spec->shards ? shards_find(spec->shards, table->id) >= 0 : is_large;
     char *bytes = g_format_size_full(GPOINTER_TO_SIZE(size), G_FORMAT_SIZE_IEC_UNITS),
-         *limit = g_format_size_full(setup->cluster.broadcast_bytes, G_FORMAT_SIZE_IEC_UNITS);
+         *limit = g_format_size_full(spec->cluster.broadcast_bytes, G_FORMAT_SIZE_IEC_UNITS);
     json_t *why =
         is_weighed
             ? json_sprintf("its %s are %s the broadcast limit of %s%s", bytes, is_large ? "over" : "within",
@@ -79,7 +79,7 @@ json_t *describe_tables(const struct rule_registry *registry, GHashTable *sizes)
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
         if (catalog_at(catalog, i)->rows && !catalog_at(catalog, i)->is_removed)
             json_array_append_new(
-                list, describe_table(rule_registry_setup(registry), catalog_at(catalog, i), sizes));
+                list, describe_table(rule_registry_spec(registry), catalog_at(catalog, i), sizes));
     }
     return list;
 }

@@ -122,7 +122,7 @@ static bool arrange(struct draft *draft) {
     while (again && !(ok = active_rules_arrange(draft->active_rules, catalog_size(draft->registry->catalog),
                                                 on_circle))) {
         again = false;
-        for (size_t i = 0; i < draft->active_rules->count && !draft->registry->setup->live; i++) {
+        for (size_t i = 0; i < draft->active_rules->count && !draft->registry->spec->live; i++) {
             if (!on_circle[i] || !draft->active_rules->members[i].retiring) continue;
             draft->active_rules->members[i].rule = NULL;
             again = true;
@@ -203,7 +203,7 @@ struct ruleset *rule_registry_compile(struct rule_registry *registry, const char
                                       struct diagnostics *diagnostics) {
     struct ruleset *rules = ruleset_new(registry->catalog);
     ruleset_parse(rules, &(struct source){"source", text_of(source)}, diagnostics);
-    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry->setup, rules, diagnostics);
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(registry->spec, rules, diagnostics);
     return rules;
 }
 

@@ -30,8 +30,8 @@ GHashTable *named_after(const struct rule_registry *registry, const struct rule_
 }
 
 bool has_table_source(const struct rule_registry *registry, const char *name) {
-    for (size_t i = 0; i < registry->setup->table_count; i++) {
-        if (strcmp(registry->setup->tables[i].name, name) == 0) return true;
+    for (size_t i = 0; i < registry->spec->table_count; i++) {
+        if (strcmp(registry->spec->tables[i].name, name) == 0) return true;
     }
     return false;
 }
@@ -88,20 +88,20 @@ static GHashTable *named_in(const struct active_rules *active_rules) {
  * rule could come before its table's source. */
 static void check_new_readers(const struct rule_registry *registry, const struct ruleset *put,
                               struct diagnostics *diagnostics) {
-    const struct setup *setup = registry->setup;
-    if (!put || !registry->is_live || !setup->config_has_table) return;
+    const struct job_spec *spec = registry->spec;
+    if (!put || !registry->is_live || !spec->config_has_table) return;
     GHashTable *seen = named_in(registry->active_rules);
     for (const struct rule *const *rule = put->rules; rule < put->rules + put->count; rule++) {
         for (size_t i = 0; i <= (*rule)->read_count; i++) {
             const struct variable *table = i < (*rule)->read_count ? (*rule)->reads[i] : (*rule)->expected;
             if (!table || !table->rows || !g_hash_table_add(seen, (void *)table) ||
                 has_table_source(registry, table->name) ||
-                !setup->config_has_table(setup->config_path, table->name))
+                !spec->config_has_table(spec->config_path, table->name))
                 continue;
             diagnose_error(diagnostics, (*rule)->source, (*rule)->ir->name_span,
                            "this rule would find `$%s` empty, since the config has gained its source while "
                            "weir runs\n%s to load it",
-                           table->name, setup->cluster.name ? "use `weir submit`" : "restart weir");
+                           table->name, spec->cluster.name ? "use `weir submit`" : "restart weir");
         }
     }
     g_hash_table_unref(seen);
@@ -152,7 +152,7 @@ static void clear(struct update *update, const struct variable *variable) {
 /* Its rows may be meant to come from updates, or its source may be yet to be written into the config. */
 static void warn_of_empty_table(const struct rule_registry *registry, const struct variable *table,
                                 const struct rule *reader) {
-    log_write(&registry->setup->log, LOG_WARNING,
+    log_write(&registry->spec->log, LOG_WARNING,
               "the rule %s reads the new table $%s, which starts empty, since the running config gives it no "
               "source",
               reader->ir->name, table->name);

@@ -11,7 +11,7 @@
 void rule_add_named(const struct rule *rule, GHashTable *named);
 /* Such a map for all the rules that would start matches after the changes. */
 GHashTable *named_after(const struct rule_registry *registry, const struct rule_changes *changes);
-/* Whether the setup gives that name a file or a topic. */
+/* Whether the spec gives that name a file or a topic. */
 bool has_table_source(const struct rule_registry *registry, const char *name);
 
 /* Reports each variable that the changes would remove, and that must stay. */

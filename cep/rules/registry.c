@@ -8,10 +8,10 @@
 
 enum { MERGED_ROWS_MAX = 1024 };
 
-struct rule_registry *rule_registry_new(const struct setup *setup) {
+struct rule_registry *rule_registry_new(const struct job_spec *spec) {
     static const struct active_rules empty = {.level_count = 1};
     struct rule_registry *registry = alloc_bytes(sizeof *registry);
-    *registry = (struct rule_registry){.setup = setup,
+    *registry = (struct rule_registry){.spec = spec,
                                        .catalog = catalog_new(),
                                        .active_rules = &empty,
                                        .declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -52,8 +52,8 @@ void rule_registry_go_live(struct rule_registry *registry) {
     registry->is_live = true;
 }
 
-const struct setup *rule_registry_setup(const struct rule_registry *registry) {
-    return registry->setup;
+const struct job_spec *rule_registry_spec(const struct rule_registry *registry) {
+    return registry->spec;
 }
 
 struct catalog *rule_registry_catalog(const struct rule_registry *registry) {
@@ -126,7 +126,7 @@ void rule_registry_merge_rows(struct rule_registry *registry, struct text messag
         earlier->edit_count >= MERGED_ROWS_MAX)
         return;
     update_add_row(earlier, later->edits->variable, later->edits->row.key, later->edits->row.cells);
-    if (registry->setup->live) {
+    if (registry->spec->live) {
         wire_put_string(&earlier->merged, later->origin);
         wire_put_text(&earlier->merged, message);
     }
@@ -220,7 +220,7 @@ void rule_registry_finished(struct rule_registry *registry, uint32_t serial) {
     void *key = GUINT_TO_POINTER(serial);
     guint tasks = GPOINTER_TO_UINT(g_hash_table_lookup(registry->finishing, key)) + 1;
     g_hash_table_insert(registry->finishing, key, GUINT_TO_POINTER(tasks));
-    if (tasks < registry->setup->parallelism) return;
+    if (tasks < registry->spec->parallelism) return;
     g_hash_table_remove(registry->finishing, key);
     g_hash_table_add(registry->finished, key);
 }

@@ -7,7 +7,7 @@
 #define WEIR_CEP_RULES_REGISTRY_H
 
 #include "cep/rules/update.h"
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "patterns/compile/ruleset.h"
 
 struct rule_registry;
@@ -21,15 +21,15 @@ struct rule_changes {
     size_t removed_count;
 };
 
-struct rule_registry *rule_registry_new(const struct setup *setup);
+struct rule_registry *rule_registry_new(const struct job_spec *spec);
 /* Accepts NULL. The tasks must have ended. */
 void rule_registry_free(struct rule_registry *registry);
-/* From now on, the setup's tables are not read whole again, so a change that needs that is refused. */
+/* From now on, the spec's tables are not read whole again, so a change that needs that is refused. */
 void rule_registry_go_live(struct rule_registry *registry);
 
 /* ---- What is in force after the last update. */
 
-const struct setup *rule_registry_setup(const struct rule_registry *registry);
+const struct job_spec *rule_registry_spec(const struct rule_registry *registry);
 struct catalog *rule_registry_catalog(const struct rule_registry *registry);
 const struct active_rules *rule_registry_rules(const struct rule_registry *registry);
 /* The version that starts matches, or NULL. */

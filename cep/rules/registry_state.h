@@ -7,7 +7,7 @@
 #include "cep/rules/registry.h"
 
 struct rule_registry {
-    const struct setup *setup;
+    const struct job_spec *spec;
     struct catalog *catalog;
     const struct active_rules *active_rules; /* The latest. */
     struct routing *routing;                 /* The latest. */

@@ -20,21 +20,21 @@ static void gather(struct gathering *gathering, const struct member *member) {
 }
 
 static void gather_time_fields(const struct rule_registry *registry, GHashTable *fields) {
-    for (size_t i = 0; i < registry->setup->stream_count; i++) {
+    for (size_t i = 0; i < registry->spec->stream_count; i++) {
         const char *names[TIME_FIELDS_MAX];
-        for (size_t j = 0, count = stream_time_fields(registry->setup->streams[i], names); j < count; j++) {
+        for (size_t j = 0, count = stream_time_fields(registry->spec->streams[i], names); j < count; j++) {
             g_hash_table_add(fields, schema_add_dotted(catalog_schema(registry->catalog), names[j]));
         }
     }
 }
 
 static struct stream_list list_streams(const struct rule_registry *registry, struct arena *arena) {
-    uint32_t inputs = (uint32_t)registry->setup->stream_count,
+    uint32_t inputs = (uint32_t)registry->spec->stream_count,
              count = inputs + catalog_size(registry->catalog);
     const char **names = arena_alloc(arena, count * sizeof *names);
     for (uint32_t i = 0; i < count; i++)
         names[i] =
-            i < inputs ? registry->setup->stream_names[i] : catalog_at(registry->catalog, i - inputs)->name;
+            i < inputs ? registry->spec->stream_names[i] : catalog_at(registry->catalog, i - inputs)->name;
     return (struct stream_list){names, inputs, count};
 }
 
@@ -62,7 +62,7 @@ struct routing *routing_new(const struct rule_registry *registry, const GPtrArra
     routing->lookup = lookup_new((const struct field *const *)fields, field_count, arena);
     routing->plan =
         route_plan_new((void *)gathering.members->data, gathering.members->len, routing->streams, arena);
-    unseen_use(registry->setup->unseen, registry->active_rules, routing->streams);
+    unseen_use(registry->spec->unseen, registry->active_rules, routing->streams);
     g_free(fields);
     g_hash_table_unref(gathering.rules);
     g_hash_table_unref(gathering.serials);

@@ -2,12 +2,12 @@
 #ifndef WEIR_CEP_RULES_STREAMS_H
 #define WEIR_CEP_RULES_STREAMS_H
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "patterns/compile/ruleset.h"
 
-/* Reports each `from` that names no stream of the setup. In the service that is an error. A replay often has
+/* Reports each `from` that names no stream of the spec. In the service that is an error. A replay often has
  * only some of the streams, so there it is one only if no rule has anything to read. */
-void rules_check_streams(const struct setup *setup, const struct ruleset *rules,
+void rules_check_streams(const struct job_spec *spec, const struct ruleset *rules,
                          struct diagnostics *diagnostics);
 
 #endif

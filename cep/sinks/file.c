@@ -12,13 +12,13 @@ static bool is_same_path(const char *a, const char *b) {
     return is_same;
 }
 
-static void read_file_sink(struct setup *setup, struct setting setting, struct sink_setup *sink) {
+static void read_file_sink(struct job_spec *spec, struct setting setting, struct sink_spec *sink) {
     struct setting file = setting_get(setting, "file");
     const char *path = setting_path(file);
     if (path && (!*path || !strcmp(path, "-")))
         setting_fail(file, "this is not a file's path\nfor standard output, write `stdout: true`");
-    for (size_t i = 0; path && i < setup->file_count; i++) {
-        if (setup->files[i].path && is_same_path(path, setup->files[i].path))
+    for (size_t i = 0; path && i < spec->file_count; i++) {
+        if (spec->files[i].path && is_same_path(path, spec->files[i].path))
             setting_fail(file, "a source reads this file");
     }
     sink->destination = &file_destination;

@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_SINKS_KINDS_H
 #define WEIR_CEP_SINKS_KINDS_H
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "cep/yaml/yaml.h"
 
 enum { SINK_KEYS_MAX = 8 };
@@ -11,7 +11,7 @@ struct sink_kind {
     /* Its own keys in the config. The first makes a sink one of this kind. */
     const char *keys[SINK_KEYS_MAX + 1];
     /* Reads them, and sets the sink's destination and settings. */
-    void (*read)(struct setup *setup, struct setting setting, struct sink_setup *sink);
+    void (*read)(struct job_spec *spec, struct setting setting, struct sink_spec *sink);
     bool is_flag;   /* The first key counts only if it is true. */
     bool is_secret; /* The first key's value is left out of what the nodes of a cluster share. */
 };

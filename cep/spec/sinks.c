@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "connectors/kafka/sink/sink.h"
 
 const char *const severity_names[] = {"info", "low", "medium", "high", "critical", NULL};
@@ -14,24 +14,24 @@ uint8_t severity_rank(const char *name) {
     return rank;
 }
 
-struct sink_setup setup_topic_sink(const struct setup *setup, const char *name, const char *topic) {
-    struct kafka_sink_settings settings = {topic, .properties = setup->kafka};
-    return (struct sink_setup){name, &kafka_destination,
-                               .settings = arena_copy(setup->arena, &settings, sizeof settings)};
+struct sink_spec spec_topic_sink(const struct job_spec *spec, const char *name, const char *topic) {
+    struct kafka_sink_settings settings = {topic, .properties = spec->kafka};
+    return (struct sink_spec){name, &kafka_destination,
+                              .settings = arena_copy(spec->arena, &settings, sizeof settings)};
 }
 
-struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic) {
-    setup->sinks = arena_extend(setup->arena, setup->sinks, setup->sink_count, sizeof *setup->sinks);
-    struct sink_setup *sink = &setup->sinks[setup->sink_count++];
-    *sink = topic ? setup_topic_sink(setup, name, topic) : (struct sink_setup){.name = name};
+struct sink_spec *spec_add_sink(struct job_spec *spec, const char *name, const char *topic) {
+    spec->sinks = arena_extend(spec->arena, spec->sinks, spec->sink_count, sizeof *spec->sinks);
+    struct sink_spec *sink = &spec->sinks[spec->sink_count++];
+    *sink = topic ? spec_topic_sink(spec, name, topic) : (struct sink_spec){.name = name};
     return sink;
 }
 
 /* The job's own sinks have their names in brackets. */
-bool setup_has_lasting_sink(const struct setup *setup, const char *name) {
+bool spec_has_lasting_sink(const struct job_spec *spec, const char *name) {
     bool has_sink = *name == '(';
-    for (size_t i = 0; i < setup->sink_count; i++)
-        has_sink |= setup->sinks[i].destination && strcmp(setup->sinks[i].name, name) == 0;
+    for (size_t i = 0; i < spec->sink_count; i++)
+        has_sink |= spec->sinks[i].destination && strcmp(spec->sinks[i].name, name) == 0;
     return has_sink;
 }
 
@@ -43,9 +43,9 @@ static bool matches_a_rule(const char *glob, const struct active_rules *active_r
     return matches;
 }
 
-void setup_check_sink_globs(const struct setup *setup, const struct active_rules *active_rules,
-                            struct diagnostics *diagnostics) {
-    for (const struct sink_setup *sink = setup->sinks; sink < setup->sinks + setup->sink_count; sink++) {
+void spec_check_sink_globs(const struct job_spec *spec, const struct active_rules *active_rules,
+                           struct diagnostics *diagnostics) {
+    for (const struct sink_spec *sink = spec->sinks; sink < spec->sinks + spec->sink_count; sink++) {
         const struct globs *rules = &sink->filter.rules, *except = &sink->filter.except;
         for (size_t i = 0; i < rules->count + except->count; i++) {
             const struct rule_glob *item =

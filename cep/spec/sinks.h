@@ -29,7 +29,7 @@ struct alert_filter {
     bool passes_closings; /* For a sink that knows by itself which incidents it was told of. */
 };
 
-struct sink_setup {
+struct sink_spec {
     const char *name;
     const struct destination_type *destination; /* NULL for standard output. */
     const void *settings;                       /* The destination's. */
@@ -37,16 +37,16 @@ struct sink_setup {
 };
 
 struct active_rules;
-struct setup;
+struct job_spec;
 
-/* An at-least-once sink for a topic of the setup's own Kafka. */
-struct sink_setup setup_topic_sink(const struct setup *setup, const char *name, const char *topic);
+/* An at-least-once sink for a topic of the spec's own Kafka. */
+struct sink_spec spec_topic_sink(const struct job_spec *spec, const char *name, const char *topic);
 /* Adds one like that, or with no topic one for standard output. The pointer lasts until the next is added. */
-struct sink_setup *setup_add_sink(struct setup *setup, const char *name, const char *topic);
+struct sink_spec *spec_add_sink(struct job_spec *spec, const char *name, const char *topic);
 /* Whether there is a sink that can send what a checkpoint holds under that name. */
-bool setup_has_lasting_sink(const struct setup *setup, const char *name);
+bool spec_has_lasting_sink(const struct job_spec *spec, const char *name);
 /* Warns of each glob that matches none of the rules. */
-void setup_check_sink_globs(const struct setup *setup, const struct active_rules *active_rules,
-                            struct diagnostics *diagnostics);
+void spec_check_sink_globs(const struct job_spec *spec, const struct active_rules *active_rules,
+                           struct diagnostics *diagnostics);
 
 #endif

@@ -47,7 +47,7 @@ void rows_load(struct wire *wire, const struct rule_registry *registry, const st
                struct edition *edition) {
     while (wire_has_more(wire)) {
         struct text key = wire_get_text(wire), cells = wire_get_text(wire);
-        if (shards_keep(rule_registry_setup(registry)->shards, table, key) &&
+        if (shards_keep(rule_registry_spec(registry)->shards, table, key) &&
             wire_expect(wire, cells_are_sound(cells)))
             edition_add(edition, key, cells);
     }

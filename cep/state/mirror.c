@@ -54,7 +54,7 @@ void mirror_write_updates(struct mirror *mirror, const struct rule_registry *reg
 
 static bool read_spool(const struct rule_registry *registry, const struct edit *edit, const char *name,
                        struct error *err) {
-    char *path = g_build_filename(rule_registry_setup(registry)->state, name, NULL);
+    char *path = g_build_filename(rule_registry_spec(registry)->state, name, NULL);
     GError *fault = NULL;
     GMappedFile *file = g_mapped_file_new(path, false, &fault);
     struct wire wire = {{0}, !file};

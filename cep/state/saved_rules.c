@@ -28,7 +28,7 @@ static struct place place_of(uint64_t edit) {
 }
 
 static bool is_partitioned(const struct rule_registry *registry, const struct variable *variable) {
-    return variable->rows && shards_find(rule_registry_setup(registry)->shards, variable->id) >= 0;
+    return variable->rows && shards_find(rule_registry_spec(registry)->shards, variable->id) >= 0;
 }
 
 static void save_table(const struct variable *table, event_time done, struct checkpoint *checkpoint) {
@@ -180,28 +180,28 @@ bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *c
     return !loader.wire.failed || checkpoint_unreadable(checkpoint, "rules", err);
 }
 
-void saved_rules_add_streams(struct setup *setup, const struct checkpoint *checkpoint) {
+void saved_rules_add_streams(struct job_spec *spec, const struct checkpoint *checkpoint) {
     struct wire wire = checkpoint_part(checkpoint, "streams");
     size_t inputs = wire_get_count(&wire);
     for (wire_get(&wire); inputs && !wire.failed; inputs--) {
         const char *name = wire_get_string(&wire);
-        if (!setup_find_stream(setup, name)) setup_stream(setup, name)->is_gone = true;
+        if (!spec_find_stream(spec, name)) spec_stream(spec, name)->is_gone = true;
     }
 }
 
 uint32_t *saved_rules_map_streams(struct rule_registry *registry, const struct checkpoint *checkpoint,
                                   struct arena *arena, size_t *count) {
-    const struct setup *setup = rule_registry_setup(registry);
+    const struct job_spec *spec = rule_registry_spec(registry);
     struct wire wire = checkpoint_part(checkpoint, "streams");
     size_t inputs = wire_get_count(&wire);
     *count = wire_get_count(&wire);
     uint32_t *numbers = arena_alloc(arena, *count * sizeof *numbers);
     for (size_t i = 0; i < *count; i++) {
         const char *name = wire_get_string(&wire);
-        const struct stream *stream = i < inputs ? setup_find_stream(setup, name) : NULL;
+        const struct stream *stream = i < inputs ? spec_find_stream(spec, name) : NULL;
         const struct variable *rule =
             i < inputs ? NULL : catalog_find(rule_registry_catalog(registry), name, true);
-        numbers[i] = stream ? stream->index : rule ? (uint32_t)setup->stream_count + rule->index : UINT32_MAX;
+        numbers[i] = stream ? stream->index : rule ? (uint32_t)spec->stream_count + rule->index : UINT32_MAX;
     }
     return numbers;
 }

@@ -15,8 +15,8 @@ void saved_rules_write_shards(const struct rule_registry *registry, event_time d
  * params are the match tasks' to load. */
 bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *checkpoint, struct error *err);
 
-/* Adds the input streams that the checkpoint's events came from, if the setup no longer has them. */
-void saved_rules_add_streams(struct setup *setup, const struct checkpoint *checkpoint);
+/* Adds the input streams that the checkpoint's events came from, if the spec no longer has them. */
+void saved_rules_add_streams(struct job_spec *spec, const struct checkpoint *checkpoint);
 /* After saved_rules_read(): this process's number for each of the checkpoint's streams, UINT32_MAX where it
  * has none. */
 uint32_t *saved_rules_map_streams(struct rule_registry *registry, const struct checkpoint *checkpoint,

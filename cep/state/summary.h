@@ -2,7 +2,7 @@
 #ifndef WEIR_CEP_STATE_SUMMARY_H
 #define WEIR_CEP_STATE_SUMMARY_H
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "streams/checkpoint/checkpoint.h"
 
 /* Borrows from the checkpoint. */

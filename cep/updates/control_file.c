@@ -18,23 +18,23 @@ static int by_time(const void *left, const void *right) {
                           : (a->number > b->number) - (a->number < b->number);
 }
 
-static void conclude(const struct setup *setup, uint64_t line, struct diagnostics *diagnostics,
+static void conclude(const struct job_spec *spec, uint64_t line, struct diagnostics *diagnostics,
                      uint64_t *rejected) {
     const char *text = diagnostics_plain_text(diagnostics);
     if (*text)
-        fprintf(setup->log.file, "%s:%" PRIu64 ": %s: %s\n", setup->control_name, line,
+        fprintf(spec->log.file, "%s:%" PRIu64 ": %s: %s\n", spec->control_name, line,
                 diagnostics->errors ? "rejected" : "accepted", text);
     *rejected += diagnostics->errors > 0;
     diagnostics_fini(diagnostics);
 }
 
-static bool read_lines(const struct setup *setup, GArray *lines, struct arena *arena, uint64_t *rejected,
+static bool read_lines(const struct job_spec *spec, GArray *lines, struct arena *arena, uint64_t *rejected,
                        struct error *err) {
     struct diagnostics diagnostics = {0};
     struct records records;
     struct text text;
     enum record_result result =
-        records_open(&records, setup->control_file, NULL, NULL, err) ? RECORD_READ : RECORD_FAILED;
+        records_open(&records, spec->control_file, NULL, NULL, err) ? RECORD_READ : RECORD_FAILED;
     while (result != RECORD_FAILED && (result = records_await(&records, &text, err)) != RECORD_END) {
         struct line line = {.number = records.line};
         json_t *message = result == RECORD_READ ? message_parse(text, &line.at, &diagnostics) : NULL;
@@ -44,7 +44,7 @@ static bool read_lines(const struct setup *setup, GArray *lines, struct arena *a
             g_array_append_vals(lines, &line, 1);
         }
         json_decref(message);
-        conclude(setup, line.number, &diagnostics, rejected);
+        conclude(spec, line.number, &diagnostics, rejected);
     }
     records_close(&records);
     return result == RECORD_END;
@@ -97,24 +97,24 @@ static void commit_line(struct rule_registry *registry, const struct line *line,
     if (removed) catalog_bind(catalog, removed->name, current);
     if (update && update->active_rules) note_removals(removals, catalog, line->number);
     /* A replay announces nothing, and holds all its updates at once. */
-    if (update && !rule_registry_setup(registry)->live) json_decref(g_steal_pointer(&update->message));
+    if (update && !rule_registry_spec(registry)->live) json_decref(g_steal_pointer(&update->message));
     if (update) rule_registry_merge_rows(registry, line->text);
     json_decref(message);
 }
 
 bool control_file_load(struct rule_registry *registry, uint64_t *rejected, struct error *err) {
-    const struct setup *setup = rule_registry_setup(registry);
+    const struct job_spec *spec = rule_registry_spec(registry);
     GArray *lines = g_array_new(false, false, sizeof(struct line));
     struct arena *arena = arena_new();
     struct removals removals = {g_array_new(false, false, sizeof(struct removal)),
                                 g_hash_table_new(NULL, NULL), 0};
-    bool ok = read_lines(setup, lines, arena, rejected, err);
+    bool ok = read_lines(spec, lines, arena, rejected, err);
     g_array_sort(lines, by_time);
     for (guint i = 0; i < lines->len; i++) {
         const struct line *line = &g_array_index(lines, struct line, i);
         struct diagnostics diagnostics = {0};
         commit_line(registry, line, &removals, &diagnostics);
-        conclude(setup, line->number, &diagnostics, rejected);
+        conclude(spec, line->number, &diagnostics, rejected);
     }
     g_array_unref(removals.all);
     g_hash_table_unref(removals.known);

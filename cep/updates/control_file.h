@@ -4,7 +4,7 @@
 
 #include "cep/rules/registry.h"
 
-/* Commits the updates of the setup's control file in order of time. A bad one is logged, and counted in
+/* Commits the updates of the spec's control file in order of time. A bad one is logged, and counted in
  * `rejected`. */
 bool control_file_load(struct rule_registry *registry, uint64_t *rejected, struct error *err);
 

@@ -78,7 +78,7 @@ static const struct variable *find_member(const struct reading *reading, enum va
 
 /* Sources route for a new rule from the moment that they hear of it, so a far time would only cost. */
 static bool change_rules(const struct reading *reading, const struct rule_changes *changes) {
-    if (rule_registry_setup(reading->registry)->live && reading->update->at > clock_wall(clock_system())) {
+    if (rule_registry_spec(reading->registry)->live && reading->update->at > clock_wall(clock_system())) {
         return diagnose_plain(reading->diagnostics,
                               "a rule cannot be put or deleted at a future time; put it `disabled` now, and "
                               "schedule an `enable`, or schedule a `disable`");
@@ -192,7 +192,7 @@ static bool read_upsert(const struct reading *reading) {
 
 /* Whoever may write to the control topic may not name files, so this is for a control file alone. */
 static bool read_load(const struct reading *reading) {
-    const char *control_file = rule_registry_setup(reading->registry)->control_file;
+    const char *control_file = rule_registry_spec(reading->registry)->control_file;
     if (!control_file) return diagnose_plain(reading->diagnostics, "`load` works only in a --control file");
     const struct variable *table = find_member(reading, VARIABLE_TABLE);
     const char *file = string_member(reading, "file");
@@ -213,7 +213,7 @@ static bool read_load(const struct reading *reading) {
 static bool read_switch(const struct reading *reading) {
     /* A history may hold a switch that was scheduled before its rule was deleted. */
     const char *name = json_string_value(json_object_get(reading->message, "rule"));
-    const struct variable *rule = name && rule_registry_setup(reading->registry)->control_file
+    const struct variable *rule = name && rule_registry_spec(reading->registry)->control_file
                                       ? catalog_find(rule_registry_catalog(reading->registry), name, true)
                                       : NULL;
     if (!rule) rule = find_member(reading, VARIABLE_RULE);

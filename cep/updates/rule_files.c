@@ -34,13 +34,13 @@ static void list_folder(GPtrArray *files, const char *folder, unsigned depth,
     free(entries);
 }
 
-GPtrArray *rule_files_list(const struct setup *setup, struct diagnostics *diagnostics) {
+GPtrArray *rule_files_list(const struct job_spec *spec, struct diagnostics *diagnostics) {
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < setup->rule_path_count; i++) {
-        if (g_file_test(setup->rule_paths[i], G_FILE_TEST_IS_DIR)) {
-            list_folder(files, setup->rule_paths[i], 0, diagnostics);
+    for (size_t i = 0; i < spec->rule_path_count; i++) {
+        if (g_file_test(spec->rule_paths[i], G_FILE_TEST_IS_DIR)) {
+            list_folder(files, spec->rule_paths[i], 0, diagnostics);
         } else {
-            g_ptr_array_add(files, g_strdup(setup->rule_paths[i]));
+            g_ptr_array_add(files, g_strdup(spec->rule_paths[i]));
         }
     }
     return files;
@@ -49,8 +49,8 @@ GPtrArray *rule_files_list(const struct setup *setup, struct diagnostics *diagno
 /* Files that had rules and have none are more likely a missing volume than a wish. */
 static bool compile_files(const struct rule_registry *registry, GHashTable *as_read, struct ruleset *rules,
                           struct diagnostics *diagnostics) {
-    const struct setup *setup = rule_registry_setup(registry);
-    GPtrArray *files = rule_files_list(setup, diagnostics);
+    const struct job_spec *spec = rule_registry_spec(registry);
+    GPtrArray *files = rule_files_list(spec, diagnostics);
     for (guint i = 0; i < files->len; i++) {
         struct arena *arena = arena_new();
         struct source source;
@@ -59,15 +59,14 @@ static bool compile_files(const struct rule_registry *registry, GHashTable *as_r
         arena_free(arena);
     }
     g_ptr_array_unref(files);
-    for (const struct source *source = setup->rule_texts; source && source->path; source++)
+    for (const struct source *source = spec->rule_texts; source && source->path; source++)
         ruleset_parse(rules, source, diagnostics);
-    if (ruleset_compile(rules, diagnostics)) rules_check_streams(setup, rules, diagnostics);
-    bool may_be_empty =
-        !setup->rule_path_count || ((setup->control_topic || setup->control_file) &&
-                                    (rules->declaration_count || !g_hash_table_size(as_read)));
+    if (ruleset_compile(rules, diagnostics)) rules_check_streams(spec, rules, diagnostics);
+    bool may_be_empty = !spec->rule_path_count || ((spec->control_topic || spec->control_file) &&
+                                                   (rules->declaration_count || !g_hash_table_size(as_read)));
     if (!diagnostics->errors && !rules->count && !may_be_empty)
         diagnose_plain(diagnostics, "found no rule in %s; rules stand in files named *.cep",
-                       setup->rule_paths[0]);
+                       spec->rule_paths[0]);
     return !diagnostics->errors;
 }
 
@@ -198,7 +197,7 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     bool ok = (!has_changes && rule_registry_last_number(comparison->registry)) ||
               rule_registry_change_rules(comparison->registry, comparison->update, &changes, diagnostics);
     for (guint i = 0; ok && i < removed->len; i++)
-        log_write(&rule_registry_setup(comparison->registry)->log, LOG_NOTICE,
+        log_write(&rule_registry_spec(comparison->registry)->log, LOG_NOTICE,
                   "$%s is removed with its contents, since its file no longer declares it",
                   changes.removed[i]->name);
     /* At the start, the caller shows them. */

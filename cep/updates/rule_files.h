@@ -7,9 +7,9 @@
 /* What they are called, all together, as the origin of an update. */
 #define RULE_FILES_NAME "the rule files"
 
-/* The setup's pattern files. A folder stands for the *.cep files in and below it, in the order of their
+/* The spec's pattern files. A folder stands for the *.cep files in and below it, in the order of their
  * names, and hidden entries are left out. `diagnostics` may be NULL. */
-GPtrArray *rule_files_list(const struct setup *setup, struct diagnostics *diagnostics);
+GPtrArray *rule_files_list(const struct job_spec *spec, struct diagnostics *diagnostics);
 
 /* Reads the files, and commits one update with all that differs from `as_read`, which maps names to texts and
  * is brought up to date. If nothing differs, there is no update, unless the registry has none yet. At a

@@ -17,15 +17,15 @@ enum { COPIES_KEPT = 8 };
 
 void table_loader_init(struct table_loader *loader, const struct rule_registry *registry,
                        const struct variable *table) {
-    const struct setup *setup = rule_registry_setup(registry);
+    const struct job_spec *spec = rule_registry_spec(registry);
     *loader = (struct table_loader){.registry = registry, .table = table, .edition = edition_new()};
-    if (shards_find(setup->shards, table->id) >= 0) {
+    if (shards_find(spec->shards, table->id) >= 0) {
         loader->spool_path =
-            store_scratch_path(setup->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());
+            store_scratch_path(spec->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());
         loader->spool = fopen(loader->spool_path, "we");
     }
-    if (!setup->keeps_history) return;
-    loader->copy_path = g_strdup_printf("%s/table-%s.partial", setup->state, table->name);
+    if (!spec->keeps_history) return;
+    loader->copy_path = g_strdup_printf("%s/table-%s.partial", spec->state, table->name);
     loader->copy = fopen(loader->copy_path, "we");
 }
 
@@ -36,10 +36,10 @@ void count_rejected_row(struct meters *meters, const struct variable *table) {
 }
 
 static void reject(struct table_loader *loader, const char *label, uint64_t place, const char *reason) {
-    const struct setup *setup = rule_registry_setup(loader->registry);
+    const struct job_spec *spec = rule_registry_spec(loader->registry);
     loader->rejected++;
-    count_rejected_row(setup->meters, loader->table);
-    log_limited(&setup->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place, reason);
+    count_rejected_row(spec->meters, loader->table);
+    log_limited(&spec->log, &loader->limit, "%s%" PRIu64 ": rejected: %s", label, place, reason);
 }
 
 static void keep_copy(struct table_loader *loader, struct text json) {
@@ -49,7 +49,7 @@ static void keep_copy(struct table_loader *loader, struct text json) {
 }
 
 static void add_row(struct table_loader *loader) {
-    const struct shards *shards = rule_registry_setup(loader->registry)->shards;
+    const struct shards *shards = rule_registry_spec(loader->registry)->shards;
     struct text key = buffer_text(&loader->key), cells = buffer_text(&loader->cells);
     loader->bytes += key.size + cells.size;
     if (!shards_is_too_large(shards, loader->table, loader->bytes) && shards_keep(shards, loader->table, key))
@@ -71,9 +71,9 @@ bool table_loader_end(struct table_loader *loader, const char *source, struct er
 }
 
 bool table_loader_outgrows(const struct table_loader *loader) {
-    const struct setup *setup = rule_registry_setup(loader->registry);
-    if (!shards_is_too_large(setup->shards, loader->table, loader->bytes)) return false;
-    shards_outgrow(setup->shards, loader->table->id);
+    const struct job_spec *spec = rule_registry_spec(loader->registry);
+    if (!shards_is_too_large(spec->shards, loader->table, loader->bytes)) return false;
+    shards_outgrow(spec->shards, loader->table->id);
     return true;
 }
 
@@ -213,17 +213,17 @@ static void remove_spool(void *path) {
 }
 
 void table_loader_finish(struct table_loader *loader, struct update *update) {
-    const struct setup *setup = rule_registry_setup(loader->registry);
+    const struct job_spec *spec = rule_registry_spec(loader->registry);
     bool copied = loader->copy && !(ferror(loader->copy) | fclose(loader->copy));
     if (loader->spool) fclose(loader->spool);
     if (update) {
         const char *name =
             arena_printf(update->arena, "table-%s-%016" PRIx64 ".jsonl", loader->table->name, loader->digest);
         copied =
-            copied && !rename(loader->copy_path, arena_printf(update->arena, "%s/%s", setup->state, name));
-        if (copied) prune_copies(setup->state, loader->table->name);
+            copied && !rename(loader->copy_path, arena_printf(update->arena, "%s/%s", spec->state, name));
+        if (copied) prune_copies(spec->state, loader->table->name);
         if (loader->copy_path && !copied)
-            log_write(&setup->log, LOG_WARNING,
+            log_write(&spec->log, LOG_WARNING,
                       "the history lacks this version of $%s, since %s could not be written",
                       loader->table->name, loader->copy_path);
         if (!update->message)

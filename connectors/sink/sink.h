@@ -8,7 +8,7 @@
 #include "streams/api/operator.h"
 
 /* Asks Kafka whether this node still leads its cluster. Zeroed outside one. */
-struct mandate {
+struct leader_check {
     bool (*confirm)(void *context, struct error *err);
     void *context;
 };
@@ -20,7 +20,7 @@ struct sink_options {
     const struct checkpoint *restored; /* May be NULL. */
     _Atomic uint64_t *dropped;         /* The job's count, for its summary. */
     const char *job_id, *state_folder; /* The same at every restart. Each is NULL if the job has no state. */
-    struct mandate leader_check;
+    struct leader_check leader_check;
 };
 
 struct sink_meters {

@@ -39,9 +39,9 @@ static void fuzz_times(struct text input) {
 
 /* Each line is a message. */
 static void fuzz_messages(struct text input) {
-    struct setup setup;
-    setup_init(&setup, false);
-    struct rule_registry *registry = rule_registry_new(&setup);
+    struct job_spec spec;
+    job_spec_init(&spec, false);
+    struct rule_registry *registry = rule_registry_new(&spec);
     for (const char *at = input.data, *end = at + input.size; at < end;) {
         const char *line_end = memchr(at, '\n', (size_t)(end - at));
         struct text line = {at, (size_t)((line_end ? line_end : end) - at)};
@@ -55,7 +55,7 @@ static void fuzz_messages(struct text input) {
     }
     rule_registry_seal(registry);
     rule_registry_free(registry);
-    setup_fini(&setup);
+    job_spec_fini(&spec);
 }
 
 static void fuzz_batches(struct text input) {
@@ -114,21 +114,21 @@ static void fuzz_checkpoints(struct text input) {
     struct error err;
     struct checkpoint *checkpoint = checkpoint_parse(input, &(bool){false}, &err);
     if (!checkpoint) return;
-    struct setup setup;
+    struct job_spec spec;
     struct pipeline pipeline;
-    setup_init(&setup, false);
-    setup.log.file = silence();
-    setup.parallelism = 1;
-    setup.drain = true;
-    setup_add_file(&setup, setup_stream(&setup, "events"), "/dev/null");
-    pipeline_init(&pipeline, &setup);
-    stream_extend_schema(setup.streams[0], catalog_schema(rule_registry_catalog(pipeline.shared.registry)));
-    if (coordinator_restore(pipeline.coordinator, &setup, checkpoint, &err) &&
+    job_spec_init(&spec, false);
+    spec.log.file = silence();
+    spec.parallelism = 1;
+    spec.drain = true;
+    spec_add_file(&spec, spec_stream(&spec, "events"), "/dev/null");
+    pipeline_init(&pipeline, &spec);
+    stream_extend_schema(spec.streams[0], catalog_schema(rule_registry_catalog(pipeline.shared.registry)));
+    if (coordinator_restore(pipeline.coordinator, &spec, checkpoint, &err) &&
         pipeline_start(&pipeline, -1, &err))
         job_finish(pipeline.job, &err);
     pipeline_fini(&pipeline);
-    fclose(setup.log.file);
-    setup_fini(&setup);
+    fclose(spec.log.file);
+    job_spec_fini(&spec);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -7,16 +7,16 @@ static enum status check(const struct arguments *arguments) {
     const char *config = argument_value(arguments, "config");
     if (!config == !arguments->operands.count)
         return command_misused(arguments, "name either pattern files or a config");
-    struct setup *setup = command_setup(arguments, true);
+    struct job_spec *spec = command_spec(arguments, true);
     struct diagnostics diagnostics = {0};
-    setup->rule_paths = config ? NULL : arguments->operands.items;
-    setup->rule_path_count = arguments->operands.count;
+    spec->rule_paths = config ? NULL : arguments->operands.items;
+    spec->rule_path_count = arguments->operands.count;
     size_t rules = 0;
-    if (!config || config_load(setup, config, &diagnostics)) {
+    if (!config || config_load(spec, config, &diagnostics)) {
         struct pipeline pipeline;
-        pipeline_init(&pipeline, setup);
+        pipeline_init(&pipeline, spec);
         if (pipeline_load_rules(&pipeline, &diagnostics))
-            setup_check_sink_globs(setup, rule_registry_rules(pipeline.shared.registry), &diagnostics);
+            spec_check_sink_globs(spec, rule_registry_rules(pipeline.shared.registry), &diagnostics);
         rules = rule_registry_rules(pipeline.shared.registry)->count;
         pipeline_fini(&pipeline);
     }

@@ -10,7 +10,7 @@
 enum { PARTITIONS = 3, SPEED = 150, TICK_MS = 20 };
 
 struct demo {
-    struct setup *setup;
+    struct job_spec *spec;
     struct service service;
     struct kafka_client producer; /* It holds the cluster. */
     struct property brokers;
@@ -28,7 +28,7 @@ static bool start_cluster(struct demo *demo, struct error *err) {
         {"test.mock.num.brokers", "1"}, {"sticky.partitioning.linger.ms", "0"}, {NULL, NULL}};
     struct kafka_role role = {
         .type = RD_KAFKA_PRODUCER, .defaults = properties, .chosen = &(struct properties){0}};
-    if (!kafka_client_open(&demo->producer, &role, &demo->setup->log, err)) return false;
+    if (!kafka_client_open(&demo->producer, &role, &demo->spec->log, err)) return false;
     rd_kafka_mock_cluster_t *cluster = rd_kafka_handle_mock_cluster(demo->producer.handle);
     demo->brokers = (struct property){"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(cluster)};
     for (const char *const *topic = traffic_topics; *topic; topic++)
@@ -39,25 +39,25 @@ static bool start_cluster(struct demo *demo, struct error *err) {
 }
 
 static bool configure(struct demo *demo, bool json) {
-    struct setup *setup = demo->setup;
-    setup->kafka = (struct properties){&demo->brokers, 1};
+    struct job_spec *spec = demo->spec;
+    spec->kafka = (struct properties){&demo->brokers, 1};
     for (const char *const *topic = traffic_topics; *topic; topic++)
-        setup_add_topic(setup, setup_stream(setup, *topic), *topic, true);
-    setup_add_sink(setup, "alerts", "alerts");
-    setup_add_sink(setup, "stdout", NULL);
-    setup_choose_display(setup, json);
-    setup->readable = !json;
-    setup->log = (struct log){.file = stderr, .least = LOG_NOTICE};
-    http_address_parse("", &setup->http.address);
-    setup->rule_texts = example_rules;
-    setup->control_topic = TRAFFIC_CONTROL_TOPIC;
-    return inputs_load(&demo->service.pipeline, setup);
+        spec_add_topic(spec, spec_stream(spec, *topic), *topic, true);
+    spec_add_sink(spec, "alerts", "alerts");
+    spec_add_sink(spec, "stdout", NULL);
+    spec_choose_display(spec, json);
+    spec->readable = !json;
+    spec->log = (struct log){.file = stderr, .least = LOG_NOTICE};
+    http_address_parse("", &spec->http.address);
+    spec->rule_texts = example_rules;
+    spec->control_topic = TRAFFIC_CONTROL_TOPIC;
+    return inputs_load(&demo->service.pipeline, spec);
 }
 
 /* On the usual port if that is free, so that `weir status` finds it. */
 static bool start_api(struct demo *demo, struct error *err) {
     if ((demo->service.api = api_start(&demo->service.pipeline, err))) return true;
-    demo->setup->http.address.port = 0;
+    demo->spec->http.address.port = 0;
     return (demo->service.api = api_start(&demo->service.pipeline, err));
 }
 
@@ -101,7 +101,7 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
     tell_story(demo, stay);
     enum status status = service_finish(&demo->service);
     fputc('\n', stderr);
-    demo->setup->log = (struct log){.file = stderr};
+    demo->spec->log = (struct log){.file = stderr};
     pipeline_summarize(&demo->service.pipeline);
     return status;
 }
@@ -109,10 +109,10 @@ static enum status demo_with(struct demo *demo, const struct arguments *argument
 static enum status demo(const struct arguments *arguments) {
     if (arguments->operands.count)
         return command_misused(arguments, "unexpected `%s`", arguments->operands.items[0]);
-    struct demo demo = {.setup = command_setup(arguments, true)};
+    struct demo demo = {.spec = command_spec(arguments, true)};
     enum status status = demo_with(&demo, arguments);
     api_stop(demo.service.api);
-    if (demo.service.pipeline.shared.setup) pipeline_fini(&demo.service.pipeline);
+    if (demo.service.pipeline.shared.spec) pipeline_fini(&demo.service.pipeline);
     kafka_client_close(&demo.producer);
     return status;
 }

@@ -30,7 +30,7 @@ static const struct rule *find_rule(const struct rule_registry *registry, const 
     return NULL;
 }
 
-static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, const struct rule *rule,
+static enum status explain_rule(struct pipeline *pipeline, struct job_spec *spec, const struct rule *rule,
                                 const struct arguments *arguments) {
     struct strings key = argument_values(arguments, "key");
     size_t parts = rule->ir->key_count;
@@ -40,26 +40,26 @@ static enum status explain_rule(struct pipeline *pipeline, struct setup *setup, 
                                rule->ir->name, parts, plural(parts));
     struct explainer explainer;
     explainer_init(&explainer, rule, key.items, stdout);
-    setup->explainer = &explainer;
-    setup->parallelism = 1;
+    spec->explainer = &explainer;
+    spec->parallelism = 1;
     enum status status = inputs_run(pipeline);
     if (status != STATUS_FAILED)
         explainer_conclude(&explainer, pipeline->totals.sources.late, pipeline->totals.sources.rejected);
     if (status == STATUS_SOME_REJECTED) pipeline_summarize(pipeline);
-    setup->explainer = NULL;
+    spec->explainer = NULL;
     explainer_fini(&explainer);
     return status;
 }
 
 static enum status explain(const struct arguments *arguments) {
-    struct setup *setup = command_setup(arguments, false);
+    struct job_spec *spec = command_spec(arguments, false);
     struct strings paths;
     struct pipeline pipeline;
-    const char *name = take_name(setup->arena, arguments->operands, &paths);
-    if (!inputs_read(setup, arguments, paths)) return STATUS_USAGE;
+    const char *name = take_name(spec->arena, arguments->operands, &paths);
+    if (!inputs_read(spec, arguments, paths)) return STATUS_USAGE;
     const struct rule *rule =
-        inputs_load(&pipeline, setup) ? find_rule(pipeline.shared.registry, name, arguments) : NULL;
-    enum status status = rule ? explain_rule(&pipeline, setup, rule, arguments) : STATUS_USAGE;
+        inputs_load(&pipeline, spec) ? find_rule(pipeline.shared.registry, name, arguments) : NULL;
+    enum status status = rule ? explain_rule(&pipeline, spec, rule, arguments) : STATUS_USAGE;
     pipeline_fini(&pipeline);
     return status;
 }

@@ -7,19 +7,19 @@
 #include "cep/yaml/yaml.h"
 
 /* [STREAM=]FILE. A file that exists under the whole name, such as day=5/a.json, has no stream in it. */
-static void add_input(struct setup *setup, const char *input) {
+static void add_input(struct job_spec *spec, const char *input) {
     const char *equals = strchr(input, '='), *slash = strrchr(input, '/');
     if (equals && equals > input && !g_file_test(input, G_FILE_TEST_EXISTS)) {
-        setup_add_file(setup, setup_stream(setup, arena_copy(setup->arena, input, (size_t)(equals - input))),
-                       equals + 1);
+        spec_add_file(spec, spec_stream(spec, arena_copy(spec->arena, input, (size_t)(equals - input))),
+                      equals + 1);
         return;
     }
     const char *base = strcmp(input, "-") == 0 ? "stdin" : slash ? slash + 1 : input;
-    setup_add_file(setup, setup_stream(setup, arena_copy(setup->arena, base, strcspn(base, "."))), input);
+    spec_add_file(spec, spec_stream(spec, arena_copy(spec->arena, base, strcspn(base, "."))), input);
 }
 
 /* [STREAM=]FIELD. One for a stream wins over one for all. */
-static bool set_time_fields(struct setup *setup, struct strings choices, struct error *err) {
+static bool set_time_fields(struct job_spec *spec, struct strings choices, struct error *err) {
     const char *for_all = NULL;
     for (size_t i = 0; i < choices.count; i++) {
         const char *choice = choices.items[i], *equals = strchr(choice, '=');
@@ -28,76 +28,75 @@ static bool set_time_fields(struct setup *setup, struct strings choices, struct 
             continue;
         }
         struct stream *stream =
-            setup_find_stream(setup, arena_copy(setup->arena, choice, (size_t)(equals - choice)));
+            spec_find_stream(spec, arena_copy(spec->arena, choice, (size_t)(equals - choice)));
         if (!stream) return error_set(err, "--time %s names no stream of --input", choice);
         stream->time_field = equals + 1;
     }
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        if (!setup->streams[i]->time_field) setup->streams[i]->time_field = for_all;
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        if (!spec->streams[i]->time_field) spec->streams[i]->time_field = for_all;
     }
     return true;
 }
 
-static bool read_format(struct setup *setup, const struct arguments *arguments, struct stream *model,
+static bool read_format(struct job_spec *spec, const struct arguments *arguments, struct stream *model,
                         struct error *err) {
     const char *format = argument_value(arguments, "format"), *parse = argument_value(arguments, "parse");
     size_t offset = 0;
     if (format && !(model->format = format_named(text_of(format)))) {
         const char *names[FORMATS_MAX] = {0};
         for (size_t i = 0; named_formats[i]; i++) names[i] = named_formats[i]->names[0];
-        return error_set(err, "--format takes %s", words_join(setup->arena, names, " or "));
+        return error_set(err, "--format takes %s", words_join(spec->arena, names, " or "));
     }
     if (parse && model->format && model->format != &text_format)
         return error_set(err, "--parse applies only to --format text");
     if (!parse && model->format == &text_format)
         return error_set(err,
                          "text needs --parse, to find its time: --parse '^(?<time>\\S+) (?<message>.*)'");
-    if (parse && !(model->parse = regex_compile(setup->arena, text_of(parse), text_of(""), &offset, err)))
+    if (parse && !(model->parse = regex_compile(spec->arena, text_of(parse), text_of(""), &offset, err)))
         return error_wrap(err, "--parse, at character %zu", offset + 1);
     return true;
 }
 
-static bool read_time(struct setup *setup, const struct arguments *arguments, struct stream *model,
+static bool read_time(struct job_spec *spec, const struct arguments *arguments, struct stream *model,
                       struct error *err) {
     const char *format = argument_value(arguments, "time-format"),
                *zone = argument_value(arguments, "timezone"),
                *lateness = argument_value(arguments, "lateness");
     if (format && !time_style_set_format(&model->time_style, format, err)) return false;
-    if (zone && !time_style_set_zone(&model->time_style, setup->arena, zone, err)) return false;
+    if (zone && !time_style_set_zone(&model->time_style, spec->arena, zone, err)) return false;
     if (lateness &&
         !duration_parse(text_of(strcmp(lateness, "0") ? lateness : "0s"), &model->policy.lateness))
         return error_set(err, "--lateness takes a duration such as 500ms, 2s or 1m");
     return true;
 }
 
-static bool read_inputs(struct setup *setup, const struct arguments *arguments, struct error *err) {
+static bool read_inputs(struct job_spec *spec, const struct arguments *arguments, struct error *err) {
     struct strings inputs = argument_values(arguments, "input");
     struct stream model = {.policy = {TIME_MAX, TIME_MAX, false}};
     size_t standard = 0;
     if (!inputs.count)
         return error_set(err, "name the events with --input FILE, or --input - for standard input");
-    if (!read_format(setup, arguments, &model, err) || !read_time(setup, arguments, &model, err))
-        return false;
+    if (!read_format(spec, arguments, &model, err) || !read_time(spec, arguments, &model, err)) return false;
     for (size_t i = 0; i < inputs.count; i++) {
-        add_input(setup, inputs.items[i]);
-        standard += strcmp(setup->files[i].path, "-") == 0;
+        add_input(spec, inputs.items[i]);
+        standard += strcmp(spec->files[i].path, "-") == 0;
     }
     if (standard > 1) return error_set(err, "standard input can be read only once");
-    for (size_t i = 0; i < setup->stream_count; i++) {
-        model.name = setup->streams[i]->name;
-        model.index = setup->streams[i]->index;
-        *setup->streams[i] = model;
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        model.name = spec->streams[i]->name;
+        model.index = spec->streams[i]->index;
+        *spec->streams[i] = model;
     }
-    return set_time_fields(setup, argument_values(arguments, "time"), err);
+    return set_time_fields(spec, argument_values(arguments, "time"), err);
 }
 
-static bool read_tables(struct setup *setup, struct strings tables, struct error *err) {
+static bool read_tables(struct job_spec *spec, struct strings tables, struct error *err) {
     for (size_t i = 0; i < tables.count; i++) {
         const char *equals = strchr(tables.items[i], '=');
         if (!equals) return error_set(err, "--table takes NAME=FILE");
-        setup_add_table(setup, (struct table_setup){.name = arena_copy(setup->arena, tables.items[i],
-                                                                       (size_t)(equals - tables.items[i])),
-                                                    .file = equals + 1});
+        spec_add_table(spec, (struct table_spec){.name = arena_copy(spec->arena, tables.items[i],
+                                                                    (size_t)(equals - tables.items[i])),
+                                                 .file = equals + 1});
     }
     return true;
 }
@@ -117,7 +116,7 @@ static bool read_moment(const struct arguments *arguments, const char *flag, eve
 }
 
 /* It takes what the service would read, and none of what it would write. */
-static bool read_config(struct setup *setup, const struct arguments *arguments, const char *path) {
+static bool read_config(struct job_spec *spec, const struct arguments *arguments, const char *path) {
     static const char *const for_files[] = {"input",       "format",   "parse",   "time",
                                             "time-format", "timezone", "lateness"};
     struct diagnostics diagnostics = {0};
@@ -126,54 +125,54 @@ static bool read_config(struct setup *setup, const struct arguments *arguments, 
             diagnose_plain(&diagnostics, "--%s does not go with -c, whose sources have their own settings",
                            for_files[i]);
     }
-    setup->live = true;
-    config_load(setup, path, &diagnostics);
-    setup->live = setup->keeps_history = false;
-    setup->control_topic = setup->reply_topic = setup->state = setup->dead_letter_topic =
-        setup->dead_letter_file = NULL;
-    setup->checkpoint_interval = 0;
-    setup->sinks = NULL;
-    setup->sink_count = 0;
-    if (setup->topic_count && setup->to == TIME_MAX && !setup->drain) setup->to = clock_wall(clock_system());
+    spec->live = true;
+    config_load(spec, path, &diagnostics);
+    spec->live = spec->keeps_history = false;
+    spec->control_topic = spec->reply_topic = spec->state = spec->dead_letter_topic = spec->dead_letter_file =
+        NULL;
+    spec->checkpoint_interval = 0;
+    spec->sinks = NULL;
+    spec->sink_count = 0;
+    if (spec->topic_count && spec->to == TIME_MAX && !spec->drain) spec->to = clock_wall(clock_system());
     return command_show(&diagnostics);
 }
 
 /* A time with no year is taken to lie in the year up to the last change of its stream's files. */
-static void date_streams(struct setup *setup) {
-    for (size_t i = 0; i < setup->file_count; i++) {
-        struct time_style *style = &setup->streams[setup->files[i].stream->index]->time_style;
+static void date_streams(struct job_spec *spec) {
+    for (size_t i = 0; i < spec->file_count; i++) {
+        struct time_style *style = &spec->streams[spec->files[i].stream->index]->time_style;
         struct stat status;
-        if (!stat(setup->files[i].path, &status) && S_ISREG(status.st_mode))
+        if (!stat(spec->files[i].path, &status) && S_ISREG(status.st_mode))
             style->written_by = time_max(style->written_by, status.st_mtime * SECOND);
     }
 }
 
-bool inputs_read(struct setup *setup, const struct arguments *arguments, struct strings rules) {
+bool inputs_read(struct job_spec *spec, const struct arguments *arguments, struct strings rules) {
     const char *config = argument_value(arguments, "config");
     event_time now = clock_wall(clock_system());
     struct error err;
-    setup->drain = argument_value(arguments, "drain") != NULL;
-    setup->control_file = setup->control_name = argument_value(arguments, "control");
-    bool ok = read_moment(arguments, "from", now, &setup->from, &err) &&
-              read_moment(arguments, "to", now, &setup->to, &err) &&
-              (setup->from <= setup->to || error_set(&err, "--from is after --to"));
-    ok = ok && (rules.count || config || setup->control_file ||
+    spec->drain = argument_value(arguments, "drain") != NULL;
+    spec->control_file = spec->control_name = argument_value(arguments, "control");
+    bool ok = read_moment(arguments, "from", now, &spec->from, &err) &&
+              read_moment(arguments, "to", now, &spec->to, &err) &&
+              (spec->from <= spec->to || error_set(&err, "--from is after --to"));
+    ok = ok && (rules.count || config || spec->control_file ||
                 error_set(&err, "name the pattern files, or a folder of them"));
-    if (ok && config && !read_config(setup, arguments, config)) return false;
-    ok = ok && (config || read_inputs(setup, arguments, &err)) &&
-         read_tables(setup, argument_values(arguments, "table"), &err);
+    if (ok && config && !read_config(spec, arguments, config)) return false;
+    ok = ok && (config || read_inputs(spec, arguments, &err)) &&
+         read_tables(spec, argument_values(arguments, "table"), &err);
     if (!ok) command_misused(arguments, "%s", err.message);
     if (rules.count) {
-        setup->rule_paths = rules.items;
-        setup->rule_path_count = rules.count;
+        spec->rule_paths = rules.items;
+        spec->rule_path_count = rules.count;
     }
-    date_streams(setup);
+    date_streams(spec);
     return ok;
 }
 
-bool inputs_load(struct pipeline *pipeline, const struct setup *setup) {
+bool inputs_load(struct pipeline *pipeline, const struct job_spec *spec) {
     struct diagnostics diagnostics = {0};
-    pipeline_init(pipeline, setup);
+    pipeline_init(pipeline, spec);
     pipeline_load_rules(pipeline, &diagnostics);
     return command_show(&diagnostics);
 }

@@ -22,12 +22,12 @@
     {"drain", 0, NULL, "at the end, let every deadline pass"}
 /* clang-format on */
 
-/* Fills a setup that is not live, and has no sink. `rules` may be empty if a config or a control file has
+/* Fills a spec that is not live, and has no sink. `rules` may be empty if a config or a control file has
  * some. False after reporting bad usage. */
-bool inputs_read(struct setup *setup, const struct arguments *arguments, struct strings rules);
+bool inputs_read(struct job_spec *spec, const struct arguments *arguments, struct strings rules);
 /* Initialises the pipeline, which the caller must finish with pipeline_fini(). False after reporting bad
  * rules. */
-bool inputs_load(struct pipeline *pipeline, const struct setup *setup);
+bool inputs_load(struct pipeline *pipeline, const struct job_spec *spec);
 enum status inputs_run(struct pipeline *pipeline);
 
 #endif

@@ -19,14 +19,13 @@ static const struct style {
 } formats[] = {{"text", draw_text}, {"json", draw_json}, {"dot", draw_dot}};
 
 /* As the latest checkpoint has them; or if it has not, by the size of a table's file. */
-static GHashTable *weigh_tables(const struct setup *setup) {
+static GHashTable *weigh_tables(const struct job_spec *spec) {
     struct store store;
     struct checkpoint *checkpoint = NULL;
     struct error err;
-    if (store_open(&store, setup->state, false, &err)) store_load(&store, &setup->log, &checkpoint, &err);
+    if (store_open(&store, spec->state, false, &err)) store_load(&store, &spec->log, &checkpoint, &err);
     GHashTable *sizes = table_sizes(checkpoint);
-    for (const struct table_setup *table = setup->tables; table < setup->tables + setup->table_count;
-         table++) {
+    for (const struct table_spec *table = spec->tables; table < spec->tables + spec->table_count; table++) {
         struct stat status;
         if (table->file && !g_hash_table_contains(sizes, table->name) && !stat(table->file, &status))
             g_hash_table_insert(sizes, g_strdup(table->name), GSIZE_TO_POINTER(status.st_size));
@@ -43,8 +42,8 @@ static void print_plan(struct pipeline *pipeline, const struct style *format) {
     for (size_t i = 0; i < active_rules->count; i++)
         json_array_append_new(rules, describe_rule(active_rules->members[i].rule));
     json_object_set_new(plan, "rules", rules);
-    if (pipeline->shared.setup->cluster.name) {
-        GHashTable *sizes = weigh_tables(pipeline->shared.setup);
+    if (pipeline->shared.spec->cluster.name) {
+        GHashTable *sizes = weigh_tables(pipeline->shared.spec);
         json_object_set_new(plan, "tables", describe_tables(pipeline->shared.registry, sizes));
         g_hash_table_unref(sizes);
     }
@@ -62,21 +61,21 @@ static enum status plan(const struct arguments *arguments) {
     const struct style *format = formats, *end = formats + COUNT_OF(formats);
     while (name && format < end && g_ascii_strcasecmp(name, format->name) != 0) format++;
     if (format == end) return command_misused(arguments, "--format is text, json or dot, and not `%s`", name);
-    struct setup *setup = command_setup(arguments, config != NULL);
+    struct job_spec *spec = command_spec(arguments, config != NULL);
     struct diagnostics diagnostics = {0};
     struct error err;
-    setup->rule_paths = config ? NULL : arguments->operands.items;
-    setup->rule_path_count = arguments->operands.count;
-    if (config) config_load(setup, config, &diagnostics);
+    spec->rule_paths = config ? NULL : arguments->operands.items;
+    spec->rule_path_count = arguments->operands.count;
+    if (config) config_load(spec, config, &diagnostics);
     if (!command_show(&diagnostics)) return STATUS_USAGE;
-    if (!argument_parallelism(arguments, &setup->parallelism, &err))
+    if (!argument_parallelism(arguments, &spec->parallelism, &err))
         return command_misused(arguments, "%s", err.message);
-    setup->ignores_attributes |= argument_value(arguments, "no-attributes") != NULL;
+    spec->ignores_attributes |= argument_value(arguments, "no-attributes") != NULL;
     struct pipeline pipeline;
-    bool ok = inputs_load(&pipeline, setup);
+    bool ok = inputs_load(&pipeline, spec);
     /* Only now, since without any stream the rules may name whichever they like. */
-    if (!config) setup_add_file(setup, setup_stream(setup, "events"), "-");
-    if (!config) setup_add_sink(setup, "stdout", NULL);
+    if (!config) spec_add_file(spec, spec_stream(spec, "events"), "-");
+    if (!config) spec_add_sink(spec, "stdout", NULL);
     if (ok) print_plan(&pipeline, format);
     pipeline_fini(&pipeline);
     return ok ? STATUS_DONE : STATUS_USAGE;

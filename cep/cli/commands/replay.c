@@ -52,11 +52,11 @@ static void note_alert(void *context, const struct sink_record *alert) {
 }
 
 /* The run with the old rules is silent, unless it has lost something that the comparison then lacks. */
-static enum status replay_once(struct setup *setup, struct run *run) {
+static enum status replay_once(struct job_spec *spec, struct run *run) {
     struct pipeline pipeline;
-    setup->on_alert = run->counts ? note_alert : NULL;
-    setup->context = run;
-    bool is_loaded = inputs_load(&pipeline, setup);
+    spec->on_alert = run->counts ? note_alert : NULL;
+    spec->context = run;
+    bool is_loaded = inputs_load(&pipeline, spec);
     const struct active_rules *active_rules = rule_registry_rules(pipeline.shared.registry);
     for (size_t i = 0; run->counts && !run->is_old && i < active_rules->count; i++)
         counts_of(run->counts, active_rules->members[i].rule->ir->name);
@@ -86,21 +86,21 @@ static void print_surplus(const struct run *run) {
     fflush(stdout);
 }
 
-static enum status compare(struct setup *setup, struct strings old_rules, GTree *counts) {
+static enum status compare(struct job_spec *spec, struct strings old_rules, GTree *counts) {
     GHashTable *balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     struct run now = {counts, false, balances, tmpfile(), g_ptr_array_new()},
                old = {counts, true, balances, tmpfile(), g_ptr_array_new()};
     struct error err;
     if (!now.lines || !old.lines) error_from_errno(&err, "making a temporary file");
-    setup->readable = false;
-    setup->output = now.lines;
-    enum status status = now.lines && old.lines ? replay_once(setup, &now) : command_failed(&err);
+    spec->readable = false;
+    spec->output = now.lines;
+    enum status status = now.lines && old.lines ? replay_once(spec, &now) : command_failed(&err);
     if (has_run(status)) {
-        setup->output = old.lines;
-        setup->rule_paths = old_rules.items;
-        setup->rule_path_count = old_rules.count;
-        setup->log.least = LOG_ERROR;
-        enum status old_status = replay_once(setup, &old);
+        spec->output = old.lines;
+        spec->rule_paths = old_rules.items;
+        spec->rule_path_count = old_rules.count;
+        spec->log.least = LOG_ERROR;
+        enum status old_status = replay_once(spec, &old);
         if (old_status != STATUS_DONE) status = old_status;
     }
     for (struct run **run = (struct run *[]){&old, &now, NULL}; *run; run++) {
@@ -126,26 +126,26 @@ static int by_name(const void *a, const void *b, void *unused) {
 }
 
 static enum status replay(const struct arguments *arguments) {
-    struct setup *setup = command_setup(arguments, false);
+    struct job_spec *spec = command_spec(arguments, false);
     struct error err;
     struct strings old_rules = argument_values(arguments, "against");
-    if (!inputs_read(setup, arguments, arguments->operands)) return STATUS_USAGE;
-    if (!argument_parallelism(arguments, &setup->parallelism, &err))
+    if (!inputs_read(spec, arguments, arguments->operands)) return STATUS_USAGE;
+    if (!argument_parallelism(arguments, &spec->parallelism, &err))
         return command_misused(arguments, "%s", err.message);
-    for (size_t i = 0; i < setup->file_count && old_rules.count; i++) {
-        if (!g_file_test(setup->files[i].path, G_FILE_TEST_IS_REGULAR))
+    for (size_t i = 0; i < spec->file_count && old_rules.count; i++) {
+        if (!g_file_test(spec->files[i].path, G_FILE_TEST_IS_REGULAR))
             return command_misused(arguments, "--against reads the input twice, so %s must be a regular file",
-                                   setup->files[i].path);
+                                   spec->files[i].path);
     }
-    setup_choose_display(setup, argument_value(arguments, "json") != NULL);
-    setup->ignores_attributes |= argument_value(arguments, "no-attributes") != NULL;
-    setup_add_sink(setup, "stdout", NULL);
+    spec_choose_display(spec, argument_value(arguments, "json") != NULL);
+    spec->ignores_attributes |= argument_value(arguments, "no-attributes") != NULL;
+    spec_add_sink(spec, "stdout", NULL);
     bool by_rule =
         old_rules.count || argument_value(arguments, "config") || argument_value(arguments, "summary");
     GTree *counts = g_tree_new_full(by_name, NULL, g_free, g_free);
     enum status status = old_rules.count
-                             ? compare(setup, old_rules, counts)
-                             : replay_once(setup, &(struct run){.counts = by_rule ? counts : NULL});
+                             ? compare(spec, old_rules, counts)
+                             : replay_once(spec, &(struct run){.counts = by_rule ? counts : NULL});
     if (has_run(status)) g_tree_foreach(counts, show_counts, old_rules.count ? counts : NULL);
     g_tree_unref(counts);
     return status;

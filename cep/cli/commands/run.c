@@ -8,39 +8,39 @@
 
 enum { TRIM_INTERVAL_MS = 15000 };
 
-static enum status serve(struct service *service, struct setup *setup) {
+static enum status serve(struct service *service, struct job_spec *spec) {
     struct error err;
     struct diagnostics diagnostics = {0};
-    if (!pipeline_open_state(&service->pipeline, setup, &err)) return command_log_failure(&setup->log, &err);
+    if (!pipeline_open_state(&service->pipeline, spec, &err)) return command_log_failure(&spec->log, &err);
     if (pipeline_load_rules(&service->pipeline, &diagnostics))
-        setup_check_sink_globs(setup, rule_registry_rules(service->pipeline.shared.registry), &diagnostics);
-    if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+        spec_check_sink_globs(spec, rule_registry_rules(service->pipeline.shared.registry), &diagnostics);
+    if (!log_diagnostics(&spec->log, &diagnostics)) return STATUS_USAGE;
     size_t rules = rule_registry_rules(service->pipeline.shared.registry)->count;
-    if (!service_catch_signals(service, &err)) return command_log_failure(&setup->log, &err);
-    log_write(&setup->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", rules, plural(rules),
-              setup->parallelism);
+    if (!service_catch_signals(service, &err)) return command_log_failure(&spec->log, &err);
+    log_write(&spec->log, LOG_INFO, "starting with %zu rule%s at parallelism %u", rules, plural(rules),
+              spec->parallelism);
     if (!(service->api = api_start(&service->pipeline, &err)) || !service_start(service, &err))
-        return command_log_failure(&setup->log, &err);
+        return command_log_failure(&spec->log, &err);
     /* Each thread's heap keeps its highest mark unless it is told to give free pages back. */
     while (service_wait(service, TRIM_INTERVAL_MS)) malloc_trim(0);
     return service_finish(service);
 }
 
-static enum status serve_in_cluster(const struct setup *setup, const char *path) {
+static enum status serve_in_cluster(const struct job_spec *spec, const char *path) {
     struct service signals = {0};
     struct diagnostics diagnostics = {0};
     struct error err;
-    if (!service_catch_signals(&signals, &err)) return command_log_failure(&setup->log, &err);
+    if (!service_catch_signals(&signals, &err)) return command_log_failure(&spec->log, &err);
     json_t *config = config_as_written(path, &diagnostics);
-    if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
+    if (!log_diagnostics(&spec->log, &diagnostics)) return STATUS_USAGE;
     bool ok =
-        node_run(&(struct node_settings){setup, path, config, signals.signal_fd, signals.reload_fd}, &err);
+        node_run(&(struct node_settings){spec, path, config, signals.signal_fd, signals.reload_fd}, &err);
     json_decref(config);
-    return ok ? STATUS_DONE : command_log_failure(&setup->log, &err);
+    return ok ? STATUS_DONE : command_log_failure(&spec->log, &err);
 }
 
 static enum status run(const struct arguments *arguments) {
-    struct setup *setup = command_setup(arguments, true);
+    struct job_spec *spec = command_spec(arguments, true);
     const char *path = argument_value(arguments, "config");
     if (arguments->operands.count)
         return command_misused(arguments, "unexpected `%s`; name the config with -c",
@@ -51,15 +51,15 @@ static enum status run(const struct arguments *arguments) {
         return command_misused(arguments, "%s", err.message);
     struct diagnostics diagnostics = {0};
     if (!path) path = "weir.yaml";
-    config_load(setup, path, &diagnostics);
-    if (!log_diagnostics(&setup->log, &diagnostics)) return STATUS_USAGE;
-    if (parallelism) setup->parallelism = parallelism;
-    setup_choose_display(setup, argument_value(arguments, "json") != NULL);
-    if (setup->cluster.name) return serve_in_cluster(setup, path);
+    config_load(spec, path, &diagnostics);
+    if (!log_diagnostics(&spec->log, &diagnostics)) return STATUS_USAGE;
+    if (parallelism) spec->parallelism = parallelism;
+    spec_choose_display(spec, argument_value(arguments, "json") != NULL);
+    if (spec->cluster.name) return serve_in_cluster(spec, path);
 
     struct service service = {0};
-    pipeline_init(&service.pipeline, setup);
-    enum status status = serve(&service, setup);
+    pipeline_init(&service.pipeline, spec);
+    enum status status = serve(&service, spec);
     api_stop(service.api);
     pipeline_fini(&service.pipeline);
     return status;

@@ -65,7 +65,7 @@ enum status service_finish(struct service *service) {
     for (enum wake wake; (wake = sleep_for(service, -1)) != WAKE_FINISHED;) {
         /* Some supervisors signal both the process and its group. */
         if (wake != WAKE_SIGNAL || clock_steady(clock_system()) - asked_at < SECOND / 2) continue;
-        log_write(&service->pipeline.shared.setup->log, LOG_ERROR, "stopping at once, on a second signal");
+        log_write(&service->pipeline.shared.spec->log, LOG_ERROR, "stopping at once, on a second signal");
         _exit(STATUS_FAILED);
     }
     struct error err;
@@ -74,5 +74,5 @@ enum status service_finish(struct service *service) {
     /* A short job can end between two looks, and systemd would restart one that never was ready. */
     if (ok) announce_ready(service);
     pipeline_summarize(&service->pipeline);
-    return ok ? STATUS_DONE : command_log_failure(&service->pipeline.shared.setup->log, &err);
+    return ok ? STATUS_DONE : command_log_failure(&service->pipeline.shared.spec->log, &err);
 }

@@ -14,7 +14,7 @@ static const char *time_text(const struct pipeline *pipeline, event_time time) {
     struct buffer text = {0};
     if (time <= TIME_MIN + 1) return "the start";
     time_format(&text, time);
-    return keep_text(pipeline->shared.setup->arena, &text);
+    return keep_text(pipeline->shared.spec->arena, &text);
 }
 
 static void show_rules(const struct pipeline *pipeline) {
@@ -104,25 +104,25 @@ static void show(const struct pipeline *pipeline) {
 }
 
 static enum status state(const struct arguments *arguments) {
-    struct setup *setup = command_setup(arguments, true);
-    setup->log.clock = NULL;
+    struct job_spec *spec = command_spec(arguments, true);
+    spec->log.clock = NULL;
     const char *config = argument_value(arguments, "config");
     if (arguments->operands.count + (config != NULL) > 1)
         return command_misused(arguments, "name either a state folder or a config");
     struct diagnostics diagnostics = {0};
-    if (arguments->operands.count) setup->state = arguments->operands.items[0];
-    if (!setup->state) config_load(setup, config ? config : "weir.yaml", &diagnostics);
+    if (arguments->operands.count) spec->state = arguments->operands.items[0];
+    if (!spec->state) config_load(spec, config ? config : "weir.yaml", &diagnostics);
     if (!command_show(&diagnostics)) return STATUS_USAGE;
-    if (!setup->state) return command_misused(arguments, "this config keeps no state");
+    if (!spec->state) return command_misused(arguments, "this config keeps no state");
 
     struct pipeline pipeline;
     struct checkpoint *checkpoint = NULL;
     struct error err;
-    pipeline_init(&pipeline, setup);
-    bool ok = store_open(&pipeline.store, setup->state, false, &err) &&
-              store_load(&pipeline.store, &setup->log, &checkpoint, &err) &&
-              (checkpoint || error_set(&err, "%s holds no checkpoint", setup->state)) &&
-              coordinator_restore(pipeline.coordinator, setup, checkpoint, &err);
+    pipeline_init(&pipeline, spec);
+    bool ok = store_open(&pipeline.store, spec->state, false, &err) &&
+              store_load(&pipeline.store, &spec->log, &checkpoint, &err) &&
+              (checkpoint || error_set(&err, "%s holds no checkpoint", spec->state)) &&
+              coordinator_restore(pipeline.coordinator, spec, checkpoint, &err);
     if (ok) show(&pipeline);
     pipeline_fini(&pipeline);
     return ok ? STATUS_DONE : command_failed(&err);

@@ -29,23 +29,23 @@ static bool find_cluster(struct cluster_log *log, const char *name, event_time u
            error_set(err, "no cluster named %s has run on these brokers; start it with `weir run`", name);
 }
 
-static bool propose(const struct setup *setup, json_t *graph, const char *id, event_time until,
+static bool propose(const struct job_spec *spec, json_t *graph, const char *id, event_time until,
                     struct error *err) {
     json_t *records = json_pack("{s{ss si sO sI}}", "proposal", "id", id, "format", JOB_CONFIG_FORMAT,
                                 "graph", graph, "expires", (json_int_t)(until / MILLISECOND));
-    struct topic_writer *writer = topic_writer_open(&setup->kafka, setup->cluster.topic, NULL, &setup->log);
+    struct topic_writer *writer = topic_writer_open(&spec->kafka, spec->cluster.topic, NULL, &spec->log);
     bool ok = topic_writer_write(writer, records, err);
     topic_writer_close(writer);
     return ok;
 }
 
-static enum status submit_graph(const struct setup *setup, json_t *graph, event_time timeout) {
+static enum status submit_graph(const struct job_spec *spec, json_t *graph, event_time timeout) {
     struct error err;
     char *id = g_uuid_string_random();
     event_time until = time_add(clock_wall(clock_system()), timeout);
-    struct cluster_log *log = cluster_log_open(setup, &err);
+    struct cluster_log *log = cluster_log_open(spec, &err);
     bool ok =
-        log && find_cluster(log, setup->cluster.name, until, &err) && propose(setup, graph, id, until, &err);
+        log && find_cluster(log, spec->cluster.name, until, &err) && propose(spec, graph, id, until, &err);
     while (ok && !cluster_log_verdict(log, id) && clock_wall(clock_system()) < until)
         cluster_log_read(log, POLL_MS);
     if (ok && !cluster_log_verdict(log, id))
@@ -62,7 +62,7 @@ static enum status submit_graph(const struct setup *setup, json_t *graph, event_
 }
 
 static enum status submit(const struct arguments *arguments) {
-    struct setup *setup = command_setup(arguments, true);
+    struct job_spec *spec = command_spec(arguments, true);
     const char *given = argument_value(arguments, "config"), *path = given ? given : "weir.yaml",
                *timeout = argument_value(arguments, "timeout");
     event_time limit = 2 * MINUTE;
@@ -72,13 +72,13 @@ static enum status submit(const struct arguments *arguments) {
     if (timeout && !duration_parse(text_of(timeout), &limit))
         return command_misused(arguments, "--timeout takes a duration, such as 30s");
     struct diagnostics diagnostics = {0};
-    json_t *config = config_load(setup, path, &diagnostics) ? config_as_written(path, &diagnostics) : NULL,
+    json_t *config = config_load(spec, path, &diagnostics) ? config_as_written(path, &diagnostics) : NULL,
            *graph = job_config_of(config);
-    setup->log = (struct log){.file = stderr, .least = LOG_WARNING};
+    spec->log = (struct log){.file = stderr, .least = LOG_WARNING};
     enum status status =
         !command_show(&diagnostics) ? STATUS_USAGE
-        : setup->cluster.name
-            ? submit_graph(setup, graph, limit)
+        : spec->cluster.name
+            ? submit_graph(spec, graph, limit)
             : command_misused(arguments,
                               "%s has no `cluster`; a node that is alone takes a new config at a restart",
                               path);

@@ -10,28 +10,28 @@ struct progress {
 };
 
 /* With a misspelt stream, a test that wants no alert would pass and show nothing. */
-static void check_streams(const struct setup *setup, const struct rule_registry *registry,
+static void check_streams(const struct job_spec *spec, const struct rule_registry *registry,
                           GPtrArray *differences) {
-    for (size_t i = 0; i < setup->stream_count; i++) {
+    for (size_t i = 0; i < spec->stream_count; i++) {
         bool is_read = false;
         for (const struct update *update = rule_registry_pending_after(registry, 0); update;
              update = update_next(update)) {
             const struct active_rules *active_rules = update->active_rules;
             for (size_t j = 0; active_rules && j < active_rules->count; j++)
-                is_read |= rule_reads(active_rules->members[j].rule, setup->stream_names[i]);
+                is_read |= rule_reads(active_rules->members[j].rule, spec->stream_names[i]);
         }
         if (!is_read)
             g_ptr_array_add(differences,
-                            g_strdup_printf("no rule reads the stream `%s`", setup->stream_names[i]));
+                            g_strdup_printf("no rule reads the stream `%s`", spec->stream_names[i]));
     }
 }
 
 static void run_case(struct test_case *test, GPtrArray *differences) {
     struct pipeline pipeline;
-    FILE *alerts = test->setup.output = tmpfile();
+    FILE *alerts = test->spec.output = tmpfile();
     INVARIANT(alerts);
-    enum status status = inputs_load(&pipeline, &test->setup) ? inputs_run(&pipeline) : STATUS_USAGE;
-    if (status == STATUS_DONE) check_streams(&test->setup, pipeline.shared.registry, differences);
+    enum status status = inputs_load(&pipeline, &test->spec) ? inputs_run(&pipeline) : STATUS_USAGE;
+    if (status == STATUS_DONE) check_streams(&test->spec, pipeline.shared.registry, differences);
     pipeline_fini(&pipeline);
     rewind(alerts);
     if (status == STATUS_DONE) test_case_judge(test, alerts, differences);

@@ -3,7 +3,7 @@
 #include <getopt.h>
 #include <glib.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "streams/graph/graph.h"
 
 enum { FIRST_LONG_FLAG = 256 };
@@ -74,15 +74,15 @@ enum status command_main(const struct command *command, int argc, char **argv) {
     return status;
 }
 
-static void release_setup(void *setup) {
-    setup_fini(setup);
+static void release_spec(void *spec) {
+    job_spec_fini(spec);
 }
 
-struct setup *command_setup(const struct arguments *arguments, bool live) {
-    struct setup *setup = arena_alloc(arguments->arena, sizeof *setup);
-    setup_init(setup, live);
-    arena_own(arguments->arena, setup, release_setup);
-    return setup;
+struct job_spec *command_spec(const struct arguments *arguments, bool live) {
+    struct job_spec *spec = arena_alloc(arguments->arena, sizeof *spec);
+    job_spec_init(spec, live);
+    arena_own(arguments->arena, spec, release_spec);
+    return spec;
 }
 
 struct strings argument_values(const struct arguments *arguments, const char *flag) {

@@ -47,8 +47,8 @@ extern const struct command run_command, replay_command, check_command, test_com
 /* `argv` starts at the command's name. */
 enum status command_main(const struct command *command, int argc, char **argv);
 
-/* A setup with the defaults, which lasts as long as the command. */
-struct setup *command_setup(const struct arguments *arguments, bool live);
+/* A spec with the defaults, which lasts as long as the command. */
+struct job_spec *command_spec(const struct arguments *arguments, bool live);
 
 struct strings argument_values(const struct arguments *arguments, const char *flag);
 /* The last that was given, or NULL. That of a flag with no value is empty. */

@@ -12,13 +12,13 @@ static const char *add_file(struct test_case *test) {
     FILE *file = fdopen(memfd_create("weir-test", MFD_CLOEXEC), "w");
     INVARIANT(file);
     g_ptr_array_add(test->files, file);
-    return arena_printf(test->setup.arena, "/proc/self/fd/%d", fileno(file));
+    return arena_printf(test->spec.arena, "/proc/self/fd/%d", fileno(file));
 }
 
 static FILE *file_of_stream(struct test_case *test, const char *name) {
-    bool is_new = !setup_find_stream(&test->setup, name);
-    struct stream *stream = setup_stream(&test->setup, name);
-    if (is_new) setup_add_file(&test->setup, stream, add_file(test));
+    bool is_new = !spec_find_stream(&test->spec, name);
+    struct stream *stream = spec_stream(&test->spec, name);
+    if (is_new) spec_add_file(&test->spec, stream, add_file(test));
     return g_ptr_array_index(test->files, 1 + stream->index);
 }
 
@@ -34,7 +34,7 @@ static bool read_heading(const struct test_case *test, struct setting pair, stru
     *heading = (struct heading){.every = SECOND, .count = 1};
     bool ok = *word && duration_parse(text_of(*word++), &heading->time);
     if (ok && *word && !g_regex_match_simple("^x\\d+$", *word, 0, 0))
-        heading->name = arena_printf(test->setup.arena, "%s", *word++);
+        heading->name = arena_printf(test->spec.arena, "%s", *word++);
     if (ok && *word && **word == 'x')
         ok = g_ascii_string_to_unsigned(*word++ + 1, 10, 1, REPEATS_MAX, &heading->count, NULL);
     if (ok && *word)
@@ -59,7 +59,7 @@ static bool read_item(const struct test_case *test, struct setting item, struct 
         return false;
     if (cursor && setting_next_pair(item, &cursor, &second))
         setting_fail(setting_key(second), "this belongs to the item above\nstart its line with a dash");
-    if (heading->time > test->setup.to) setting_fail(setting_key(pair), "this is later than `until`");
+    if (heading->time > test->spec.to) setting_fail(setting_key(pair), "this is later than `until`");
     *value = pair.node ? setting_json(pair, JSON_LITERALS) : json_object();
     return true;
 }
@@ -113,32 +113,32 @@ static void read_times(struct test_case *test, struct setting start, struct sett
                        &test->start) != TIMESTAMP_OK) {
         setting_fail(start, "this is not a time\nwrite 2026-01-05T12:00:00Z");
     }
-    test->setup.to = time_add(test->start, setting_duration(until, NULL, TIME_MAX));
-    test->setup.drain = !until.node;
+    test->spec.to = time_add(test->start, setting_duration(until, NULL, TIME_MAX));
+    test->spec.drain = !until.node;
 }
 
 void test_case_read(struct test_case *test, struct setting file, struct setting setting) {
     struct setting item, alerts = setting_get(setting, "alerts");
-    struct setup *setup = &test->setup;
+    struct job_spec *spec = &test->spec;
     setting_allow(setting, WORDS("name", "start", "until", "tables", "events", "alerts"));
     *test = (struct test_case){.name = setting_string(setting_get(setting, "name")),
                                .files = g_ptr_array_new(),
                                .expected = json_array()};
-    setup_init(setup, false);
-    setup->parallelism = 1;
-    setup->control_file = add_file(test);
-    setup->control_name = "updates";
-    setup->is_test = true;
-    setup_add_sink(setup, "alerts", NULL);
+    job_spec_init(spec, false);
+    spec->parallelism = 1;
+    spec->control_file = add_file(test);
+    spec->control_name = "updates";
+    spec->is_test = true;
+    spec_add_sink(spec, "alerts", NULL);
     for (void *cursor = NULL; setting_next_item(setting_get(file, "rules"), &cursor, &item);)
-        setup_add_rule_path(setup, setting_path(item));
+        spec_add_rule_path(spec, setting_path(item));
     read_times(test, setting_get(setting, "start"), setting_get(setting, "until"));
     add_rows(test, setting_get(file, "tables"));
     add_rows(test, setting_get(setting, "tables"));
     for (void *cursor = NULL; setting_next_item(setting_get(setting, "events"), &cursor, &item);)
         add_events(test, item);
     for (void *cursor = NULL; setting_next_item(alerts, &cursor, &item);) add_alerts(test, item);
-    if (!setup->file_count || !alerts.node || !test->name)
+    if (!spec->file_count || !alerts.node || !test->name)
         setting_fail(setting_get(setting, "name"),
                      "a test needs `name`, `events` and `alerts`\nif no alert may come, write `alerts: []`");
     for (guint i = 0; i < test->files->len; i++) fflush(g_ptr_array_index(test->files, i));
@@ -148,7 +148,7 @@ void test_case_fini(struct test_case *test) {
     for (guint i = 0; i < test->files->len; i++) fclose(g_ptr_array_index(test->files, i));
     g_ptr_array_unref(test->files);
     json_decref(test->expected);
-    setup_fini(&test->setup);
+    job_spec_fini(&test->spec);
 }
 
 /* An object need have only the wanted members. 42, 42.0 and "42" are alike. */

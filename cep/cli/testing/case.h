@@ -5,15 +5,15 @@
 #include <glib.h>
 #include <jansson.h>
 
-#include "cep/spec/setup.h"
+#include "cep/spec/job_spec.h"
 #include "cep/yaml/yaml.h"
 
 struct test_case {
     const char *name;
     event_time start;
-    struct setup setup; /* It reads files in memory, which `files` keeps open. */
-    GPtrArray *files;   /* Of FILE: the updates, and then one for each stream. */
-    json_t *expected;   /* For each alert that must come, the members that it must have. */
+    struct job_spec spec; /* It reads files in memory, which `files` keeps open. */
+    GPtrArray *files;     /* Of FILE: the updates, and then one for each stream. */
+    json_t *expected;     /* For each alert that must come, the members that it must have. */
 };
 
 /* `file` is the whole file's mapping. Mistakes go to the YAML's diagnostics. */

@@ -20,9 +20,9 @@ struct effects {
 
 struct effects *effects_new(const struct match_task *task, struct input *input, struct task_meters *meters,
                             struct error *err) {
-    const struct setup *setup = task->shared->setup;
+    const struct job_spec *spec = task->shared->spec;
     struct sent_mark *sent = NULL;
-    if (setup->checkpoint_interval && !(sent = sent_mark_open(setup->state, stage_index(task->stage), err)))
+    if (spec->checkpoint_interval && !(sent = sent_mark_open(spec->state, stage_index(task->stage), err)))
         return NULL;
     struct effects *effects = alloc_bytes(sizeof *effects);
     *effects = (struct effects){task, input, meters, sent, {0}, TIME_MIN};
@@ -127,7 +127,7 @@ static void derive(struct effects *effects, uint32_t stream, event_time time, st
     const char *fault = decoder_read(task->decoder, json, &event);
     if (fault) {
         if (!task->shared->totals->sources.rejected++)
-            log_write(&task->shared->setup->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
+            log_write(&task->shared->spec->log, LOG_WARNING, "no rule can read an alert of %s: %s", rule,
                       fault);
         return;
     }
@@ -199,7 +199,7 @@ static const struct trail *decode_again(const struct match_task *task, const str
 }
 
 static void explain_alert(const struct match_task *task, const struct match *match) {
-    struct explainer *explainer = task->shared->setup->explainer;
+    struct explainer *explainer = task->shared->spec->explainer;
     if (!explainer || match->rule->variable != explainer->tracer.rule ||
         !text_equal(match->key, explainer->tracer.key))
         return;
@@ -230,7 +230,7 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
     const struct rule_ir *rule = reported->rule->ir;
     bool is_silent =
         reported->is_withheld ? !reported->is_delayed : rule->quiet && !reported->is_read && !reported->memo;
-    if (is_silent && !rule->action_count && !task->shared->setup->explainer) return;
+    if (is_silent && !rule->action_count && !task->shared->spec->explainer) return;
     struct match match = *reported;
     struct arena *arena = match.may_lack_fields ? arena_new() : NULL;
     if (arena) match.trail = decode_again(task, match.trail, arena);

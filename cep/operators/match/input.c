@@ -23,7 +23,7 @@ struct input {
 };
 
 struct input *input_new(const struct match_task *task) {
-    size_t bytes = task->shared->setup->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES;
+    size_t bytes = task->shared->spec->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES;
     struct input *input = alloc_bytes(sizeof *input);
     *input = (struct input){.task = task, .waiting = sorter_new(bytes / stage_parallelism(task->stage))};
     return input;
@@ -86,7 +86,7 @@ event_time input_earliest(const struct input *input) {
 
 /* A record with no routes is the explainer's copy of an event, and comes just before the event itself. */
 static void show(struct input *input, uint32_t level, const struct event *event) {
-    struct explainer *explainer = input->task->shared->setup->explainer;
+    struct explainer *explainer = input->task->shared->spec->explainer;
     const struct rule *rule = NULL;
     for (const struct member *member = input->task->active_rules->members;
          member < input->task->active_rules->members + input->task->active_rules->count; member++) {

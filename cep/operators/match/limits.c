@@ -58,7 +58,7 @@ static void raise_alert(struct limit_alerts *alerts, const struct loss_report *r
                                                                   .count = count,
                                                                   .time = time,
                                                                   .message = buffer_text(&message)});
-    log_write(&alerts->task->shared->setup->log, LOG_ERROR, "%s", buffer_string(&message));
+    log_write(&alerts->task->shared->spec->log, LOG_ERROR, "%s", buffer_string(&message));
     alerts->task->shared->totals->alerts++;
     recent_add(alerts->task->shared->recent, &record, NULL, 0);
     stage_emit(alerts->task->stage, &record);
@@ -123,7 +123,7 @@ static bool reports_totals(const struct limit_alerts *alerts) {
     const struct layout *layout =
         alerts->task->shared->transport ? transport_layout(alerts->task->shared->transport) : NULL;
     uint32_t index = stage_index(alerts->task->stage);
-    return alerts->task->shared->setup->live &&
+    return alerts->task->shared->spec->live &&
            (!index || (layout && layout_host(layout, index - 1) != layout->own));
 }
 
@@ -138,7 +138,7 @@ static void read_totals(struct limit_alerts *alerts) {
         uint64_t count = counts[limit] - alerts->totals_seen[limit];
         if (!count) continue;
         alerts->totals_seen[limit] = counts[limit];
-        count_loss(alerts->task->shared->setup->meters, limit, count);
+        count_loss(alerts->task->shared->spec->meters, limit, count);
         add_loss(alerts,
                  (struct loss_report){.limit = fixed_limits[limit].name,
                                       .rule = "",
@@ -182,7 +182,7 @@ void limit_alerts_report_due(struct limit_alerts *alerts) {
 }
 
 void limit_alerts_report_by_clock(struct limit_alerts *alerts, struct pause *pause) {
-    if (!alerts->task->shared->setup->live) return;
+    if (!alerts->task->shared->spec->live) return;
     bool has_totals = reports_totals(alerts);
     if (has_totals) read_totals(alerts);
     bool has_reports = g_hash_table_size(alerts->reports);

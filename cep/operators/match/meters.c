@@ -57,19 +57,18 @@ static struct rule_meters *meters_of(struct task_meters *meters, const struct va
     if (own) return own;
     g_hash_table_insert(meters->by_rule, (void *)rule, own = alloc_zeroed(1, sizeof *own));
     for (size_t i = 0; i < RULE_METERS; i++)
-        own->meters[i] =
-            meters_use(meters->task->shared->setup->meters, &rule_meter_families[i], &rule->name);
+        own->meters[i] = meters_use(meters->task->shared->spec->meters, &rule_meter_families[i], &rule->name);
     return own;
 }
 
 struct task_meters *task_meters_new(const struct match_task *task) {
-    if (!setup_is_watched(task->shared->setup)) return NULL;
+    if (!spec_is_watched(task->shared->spec)) return NULL;
     char index[12];
     snprintf(index, sizeof index, "%u", stage_index(task->stage));
     struct task_meters *meters = alloc_bytes(sizeof *meters);
     *meters = (struct task_meters){
         task, g_hash_table_new_full(NULL, NULL, NULL, free),
-        meters_use(task->shared->setup->meters, &matched_family, (const char *[]){index}), 0};
+        meters_use(task->shared->spec->meters, &matched_family, (const char *[]){index}), 0};
     meter_set(meters->matched_until, METER_UNKNOWN);
     return meters;
 }
@@ -96,7 +95,7 @@ static gboolean publish(void *rule, void *item, void *self) {
         own->sums[i] = 0;
     }
     for (size_t i = 0; is_gone && i < RULE_METERS; i++)
-        meters_leave(meters->task->shared->setup->meters, own->meters[i]);
+        meters_leave(meters->task->shared->spec->meters, own->meters[i]);
     own->is_listed = false;
     return is_gone;
 }

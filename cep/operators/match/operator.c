@@ -102,7 +102,7 @@ static void apply_due_updates(struct driver *driver) {
 
 /* Time begins with the input's first event, or on silent topics with the first watermark. */
 static void begin_time(struct driver *driver, event_time limit) {
-    if (driver->has_begun || (driver->first_event >= limit && !driver->task.shared->setup->live)) return;
+    if (driver->has_begun || (driver->first_event >= limit && !driver->task.shared->spec->live)) return;
     start_expected_keys(driver, NULL,
                         time_max(driver->task.done - 1, time_min(driver->first_event, limit - 1)));
 }
@@ -345,9 +345,9 @@ static bool restore(struct driver *driver, struct error *err) {
 }
 
 static void open_matcher(struct match_task *task) {
-    const struct setup *setup = task->shared->setup;
+    const struct job_spec *spec = task->shared->spec;
     evaluator_init(task->evaluator);
-    alert_writer_init(task->writer, setup);
+    alert_writer_init(task->writer, spec);
     task->evaluator->values = task->writer->evaluator.values = task->values;
     task->evaluator->remote = task->writer->evaluator.remote = remote_lookup_reader(task->remote);
     task->matcher = matcher_new(
@@ -356,11 +356,11 @@ static void open_matcher(struct match_task *task) {
                                   .on_match = on_match,
                                   .complete = complete_event,
                                   .on_eviction = on_eviction,
-                                  .runs_max = setup->limits.partial_matches,
-                                  .bytes_max = setup->limits.state_bytes / stage_parallelism(task->stage),
-                                  .fast_paths = setup->fast_paths,
-                                  .tracer = setup->explainer ? &setup->explainer->tracer : NULL,
-                                  .clock = setup_is_watched(setup) ? stage_clock(task->stage) : NULL});
+                                  .runs_max = spec->limits.partial_matches,
+                                  .bytes_max = spec->limits.state_bytes / stage_parallelism(task->stage),
+                                  .fast_paths = spec->fast_paths,
+                                  .tracer = spec->explainer ? &spec->explainer->tracer : NULL,
+                                  .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL});
 }
 
 static void *open_driver(const void *settings, struct stage *stage, struct error *err) {
@@ -375,7 +375,7 @@ static void *open_driver(const void *settings, struct stage *stage, struct error
                                 .values = values_new(),
                                 .evaluator = &driver->evaluator,
                                 .writer = &driver->writer,
-                                .remote = remote_lookup_new(shared->setup->shards, shared->transport),
+                                .remote = remote_lookup_new(shared->spec->shards, shared->transport),
                                 .decoder = decoder_new(shared->opening->routing->lookup),
                                 .dispatcher = &driver->dispatcher};
     dispatcher_init(task->dispatcher, shared, true);

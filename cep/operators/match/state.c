@@ -145,7 +145,7 @@ bool task_load(struct match_task *task, struct input *input, struct effects *eff
     const struct layout *layout = task->shared->transport ? transport_layout(task->shared->transport) : NULL;
     uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(task->stage);
     if (checkpoint && ++task->shared->totals->tasks_restored == own_tasks) {
-        log_write(&task->shared->setup->log, LOG_INFO, "restored in %d ms",
+        log_write(&task->shared->spec->log, LOG_INFO, "restored in %d ms",
                   (int)((clock_steady(clock_system()) - opening->restoring_since) / MILLISECOND));
     }
     return true;

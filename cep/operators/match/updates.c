@@ -15,7 +15,7 @@ struct updates *updates_new(const struct match_task *task) {
     struct updates *updates = alloc_bytes(sizeof *updates);
     *updates = (struct updates){.task = task,
                                 .safe = safe_updates_start(task->shared->opening->update_count,
-                                                           task->shared->setup->checkpoint_interval)};
+                                                           task->shared->spec->checkpoint_interval)};
     return updates;
 }
 
@@ -66,7 +66,7 @@ static uint64_t apply_edit(const struct match_task *task, struct edit *edit, eve
     struct change change = {.variable = variable, .time = time, .until = TIME_MAX};
     if (variable->kind == VARIABLE_TABLE) {
         rows_change(variable->rows, &edit->row, time,
-                    !edit->row.edition && !shards_keep(task->shared->setup->shards, variable, edit->row.key));
+                    !edit->row.edition && !shards_keep(task->shared->spec->shards, variable, edit->row.key));
         if (task->remote) remote_lookup_note_change(task->remote, variable, &edit->row, time);
     } else if (variable->kind == VARIABLE_SET) {
         replace_members(task, edit, change);

@@ -5,7 +5,7 @@
 const struct broadcast_type first_event_type = {.name = "first event", .plain_size = sizeof(event_time)};
 
 bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event) {
-    struct explainer *explainer = dispatcher->shared->setup->explainer;
+    struct explainer *explainer = dispatcher->shared->spec->explainer;
     if (!explainer) return false;
     const struct stream_list *streams = &dispatcher->routing->streams;
     const struct rule_ir *rule = explainer->rule->ir;
@@ -24,13 +24,13 @@ void count_evaluator(const struct shared *shared, struct evaluator *evaluator) {
     if (!*evaluator->mismatch || shared->totals->mismatch_shown ||
         atomic_exchange(&shared->totals->mismatch_shown, true))
         return;
-    log_write(&shared->setup->log, LOG_WARNING, "%s", evaluator->mismatch);
+    log_write(&shared->spec->log, LOG_WARNING, "%s", evaluator->mismatch);
 }
 
 void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts) {
     *dispatcher = (struct dispatcher){.shared = shared};
     evaluator_init(&dispatcher->evaluator);
-    field_presence_init(&dispatcher->presence, shared->setup->meters, is_for_alerts);
+    field_presence_init(&dispatcher->presence, shared->spec->meters, is_for_alerts);
     dispatcher_use(dispatcher, shared->opening->routing);
     if (!is_for_alerts) field_presence_restore(&dispatcher->presence, shared->opening->restored);
 }
@@ -61,7 +61,7 @@ struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decod
     buffer_extend(out, sizeof(struct routed));
     struct routes routes = router_route(dispatcher->router, event, out);
     if (routes.keyless && !dispatcher->shared->totals->keyless++) {
-        log_write(&dispatcher->shared->setup->log, LOG_WARNING,
+        log_write(&dispatcher->shared->spec->log, LOG_WARNING,
                   "rule %s skips events whose key is missing, an array or an object",
                   routes.keyless->ir->name);
     }

@@ -38,7 +38,7 @@ struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decod
 /* Packs the event into `record`, with the fields that rules keep. */
 const struct event *dispatcher_pack(struct dispatcher *dispatcher, const struct decoded *event);
 
-/* If the event is one that the setup's explainer is to show, appends it with every field and no routes. */
+/* If the event is one that the spec's explainer is to show, appends it with every field and no routes. */
 bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event);
 
 /* From route to match: the time of the earliest event that it has read. If that has changed, it precedes the

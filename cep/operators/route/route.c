@@ -44,7 +44,7 @@ static void close_route(void *self) {
 /* With many rules the routes outweigh the event, so each task gets only its own. They are written just before
  * the event, over the keys, which have been put aside. */
 static void emit_shares(struct route_task *task, struct record record, struct routes routes) {
-    uint32_t tasks = task->dispatcher.shared->setup->parallelism;
+    uint32_t tasks = task->dispatcher.shared->spec->parallelism;
     char *start = task->dispatcher.record.data, *event = start + ((struct routed *)start)->event_offset;
     size_t event_size = record.size - (size_t)(event - start);
     const struct routed_key **keys = task->keys =

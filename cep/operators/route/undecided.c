@@ -57,7 +57,7 @@ static void note_reason(void *context, struct text pattern, struct text subject)
 
 static void count_and_log(struct undecided *undecided, const char *place) {
     undecided->shared->totals->regexes_given_up++;
-    log_limited(&undecided->shared->setup->log, &undecided->limit, "%s: undecided: %s", place,
+    log_limited(&undecided->shared->spec->log, &undecided->limit, "%s: undecided: %s", place,
                 undecided->reason);
 }
 
@@ -75,16 +75,15 @@ void undecided_report(struct undecided *undecided, const struct origin *origin) 
 }
 
 /* An event no longer knows its line, nor its topic if a pattern found that. */
-static char *place_of(const struct setup *setup, struct position position) {
-    if (position.stream >= setup->stream_count) return g_strdup("an alert that a rule reads");
-    const struct stream *stream = setup->streams[position.stream];
-    for (const struct input_file *file = setup->files; file < setup->files + setup->file_count; file++) {
+static char *place_of(const struct job_spec *spec, struct position position) {
+    if (position.stream >= spec->stream_count) return g_strdup("an alert that a rule reads");
+    const struct stream *stream = spec->streams[position.stream];
+    for (const struct input_file *file = spec->files; file < spec->files + spec->file_count; file++) {
         if (file->stream == stream && file->partition == position.partition)
             return g_strdup_printf("%s, record %" PRIu64, strcmp(file->path, "-") ? file->path : "stdin",
                                    position.offset + 1);
     }
-    for (const struct input_topic *topic = setup->topics; topic < setup->topics + setup->topic_count;
-         topic++) {
+    for (const struct input_topic *topic = spec->topics; topic < spec->topics + spec->topic_count; topic++) {
         uint32_t first = input_partition_number(topic, 0), id = position.partition - first;
         const struct input_topic next = {.number = topic->number + 1};
         if (topic->stream == stream && !topic->pattern && id < input_partition_number(&next, 0) - first)
@@ -94,12 +93,12 @@ static char *place_of(const struct setup *setup, struct position position) {
 }
 
 static void report_event(struct undecided *undecided, struct position position, struct text json) {
-    const struct setup *setup = undecided->shared->setup;
+    const struct job_spec *spec = undecided->shared->spec;
     if (memcmp(&position, &undecided->last, sizeof position) == 0) return;
     undecided->last = position;
-    char *place = place_of(setup, position);
+    char *place = place_of(spec, position);
     count_and_log(undecided, place);
-    const char *stream = position.stream < setup->stream_count ? setup->stream_names[position.stream] : "";
+    const char *stream = position.stream < spec->stream_count ? spec->stream_names[position.stream] : "";
     stage_broadcast(undecided->stage, &letter_type,
                     &(struct dead_letter){stream, place, undecided->reason, json});
     g_free(place);

@@ -15,7 +15,7 @@ struct totals {
 };
 
 struct shared {
-    const struct setup *setup;
+    const struct job_spec *spec;
     const struct opening *opening;
     struct rule_registry *registry;
     struct totals *totals;

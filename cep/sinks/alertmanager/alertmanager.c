@@ -207,8 +207,8 @@ static void read_servers(struct setting sink, struct alertmanager_settings *mana
 /* An alert notifies nobody unless it still fires when its group is flushed. The default `expire` is three
  * times Alertmanager's default `group_interval`, which leaves room for a restart and a notification that
  * fails. */
-static void read_alertmanager(struct setup *setup, struct setting setting, struct sink_setup *sink) {
-    struct alertmanager_settings *manager = arena_alloc(setup->arena, sizeof *manager);
+static void read_alertmanager(struct job_spec *spec, struct setting setting, struct sink_spec *sink) {
+    struct alertmanager_settings *manager = arena_alloc(spec->arena, sizeof *manager);
     read_servers(setting, manager);
     manager->labels = labels_read(setting_get(setting, "labels"));
     manager->expiry = read_bounded_duration(setting_get(setting, "expire"), SECOND, 15 * MINUTE, "1s");

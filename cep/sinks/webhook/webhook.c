@@ -71,8 +71,8 @@ static void close_webhook(void *self) {
 static const struct destination_type destination = {
     .open = open_webhook, .close = close_webhook, .send = send_oldest};
 
-static void read_webhook(struct setup *setup, struct setting setting, struct sink_setup *sink) {
-    struct webhook_settings *webhook = arena_alloc(setup->arena, sizeof *webhook);
+static void read_webhook(struct job_spec *spec, struct setting setting, struct sink_spec *sink) {
+    struct webhook_settings *webhook = arena_alloc(spec->arena, sizeof *webhook);
     struct setting body = setting_get(setting, "body");
     webhook->post.http.url = read_url(setting, setting_get(setting, "webhook"), 0, "");
     read_post_settings(setting, &webhook->post);

@@ -112,7 +112,7 @@ static bool await_broker(struct sink *sink, struct error *err) {
         return true;
     }
     sink->connecting_since = 0;
-    const struct mandate *leader = &sink->delivery->options->leader_check;
+    const struct leader_check *leader = &sink->delivery->options->leader_check;
     return kafka_succeeded(error, err) && (!leader->confirm || leader->confirm(leader->context, err)) &&
            read_marker(sink, err);
 }

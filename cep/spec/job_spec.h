@@ -1,6 +1,6 @@
 /* Everything that a job is made from. The config, replay's flags and the demo each fill one in. */
-#ifndef WEIR_CEP_SPEC_SETUP_H
-#define WEIR_CEP_SPEC_SETUP_H
+#ifndef WEIR_CEP_SPEC_JOB_SPEC_H
+#define WEIR_CEP_SPEC_JOB_SPEC_H
 
 #include "base/report/diagnostics.h"
 #include "base/report/fast_paths.h"
@@ -21,11 +21,11 @@ struct limits {
 };
 
 /* It has a file or a topic. */
-struct table_setup {
+struct table_spec {
     const char *name, *file, *topic;
 };
 
-struct cluster_setup {
+struct cluster_spec {
     const char *name; /* NULL for a node that is alone. */
     const char *topic, *advertised;
     struct endpoint_settings endpoint;
@@ -33,7 +33,7 @@ struct cluster_setup {
     size_t broadcast_bytes;
 };
 
-struct setup {
+struct job_spec {
     struct arena *arena; /* Holds all below. */
     struct log log;
     struct meters *meters;
@@ -49,8 +49,8 @@ struct setup {
     bool is_test;            /* It gives only the streams that it has a use for. */
     event_time from, to;     /* Events outside are left out. */
     FILE *output;            /* Standard output, unless alerts are to be kept. */
-    void (*on_alert)(void *context,
-                     const struct sink_record *alert); /* NULL, or told of each that is printed. */
+    /* NULL, or what the task that prints alerts calls for each. */
+    void (*on_alert)(void *context, const struct sink_record *alert);
     void *context;
     struct explainer *explainer; /* Usually NULL. */
     /* NULL, or what tells whether the config, as it is on disk by now, has a source for a table. */
@@ -60,7 +60,7 @@ struct setup {
     const char **rule_paths;
     size_t rule_path_count;
     const struct source *rule_texts; /* NULL, or more rules, ending in a text with no path. */
-    struct table_setup *tables;
+    struct table_spec *tables;
     size_t table_count;
     const char *control_file, *control_name, *control_topic, *reply_topic, *state; /* Each may be NULL. */
     bool keeps_history;
@@ -68,9 +68,9 @@ struct setup {
     const char *dead_letter_topic, *dead_letter_file;
     struct limits limits;
 
-    struct cluster_setup cluster;
-    struct shards *shards;  /* NULL unless it runs in a cluster. */
-    struct mandate mandate; /* Zeroed unless it leads one. */
+    struct cluster_spec cluster;
+    struct shards *shards;            /* NULL unless it runs in a cluster. */
+    struct leader_check leader_check; /* Zeroed unless it leads one. */
 
     struct stream **streams;
     const char **stream_names;
@@ -80,27 +80,27 @@ struct setup {
     struct input_topic *topics;
     size_t topic_count;
     struct properties kafka;
-    struct sink_setup *sinks;
+    struct sink_spec *sinks;
     size_t sink_count;
 };
 
-void setup_init(struct setup *setup, bool live);
-void setup_fini(struct setup *setup);
+void job_spec_init(struct job_spec *spec, bool live);
+void job_spec_fini(struct job_spec *spec);
 /* NULL if there is none. */
-struct stream *setup_find_stream(const struct setup *setup, const char *name);
+struct stream *spec_find_stream(const struct job_spec *spec, const char *name);
 /* Finds the stream, or adds it with the default policy. */
-struct stream *setup_stream(struct setup *setup, const char *name);
-void setup_add_file(struct setup *setup, const struct stream *stream, const char *path);
-void setup_add_topic(struct setup *setup, const struct stream *stream, const char *name, bool from_earliest);
+struct stream *spec_stream(struct job_spec *spec, const char *name);
+void spec_add_file(struct job_spec *spec, const struct stream *stream, const char *path);
+void spec_add_topic(struct job_spec *spec, const struct stream *stream, const char *name, bool from_earliest);
 /* Ignores NULL. */
-void setup_add_rule_path(struct setup *setup, const char *path);
-void setup_add_table(struct setup *setup, struct table_setup table);
+void spec_add_rule_path(struct job_spec *spec, const char *path);
+void spec_add_table(struct job_spec *spec, struct table_spec table);
 /* Whether some API may show what it does. */
-static inline bool setup_is_watched(const struct setup *setup) {
-    return *setup->http.address.host || setup->cluster.name;
+static inline bool spec_is_watched(const struct job_spec *spec) {
+    return *spec->http.address.host || spec->cluster.name;
 }
 
 /* Alerts are readable on a terminal, unless JSON is asked for. */
-void setup_choose_display(struct setup *setup, bool json);
+void spec_choose_display(struct job_spec *spec, bool json);
 
 #endif
