@@ -20,6 +20,8 @@ struct endpoint {
     struct endpoint_handler handler;
     struct credentials *credentials; /* NULL without TLS. */
     nng_socket socket;
+    nng_listener listener;
+    bool is_listening;
     int readable_fd;
     GThread *thread;
     atomic_bool is_closing;
@@ -38,6 +40,48 @@ static char *url_of(const struct endpoint *endpoint, const char *address) {
     return g_strconcat(endpoint->credentials ? "tls+tcp://" : "tcp://", address, NULL);
 }
 
+static uint64_t statistic(nng_stat *scope, const char *name) {
+    nng_stat *found = nng_stat_find(scope, name);
+    return found ? nng_stat_value(found) : 0;
+}
+
+/* Dialers and listeners tell of failed handshakes only in nng's statistics. In nng 1.5,
+ * nng_stat_find_dialer() gives the first dialer, whichever is asked for. */
+static bool has_counted(const char *kind, int id, const char *counter) {
+    nng_stat *all = NULL;
+    if (nng_stats_get(&all)) return false;
+    bool has_any = false;
+    for (nng_stat *scope = nng_stat_child(all); scope; scope = nng_stat_next(scope)) {
+        if (strcmp(nng_stat_name(scope), kind) == 0 && statistic(scope, "id") == (uint64_t)id)
+            has_any = statistic(scope, counter) > 0;
+    }
+    nng_stats_free(all);
+    return has_any;
+}
+
+static bool start_listener(struct endpoint *endpoint, struct error *err) {
+    char *url = url_of(endpoint, endpoint->settings->listen);
+    int failure = nng_listener_create(&endpoint->listener, endpoint->socket, url);
+    if (!failure) failure = nng_listener_set_bool(endpoint->listener, NNG_OPT_TCP_KEEPALIVE, true);
+    g_free(url);
+    if (!failure && endpoint->credentials &&
+        !credentials_give_listener(endpoint->credentials, endpoint->listener, err))
+        return false;
+    if (!failure) failure = nng_listener_start(endpoint->listener, 0);
+    return !failure || error_set(err, "listening for other nodes on %s: %s", endpoint->settings->listen,
+                                 nng_strerror(failure));
+}
+
+/* In nng 1.5, a caller that leaves during the handshake can stop a listener from ever accepting again. It
+ * counts that among its other errors. Closing it breaks its links, so this is for when they have all been
+ * silent. */
+static void check_listener(struct endpoint *endpoint) {
+    if (endpoint->is_listening && !has_counted("listener", nng_listener_id(endpoint->listener), "other"))
+        return;
+    nng_listener_close(endpoint->listener);
+    endpoint->is_listening = start_listener(endpoint, &(struct error){""});
+}
+
 static void hand_over(const struct endpoint *endpoint, nng_msg *message) {
     struct envelope envelope;
     struct text text = message_text(message);
@@ -51,38 +95,35 @@ static void hand_over(const struct endpoint *endpoint, nng_msg *message) {
 }
 
 static void *receive(void *argument) {
-    const struct endpoint *endpoint = argument;
+    struct endpoint *endpoint = argument;
     nng_msg *message = NULL;
-    event_time tick_at = 0;
+    event_time tick_at = 0, silence = 0;
     while (!endpoint->is_closing) {
         /* Not nng's own timeout, which spins through its last millisecond. */
         if (nng_recvmsg(endpoint->socket, &message, NNG_FLAG_NONBLOCK)) {
             poll(&(struct pollfd){endpoint->readable_fd, POLLIN, 0}, 1, TICK_MS);
         } else {
             hand_over(endpoint, message);
+            silence = 0;
         }
         event_time now = clock_steady(clock_system());
         if (now < tick_at) continue;
         tick_at = now + TICK_MS * MILLISECOND / 2;
         endpoint->handler.tick(endpoint->handler.context);
+        /* Ticks are counted, since time for which this process stood still is not silence. */
+        if ((silence += TICK_MS * MILLISECOND) <= endpoint->settings->timeout) continue;
+        check_listener(endpoint);
+        silence = 0;
     }
     return NULL;
 }
 
 static bool listen_on(struct endpoint *endpoint, struct error *err) {
-    nng_listener listener;
-    char *url = url_of(endpoint, endpoint->settings->listen);
     int failure = nng_pull0_open(&endpoint->socket);
     if (!failure) failure = nng_socket_set_size(endpoint->socket, NNG_OPT_RECVMAXSZ, MESSAGE_BYTES_MAX);
     if (!failure) failure = nng_socket_get_int(endpoint->socket, NNG_OPT_RECVFD, &endpoint->readable_fd);
-    if (!failure) failure = nng_listener_create(&listener, endpoint->socket, url);
-    if (!failure) failure = nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true);
-    g_free(url);
-    if (!failure && endpoint->credentials && !credentials_give_listener(endpoint->credentials, listener, err))
-        return false;
-    if (!failure) failure = nng_listener_start(listener, 0);
-    return !failure || error_set(err, "listening for other nodes on %s: %s", endpoint->settings->listen,
-                                 nng_strerror(failure));
+    if (failure) return error_set(err, "listening for other nodes: %s", nng_strerror(failure));
+    return endpoint->is_listening = start_listener(endpoint, err);
 }
 
 struct endpoint *endpoint_open(const struct endpoint_settings *settings, struct endpoint_handler handler,
@@ -145,30 +186,11 @@ void link_break(struct peer_link *link) {
     link->is_broken = true;
 }
 
-static uint64_t statistic(nng_stat *scope, const char *name) {
-    nng_stat *found = nng_stat_find(scope, name);
-    return found ? nng_stat_value(found) : 0;
-}
-
-/* A dialer that tries in the background tells of its failures only in nng's statistics. In nng 1.5,
- * nng_stat_find_dialer() gives the first dialer, whichever is asked for. */
-static bool has_failed_handshake(nng_dialer dialer) {
-    nng_stat *all = NULL;
-    if (nng_stats_get(&all)) return false;
-    bool has_failed = false;
-    for (nng_stat *scope = nng_stat_child(all); scope; scope = nng_stat_next(scope)) {
-        if (strcmp(nng_stat_name(scope), "dialer") == 0 &&
-            statistic(scope, "id") == (uint64_t)nng_dialer_id(dialer))
-            has_failed = statistic(scope, "auth") > 0;
-    }
-    nng_stats_free(all);
-    return has_failed;
-}
-
 void link_free(struct peer_link *link) {
     if (!link) return;
     const struct endpoint_settings *settings = link->settings;
-    if (settings->tls.authority && !link->has_connected && has_failed_handshake(link->dialer))
+    if (settings->tls.authority && !link->has_connected &&
+        has_counted("dialer", nng_dialer_id(link->dialer), "auth"))
         log_write(
             settings->log, LOG_WARNING,
             "the TLS handshake with %s fails; that node's certificate must have that host as a DNS entry of "

@@ -87,6 +87,31 @@ static void a_send_that_waits_ends_with_the_timeout_or_a_cut(void **state) {
     }
 }
 
+/* The callers leave as a process does that ends: the endpoint's greeting then fails with EPIPE. */
+static void an_endpoint_is_reached_after_callers_that_left_during_the_handshake(void **state) {
+    (void)state;
+    struct end end;
+    end_open(&end, SECOND / 4);
+    struct sockaddr_in at = {.sin_family = AF_INET,
+                             .sin_addr = {htonl(INADDR_LOOPBACK)},
+                             .sin_port = htons((uint16_t)strtoul(strchr(end.address, ':') + 1, NULL, 10))};
+    for (int i = 0; i < 50; i++) {
+        int fd = socket(AF_INET, SOCK_STREAM, 0);
+        assert_true(fd >= 0);
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0}, sizeof(struct linger));
+        if (!connect(fd, (struct sockaddr *)&at, sizeof at)) shutdown(fd, SHUT_WR);
+        close(fd);
+    }
+    for (int tries = 0; !end.in_order && tries < 100; tries++) {
+        struct peer_link *link = link_open(end.endpoint, end.address);
+        link_post(link, (struct envelope){0}, text_of("payload"));
+        for (int waits = 0; !end.in_order && waits < 20; waits++) g_usleep(10000);
+        link_free(link);
+    }
+    endpoint_close(end.endpoint);
+    assert_true(end.in_order);
+}
+
 static void *open_and_close(void *seed) {
     GRand *random = g_rand_new_with_seed(GPOINTER_TO_UINT(seed));
     size_t broken = 0;
@@ -114,8 +139,10 @@ static void an_endpoint_closes_at_any_moment(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(messages_arrive_in_order),
-                                       cmocka_unit_test(a_send_that_waits_ends_with_the_timeout_or_a_cut),
-                                       cmocka_unit_test(an_endpoint_closes_at_any_moment)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(messages_arrive_in_order),
+        cmocka_unit_test(a_send_that_waits_ends_with_the_timeout_or_a_cut),
+        cmocka_unit_test(an_endpoint_is_reached_after_callers_that_left_during_the_handshake),
+        cmocka_unit_test(an_endpoint_closes_at_any_moment)};
     return RUN_TESTS(tests);
 }
