@@ -28,7 +28,7 @@ void executor_tick(struct executor *executor);
 void executor_deploy(struct executor *executor, struct endpoint *endpoint, struct layout layout,
                      struct leader *leader);
 void executor_join(struct executor *executor, struct endpoint *endpoint, struct layout layout,
-                   struct text deployment);
+                   struct text payload);
 
 /* These carry out the leadership's effects of the same names. Cancelling does nothing if it has no tasks. */
 void executor_send(struct executor *executor, uint32_t kind);

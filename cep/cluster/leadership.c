@@ -178,8 +178,9 @@ static void end_layout(struct leadership *node, uint32_t failed_host, struct tex
     node->phase = ENDED;
 }
 
-/* A fault of the leader's own ends its process, as it would that of a node alone, and another takes over. One
- * in a stop for a new layout, such as a full disk, is no worse than it was while the job ran. */
+/* False for a fault of the leader's own. That ends its process, as it would that of a node alone, and another
+ * takes over. One in a stop for a new layout, such as a full disk, is no worse than it was while the job ran.
+ */
 static bool recover(struct leadership *node, const struct node_view *view) {
     node->phase = IDLE;
     membership_release(node->membership, view->now, node->failed_host);

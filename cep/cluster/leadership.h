@@ -62,22 +62,22 @@ struct node_view {
     bool is_in_doubt; /* After CANCEL: the state folder may lack a checkpoint that was committed. */
 };
 
+/* One node's. */
 struct leadership;
 
 struct leadership *leadership_new(struct leadership_settings settings);
-void leadership_free(struct leadership *leadership);
+void leadership_free(struct leadership *node);
 
 /* Comes many times a second, and after every other input. */
-void leadership_on_tick(struct leadership *leadership, const struct node_view *view);
+void leadership_on_tick(struct leadership *node, const struct node_view *view);
 /* `refusal` is empty, or why the member cannot work for this leader. */
-void leadership_on_offer(struct leadership *leadership, event_time now, const struct envelope *envelope,
+void leadership_on_offer(struct leadership *node, event_time now, const struct envelope *envelope,
                          const char *id, const char *refusal);
 /* For any other kind. False if it is stale, or needs nothing more. If true, the node answers an invitation
  * with an offer, deploys a deployment, and gives anything else to its tasks. */
-bool leadership_on_message(struct leadership *leadership, const struct envelope *envelope,
-                           struct text payload);
+bool leadership_on_message(struct leadership *node, const struct envelope *envelope, struct text payload);
 
 /* The latest that the node has had a part in. Only a leader's has its hosts. */
-const struct layout *leadership_layout(const struct leadership *leadership);
+const struct layout *leadership_layout(const struct leadership *node);
 
 #endif

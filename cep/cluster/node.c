@@ -84,7 +84,7 @@ static void expire_links(struct cluster_node *node) {
 static void greet(struct cluster_node *node, const char *address, struct envelope envelope,
                   const char *worker, const char *detail) {
     const struct cluster_spec *cluster = &node->spec->cluster;
-    const char *parts[GREETING_PARTS] = {PROTOCOL_RELEASE, cluster->name, worker, cluster->advertised,
+    const char *parts[GREETING_PARTS] = {(PROTOCOL_RELEASE), cluster->name, worker, cluster->advertised,
                                          detail};
     struct buffer out = {0};
     for (size_t i = 0; i < GREETING_PARTS; i++) wire_put_string(&out, parts[i]);

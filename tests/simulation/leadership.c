@@ -9,6 +9,7 @@
  */
 #include "cep/cluster/leadership.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -280,7 +281,8 @@ static void deploy_tasks(struct machine *machine, struct deployment deployment, 
     process->tasks =
         (struct tasks){deployment, own, .unready = (1U << deployment.host_count) - 2, .is_deployed = true};
     for (uint32_t host = 0; host < deployment.host_count; host++) process->tasks.heard_at[host] = world->now;
-    if (world->bad_plans >> deployment.plan & 1 && deployment.plan % deployment.host_count == own)
+    if (world->bad_plans >> deployment.plan & 1 &&
+        own == (deployment.plan % 2 ? 0 : deployment.host_count - 1))
         fail_tasks(&process->tasks, own);
 }
 
@@ -386,8 +388,8 @@ static void carry_out(void *context, enum leadership_effect effect, uint32_t sub
     case LEADERSHIP_REVIEW_PLAN: review_plan(machine); break;
     case LEADERSHIP_REJECT_PLAN: reject_plan(machine); break;
     case LEADERSHIP_INVITE:
-        memcpy(packet.worker, text, strlen(text));
-        send(machine, strchr(text, '@')[1] - '0', packet);
+        g_strlcpy(packet.worker, text, ID_BYTES);
+        send(machine, strchr(packet.worker, '@')[1] - '0', packet);
         break;
     case LEADERSHIP_DEPLOY: deploy(machine, layout); break;
     case LEADERSHIP_SEND: send_in_layout(machine, subject); break;
