@@ -87,6 +87,13 @@ static void a_send_that_waits_ends_with_the_timeout_or_a_cut(void **state) {
     }
 }
 
+/* When a listener of nng 1.5 that has stopped accepting is closed, nng leaks the connections that wait for
+ * it. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+const char *__lsan_default_suppressions(void) {
+    return "leak:libnng.so";
+}
+
 /* The callers leave as a process does that ends: the endpoint's greeting then fails with EPIPE. */
 static void an_endpoint_is_reached_after_callers_that_left_during_the_handshake(void **state) {
     (void)state;
