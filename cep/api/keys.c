@@ -100,8 +100,8 @@ void look_at_incidents(void *context, void *self) {
     for (const struct member *member = task->active_rules->members;
          member < task->active_rules->members + task->active_rules->count; member++) {
         if (inquiry->rule && strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
-        inquiry->notes.total += matcher_counts(task->matcher, member).incidents;
-        matcher_visit_incidents(task->matcher, member, inquiry->notes.room, add_incident, inquiry);
+        inquiry->notes.total +=
+            matcher_visit_incidents(task->matcher, member, inquiry->notes.room, add_incident, inquiry);
     }
 }
 

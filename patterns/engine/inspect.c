@@ -6,16 +6,11 @@
 
 enum { KEYS_SAMPLED_MAX = 20000 };
 
-struct member_counts matcher_counts(struct matcher *matcher, const struct member *member) {
+struct member_counts matcher_take_counts(struct matcher *matcher, const struct member *member) {
     struct version *version = matcher->versions->pdata[member->slot];
     size_t starts = keys_count_starts(matcher->store, version);
-    return (struct member_counts){version->keys.count + starts, version->run_count + starts,
-                                  version->incident_count, version->events, version->cost};
-}
-
-struct member_counts matcher_take_counts(struct matcher *matcher, const struct member *member) {
-    struct member_counts counts = matcher_counts(matcher, member);
-    struct version *version = matcher->versions->pdata[member->slot];
+    struct member_counts counts = {version->keys.count + starts, version->run_count + starts,
+                                   version->incident_count, version->events, version->cost};
     version->events = version->cost = 0;
     return counts;
 }
@@ -57,14 +52,15 @@ void matcher_view_key(struct matcher *matcher, const struct member *member, stru
     runs_view(matcher->runner, key_runs(key), show, context);
 }
 
-void matcher_visit_incidents(const struct matcher *matcher, const struct member *member, uint64_t most,
-                             incident_visitor *visit, void *context) {
+uint64_t matcher_visit_incidents(const struct matcher *matcher, const struct member *member, uint64_t most,
+                                 incident_visitor *visit, void *context) {
     const struct version *version = matcher->versions->pdata[member->slot];
     const struct key_state *key;
     for (size_t at = 0, left = MIN(most, version->incident_count); left && (key = keys_next(version, &at));
          left -= key->has_incident) {
         if (key->has_incident) visit(context, member->rule, key_name(key), monitor_incident(key->monitor));
     }
+    return version->incident_count;
 }
 
 void matcher_inspect(struct matcher *matcher) {

@@ -11,8 +11,6 @@ struct member_counts {
 };
 
 /* The member must be one of the active rules. */
-struct member_counts matcher_counts(struct matcher *matcher, const struct member *member);
-/* The same, and starts the events and the cost again. */
 struct member_counts matcher_take_counts(struct matcher *matcher, const struct member *member);
 
 struct step_counts {
@@ -33,7 +31,8 @@ void matcher_view_key(struct matcher *matcher, const struct member *member, stru
                       struct key_summary *summary, view_handler *show, void *context);
 /* `memo` is that of the alert that opened the incident. */
 typedef void incident_visitor(void *context, const struct rule *rule, struct text key, struct text memo);
-void matcher_visit_incidents(const struct matcher *matcher, const struct member *member, uint64_t most,
-                             incident_visitor *visit, void *context);
+/* Visits at most so many, and returns how many are open. */
+uint64_t matcher_visit_incidents(const struct matcher *matcher, const struct member *member, uint64_t most,
+                                 incident_visitor *visit, void *context);
 
 #endif

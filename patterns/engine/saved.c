@@ -39,20 +39,16 @@ static void save_start(void *context, struct text name, const struct event *even
     put_entry(saver, name, 1);
 }
 
-/* Each key is a chain of cache misses, so cursors that run ahead fetch one link each. */
+/* Each key is a chain of cache misses, so the chains of a group are fetched side by side. */
 static void save_keys(struct saver *saver) {
-    enum { DISTANCE = 6, LINKS = 4 };
-    const struct key_state *key;
-    size_t cursors[LINKS] = {0};
-    for (size_t i = 0; i < LINKS; i++) {
-        for (size_t ahead = (LINKS - i) * DISTANCE; ahead; ahead--) keys_next(saver->version, &cursors[i]);
-    }
-    for (size_t at = 0; (key = keys_next(saver->version, &at)); save_key(saver, key)) {
-        prefetch_lines(keys_next(saver->version, &cursors[0]), 3 * LINE_BYTES);
-        for (unsigned i = 1; i < LINKS; i++) {
-            const struct key_state *later = keys_next(saver->version, &cursors[i]);
-            if (later) runs_prefetch_oldest(key_runs(later), i);
+    const struct key_state *group[32];
+    for (size_t at = 0, count = 1; count;) {
+        for (count = 0; count < COUNT_OF(group) && (group[count] = keys_next(saver->version, &at)); count++)
+            prefetch_lines(group[count], 3 * LINE_BYTES);
+        for (unsigned depth = 1; depth <= 3; depth++) {
+            for (size_t i = 0; i < count; i++) runs_prefetch_oldest(key_runs(group[i]), depth);
         }
+        for (size_t i = 0; i < count; i++) save_key(saver, group[i]);
     }
 }
 

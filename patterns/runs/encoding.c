@@ -151,7 +151,7 @@ static struct run *get_node(const struct decoding *decoding, uint64_t least) {
 
 /* Returns a new reference. Skipping tells a key's events apart by address, so each tick gets an event of its
  * own, even if a record was read twice. Those that a tick has are marked. */
-static struct event *event_of_tick(struct decoding *decoding, uint64_t tick) {
+static struct event *event_of_tick(struct decoding *decoding, uint64_t tick, bool is_last) {
     struct pool *pool = &decoding->runner->work->pool;
     struct event *event = find_number(&decoding->events, tick);
     if (event) {
@@ -163,11 +163,11 @@ static struct event *event_of_tick(struct decoding *decoding, uint64_t tick) {
     event = loaded->marked ? event_copy(pool, loaded) : loaded;
     if (event != loaded) event_release(pool, loaded);
     event->marked = true;
-    table_add(&decoding->events, hash_number(tick), event);
+    if (!is_last) table_add(&decoding->events, hash_number(tick), event);
     return event;
 }
 
-static void decode_node(struct decoding *decoding) {
+static void decode_node(struct decoding *decoding, bool is_last) {
     struct pool *pool = &decoding->runner->work->pool;
     size_t size = decoding->runs->plan->run_size;
     struct run *node = (struct run *)buffer_room(decoding->nodes, size);
@@ -179,7 +179,7 @@ static void decode_node(struct decoding *decoding) {
                                          tick <= decoding->runs->tick &&
                                          tick > (from->trail ? from->trail->tick : 0)))
         return;
-    struct event *event = event_of_tick(decoding, tick);
+    struct event *event = event_of_tick(decoding, tick, is_last);
     if (!event) return;
     memcpy(node, from, size);
     decoding->nodes->size += size;
@@ -232,7 +232,7 @@ void runs_decode(struct runner *runner, struct runs *runs, struct wire *wire,
     decoding.nodes->size = 0;
     memset(buffer_extend(decoding.nodes, size), 0, size);
     for (size_t count = wire_get_count(wire); count && wire_expect(wire, decoding.rule->ir->pattern); count--)
-        decode_node(&decoding);
+        decode_node(&decoding, count == 1);
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) decode_run(&decoding);
     for (size_t count = wire_get_count(wire); count && !wire->failed; count--) decode_match(&decoding);
     for (size_t at = size; at < decoding.nodes->size; at += size) {

@@ -18,9 +18,8 @@ struct pass {
 };
 
 static void complete(const struct pass *pass, struct trail *trail, uint64_t start) {
-    struct runner *runner = pass->runner;
-    outcomes_add(&runner->completed, (struct outcome){trail_retain(trail), start, runner->work->event->time,
-                                                      false, false, false, 0});
+    outcomes_add(&pass->runner->completed,
+                 (struct outcome){.trail = trail, .start = start, .time = pass->runner->work->event->time});
 }
 
 /* Makes the longer match. The shorter one's trail does not count it yet. */
@@ -134,8 +133,14 @@ static void start_plainly(struct runner *runner, struct runs *runs, struct event
     struct trail *trail =
         trail_extend(&runner->work->pool, NULL, 1, event, runs->tick, plan->opening.step, 0);
     struct run *run = list_extend(&runner->work->pool, runs, 1);
-    *run = (struct run){trail_retain(trail), runs->tick, event->time, plan->opening.open,     1,
-                        plan->opening.state, true,       false,       runs->plan->is_retiring};
+    *run = (struct run){.trail = trail_retain(trail),
+                        .start = runs->tick,
+                        .start_time = event->time,
+                        .open = plan->opening.open,
+                        .length = 1,
+                        .state = plan->opening.state,
+                        .untouched = true,
+                        .is_placeholder = plan->is_retiring};
     runs->wants |= plan->opening.wants;
     if (runs->index) index_add(runner, runs, run);
 }

@@ -4,6 +4,7 @@
  * those events also starts a run, so the key's list of starts already says what any of them would
  * have taken. So none is made longer until an `ok` comes, and then only the first. */
 #include "patterns/runs/loops.h"
+#include "patterns/runs/transition.h"
 
 size_t lazy_loop_untaken(const struct runs *runs, const struct run *run) {
     return list_count_before(runs, run->trail->tick + 1);
@@ -14,11 +15,8 @@ static void catch_up(struct runner *runner, struct runs *runs) {
     trail_retain(first.trail);
     for (size_t i = lazy_loop_untaken(runs, run_at(runs, 0)); i < runs->count; i++) {
         const struct trail *later = run_at(runs, i)->trail;
-        first.trail = trail_retain(trail_extend(&runner->work->pool, first.trail, ++first.length,
-                                                later->event, later->tick, later->step, 0));
-        first.state = run_state(runs->plan->rule, &first)->ways[0].target;
+        run_repeat(runner, runs->plan->rule, &first, later->event, later->tick);
     }
-    first.open = state_all_ways(run_state(runs->plan->rule, &first));
     list_drop(runner, runs, runs->count);
     list_append(&runner->work->pool, runs, (const char *)&first, 1);
 }

@@ -55,6 +55,7 @@ void outcomes_add(struct outcomes *outcomes, struct outcome outcome) {
     outcomes->items =
         alloc_reserve(outcomes->items, &outcomes->capacity, outcomes->count + 1, sizeof outcome);
     outcomes->items[outcomes->count++] = outcome;
+    trail_retain(outcome.trail);
 }
 
 void outcomes_clear(struct pool *pool, struct outcomes *outcomes) {

@@ -48,6 +48,7 @@ static inline void trail_discard(struct runner *runner, struct trail *trail) {
     if (runner->discarded_count == DISCARDED_MAX) runner_collect(runner);
 }
 
+/* Takes a reference to the trail. */
 void outcomes_add(struct outcomes *outcomes, struct outcome outcome);
 /* Releases them all. */
 void outcomes_clear(struct pool *pool, struct outcomes *outcomes);

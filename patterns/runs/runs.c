@@ -20,23 +20,19 @@ static void plan_opening(struct run_plan *plan, const struct rule *rule) {
     plan->opening.open = state_all_ways(first);
     plan->opening.state = empty->ways->target;
     plan->opening.step = empty->ways->step;
-    if (plan->start_gates && plan->expires_quietly && plan->within != TIME_MAX)
+    bool expires_quietly =
+        !rule->ir->timeout_alert && !element_is_negation(element_last_child(rule->ir->pattern));
+    if (plan->start_gates && expires_quietly && plan->within != TIME_MAX)
         plan->single_gates =
             plan->loop_form == LOOP_LAZY ? rule->automaton.wants : plan->start_gates | first->wants;
 }
 
 struct run_plan run_plan_of(const struct runner *runner, const struct rule *rule, bool is_retiring) {
-    const struct rule_ir *ir = rule->ir;
-    struct run_plan plan = {.rule = rule,
-                            .within = ir->within,
-                            .run_size =
-                                (uint32_t)(sizeof(struct run) + rule->register_count * sizeof(struct value)),
-                            .has_gaps = rule->automaton.has_gaps,
-                            .is_retiring = is_retiring};
-    if (!ir->pattern) return plan;
+    struct run_plan plan = {.rule = rule, .within = rule->ir->within, .is_retiring = is_retiring};
+    plan.run_size = (uint32_t)(sizeof(struct run) + rule->register_count * sizeof(struct value));
+    if (!rule->ir->pattern) return plan;
+    plan.has_gaps = rule->automaton.has_gaps;
     plan.start_gates = is_retiring ? 0 : rule->automaton.states[0].wants;
-    plan.expires_quietly =
-        !plan.has_gaps && !ir->timeout_alert && !element_is_negation(element_last_child(ir->pattern));
     plan.may_index = runner->is_on[PATH_INDEX] && !plan.has_gaps;
     if (runner->is_on[PATH_LAZY_LOOP] && rule->automaton.has_lazy_loop) plan.loop_form = LOOP_LAZY;
     if (runner->is_on[PATH_SHARED_LOOP] && shared_loop_suits(rule)) plan.loop_form = LOOP_SHARED;
@@ -73,15 +69,9 @@ void runs_clear(struct runner *runner, struct runs *runs, void *owner) {
     if (runs->queue) report_outcomes(runner, runs, owner);
 }
 
-/* With no gaps all of a run's ways expire at once, and most patterns have nothing to report of that. */
-static void expire_quietly(struct runner *runner, struct runs *runs, event_time time) {
-    size_t count = 0;
-    while (count < runs->count && time_add(run_at(runs, count)->start_time, runs->plan->within) <= time)
-        count++;
-    list_drop(runner, runs, count);
-}
-
-static void expire_each(struct runner *runner, struct runs *runs, event_time time) {
+void runs_expire(struct runner *runner, struct runs *runs, event_time time, void *owner) {
+    if (runs->implied && runs_deadline(runs) > time) return;
+    if (runs->implied) shared_loop_expand(runner, runs);
     size_t seen = 0;
     for (; seen < runs->count; seen++) {
         struct run *run = run_at(runs, seen);
@@ -92,16 +82,6 @@ static void expire_each(struct runner *runner, struct runs *runs, event_time tim
         }
     }
     list_sweep(runner, runs, seen);
-}
-
-void runs_expire(struct runner *runner, struct runs *runs, event_time time, void *owner) {
-    if (runs->implied && runs_deadline(runs) > time) return;
-    if (runs->implied) shared_loop_expand(runner, runs);
-    if (runs->plan->expires_quietly && !runs->is_traced) {
-        expire_quietly(runner, runs, time);
-    } else {
-        expire_each(runner, runs, time);
-    }
     if (runner->completed.count || runner->timed_out.count || runs->queue)
         report_outcomes(runner, runs, owner);
 }

@@ -52,7 +52,7 @@ struct run_plan {
     } opening;
     uint32_t run_size;
     uint8_t loop_form;
-    bool has_gaps, expires_quietly, may_index, is_retiring;
+    bool has_gaps, may_index, is_retiring;
 };
 
 /* A rule that is retiring finishes its runs and starts none. */

@@ -37,17 +37,6 @@ void shared_loop_imply(struct runner *runner, struct runs *runs, size_t count) {
     runner->work->bytes_owed += implied_bytes(runs);
 }
 
-/* By the first way of its state. */
-static void repeat(struct runner *runner, const struct rule *rule, struct run *run, struct event *event,
-                   uint64_t tick) {
-    const struct way *way = run_state(rule, run)->ways;
-    run->trail =
-        trail_retain(trail_extend(&runner->work->pool, run->trail, ++run->length, event, tick, way->step, 0));
-    run->state = way->target;
-    run->open = state_all_ways(run_state(rule, run));
-    update_registers(&rule->steps[way->step], run);
-}
-
 bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates) {
     if (runs->count != 1 || runs->queue) return false;
     const struct rule *rule = runs->plan->rule;
@@ -71,7 +60,7 @@ bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates) 
         shared_loop_expand(runner, runs);
         return false;
     }
-    repeat(runner, rule, first, workspace_event(runner->work), runs->tick);
+    run_repeat(runner, rule, first, workspace_event(runner->work), runs->tick);
     runs->wants |= next->wants;
     shared_loop_imply(runner, runs, runs->implied + 1U);
     runner->uses[PATH_SHARED_LOOP]++;
@@ -89,6 +78,6 @@ void shared_loop_expand(struct runner *runner, struct runs *runs) {
     for (size_t i = 0; i < count; i++) {
         struct run *run = memset(run_at(runs, i + 1), 0, runs->plan->run_size);
         *run = (struct run){.start = taken[i]->tick, .start_time = taken[i]->event->time, .untouched = true};
-        for (size_t j = i; j < count; j++) repeat(runner, rule, run, taken[j]->event, taken[j]->tick);
+        for (size_t j = i; j < count; j++) run_repeat(runner, rule, run, taken[j]->event, taken[j]->tick);
     }
 }

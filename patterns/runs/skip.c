@@ -3,14 +3,9 @@
 #include "patterns/runs/index.h"
 #include "patterns/runs/transition.h"
 
-static void report_match(const struct runner *runner, const struct outcome *match) {
+static void report(const struct runner *runner, const struct outcome *outcome, bool is_timeout) {
     runner->handler(runner->context, runner->owner,
-                    &(struct run_result){match->trail, match->time, false, match->at_deadline});
-}
-
-static void report_timeout(const struct runner *runner, const struct outcome *timeout) {
-    runner->handler(runner->context, runner->owner,
-                    &(struct run_result){timeout->trail, timeout->time, true, true});
+                    &(struct run_result){outcome->trail, outcome->time, is_timeout, outcome->at_deadline});
 }
 
 /* Whether a run with the outcome's start is still open; with `same_list`, one with its very list.
@@ -93,7 +88,7 @@ static void report_disjoint_matches(struct runner *runner, struct runs *runs) {
         struct outcome *match = &matches->items[i];
         match->chosen = !is_marked(&marks, match->trail);
         if (!match->chosen) continue;
-        report_match(runner, match);
+        report(runner, match, false);
         mark(&marks, match);
     }
     (runs->index ? discard_by_index : discard_by_scan)(runner, runs, &marks);
@@ -109,7 +104,7 @@ static void report_disjoint_timeouts(struct runner *runner, struct runs *runs) {
         timeout->chosen =
             !timeout->silenced && !is_marked(&marks, timeout->trail) && !still_open(runs, timeout, false);
         if (!timeout->chosen) continue;
-        report_timeout(runner, timeout);
+        report(runner, timeout, true);
         mark(&marks, timeout);
     }
     for (size_t i = list_count_before(runs, marks.before); i--;) {
@@ -137,7 +132,7 @@ static bool release(struct runner *runner, struct runs *runs, const struct outco
                     uint64_t *discarded) {
     if (match->start < *discarded) return true;
     if (runs->count && run_at(runs, 0)->start < match->start) return false;
-    report_match(runner, match);
+    report(runner, match, false);
     *discarded = discards_before(runs->plan->rule, match);
     size_t count = list_count_before(runs, *discarded);
     for (size_t i = 0; runs->is_traced && i < count; i++)
@@ -168,12 +163,11 @@ void report_outcomes(struct runner *runner, struct runs *runs, void *owner) {
     } else {
         for (size_t i = 0; i < runner->timed_out.count; i++) {
             const struct outcome *timeout = &runner->timed_out.items[i];
-            if (!rule->automaton.ambiguous || !still_open(runs, timeout, true))
-                report_timeout(runner, timeout);
+            if (!rule->automaton.ambiguous || !still_open(runs, timeout, true)) report(runner, timeout, true);
         }
         if (rule->ir->skip != SKIP_NONE) report_in_turn(runner, runs);
         for (size_t i = 0; i < runner->completed.count && rule->ir->skip == SKIP_NONE; i++)
-            report_match(runner, &runner->completed.items[i]);
+            report(runner, &runner->completed.items[i], false);
     }
     outcomes_clear(&runner->work->pool, &runner->completed);
     outcomes_clear(&runner->work->pool, &runner->timed_out);

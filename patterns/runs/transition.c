@@ -84,6 +84,16 @@ const struct run *empty_run(struct runner *runner, const struct runs *runs) {
     return runner->empty;
 }
 
+void run_repeat(struct runner *runner, const struct rule *rule, struct run *run, struct event *event,
+                uint64_t tick) {
+    const struct way *way = run_state(rule, run)->ways;
+    run->trail =
+        trail_retain(trail_extend(&runner->work->pool, run->trail, ++run->length, event, tick, way->step, 0));
+    run->state = way->target;
+    run->open = state_all_ways(run_state(rule, run));
+    update_registers(&rule->steps[way->step], run);
+}
+
 static event_time way_deadline(const struct rule *rule, const struct run *run, const struct way *way) {
     event_time deadline = time_add(run->start_time, rule->ir->within);
     return way->gap == TIME_MAX ? deadline : time_min(deadline, time_add(run->trail->event->time, way->gap));
@@ -109,12 +119,9 @@ void run_expire(struct runner *runner, const struct runs *runs, struct run *run,
         if (way_deadline(rule, run, way) > time) continue;
         run->open &= ~(UINT64_C(1) << index);
         was_waiting |= way->kind != WAY_SILENCE;
-        if (way->kind != WAY_SILENCE) continue;
-        trail_retain(run->trail);
-        outcomes_add(&runner->completed, outcome);
+        if (way->kind == WAY_SILENCE) outcomes_add(&runner->completed, outcome);
     }
-    if (!run->open && was_waiting) trace(runner, runs, TRACE_EXPIRED, run->trail, 0);
-    if (run->open || !was_waiting || !rule->ir->timeout_alert) return;
-    trail_retain(run->trail);
-    outcomes_add(&runner->timed_out, outcome);
+    if (run->open || !was_waiting) return;
+    trace(runner, runs, TRACE_EXPIRED, run->trail, 0);
+    if (rule->ir->timeout_alert) outcomes_add(&runner->timed_out, outcome);
 }

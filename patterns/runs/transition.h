@@ -21,6 +21,10 @@ struct transition transition_of(struct runner *runner, const struct runs *runs, 
 /* The run that the current event may start a match from. It lasts until the next call. */
 const struct run *empty_run(struct runner *runner, const struct runs *runs);
 
+/* Has the run take the event by the first way of its state, whatever the conditions say. */
+void run_repeat(struct runner *runner, const struct rule *rule, struct run *run, struct event *event,
+                uint64_t tick);
+
 event_time run_deadline(const struct rule *rule, const struct run *run);
 /* Closes the ways whose deadline has come, and adds the match or timeout that comes of it to the runner's. */
 void run_expire(struct runner *runner, const struct runs *runs, struct run *run, event_time time);
