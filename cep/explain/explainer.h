@@ -4,47 +4,22 @@
 #ifndef WEIR_CEP_EXPLAIN_EXPLAINER_H
 #define WEIR_CEP_EXPLAIN_EXPLAINER_H
 
-#include <glib.h>
-#include <pthread.h>
 #include <stdio.h>
 
-#include "patterns/runs/trace.h"
+#include "patterns/engine/matcher.h"
 
-struct explainer {
-    const struct rule *rule;
-    struct buffer key;
-    struct tracer tracer;
-    FILE *out;
-
-    /* The survey's, which route and match may both add to. */
-    pthread_mutex_t lock;
-    struct evaluator routing;
-    uint64_t events, keyless, of_key, *present; /* The last goes by the rule's named fields. */
-    GHashTable *names;                          /* Fields of the first events. */
-    struct buffer other_key, scratch;
-
-    /* The match task's. */
-    struct buffer line;
-    uint64_t *shown_for; /* By step: the event for which it was last explained. */
-    uint64_t shown, told;
-    event_time time;
-};
-
-void explainer_init(struct explainer *explainer, const struct rule *rule, const char *const *key_parts,
-                    FILE *out);
-void explainer_fini(struct explainer *explainer);
-/* For every event of a stream that the rule reads. True if it has the key. */
+struct explainer *explainer_new(const struct rule *rule, const char *const *key_parts, FILE *out);
+void explainer_free(struct explainer *explainer);
+/* For the matcher. NULL if the explainer is. */
+const struct tracer *explainer_tracer(const struct explainer *explainer);
+/* For every event, from any task. True if the rule reads it and it has the key. */
 bool explainer_survey(struct explainer *explainer, const struct decoded *event,
-                      const char *const *stream_names);
+                      const struct stream_list *streams);
 /* Shows the evaluator's event. False if the rule does not see it. */
 bool explainer_show(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator);
-/* A line under the last event. */
-void explainer_tell(struct explainer *explainer, event_time time, const char *format, ...) PRINTF_LIKE(3, 4);
-/* The usual causes. */
+/* For every alert. Accepts NULL. */
+void explainer_show_alert(struct explainer *explainer, const struct match *match, const char *message);
+/* Tells of the usual reasons why a rule stays quiet. */
 void explainer_conclude(struct explainer *explainer, uint64_t late, uint64_t rejected);
-
-/* timeline.c */
-void explainer_trace(void *context, const struct rule *rule, struct evaluator *evaluator,
-                     enum trace_kind kind, const struct trail *trail, uint32_t step);
 
 #endif

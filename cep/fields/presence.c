@@ -170,7 +170,7 @@ void field_presence_save(const struct field_presence *presence, struct checkpoin
 }
 
 /* `slots` may be NULL. Closes the stream if it lacks nothing any more. */
-static void strike_seen(struct field_presence *presence, uint32_t index, const struct value *slots) {
+static void remove_seen(struct field_presence *presence, uint32_t index, const struct value *slots) {
     struct stream_presence *stream = presence->streams[index];
     for (guint i = stream->missing->len; i--;) {
         struct entry *entry = stream->missing->pdata[i];
@@ -193,7 +193,7 @@ void field_presence_restore(struct field_presence *presence, const struct checkp
         }
     }
     for (uint32_t i = 0; i < presence->stream_count; i++) {
-        if (presence->streams[i]) strike_seen(presence, i, NULL);
+        if (presence->streams[i]) remove_seen(presence, i, NULL);
     }
 }
 
@@ -232,7 +232,7 @@ void field_presence_look_at(struct field_presence *presence, const struct decode
         for (size_t i = 0; i < event->filled_count; i++)
             has_news |= event->filled[i] < stream->awaited->len && stream->awaited->data[event->filled[i]];
     }
-    if (has_news) strike_seen(presence, index, event->slots);
+    if (has_news) remove_seen(presence, index, event->slots);
     if (!presence->streams[index]) return;
     struct text json = decoded_json(event);
     if (!stream->has_searched[json.size % SIZES]) search(stream, json);

@@ -5,7 +5,7 @@
 #include "base/memory/arena.h"
 #include "base/report/log.h"
 #include "cep/health/readings.h"
-#include "cep/operators/shared/fixed_limits.h"
+#include "cep/operators/match/limits.h"
 #include "cep/updates/rule_files.h"
 
 /* How much later than planned a watermark or a checkpoint may be. */

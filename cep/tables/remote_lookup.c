@@ -75,7 +75,7 @@ static void forget(struct cache *cache) {
     cache->bytes = 0;
 }
 
-static struct answer *recall(const struct cache *cache, struct text key) {
+static struct answer *cache_find(const struct cache *cache, struct text key) {
     uint64_t hash = hash_bytes(key.data, key.size);
     struct answer *answer = NULL;
     for (size_t at = table_first(&cache->answers, hash); (answer = table_next(&cache->answers, hash, &at));) {
@@ -85,7 +85,7 @@ static struct answer *recall(const struct cache *cache, struct text key) {
 }
 
 static void forget_key(struct cache *cache, struct text key) {
-    const struct answer *answer = recall(cache, key);
+    const struct answer *answer = cache_find(cache, key);
     if (answer) table_remove(&cache->answers, hash_bytes(key.data, key.size), answer);
 }
 
@@ -139,7 +139,8 @@ static void combine(struct cache *cache, struct answer *answer, unsigned rank, s
 }
 
 /* Returns the ticket, or 0 if the host can have none of the rows. */
-static uint64_t ask(struct remote_lookup *remote, const struct cache *cache, uint32_t host, event_time time) {
+static uint64_t send_request(struct remote_lookup *remote, const struct cache *cache, uint32_t host,
+                             event_time time) {
     struct buffer *out = &remote->scratch;
     out->size = 0;
     wire_put(out, (uint64_t)(cache - remote->caches));
@@ -156,7 +157,7 @@ static uint64_t ask(struct remote_lookup *remote, const struct cache *cache, uin
 }
 
 /* If the transport has failed, the rows seem absent. The job has then failed, and nothing leaves the task. */
-static void hear(struct remote_lookup *remote, struct cache *cache, uint64_t ticket) {
+static void take_reply(struct remote_lookup *remote, struct cache *cache, uint64_t ticket) {
     nng_msg *message = transport_await(remote->transport, ticket);
     for (struct wire wire = {message ? message_text(message) : text_of(""), false}; wire_has_more(&wire);) {
         uint64_t index = wire_get(&wire), rank = wire_get(&wire);
@@ -171,7 +172,7 @@ static void fetch(struct remote_lookup *remote, struct cache *cache, event_time 
     const struct layout *layout = remote->shards->layout;
     uint64_t tickets[PARALLELISM_MAX] = {0};
     for (uint32_t host = 0; host < layout->host_count; host++) {
-        if (host != layout->own) tickets[host] = ask(remote, cache, host, time);
+        if (host != layout->own) tickets[host] = send_request(remote, cache, host, time);
     }
     for (guint i = 0; i < cache->wanted->len && cache->table->has_ranges; i++) {
         struct answer *answer = cache->wanted->pdata[i];
@@ -180,7 +181,7 @@ static void fetch(struct remote_lookup *remote, struct cache *cache, event_time 
         combine(cache, answer, rank, buffer_text(&remote->scratch));
     }
     for (uint32_t host = 0; host < layout->host_count; host++) {
-        if (tickets[host]) hear(remote, cache, tickets[host]);
+        if (tickets[host]) take_reply(remote, cache, tickets[host]);
     }
     g_ptr_array_set_size(cache->wanted, 0);
 }
@@ -217,7 +218,7 @@ static void want_rows(struct remote_lookup *remote, const GPtrArray *reads) {
         if (cache &&
             evaluator_row_key(&remote->evaluator, read->variable,
                               evaluate(&remote->evaluator, read->operands[0]), &key) &&
-            !recall(cache, key) && !is_wholly_here(remote, read->variable, key))
+            !cache_find(cache, key) && !is_wholly_here(remote, read->variable, key))
             want(cache, key, true);
         evaluator_forget(&remote->evaluator);
     }
@@ -246,7 +247,7 @@ static bool read_row(void *context, const struct variable *table, struct text ke
     struct cache *cache = cache_of(remote, table);
     if (!cache) return false;
     bool is_current = time > cache->changed_at;
-    const struct answer *answer = is_current ? recall(cache, key) : NULL;
+    const struct answer *answer = is_current ? cache_find(cache, key) : NULL;
     if (!answer) {
         if (is_wholly_here(remote, table, key)) return false;
         answer = want(cache, key, is_current);

@@ -2,24 +2,25 @@
 #include "connectors/file/direction.h"
 
 #include <glib.h>
-#include <unistd.h>
 
-enum { BLOCK_BYTES = 256 * 1024, RECORDS_PER_PROBE = 1024, TIMELESS_MAX = 1000 };
+#include "streams/order/run.h"
+
+enum { BLOCK_BYTES = 256 * 1024, RECORDS_PER_CALL = 1024, TIMELESS_MAX = 1000 };
 
 struct frame {
     uint64_t line;
     uint32_t size, is_bad;
 };
 
-void direction_doubt(struct direction *direction) {
+void direction_start_detecting(struct direction *direction) {
     *direction = (struct direction){
-        .heading = HEADING_UNKNOWN, .falling = TIME_MAX, .rising = TIME_MIN, .first = TIME_MIN};
+        .order = READ_UNDECIDED, .falling = TIME_MAX, .rising = TIME_MIN, .first = TIME_MIN};
 }
 
 void direction_fini(struct direction *direction) {
     if (direction->blocks) fclose(direction->blocks);
     buffer_fini(&direction->block);
-    *direction = (struct direction){.heading = direction->heading};
+    *direction = (struct direction){.order = direction->order};
 }
 
 static bool fail(struct error *err) {
@@ -27,17 +28,9 @@ static bool fail(struct error *err) {
                             g_get_tmp_dir());
 }
 
-static FILE *open_unnamed(void) {
-    char *path = g_build_filename(g_get_tmp_dir(), "weir-XXXXXX", NULL);
-    int fd = g_mkstemp(path);
-    if (fd >= 0) unlink(path);
-    g_free(path);
-    return fd >= 0 ? fdopen(fd, "w+") : NULL;
-}
-
 static bool write_block(struct direction *direction, struct error *err) {
     size_t size = direction->block.size;
-    if (!direction->blocks && !(direction->blocks = open_unnamed())) return fail(err);
+    if (!direction->blocks && !(direction->blocks = temporary_file_open())) return fail(err);
     FILE *file = direction->blocks;
     direction->back += (off_t)(size + 2 * sizeof size);
     direction->block.size = 0;
@@ -51,14 +44,15 @@ static bool read_at(FILE *file, off_t at, void *bytes, size_t size) {
 }
 
 static bool read_block(struct direction *direction, struct error *err) {
-    bool is_up = direction->heading == HEADING_UP;
+    bool is_backward = direction->order == READ_BACKWARD;
     size_t size = 0;
     const off_t frame = sizeof size;
-    if (!read_at(direction->blocks, is_up ? direction->back - frame : direction->front, &size, sizeof size))
+    if (!read_at(direction->blocks, is_backward ? direction->back - frame : direction->front, &size,
+                 sizeof size))
         return fail(err);
-    off_t whole = (off_t)size + 2 * frame, start = is_up ? direction->back - whole : direction->front;
-    direction->back -= is_up ? whole : 0;
-    direction->front += is_up ? 0 : whole;
+    off_t whole = (off_t)size + 2 * frame, start = is_backward ? direction->back - whole : direction->front;
+    direction->back -= is_backward ? whole : 0;
+    direction->front += is_backward ? 0 : whole;
     direction->block.size = direction->block_at = 0;
     return read_at(direction->blocks, start + frame, buffer_extend(&direction->block, size), size) ||
            fail(err);
@@ -84,29 +78,29 @@ static bool may_fall(struct direction *direction, struct timestamp stamp, event_
     return time_add(direction->falling, lateness) >= direction->first;
 }
 
-enum record_result direction_probe(struct direction *direction, struct records *records,
-                                   const struct stream *stream, const struct format *format,
-                                   struct emitter *emitter, struct error *err) {
-    for (size_t i = 0; i < RECORDS_PER_PROBE && direction->heading == HEADING_UNKNOWN; i++) {
+enum record_result direction_detect(struct direction *direction, struct records *records,
+                                    const struct stream *stream, const struct format *format,
+                                    struct emitter *emitter, struct error *err) {
+    for (size_t i = 0; i < RECORDS_PER_CALL && direction->order == READ_UNDECIDED; i++) {
         struct text text;
         struct timestamp stamp;
         enum record_result result = records_next(records, &text, err);
         if (result == RECORD_WAIT || result == RECORD_FAILED) return result;
         if (result == RECORD_END) {
             direction->has_ended = true;
-            direction->heading = direction->rising == TIME_MAX ? HEADING_UP : HEADING_DOWN;
+            direction->order = direction->rising == TIME_MAX ? READ_BACKWARD : READ_FORWARD;
             break;
         }
         if (direction->block.size >= BLOCK_BYTES && !write_block(direction, err)) return RECORD_FAILED;
         put_aside(&direction->block, text, records->line, result == RECORD_BAD);
         if (result == RECORD_READ &&
             emitter_peek(emitter, stream, &(struct payload){format, stream->parse, text, {0}}, &stamp)) {
-            if (!may_fall(direction, stamp, stream->policy.lateness)) direction->heading = HEADING_DOWN;
+            if (!may_fall(direction, stamp, stream->policy.lateness)) direction->order = READ_FORWARD;
         } else if (direction->first == TIME_MIN && ++direction->timeless == TIMELESS_MAX) {
-            direction->heading = HEADING_DOWN;
+            direction->order = READ_FORWARD;
         }
     }
-    bool has_earlier_blocks = direction->heading == HEADING_DOWN && direction->blocks;
+    bool has_earlier_blocks = direction->order == READ_FORWARD && direction->blocks;
     return has_earlier_blocks && !write_block(direction, err) ? RECORD_FAILED : RECORD_READ;
 }
 
@@ -127,13 +121,14 @@ enum record_result direction_next(struct direction *direction, struct records *r
     }
     struct buffer *block = &direction->block;
     if (direction->block_at == block->size && !read_block(direction, err)) return RECORD_FAILED;
-    bool is_up = direction->heading == HEADING_UP;
+    bool is_backward = direction->order == READ_BACKWARD;
     struct frame frame;
-    memcpy(&frame, block->data + (is_up ? block->size - sizeof frame : direction->block_at), sizeof frame);
+    memcpy(&frame, block->data + (is_backward ? block->size - sizeof frame : direction->block_at),
+           sizeof frame);
     size_t whole = frame.size + 1 + 2 * sizeof frame,
-           start = is_up ? block->size - whole : direction->block_at;
-    block->size -= is_up ? whole : 0;
-    direction->block_at += is_up ? 0 : whole;
+           start = is_backward ? block->size - whole : direction->block_at;
+    block->size -= is_backward ? whole : 0;
+    direction->block_at += is_backward ? 0 : whole;
     *text = (struct text){block->data + start + sizeof frame, frame.size};
     records->line = frame.line;
     return frame.is_bad ? RECORD_BAD : RECORD_READ;

@@ -12,11 +12,11 @@
 #include "connectors/file/records.h"
 #include "connectors/source/emitter.h"
 
-enum heading { HEADING_DOWN, HEADING_UNKNOWN, HEADING_UP };
+enum read_order { READ_FORWARD, READ_UNDECIDED, READ_BACKWARD };
 
 /* Zeroed, it reads from the top down and puts nothing aside. */
 struct direction {
-    enum heading heading;
+    enum read_order order;
     /* While that is unknown: the latest record's time if the file is to fall, and if it is to rise. The
      * second is TIME_MAX once it cannot. They differ in the hour that autumn repeats. */
     event_time falling, rising;
@@ -32,16 +32,16 @@ struct direction {
 };
 
 /* Before the first record: the file may turn out to be one that is read from the bottom up. */
-void direction_doubt(struct direction *direction);
+void direction_start_detecting(struct direction *direction);
 void direction_fini(struct direction *direction);
-/* While the heading is unknown: puts some more records aside. Returns RECORD_READ, RECORD_WAIT or
+/* While the order is unknown: puts some more records aside. Returns RECORD_READ, RECORD_WAIT or
  * RECORD_FAILED. */
-enum record_result direction_probe(struct direction *direction, struct records *records,
-                                   const struct stream *stream, const struct format *format,
-                                   struct emitter *emitter, struct error *err);
+enum record_result direction_detect(struct direction *direction, struct records *records,
+                                    const struct stream *stream, const struct format *format,
+                                    struct emitter *emitter, struct error *err);
 /* Whether the next record must come through direction_next(). */
 bool direction_holds_records(const struct direction *direction);
-/* Once the heading is known: as records_next(), but no padding follows the text. */
+/* Once the order is known: as records_next(), but no padding follows the text. */
 enum record_result direction_next(struct direction *direction, struct records *records, struct text *text,
                                   struct error *err);
 

@@ -73,7 +73,8 @@ static bool open_file(struct arena *arena, struct open_file *file, const struct 
     if (ok && !fstat(file->records.lines.fd, &status) && S_ISREG(status.st_mode))
         file->inode = (int64_t)status.st_ino;
     /* The end of a pipe may never come, so only a job that waits for it anyway can. */
-    if (file->inode || (!live && stream->policy.lateness == TIME_MAX)) direction_doubt(&file->direction);
+    if (file->inode || (!live && stream->policy.lateness == TIME_MAX))
+        direction_start_detecting(&file->direction);
     file->timeline = file->partition.timeline;
     return ok;
 }
@@ -85,7 +86,7 @@ static bool resume(struct open_file *file, const struct file_position *position,
                                        position->newest, TIME_MAX};
     if (!file->inode || file->inode != position->inode) return true;
     if (position->records < 0) file->records_read = file->to_skip = -position->records;
-    if (position->records > 0) file->direction.heading = HEADING_DOWN;
+    if (position->records > 0) file->direction.order = READ_FORWARD;
     for (; file->records_read < position->records; file->records_read++) {
         enum record_result result = records_await(&file->records, &text, err);
         if (result == RECORD_FAILED) return false;
@@ -116,7 +117,7 @@ bool fileset_restore(struct fileset *set, const struct source_settings *settings
 
 void fileset_save(const struct fileset *set, struct buffer *out) {
     for (const struct open_file *file = set->files; file < set->files + set->count; file++) {
-        bool is_rising = file->to_skip || (file->direction.heading == HEADING_UP && !file->exhausted);
+        bool is_rising = file->to_skip || (file->direction.order == READ_BACKWARD && !file->exhausted);
         file_position_save(
             out, &(struct file_position){file->partition.stream->name, (int32_t)file->partition.number,
                                          (int64_t)file->offset,
@@ -220,7 +221,7 @@ static enum record_result copy_records(struct chunk *chunk, struct open_file *fi
 
 static enum record_result skip_records(struct open_file *file, struct error *err) {
     for (struct text text; file->to_skip; file->to_skip--) {
-        enum record_result result = file->direction.heading == HEADING_UP
+        enum record_result result = file->direction.order == READ_BACKWARD
                                         ? direction_next(&file->direction, &file->records, &text, err)
                                         : RECORD_END;
         if (result == RECORD_END)
@@ -237,10 +238,10 @@ static enum record_result fill(struct chunk *chunk, struct open_file *file, stru
     struct records *records = &file->records;
     struct direction *direction = &file->direction;
     chunk->count = chunk->bytes.size = 0;
-    if (direction->heading == HEADING_UNKNOWN) {
+    if (direction->order == READ_UNDECIDED) {
         enum record_result result =
-            direction_probe(direction, records, file->partition.stream, file->format, emitter, err);
-        if (result != RECORD_READ || direction->heading == HEADING_UNKNOWN) return result;
+            direction_detect(direction, records, file->partition.stream, file->format, emitter, err);
+        if (result != RECORD_READ || direction->order == READ_UNDECIDED) return result;
         if (skip_records(file, err) == RECORD_FAILED) return RECORD_FAILED;
     }
     if (!records->csv && !direction_holds_records(direction) &&

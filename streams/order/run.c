@@ -11,14 +11,19 @@ static bool fail(struct error *err) {
                             g_get_tmp_dir());
 }
 
-struct run *run_new(unsigned level, struct error *err) {
+FILE *temporary_file_open(void) {
     char *path = g_build_filename(g_get_tmp_dir(), "weir-XXXXXX", NULL);
     int fd = g_mkstemp(path);
     FILE *file = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
-    if (!file) fail(err);
+    if (!file && fd >= 0) close(fd);
     g_free(path);
+    return file;
+}
+
+struct run *run_new(unsigned level, struct error *err) {
+    FILE *file = temporary_file_open();
     if (!file) {
-        if (fd >= 0) close(fd);
+        fail(err);
         return NULL;
     }
     enum { BUFFER_BYTES = 32 * 1024 };

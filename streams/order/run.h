@@ -17,7 +17,9 @@ struct run {
     unsigned level; /* How many merges its records have been through. */
 };
 
-/* In $TMPDIR, or /tmp. */
+/* In $TMPDIR, or /tmp. If it is NULL, errno says why. */
+FILE *temporary_file_open(void);
+
 struct run *run_new(unsigned level, struct error *err);
 void run_free(struct run *run);
 bool run_write(struct run *run, const struct record *record, struct error *err);

@@ -38,16 +38,13 @@ static enum status explain_rule(struct pipeline *pipeline, struct job_spec *spec
         return command_misused(arguments,
                                "the key of %s has %zu part%s; give --key once for each, in their order",
                                rule->ir->name, parts, plural(parts));
-    struct explainer explainer;
-    explainer_init(&explainer, rule, key.items, stdout);
-    spec->explainer = &explainer;
+    spec->explainer = explainer_new(rule, key.items, stdout);
     spec->parallelism = 1;
     enum status status = inputs_run(pipeline);
     if (status != STATUS_FAILED)
-        explainer_conclude(&explainer, pipeline->totals.sources.late, pipeline->totals.sources.rejected);
+        explainer_conclude(spec->explainer, pipeline->totals.sources.late, pipeline->totals.sources.rejected);
     if (status == STATUS_SOME_REJECTED) pipeline_summarize(pipeline);
-    spec->explainer = NULL;
-    explainer_fini(&explainer);
+    g_clear_pointer(&spec->explainer, explainer_free);
     return status;
 }
 

@@ -198,20 +198,6 @@ static const struct trail *decode_again(const struct match_task *task, const str
     return copies;
 }
 
-static void explain_alert(const struct match_task *task, const struct match *match) {
-    struct explainer *explainer = task->shared->spec->explainer;
-    if (!explainer || match->rule->variable != explainer->tracer.rule ||
-        !text_equal(match->key, explainer->tracer.key))
-        return;
-    const char *held = match->is_delayed    ? ", held back until `suppress` ends, unless it is resolved first"
-                       : match->is_withheld ? ", held back by `suppress` or an open incident"
-                       : match->rule->ir->quiet ? ", but the rule is quiet"
-                                                : "";
-    bool is_resolved = match->kind == MATCH_RESOLVED;
-    explainer_tell(explainer, match->now, "ALERT (%s%s%s%s): %s", alert_kind(match), is_resolved ? ": " : "",
-                   is_resolved ? alert_reason(match) : "", held, buffer_string(&task->writer->message));
-}
-
 static void pass_to_readers(struct effects *effects, const struct match *match, struct text json) {
     uint32_t stream = effects->task->dispatcher->routing->streams.input_count + match->rule->variable->index;
     if (match->is_out_of_turn) {
@@ -238,7 +224,7 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
     task->writer->evaluator.complete = arena ? complete_event : NULL;
     task->writer->evaluator.context = (void *)task;
     struct record alert = alert_write(task->writer, &match);
-    explain_alert(task, &match);
+    explainer_show_alert(task->shared->spec->explainer, &match, buffer_string(&task->writer->message));
     effects->latest_alert = time_max(effects->latest_alert, match.now);
     if (!rule->quiet && !match.is_withheld) {
         task->shared->totals->alerts++;

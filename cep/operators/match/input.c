@@ -90,7 +90,8 @@ static void show(struct input *input, uint32_t level, const struct event *event)
     const struct rule *rule = NULL;
     for (const struct member *member = input->task->active_rules->members;
          member < input->task->active_rules->members + input->task->active_rules->count; member++) {
-        if (member->rule->variable == explainer->tracer.rule && !member->retiring && member->level == level)
+        if (member->rule->variable == explainer_tracer(explainer)->rule && !member->retiring &&
+            member->level == level)
             rule = member->rule;
     }
     if (!rule) return;
@@ -172,7 +173,7 @@ static void feed_events(struct input *input, uint32_t level, struct text *pulled
 
 /* A rule on a circle can be switched off at the round's last moment, by its own level or a later one. The
  * levels that have run stand at that moment too, so its matches are dropped there now. */
-static void attend(struct input *input, uint32_t level, const struct record *item, event_time bound) {
+static void handle_item(struct input *input, uint32_t level, const struct record *item, event_time bound) {
     if (item->rank[0] != SWITCH_RANK) {
         const char *id = (const char *)item->data + align8(strlen(item->data) + 1);
         feed_group(input, level, &(struct record){.data = id + 2 * sizeof(uint64_t)}, 1);
@@ -189,23 +190,23 @@ static void attend(struct input *input, uint32_t level, const struct record *ite
 void input_run_level(struct input *input, uint32_t level, event_time bound) {
     struct text pulled = buffer_text(&input->pulled);
     if (input->task->remote && !level) fetch_rows(input, bound);
-    struct record_heap attended = {0}, *agenda = &input->agenda;
+    struct record_heap handled = {0}, *agenda = &input->agenda;
     while (agenda->count && agenda->items->time < bound) {
         struct record item = record_heap_pop(agenda);
         feed_events(input, level, &pulled, item.time + 1);
-        attend(input, level, &item, bound);
-        record_heap_push(&attended, item);
+        handle_item(input, level, &item, bound);
+        record_heap_push(&handled, item);
     }
     feed_events(input, level, &pulled, bound);
     if (check_disk(input)) matcher_advance(input->task->matcher, level, bound - 1);
-    for (size_t i = 0; i < attended.count; i++) {
+    for (size_t i = 0; i < handled.count; i++) {
         if (level + 1 < input->task->active_rules->level_count) {
-            record_heap_push(agenda, attended.items[i]);
+            record_heap_push(agenda, handled.items[i]);
         } else {
-            free((void *)attended.items[i].data);
+            free((void *)handled.items[i].data);
         }
     }
-    record_heap_fini(&attended);
+    record_heap_fini(&handled);
 }
 
 void input_forget(struct input *input, event_time bound) {

@@ -2,10 +2,16 @@
 
 #include <inttypes.h>
 
-#include "cep/operators/shared/fixed_limits.h"
 #include "patterns/route/key.h"
 
 static const event_time GATHERING = SECOND, SPACING = MINUTE;
+
+const struct limit_words fixed_limits[FIXED_LIMITS] = {
+    [LIMIT_REGEX] = {"regex", "regex matches given up at the limit of their work"},
+    [LIMIT_EVENT] = {"event", "events rejected for their size or depth"},
+    [LIMIT_SET] = {"set", "members not added to a full set"},
+    [LIMIT_OFFSETS] = {"offsets", "partitions that lost events before they were read"},
+};
 
 /* It lasts until it comes due with nothing to report. */
 struct loss_report {
@@ -129,6 +135,8 @@ static bool reports_totals(const struct limit_alerts *alerts) {
 
 /* What any task has counted. It has no event time, and is reported by the clock alone. */
 static void read_totals(struct limit_alerts *alerts) {
+    static const struct meter_family family = {
+        "weir_limit_losses_total", "What a fixed limit has cost.", METER_COUNTER, {"limit"}};
     const struct totals *totals = alerts->task->shared->totals;
     const uint64_t counts[FIXED_LIMITS] = {[LIMIT_REGEX] = totals->regexes_given_up,
                                            [LIMIT_EVENT] = totals->sources.oversized,
@@ -138,7 +146,8 @@ static void read_totals(struct limit_alerts *alerts) {
         uint64_t count = counts[limit] - alerts->totals_seen[limit];
         if (!count) continue;
         alerts->totals_seen[limit] = counts[limit];
-        count_loss(alerts->task->shared->spec->meters, limit, count);
+        meter_add(meters_use(alerts->task->shared->spec->meters, &family, &fixed_limits[limit].name),
+                  (int64_t)count);
         add_loss(alerts,
                  (struct loss_report){.limit = fixed_limits[limit].name,
                                       .rule = "",

@@ -8,6 +8,15 @@
 
 #include "cep/operators/match/task.h"
 
+enum fixed_limit { LIMIT_REGEX, LIMIT_EVENT, LIMIT_SET, LIMIT_OFFSETS, FIXED_LIMITS };
+
+struct limit_words {
+    const char *name; /* In the meters, and in weir's own alerts. */
+    const char *what; /* The things that are counted. */
+};
+
+extern const struct limit_words fixed_limits[FIXED_LIMITS];
+
 struct limit_alerts *limit_alerts_new(const struct match_task *task);
 void limit_alerts_free(struct limit_alerts *alerts);
 void limit_alerts_add(struct limit_alerts *alerts, const struct eviction *eviction);

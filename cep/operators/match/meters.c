@@ -130,7 +130,7 @@ void task_meters_hurry(struct task_meters *meters) {
     if (meters) meters->due_at = 0;
 }
 
-void task_meters_tend(struct task_meters *meters, struct pause *pause) {
+void task_meters_update(struct task_meters *meters, struct pause *pause) {
     if (!meters || !meters->task->active_rules) return;
     event_time now = clock_steady(stage_clock(meters->task->stage));
     if (now >= meters->due_at) {

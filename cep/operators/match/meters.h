@@ -24,7 +24,7 @@ void task_meters_free(struct task_meters *meters);
 void task_meters_add(struct task_meters *meters, const struct rule *rule, enum rule_meter kind,
                      uint64_t count);
 /* The task calls this whenever it has done anything, so one that is idle is woken once more at most. */
-void task_meters_tend(struct task_meters *meters, struct pause *pause);
+void task_meters_update(struct task_meters *meters, struct pause *pause);
 /* The next of those calls brings them up to date, however recent the last was. */
 void task_meters_hurry(struct task_meters *meters);
 

@@ -303,7 +303,7 @@ static void on_first_event(void *self, const struct broadcast *copy, size_t coun
 static bool work(void *self, struct pause *pause) {
     struct driver *driver = self;
     limit_alerts_report_by_clock(driver->limits, pause);
-    task_meters_tend(driver->meters, pause);
+    task_meters_update(driver->meters, pause);
     return false;
 }
 
@@ -359,7 +359,7 @@ static void open_matcher(struct match_task *task) {
                                   .runs_max = spec->limits.partial_matches,
                                   .bytes_max = spec->limits.state_bytes / stage_parallelism(task->stage),
                                   .fast_paths = spec->fast_paths,
-                                  .tracer = spec->explainer ? &spec->explainer->tracer : NULL,
+                                  .tracer = explainer_tracer(spec->explainer),
                                   .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL});
 }
 

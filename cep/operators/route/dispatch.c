@@ -6,14 +6,7 @@ const struct broadcast_type first_event_type = {.name = "first event", .plain_si
 
 bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event) {
     struct explainer *explainer = dispatcher->shared->spec->explainer;
-    if (!explainer) return false;
-    const struct stream_list *streams = &dispatcher->routing->streams;
-    const struct rule_ir *rule = explainer->rule->ir;
-    uint32_t stream = event->position.stream;
-    bool is_read = stream < streams->input_count && rule_reads(explainer->rule, streams->names[stream]);
-    for (size_t i = 0; i < rule->from_count; i++)
-        is_read |= rule->from[i].rule && streams->input_count + rule->from[i].rule->index == stream;
-    if (!is_read || !explainer_survey(explainer, event, streams->names)) return false;
+    if (!explainer || !explainer_survey(explainer, event, &dispatcher->routing->streams)) return false;
     buffer_add(&dispatcher->record, &(struct routed){.event_offset = sizeof(struct routed)},
                sizeof(struct routed));
     event_pack(&dispatcher->record, event, NULL);

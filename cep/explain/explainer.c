@@ -1,12 +1,40 @@
-/* The timeline of an explanation: each event, and under it what came of it. */
+#include "cep/explain/explainer.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
 #include "base/report/log.h"
 #include "base/value/number.h"
-#include "cep/explain/explainer.h"
+#include "cep/alert/alert.h"
+#include "cep/fields/names.h"
 #include "connectors/format/cells.h"
 #include "patterns/data/values.h"
 #include "patterns/eval/functions.h"
+#include "patterns/route/key.h"
 
-enum { LINES_PER_EVENT = 12, JSON_SHOWN_BYTES = 200 };
+enum { LINES_PER_EVENT = 12, JSON_SHOWN_BYTES = 200, EVENTS_SAMPLED = 1000 };
+
+struct explainer {
+    const struct rule *rule;
+    struct buffer key;
+    struct tracer tracer;
+    FILE *out;
+
+    /* The survey's, which route and match may both add to. */
+    pthread_mutex_t lock;
+    struct evaluator routing;
+    uint64_t events, keyless, of_key, *present; /* The last goes by the rule's named fields. */
+    GHashTable *names;                          /* Fields of the first events. */
+    struct buffer other_key, scratch;
+
+    /* The match task's. */
+    struct buffer line;
+    uint64_t shown_for[STEPS_MAX]; /* By step: the event for which it was last explained. */
+    uint64_t shown, told;
+    event_time time;
+};
+
+/* ---- The timeline: each event, and under it what came of it. */
 
 static void print(struct explainer *explainer) {
     log_write(&(struct log){.file = explainer->out}, LOG_INFO, "%s", buffer_string(&explainer->line));
@@ -19,7 +47,9 @@ static void start_moment(struct explainer *explainer, event_time time) {
     time_format(&explainer->line, time);
 }
 
-void explainer_tell(struct explainer *explainer, event_time time, const char *format, ...) {
+/* A line under the last event. */
+PRINTF_LIKE(3, 4)
+static void tell(struct explainer *explainer, event_time time, const char *format, ...) {
     if (time != explainer->time) {
         start_moment(explainer, time);
         print(explainer);
@@ -103,7 +133,7 @@ static bool tell_if_false(struct explainer *explainer, const struct rule *rule, 
     if (!condition || evaluate_condition(evaluator, condition)) return false;
     struct buffer why = {0};
     add_failure(&why, rule, evaluator, condition);
-    explainer_tell(explainer, evaluator->now, "%s: %s", what, buffer_string(&why));
+    tell(explainer, evaluator->now, "%s: %s", what, buffer_string(&why));
     buffer_fini(&why);
     return true;
 }
@@ -125,10 +155,10 @@ static void tell_of_when(struct explainer *explainer, const struct rule *rule, s
     if (evaluate_when(evaluator, rule->ir->when) == TRUTH_UNKNOWN) {
         struct buffer why = {0};
         add_unknown(&why, rule, evaluator, rule->ir->when);
-        explainer_tell(explainer, evaluator->now, "when: %s", buffer_string(&why));
+        tell(explainer, evaluator->now, "when: %s", buffer_string(&why));
         buffer_fini(&why);
     } else if (!tell_if_false(explainer, rule, evaluator, "when", rule->ir->when)) {
-        explainer_tell(explainer, evaluator->now, "when: true");
+        tell(explainer, evaluator->now, "when: true");
     }
 }
 
@@ -141,7 +171,7 @@ bool explainer_show(struct explainer *explainer, const struct rule *rule, struct
     if (head.size < json.size) buffer_add_string(&explainer->line, "...");
     print(explainer);
     bool is_on = values_read(evaluator->values, explainer->rule->variable, evaluator->now).integer;
-    if (!is_on) explainer_tell(explainer, evaluator->now, "the rule is disabled");
+    if (!is_on) tell(explainer, evaluator->now, "the rule is disabled");
     return is_on && !tell_if_false(explainer, rule, evaluator, "filter", rule->ir->filter);
 }
 
@@ -165,8 +195,8 @@ static void describe(struct buffer *out, const struct rule *rule, const struct t
     buffer_fini(&steps);
 }
 
-void explainer_trace(void *context, const struct rule *rule, struct evaluator *evaluator,
-                     enum trace_kind kind, const struct trail *trail, uint32_t step) {
+static void trace(void *context, const struct rule *rule, struct evaluator *evaluator, enum trace_kind kind,
+                  const struct trail *trail, uint32_t step) {
     static const char *const endings[] = {[TRACE_BROKEN] = "the event breaks the run, or meets `until`",
                                           [TRACE_EXPIRED] = "its deadline has passed",
                                           [TRACE_SKIPPED] = "a match discards it, by the skip mode"};
@@ -182,13 +212,126 @@ void explainer_trace(void *context, const struct rule *rule, struct evaluator *e
     } else if (kind == TRACE_CHECKED) {
         tell_of_when(explainer, rule, evaluator);
     } else if (kind == TRACE_TOOK) {
-        explainer_tell(explainer, now, "%s takes it: %s", rule->steps[step].name, buffer_string(&attempt));
+        tell(explainer, now, "%s takes it: %s", rule->steps[step].name, buffer_string(&attempt));
     } else if (kind == TRACE_FORBIDDEN) {
-        explainer_tell(explainer, now, "%s ends: the event fits `%s%s`",
-                       trail ? buffer_string(&attempt) : "a new attempt", step == UINT32_MAX ? "" : "not ",
-                       step == UINT32_MAX ? "unless" : rule->steps[step].name);
+        tell(explainer, now, "%s ends: the event fits `%s%s`",
+             trail ? buffer_string(&attempt) : "a new attempt", step == UINT32_MAX ? "" : "not ",
+             step == UINT32_MAX ? "unless" : rule->steps[step].name);
     } else {
-        explainer_tell(explainer, now, "%s ends: %s", buffer_string(&attempt), endings[kind]);
+        tell(explainer, now, "%s ends: %s", buffer_string(&attempt), endings[kind]);
     }
     buffer_fini(&attempt);
+}
+
+void explainer_show_alert(struct explainer *explainer, const struct match *match, const char *message) {
+    if (!explainer || match->rule->variable != explainer->tracer.rule ||
+        !text_equal(match->key, explainer->tracer.key))
+        return;
+    const char *held = match->is_delayed    ? ", held back until `suppress` ends, unless it is resolved first"
+                       : match->is_withheld ? ", held back by `suppress` or an open incident"
+                       : match->rule->ir->quiet ? ", but the rule is quiet"
+                                                : "";
+    bool is_resolved = match->kind == MATCH_RESOLVED;
+    tell(explainer, match->now, "ALERT (%s%s%s%s): %s", alert_kind(match), is_resolved ? ": " : "",
+         is_resolved ? alert_reason(match) : "", held, message);
+}
+
+/* ---- The survey of all events. */
+
+struct explainer *explainer_new(const struct rule *rule, const char *const *key_parts, FILE *out) {
+    struct explainer *explainer = alloc_bytes(sizeof *explainer);
+    *explainer = (struct explainer){.rule = rule_retain(rule),
+                                    .out = out,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .present = alloc_zeroed(rule->named.count, sizeof(uint64_t)),
+                                    .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                    .time = TIME_MIN};
+    for (size_t i = 0; i < rule->ir->key_count; i++) key_add_part(&explainer->key, text_of(key_parts[i]));
+    explainer->tracer = (struct tracer){rule->variable, buffer_text(&explainer->key), trace, explainer};
+    evaluator_init(&explainer->routing);
+    return explainer;
+}
+
+void explainer_free(struct explainer *explainer) {
+    rule_release(explainer->rule);
+    evaluator_fini(&explainer->routing);
+    g_hash_table_unref(explainer->names);
+    struct buffer *buffers[] = {&explainer->key, &explainer->other_key, &explainer->scratch,
+                                &explainer->line};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_fini(buffers[i]);
+    free(explainer->present);
+    free(explainer);
+}
+
+const struct tracer *explainer_tracer(const struct explainer *explainer) {
+    return explainer ? &explainer->tracer : NULL;
+}
+
+bool explainer_survey(struct explainer *explainer, const struct decoded *event,
+                      const struct stream_list *streams) {
+    const struct rule *rule = explainer->rule;
+    uint32_t stream = event->position.stream;
+    bool is_read = stream < streams->input_count && rule_reads(rule, streams->names[stream]);
+    for (size_t i = 0; i < rule->ir->from_count; i++)
+        is_read |= rule->ir->from[i].rule && streams->input_count + rule->ir->from[i].rule->index == stream;
+    if (!is_read) return false;
+    pthread_mutex_lock(&explainer->lock);
+    if (explainer->events++ < EVENTS_SAMPLED) names_gather(explainer->names, decoded_json(event), NULL, NULL);
+    for (size_t i = 0; i < rule->named.count; i++)
+        explainer->present[i] += event->slots[rule->named.items[i]->slot].type != VALUE_NULL;
+    explainer->routing.decoded = event;
+    explainer->routing.stream_names = streams->names;
+    explainer->scratch.size = 0;
+    bool has_key = key_encode(&explainer->scratch, &explainer->routing, rule->ir),
+         is_ours = has_key && text_equal(buffer_text(&explainer->scratch), explainer->tracer.key);
+    evaluator_forget(&explainer->routing);
+    explainer->keyless += !has_key;
+    explainer->of_key += is_ours;
+    if (!explainer->other_key.size) buffer_add_text(&explainer->other_key, buffer_text(&explainer->scratch));
+    pthread_mutex_unlock(&explainer->lock);
+    return is_ours;
+}
+
+static void report_missing_field(const struct explainer *explainer, const struct log *out,
+                                 const char *field) {
+    GList *names = g_hash_table_get_keys(explainer->names);
+    const char *best = NULL;
+    for (const GList *name = names; name; name = name->next) {
+        if (name_is_nearer(field, name->data, best)) best = name->data;
+    }
+    log_write(out, LOG_INFO, "No event has a value for `%s`%s%s%s", field, best ? "; did you mean `" : ".",
+              best ? best : "", best ? "`?" : "");
+    g_list_free(names);
+}
+
+void explainer_conclude(struct explainer *explainer, uint64_t late, uint64_t rejected) {
+    const struct log out = {.file = explainer->out};
+    const struct field_list *named = &explainer->rule->named;
+    if (explainer->shown) fputc('\n', explainer->out);
+    log_write(&out, LOG_INFO,
+              "%" PRIu64 " of the %" PRIu64 " events in the rule's input streams have this key.",
+              explainer->of_key, explainer->events);
+    for (size_t i = 0; i < named->count && explainer->events; i++) {
+        size_t first = 0;
+        while (named->items[first] != named->items[i]) first++;
+        if (first == i && !explainer->present[i] && rule_needs_field(explainer->rule, named->items[i]))
+            report_missing_field(explainer, &out, named->items[i]->spelling);
+    }
+    if (explainer->keyless)
+        log_write(&out, LOG_INFO, "%" PRIu64 " have no key: it is null, an array or an object.",
+                  explainer->keyless);
+    if (!explainer->of_key && explainer->other_key.size) {
+        explainer->line.size = 0;
+        for (struct text key = buffer_text(&explainer->other_key); key.size;) {
+            buffer_add_string(&explainer->line, " --key ");
+            buffer_add_text(&explainer->line, key_next_part(&key));
+        }
+        log_write(&out, LOG_INFO, "One key that does occur is%s", buffer_string(&explainer->line));
+    }
+    if (late)
+        log_write(&out, LOG_INFO,
+                  "%" PRIu64 " were late, and so out of their place in time; raise the lateness.", late);
+    if (rejected)
+        log_write(&out, LOG_INFO, "%" PRIu64 " record%s rejected, and seen by no rule.", rejected,
+                  rejected == 1 ? " was" : "s were");
 }
