@@ -1,3 +1,6 @@
+/* A consumer joins three parts. The fetcher brings messages, each partition's cursor says which of them are
+ * new, and the metadata poller shows what no fetch does: a log whose end has moved back, a partition that is
+ * gone, and a client that is stuck. */
 #include "connectors/kafka/consumer/consumer.h"
 
 #include <glib.h>

@@ -1,12 +1,12 @@
 /* Threads that decode a source task's messages while other tasks are idle, as they are when one partition has
  * most of the traffic. The task takes its messages in slices from the front, and the threads prepare slices
- * from the back, so the task waits for one slice at most. It still checks the time of each event and routes
+ * from the back, so the task waits for one slice at most. It alone checks the time of each event and routes
  * it, in order.
  *
  * The file source decodes ahead with the same emitter_prepare(), but needs no threads: any of its tasks can
  * take any chunk of a file and route it too. A Kafka partition's offset and watermark belong to one task.
  *
- * The pool belongs to one task. Its threads start when they are first wanted. */
+ * The pool belongs to one task, and has up to three threads. They start when they are first wanted. */
 #ifndef WEIR_CONNECTORS_KAFKA_SOURCE_DECODE_POOL_H
 #define WEIR_CONNECTORS_KAFKA_SOURCE_DECODE_POOL_H
 

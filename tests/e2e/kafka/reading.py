@@ -157,3 +157,15 @@ def test_a_backtest_reads_its_range_and_touches_nothing(broker):
     assert "2 of the 2 events" in replay(service.folder, "-c", "weir.yaml", "--from", "-3h", command="explain").stdout
     assert "0 events" in replay(service.folder, "-c", "weir.yaml", "--from", "2099-01-01", "--to", "2099-01-02").stderr
     assert not broker.read(alerts) and not (service.folder / "state").exists()
+
+
+def test_a_backtest_ends_although_a_topic_is_missing_and_a_pattern_finds_none(broker):
+    topic = broker.topic(2)
+    broker.produce(topic, [{"ts": time.time() - 60, "n": 1}])
+    sources = {"s": {"topic": topic}, "t": {"topic": f"{topic}-absent"}, "u": {"topic_pattern": f"{topic}-none-.*"}}
+    service = Service(broker, EACH, sources)
+    (service.folder / "weir.yaml").write_text(json.dumps(service.config))
+    done = replay(service.folder, "-c", "weir.yaml", "--from", "-1h")
+    assert [json.loads(line)["message"] for line in done.stdout.splitlines()] == ["1"]
+    assert done.stderr.count(f"topic {topic}-absent counts as empty") == 1, done.stderr
+    assert done.stderr.count(f"no topic matches /{topic}-none-.*/") == 1 and "reading topic" not in done.stderr
