@@ -9,8 +9,9 @@
 extern const struct broadcast_type action_type;
 struct change action_change(const void *event, const struct match_task *task);
 
-/* The event with every field that is kept now. It lasts until the task's dispatcher is used again. */
-const struct event *complete_event(void *task, const struct event *event);
+/* Given the task: the event with every field that is kept now. It lasts until the task's dispatcher is used
+ * again. */
+const struct event *complete_event(void *context, const struct event *event);
 
 struct effects *effects_new(const struct match_task *task, struct input *input, struct task_meters *meters,
                             struct error *err);
