@@ -24,11 +24,10 @@ static void a_member_may_leave_between_its_join_and_its_assignment(void **state)
                                                  RD_KAFKA_RESP_ERR_NO_ERROR, LONG_MS);
     struct property servers = {"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(cluster)};
     struct properties properties = {&servers, 1};
-    struct group *group =
-        group_join((struct group_settings){&properties, "g", "t", "member", MINUTE, &log}, &err);
+    struct group *group = group_join((struct group_settings){&properties, "t", "member", MINUTE, &log}, &err);
     INVARIANT(group);
     g_usleep(4 * G_TIME_SPAN_SECOND);
-    assert_int_equal(group_tenure(group), 0);
+    assert_int_equal(group_assignment(group), 0);
     group_leave(group);
     kafka_client_close(&owner);
 }
