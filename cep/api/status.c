@@ -51,9 +51,9 @@ static json_t *describe_checkpoint(const struct row *row) {
                      "duration_seconds", json_of_seconds(row->took), "bytes", json_of_count(row->bytes));
 }
 
-static json_t *describe_all(const GPtrArray *rows, json_t *(*describe)(const struct row *row)) {
+static json_t *describe_all(const struct row *first, json_t *(*describe)(const struct row *row)) {
     json_t *list = json_array();
-    for (guint i = 0; i < rows->len; i++) json_array_append_new(list, describe(rows->pdata[i]));
+    for (const struct row *row = first; row; row = row->next) json_array_append_new(list, describe(row));
     return list;
 }
 
@@ -68,20 +68,14 @@ static json_t *describe_time(const struct readings *readings) {
 }
 
 static json_t *describe_totals(const struct readings *readings) {
-    struct row sum = {0};
-    const struct row *row = NULL;
-    for (size_t i = 0; (row = readings_row(readings, OF_PARTITION, i)); i++) {
-        sum.events += or_zero(row->events);
-        sum.late += or_zero(row->late);
-        sum.rejected += or_zero(row->rejected);
-    }
-    for (size_t i = 0; (row = readings_row(readings, OF_RULE, i)); i++) {
+    struct row sum = readings_sum_source(readings, NULL);
+    for (const struct row *row = readings->first[OF_RULE]; row; row = row->next) {
         sum.alerts += or_zero(row->alerts);
         sum.partial_matches += or_zero(row->partial_matches);
         sum.shed += or_zero(row->shed);
     }
-    return json_pack("{so so so so so so so}", "rules", json_integer(readings->rows[OF_RULE]->len), "events",
-                     json_integer(sum.events), "alerts", json_integer(sum.alerts), "late",
+    return json_pack("{so so so so so so so}", "rules", json_integer(g_tree_nnodes(readings->rows[OF_RULE])),
+                     "events", json_integer(sum.events), "alerts", json_integer(sum.alerts), "late",
                      json_integer(sum.late), "rejected", json_integer(sum.rejected), "partial_matches",
                      json_integer(sum.partial_matches), "shed_matches", json_integer(sum.shed));
 }
@@ -113,9 +107,9 @@ void get_status(const struct call *call) {
                           "ready", is_ready, "healthy", !json_array_size(problems), "problems", problems,
                           "unseen_fields", unseen_list(call->api->spec->unseen, call->api->spec->meters),
                           "time", describe_time(&readings), "totals", describe_totals(&readings),
-                          "partitions", describe_all(readings.rows[OF_PARTITION], describe_partition),
-                          "operators", describe_all(readings.rows[OF_OPERATOR], describe_operator), "sinks",
-                          describe_all(readings.rows[OF_SINK], describe_sink), "checkpoint",
-                          describe_checkpoint(readings_row(&readings, OF_CHECKPOINT, 0))));
+                          "partitions", describe_all(readings.first[OF_PARTITION], describe_partition),
+                          "operators", describe_all(readings.first[OF_OPERATOR], describe_operator), "sinks",
+                          describe_all(readings.first[OF_SINK], describe_sink), "checkpoint",
+                          describe_checkpoint(readings.first[OF_CHECKPOINT])));
     readings_fini(&readings);
 }

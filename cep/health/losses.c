@@ -114,20 +114,19 @@ static void sample_source(struct losses *losses, const struct readings *readings
 }
 
 static void sample_readings(struct losses *losses, const struct readings *readings) {
-    const struct row *row = NULL;
-    for (size_t i = 0; (row = readings_row(readings, OF_FILE, i)); i++) {
+    for (const struct row *row = readings->first[OF_FILE]; row; row = row->next) {
         sample_counter(losses, "file", row->labels[0], row->failures);
         sample_condition(losses, "file", row->labels[0], row->failing > 0);
     }
-    for (size_t i = 0; (row = readings_row(readings, OF_SOURCE, i)); i++)
+    for (const struct row *row = readings->first[OF_SOURCE]; row; row = row->next)
         sample_source(losses, readings, row);
-    for (size_t i = 0; (row = readings_row(readings, OF_TABLE, i)); i++)
+    for (const struct row *row = readings->first[OF_TABLE]; row; row = row->next)
         sample_counter(losses, "rows", row->labels[0], row->rejected);
-    for (size_t i = 0; (row = readings_row(readings, OF_RULE, i)); i++)
+    for (const struct row *row = readings->first[OF_RULE]; row; row = row->next)
         sample_counter(losses, "shed", row->labels[0], row->shed);
-    for (size_t i = 0; (row = readings_row(readings, OF_LIMIT, i)); i++)
+    for (const struct row *row = readings->first[OF_LIMIT]; row; row = row->next)
         sample_counter(losses, "limit", row->labels[0], row->dropped);
-    for (size_t i = 0; (row = readings_row(readings, OF_SINK, i)); i++) {
+    for (const struct row *row = readings->first[OF_SINK]; row; row = row->next) {
         sample_counter(losses, "dropped", row->labels[0], row->dropped);
         sample_condition(losses, "delayed", row->labels[0], readings_sink_is_delayed(readings, row));
     }
@@ -163,16 +162,14 @@ void losses_sample(struct losses *losses, struct meters *meters, const struct cl
     pthread_mutex_unlock(&losses->lock);
 }
 
-static void detach(void *key, void *item, void *unused) {
-    (void)key;
-    (void)unused;
-    struct series *series = item;
-    series->total = 0;
-    series->meter = NULL;
-}
-
 void losses_change_meters(struct losses *losses) {
     pthread_mutex_lock(&losses->lock);
-    g_hash_table_foreach(losses->series, detach, NULL);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, losses->series);
+    for (void *item; g_hash_table_iter_next(&iterator, NULL, &item);) {
+        struct series *series = item;
+        series->total = 0;
+        series->meter = NULL;
+    }
     pthread_mutex_unlock(&losses->lock);
 }

@@ -43,8 +43,7 @@ static const char *age_text(const struct findings *findings, event_time time) {
 }
 
 static void check_sinks(const struct findings *findings) {
-    const struct row *sink = NULL;
-    for (size_t i = 0; (sink = readings_row(findings->readings, OF_SINK, i)); i++) {
+    for (const struct row *sink = findings->readings->first[OF_SINK]; sink; sink = sink->next) {
         int64_t waiting = or_zero(sink->undelivered);
         bool is_full = sink->bytes_max > 0 && sink->bytes >= sink->bytes_max;
         bool is_delayed = readings_sink_is_delayed(findings->readings, sink);
@@ -56,20 +55,10 @@ static void check_sinks(const struct findings *findings) {
     }
 }
 
-/* NULL if there is none. */
-static const struct row *find_row(const struct findings *findings, enum subject subject, const char *name) {
-    const struct row *row = NULL;
-    for (size_t i = 0;
-         (row = readings_row(findings->readings, subject, i)) && strcmp(row->labels[0], name) != 0;)
-        i++;
-    return row;
-}
-
 /* A member is named by its place in the config's list, since any part of its URL may be a secret. */
 static void check_members(const struct findings *findings) {
-    const struct row *member = NULL;
-    for (size_t i = 0; (member = readings_row(findings->readings, OF_MEMBER, i)); i++) {
-        const struct row *sink = find_row(findings, OF_SINK, member->labels[0]);
+    for (const struct row *member = findings->readings->first[OF_MEMBER]; member; member = member->next) {
+        const struct row *sink = readings_find(findings->readings, OF_SINK, member->labels[0]);
         if (!member->up && sink && sink->up)
             add(findings, "Member %s of the sink `%s` is down, so alerts go only to the rest of its cluster.",
                 member->labels[1], member->labels[0]);
@@ -78,8 +67,8 @@ static void check_members(const struct findings *findings) {
 
 static void check_source(const struct findings *findings, const struct row *source) {
     struct row sum = readings_sum_source(findings->readings, source->labels[0]);
-    const struct row *partition = NULL;
-    for (size_t i = 0; (partition = readings_row(findings->readings, OF_PARTITION, i)); i++) {
+    for (const struct row *partition = findings->readings->first[OF_PARTITION]; partition;
+         partition = partition->next) {
         if (strcmp(partition->labels[0], source->labels[0]) != 0) continue;
         if (source->up && *partition->labels[2] == '-')
             add(findings, "The topic `%s` does not exist, or cannot be read.", partition->name);
@@ -94,8 +83,7 @@ static void check_source(const struct findings *findings, const struct row *sour
 }
 
 static void check_control(const struct findings *findings) {
-    const struct row *row = NULL;
-    for (size_t i = 0; (row = readings_row(findings->readings, OF_CONTROL, i)); i++) {
+    for (const struct row *row = findings->readings->first[OF_CONTROL]; row; row = row->next) {
         if (!row->up)
             add(findings,
                 "The brokers `%s` do not answer, so the control topic and the tables' topics are not read.",
@@ -106,8 +94,7 @@ static void check_control(const struct findings *findings) {
 }
 
 static void check_tables(const struct findings *findings) {
-    const struct row *table = NULL;
-    for (size_t i = 0; (table = readings_row(findings->readings, OF_TABLE, i)); i++) {
+    for (const struct row *table = findings->readings->first[OF_TABLE]; table; table = table->next) {
         if (table->failing > 0)
             add(findings, "The topic `%s` does not exist, or cannot be read, so its table gets no rows.",
                 table->labels[0]);
@@ -141,7 +128,7 @@ static void check_time(const struct findings *findings) {
 }
 
 static void check_checkpoints(const struct findings *findings) {
-    const struct row *row = readings_row(findings->readings, OF_CHECKPOINT, 0);
+    const struct row *row = findings->readings->first[OF_CHECKPOINT];
     if (!row) return;
     event_time since = time_max(row->stored_at, findings->readings->started_at);
     if (row->failing > 0) {
@@ -152,9 +139,8 @@ static void check_checkpoints(const struct findings *findings) {
     }
 }
 
-static void tell_file(const struct findings *findings, const char *name, int64_t count) {
-    (void)count;
-    const struct row *file = find_row(findings, OF_FILE, name);
+static void add_refused_file(const struct findings *findings, const char *name) {
+    const struct row *file = readings_find(findings->readings, OF_FILE, name);
     const char *subject = strcmp(name, RULE_FILES_NAME) == 0
                               ? "A rule file"
                               : arena_printf(findings->arena, "The table file `%s`", name);
@@ -165,61 +151,52 @@ static void tell_file(const struct findings *findings, const char *name, int64_t
     }
 }
 
-static void tell_rows(const struct findings *findings, const char *name, int64_t count) {
-    add(findings, "The table `%s` has rejected %" PRId64 " row%s in the last five minutes. The log says why.",
-        name, count, plural((uint64_t)count));
-}
-
-static void tell_rejected(const struct findings *findings, const char *name, int64_t count) {
-    struct row sum = readings_sum_source(findings->readings, name);
-    if (sum.events || !sum.rejected)
+static void add_loss(const struct findings *findings, const char *kind, const char *name, int64_t count) {
+    const char *s = plural((uint64_t)count);
+    if (strcmp(kind, "file") == 0) {
+        add_refused_file(findings, name);
+    } else if (strcmp(kind, "rows") == 0) {
         add(findings,
-            "Over 1%% of the records of the source `%s` were rejected, %" PRId64
-            " in the last five minutes. The log says why.",
-            name, count);
-}
-
-static void tell_late(const struct findings *findings, const char *name, int64_t count) {
-    add(findings, "The source `%s` has dropped %" PRId64 " late event%s in the last five minutes.", name,
-        count, plural((uint64_t)count));
-}
-
-static void tell_shed(const struct findings *findings, const char *name, int64_t count) {
-    add(findings, "The rule `%s` has lost %" PRId64 " started match%s at a limit in the last five minutes.",
-        name, count, count == 1 ? "" : "es");
-}
-
-static void tell_limit(const struct findings *findings, const char *name, int64_t count) {
-    for (const struct limit_words *limit = fixed_limits; limit < fixed_limits + FIXED_LIMITS; limit++) {
-        if (strcmp(limit->name, name) == 0)
-            add(findings, "In the last five minutes there were %s: %" PRId64 ".", limit->what, count);
+            "The table `%s` has rejected %" PRId64 " row%s in the last five minutes. The log says why.", name,
+            count, s);
+    } else if (strcmp(kind, "rejected") == 0) {
+        struct row sum = readings_sum_source(findings->readings, name);
+        if (sum.events || !sum.rejected)
+            add(findings,
+                "Over 1%% of the records of the source `%s` were rejected, %" PRId64
+                " in the last five minutes. The log says why.",
+                name, count);
+    } else if (strcmp(kind, "late") == 0) {
+        add(findings, "The source `%s` has dropped %" PRId64 " late event%s in the last five minutes.", name,
+            count, s);
+    } else if (strcmp(kind, "shed") == 0) {
+        add(findings,
+            "The rule `%s` has lost %" PRId64 " started match%s at a limit in the last five minutes.", name,
+            count, count == 1 ? "" : "es");
+    } else if (strcmp(kind, "limit") == 0) {
+        for (const struct limit_words *limit = fixed_limits; limit < fixed_limits + FIXED_LIMITS; limit++) {
+            if (strcmp(limit->name, name) == 0)
+                add(findings, "In the last five minutes there were %s: %" PRId64 ".", limit->what, count);
+        }
+    } else if (strcmp(kind, "dropped") == 0) {
+        add(findings,
+            "The sink `%s` has dropped %" PRId64 " alert%s in the last five minutes. The log says why.", name,
+            count, s);
+    } else if (strcmp(kind, "delayed") == 0) {
+        const struct row *sink = readings_find(findings->readings, OF_SINK, name);
+        if (!sink || !readings_sink_is_delayed(findings->readings, sink))
+            add(findings, "In the last five minutes, the sink `%s` kept alerts waiting for over a minute.",
+                name);
     }
 }
 
-static void tell_dropped(const struct findings *findings, const char *name, int64_t count) {
-    add(findings, "The sink `%s` has dropped %" PRId64 " alert%s in the last five minutes. The log says why.",
-        name, count, plural((uint64_t)count));
-}
-
-static void tell_delayed(const struct findings *findings, const char *name, int64_t count) {
-    (void)count;
-    const struct row *sink = find_row(findings, OF_SINK, name);
-    if (!sink || !readings_sink_is_delayed(findings->readings, sink))
-        add(findings, "In the last five minutes, the sink `%s` kept alerts waiting for over a minute.", name);
-}
-
 static void check_losses(const struct findings *findings) {
-    static const struct {
-        const char *kind;
-        void (*tell)(const struct findings *findings, const char *name, int64_t count);
-    } kinds[] = {{"file", tell_file},       {"rows", tell_rows},      {"rejected", tell_rejected},
-                 {"late", tell_late},       {"shed", tell_shed},      {"limit", tell_limit},
-                 {"dropped", tell_dropped}, {"delayed", tell_delayed}};
-    for (size_t k = 0; k < COUNT_OF(kinds); k++) {
-        const struct row *loss = NULL;
-        for (size_t i = 0; (loss = readings_row(findings->readings, OF_LOSS, i)); i++) {
-            if (strcmp(loss->labels[0], kinds[k].kind) == 0)
-                kinds[k].tell(findings, loss->labels[1], loss->dropped);
+    static const char *const order[] = {"file", "rows",  "rejected", "late",
+                                        "shed", "limit", "dropped",  "delayed"};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        for (const struct row *loss = findings->readings->first[OF_LOSS]; loss; loss = loss->next) {
+            if (strcmp(loss->labels[0], order[i]) == 0)
+                add_loss(findings, order[i], loss->labels[1], loss->dropped);
         }
     }
 }
@@ -228,8 +205,8 @@ json_t *readings_problems(const struct readings *readings) {
     struct findings findings = {readings, arena_new(), json_array()};
     check_sinks(&findings);
     check_members(&findings);
-    const struct row *source = NULL;
-    for (size_t i = 0; (source = readings_row(readings, OF_SOURCE, i)); i++) check_source(&findings, source);
+    for (const struct row *source = readings->first[OF_SOURCE]; source; source = source->next)
+        check_source(&findings, source);
     check_control(&findings);
     check_tables(&findings);
     check_time(&findings);

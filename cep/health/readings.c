@@ -63,7 +63,8 @@ static size_t rank(const char *label) {
     return is_number(label) ? strlen(label) : SIZE_MAX;
 }
 
-static int by_labels(const void *left, const void *right) {
+static int by_labels(const void *left, const void *right, void *unused) {
+    (void)unused;
     char *const *a = left, *const *b = right;
     int order = 0;
     for (size_t i = 0; !order && i < METER_LABELS_MAX; i++)
@@ -98,23 +99,21 @@ static void read_meter(void *trees, const struct meter *meter) {
     *cell(row, column) = meter->value;
 }
 
-static gboolean name_partition(void *labels, void *item, void *sources) {
-    (void)labels;
-    struct row *row = item;
-    const struct row *source = g_tree_lookup(sources, (char *[METER_LABELS_MAX]){row->labels[0]});
+const struct row *readings_find(const struct readings *readings, enum subject subject, const char *label) {
+    return g_tree_lookup(readings->rows[subject], (const char *[METER_LABELS_MAX]){label});
+}
+
+static char *partition_name(const struct readings *readings, const struct row *row) {
+    const struct row *source = readings_find(readings, OF_SOURCE, row->labels[0]);
     const char *topic = row->labels[1], *number = row->labels[2];
-    if (source && source->files > 0) {
-        row->name = g_strdup(strcmp(topic, "stdin") ? topic : "standard input");
-    } else {
-        row->name = *number == '-' ? g_strdup(topic) : g_strdup_printf("%s[%s]", topic, number);
-    }
-    return false;
+    if (source && source->files > 0) return g_strdup(strcmp(topic, "stdin") ? topic : "standard input");
+    return *number == '-' ? g_strdup(topic) : g_strdup_printf("%s[%s]", topic, number);
 }
 
 /* Of two with one watermark, that with more to read is the likelier cause. */
 static const struct row *find_holder(const struct readings *readings) {
-    const struct row *holder = NULL, *row = NULL;
-    for (size_t i = 0; (row = readings_row(readings, OF_PARTITION, i)); i++) {
+    const struct row *holder = NULL;
+    for (const struct row *row = readings->first[OF_PARTITION]; row; row = row->next) {
         if (row->watermark == TIME_MAX) continue;
         if (!holder || row->watermark < holder->watermark ||
             (row->watermark == holder->watermark && row->lag > holder->lag))
@@ -124,35 +123,37 @@ static const struct row *find_holder(const struct readings *readings) {
 }
 
 void readings_init(struct readings *readings, struct meters *meters, event_time started_at) {
-    GTree *trees[SUBJECTS];
-    for (size_t i = 0; i < SUBJECTS; i++) trees[i] = g_tree_new(by_labels);
-    meters_visit(meters, read_meter, (void *)trees);
-    g_tree_foreach(trees[OF_PARTITION], name_partition, trees[OF_SOURCE]);
-    *readings = (struct readings){.now = clock_wall(clock_system()), .started_at = started_at};
+    *readings = (struct readings){.started_at = started_at};
+    for (size_t i = 0; i < SUBJECTS; i++)
+        readings->rows[i] = g_tree_new_full(by_labels, NULL, NULL, row_free);
+    meters_visit(meters, read_meter, (void *)readings->rows);
+    readings->now = clock_wall(clock_system());
     for (size_t i = 0; i < SUBJECTS; i++) {
-        readings->rows[i] = g_ptr_array_new_with_free_func(row_free);
-        for (GTreeNode *node = g_tree_node_first(trees[i]); node; node = g_tree_node_next(node))
-            g_ptr_array_add(readings->rows[i], g_tree_node_value(node));
-        g_tree_unref(trees[i]);
+        const struct row **link = &readings->first[i];
+        for (GTreeNode *node = g_tree_node_first(readings->rows[i]); node; node = g_tree_node_next(node)) {
+            struct row *row = g_tree_node_value(node);
+            if (i == OF_PARTITION) row->name = partition_name(readings, row);
+            *link = row;
+            link = &row->next;
+        }
     }
     readings->holder = find_holder(readings);
-    readings->matched_until = readings->rows[OF_TASK]->len ? TIME_MAX : TIME_MIN;
-    const struct row *row = NULL;
-    for (size_t i = 0; (row = readings_row(readings, OF_TASK, i)); i++)
+    readings->matched_until = readings->first[OF_TASK] ? TIME_MAX : TIME_MIN;
+    for (const struct row *row = readings->first[OF_TASK]; row; row = row->next)
         readings->matched_until = time_min(readings->matched_until, row->watermark);
-    for (size_t i = 0; (row = readings_row(readings, OF_SOURCE, i)); i++)
+    for (const struct row *row = readings->first[OF_SOURCE]; row; row = row->next)
         readings->delay = time_max(readings->delay, row->delay);
 }
 
 void readings_fini(struct readings *readings) {
-    for (size_t i = 0; i < SUBJECTS; i++) g_ptr_array_unref(readings->rows[i]);
+    for (size_t i = 0; i < SUBJECTS; i++) g_tree_unref(readings->rows[i]);
 }
 
 struct row readings_sum_source(const struct readings *readings, const char *source) {
     struct row sum = {0};
-    const struct row *partition = NULL;
-    for (size_t i = 0; (partition = readings_row(readings, OF_PARTITION, i)); i++) {
-        if (strcmp(partition->labels[0], source) != 0) continue;
+    for (const struct row *partition = readings->first[OF_PARTITION]; partition;
+         partition = partition->next) {
+        if (source && strcmp(partition->labels[0], source) != 0) continue;
         sum.events += or_zero(partition->events);
         sum.late += or_zero(partition->late);
         sum.rejected += or_zero(partition->rejected);

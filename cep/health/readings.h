@@ -29,6 +29,7 @@ enum subject {
 
 /* A value that has no meter is METER_UNKNOWN. */
 struct row {
+    const struct row *next; /* Of its subject, by their labels, with numbers in their order. */
     char *labels[METER_LABELS_MAX];
     char *name; /* A partition's, for people. */
     int64_t events, late, rejected, lag, watermark, delay, files, awaiting_schema, rejects_late;
@@ -39,7 +40,8 @@ struct row {
 };
 
 struct readings {
-    GPtrArray *rows[SUBJECTS]; /* By their labels, with numbers in their order. */
+    GTree *rows[SUBJECTS]; /* By their labels. */
+    const struct row *first[SUBJECTS];
     event_time now, started_at;
     event_time matched_until; /* By the slowest task. TIME_MIN before time has started. */
     event_time delay;         /* The furthest behind the clock that any source is meant to be. */
@@ -48,17 +50,14 @@ struct readings {
 
 void readings_init(struct readings *readings, struct meters *meters, event_time started_at);
 void readings_fini(struct readings *readings);
-
-static inline const struct row *readings_row(const struct readings *readings, enum subject subject,
-                                             size_t index) {
-    return index < readings->rows[subject]->len ? readings->rows[subject]->pdata[index] : NULL;
-}
+/* For a subject with one label. NULL if there is no such row. */
+const struct row *readings_find(const struct readings *readings, enum subject subject, const char *label);
 
 static inline int64_t or_zero(int64_t value) {
     return value == METER_UNKNOWN ? 0 : value;
 }
 
-/* The events, late events and rejected records of all the source's partitions. */
+/* The events, late events and rejected records of the source's partitions, or with NULL of all. */
 struct row readings_sum_source(const struct readings *readings, const char *source);
 /* Whether its oldest alert has waited for over a minute. */
 bool readings_sink_is_delayed(const struct readings *readings, const struct row *sink);
