@@ -275,7 +275,7 @@ static bool restore(struct deployment *deployment, struct wire *wire, struct err
         !coordinator_resume(pipeline->coordinator, &deployment->spec, checkpoint, err) ||
         !mirror_read_updates(pipeline->shared.registry, wire, err))
         return false;
-    coordinator_follow(pipeline->coordinator);
+    coordinator_complete_opening(pipeline->coordinator);
     return true;
 }
 

@@ -90,7 +90,7 @@ bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics 
     return file_watcher_load_rules(coordinator->files, coordinator->restored != NULL, diagnostics);
 }
 
-static void complete_opening(struct coordinator *coordinator) {
+void coordinator_complete_opening(struct coordinator *coordinator) {
     struct rule_registry *registry = coordinator->registry;
     struct opening *opening = coordinator->opening;
     struct update **updates =
@@ -119,7 +119,7 @@ bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct 
         (spec->control_file && !control_file_load(coordinator->registry, &rejected, err)))
         return false;
     results_count_rejected(coordinator->results, rejected);
-    complete_opening(coordinator);
+    coordinator_complete_opening(coordinator);
     return true;
 }
 
@@ -162,10 +162,6 @@ void coordinator_lead(struct coordinator *coordinator, struct followers *followe
 
 void coordinator_require_table_file(struct coordinator *coordinator, size_t table) {
     file_watcher_require_table(coordinator->files, table);
-}
-
-void coordinator_follow(struct coordinator *coordinator) {
-    complete_opening(coordinator);
 }
 
 void coordinator_note_launch(struct coordinator *coordinator) {

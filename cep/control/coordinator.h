@@ -61,7 +61,7 @@ void coordinator_lead(struct coordinator *coordinator, struct followers *followe
 /* The job must not start with the rows of any other file than the one that the spec names for this table. */
 void coordinator_require_table_file(struct coordinator *coordinator, size_t table);
 /* On a worker, in place of loading and preparing: completes the opening from the registry as it is. */
-void coordinator_follow(struct coordinator *coordinator);
+void coordinator_complete_opening(struct coordinator *coordinator);
 /* On a worker: when its tasks are launched, and when all have passed a barrier. */
 void coordinator_note_launch(struct coordinator *coordinator);
 void coordinator_note_barrier(struct coordinator *coordinator);

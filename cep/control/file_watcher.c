@@ -6,9 +6,16 @@
 #include "cep/updates/rule_files.h"
 #include "cep/updates/table_loader.h"
 
-/* Digests of what stat() says of some files. A change is taken up once it has been the same at two polls. */
+/* What stat() says of some files. */
+struct stamp {
+    uint64_t digest;
+    event_time changed_at; /* The latest. */
+};
+
+/* A change is taken up once its digest has been the same at two polls. */
 struct watch {
-    uint64_t taken, seen;
+    uint64_t taken;
+    struct stamp seen;
     bool is_required;
 };
 
@@ -38,49 +45,35 @@ void file_watcher_require_table(struct file_watcher *watcher, size_t table) {
 }
 
 /* stat() follows links, so this sees an editor's rename and a swapped folder of links alike. */
-static uint64_t mark_of(const char *path, uint64_t seed) {
+static struct stamp stamp_of(const char *path, struct stamp others) {
     struct stat status = {0};
     stat(path, &status);
-    uint64_t facts[] = {seed,
+    event_time changed_at = status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec;
+    uint64_t facts[] = {others.digest,
                         status.st_ino,
                         (uint64_t)status.st_size,
                         (uint64_t)status.st_mtim.tv_sec,
                         (uint64_t)status.st_mtim.tv_nsec,
                         (uint64_t)status.st_ctim.tv_nsec,
                         hash_bytes(path, strlen(path))};
-    return hash_bytes(facts, sizeof facts);
-}
-
-static uint64_t mark_of_rules(const struct job_spec *spec) {
-    GPtrArray *files = rule_files_list(spec, NULL);
-    uint64_t mark = 1;
-    for (guint i = 0; i < files->len; i++) mark = mark_of(g_ptr_array_index(files, i), mark);
-    g_ptr_array_unref(files);
-    return mark;
-}
-
-static event_time change_time(const char *path) {
-    struct stat status = {0};
-    stat(path, &status);
-    return status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec;
+    return (struct stamp){hash_bytes(facts, sizeof facts), time_max(others.changed_at, changed_at)};
 }
 
 /* A folder's time tells of a file that has been removed. */
-static event_time change_time_of_rules(const struct job_spec *spec) {
+static struct stamp stamp_of_rules(const struct job_spec *spec) {
     GPtrArray *files = rule_files_list(spec, NULL);
-    event_time latest = 0;
-    for (guint i = 0; i < files->len; i++)
-        latest = time_max(latest, change_time(g_ptr_array_index(files, i)));
+    struct stamp stamp = {0};
+    for (guint i = 0; i < files->len; i++) stamp = stamp_of(files->pdata[i], stamp);
     for (size_t i = 0; i < spec->rule_path_count; i++)
-        latest = time_max(latest, change_time(spec->rule_paths[i]));
+        stamp.changed_at = stamp_of(spec->rule_paths[i], stamp).changed_at;
     g_ptr_array_unref(files);
-    return latest;
+    return stamp;
 }
 
-static bool is_due(struct watch *watch, uint64_t mark, bool force) {
-    bool due = mark != watch->taken && (force || mark == watch->seen);
-    watch->seen = mark;
-    if (due) watch->taken = mark;
+static bool is_due(struct watch *watch, struct stamp stamp, bool force) {
+    bool due = stamp.digest != watch->taken && (force || stamp.digest == watch->seen.digest);
+    watch->seen = stamp;
+    if (due) watch->taken = stamp.digest;
     return due;
 }
 
@@ -108,10 +101,9 @@ static void note_verdict(struct file_watcher *watcher, const char *name, const c
 
 static bool load_rule_files(struct file_watcher *watcher, bool is_reload, struct diagnostics *diagnostics) {
     uint64_t before = rule_registry_last_number(watcher->registry);
-    event_time changed_at = change_time_of_rules(watcher->spec);
-    bool ok = rule_files_load(watcher->registry, watcher->loaded->rule_texts, is_reload, diagnostics);
+    bool ok = rule_files_load(watcher->registry, &watcher->loaded->rule_texts, is_reload, diagnostics);
     if (rule_registry_last_number(watcher->registry) != before)
-        watcher->loaded->rules_changed_at = changed_at;
+        watcher->loaded->rules_changed_at = watcher->rules.seen.changed_at;
     return ok;
 }
 
@@ -146,8 +138,8 @@ static void reload_rules(struct file_watcher *watcher, bool force) {
 bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
                              struct diagnostics *diagnostics) {
     watcher->is_restored = is_restored;
-    is_due(&watcher->rules, mark_of_rules(watcher->spec), true);
-    bool ok = is_outdated(watcher, change_time_of_rules(watcher->spec), watcher->loaded->rules_changed_at) ||
+    is_due(&watcher->rules, stamp_of_rules(watcher->spec), true);
+    bool ok = is_outdated(watcher, watcher->rules.seen.changed_at, watcher->loaded->rules_changed_at) ||
               load_rule_files(watcher, false, diagnostics);
     if (!ok && !is_restored) return false;
     note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(diagnostics));
@@ -166,7 +158,6 @@ static bool load_table(struct file_watcher *watcher, size_t index, struct error 
     struct update *update = NULL;
     table_loader_init(&loader, watcher->registry,
                       catalog_find(rule_registry_catalog(watcher->registry), table->name, false));
-    event_time changed_at = change_time(table->file);
     bool ok = table_loader_read(&loader, table->file, err);
     if (ok && !loader.digest && loaded->digest)
         ok = error_set(err, "%s has lost all its rows, so $%s keeps the ones that it has", table->file,
@@ -175,7 +166,8 @@ static bool load_table(struct file_watcher *watcher, size_t index, struct error 
         if (!loader.digest)
             log_write(&watcher->spec->log, LOG_WARNING, "%s has no rows, so $%s starts empty", table->file,
                       table->name);
-        *loaded = (struct loaded_table){loaded->table, true, loader.digest, changed_at};
+        *loaded =
+            (struct loaded_table){loaded->table, true, loader.digest, watcher->tables[index].seen.changed_at};
         results_count_rejected(watcher->results, loader.rejected);
         update = rule_registry_begin(watcher->registry, TIME_MIN, table->file);
     }
@@ -189,8 +181,8 @@ bool file_watcher_load_tables(struct file_watcher *watcher, struct error *err) {
         const char *file = watcher->spec->tables[i].file;
         const struct loaded_table *loaded = &watcher->loaded->tables[i];
         bool is_required = watcher->tables[i].is_required || !loaded->is_loaded;
-        if (!file || !is_due(&watcher->tables[i], mark_of(file, 1), true) ||
-            (!is_required && is_outdated(watcher, change_time(file), loaded->changed_at)))
+        if (!file || !is_due(&watcher->tables[i], stamp_of(file, (struct stamp){0}), true) ||
+            (!is_required && is_outdated(watcher, watcher->tables[i].seen.changed_at, loaded->changed_at)))
             continue;
         bool ok = load_table(watcher, i, err);
         if (!ok && is_required) return false;
@@ -200,11 +192,11 @@ bool file_watcher_load_tables(struct file_watcher *watcher, struct error *err) {
 }
 
 void file_watcher_poll(struct file_watcher *watcher, bool force) {
-    if (is_due(&watcher->rules, mark_of_rules(watcher->spec), force) || force) reload_rules(watcher, force);
+    if (is_due(&watcher->rules, stamp_of_rules(watcher->spec), force) || force) reload_rules(watcher, force);
     for (size_t i = 0; i < watcher->spec->table_count; i++) {
         const char *file = watcher->spec->tables[i].file;
         struct error err;
-        if (file && is_due(&watcher->tables[i], mark_of(file, 1), force))
+        if (file && is_due(&watcher->tables[i], stamp_of(file, (struct stamp){0}), force))
             note_verdict(watcher, file, load_table(watcher, i, &err) ? NULL : err.message);
     }
 }

@@ -4,7 +4,6 @@
 
 #include "cep/rules/declarations.h"
 #include "cep/rules/registry_state.h"
-#include "cep/rules/streams.h"
 #include "patterns/compile/ruleset.h"
 
 struct draft {

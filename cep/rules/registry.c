@@ -168,24 +168,12 @@ void rule_registry_close(struct rule_registry *registry) {
     pthread_mutex_unlock(&registry->lock);
 }
 
-static struct routing *route_all_active_lists(const struct rule_registry *registry) {
-    GPtrArray *active_lists = g_ptr_array_new();
-    if (registry->in_force) g_ptr_array_add(active_lists, registry->in_force->active_rules);
-    for (const struct update *update = rule_registry_pending_after(registry, 0); update;
-         update = update_next(update)) {
-        if (update->active_rules) g_ptr_array_add(active_lists, update->active_rules);
-    }
-    struct routing *routing = routing_new(registry, active_lists);
-    g_ptr_array_unref(active_lists);
-    return routing;
-}
-
 const struct routing *rule_registry_seal(struct rule_registry *registry) {
     struct routing *routing = NULL;
     for (struct update *update = rule_registry_pending_after(registry, registry->sealed_count); update;
          update = update_next(update)) {
         if (!update->active_rules) continue;
-        if (!routing) routing = registry->routing = route_all_active_lists(registry);
+        if (!routing) routing = registry->routing = routing_new(registry);
         update->routing = routing;
         routing->references++;
     }

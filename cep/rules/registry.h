@@ -47,6 +47,10 @@ struct update *rule_registry_begin(struct rule_registry *registry, event_time at
 /* For an update that has begun. The caller frees the result, which is of no use if there were errors. */
 struct ruleset *rule_registry_compile(struct rule_registry *registry, const char *source,
                                       struct diagnostics *diagnostics);
+/* Reports each `from` that names no stream of the spec. In the service that is an error. A replay often has
+ * only some of the streams, so there it is one only if no rule has anything to read. */
+void rules_check_streams(const struct job_spec *spec, const struct ruleset *rules,
+                         struct diagnostics *diagnostics);
 /* Reports what putting the source would, and changes nothing. If there is no error, it lets `look` see the
  * rules. */
 void rule_registry_try(struct rule_registry *registry, const char *source, struct diagnostics *diagnostics,

@@ -29,8 +29,8 @@ struct rule_registry {
     bool is_closed;
 };
 
-/* For the members of these lists of active rules. */
-struct routing *routing_new(const struct rule_registry *registry, const GPtrArray *active_lists);
+/* For the rules that are in force, and those of every pending update. */
+struct routing *routing_new(const struct rule_registry *registry);
 void routing_release(struct routing *routing);
 
 #endif

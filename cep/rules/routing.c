@@ -19,6 +19,11 @@ static void gather(struct gathering *gathering, const struct member *member) {
     for (size_t i = 0; i < rule->kept.count; i++) gathering->kept[rule->kept.items[i]->slot] = true;
 }
 
+static void gather_all(struct gathering *gathering, const struct update *update) {
+    for (size_t i = 0; update->active_rules && i < update->active_rules->count; i++)
+        gather(gathering, &update->active_rules->members[i]);
+}
+
 static void gather_time_fields(const struct rule_registry *registry, GHashTable *fields) {
     for (size_t i = 0; i < registry->spec->stream_count; i++) {
         const char *names[TIME_FIELDS_MAX];
@@ -38,7 +43,7 @@ static struct stream_list list_streams(const struct rule_registry *registry, str
     return (struct stream_list){names, inputs, count};
 }
 
-struct routing *routing_new(const struct rule_registry *registry, const GPtrArray *active_lists) {
+struct routing *routing_new(const struct rule_registry *registry) {
     struct arena *arena = arena_new();
     struct routing *routing = arena_alloc(arena, sizeof *routing);
     *routing = (struct routing){.arena = arena, .streams = list_streams(registry, arena)};
@@ -53,10 +58,9 @@ struct routing *routing_new(const struct rule_registry *registry, const GPtrArra
                                   NULL};
     gather_time_fields(registry, gathering.fields);
     routing->kept = gathering.kept = arena_alloc(arena, schema_size(catalog_schema(registry->catalog)));
-    for (guint i = active_lists->len; i--;) {
-        const struct active_rules *active_rules = g_ptr_array_index(active_lists, i);
-        for (size_t j = 0; j < active_rules->count; j++) gather(&gathering, &active_rules->members[j]);
-    }
+    for (const GList *link = registry->pending.tail; link; link = link->prev)
+        gather_all(&gathering, link->data);
+    if (registry->in_force) gather_all(&gathering, registry->in_force);
     guint field_count = 0;
     void **fields = g_hash_table_get_keys_as_array(gathering.fields, &field_count);
     routing->lookup = lookup_new((const struct field *const *)fields, field_count, arena);

@@ -1,4 +1,5 @@
-#include "cep/rules/streams.h"
+/* Checks that the streams which rules read exist. */
+#include "cep/rules/registry.h"
 
 static void report_stream(const struct job_spec *spec, const struct rule *rule,
                           const struct stream_name *from, bool fatal, struct diagnostics *diagnostics) {

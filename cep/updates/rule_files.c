@@ -7,7 +7,6 @@
 
 #include "base/report/source_file.h"
 #include "cep/rules/declarations.h"
-#include "cep/rules/streams.h"
 
 enum { FOLDER_DEPTH_MAX = 16 };
 
@@ -209,30 +208,22 @@ static bool propose(struct comparison *comparison, struct ruleset *rules, struct
     return ok;
 }
 
-bool rule_files_load(struct rule_registry *registry, GHashTable *as_read, bool is_reload,
+bool rule_files_load(struct rule_registry *registry, GHashTable **as_read, bool is_reload,
                      struct diagnostics *diagnostics) {
     struct update *update = rule_registry_begin(registry, TIME_MIN, RULE_FILES_NAME);
     struct ruleset *rules = ruleset_new(rule_registry_catalog(registry));
     struct comparison comparison = {.registry = registry,
                                     .update = update,
-                                    .before = as_read,
+                                    .before = *as_read,
                                     .is_reload = is_reload,
                                     .paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                     .now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     bool ok =
-        compile_files(registry, as_read, rules, diagnostics) && propose(&comparison, rules, diagnostics);
+        compile_files(registry, *as_read, rules, diagnostics) && propose(&comparison, rules, diagnostics);
     ruleset_free(rules);
     (update->active_rules ? rule_registry_commit : rule_registry_abandon)(registry, update);
-    if (ok) {
-        GHashTableIter iterator;
-        void *name = NULL, *text = NULL;
-        g_hash_table_remove_all(as_read);
-        for (g_hash_table_iter_init(&iterator, comparison.now);
-             g_hash_table_iter_next(&iterator, &name, &text);)
-            g_hash_table_insert(as_read, name, text);
-        g_hash_table_steal_all(comparison.now);
-    }
-    g_hash_table_unref(comparison.now);
+    if (ok) *as_read = comparison.now;
+    g_hash_table_unref(ok ? comparison.before : comparison.now);
     g_hash_table_unref(comparison.paths);
     buffer_fini(&comparison.changed);
     return ok;

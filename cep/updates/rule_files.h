@@ -12,9 +12,9 @@
 GPtrArray *rule_files_list(const struct job_spec *spec, struct diagnostics *diagnostics);
 
 /* Reads the files, and commits one update with all that differs from `as_read`, which maps names to texts and
- * is brought up to date. If nothing differs, there is no update, unless the registry has none yet. At a
+ * is replaced on success. If nothing differs, there is no update, unless the registry has none yet. At a
  * reload, the update carries the warnings. */
-bool rule_files_load(struct rule_registry *registry, GHashTable *as_read, bool is_reload,
+bool rule_files_load(struct rule_registry *registry, GHashTable **as_read, bool is_reload,
                      struct diagnostics *diagnostics);
 
 #endif
