@@ -4,7 +4,6 @@
 #define WEIR_BASE_REPORT_METERS_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { METER_LABELS_MAX = 3 };

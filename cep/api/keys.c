@@ -2,7 +2,6 @@
  * they are, since no JSON library writes every number back as it came. */
 #include <inttypes.h>
 
-#include "base/text/escape.h"
 #include "cep/api/call.h"
 #include "cep/operators/match/task.h"
 #include "connectors/format/cells.h"

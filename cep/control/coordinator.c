@@ -30,7 +30,6 @@ void coordinator_free(struct coordinator *coordinator) {
     messages_drain(&coordinator->submitted, NULL, NULL, "the job has failed");
     checkpointer_close(coordinator->checkpointer);
     topic_reader_free(coordinator->topics);
-    file_watcher_free(coordinator->files);
     results_free(coordinator->results);
     rule_history_free(coordinator->rule_history);
     loaded_fini(&coordinator->loaded);

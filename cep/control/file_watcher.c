@@ -31,13 +31,10 @@ struct file_watcher {
 struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results) {
     const struct job_spec *spec = rule_registry_spec(registry);
-    struct file_watcher *watcher = g_malloc0(sizeof *watcher + spec->table_count * sizeof(struct watch));
+    struct file_watcher *watcher =
+        arena_alloc(spec->arena, sizeof *watcher + spec->table_count * sizeof(struct watch));
     *watcher = (struct file_watcher){spec, registry, loaded, results, false, {0}};
     return watcher;
-}
-
-void file_watcher_free(struct file_watcher *watcher) {
-    g_free(watcher);
 }
 
 void file_watcher_require_table(struct file_watcher *watcher, size_t table) {

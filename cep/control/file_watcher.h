@@ -7,10 +7,9 @@
 
 struct file_watcher;
 
-/* Borrows its arguments. */
+/* Borrows its arguments, and lives in the spec's arena. */
 struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
                                       struct results *results);
-void file_watcher_free(struct file_watcher *watcher);
 /* The job must not start with the rows of any other file than the one that the spec names for this table. */
 void file_watcher_require_table(struct file_watcher *watcher, size_t table);
 

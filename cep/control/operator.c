@@ -7,56 +7,53 @@
 
 static const event_time POLL_INTERVAL = 250 * MILLISECOND;
 
-struct control_task {
-    struct coordinator *coordinator;
-    struct rule_registry *registry;
-    struct stage *stage;
-    struct rollout *rollout;
-    uint64_t noted;       /* The number of the last update that the rollout knows of. */
-    struct error failure; /* Of the last checkpoint. */
-    event_time polled_at;
-};
-
-static event_time now(const struct control_task *task) {
-    return clock_steady(stage_clock(task->stage));
+static event_time now(const struct coordinator *coordinator) {
+    return clock_steady(stage_clock(coordinator->stage));
 }
 
 /* ---- The rollout's effects. */
 
-static void command_sources(struct control_task *task, struct source_command command) {
-    stage_broadcast(task->stage, &source_command_type, &command);
+static void command_sources(struct coordinator *coordinator, struct source_command command) {
+    stage_broadcast(coordinator->stage, &source_command_type, &command);
 }
 
-static void offer_updates(struct control_task *task, uint64_t after) {
-    rule_registry_seal(task->registry);
-    followers_offer(task->coordinator->followers, task->registry);
-    for (const struct update *update = rule_registry_pending_after(task->registry, after); update;
+static void offer_updates(struct coordinator *coordinator, uint64_t after) {
+    rule_registry_seal(coordinator->registry);
+    followers_offer(coordinator->followers, coordinator->registry);
+    for (const struct update *update = rule_registry_pending_after(coordinator->registry, after); update;
          update = update_next(update)) {
-        if (update->routing) command_sources(task, (struct source_command){.lookup = update->number});
-        stage_broadcast(task->stage, &update_offered, &(struct update_offer){update->number, update->at});
+        if (update->routing) command_sources(coordinator, (struct source_command){.lookup = update->number});
+        stage_broadcast(coordinator->stage, &update_offered,
+                        &(struct update_offer){update->number, update->at});
     }
 }
 
-static void announce_updates(struct control_task *task, uint64_t after) {
-    for (struct update *update = rule_registry_pending_after(task->registry, after); update;
+static void announce_updates(struct coordinator *coordinator, uint64_t after) {
+    for (struct update *update = rule_registry_pending_after(coordinator->registry, after); update;
          update = update_next(update))
-        results_accept(task->coordinator->results, update);
+        results_accept(coordinator->results, update);
 }
 
 static void carry_out(void *self, enum rollout_effect effect, uint64_t number) {
-    struct control_task *task = self;
+    struct coordinator *coordinator = self;
     switch (effect) {
-    case ROLLOUT_OFFER: offer_updates(task, number); break;
-    case ROLLOUT_ANNOUNCE: announce_updates(task, number); break;
-    case ROLLOUT_RELEASE: stage_broadcast(task->stage, &updates_safe, &number); break;
+    case ROLLOUT_OFFER: offer_updates(coordinator, number); break;
+    case ROLLOUT_ANNOUNCE: announce_updates(coordinator, number); break;
+    case ROLLOUT_RELEASE: stage_broadcast(coordinator->stage, &updates_safe, &number); break;
     case ROLLOUT_CHECKPOINT:
     case ROLLOUT_FINAL_CHECKPOINT:
-        checkpointer_start(task->coordinator->checkpointer, task->stage, effect == ROLLOUT_FINAL_CHECKPOINT);
+        checkpointer_start(coordinator->checkpointer, coordinator->stage, effect == ROLLOUT_FINAL_CHECKPOINT);
         break;
-    case ROLLOUT_PAUSE_SOURCES: command_sources(task, (struct source_command){.flow = FLOW_PAUSE}); break;
-    case ROLLOUT_RESUME_SOURCES: command_sources(task, (struct source_command){.flow = FLOW_RESUME}); break;
-    case ROLLOUT_STOP_SOURCES: command_sources(task, (struct source_command){.flow = FLOW_STOP}); break;
-    case ROLLOUT_FAIL: stage_fail(task->stage, &task->failure); break;
+    case ROLLOUT_PAUSE_SOURCES:
+        command_sources(coordinator, (struct source_command){.flow = FLOW_PAUSE});
+        break;
+    case ROLLOUT_RESUME_SOURCES:
+        command_sources(coordinator, (struct source_command){.flow = FLOW_RESUME});
+        break;
+    case ROLLOUT_STOP_SOURCES:
+        command_sources(coordinator, (struct source_command){.flow = FLOW_STOP});
+        break;
+    case ROLLOUT_FAIL: stage_fail(coordinator->stage, &coordinator->failure); break;
     }
 }
 
@@ -67,44 +64,37 @@ static void carry_out(void *self, enum rollout_effect effect, uint64_t number) {
 static void *open_task(const void *settings, struct stage *stage, struct error *err) {
     (void)err;
     struct coordinator *coordinator = (struct coordinator *)settings;
-    uint64_t opening = rule_registry_last_number(coordinator->registry);
-    struct control_task *task = g_new(struct control_task, 1);
-    *task = (struct control_task){
-        .coordinator = coordinator,
-        .registry = coordinator->registry,
-        .stage = stage,
-        .rollout = rollout_new(coordinator->spec->checkpoint_interval, opening, carry_out, task),
-        .noted = opening};
+    coordinator->noted = rule_registry_last_number(coordinator->registry);
+    coordinator->rollout =
+        rollout_new(coordinator->spec->checkpoint_interval, coordinator->noted, carry_out, coordinator);
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
     stage_complete_checkpoint(stage, coordinator->store->good_number);
-    rollout_on_tick(task->rollout, now(task), false, false);
-    return task;
+    rollout_on_tick(coordinator->rollout, now(coordinator), false, false);
+    return coordinator;
 }
 
 static void close_task(void *self) {
-    struct control_task *task = self;
-    task->coordinator->stage = NULL;
-    task->coordinator->is_ready = false;
-    rollout_free(task->rollout);
-    g_free(task);
+    struct coordinator *coordinator = self;
+    coordinator->stage = NULL;
+    coordinator->is_ready = false;
+    rollout_free(coordinator->rollout);
 }
 
 /* True if more may be waiting. */
-static bool commit_updates(struct control_task *task) {
-    struct coordinator *coordinator = task->coordinator;
-    messages_drain(&coordinator->submitted, task->registry, coordinator->results, NULL);
+static bool commit_updates(struct coordinator *coordinator) {
+    messages_drain(&coordinator->submitted, coordinator->registry, coordinator->results, NULL);
     bool has_backlog = topic_reader_poll(coordinator->topics);
-    if (now(task) - task->polled_at >= POLL_INTERVAL) {
-        task->polled_at = now(task);
+    if (now(coordinator) - coordinator->polled_at >= POLL_INTERVAL) {
+        coordinator->polled_at = now(coordinator);
         file_watcher_poll(coordinator->files, atomic_exchange(&coordinator->is_reload_asked, false));
         topic_reader_update_meters(coordinator->topics);
-        rule_registry_tidy(task->registry);
-        rule_registry_tidy_tables(task->registry);
+        rule_registry_tidy(coordinator->registry);
+        rule_registry_tidy_tables(coordinator->registry);
     }
-    for (const struct update *update = rule_registry_pending_after(task->registry, task->noted); update;
-         update = update_next(update)) {
-        rollout_on_commit(task->rollout, task->noted = update->number,
+    for (const struct update *update = rule_registry_pending_after(coordinator->registry, coordinator->noted);
+         update; update = update_next(update)) {
+        rollout_on_commit(coordinator->rollout, coordinator->noted = update->number,
                           !update->message   ? URGENCY_NONE
                           : update->is_quiet ? URGENCY_SOON
                                              : URGENCY_AT_ONCE);
@@ -112,48 +102,46 @@ static bool commit_updates(struct control_task *task) {
     return has_backlog;
 }
 
-static void store_checkpoint(struct control_task *task) {
-    struct coordinator *coordinator = task->coordinator;
+static void store_checkpoint(struct coordinator *coordinator) {
     enum checkpoint_outcome outcome =
-        checkpointer_store(coordinator->checkpointer, task->stage, &task->failure);
+        checkpointer_store(coordinator->checkpointer, coordinator->stage, &coordinator->failure);
     if (outcome == CHECKPOINT_STORED || outcome == CHECKPOINT_PROVISIONAL) {
-        shards_weigh(coordinator->spec->shards, rule_registry_catalog(task->registry),
+        shards_weigh(coordinator->spec->shards, rule_registry_catalog(coordinator->registry),
                      coordinator_table_sizes(coordinator));
         coordinator_note_barrier(coordinator);
     }
-    rollout_on_checkpoint(task->rollout, now(task), outcome);
+    rollout_on_checkpoint(coordinator->rollout, now(coordinator), outcome);
     checkpointer_report_failure(coordinator->checkpointer,
-                                outcome == CHECKPOINT_FAILED ? &task->failure : NULL,
-                                rollout_blocks_matching(task->rollout));
+                                outcome == CHECKPOINT_FAILED ? &coordinator->failure : NULL,
+                                rollout_blocks_matching(coordinator->rollout));
 }
 
-static void send_replies(struct control_task *task) {
-    if (rollout_has_begun(task->rollout)) results_send(task->coordinator->results, task->stage);
+static void send_replies(struct coordinator *coordinator) {
+    if (rollout_has_begun(coordinator->rollout)) results_send(coordinator->results, coordinator->stage);
 }
 
 static bool work(void *self, struct pause *pause) {
-    struct control_task *task = self;
-    struct coordinator *coordinator = task->coordinator;
-    if (stage_stopping(task->stage)) rollout_on_stop(task->rollout);
+    struct coordinator *coordinator = self;
+    if (stage_stopping(coordinator->stage)) rollout_on_stop(coordinator->rollout);
     if (coordinator->checkpointer && checkpointer_is_complete(coordinator->checkpointer))
-        store_checkpoint(task);
-    enum rollout_phase phase = rollout_phase(task->rollout);
-    bool has_backlog = phase == ROLLOUT_OPEN && commit_updates(task);
+        store_checkpoint(coordinator);
+    enum rollout_phase phase = rollout_phase(coordinator->rollout);
+    bool has_backlog = phase == ROLLOUT_OPEN && commit_updates(coordinator);
     if (phase == ROLLOUT_FAILING || phase == ROLLOUT_STOPPING)
         messages_drain(&coordinator->submitted, NULL, NULL,
                        phase == ROLLOUT_FAILING ? "no update is taken while checkpoints cannot be stored"
                                                 : "the job is stopping");
-    send_replies(task);
-    event_time due_at =
-        rollout_on_tick(task->rollout, now(task), has_backlog, stage_checkpoint_wanted(task->stage));
-    coordinator->is_ready = rollout_has_begun(task->rollout) && !stage_stopping(task->stage);
-    if (rollout_phase(task->rollout) == ROLLOUT_CHECKPOINTING) {
+    send_replies(coordinator);
+    event_time due_at = rollout_on_tick(coordinator->rollout, now(coordinator), has_backlog,
+                                        stage_checkpoint_wanted(coordinator->stage));
+    coordinator->is_ready = rollout_has_begun(coordinator->rollout) && !stage_stopping(coordinator->stage);
+    if (rollout_phase(coordinator->rollout) == ROLLOUT_CHECKPOINTING) {
         *pause = (struct pause){-1, MILLISECOND};
     } else if (phase == ROLLOUT_OPEN) {
         *pause = (struct pause){topic_reader_fd(coordinator->topics),
-                                time_min(due_at, task->polled_at + POLL_INTERVAL) - now(task)};
+                                time_min(due_at, coordinator->polled_at + POLL_INTERVAL) - now(coordinator)};
     } else if (phase == ROLLOUT_FAILING) {
-        *pause = (struct pause){-1, time_min(POLL_INTERVAL, due_at - now(task))};
+        *pause = (struct pause){-1, time_min(POLL_INTERVAL, due_at - now(coordinator))};
     }
     return has_backlog;
 }
@@ -166,51 +154,50 @@ static const struct update_report *report_of(const struct broadcast *copy) {
 
 static void on_timed(void *self, const struct broadcast *copies, size_t count) {
     (void)count;
-    struct control_task *task = self;
-    struct update *update = rule_registry_pending(task->registry, report_of(copies)->number);
+    struct coordinator *coordinator = self;
+    struct update *update = rule_registry_pending(coordinator->registry, report_of(copies)->number);
     update->time = report_of(copies)->time;
-    rule_history_note(task->coordinator->rule_history, update);
-    if (rollout_is_safe(task->rollout, update->number)) results_accept(task->coordinator->results, update);
+    rule_history_note(coordinator->rule_history, update);
+    if (rollout_is_safe(coordinator->rollout, update->number)) results_accept(coordinator->results, update);
 }
 
 static void on_applied(void *self, const struct broadcast *copies, size_t count) {
-    struct control_task *task = self;
-    struct update *update = rule_registry_pending(task->registry, report_of(copies)->number);
+    struct coordinator *coordinator = self;
+    struct update *update = rule_registry_pending(coordinator->registry, report_of(copies)->number);
     uint64_t dropped = 0;
     for (size_t i = 0; i < count; i++) dropped += report_of(&copies[i])->dropped;
-    if (update->may_drop) results_apply(task->coordinator->results, update, dropped);
-    followers_apply(task->coordinator->followers, update);
-    rule_registry_applied(task->registry, update);
+    if (update->may_drop) results_apply(coordinator->results, update, dropped);
+    followers_apply(coordinator->followers, update);
+    rule_registry_applied(coordinator->registry, update);
 }
 
 static void on_finished(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
-    rule_registry_finished(((struct control_task *)self)->registry, (uint32_t)report_of(copy)->number);
+    rule_registry_finished(((struct coordinator *)self)->registry, (uint32_t)report_of(copy)->number);
 }
 
 /* All their reports up to the barrier are in, so the registry is as the tasks are. */
 static void on_barrier_reached(void *self, const struct broadcast *copies, size_t count) {
-    struct control_task *task = self;
-    struct coordinator *coordinator = task->coordinator;
-    const struct stream_list *streams = &rule_registry_seal(task->registry)->streams;
+    struct coordinator *coordinator = self;
+    const struct stream_list *streams = &rule_registry_seal(coordinator->registry)->streams;
     event_time done = report_of(copies)->time, stall = 0;
     for (size_t i = 0; i < count; i++) stall = time_max(stall, report_of(&copies[i])->stall);
     struct checkpoint *checkpoint = checkpointer_reach_barrier(coordinator->checkpointer, done, stall);
     struct summary summary = {.job = coordinator->opening->summary.job,
-                              .written_at = clock_wall(stage_clock(task->stage)),
+                              .written_at = clock_wall(stage_clock(coordinator->stage)),
                               .history_bytes = results_sync_history(coordinator->results),
-                              .floor = rule_registry_raise_floor(task->registry, TIME_MIN)};
+                              .floor = rule_registry_raise_floor(coordinator->registry, TIME_MIN)};
     topic_reader_save(coordinator->topics, checkpoint, &summary);
     summary_save_job(checkpoint, &summary);
     streams_save(checkpoint, streams->names, streams->input_count, streams->count);
-    saved_rules_write(task->registry, done, checkpoint);
+    saved_rules_write(coordinator->registry, done, checkpoint);
     rule_history_save(coordinator->rule_history, checkpoint);
     loaded_save(&coordinator->loaded, coordinator->spec, checkpoint);
 }
 
 static void end(void *self, struct ending ending) {
     send_replies(self);
-    stage_end(((struct control_task *)self)->stage, ending);
+    stage_end(((struct coordinator *)self)->stage, ending);
 }
 
 static const struct subscription subscriptions[] = {

@@ -24,7 +24,12 @@ struct coordinator {
     GQueue submitted;                  /* Messages from the API. */
     struct checkpointer *checkpointer; /* NULL if there are no checkpoints. */
     atomic_bool is_ready, is_reload_asked;
-    struct stage *stage; /* NULL unless it runs. */
+
+    struct stage *stage; /* NULL unless it runs. The rest is for that time. */
+    struct rollout *rollout;
+    uint64_t noted;       /* The number of the last update that the rollout knows of. */
+    struct error failure; /* Of the last checkpoint. */
+    event_time polled_at;
 };
 
 #endif

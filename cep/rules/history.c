@@ -47,7 +47,6 @@ struct rule_history *rule_history_new(void) {
 }
 
 void rule_history_free(struct rule_history *rule_history) {
-    if (!rule_history) return;
     g_hash_table_unref(rule_history->pages);
     g_queue_clear_full(&rule_history->deleted, g_free);
     free(rule_history);

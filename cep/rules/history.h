@@ -11,7 +11,6 @@
 struct rule_history;
 
 struct rule_history *rule_history_new(void);
-/* Accepts NULL. */
 void rule_history_free(struct rule_history *rule_history);
 /* For an update that has its time. One that is told again after a restart adds nothing. */
 void rule_history_note(struct rule_history *rule_history, const struct update *update);

@@ -8,13 +8,6 @@
 
 /* ---- Saving. */
 
-struct saver {
-    const struct rule_registry *registry;
-    uint64_t edit_count;
-    struct buffer *out;
-    struct rule_codec *rules;
-};
-
 /* The rows of a partitioned table's edition are in parts of their own, one from each host. This names them by
  * their place among the pending edits. */
 struct place {
@@ -58,8 +51,8 @@ void saved_rules_write_shards(const struct rule_registry *registry, event_time d
     }
 }
 
-static void save_update(struct saver *saver, const struct update *update) {
-    struct buffer *out = saver->out;
+static void save_update(struct buffer *out, const struct rule_registry *registry, struct rule_codec *rules,
+                        const struct update *update, uint64_t *edit_count) {
     char *message = update->message ? json_dumps(update->message, JSON_COMPACT) : NULL;
     wire_put_signed(out, update->time);
     wire_put(out, (uint64_t)update->may_drop | (uint64_t)update->is_quiet << 1 |
@@ -68,31 +61,32 @@ static void save_update(struct saver *saver, const struct update *update) {
     wire_put_string(out, message ? message : "");
     free(message);
     wire_put_text(out, buffer_text(&update->merged));
-    rule_codec_write(saver->rules, update->active_rules, out);
+    rule_codec_write(rules, update->active_rules, out);
     wire_put(out, update->edit_count);
     for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count; edit++) {
-        struct place place = place_of(saver->edit_count++);
-        edit_save(out, edit, is_partitioned(saver->registry, edit->variable) ? place.text : NULL);
+        struct place place = place_of((*edit_count)++);
+        edit_save(out, edit, is_partitioned(registry, edit->variable) ? place.text : NULL);
     }
 }
 
 void saved_rules_write(const struct rule_registry *registry, event_time done, struct checkpoint *checkpoint) {
     struct catalog *catalog = rule_registry_catalog(registry);
-    struct saver saver = {registry, 0, checkpoint_add(checkpoint, "rules"),
-                          rule_codec_new(NULL, false, CHECKPOINT_FORMAT)};
-    wire_put(saver.out, catalog_size(catalog));
+    struct buffer *out = checkpoint_add(checkpoint, "rules");
+    struct rule_codec *rules = rule_codec_new(NULL, false, CHECKPOINT_FORMAT);
+    uint64_t edit_count = 0;
+    wire_put(out, catalog_size(catalog));
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
         const struct variable *variable = catalog_at(catalog, i);
-        variable_save_model(saver.out, variable);
-        wire_put_string(saver.out, rule_registry_declaration(registry, variable));
+        variable_save_model(out, variable);
+        wire_put_string(out, rule_registry_declaration(registry, variable));
         if (variable->rows && !is_partitioned(registry, variable)) save_table(variable, done, checkpoint);
     }
     saved_rules_write_shards(registry, done, checkpoint);
-    rule_codec_write(saver.rules, rule_registry_rules_after(registry, 0), saver.out);
+    rule_codec_write(rules, rule_registry_rules_after(registry, 0), out);
     for (const struct update *update = rule_registry_pending_after(registry, 0); update;
          update = update_next(update))
-        save_update(&saver, update);
-    rule_codec_free(saver.rules);
+        save_update(out, registry, rules, update, &edit_count);
+    rule_codec_free(rules);
 }
 
 /* ---- Loading. */
