@@ -12,7 +12,7 @@ static bool await_change(struct job_state *job_state, const struct timespec *dea
 
 bool task_request_send(struct task *task, struct task_request *request, event_time patience) {
     struct job_state *job_state = task->job_state;
-    event_time limit = clock_steady(clock_system()) + patience;
+    event_time limit = g_get_monotonic_time() * MICROSECOND + patience;
     struct timespec deadline = {limit / SECOND, limit % SECOND};
     pthread_mutex_lock(&job_state->request_lock);
     while (task->request && await_change(job_state, &deadline)) continue;
