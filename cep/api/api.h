@@ -22,7 +22,7 @@ void api_set_job(struct api *api, bool has_job);
 
 /* While it has no job. It waits for the requests that use the last. */
 void api_use(struct api *api, struct pipeline *pipeline);
-/* Answers what another node's API has sent this one: a request, or an inquiry. */
+/* Answers what another node's API has sent this one: a request, or a query. */
 void api_answer_node(struct api *api, uint32_t kind, struct text question, struct buffer *answer);
 
 #endif

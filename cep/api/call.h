@@ -30,18 +30,18 @@ struct call {
 };
 
 /* A question for every match task, which gathers their answers as it goes round. */
-struct inquiry {
+struct task_query {
     const char *rule; /* May be NULL. */
     struct text key;
     struct buffer items; /* JSON; or for steps, a struct step_counts for each. */
     struct {
-        enum { INQUIRE_KEY, INQUIRE_INCIDENTS, INQUIRE_STEPS } kind;
+        enum { QUERY_KEY, QUERY_INCIDENTS, QUERY_STEPS } kind;
         uint32_t serial;
         size_t parts_wanted;
         struct key_summary summary;
         uint64_t room, total;
         bool is_known;
-    } notes;
+    } state;
 };
 
 /* NULL unless it has a job in a cluster. */
@@ -59,7 +59,7 @@ void answer_request(void *context, const struct http_request *request, struct ht
 /* remote.c */
 void pass_to_leader(const struct call *call);
 /* On every node. It fails as ask_match_tasks() does. */
-bool inquire(const struct call *call, struct inquiry *inquiry);
+bool query_all_tasks(const struct call *call, struct task_query *query);
 
 /* call.c */
 /* Takes the JSON over. */
@@ -80,7 +80,7 @@ void refuse_unknown_rule(const struct call *call);
 void get_status(const struct call *call);
 void get_metrics(const struct call *call);
 /* rules.c */
-void count_steps(void *inquiry, void *task);
+void count_steps(void *query, void *task);
 void get_rules(const struct call *call);
 void get_rule(const struct call *call);
 void get_history(const struct call *call);

@@ -10,9 +10,9 @@
 
 enum { EVENTS_BYTES_MAX = 4 << 20 };
 
-static struct buffer *next_item(struct inquiry *inquiry) {
-    if (inquiry->items.size) buffer_add_char(&inquiry->items, ',');
-    return &inquiry->items;
+static struct buffer *next_item(struct task_query *query) {
+    if (query->items.size) buffer_add_char(&query->items, ',');
+    return &query->items;
 }
 
 static void add_waiting_for(struct buffer *out, const struct partial_view *view) {
@@ -47,31 +47,31 @@ static void add_partial(void *context, const struct partial_view *view) {
 }
 
 void look_at_key(void *context, void *self) {
-    struct inquiry *inquiry = context;
+    struct task_query *query = context;
     const struct match_task *task = self;
     for (const struct member *member = task->active_rules->members;
          member < task->active_rules->members + task->active_rules->count; member++) {
-        if (strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
-        inquiry->notes.is_known = true;
-        if (!member->retiring) inquiry->notes.parts_wanted = member->rule->ir->key_count;
-        matcher_view_key(task->matcher, member, inquiry->key, &inquiry->notes.summary, add_partial, inquiry);
+        if (strcmp(member->rule->ir->name, query->rule) != 0) continue;
+        query->state.is_known = true;
+        if (!member->retiring) query->state.parts_wanted = member->rule->ir->key_count;
+        matcher_view_key(task->matcher, member, query->key, &query->state.summary, add_partial, query);
     }
 }
 
-static void answer_matches(const struct call *call, const struct inquiry *inquiry, size_t part_count) {
-    const struct key_summary *summary = &inquiry->notes.summary;
-    if (!inquiry->notes.is_known) {
+static void answer_matches(const struct call *call, const struct task_query *query, size_t part_count) {
+    const struct key_summary *summary = &query->state.summary;
+    if (!query->state.is_known) {
         refuse_unknown_rule(call);
-    } else if (part_count != inquiry->notes.parts_wanted && !summary->partials) {
+    } else if (part_count != query->state.parts_wanted && !summary->partials) {
         http_refuse(call->response, 400, "this rule's key has %zu part%s; give `key` once for each",
-                    inquiry->notes.parts_wanted, plural(inquiry->notes.parts_wanted));
+                    query->state.parts_wanted, plural(query->state.parts_wanted));
     } else {
         buffer_printf(
             &call->response->body,
             "{\"total\":%zu,\"queued\":%zu,\"window_events\":%zu,\"incident_open\":%s,\"matches\":[",
             summary->partials, summary->queued, summary->window_events,
             summary->has_incident ? "true" : "false");
-        buffer_add_text(&call->response->body, buffer_text(&inquiry->items));
+        buffer_add_text(&call->response->body, buffer_text(&query->items));
         buffer_add_string(&call->response->body, "]}");
     }
 }
@@ -81,35 +81,35 @@ void get_matches(const struct call *call) {
     size_t part_count = 0;
     for (struct text part; http_parameter(call->request, "key", part_count, &part); part_count++)
         key_add_part(&key, part);
-    struct inquiry inquiry = {.rule = call->rule, .key = buffer_text(&key), .notes.kind = INQUIRE_KEY};
-    if (inquire(call, &inquiry)) answer_matches(call, &inquiry, part_count);
+    struct task_query query = {.rule = call->rule, .key = buffer_text(&key), .state.kind = QUERY_KEY};
+    if (query_all_tasks(call, &query)) answer_matches(call, &query, part_count);
     buffer_fini(&key);
-    buffer_fini(&inquiry.items);
+    buffer_fini(&query.items);
 }
 
 static void add_incident(void *context, const struct rule *rule, struct text key, struct text memo) {
-    struct inquiry *inquiry = context;
-    inquiry->notes.room--;
-    alert_write_incident(next_item(inquiry), rule, key, memo);
+    struct task_query *query = context;
+    query->state.room--;
+    alert_write_incident(next_item(query), rule, key, memo);
 }
 
 void look_at_incidents(void *context, void *self) {
-    struct inquiry *inquiry = context;
+    struct task_query *query = context;
     const struct match_task *task = self;
     for (const struct member *member = task->active_rules->members;
          member < task->active_rules->members + task->active_rules->count; member++) {
-        if (inquiry->rule && strcmp(member->rule->ir->name, inquiry->rule) != 0) continue;
-        inquiry->notes.total +=
-            matcher_visit_incidents(task->matcher, member, inquiry->notes.room, add_incident, inquiry);
+        if (query->rule && strcmp(member->rule->ir->name, query->rule) != 0) continue;
+        query->state.total +=
+            matcher_visit_incidents(task->matcher, member, query->state.room, add_incident, query);
     }
 }
 
 void get_incidents(const struct call *call) {
-    struct inquiry inquiry = {.rule = call->rule, .notes.kind = INQUIRE_INCIDENTS};
-    if (read_limit(call, &inquiry.notes.room) && inquire(call, &inquiry)) {
-        buffer_printf(&call->response->body, "{\"total\":%" PRIu64 ",\"incidents\":[", inquiry.notes.total);
-        buffer_add_text(&call->response->body, buffer_text(&inquiry.items));
+    struct task_query query = {.rule = call->rule, .state.kind = QUERY_INCIDENTS};
+    if (read_limit(call, &query.state.room) && query_all_tasks(call, &query)) {
+        buffer_printf(&call->response->body, "{\"total\":%" PRIu64 ",\"incidents\":[", query.state.total);
+        buffer_add_text(&call->response->body, buffer_text(&query.items));
         buffer_add_string(&call->response->body, "]}");
     }
-    buffer_fini(&inquiry.items);
+    buffer_fini(&query.items);
 }

@@ -3,7 +3,7 @@
 #include "cep/api/call.h"
 #include "cep/operators/match/updates.h"
 
-struct reading {
+struct params_request {
     GPtrArray *variables;
     struct buffer *out;
 };
@@ -12,7 +12,7 @@ static void list_variables(void *context, const struct pipeline *pipeline) {
     const struct catalog *catalog = rule_registry_catalog(pipeline->shared.registry);
     for (uint32_t i = 0; i < catalog_size(catalog); i++) {
         if (catalog_at(catalog, i)->kind != VARIABLE_RULE && !catalog_at(catalog, i)->is_removed)
-            g_ptr_array_add(((struct reading *)context)->variables, (void *)catalog_at(catalog, i));
+            g_ptr_array_add(((struct params_request *)context)->variables, (void *)catalog_at(catalog, i));
     }
 }
 
@@ -43,23 +43,23 @@ static void write_value(struct buffer *out, const struct match_task *task, const
 }
 
 static void write_values(void *context, void *task) {
-    const struct reading *reading = context;
+    const struct params_request *request = context;
     GHashTable *awaited = updates_awaited_edits(((struct match_task *)task)->updates);
-    buffer_add_string(reading->out, "{\"params\":[");
-    for (guint i = 0; i < reading->variables->len; i++) {
-        const struct variable *variable = reading->variables->pdata[i];
-        buffer_printf(reading->out, "%s{\"name\":\"%s\",\"kind\":\"%s\",\"%s\":", i ? "," : "",
+    buffer_add_string(request->out, "{\"params\":[");
+    for (guint i = 0; i < request->variables->len; i++) {
+        const struct variable *variable = request->variables->pdata[i];
+        buffer_printf(request->out, "%s{\"name\":\"%s\",\"kind\":\"%s\",\"%s\":", i ? "," : "",
                       variable->name, variable_kind_name(variable->kind),
                       variable->kind == VARIABLE_TABLE ? "key" : "value");
-        write_value(reading->out, task, variable, g_hash_table_lookup(awaited, variable));
-        buffer_add_char(reading->out, '}');
+        write_value(request->out, task, variable, g_hash_table_lookup(awaited, variable));
+        buffer_add_char(request->out, '}');
     }
-    buffer_add_string(reading->out, "]}");
+    buffer_add_string(request->out, "]}");
     g_hash_table_unref(awaited);
 }
 
 void get_params(const struct call *call) {
-    struct reading reading = {g_ptr_array_new(), &call->response->body};
-    if (ask_coordinator(call, list_variables, &reading)) ask_match_tasks(call, 0, 1, write_values, &reading);
-    g_ptr_array_unref(reading.variables);
+    struct params_request request = {g_ptr_array_new(), &call->response->body};
+    if (ask_coordinator(call, list_variables, &request)) ask_match_tasks(call, 0, 1, write_values, &request);
+    g_ptr_array_unref(request.variables);
 }

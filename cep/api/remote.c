@@ -1,5 +1,5 @@
 /* Between the APIs of a cluster. A worker passes its requests on to the leader, and the leader sends
- * inquiries round the workers. */
+ * queries round the workers. */
 #include "cep/api/call.h"
 #include "cep/protocol/messages.h"
 
@@ -44,69 +44,67 @@ static void answer_passed_request(struct api *api, struct wire *wire, struct htt
     answer_request(api, &request, response);
 }
 
-static bool inquire_here(const struct call *call, struct inquiry *inquiry) {
+static bool query_own_tasks(const struct call *call, struct task_query *query) {
     static void (*const runs[])(void *, void *) = {
-        [INQUIRE_KEY] = look_at_key, [INQUIRE_INCIDENTS] = look_at_incidents, [INQUIRE_STEPS] = count_steps};
+        [QUERY_KEY] = look_at_key, [QUERY_INCIDENTS] = look_at_incidents, [QUERY_STEPS] = count_steps};
     const struct layout *layout = layout_of(call->api);
     uint32_t first = 0, count = layout ? layout->hosts[layout->own].slots : call->api->spec->parallelism;
     for (uint32_t host = 0; layout && host < layout->own; host++) first += layout->hosts[host].slots;
-    return ask_match_tasks(call, first, count, runs[inquiry->notes.kind], inquiry);
+    return ask_match_tasks(call, first, count, runs[query->state.kind], query);
 }
 
-static void write_findings(struct buffer *out, const struct inquiry *inquiry) {
-    wire_put_text(out, (struct text){(const char *)&inquiry->notes, sizeof inquiry->notes});
-    wire_put_text(out, buffer_text(&inquiry->items));
+static void write_results(struct buffer *out, const struct task_query *query) {
+    wire_put_text(out, (struct text){(const char *)&query->state, sizeof query->state});
+    wire_put_text(out, buffer_text(&query->items));
 }
 
-static bool read_findings(struct wire *wire, struct inquiry *inquiry) {
-    struct text notes = wire_get_text(wire);
-    if (wire_expect(wire, notes.size == sizeof inquiry->notes))
-        memcpy(&inquiry->notes, notes.data, notes.size);
-    inquiry->items.size = 0;
-    buffer_add_text(&inquiry->items, wire_get_text(wire));
-    return wire_expect(wire, inquiry->notes.kind <= INQUIRE_STEPS);
+static bool read_results(struct wire *wire, struct task_query *query) {
+    struct text state = wire_get_text(wire);
+    if (wire_expect(wire, state.size == sizeof query->state)) memcpy(&query->state, state.data, state.size);
+    query->items.size = 0;
+    buffer_add_text(&query->items, wire_get_text(wire));
+    return wire_expect(wire, query->state.kind <= QUERY_STEPS);
 }
 
-static bool inquire_there(const struct call *call, uint32_t host, struct inquiry *inquiry) {
+static bool query_host(const struct call *call, uint32_t host, struct task_query *query) {
     struct buffer question = {0};
-    wire_put(&question, inquiry->rule != NULL);
-    if (inquiry->rule) wire_put_string(&question, inquiry->rule);
-    wire_put_text(&question, inquiry->key);
-    write_findings(&question, inquiry);
-    nng_msg *answer = ask_node(call, host, MESSAGE_INQUIRY, &question);
+    wire_put(&question, query->rule != NULL);
+    if (query->rule) wire_put_string(&question, query->rule);
+    wire_put_text(&question, query->key);
+    write_results(&question, query);
+    nng_msg *answer = ask_node(call, host, MESSAGE_QUERY, &question);
     if (!answer) return false;
     struct wire wire = {message_text(answer), false};
-    read_findings(&wire, inquiry);
+    read_results(&wire, query);
     read_response(&wire, call->response);
     nng_msg_free(answer);
     return call->response->status == 200;
 }
 
-bool inquire(const struct call *call, struct inquiry *inquiry) {
+bool query_all_tasks(const struct call *call, struct task_query *query) {
     const struct layout *layout = layout_of(call->api);
-    bool ok = inquire_here(call, inquiry);
+    bool ok = query_own_tasks(call, query);
     for (uint32_t host = 1; ok && layout && host < layout->host_count; host++)
-        ok = inquire_there(call, host, inquiry);
+        ok = query_host(call, host, query);
     return ok;
 }
 
-static void answer_inquiry(struct api *api, struct wire *wire, struct http_response *response,
-                           struct buffer *out) {
-    struct inquiry inquiry = {.rule = wire_get(wire) ? wire_get_string(wire) : NULL};
-    inquiry.key = wire_get_text(wire);
+static void answer_query(struct api *api, struct wire *wire, struct http_response *response,
+                         struct buffer *out) {
+    struct task_query query = {.rule = wire_get(wire) ? wire_get_string(wire) : NULL};
+    query.key = wire_get_text(wire);
     pthread_rwlock_rdlock(&api->pipeline_lock);
-    if (read_findings(wire, &inquiry))
-        inquire_here(&(struct call){.api = api, .response = response}, &inquiry);
+    if (read_results(wire, &query)) query_own_tasks(&(struct call){.api = api, .response = response}, &query);
     pthread_rwlock_unlock(&api->pipeline_lock);
-    write_findings(out, &inquiry);
-    buffer_fini(&inquiry.items);
+    write_results(out, &query);
+    buffer_fini(&query.items);
 }
 
 void api_answer_node(struct api *api, uint32_t kind, struct text question, struct buffer *answer) {
     struct wire wire = {question, false};
     struct http_response response = {.status = 200};
     if (kind == MESSAGE_REQUEST) answer_passed_request(api, &wire, &response);
-    if (kind == MESSAGE_INQUIRY) answer_inquiry(api, &wire, &response, answer);
+    if (kind == MESSAGE_QUERY) answer_query(api, &wire, &response, answer);
     write_response(answer, &response);
     buffer_fini(&response.body);
 }

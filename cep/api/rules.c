@@ -102,26 +102,26 @@ void get_rules(const struct call *call) {
     json_decref(listing.by_name);
 }
 
-void count_steps(void *inquiry, void *task) {
-    const struct inquiry *asked = inquiry;
-    matcher_count_steps(((struct match_task *)task)->matcher, asked->notes.serial,
+void count_steps(void *query, void *task) {
+    const struct task_query *asked = query;
+    matcher_count_steps(((struct match_task *)task)->matcher, asked->state.serial,
                         (struct step_counts *)asked->items.data);
 }
 
 static void add_step_counts(const struct call *call, const struct listing *listing, json_t *rule) {
     json_t *steps = json_object_get(rule, "steps");
-    struct inquiry inquiry = {.notes = {.kind = INQUIRE_STEPS, .serial = listing->serial}};
+    struct task_query query = {.state = {.kind = QUERY_STEPS, .serial = listing->serial}};
     for (size_t i = 0; i < json_array_size(steps); i++)
-        buffer_add(&inquiry.items, &(struct step_counts){0}, sizeof(struct step_counts));
-    bool ok = inquire(call, &inquiry);
-    const struct step_counts *counts = (struct step_counts *)inquiry.items.data;
+        buffer_add(&query.items, &(struct step_counts){0}, sizeof(struct step_counts));
+    bool ok = query_all_tasks(call, &query);
+    const struct step_counts *counts = (struct step_counts *)query.items.data;
     for (size_t i = 0; i < json_array_size(steps); i++)
         json_object_update_new(json_array_get(steps, i),
                                json_pack("{sI sI}", "events", (json_int_t)counts[i].events, "partial_matches",
                                          (json_int_t)counts[i].partials));
     if (!ok) json_object_set_new(rule, "steps", json_null());
     call->response->status = 200;
-    buffer_fini(&inquiry.items);
+    buffer_fini(&query.items);
 }
 
 void get_rule(const struct call *call) {

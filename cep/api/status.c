@@ -1,6 +1,6 @@
 /* The status, as JSON. */
 #include "cep/api/call.h"
-#include "cep/health/readings.h"
+#include "cep/health/snapshot.h"
 #include "cep/release/version.h"
 #include "cep/rules/json.h"
 
@@ -57,24 +57,24 @@ static json_t *describe_all(const struct row *first, json_t *(*describe)(const s
     return list;
 }
 
-static json_t *describe_time(const struct readings *readings) {
-    json_t *until = json_of_moment(readings->matched_until);
+static json_t *describe_time(const struct meter_snapshot *snapshot) {
+    json_t *until = json_of_moment(snapshot->matched_until);
     json_t *behind = json_is_null(until)
                          ? json_null()
-                         : json_of_seconds(time_max(0, time_add(readings->now, -readings->matched_until)));
+                         : json_of_seconds(time_max(0, time_add(snapshot->now, -snapshot->matched_until)));
     return json_pack("{so so so so}", "matched_until", until, "behind_seconds", behind, "delay_seconds",
-                     json_of_seconds(readings->delay), "held_by",
-                     readings->holder ? describe_partition(readings->holder) : json_null());
+                     json_of_seconds(snapshot->delay), "held_by",
+                     snapshot->holder ? describe_partition(snapshot->holder) : json_null());
 }
 
-static json_t *describe_totals(const struct readings *readings) {
-    struct row sum = readings_sum_source(readings, NULL);
-    for (const struct row *row = readings->first[OF_RULE]; row; row = row->next) {
+static json_t *describe_totals(const struct meter_snapshot *snapshot) {
+    struct row sum = snapshot_sum_source(snapshot, NULL);
+    for (const struct row *row = snapshot->first[OF_RULE]; row; row = row->next) {
         sum.alerts += or_zero(row->alerts);
         sum.partial_matches += or_zero(row->partial_matches);
         sum.shed += or_zero(row->shed);
     }
-    return json_pack("{so so so so so so so}", "rules", json_integer(g_tree_nnodes(readings->rows[OF_RULE])),
+    return json_pack("{so so so so so so so}", "rules", json_integer(g_tree_nnodes(snapshot->rows[OF_RULE])),
                      "events", json_integer(sum.events), "alerts", json_integer(sum.alerts), "late",
                      json_integer(sum.late), "rejected", json_integer(sum.rejected), "partial_matches",
                      json_integer(sum.partial_matches), "shed_matches", json_integer(sum.shed));
@@ -92,9 +92,9 @@ static json_t *describe_cluster(const struct api *api) {
 }
 
 void get_status(const struct call *call) {
-    struct readings readings;
-    readings_init(&readings, call->api->spec->meters, call->api->counting_since);
-    json_t *problems = readings_problems(&readings);
+    struct meter_snapshot snapshot;
+    snapshot_init(&snapshot, call->api->spec->meters, call->api->counting_since);
+    json_t *problems = snapshot_problems(&snapshot);
     bool is_ready = coordinator_is_ready(call->api->pipeline->coordinator);
     if (call->api->spec->cluster.name && !layout_of(call->api))
         json_array_append_new(
@@ -103,13 +103,13 @@ void get_status(const struct call *call) {
     answer_json(call,
                 json_pack("{so* ss so so sb sb so so so so so so so so}", "cluster",
                           describe_cluster(call->api), "version", WEIR_VERSION, "now",
-                          json_of_moment(readings.now), "started_at", json_of_moment(readings.started_at),
+                          json_of_moment(snapshot.now), "started_at", json_of_moment(snapshot.started_at),
                           "ready", is_ready, "healthy", !json_array_size(problems), "problems", problems,
                           "unseen_fields", unseen_list(call->api->spec->unseen, call->api->spec->meters),
-                          "time", describe_time(&readings), "totals", describe_totals(&readings),
-                          "partitions", describe_all(readings.first[OF_PARTITION], describe_partition),
-                          "operators", describe_all(readings.first[OF_OPERATOR], describe_operator), "sinks",
-                          describe_all(readings.first[OF_SINK], describe_sink), "checkpoint",
-                          describe_checkpoint(readings.first[OF_CHECKPOINT])));
-    readings_fini(&readings);
+                          "time", describe_time(&snapshot), "totals", describe_totals(&snapshot),
+                          "partitions", describe_all(snapshot.first[OF_PARTITION], describe_partition),
+                          "operators", describe_all(snapshot.first[OF_OPERATOR], describe_operator), "sinks",
+                          describe_all(snapshot.first[OF_SINK], describe_sink), "checkpoint",
+                          describe_checkpoint(snapshot.first[OF_CHECKPOINT])));
+    snapshot_fini(&snapshot);
 }

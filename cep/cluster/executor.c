@@ -387,7 +387,7 @@ static void report(struct deployment *deployment, event_time now) {
     report_write(deployment->reports, &deployment->pipeline.shared, &out);
     transport_send(deployment->transport, 0, MESSAGE_REPORT, 0, buffer_text(&out));
     buffer_fini(&out);
-    rule_registry_tidy_tables(deployment->pipeline.shared.registry);
+    rule_registry_free_old_rows(deployment->pipeline.shared.registry);
     deployment->report_at = now + REPORT_INTERVAL;
 }
 

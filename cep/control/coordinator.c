@@ -18,9 +18,9 @@ struct coordinator *coordinator_new(struct rule_registry *registry, struct store
                                         .opening = opening,
                                         .rule_history = rule_history_new(),
                                         .results = results_new(spec)};
-    loaded_init(&coordinator->loaded, spec);
-    coordinator->files = file_watcher_new(registry, &coordinator->loaded, coordinator->results);
-    coordinator->topics = topic_reader_new(registry, &coordinator->loaded, coordinator->results, gaps);
+    last_load_init(&coordinator->last_load, spec);
+    coordinator->files = file_watcher_new(registry, &coordinator->last_load, coordinator->results);
+    coordinator->topics = topic_reader_new(registry, &coordinator->last_load, coordinator->results, gaps);
     *opening = (struct opening){.restoring_since = clock_steady(clock_system())};
     summary_load(NULL, &opening->summary, NULL);
     return coordinator;
@@ -32,7 +32,7 @@ void coordinator_free(struct coordinator *coordinator) {
     topic_reader_free(coordinator->topics);
     results_free(coordinator->results);
     rule_history_free(coordinator->rule_history);
-    loaded_fini(&coordinator->loaded);
+    last_load_fini(&coordinator->last_load);
     checkpoint_free(coordinator->restored);
     g_free(coordinator);
 }
@@ -46,11 +46,11 @@ bool coordinator_restore(struct coordinator *coordinator, struct job_spec *spec,
     opening->restored = coordinator->restored = checkpoint;
     saved_rules_add_streams(spec, checkpoint);
     if (!summary_load(checkpoint, &opening->summary, err) || !saved_rules_read(registry, checkpoint, err) ||
-        !loaded_restore(&coordinator->loaded, registry, checkpoint, err) ||
+        !last_load_restore(&coordinator->last_load, registry, checkpoint, err) ||
         !rule_history_load(coordinator->rule_history, checkpoint, err))
         return false;
     opening->summary.job = arena_printf(spec->arena, "%s", opening->summary.job);
-    rule_registry_raise_floor(registry, time_max(opening->summary.floor, opening->summary.reached));
+    rule_registry_not_before(registry, time_max(opening->summary.not_before, opening->summary.reached));
     opening->stream_numbers =
         saved_rules_map_streams(registry, checkpoint, spec->arena, &opening->stream_number_count);
     return true;
@@ -85,7 +85,7 @@ bool coordinator_resume(struct coordinator *coordinator, struct job_spec *spec, 
 
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {
     if (coordinator->restored)
-        rule_registry_raise_floor(coordinator->registry, sent_marks_latest(coordinator->spec->state));
+        rule_registry_not_before(coordinator->registry, sent_marks_latest(coordinator->spec->state));
     return file_watcher_load_rules(coordinator->files, coordinator->restored != NULL, diagnostics);
 }
 

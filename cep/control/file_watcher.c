@@ -22,18 +22,18 @@ struct watch {
 struct file_watcher {
     const struct job_spec *spec;
     struct rule_registry *registry;
-    struct loaded *loaded;
+    struct last_load *last_load;
     struct results *results;
     bool is_restored;
     struct watch rules, tables[];
 };
 
-struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
+struct file_watcher *file_watcher_new(struct rule_registry *registry, struct last_load *last_load,
                                       struct results *results) {
     const struct job_spec *spec = rule_registry_spec(registry);
     struct file_watcher *watcher =
         arena_alloc(spec->arena, sizeof *watcher + spec->table_count * sizeof(struct watch));
-    *watcher = (struct file_watcher){spec, registry, loaded, results, false, {0}};
+    *watcher = (struct file_watcher){spec, registry, last_load, results, false, {0}};
     return watcher;
 }
 
@@ -98,9 +98,9 @@ static void note_verdict(struct file_watcher *watcher, const char *name, const c
 
 static bool load_rule_files(struct file_watcher *watcher, bool is_reload, struct diagnostics *diagnostics) {
     uint64_t before = rule_registry_last_number(watcher->registry);
-    bool ok = rule_files_load(watcher->registry, &watcher->loaded->rule_texts, is_reload, diagnostics);
+    bool ok = rule_files_load(watcher->registry, &watcher->last_load->rule_texts, is_reload, diagnostics);
     if (rule_registry_last_number(watcher->registry) != before)
-        watcher->loaded->rules_changed_at = watcher->rules.seen.changed_at;
+        watcher->last_load->rules_changed_at = watcher->rules.seen.changed_at;
     return ok;
 }
 
@@ -109,7 +109,7 @@ static void check_restored_rules(const struct file_watcher *watcher) {
     const struct active_rules *list = rule_registry_rules(watcher->registry);
     for (const struct member *member = list->members; member < list->members + list->count; member++) {
         const char *name = member->rule->variable->name;
-        if (member->retiring || g_hash_table_contains(watcher->loaded->rule_texts, name)) continue;
+        if (member->retiring || g_hash_table_contains(watcher->last_load->rule_texts, name)) continue;
         struct diagnostics diagnostics = {0};
         struct ruleset *rules = ruleset_new(rule_registry_catalog(watcher->registry));
         ruleset_parse(rules, &(struct source){"checkpoint", rule_text(member->rule)}, &diagnostics);
@@ -136,13 +136,13 @@ bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
                              struct diagnostics *diagnostics) {
     watcher->is_restored = is_restored;
     is_due(&watcher->rules, stamp_of_rules(watcher->spec), true);
-    bool ok = is_outdated(watcher, watcher->rules.seen.changed_at, watcher->loaded->rules_changed_at) ||
+    bool ok = is_outdated(watcher, watcher->rules.seen.changed_at, watcher->last_load->rules_changed_at) ||
               load_rule_files(watcher, false, diagnostics);
     if (!ok && !is_restored) return false;
     note_verdict(watcher, RULE_FILES_NAME, ok ? NULL : diagnostics_plain_text(diagnostics));
     if (!ok) diagnostics_fini(diagnostics);
     if (is_restored) check_restored_rules(watcher);
-    loaded_find_tables(watcher->loaded, watcher->registry, diagnostics);
+    last_load_find_tables(watcher->last_load, watcher->registry, diagnostics);
     return !diagnostics->errors;
 }
 
@@ -150,7 +150,7 @@ bool file_watcher_load_rules(struct file_watcher *watcher, bool is_restored,
  * wish. The same rows again are not committed, since that would undo later changes. */
 static bool load_table(struct file_watcher *watcher, size_t index, struct error *err) {
     const struct table_spec *table = &watcher->spec->tables[index];
-    struct loaded_table *loaded = &watcher->loaded->tables[index];
+    struct loaded_table *loaded = &watcher->last_load->tables[index];
     struct table_loader loader;
     struct update *update = NULL;
     table_loader_init(&loader, watcher->registry,
@@ -176,7 +176,7 @@ static bool load_table(struct file_watcher *watcher, size_t index, struct error 
 bool file_watcher_load_tables(struct file_watcher *watcher, struct error *err) {
     for (size_t i = 0; i < watcher->spec->table_count; i++) {
         const char *file = watcher->spec->tables[i].file;
-        const struct loaded_table *loaded = &watcher->loaded->tables[i];
+        const struct loaded_table *loaded = &watcher->last_load->tables[i];
         bool is_required = watcher->tables[i].is_required || !loaded->is_loaded;
         if (!file || !is_due(&watcher->tables[i], stamp_of(file, (struct stamp){0}), true) ||
             (!is_required && is_outdated(watcher, watcher->tables[i].seen.changed_at, loaded->changed_at)))

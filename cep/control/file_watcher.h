@@ -2,13 +2,13 @@
 #ifndef WEIR_CEP_CONTROL_FILE_WATCHER_H
 #define WEIR_CEP_CONTROL_FILE_WATCHER_H
 
-#include "cep/control/loaded.h"
+#include "cep/control/last_load.h"
 #include "cep/control/results.h"
 
 struct file_watcher;
 
 /* Borrows its arguments, and lives in the spec's arena. */
-struct file_watcher *file_watcher_new(struct rule_registry *registry, struct loaded *loaded,
+struct file_watcher *file_watcher_new(struct rule_registry *registry, struct last_load *last_load,
                                       struct results *results);
 /* The job must not start with the rows of any other file than the one that the spec names for this table. */
 void file_watcher_require_table(struct file_watcher *watcher, size_t table);

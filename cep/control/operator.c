@@ -13,8 +13,8 @@ static event_time now(const struct coordinator *coordinator) {
 
 /* ---- The rollout's effects. */
 
-static void command_sources(struct coordinator *coordinator, struct source_command command) {
-    stage_broadcast(coordinator->stage, &source_command_type, &command);
+static void set_flow(struct coordinator *coordinator, enum flow flow) {
+    stage_broadcast(coordinator->stage, &source_command_type, &(struct source_command){.flow = flow});
 }
 
 static void offer_updates(struct coordinator *coordinator, uint64_t after) {
@@ -22,7 +22,9 @@ static void offer_updates(struct coordinator *coordinator, uint64_t after) {
     followers_offer(coordinator->followers, coordinator->registry);
     for (const struct update *update = rule_registry_pending_after(coordinator->registry, after); update;
          update = update_next(update)) {
-        if (update->routing) command_sources(coordinator, (struct source_command){.lookup = update->number});
+        if (update->routing)
+            stage_broadcast(coordinator->stage, &source_command_type,
+                            &(struct source_command){.lookup = update->number});
         stage_broadcast(coordinator->stage, &update_offered,
                         &(struct update_offer){update->number, update->at});
     }
@@ -44,15 +46,9 @@ static void carry_out(void *self, enum rollout_effect effect, uint64_t number) {
     case ROLLOUT_FINAL_CHECKPOINT:
         checkpointer_start(coordinator->checkpointer, coordinator->stage, effect == ROLLOUT_FINAL_CHECKPOINT);
         break;
-    case ROLLOUT_PAUSE_SOURCES:
-        command_sources(coordinator, (struct source_command){.flow = FLOW_PAUSE});
-        break;
-    case ROLLOUT_RESUME_SOURCES:
-        command_sources(coordinator, (struct source_command){.flow = FLOW_RESUME});
-        break;
-    case ROLLOUT_STOP_SOURCES:
-        command_sources(coordinator, (struct source_command){.flow = FLOW_STOP});
-        break;
+    case ROLLOUT_PAUSE_SOURCES: set_flow(coordinator, FLOW_PAUSE); break;
+    case ROLLOUT_RESUME_SOURCES: set_flow(coordinator, FLOW_RESUME); break;
+    case ROLLOUT_STOP_SOURCES: set_flow(coordinator, FLOW_STOP); break;
     case ROLLOUT_FAIL: stage_fail(coordinator->stage, &coordinator->failure); break;
     }
 }
@@ -89,8 +85,8 @@ static bool commit_updates(struct coordinator *coordinator) {
         coordinator->polled_at = now(coordinator);
         file_watcher_poll(coordinator->files, atomic_exchange(&coordinator->is_reload_asked, false));
         topic_reader_update_meters(coordinator->topics);
-        rule_registry_tidy(coordinator->registry);
-        rule_registry_tidy_tables(coordinator->registry);
+        rule_registry_drop_finished(coordinator->registry);
+        rule_registry_free_old_rows(coordinator->registry);
     }
     for (const struct update *update = rule_registry_pending_after(coordinator->registry, coordinator->noted);
          update; update = update_next(update)) {
@@ -186,13 +182,13 @@ static void on_barrier_reached(void *self, const struct broadcast *copies, size_
     struct summary summary = {.job = coordinator->opening->summary.job,
                               .written_at = clock_wall(stage_clock(coordinator->stage)),
                               .history_bytes = results_sync_history(coordinator->results),
-                              .floor = rule_registry_raise_floor(coordinator->registry, TIME_MIN)};
+                              .not_before = rule_registry_not_before(coordinator->registry, TIME_MIN)};
     topic_reader_save(coordinator->topics, checkpoint, &summary);
     summary_save_job(checkpoint, &summary);
     streams_save(checkpoint, streams->names, streams->input_count, streams->count);
     saved_rules_write(coordinator->registry, done, checkpoint);
     rule_history_save(coordinator->rule_history, checkpoint);
-    loaded_save(&coordinator->loaded, coordinator->spec, checkpoint);
+    last_load_save(&coordinator->last_load, coordinator->spec, checkpoint);
 }
 
 static void end(void *self, struct ending ending) {

@@ -16,7 +16,7 @@ struct coordinator {
     struct followers *followers; /* NULL unless it leads a cluster. */
     struct checkpoint *restored; /* NULL after a fresh start, and once another is stored. */
 
-    struct loaded loaded;
+    struct last_load last_load;
     struct rule_history *rule_history;
     struct results *results;
     struct file_watcher *files;

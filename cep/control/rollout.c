@@ -21,14 +21,14 @@ struct rollout {
     bool is_stopping, has_final, has_stopped;
 };
 
-struct rollout *rollout_new(event_time interval, uint64_t opening, rollout_handler *handler, void *context) {
+struct rollout *rollout_new(event_time interval, uint64_t initial, rollout_handler *handler, void *context) {
     struct rollout *rollout = alloc_bytes(sizeof *rollout);
     *rollout = (struct rollout){.handler = handler,
                                 .context = context,
                                 .interval = interval,
-                                .committed = opening,
-                                .offered = opening,
-                                .safe = interval ? opening : UINT64_MAX,
+                                .committed = initial,
+                                .offered = initial,
+                                .safe = interval ? initial : UINT64_MAX,
                                 .due_at = interval ? TIME_MIN : TIME_MAX};
     return rollout;
 }

@@ -45,8 +45,8 @@ enum rollout_phase { ROLLOUT_OPEN, ROLLOUT_CHECKPOINTING, ROLLOUT_FAILING, ROLLO
 struct rollout;
 typedef void rollout_handler(void *context, enum rollout_effect effect, uint64_t number);
 
-/* The tasks start with the updates up to `opening`. With an interval of 0 there are no checkpoints. */
-struct rollout *rollout_new(event_time interval, uint64_t opening, rollout_handler *handler, void *context);
+/* The tasks start with the updates up to `initial`. With an interval of 0 there are no checkpoints. */
+struct rollout *rollout_new(event_time interval, uint64_t initial, rollout_handler *handler, void *context);
 void rollout_free(struct rollout *rollout);
 
 void rollout_on_commit(struct rollout *rollout, uint64_t number, enum update_urgency urgency);

@@ -23,32 +23,32 @@ struct topic {
 struct topic_reader {
     const struct job_spec *spec;
     struct rule_registry *registry;
-    struct loaded *loaded;
+    struct last_load *last_load;
     struct results *results;
     _Atomic uint64_t *gaps;
     struct tail *tail;
     struct meter *brokers_up[2]; /* A list that ends in NULL. */
-    event_time rows_floor;       /* As in the summary. */
+    event_time rows_not_before;  /* As in the summary. */
     struct log_limit limit;
     size_t topic_count;
     const char **names; /* The tables' topics, in the spec's order, and then the control topic. */
     struct topic topics[];
 };
 
-struct topic_reader *topic_reader_new(struct rule_registry *registry, struct loaded *loaded,
+struct topic_reader *topic_reader_new(struct rule_registry *registry, struct last_load *last_load,
                                       struct results *results, _Atomic uint64_t *gaps) {
     const struct job_spec *spec = rule_registry_spec(registry);
     struct topic_reader *reader = g_malloc0(sizeof *reader + (spec->table_count + 1) * sizeof(struct topic));
     *reader = (struct topic_reader){
-        .spec = spec, .registry = registry, .loaded = loaded, .results = results, .gaps = gaps};
+        .spec = spec, .registry = registry, .last_load = last_load, .results = results, .gaps = gaps};
     return reader;
 }
 
 /* Reading the topics to their ends, before the first event. */
 struct catch_up {
-    event_time lag;     /* Of the events that were last read, behind the clock; or TIME_MAX. */
-    event_time floor;   /* For the first row of each partition. */
-    GHashTable *floors; /* For its next, by the partition's name. */
+    event_time lag;           /* Of the events that were last read, behind the clock; or TIME_MAX. */
+    event_time not_before;    /* For the first row of each partition. */
+    GHashTable *by_partition; /* For its next, by the partition's name. */
 };
 
 /* As table_loader_add() takes it. */
@@ -90,20 +90,20 @@ static void take_row(struct topic_reader *reader, const struct variable *table,
  * seconds let a burst of rows be one update. */
 static event_time time_of_missed_row(struct catch_up *catch_up, const struct tail_record *record,
                                      const char *partition) {
-    if (catch_up->lag == TIME_MAX) return catch_up->floor;
-    event_time *floor = g_hash_table_lookup(catch_up->floors, partition);
-    if (!floor)
-        g_hash_table_insert(catch_up->floors, g_strdup(partition),
-                            floor = g_memdup2(&catch_up->floor, sizeof *floor));
+    if (catch_up->lag == TIME_MAX) return catch_up->not_before;
+    event_time *not_before = g_hash_table_lookup(catch_up->by_partition, partition);
+    if (!not_before)
+        g_hash_table_insert(catch_up->by_partition, g_strdup(partition),
+                            not_before = g_memdup2(&catch_up->not_before, sizeof *not_before));
     int64_t written_ms = CLAMP(record->timestamp_ms, 0, clock_wall(clock_system()) / MILLISECOND);
-    return *floor = time_max(*floor, (written_ms * MILLISECOND - catch_up->lag) / SECOND * SECOND);
+    return *not_before = time_max(*not_before, (written_ms * MILLISECOND - catch_up->lag) / SECOND * SECOND);
 }
 
 /* `catch_up` is NULL once the job runs. */
 static void take_record(struct topic_reader *reader, const struct tail_record *record,
                         struct catch_up *catch_up) {
     const struct loaded_table *loaded = reader->topics[record->topic].loaded;
-    event_time *floor = &reader->rows_floor;
+    event_time *not_before = &reader->rows_not_before;
     struct buffer place = {0}, json = {0};
     buffer_printf(&place, "%s[%d]@", reader->names[record->topic], record->partition);
     if (reader->topics[record->topic].loader.table) {
@@ -111,8 +111,8 @@ static void take_record(struct topic_reader *reader, const struct tail_record *r
         table_loader_add(&reader->topics[record->topic].loader, buffer_text(&json), buffer_string(&place),
                          (uint64_t)record->offset);
     } else if (loaded) {
-        event_time at = catch_up ? time_of_missed_row(catch_up, record, buffer_string(&place)) : *floor;
-        *floor = time_max(*floor, at);
+        event_time at = catch_up ? time_of_missed_row(catch_up, record, buffer_string(&place)) : *not_before;
+        *not_before = time_max(*not_before, at);
         buffer_printf(&place, "%" PRId64, record->offset);
         take_row(reader, loaded->table, record, at, buffer_string(&place));
     } else if (record->value.data) {
@@ -215,7 +215,7 @@ static void list_topics(struct topic_reader *reader) {
     reader->names = arena_alloc(spec->arena, (spec->table_count + 1) * sizeof(char *));
     for (size_t i = 0; i < spec->table_count; i++) {
         if (!spec->tables[i].topic) continue;
-        reader->topics[reader->topic_count].loaded = &reader->loaded->tables[i];
+        reader->topics[reader->topic_count].loaded = &reader->last_load->tables[i];
         reader->names[reader->topic_count++] = spec->tables[i].topic;
     }
     if (spec->control_topic) reader->names[reader->topic_count++] = spec->control_topic;
@@ -257,10 +257,10 @@ static bool read_to_ends(struct topic_reader *reader, const struct summary *summ
     size_t count = reader->topic_count;
     struct update **updates = arena_alloc(reader->spec->arena, count * sizeof(struct update *));
     begin_editions(reader, updates);
-    struct catch_up catch_up = {last_lag(summary), reader->rows_floor,
+    struct catch_up catch_up = {last_lag(summary), reader->rows_not_before,
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     bool ok = take_all(reader, &catch_up, cancel_fd, err);
-    g_hash_table_unref(catch_up.floors);
+    g_hash_table_unref(catch_up.by_partition);
     for (size_t i = 0; i < count; i++) {
         struct table_loader *loader = &reader->topics[i].loader;
         if (!updates[i]) continue;
@@ -279,7 +279,7 @@ bool topic_reader_start(struct topic_reader *reader, const struct checkpoint *re
         METER_GAUGE,
         {"brokers"}};
     const struct job_spec *spec = reader->spec;
-    reader->rows_floor = summary->rows_floor;
+    reader->rows_not_before = summary->rows_not_before;
     list_topics(reader);
     if (!reader->topic_count) return true;
     reader->brokers_up[0] =
@@ -303,7 +303,7 @@ int topic_reader_fd(const struct topic_reader *reader) {
 
 void topic_reader_save(const struct topic_reader *reader, struct checkpoint *checkpoint,
                        struct summary *summary) {
-    summary->rows_floor = reader->rows_floor;
+    summary->rows_not_before = reader->rows_not_before;
     if (reader->tail) tail_save(reader->tail, checkpoint_add(checkpoint, "control topics"));
 }
 

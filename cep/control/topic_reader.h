@@ -2,14 +2,14 @@
 #ifndef WEIR_CEP_CONTROL_TOPIC_READER_H
 #define WEIR_CEP_CONTROL_TOPIC_READER_H
 
-#include "cep/control/loaded.h"
+#include "cep/control/last_load.h"
 #include "cep/control/results.h"
 #include "cep/state/summary.h"
 
 struct topic_reader;
 
 /* Borrows its arguments. `gaps` counts the times that records may have been lost. */
-struct topic_reader *topic_reader_new(struct rule_registry *registry, struct loaded *loaded,
+struct topic_reader *topic_reader_new(struct rule_registry *registry, struct last_load *last_load,
                                       struct results *results, _Atomic uint64_t *gaps);
 void topic_reader_free(struct topic_reader *reader);
 /* Connects, if the spec has such topics, and reads them to their ends. `restored` may be NULL. It gives up

@@ -101,9 +101,10 @@ static void sample_counter(struct losses *losses, const char *kind, const char *
         sample_condition(losses, kind, name, take_total(series_of(losses, kind, name), total, losses->now));
 }
 
-static void sample_source(struct losses *losses, const struct readings *readings, const struct row *source) {
+static void sample_source(struct losses *losses, const struct meter_snapshot *snapshot,
+                          const struct row *source) {
     const char *name = source->labels[0];
-    struct row sum = readings_sum_source(readings, name);
+    struct row sum = snapshot_sum_source(snapshot, name);
     if (source->rejects_late > 0) sample_counter(losses, "late", name, sum.late);
     struct series *events = series_of(losses, "events", name),
                   *rejected = series_of(losses, "rejected", name);
@@ -113,22 +114,22 @@ static void sample_source(struct losses *losses, const struct readings *readings
                      has_gained && rejected->sum * 100 > events->sum + rejected->sum);
 }
 
-static void sample_readings(struct losses *losses, const struct readings *readings) {
-    for (const struct row *row = readings->first[OF_FILE]; row; row = row->next) {
+static void sample_snapshot(struct losses *losses, const struct meter_snapshot *snapshot) {
+    for (const struct row *row = snapshot->first[OF_FILE]; row; row = row->next) {
         sample_counter(losses, "file", row->labels[0], row->failures);
         sample_condition(losses, "file", row->labels[0], row->failing > 0);
     }
-    for (const struct row *row = readings->first[OF_SOURCE]; row; row = row->next)
-        sample_source(losses, readings, row);
-    for (const struct row *row = readings->first[OF_TABLE]; row; row = row->next)
+    for (const struct row *row = snapshot->first[OF_SOURCE]; row; row = row->next)
+        sample_source(losses, snapshot, row);
+    for (const struct row *row = snapshot->first[OF_TABLE]; row; row = row->next)
         sample_counter(losses, "rows", row->labels[0], row->rejected);
-    for (const struct row *row = readings->first[OF_RULE]; row; row = row->next)
+    for (const struct row *row = snapshot->first[OF_RULE]; row; row = row->next)
         sample_counter(losses, "shed", row->labels[0], row->shed);
-    for (const struct row *row = readings->first[OF_LIMIT]; row; row = row->next)
+    for (const struct row *row = snapshot->first[OF_LIMIT]; row; row = row->next)
         sample_counter(losses, "limit", row->labels[0], row->dropped);
-    for (const struct row *row = readings->first[OF_SINK]; row; row = row->next) {
+    for (const struct row *row = snapshot->first[OF_SINK]; row; row = row->next) {
         sample_counter(losses, "dropped", row->labels[0], row->dropped);
-        sample_condition(losses, "delayed", row->labels[0], readings_sink_is_delayed(readings, row));
+        sample_condition(losses, "delayed", row->labels[0], snapshot_sink_is_delayed(snapshot, row));
     }
 }
 
@@ -150,15 +151,15 @@ static gboolean publish(void *key, void *item, void *self) {
 
 void losses_sample(struct losses *losses, struct meters *meters, const struct clock *clock) {
     pthread_mutex_lock(&losses->lock);
-    struct readings readings;
-    readings_init(&readings, meters, 0);
-    readings.now = clock_wall(clock);
+    struct meter_snapshot snapshot;
+    snapshot_init(&snapshot, meters, 0);
+    snapshot.now = clock_wall(clock);
     losses->meters = meters;
     losses->now = clock_steady(clock);
     losses->sample_count++;
-    sample_readings(losses, &readings);
+    sample_snapshot(losses, &snapshot);
     g_hash_table_foreach_remove(losses->series, publish, losses);
-    readings_fini(&readings);
+    snapshot_fini(&snapshot);
     pthread_mutex_unlock(&losses->lock);
 }
 

@@ -3,7 +3,7 @@
 #ifndef WEIR_CEP_HEALTH_LOSSES_H
 #define WEIR_CEP_HEALTH_LOSSES_H
 
-#include "cep/health/readings.h"
+#include "cep/health/snapshot.h"
 
 /* How long a loss stays a problem. */
 #define LOSS_MEMORY (5 * MINUTE)

@@ -32,7 +32,7 @@ enum message_kind {
     /* Requests, which get replies. */
     MESSAGE_ROWS,
     MESSAGE_REQUEST, /* To the leader: one that a worker's API has taken. */
-    MESSAGE_INQUIRY, /* From the leader's API, for a worker's match tasks. */
+    MESSAGE_QUERY,   /* From the leader's API, for a worker's match tasks. */
 };
 
 enum share_flag { SHARE_IS_PROVISIONAL = 1, SHARE_LACKS_ROOM = 2 };

@@ -35,7 +35,7 @@ static void sweep(struct draft *draft) {
     index_members(draft);
 }
 
-static void strike(struct draft *draft, const struct variable *rule) {
+static void drop_versions(struct draft *draft, const struct variable *rule) {
     draft->update->may_drop = true;
     for (struct member *member = draft->active_rules->members;
          member < draft->active_rules->members + draft->active_rules->count; member++) {
@@ -57,7 +57,7 @@ static void put(struct draft *draft, const struct rule *rule, bool drop) {
     }
     if (member) warn_of_empty_start(draft->diagnostics, member->rule, rule, drop);
     if (member) member->retiring = true;
-    if (member && drop) strike(draft, rule->variable);
+    if (member && drop) drop_versions(draft, rule->variable);
     while (draft->slot_taken[draft->free_slot]) draft->free_slot++;
     draft->active_rules->members[draft->active_rules->count++] =
         (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->last_serial};
@@ -177,7 +177,7 @@ static bool change_rules(struct rule_registry *registry, struct update *update,
     size_t count = changes->put ? changes->put->count : 0;
     start_draft(&draft, count);
     for (size_t i = 0; i < changes->deleted_count; i++)
-        strike(&draft, catalog_find(registry->catalog, changes->deleted[i], true));
+        drop_versions(&draft, catalog_find(registry->catalog, changes->deleted[i], true));
     for (size_t i = 0; i < count; i++) put(&draft, changes->put->rules[i], changes->drop);
     sweep(&draft);
     check_mentions(&draft);

@@ -14,14 +14,14 @@ struct entry {
     event_time at;
 };
 
-struct page {
+struct rule_log {
     GQueue entries;       /* Newest first. */
     char *source;         /* The one in force; NULL if the rule is deleted. */
     uint64_t last_listed; /* The number of the last update whose list of active rules had it. */
 };
 
 struct rule_history {
-    GHashTable *pages;
+    GHashTable *logs;
     GQueue deleted; /* Names, the earliest first. Some may have been put again. */
 };
 
@@ -33,48 +33,48 @@ static void free_entry(void *item) {
     g_free(entry);
 }
 
-static void free_page(void *item) {
-    struct page *page = item;
-    g_queue_clear_full(&page->entries, free_entry);
-    g_free(page->source);
-    g_free(page);
+static void free_log(void *item) {
+    struct rule_log *log = item;
+    g_queue_clear_full(&log->entries, free_entry);
+    g_free(log->source);
+    g_free(log);
 }
 
 struct rule_history *rule_history_new(void) {
     struct rule_history *rule_history = alloc_zeroed(1, sizeof *rule_history);
-    rule_history->pages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_page);
+    rule_history->logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_log);
     return rule_history;
 }
 
 void rule_history_free(struct rule_history *rule_history) {
-    g_hash_table_unref(rule_history->pages);
+    g_hash_table_unref(rule_history->logs);
     g_queue_clear_full(&rule_history->deleted, g_free);
     free(rule_history);
 }
 
-static struct page *page_of(struct rule_history *rule_history, const char *rule) {
-    struct page *page = g_hash_table_lookup(rule_history->pages, rule);
-    if (!page) g_hash_table_insert(rule_history->pages, g_strdup(rule), page = g_malloc0(sizeof *page));
-    return page;
+static struct rule_log *log_of(struct rule_history *rule_history, const char *rule) {
+    struct rule_log *log = g_hash_table_lookup(rule_history->logs, rule);
+    if (!log) g_hash_table_insert(rule_history->logs, g_strdup(rule), log = g_malloc0(sizeof *log));
+    return log;
 }
 
-static void add_entry(struct page *page, const char *op, const char *origin, struct text source,
+static void add_entry(struct rule_log *log, const char *op, const char *origin, struct text source,
                       uint64_t version, event_time at) {
     struct entry entry = {g_strdup(op), g_strdup(origin), g_strndup(source.data, source.size), version, at};
-    g_queue_push_head(&page->entries, g_memdup2(&entry, sizeof entry));
-    if (page->entries.length > CHANGES_MAX) free_entry(g_queue_pop_tail(&page->entries));
+    g_queue_push_head(&log->entries, g_memdup2(&entry, sizeof entry));
+    if (log->entries.length > CHANGES_MAX) free_entry(g_queue_pop_tail(&log->entries));
 }
 
-static void set_source(struct page *page, struct text source) {
-    g_free(page->source);
-    page->source = source.size ? g_strndup(source.data, source.size) : NULL;
+static void set_source(struct rule_log *log, struct text source) {
+    g_free(log->source);
+    log->source = source.size ? g_strndup(source.data, source.size) : NULL;
 }
 
 static void forget_deleted(struct rule_history *rule_history) {
     while (rule_history->deleted.length > DELETED_RULES_MAX) {
         char *name = g_queue_pop_head(&rule_history->deleted);
-        const struct page *page = g_hash_table_lookup(rule_history->pages, name);
-        if (page && !page->source) g_hash_table_remove(rule_history->pages, name);
+        const struct rule_log *log = g_hash_table_lookup(rule_history->logs, name);
+        if (log && !log->source) g_hash_table_remove(rule_history->logs, name);
         g_free(name);
     }
 }
@@ -84,20 +84,20 @@ static void note_active_rules(struct rule_history *rule_history, const struct up
     for (const struct member *member = active_rules->members;
          member < active_rules->members + active_rules->count; member++) {
         if (member->retiring) continue;
-        struct page *page = page_of(rule_history, member->rule->ir->name);
-        page->last_listed = update->number;
-        if (page->source && text_is(rule_text(member->rule), page->source)) continue;
-        add_entry(page, "put", update->origin, rule_text(member->rule), member->rule->version, update->time);
-        set_source(page, rule_text(member->rule));
+        struct rule_log *log = log_of(rule_history, member->rule->ir->name);
+        log->last_listed = update->number;
+        if (log->source && text_is(rule_text(member->rule), log->source)) continue;
+        add_entry(log, "put", update->origin, rule_text(member->rule), member->rule->version, update->time);
+        set_source(log, rule_text(member->rule));
     }
     GHashTableIter iterator;
     void *name = NULL, *item = NULL;
-    for (g_hash_table_iter_init(&iterator, rule_history->pages);
+    for (g_hash_table_iter_init(&iterator, rule_history->logs);
          g_hash_table_iter_next(&iterator, &name, &item);) {
-        struct page *page = item;
-        if (!page->source || page->last_listed == update->number) continue;
-        add_entry(page, "delete", update->origin, text_of(""), 0, update->time);
-        set_source(page, text_of(""));
+        struct rule_log *log = item;
+        if (!log->source || log->last_listed == update->number) continue;
+        add_entry(log, "delete", update->origin, text_of(""), 0, update->time);
+        set_source(log, text_of(""));
         g_queue_push_tail(&rule_history->deleted, g_strdup(name));
     }
     forget_deleted(rule_history);
@@ -108,16 +108,16 @@ void rule_history_note(struct rule_history *rule_history, const struct update *u
     if (update->active_rules) {
         note_active_rules(rule_history, update);
     } else if (update->edit_count && update->edits->variable->kind == VARIABLE_RULE) {
-        add_entry(page_of(rule_history, update->edits->variable->name),
+        add_entry(log_of(rule_history, update->edits->variable->name),
                   update->edits->values->integer ? "enable" : "disable", update->origin, text_of(""), 0,
                   update->time);
     }
 }
 
 json_t *rule_history_of(const struct rule_history *rule_history, const char *rule) {
-    const struct page *page = g_hash_table_lookup(rule_history->pages, rule);
-    json_t *list = page ? json_array() : NULL;
-    for (const GList *link = page ? page->entries.head : NULL; link; link = link->next) {
+    const struct rule_log *log = g_hash_table_lookup(rule_history->logs, rule);
+    json_t *list = log ? json_array() : NULL;
+    for (const GList *link = log ? log->entries.head : NULL; link; link = link->next) {
         const struct entry *entry = link->data;
         json_t *json = json_pack("{ss so so}", "op", entry->op, "at", json_of_time(entry->at), "origin",
                                  json_of_string(entry->origin));
@@ -134,13 +134,13 @@ void rule_history_save(struct rule_history *rule_history, struct checkpoint *che
     struct buffer *out = checkpoint_add(checkpoint, PART);
     GHashTableIter iterator;
     void *name = NULL, *item = NULL;
-    for (g_hash_table_iter_init(&iterator, rule_history->pages);
+    for (g_hash_table_iter_init(&iterator, rule_history->logs);
          g_hash_table_iter_next(&iterator, &name, &item);) {
-        const struct page *page = item;
+        const struct rule_log *log = item;
         wire_put_string(out, name);
-        wire_put_string(out, page->source ? page->source : "");
-        wire_put(out, page->entries.length);
-        for (const GList *link = page->entries.tail; link; link = link->prev) {
+        wire_put_string(out, log->source ? log->source : "");
+        wire_put(out, log->entries.length);
+        for (const GList *link = log->entries.tail; link; link = link->prev) {
             const struct entry *entry = link->data;
             wire_put_string(out, entry->op);
             wire_put_string(out, entry->origin);
@@ -156,15 +156,15 @@ bool rule_history_load(struct rule_history *rule_history, const struct checkpoin
     struct wire wire = checkpoint_part(checkpoint, PART);
     while (wire_has_more(&wire)) {
         const char *name = wire_get_string(&wire);
-        struct page *page = page_of(rule_history, name);
-        set_source(page, text_of(wire_get_string(&wire)));
-        if (!page->source) g_queue_push_tail(&rule_history->deleted, g_strdup(name));
+        struct rule_log *log = log_of(rule_history, name);
+        set_source(log, text_of(wire_get_string(&wire)));
+        if (!log->source) g_queue_push_tail(&rule_history->deleted, g_strdup(name));
         for (size_t count = wire_get_count(&wire); count && !wire.failed; count--) {
             const char *op = wire_get_string(&wire), *origin = wire_get_string(&wire),
                        *source = wire_get_string(&wire);
             uint64_t version = wire_get(&wire);
             if (wire_expect(&wire, g_str_is_ascii(op)))
-                add_entry(page, op, origin, text_of(source), version, wire_get_signed(&wire));
+                add_entry(log, op, origin, text_of(source), version, wire_get_signed(&wire));
         }
     }
     return !wire.failed || checkpoint_unreadable(checkpoint, PART, err);

@@ -17,7 +17,7 @@ struct rule_registry *rule_registry_new(const struct job_spec *spec) {
                                        .declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                        .finishing = g_hash_table_new(NULL, NULL),
                                        .finished = g_hash_table_new(NULL, NULL),
-                                       .floor = TIME_MIN,
+                                       .not_before = TIME_MIN,
                                        .horizon = TIME_MIN,
                                        .lock = PTHREAD_MUTEX_INITIALIZER,
                                        .changed = PTHREAD_COND_INITIALIZER,
@@ -74,8 +74,8 @@ void rule_registry_set_declaration(struct rule_registry *registry, const struct 
     g_hash_table_insert(registry->declared, (void *)variable, g_strndup(text.data, text.size));
 }
 
-event_time rule_registry_raise_floor(struct rule_registry *registry, event_time time) {
-    return registry->floor = time_max(registry->floor, time);
+event_time rule_registry_not_before(struct rule_registry *registry, event_time time) {
+    return registry->not_before = time_max(registry->not_before, time);
 }
 
 uint64_t rule_registry_last_number(const struct rule_registry *registry) {
@@ -96,7 +96,7 @@ struct update *rule_registry_begin(struct rule_registry *registry, event_time at
     struct update *update = arena_alloc(arena, sizeof *update);
     *update = (struct update){.arena = arena,
                               .link.data = update,
-                              .at = time_max(at, registry->floor),
+                              .at = time_max(at, registry->not_before),
                               .origin = arena_printf(arena, "%s", origin),
                               .catalog_size = catalog_size(registry->catalog)};
     return update;
@@ -107,7 +107,7 @@ void rule_registry_commit(struct rule_registry *registry, struct update *update)
     g_queue_push_tail_link(&registry->pending, &update->link);
     if (!update->active_rules) return;
     registry->active_rules = update->active_rules;
-    registry->floor = update->at;
+    registry->not_before = update->at;
     for (size_t i = 0; i < update->active_rules->count; i++)
         registry->serial_count = MAX(registry->serial_count, update->active_rules->members[i].serial);
     g_hash_table_remove_all(registry->finished);
@@ -224,14 +224,14 @@ void rule_registry_applied(struct rule_registry *registry, struct update *update
     update_free(spent);
 }
 
-void rule_registry_tidy_tables(const struct rule_registry *registry) {
+void rule_registry_free_old_rows(const struct rule_registry *registry) {
     for (uint32_t i = 0; i < catalog_size(registry->catalog); i++) {
         if (catalog_at(registry->catalog, i)->rows)
             rows_tidy(catalog_at(registry->catalog, i)->rows, registry->horizon);
     }
 }
 
-void rule_registry_tidy(struct rule_registry *registry) {
+void rule_registry_drop_finished(struct rule_registry *registry) {
     bool settled = registry->in_force && registry->in_force->active_rules == registry->active_rules;
     if (!settled || (!g_hash_table_size(registry->finished) &&
                      registry->routing->plan->target_count == registry->active_rules->count))

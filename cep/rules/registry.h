@@ -42,7 +42,7 @@ void rule_registry_set_declaration(struct rule_registry *registry, const struct 
 /* ---- Making an update. */
 
 /* No later update may take effect before `time`. Returns the earliest time that one may. */
-event_time rule_registry_raise_floor(struct rule_registry *registry, event_time time);
+event_time rule_registry_not_before(struct rule_registry *registry, event_time time);
 struct update *rule_registry_begin(struct rule_registry *registry, event_time at, const char *origin);
 /* For an update that has begun. The caller frees the result, which is of no use if there were errors. */
 struct ruleset *rule_registry_compile(struct rule_registry *registry, const char *source,
@@ -88,8 +88,8 @@ void rule_registry_applied(struct rule_registry *registry, struct update *update
 /* One match task has no match left of the old version with this serial. */
 void rule_registry_finished(struct rule_registry *registry, uint32_t serial);
 /* Frees the rows that no task can read any more. */
-void rule_registry_tidy_tables(const struct rule_registry *registry);
+void rule_registry_free_old_rows(const struct rule_registry *registry);
 /* Commits an update that stops routing for versions that have finished, if there are any. */
-void rule_registry_tidy(struct rule_registry *registry);
+void rule_registry_drop_finished(struct rule_registry *registry);
 
 #endif

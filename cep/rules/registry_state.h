@@ -18,8 +18,8 @@ struct rule_registry {
     struct update *in_force; /* The last with a list of active rules that all have applied. */
     uint64_t update_count;
     uint32_t serial_count;
-    event_time floor;   /* No update may take effect before one that changed the rules. */
-    event_time horizon; /* No task reads a table as of an earlier time. */
+    event_time not_before; /* No update may take effect before one that changed the rules. */
+    event_time horizon;    /* No task reads a table as of an earlier time. */
     bool is_live;
 
     pthread_mutex_t lock;

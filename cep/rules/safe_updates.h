@@ -12,9 +12,9 @@ struct safe_updates {
     event_time unsafe_from; /* The earliest time of an update that is not safe, or TIME_MAX. */
 };
 
-/* The task starts with the updates up to `opening`. */
-static inline struct safe_updates safe_updates_start(uint64_t opening, bool has_checkpoints) {
-    return (struct safe_updates){has_checkpoints ? opening : UINT64_MAX, !has_checkpoints, TIME_MAX};
+/* The task starts with the updates up to `initial`. */
+static inline struct safe_updates safe_updates_start(uint64_t initial, bool has_checkpoints) {
+    return (struct safe_updates){has_checkpoints ? initial : UINT64_MAX, !has_checkpoints, TIME_MAX};
 }
 
 static inline void safe_updates_on_offer(struct safe_updates *safe, uint64_t number, event_time time) {

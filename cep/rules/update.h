@@ -29,7 +29,7 @@ struct edit {
     size_t value_count;
     struct row_change row;
     const char
-        *spool; /* For an edition of a partitioned table: a file in the state folder that has all its rows. */
+        *spool; /* For a partitioned table's edition: the file in the state folder with all its rows. */
 };
 
 struct update {
@@ -45,8 +45,7 @@ struct update {
     GList link;             /* Among the registry's pending updates. */
     struct json_t *message; /* As the history has it; NULL if it changes nothing that can be seen. */
     const char *origin, *warnings;
-    struct buffer
-        merged; /* Until it is announced: the origin and the text of each message that it has taken in. */
+    struct buffer merged; /* Until it is announced: the origin and text of each message that it took in. */
     GAsyncQueue *replies; /* Where the API waits for the first reply, or NULL. */
     bool may_drop, is_quiet, is_announced;
     bool is_restored; /* It comes from a checkpoint, whose rule history has it. */

@@ -5,8 +5,8 @@ void summary_save_job(struct checkpoint *checkpoint, const struct summary *summa
     wire_put_string(out, summary->job);
     wire_put_signed(out, summary->written_at);
     wire_put(out, summary->history_bytes);
-    wire_put_signed(out, summary->floor);
-    wire_put_signed(out, summary->rows_floor);
+    wire_put_signed(out, summary->not_before);
+    wire_put_signed(out, summary->rows_not_before);
 }
 
 void summary_save_time(struct checkpoint *checkpoint, event_time done, event_time watermark) {
@@ -20,8 +20,8 @@ void summary_save_reached(struct checkpoint *checkpoint, event_time reached) {
 }
 
 bool summary_load(const struct checkpoint *checkpoint, struct summary *summary, struct error *err) {
-    *summary = (struct summary){.floor = TIME_MIN,
-                                .rows_floor = TIME_MIN,
+    *summary = (struct summary){.not_before = TIME_MIN,
+                                .rows_not_before = TIME_MIN,
                                 .done = TIME_MIN + 1,
                                 .watermark = TIME_MIN + 1,
                                 .reached = TIME_MIN};
@@ -30,8 +30,8 @@ bool summary_load(const struct checkpoint *checkpoint, struct summary *summary, 
     summary->job = wire_get_string(&job);
     summary->written_at = wire_get_signed(&job);
     summary->history_bytes = wire_get(&job);
-    summary->floor = wire_get_signed(&job);
-    if (checkpoint->format > 2) summary->rows_floor = wire_get_signed(&job);
+    summary->not_before = wire_get_signed(&job);
+    if (checkpoint->format > 2) summary->rows_not_before = wire_get_signed(&job);
     summary->done = wire_get_signed(&time);
     summary->watermark = wire_get_signed(&time);
     for (size_t cursor = 0; checkpoint_next(checkpoint, "reached", &cursor, &reached);)

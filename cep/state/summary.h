@@ -10,8 +10,8 @@ struct summary {
     const char *job; /* A random name, given at the first start. */
     event_time written_at;
     uint64_t history_bytes;
-    event_time floor;      /* The registry's. */
-    event_time rows_floor; /* No row of a table's topic may take effect before one that was read earlier. */
+    event_time not_before;      /* The registry's. */
+    event_time rows_not_before; /* A topic's row never takes effect before one that was read earlier. */
 
     event_time done, watermark; /* The match tasks'. */
     event_time reached;         /* The latest of the sources'. */

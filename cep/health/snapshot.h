@@ -1,7 +1,7 @@
 /* A copy of the meters that the status is made from, with a row for each partition, sink and so on. Meters
  * are found by their names, so it does not matter who keeps them. */
-#ifndef WEIR_CEP_HEALTH_READINGS_H
-#define WEIR_CEP_HEALTH_READINGS_H
+#ifndef WEIR_CEP_HEALTH_SNAPSHOT_H
+#define WEIR_CEP_HEALTH_SNAPSHOT_H
 
 #include <glib.h>
 #include <jansson.h>
@@ -39,7 +39,7 @@ struct row {
     int64_t stored, stored_at, took, failing, blocking, interval;
 };
 
-struct readings {
+struct meter_snapshot {
     GTree *rows[SUBJECTS]; /* By their labels. */
     const struct row *first[SUBJECTS];
     event_time now, started_at;
@@ -48,21 +48,22 @@ struct readings {
     const struct row *holder; /* The partition with the earliest watermark, or NULL if all have ended. */
 };
 
-void readings_init(struct readings *readings, struct meters *meters, event_time started_at);
-void readings_fini(struct readings *readings);
+void snapshot_init(struct meter_snapshot *snapshot, struct meters *meters, event_time started_at);
+void snapshot_fini(struct meter_snapshot *snapshot);
 /* For a subject with one label. NULL if there is no such row. */
-const struct row *readings_find(const struct readings *readings, enum subject subject, const char *label);
+const struct row *snapshot_find(const struct meter_snapshot *snapshot, enum subject subject,
+                                const char *label);
 
 static inline int64_t or_zero(int64_t value) {
     return value == METER_UNKNOWN ? 0 : value;
 }
 
 /* The events, late events and rejected records of the source's partitions, or with NULL of all. */
-struct row readings_sum_source(const struct readings *readings, const char *source);
+struct row snapshot_sum_source(const struct meter_snapshot *snapshot, const char *source);
 /* Whether its oldest alert has waited for over a minute. */
-bool readings_sink_is_delayed(const struct readings *readings, const struct row *sink);
+bool snapshot_sink_is_delayed(const struct meter_snapshot *snapshot, const struct row *sink);
 
 /* problems.c: an array with a sentence for each thing that is wrong at present. */
-json_t *readings_problems(const struct readings *readings);
+json_t *snapshot_problems(const struct meter_snapshot *snapshot);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cep/health/readings.h"
+#include "cep/health/snapshot.h"
 
 static const struct column {
     const char *meter;
@@ -99,21 +99,22 @@ static void read_meter(void *trees, const struct meter *meter) {
     *cell(row, column) = meter->value;
 }
 
-const struct row *readings_find(const struct readings *readings, enum subject subject, const char *label) {
-    return g_tree_lookup(readings->rows[subject], (const char *[METER_LABELS_MAX]){label});
+const struct row *snapshot_find(const struct meter_snapshot *snapshot, enum subject subject,
+                                const char *label) {
+    return g_tree_lookup(snapshot->rows[subject], (const char *[METER_LABELS_MAX]){label});
 }
 
-static char *partition_name(const struct readings *readings, const struct row *row) {
-    const struct row *source = readings_find(readings, OF_SOURCE, row->labels[0]);
+static char *partition_name(const struct meter_snapshot *snapshot, const struct row *row) {
+    const struct row *source = snapshot_find(snapshot, OF_SOURCE, row->labels[0]);
     const char *topic = row->labels[1], *number = row->labels[2];
     if (source && source->files > 0) return g_strdup(strcmp(topic, "stdin") ? topic : "standard input");
     return *number == '-' ? g_strdup(topic) : g_strdup_printf("%s[%s]", topic, number);
 }
 
 /* Of two with one watermark, that with more to read is the likelier cause. */
-static const struct row *find_holder(const struct readings *readings) {
+static const struct row *find_holder(const struct meter_snapshot *snapshot) {
     const struct row *holder = NULL;
-    for (const struct row *row = readings->first[OF_PARTITION]; row; row = row->next) {
+    for (const struct row *row = snapshot->first[OF_PARTITION]; row; row = row->next) {
         if (row->watermark == TIME_MAX) continue;
         if (!holder || row->watermark < holder->watermark ||
             (row->watermark == holder->watermark && row->lag > holder->lag))
@@ -122,36 +123,36 @@ static const struct row *find_holder(const struct readings *readings) {
     return holder;
 }
 
-void readings_init(struct readings *readings, struct meters *meters, event_time started_at) {
-    *readings = (struct readings){.started_at = started_at};
+void snapshot_init(struct meter_snapshot *snapshot, struct meters *meters, event_time started_at) {
+    *snapshot = (struct meter_snapshot){.started_at = started_at};
     for (size_t i = 0; i < SUBJECTS; i++)
-        readings->rows[i] = g_tree_new_full(by_labels, NULL, NULL, row_free);
-    meters_visit(meters, read_meter, (void *)readings->rows);
-    readings->now = clock_wall(clock_system());
+        snapshot->rows[i] = g_tree_new_full(by_labels, NULL, NULL, row_free);
+    meters_visit(meters, read_meter, (void *)snapshot->rows);
+    snapshot->now = clock_wall(clock_system());
     for (size_t i = 0; i < SUBJECTS; i++) {
-        const struct row **link = &readings->first[i];
-        for (GTreeNode *node = g_tree_node_first(readings->rows[i]); node; node = g_tree_node_next(node)) {
+        const struct row **link = &snapshot->first[i];
+        for (GTreeNode *node = g_tree_node_first(snapshot->rows[i]); node; node = g_tree_node_next(node)) {
             struct row *row = g_tree_node_value(node);
-            if (i == OF_PARTITION) row->name = partition_name(readings, row);
+            if (i == OF_PARTITION) row->name = partition_name(snapshot, row);
             *link = row;
             link = &row->next;
         }
     }
-    readings->holder = find_holder(readings);
-    readings->matched_until = readings->first[OF_TASK] ? TIME_MAX : TIME_MIN;
-    for (const struct row *row = readings->first[OF_TASK]; row; row = row->next)
-        readings->matched_until = time_min(readings->matched_until, row->watermark);
-    for (const struct row *row = readings->first[OF_SOURCE]; row; row = row->next)
-        readings->delay = time_max(readings->delay, row->delay);
+    snapshot->holder = find_holder(snapshot);
+    snapshot->matched_until = snapshot->first[OF_TASK] ? TIME_MAX : TIME_MIN;
+    for (const struct row *row = snapshot->first[OF_TASK]; row; row = row->next)
+        snapshot->matched_until = time_min(snapshot->matched_until, row->watermark);
+    for (const struct row *row = snapshot->first[OF_SOURCE]; row; row = row->next)
+        snapshot->delay = time_max(snapshot->delay, row->delay);
 }
 
-void readings_fini(struct readings *readings) {
-    for (size_t i = 0; i < SUBJECTS; i++) g_tree_unref(readings->rows[i]);
+void snapshot_fini(struct meter_snapshot *snapshot) {
+    for (size_t i = 0; i < SUBJECTS; i++) g_tree_unref(snapshot->rows[i]);
 }
 
-struct row readings_sum_source(const struct readings *readings, const char *source) {
+struct row snapshot_sum_source(const struct meter_snapshot *snapshot, const char *source) {
     struct row sum = {0};
-    for (const struct row *partition = readings->first[OF_PARTITION]; partition;
+    for (const struct row *partition = snapshot->first[OF_PARTITION]; partition;
          partition = partition->next) {
         if (source && strcmp(partition->labels[0], source) != 0) continue;
         sum.events += or_zero(partition->events);
@@ -161,6 +162,6 @@ struct row readings_sum_source(const struct readings *readings, const char *sour
     return sum;
 }
 
-bool readings_sink_is_delayed(const struct readings *readings, const struct row *sink) {
-    return sink->oldest != METER_UNKNOWN && readings->now - sink->oldest > MINUTE;
+bool snapshot_sink_is_delayed(const struct meter_snapshot *snapshot, const struct row *sink) {
+    return sink->oldest != METER_UNKNOWN && snapshot->now - sink->oldest > MINUTE;
 }
