@@ -69,7 +69,7 @@ test-install:
 test-cluster:
 	@tools/install-packages build test broker cluster
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	$(PROVE) tests/e2e/cluster/run.py $(if $(SHORT),:: --short)
+	$(PROVE) tests/e2e/cluster/run.py
 
 test-kafka:
 	@tools/install-packages build test $(if $(KAFKA),,broker)

@@ -71,10 +71,3 @@ def report(tests: Sequence[tuple[str, Callable[[], None]]], workers: int = 1) ->
             print("".join(f"# {line}\n" for line in problem.splitlines()), end="", file=sys.stderr, flush=True)
             failed = failed or bool(problem)
     sys.exit(failed)
-
-
-def replay_without(fast_paths: str, folder: Path, *arguments: str, command: str = "replay") -> tuple[str, dict[str, int]]:
-    """Turns off the fast paths that are named, with commas between them. Returns the alerts, and how often each path ran."""
-    done = replay(folder, *arguments, command=command, variables={"WEIR_FAST_PATHS_OFF": fast_paths})
-    counts = done.stderr.partition("uses of fast paths:")[2].partition("\n")[0].split()
-    return done.stdout, {name: int(uses) for name, uses in (count.split("=") for count in counts)}

@@ -180,6 +180,7 @@ static void carry_out(void *context, enum leadership_effect effect, uint32_t sub
     case LEADERSHIP_LAUNCH: executor_launch(node->executor); break;
     case LEADERSHIP_STOP:
         log_write(log, LOG_INFO, "stopping the job at a checkpoint, as %s", text);
+        INVARIANT(executor_job(node->executor));
         job_stop(executor_job(node->executor));
         break;
     case LEADERSHIP_CANCEL: executor_cancel(node->executor); break;

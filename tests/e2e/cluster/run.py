@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Runs the tests of several nodes, against a real broker: run.py [--short] [PART-OF-A-NAME...]
+"""Runs the tests of several nodes, against a real broker: run.py [PART-OF-A-NAME...]
 
-The short run leaves out those named long_test_*, whose faults tests/simulation/leadership.c causes too.
+Those named long_test_* start first, so that the others run beside them.
 """
 
 import sys
@@ -29,11 +29,11 @@ def timed(test, broker):
 
 network.enter()
 broker = Broker()
-parts = [argument for argument in sys.argv[1:] if argument != "--short"] or [""]
+parts = sys.argv[1:] or [""]
 report(
     [
         (name.removeprefix(prefix).replace("_", " "), partial(timed, test, broker))
-        for prefix in (["test_"] if "--short" in sys.argv else ["long_test_", "test_"])
+        for prefix in ("long_test_", "test_")
         for module in (failing, sharding, operating, everyday)
         for name, test in vars(module).items()
         if name.startswith(prefix) and any(part in name for part in parts)

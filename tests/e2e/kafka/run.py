@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+sys.path[:0] = map(str, Path(__file__).resolve().parents[1:3])
 import authorizing  # noqa: E402
 import chaos  # noqa: E402
 import delivering  # noqa: E402
