@@ -6,13 +6,17 @@
  *     1, 2, ...   so many tenths of a second pass  H      it asks for a pause of a minute
  *     B, F        a barrier, or the final one      R      it refuses whatever it is sent
  *     C           the last checkpoint is complete  |      a crash, and a start from the last checkpoint
+ *     P           the records a and b at once
  *
  * The trace has the body of each attempt, followed by `!` if it failed, and a dot for each step. The job ends
  * with the script, and the clock then runs by itself. */
 #include "connectors/sink/delivery.h"
 
+#include <librdkafka/rdkafka.h>
+#include <librdkafka/rdkafka_mock.h>
 #include <stdlib.h>
 
+#include "connectors/kafka/sink/sink.h"
 #include "streams/runtime/job.h"
 #include "tests/unit/support/harness.h"
 
@@ -81,7 +85,7 @@ static void *open_source(const void *settings, struct stage *stage, struct error
 
 static void emit(struct stage *stage, char body) {
     struct buffer packed = {0};
-    sink_record_pack(&packed, &(struct sink_record){"rule", text_of("key"), .body = {&body, 1}});
+    sink_record_pack(&packed, &(struct sink_record){"rule", text_of("key"), .body = {&body, 1}, 1});
     stage_emit(stage, &(struct record){.data = packed.data, .size = packed.size});
     buffer_fini(&packed);
 }
@@ -112,6 +116,9 @@ static bool take_step(void *self, struct pause *pause) {
         start_checkpoint(experiment, step == 'F');
     } else if (step == 'C') {
         stage_complete_checkpoint(experiment->source, experiment->checkpoint->number);
+    } else if (step == 'P') {
+        emit(experiment->source, 'a');
+        emit(experiment->source, 'b');
     } else if (is_digit(step)) {
         experiment->now += (step - '0') * 100 * MILLISECOND;
     } else if (step >= 'a') {
@@ -131,14 +138,15 @@ static void add_meter(void *report, const struct meter *meter) {
 }
 
 /* Writes the log, the job's failure and the meters to the report. True if the job crashed. */
-static bool run_job(struct experiment *experiment, const struct destination_type *type, FILE *report) {
+static bool run_job(struct experiment *experiment, const struct destination_type *type,
+                    const void *destination, FILE *report) {
     enum { TWO_ENTRIES_BYTES = 130 };
     static const struct operator_type source = {.open = open_source, .close = keep_open, .work = take_step};
     _Atomic uint64_t dropped = 0;
     struct delivery_settings settings = {
         {"out", TWO_ENTRIES_BYTES, &(struct log){.file = report}, experiment->restored, .dropped = &dropped},
         type,
-        experiment};
+        destination};
     struct graph graph = {0};
     graph_add_node(&graph, "source", 1);
     graph_add_edge(&graph, 0, graph_add_node(&graph, "sink", 1), EDGE_FORWARD);
@@ -195,9 +203,9 @@ static void scripts_give_their_traces(void **state) {
         char *report = NULL;
         size_t size = 0;
         FILE *file = open_memstream(&report, &size);
-        if (run_job(&experiment, cases[i].type, file)) {
+        if (run_job(&experiment, cases[i].type, &experiment, file)) {
             experiment.restored = experiment.checkpoint;
-            run_job(&experiment, cases[i].type, file);
+            run_job(&experiment, cases[i].type, &experiment, file);
         }
         fclose(file);
         checkpoint_free(experiment.checkpoint);
@@ -206,7 +214,56 @@ static void scripts_give_their_traces(void **state) {
     }
 }
 
+static char *first_value(const struct kafka_sink_settings *settings, const struct log *log) {
+    enum { TIMEOUT_MS = 30000 };
+    static const struct property as_the_mock_needs[] = {{"allow.auto.create.topics", "true"}, {NULL, NULL}};
+    struct kafka_client reader;
+    struct kafka_role role = {
+        .type = RD_KAFKA_CONSUMER, .defaults = as_the_mock_needs, .chosen = &settings->properties};
+    assert_true(kafka_client_open(&reader, &role, log, &(struct error){""}));
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(reader.handle, settings->topic, NULL);
+    rd_kafka_consume_start(topic, 0, 0);
+    rd_kafka_message_t *message = rd_kafka_consume(topic, 0, TIMEOUT_MS);
+    INVARIANT(message && !message->err);
+    char *value = strndup(message->payload, message->len);
+    rd_kafka_message_destroy(message);
+    rd_kafka_consume_stop(topic, 0);
+    rd_kafka_topic_destroy(topic);
+    kafka_client_close(&reader);
+    return value;
+}
+
+/* The destination is the real one here, with librdkafka's mock broker. That finds the first batch too large,
+ * and the topic may have taken a later one by the time that the sink hears of it. */
+static void a_refused_status_is_not_sent_again_if_its_key_has_a_newer_one(void **state) {
+    (void)state;
+    enum { API_PRODUCE = 0 };
+    static const struct property mock[] = {{"test.mock.num.brokers", "1"}, {NULL, NULL}};
+    struct log log = {.file = stderr};
+    struct kafka_client owner;
+    struct kafka_role role = {.type = RD_KAFKA_PRODUCER, .defaults = mock, .chosen = &(struct properties){0}};
+    assert_true(kafka_client_open(&owner, &role, &log, &(struct error){""}));
+    rd_kafka_mock_cluster_t *cluster = rd_kafka_handle_mock_cluster(owner.handle);
+    rd_kafka_mock_topic_create(cluster, "status", 1, 1);
+    rd_kafka_mock_push_request_errors(cluster, API_PRODUCE, 1, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+    struct property servers = {"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(cluster)};
+    struct kafka_sink_settings settings = {"status", .properties = {&servers, 1}};
+
+    struct experiment experiment = {*clock_system(), .script = "P"};
+    char *report = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&report, &size);
+    run_job(&experiment, &kafka_status_destination, &settings, file);
+    fclose(file);
+    buffer_fini(&experiment.trace);
+    expect_text("the topic", first_value(&settings, &log), "b,\"state\":\"fired\"}");
+    expect_part("the meters", report, "delivered_total=1 dropped_total=0");
+    kafka_client_close(&owner);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(scripts_give_their_traces)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(scripts_give_their_traces),
+        cmocka_unit_test(a_refused_status_is_not_sent_again_if_its_key_has_a_newer_one)};
     return RUN_TESTS(tests);
 }
