@@ -280,9 +280,10 @@ enum timestamp_result timestamp_parse(const struct time_style *style, struct zon
                                                                 : TIMESTAMP_UNREADABLE;
 }
 
-enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time) {
+bool timestamp_read(struct value value, event_time *time) {
     struct timestamp stamp;
-    enum timestamp_result result = timestamp_parse(style, &(struct zone_day){0}, value, &stamp);
-    if (result == TIMESTAMP_OK) *time = stamp.later;
-    return result;
+    if (timestamp_parse(&(struct time_style){0}, &(struct zone_day){0}, value, &stamp) != TIMESTAMP_OK)
+        return false;
+    *time = stamp.later;
+    return true;
 }

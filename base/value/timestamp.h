@@ -44,7 +44,7 @@ bool time_style_set_format(struct time_style *style, const char *format, struct 
 int64_t time_local_seconds(struct zone *zone, event_time time);
 enum timestamp_result timestamp_parse(const struct time_style *style, struct zone_day *day,
                                       struct value value, struct timestamp *stamp);
-/* The same for a time that stands alone. Of two readings it takes the later. */
-enum timestamp_result timestamp_read(const struct time_style *style, struct value value, event_time *time);
+/* The same for a time that stands alone, in a usual spelling. On failure, `time` stays as it is. */
+bool timestamp_read(struct value value, event_time *time);
 
 #endif

@@ -24,8 +24,7 @@ json_t *message_parse(struct text text, event_time *at, struct diagnostics *diag
         diagnose_plain(diagnostics, "it is not valid JSON: %s", fault.text);
     } else if (!json_is_object(message)) {
         diagnose_plain(diagnostics, "it is not a JSON object");
-    } else if (time && !json_is_null(time) &&
-               timestamp_read(&(struct time_style){0}, value_from_json(time), at) != TIMESTAMP_OK) {
+    } else if (time && !json_is_null(time) && !timestamp_read(value_from_json(time), at)) {
         diagnose_plain(diagnostics, "`at` is not a time like 2026-01-05T10:00:00Z");
     } else {
         return message;

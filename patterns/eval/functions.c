@@ -116,8 +116,7 @@ static struct value call_parse_time(struct evaluator *evaluator, const struct ex
     struct value value = evaluate(evaluator, call->operands[0]);
     if (value.type == VALUE_TIME) return value;
     event_time time = 0;
-    return timestamp_read(&(struct time_style){0}, value, &time) == TIMESTAMP_OK ? value_of(VALUE_TIME, time)
-                                                                                 : value_null();
+    return timestamp_read(value, &time) ? value_of(VALUE_TIME, time) : value_null();
 }
 
 static struct value call_seconds(struct evaluator *evaluator, const struct expr *call) {

@@ -26,14 +26,11 @@ static void fuzz_times(struct text input) {
     struct buffer text = {0};
     event_time time = 0, again = 0;
     duration_parse(input, &time);
-    timestamp_read(&(struct time_style){.format = "%d/%b/%Y:%H:%M:%S.%f %z"},
-                   value_of_text(VALUE_STRING, input), &time);
-    if (timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, input), &time) != TIMESTAMP_OK)
-        return;
+    timestamp_parse(&(struct time_style){.format = "%d/%b/%Y:%H:%M:%S.%f %z"}, &(struct zone_day){0},
+                    value_of_text(VALUE_STRING, input), &(struct timestamp){0});
+    if (!timestamp_read(value_of_text(VALUE_STRING, input), &time)) return;
     time_format(&text, time);
-    INVARIANT(timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, buffer_text(&text)),
-                             &again) == TIMESTAMP_OK &&
-              again == time);
+    INVARIANT(timestamp_read(value_of_text(VALUE_STRING, buffer_text(&text)), &again) && again == time);
     buffer_fini(&text);
 }
 

@@ -42,10 +42,11 @@ static void reads_times_as_producers_write_them(void **state) {
         struct time_style style = {.format = rows[i].format};
         struct error err;
         struct buffer out = {0};
-        event_time time = 0;
+        struct timestamp stamp;
         assert_true(!rows[i].zone || time_style_set_zone(&style, arena, rows[i].zone, &err));
-        if (timestamp_read(&style, value_of_text(VALUE_STRING, text_of(rows[i].text)), &time) == TIMESTAMP_OK)
-            time_format(&out, time);
+        if (timestamp_parse(&style, &(struct zone_day){0}, value_of_text(VALUE_STRING, text_of(rows[i].text)),
+                            &stamp) == TIMESTAMP_OK)
+            time_format(&out, stamp.later);
         buffer_string(&out);
         expect_text(rows[i].text, out.data, rows[i].wanted);
         arena_free(arena);

@@ -110,8 +110,7 @@ static bool read_moment(const struct arguments *arguments, const char *flag, eve
         *time = now - ago;
         return true;
     }
-    return timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, text_of(text)), time) ==
-               TIMESTAMP_OK ||
+    return timestamp_read(value_of_text(VALUE_STRING, text_of(text)), time) ||
            error_set(err, "--%s takes a time such as 2026-01-05T10:00:00Z, or -24h for so long ago", flag);
 }
 

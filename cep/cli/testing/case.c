@@ -108,9 +108,8 @@ static void add_alerts(struct test_case *test, struct setting item) {
 
 static void read_times(struct test_case *test, struct setting start, struct setting until) {
     const char *text = setting_string(start);
-    if (timestamp_read(&(struct time_style){0},
-                       value_of_text(VALUE_STRING, text_of(text ? text : "2026-01-05T12:00:00Z")),
-                       &test->start) != TIMESTAMP_OK) {
+    if (!timestamp_read(value_of_text(VALUE_STRING, text_of(text ? text : "2026-01-05T12:00:00Z")),
+                        &test->start)) {
         setting_fail(start, "this is not a time\nwrite 2026-01-05T12:00:00Z");
     }
     test->spec.to = time_add(test->start, setting_duration(until, NULL, TIME_MAX));
@@ -174,8 +173,7 @@ static void add_difference(const struct test_case *test, GPtrArray *differences,
     event_time time = 0;
     const char *rule = json_string_value(json_object_get(alert, "rule")),
                *written = json_string_value(json_object_get(alert, "time"));
-    timestamp_read(&(struct time_style){0}, value_of_text(VALUE_STRING, text_of(written ? written : "")),
-                   &time);
+    timestamp_read(value_of_text(VALUE_STRING, text_of(written ? written : "")), &time);
     buffer_printf(&line, "%-11s ", label);
     duration_format(&line, time_add(time, -test->start));
     buffer_printf(&line, " %s: ", rule ? rule : "");

@@ -93,10 +93,9 @@ static void write_name(char name[NAME_BYTES], struct text incident, const char *
  * opens an incident, so the caller sets that kind. */
 static struct entry *entry_from_json(struct firing *firing, struct text alert) {
     struct json_reader *reader = firing->reader;
-    event_time time = 0;
+    event_time time = TIME_MAX;
     json_reader_load(reader, alert);
-    struct value written = value_of_text(VALUE_STRING, json_read_text(reader, "/time"));
-    if (timestamp_read(&(struct time_style){0}, written, &time) != TIMESTAMP_OK) time = TIME_MAX;
+    timestamp_read(value_of_text(VALUE_STRING, json_read_text(reader, "/time")), &time);
     bool is_resolved = text_is(json_read_text(reader, "/kind"), "resolved");
     struct entry *entry = entry_new(alert, is_resolved ? ENTRY_RESOLVED : ENTRY_TIMED, time);
     const char *severity = severity_names[severity_rank(json_read_text(reader, "/severity").data)];
