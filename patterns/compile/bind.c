@@ -174,7 +174,7 @@ static void report_unknown_function(const struct compiler *compiler, const struc
     const char *name = call->value.text;
     struct span span = {call->span.offset, call->span.size ? call->value.size : 0};
     struct nearest nearest = {.word = text_of(name)};
-    for (size_t i = 0; function_at(i); i++) nearest_offer(&nearest, function_at(i)->name);
+    for (size_t i = 0; function_table[i].name; i++) nearest_offer(&nearest, function_table[i].name);
     nearest_offer(&nearest, "prev");
     for (enum aggregate_kind kind = 0; kind < AGGREGATE_TIME; kind++)
         nearest_offer(&nearest, aggregate_name(kind));

@@ -26,8 +26,7 @@ void evaluator_fini(struct evaluator *evaluator) {
 }
 
 void *evaluator_alloc(struct evaluator *evaluator, size_t size) {
-    evaluator->scratch_used = true;
-    return arena_alloc(evaluator->scratch, size);
+    return arena_alloc(evaluator_arena(evaluator), size);
 }
 
 struct value evaluator_keep(struct evaluator *evaluator, enum value_type type, struct text text) {
@@ -101,11 +100,10 @@ bool evaluator_row_key(struct evaluator *evaluator, const struct variable *table
 static struct value read_cell(struct evaluator *evaluator, const struct variable *table, struct text key,
                               const char *column) {
     struct text cells;
-    evaluator->scratch_used = true;
     return evaluator->remote.read &&
                    evaluator->remote.read(evaluator->remote.context, table, key, evaluator->now, &cells)
-               ? cells_read(cells, column, evaluator->scratch)
-               : rows_read(table->rows, key, column, evaluator->now, evaluator->scratch);
+               ? cells_read(cells, column, evaluator_arena(evaluator))
+               : rows_read(table->rows, key, column, evaluator->now, evaluator_arena(evaluator));
 }
 
 /* A text that has no row of its own finds that of the number or the truth value that it spells. */

@@ -48,6 +48,12 @@ struct evaluator {
 
 void evaluator_init(struct evaluator *evaluator);
 void evaluator_fini(struct evaluator *evaluator);
+/* For what is to last until evaluator_forget(). */
+static inline struct arena *evaluator_arena(struct evaluator *evaluator) {
+    evaluator->scratch_used = true;
+    return evaluator->scratch;
+}
+
 void *evaluator_alloc(struct evaluator *evaluator, size_t size);
 /* A value whose text lasts until evaluator_forget(). */
 struct value evaluator_keep(struct evaluator *evaluator, enum value_type type, struct text text);

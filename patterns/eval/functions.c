@@ -185,11 +185,10 @@ static struct value call_calendar(struct evaluator *evaluator, const struct expr
     struct text name;
     struct error err;
     if (call->count > 1 && !style.zone) {
-        evaluator->scratch_used = true;
+        struct arena *arena = evaluator_arena(evaluator);
         bool is_name = evaluator_text_of(evaluator, evaluate(evaluator, call->operands[1]), &name) &&
                        name.size && *name.data != '/' && !memchr(name.data, '.', name.size);
-        if (!is_name || !time_style_set_zone(&style, evaluator->scratch,
-                                             arena_copy(evaluator->scratch, name.data, name.size), &err))
+        if (!is_name || !time_style_set_zone(&style, arena, arena_copy(arena, name.data, name.size), &err))
             return value_null();
     }
     int64_t seconds = time_local_seconds(style.zone, time.integer) + 3 * 86400;
@@ -198,53 +197,51 @@ static struct value call_calendar(struct evaluator *evaluator, const struct expr
     return value_of(VALUE_INT, call->function->variant == HOUR_OF_DAY ? hour % 24 : hour / 24 + 1);
 }
 
-const struct function *function_at(size_t index) {
-    enum {
-        DATE = TYPE_TIME | TYPE_TEXT | TYPE_NUMBER,
-        TEXTS = TYPE_SEARCHABLE | TYPE_SET,
-        CASED = TYPE_ANY_TEXT | TYPE_LIST,
-        ZONE = TYPE_TEXT | TYPE_ZONE
-    };
-    static const struct function functions[] = {
-        {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, TYPE_TRUTH, TYPE_ANY, 0, .call = call_if},
-        {"coalesce", "coalesce(VALUE, FALLBACK, ...)", 1, UINT32_MAX, TYPE_ANY, TYPE_ANY, 0,
-         .call = call_coalesce},
-        {"lower", "lower(TEXT)", 1, 1, TEXTS, 0, CASED, call_case, .variant = TO_LOWER},
-        {"upper", "upper(TEXT)", 1, 1, TEXTS, 0, CASED, call_case, .variant = TO_UPPER},
-        {"len", "len(TEXT)", 1, 1, TEXTS, 0, TYPE_NUMBER, .call = call_len},
-        {"abs", "abs(NUMBER)", 1, 1, TYPE_NUMBER | TYPE_DURATION, 0, 0, .call = call_abs},
-        {"round", "round(NUMBER) or round(NUMBER, DECIMALS)", 1, 2, TYPE_NUMBER, TYPE_NUMBER, TYPE_NUMBER,
-         call_round, .variant = ROUND_NEAREST},
-        {"floor", "floor(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_round, .variant = ROUND_DOWN},
-        {"ceil", "ceil(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_round, .variant = ROUND_UP},
-        {"extract", "extract(TEXT, /before(wanted)after/)", 2, 2, TYPE_SEARCHABLE, TYPE_REGEX, TYPE_ANY_TEXT,
-         .call = call_extract},
-        {"cidr", "cidr(ADDRESS, \"10.0.0.0/8\", ...)", 2, UINT32_MAX, TYPE_TEXT | TYPE_LIST,
-         TYPE_TEXT | TYPE_LIST | TYPE_SET | TYPE_RANGE, TYPE_TRUTH, call_decide, .decide = search_ranges},
-        {"stream", "stream()", 0, 0, 0, 0, TYPE_TEXT, .call = call_stream},
-        {"time", "time() or time($step)", 0, 0, 0, 0, TYPE_TIME, call_time, .variant = OF_EVENT},
-        {"now", "now()", 0, 0, 0, 0, TYPE_TIME, call_time, .variant = OF_CLOCK},
-        {"parse_time", "parse_time(FIELD)", 1, 1, DATE, 0, TYPE_TIME, .call = call_parse_time},
-        {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
-         call_elements, FOR_ANY, .decide = decide_elements},
-        {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
-         call_elements, FOR_ALL, .decide = decide_elements},
-        {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_decide,
-         .decide = decide_full, .reads_window = true},
-        {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, TYPE_NUMBER, TYPE_NUMBER,
-         TYPE_NUMBER, .call = call_geo_km},
-        {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, DATE, ZONE, TYPE_NUMBER, call_calendar,
-         .variant = HOUR_OF_DAY},
-        {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, DATE, ZONE, TYPE_NUMBER, call_calendar,
-         .variant = DAY_OF_WEEK},
-        {"seconds", "seconds(DURATION)", 1, 1, TYPE_DURATION | TYPE_TIME, 0, TYPE_NUMBER,
-         .call = call_seconds},
-    };
-    return index < COUNT_OF(functions) ? &functions[index] : NULL;
-}
+enum {
+    DATE = TYPE_TIME | TYPE_TEXT | TYPE_NUMBER,
+    TEXTS = TYPE_SEARCHABLE | TYPE_SET,
+    CASED = TYPE_ANY_TEXT | TYPE_LIST,
+    ZONE = TYPE_TEXT | TYPE_ZONE
+};
+
+const struct function function_table[] = {
+    {"if", "if(CONDITION, THEN, OTHERWISE)", 3, 3, TYPE_TRUTH, TYPE_ANY, 0, .call = call_if},
+    {"coalesce", "coalesce(VALUE, FALLBACK, ...)", 1, UINT32_MAX, TYPE_ANY, TYPE_ANY, 0,
+     .call = call_coalesce},
+    {"lower", "lower(TEXT)", 1, 1, TEXTS, 0, CASED, call_case, .variant = TO_LOWER},
+    {"upper", "upper(TEXT)", 1, 1, TEXTS, 0, CASED, call_case, .variant = TO_UPPER},
+    {"len", "len(TEXT)", 1, 1, TEXTS, 0, TYPE_NUMBER, .call = call_len},
+    {"abs", "abs(NUMBER)", 1, 1, TYPE_NUMBER | TYPE_DURATION, 0, 0, .call = call_abs},
+    {"round", "round(NUMBER) or round(NUMBER, DECIMALS)", 1, 2, TYPE_NUMBER, TYPE_NUMBER, TYPE_NUMBER,
+     call_round, .variant = ROUND_NEAREST},
+    {"floor", "floor(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_round, .variant = ROUND_DOWN},
+    {"ceil", "ceil(NUMBER)", 1, 1, TYPE_NUMBER, 0, TYPE_NUMBER, call_round, .variant = ROUND_UP},
+    {"extract", "extract(TEXT, /before(wanted)after/)", 2, 2, TYPE_SEARCHABLE, TYPE_REGEX, TYPE_ANY_TEXT,
+     .call = call_extract},
+    {"cidr", "cidr(ADDRESS, \"10.0.0.0/8\", ...)", 2, UINT32_MAX, TYPE_TEXT | TYPE_LIST,
+     TYPE_TEXT | TYPE_LIST | TYPE_SET | TYPE_RANGE, TYPE_TRUTH, call_decide, .decide = search_ranges},
+    {"stream", "stream()", 0, 0, 0, 0, TYPE_TEXT, .call = call_stream},
+    {"time", "time() or time($step)", 0, 0, 0, 0, TYPE_TIME, call_time, .variant = OF_EVENT},
+    {"now", "now()", 0, 0, 0, 0, TYPE_TIME, call_time, .variant = OF_CLOCK},
+    {"parse_time", "parse_time(FIELD)", 1, 1, DATE, 0, TYPE_TIME, .call = call_parse_time},
+    {"any", "any(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
+     call_elements, FOR_ANY, .decide = decide_elements},
+    {"all", "all(ARRAY, CONDITION on `it`)", 2, 2, TYPE_OF_FIELD | TYPE_SET, TYPE_TRUTH, TYPE_TRUTH,
+     call_elements, FOR_ALL, .decide = decide_elements},
+    {"full", "full(), in a rule with a `window`", 0, 0, 0, 0, TYPE_TRUTH, call_decide, .decide = decide_full,
+     .reads_window = true},
+    {"geo_km", "geo_km(LATITUDE, LONGITUDE, LATITUDE, LONGITUDE)", 4, 4, TYPE_NUMBER, TYPE_NUMBER,
+     TYPE_NUMBER, .call = call_geo_km},
+    {"hour", "hour(TIME, \"Europe/Berlin\")", 1, 2, DATE, ZONE, TYPE_NUMBER, call_calendar,
+     .variant = HOUR_OF_DAY},
+    {"weekday", "weekday(TIME, \"Europe/Berlin\")", 1, 2, DATE, ZONE, TYPE_NUMBER, call_calendar,
+     .variant = DAY_OF_WEEK},
+    {"seconds", "seconds(DURATION)", 1, 1, TYPE_DURATION | TYPE_TIME, 0, TYPE_NUMBER, .call = call_seconds},
+    {0},
+};
 
 const struct function *function_named(const char *name) {
-    const struct function *function = function_at(0);
-    for (size_t i = 1; function && strcmp(function->name, name) != 0; i++) function = function_at(i);
-    return function;
+    const struct function *function = function_table;
+    while (function->name && strcmp(function->name, name) != 0) function++;
+    return function->name ? function : NULL;
 }

@@ -1,5 +1,5 @@
-/* The functions that expressions may call, other than aggregates and prev(). A new one is a row in the table
- * of function_at(), and its implementation above that. One that has arguments must depend on nothing else. */
+/* The functions that expressions may call, other than aggregates and prev(). A new one is a row in
+ * function_table, and its implementation above that. One that has arguments must depend on nothing else. */
 #ifndef WEIR_PATTERNS_EVAL_FUNCTIONS_H
 #define WEIR_PATTERNS_EVAL_FUNCTIONS_H
 
@@ -42,8 +42,8 @@ struct function {
     enum truth (*decide)(struct evaluator *evaluator, const struct expr *call, enum logic logic);
 };
 
-/* Returns NULL past the last one. */
-const struct function *function_at(size_t index);
+/* Ends in one with no name. */
+extern const struct function function_table[];
 /* NULL if there is none. */
 const struct function *function_named(const char *name);
 

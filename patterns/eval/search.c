@@ -41,8 +41,8 @@ bool array_has(struct evaluator *evaluator, struct value array, struct value val
 static bool share_value(struct evaluator *evaluator, struct value a, struct value b) {
     if (a.type != VALUE_ARRAY || b.type != VALUE_ARRAY)
         return a.type == VALUE_ARRAY ? array_has(evaluator, a, b) : array_has(evaluator, b, a);
-    evaluator->scratch_used = true;
-    struct value_set *plain = value_set_new(evaluator->scratch), *objects = value_set_new(evaluator->scratch);
+    struct arena *arena = evaluator_arena(evaluator);
+    struct value_set *plain = value_set_new(arena), *objects = value_set_new(arena);
     struct value element;
     for (struct elements elements = elements_of(b); elements_next(evaluator, &elements, &element);) {
         if (!value_set_add(plain, element))
@@ -106,8 +106,7 @@ static bool has_part(struct text whole, struct text part, enum text_place place)
 
 /* An index of an array's texts, which lasts until evaluator_forget(). */
 static struct text_set *index_elements(struct evaluator *evaluator, struct value array) {
-    evaluator->scratch_used = true;
-    struct text_set *set = text_set_new(evaluator->scratch);
+    struct text_set *set = text_set_new(evaluator_arena(evaluator));
     struct value element;
     for (struct elements elements = elements_of(array); elements_next(evaluator, &elements, &element);) {
         struct text *text = evaluator_alloc(evaluator, sizeof *text);
@@ -183,10 +182,9 @@ enum truth search_ranges(struct evaluator *evaluator, const struct expr *call, e
     struct value subject = evaluate_operand(evaluator, call->operands[0]), element;
     struct network *addresses = NULL, address;
     size_t count = 0;
-    evaluator->scratch_used = true;
     for (struct elements elements = elements_of(subject); elements_next(evaluator, &elements, &element);) {
         if (element.type != VALUE_STRING || !network_parse(value_text(element), &address)) continue;
-        addresses = arena_extend(evaluator->scratch, addresses, count, sizeof address);
+        addresses = arena_extend(evaluator_arena(evaluator), addresses, count, sizeof address);
         addresses[count++] = address;
     }
     enum truth result = subject.type == VALUE_NULL ? truth_of_null(logic) : TRUTH_FALSE;

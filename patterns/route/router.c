@@ -104,11 +104,10 @@ __attribute__((noinline)) static void search_elements(struct router *router, con
     const struct branch **found = NULL;
     size_t count = 0;
     struct value element;
-    evaluator->scratch_used = true;
     for (struct elements elements = elements_of(array); elements_next(evaluator, &elements, &element);) {
         const struct branch *branch = find_branch(index, element);
         if (!branch) continue;
-        found = arena_extend(evaluator->scratch, found, count, sizeof(struct branch *));
+        found = arena_extend(evaluator_arena(evaluator), found, count, sizeof(struct branch *));
         found[count++] = branch;
     }
     if (count > 1) qsort(found, count, sizeof(struct branch *), by_address);
