@@ -12,6 +12,17 @@ enum { TYPE_TEMPORAL = TYPE_TIME | TYPE_DURATION, TYPE_ORDERED = TYPE_NUMBER | T
 
 static unsigned type_of(const struct compiler *compiler, const struct expr *expr);
 
+/* As diagnose_refusal(). Returns the type of what is refused. */
+PRINTF_LIKE(3, 4)
+static unsigned refuse(const struct compiler *compiler, const struct expr *expr, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!compiler->diagnostics->is_restoring)
+        diagnose_verror(compiler->diagnostics, compiler->rule->source, expr->span, format, arguments);
+    va_end(arguments);
+    return TYPE_UNKNOWN;
+}
+
 static const char *name_of(unsigned type) {
     if ((type & TYPE_OF_FIELD) == TYPE_OF_FIELD) return "a field's value";
     static const struct {
@@ -62,18 +73,12 @@ static const char *advice_for(unsigned type, unsigned wanted) {
 static unsigned expect(const struct compiler *compiler, const struct expr *expr, unsigned wanted,
                        const char *place) {
     unsigned type = type_of(compiler, expr);
-    if (expr_is_row(expr) && !(wanted & TYPE_TRUTH)) {
-        diagnose_refusal(compiler->diagnostics, compiler->rule->source, expr->span,
-                         "this is a whole row, which cannot be %s\nwrite $%s[KEY].COLUMN", place,
-                         expr->variable->name);
-    } else if (!(type & wanted) && (wanted != TYPE_ANY || type)) {
-        diagnose_refusal(compiler->diagnostics, compiler->rule->source, expr->span,
-                         "this is %s, which cannot be %s\n%s", name_of(type), place,
-                         advice_for(type, wanted));
-    } else {
-        return type;
-    }
-    return TYPE_UNKNOWN;
+    if (expr_is_row(expr) && !(wanted & TYPE_TRUTH))
+        return refuse(compiler, expr, "this is a whole row, which cannot be %s\nwrite $%s[KEY].COLUMN", place,
+                      expr->variable->name);
+    if (type & wanted || (wanted == TYPE_ANY && !type)) return type;
+    return refuse(compiler, expr, "this is %s, which cannot be %s\n%s", name_of(type), place,
+                  advice_for(type, wanted));
 }
 
 static void expect_condition(const struct compiler *compiler, const struct expr *expr) {
@@ -121,17 +126,16 @@ static void check_pair(const struct compiler *compiler, struct typed left, struc
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct expr *expr = sides[i].expr;
         if (expr_is_row(expr) && !(op == ORDER_EQUAL && is_true(sides[!i].expr))) {
-            diagnose_refusal(
-                compiler->diagnostics, compiler->rule->source, expr->span,
-                "this is a whole row, where a value belongs\nwrite $%s[KEY].COLUMN, or test for the row "
-                "with != null",
-                expr->variable->name);
+            refuse(compiler, expr,
+                   "this is a whole row, where a value belongs\nwrite $%s[KEY].COLUMN, or test for the row "
+                   "with != null",
+                   expr->variable->name);
             return;
         }
         if (sides[i].type == TYPE_SET || expr->kind == EXPR_LIST) {
-            diagnose_refusal(compiler->diagnostics, compiler->rule->source, expr->span,
-                             "this is %s, where one value belongs\nto test for a member, write VALUE in %s",
-                             name_of(sides[i].type), expr->kind == EXPR_LIST ? "[...]" : "$set");
+            refuse(compiler, expr,
+                   "this is %s, where one value belongs\nto test for a member, write VALUE in %s",
+                   name_of(sides[i].type), expr->kind == EXPR_LIST ? "[...]" : "$set");
             return;
         }
         warn_of_case(compiler, sides[!i].expr, expr);
@@ -141,10 +145,9 @@ static void check_pair(const struct compiler *compiler, struct typed left, struc
     bool blames_left =
         !left.type || (right.type && !(left.type & TYPE_TEMPORAL) && right.type & TYPE_TEMPORAL);
     struct typed blamed = sides[!blames_left], other = sides[blames_left];
-    diagnose_refusal(compiler->diagnostics, compiler->rule->source, blamed.expr->span,
-                     "this is %s, which is never %s %s\n%s", name_of(blamed.type),
-                     is_ordering ? "above or below" : "equal to", name_of(other.type),
-                     common ? "compare truth values with == or !=" : advice_for(blamed.type, other.type));
+    refuse(compiler, blamed.expr, "this is %s, which is never %s %s\n%s", name_of(blamed.type),
+           is_ordering ? "above or below" : "equal to", name_of(other.type),
+           common ? "compare truth values with == or !=" : advice_for(blamed.type, other.type));
 }
 
 static struct typed typed(const struct compiler *compiler, const struct expr *expr) {
@@ -216,13 +219,11 @@ static unsigned type_of_arithmetic(const struct compiler *compiler, const struct
         diagnose_warning(compiler->diagnostics, compiler->rule->source, right->span,
                          "a division by zero is always null");
     if (result) return result;
-    diagnose_refusal(
-        compiler->diagnostics, compiler->rule->source, expr->span, "%s `%c` %s has no meaning\n%s",
-        name_of(left_type), op, name_of(right_type),
+    return refuse(
+        compiler, expr, "%s `%c` %s has no meaning\n%s", name_of(left_type), op, name_of(right_type),
         left_type & right_type & TYPE_TEMPORAL
             ? "seconds() makes a number of either"
             : advice_for(TYPE_NUMBER, (left_type | right_type) & TYPE_TIME ? TYPE_TEMPORAL : TYPE_DURATION));
-    return TYPE_UNKNOWN;
 }
 
 /* As with parse_time("01/02/2026"). */
@@ -247,13 +248,10 @@ static unsigned type_of_call(const struct compiler *compiler, const struct expr 
                  type = expect(compiler, call->operands[i], wanted, place);
         if (wanted != TYPE_TRUTH) passed |= type & wanted;
     }
-    if (function->gives && call->count && errors == compiler->diagnostics->errors && is_always_null(call)) {
-        diagnose_refusal(compiler->diagnostics, compiler->rule->source, call->span,
-                         "this always gives null, since it cannot read these values\nwrite %s",
-                         function->takes_first & TYPE_TIME ? "a time as \"2026-01-05T10:00:00Z\""
-                                                           : function->usage);
-        return TYPE_UNKNOWN;
-    }
+    if (function->gives && call->count && errors == compiler->diagnostics->errors && is_always_null(call))
+        return refuse(compiler, call, "this always gives null, since it cannot read these values\nwrite %s",
+                      function->takes_first & TYPE_TIME ? "a time as \"2026-01-05T10:00:00Z\""
+                                                        : function->usage);
     return function->gives ? function->gives : passed;
 }
 
@@ -276,18 +274,14 @@ static unsigned type_of_window(const struct compiler *compiler, const struct exp
     const struct expr *value = expr->operands[0];
     unsigned type = type_of(compiler, value), result = type_of_aggregate(expr->op, type);
     expect_condition(compiler, expr->operands[1]);
-    if (type == TYPE_TRUTH && value->kind != EXPR_CONSTANT && (expr->op == AGGREGATE_COUNT || !result)) {
-        diagnose_refusal(compiler->diagnostics, compiler->rule->source, value->span,
-                         "%s() makes no difference between true and false\nto count the events for which it "
-                         "holds, write count(where CONDITION)",
-                         aggregate_name(expr->op));
-        return TYPE_UNKNOWN;
-    }
-    if (!result)
-        diagnose_refusal(compiler->diagnostics, compiler->rule->source, value->span,
-                         "this is %s, of which there is no %s()\n%s", name_of(type), aggregate_name(expr->op),
-                         advice_for(type, TYPE_NUMBER));
-    return result ? result : TYPE_UNKNOWN;
+    if (type == TYPE_TRUTH && value->kind != EXPR_CONSTANT && (expr->op == AGGREGATE_COUNT || !result))
+        return refuse(compiler, value,
+                      "%s() makes no difference between true and false\nto count the events for which it "
+                      "holds, write count(where CONDITION)",
+                      aggregate_name(expr->op));
+    if (result) return result;
+    return refuse(compiler, value, "this is %s, of which there is no %s()\n%s", name_of(type),
+                  aggregate_name(expr->op), advice_for(type, TYPE_NUMBER));
 }
 
 static unsigned type_of_variable(const struct compiler *compiler, const struct expr *expr) {
@@ -353,10 +347,9 @@ static void check_action(const struct compiler *compiler, const struct action *a
     bool is_typed = action->kind == ACTION_SET && target->type != VALUE_NULL && target->type != VALUE_STRING;
     unsigned wanted = is_typed ? type_of_param(target) : TYPE_ANY, type = type_of(compiler, action->value);
     if (is_typed && !(as_compared(type) & as_compared(wanted)))
-        diagnose_refusal(
-            compiler->diagnostics, compiler->rule->source, action->value->span,
-            "this is %s, but `$%s` holds %s\ndeclare a param that may hold anything as `param %s = null`",
-            name_of(type), target->name, name_of(wanted), target->name);
+        refuse(compiler, action->value,
+               "this is %s, but `$%s` holds %s\ndeclare a param that may hold anything as `param %s = null`",
+               name_of(type), target->name, name_of(wanted), target->name);
 }
 
 void check_types(struct compiler *compiler) {
