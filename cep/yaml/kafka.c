@@ -1,7 +1,5 @@
 #include "cep/yaml/kafka.h"
 
-#include <glib.h>
-
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/oauth.h"
 

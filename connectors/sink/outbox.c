@@ -30,9 +30,7 @@ static void count_bytes(struct outbox *outbox, const struct outbox_entry *entry,
 }
 
 struct outbox *outbox_new(void) {
-    struct outbox *outbox = alloc_bytes(sizeof *outbox);
-    *outbox = (struct outbox){0};
-    return outbox;
+    return alloc_zeroed(1, sizeof(struct outbox));
 }
 
 void outbox_free(struct outbox *outbox) {

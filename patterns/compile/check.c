@@ -86,10 +86,7 @@ static void check_sequence(const struct compiler *compiler, const struct element
 static void check_deadlines(const struct compiler *compiler) {
     const struct rule_ir *ir = compiler->rule->ir;
     if (ir->within != TIME_MAX) return;
-    const struct element *absence = NULL;
-    for (const struct element *element = ir->pattern->first_child; element; element = element->next) {
-        if (element->link != LINK_NEXT_NOT) absence = element->link == LINK_THEN_NOT ? element : NULL;
-    }
+    const struct element *absence = pattern_absence(ir->pattern);
     if (absence && element_last_child(ir->pattern)->gap == TIME_MAX) {
         compiler_fail(compiler, absence->link_span,
                       "a closing `then not` needs a deadline, at which it fires\nadd `within 10m`, or end "

@@ -1,6 +1,5 @@
 /* Decides conditions: comparisons, and their joins by `and`, `or` and `not`. */
 #include "base/value/number.h"
-#include "patterns/data/catalog.h"
 #include "patterns/eval/array.h"
 #include "patterns/eval/evaluate.h"
 #include "patterns/eval/functions.h"

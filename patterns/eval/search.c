@@ -1,5 +1,4 @@
 /* Decides the conditions that may have many values on either side, and hold if they do for some pair. */
-#include "base/regex/regex.h"
 #include "patterns/data/network.h"
 #include "patterns/data/text_set.h"
 #include "patterns/data/value_set.h"

@@ -18,6 +18,14 @@ struct element *rule_ir_add_element(struct rule_ir *rule, struct element *parent
     return rule->steps[rule->step_count++] = element;
 }
 
+const struct element *pattern_absence(const struct element *pattern) {
+    const struct element *absence = NULL;
+    for (const struct element *element = pattern->first_child; element; element = element->next) {
+        if (element->link != LINK_NEXT_NOT) absence = element->link == LINK_THEN_NOT ? element : NULL;
+    }
+    return absence;
+}
+
 static void visit_elements(const struct element *element, clause_visitor *visit, void *context) {
     for (; element; element = element->next) {
         if (element->where) visit(context, element->where, CLAUSE_PATTERN);

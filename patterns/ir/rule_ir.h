@@ -99,6 +99,9 @@ struct rule_ir *rule_ir_new(const struct source *source);
 /* Appends an element of one round to `parent`. With no parent, it is the rule's pattern. */
 struct element *rule_ir_add_element(struct rule_ir *rule, struct element *parent, enum element_kind kind);
 
+/* The last `then not` among the negations that end the pattern, or NULL. */
+const struct element *pattern_absence(const struct element *pattern);
+
 /* Where an expression stands. CLAUSE_PATTERN is `where`, `until` and `unless`, and CLAUSE_OUTPUT is an
  * alert's text and fields. */
 enum clause {

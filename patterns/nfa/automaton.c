@@ -135,18 +135,11 @@ static void add_early_guards(struct builder *builder, const struct element *loop
 }
 
 static void reach_end(struct builder *builder, uint64_t yields_to) {
-    const struct element *last = NULL;
-    bool silence = false;
-    for (const struct element *element = builder->rule->ir->pattern->first_child; element;
-         element = element->next) {
-        silence = element->link == LINK_THEN_NOT || (silence && element->link == LINK_NEXT_NOT);
-        last = element;
-    }
-    INVARIANT(last);
+    const struct element *pattern = builder->rule->ir->pattern, *last = element_last_child(pattern);
     builder->completes = !element_is_negation(last);
     if (!builder->completes)
         add_way(builder, (struct way){yields_to, last->gap, 0, (uint16_t)last->step,
-                                      silence ? WAY_SILENCE : WAY_ONE_MORE, false, false});
+                                      pattern_absence(pattern) ? WAY_SILENCE : WAY_ONE_MORE, false, false});
 }
 
 /* Adds the ways of a match whose last event finished a round of the element. */

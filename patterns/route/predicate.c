@@ -104,7 +104,7 @@ static bool add_terms(struct collector *collector, const struct expr *expr) {
 }
 
 static bool is_ordering(const struct expr *expr) {
-    return expr->kind == EXPR_COMPARE && expr->op != ORDER_EQUAL && !(expr->op & ORDER_DIFFERENT);
+    return expr->kind == EXPR_COMPARE && !op_is_equality(expr->op);
 }
 
 static bool add_interval(struct collector *collector, const struct expr *expr) {

@@ -45,8 +45,7 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
 }
 
 void router_free(struct router *router) {
-    if (!router) return;
-    arena_free(router->arena);
+    if (router) arena_free(router->arena);
 }
 
 /* Each target is written down, and counted only if it is new, which spares a jump that could not be

@@ -19,10 +19,8 @@ const char *keep_text(struct arena *arena, struct buffer *text) {
 static const char *seconds_text(struct arena *arena, double seconds) {
     if (seconds > 0 && seconds < 0.001) return "<1ms";
     if (seconds >= 1 && seconds < 60) return arena_printf(arena, "%.1fs", seconds);
-    event_time duration = (event_time)(fmin(fmax(seconds, 0), 9e9) * SECOND), unit = duration >= HOUR ? MINUTE
-                                                                                     : duration >= SECOND
-                                                                                         ? SECOND
-                                                                                         : MILLISECOND;
+    event_time duration = (event_time)(fmin(fmax(seconds, 0), 9e9) * SECOND);
+    event_time unit = duration >= HOUR ? MINUTE : duration >= SECOND ? SECOND : MILLISECOND;
     struct buffer text = {0};
     duration_format(&text, duration / unit * unit);
     return keep_text(arena, &text);

@@ -2,7 +2,6 @@
  *
  * An alert is delivered when any server of the cluster has taken it. It is then repeated to all of them until
  * after its end, since they keep alerts in memory only. */
-#include <glib.h>
 #include <libfyaml.h>
 #include <stdlib.h>
 

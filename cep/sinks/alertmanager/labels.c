@@ -3,7 +3,6 @@
 #include <glib.h>
 
 #include "base/text/escape.h"
-#include "base/value/timestamp.h"
 
 static const char NAME_CHARACTERS[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_";
 

@@ -1,6 +1,5 @@
 #include "cep/sinks/alertmanager/server.h"
 
-#include <glib.h>
 #include <stdlib.h>
 
 enum { SHARE_MAX = 64, REQUEST_BYTES = 256 << 10 };

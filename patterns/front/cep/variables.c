@@ -27,15 +27,14 @@ bool parse_action(struct parser *parser, struct rule_ir *rule) {
     while (verbs[action.kind] && !parser_accept(parser, verbs[action.kind])) action.kind++;
     if (!verbs[action.kind]) return parser_unexpected(parser, "set, add, remove, enable or disable", verbs);
     if (!parse_effect(parser, &action)) return false;
-    for (bool ok = true;;) {
+    for (;;) {
         if (action.duration == TIME_MAX && parser_accept(parser, "for")) {
-            ok = parser_limit(parser, "for", &action.duration);
+            if (!parser_limit(parser, "for", &action.duration)) return false;
         } else if (!action.after && parser_accept(parser, "after")) {
-            ok = parser_duration(parser, "after", &action.after);
+            if (!parser_duration(parser, "after", &action.after)) return false;
         } else {
             break;
         }
-        if (!ok) return false;
     }
     rule->actions = arena_extend(parser->arena, rule->actions, rule->action_count, sizeof action);
     rule->actions[rule->action_count++] = action;
