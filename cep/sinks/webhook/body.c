@@ -34,9 +34,9 @@ static void end_part(struct reading *reading, struct arena *arena, struct body_p
 
 static bool check_member(struct setting at, struct text name, bool has_more) {
     enum { OBJECTS = 3 };
-    static const char *const members[] = {"key",     "fields",     "events",   "id",       "incident",
-                                          "rule",    "version",    "kind",     "severity", "time",
-                                          "message", "suppressed", "truncated"};
+    static const char *const members[] = {"key",     "fields",     "events", "id",       "incident",
+                                          "rule",    "version",    "kind",   "severity", "time",
+                                          "message", "suppressed", "reason", "truncated"};
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         if (text_is(name, members[i]))

@@ -55,7 +55,12 @@ def event_text_stays_text_in_a_template():
     body = {
         "text": 'a "{{ message }}" b',
         "forms": ["{{message | slack}}", "{{fields.v.tag|html}}", "?q={{fields.v.tag | url}}"],
-        "typed": {"v": "{{fields.v | json}}", "none": "{{fields.w | json}}", "whole": "{{. | json}}"},
+        "typed": {
+            "v": "{{fields.v | json}}",
+            "none": "{{fields.w | json}}",
+            "reason": "{{reason | json}}",
+            "whole": "{{. | json}}",
+        },
         "plain": ["{{events.e.0.v.big}}", "{{key.missing}}", "${HOOK_SECRET}", "7", 7, False, None, {}, []],
     }
     value = {"big": 2**64 - 1, "tag": "<a b='c'>", "\0": deep}
@@ -70,7 +75,7 @@ def event_text_stays_text_in_a_template():
             "&lt;a b=&apos;c&apos;&gt;",
             "?q=%3Ca%20b%3D%27c%27%3E",
         ],
-        "typed": {"v": value, "none": None},
+        "typed": {"v": value, "none": None, "reason": None},
         "plain": [str(2**64 - 1), "", SECRET, "7", 7, False, None, {}, []],
     }
 
