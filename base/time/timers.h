@@ -60,4 +60,13 @@ static inline struct timer_entry timers_first(const struct timers *timers) {
     return first;
 }
 
+/* For prefetching: a timer that fires some `distance` places after the first one, or NULL. */
+static inline struct timer *timers_behind(const struct timers *timers, const struct timer *first,
+                                          uint32_t distance) {
+    if (first->home < TIMER_IN_FIRST_LANE) return NULL;
+    const struct timer_lane *lane = &timers->lanes[first->home - TIMER_IN_FIRST_LANE];
+    return lane->end - lane->first > distance ? lane->entries[(lane->first + distance) & lane->mask].timer
+                                              : NULL;
+}
+
 #endif

@@ -80,6 +80,8 @@ struct route_picks keys_pick_routes(const struct key_store *store, uint64_t hash
                                     size_t count);
 /* Returns how many of the keys it took, which is at least one. */
 size_t keys_prefetch(struct key_store *store, const struct routed_key *const *keys, size_t count);
+/* For the keys whose deadlines come soon after that of this one. */
+void keys_prefetch_deadlines(const struct key_store *store, const struct key_state *first);
 
 /* ---- A compact start is a key whose only run has taken one event. keys_get() expands it. */
 

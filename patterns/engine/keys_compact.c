@@ -77,14 +77,31 @@ static struct start_queue *join_queue(struct key_store *store, const struct vers
     return queue;
 }
 
+/* A bit for each cell that has the tag. It works on eight at a time, and the multiplication gathers their
+ * bits. */
+static inline uint32_t cells_tagged(const struct bucket *bucket, uint8_t tag) {
+    const uint64_t ones = UINT64_MAX / 255, low = ones * 0x7F;
+    uint64_t words[CELLS / 8];
+    uint32_t cells = 0;
+    memcpy(words, bucket->tags, sizeof words);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < CELLS / 8; i++) {
+        uint64_t differences = le64toh(words[i]) ^ tag * ones,
+                 zeros = ~(((differences & low) + low) | differences | low);
+        cells |= (uint32_t)((zeros >> 7) * UINT64_C(0x0102040810204080) >> 56) << 8 * i;
+    }
+    return cells;
+}
+
 /* Returns the cell, or UINT32_MAX if the bucket is full. */
 static inline uint32_t take_cell(struct key_store *store, uint64_t hash, uint32_t slot, uint32_t place) {
     struct bucket *bucket = bucket_of(store, hash);
-    uint8_t *tag = memchr(bucket->tags, 0, CELLS);
-    if (!tag) return UINT32_MAX;
-    *tag = tag_of(hash, slot);
-    bucket->places[tag - bucket->tags] = place;
-    return (uint32_t)((bucket - store->buckets) * CELLS + (tag - bucket->tags));
+    uint32_t free_cells = cells_tagged(bucket, 0);
+    if (!free_cells) return UINT32_MAX;
+    unsigned cell = (unsigned)__builtin_ctz(free_cells);
+    bucket->tags[cell] = tag_of(hash, slot);
+    bucket->places[cell] = place;
+    return (uint32_t)((bucket - store->buckets) * CELLS + cell);
 }
 
 /* Each bucket is split in two, so none can overflow. */
@@ -161,10 +178,9 @@ struct key_state *starts_take(struct key_store *store, struct version *version, 
                               uint64_t hash) {
     const struct start_queue *queue = version->starts.queue;
     const struct bucket *bucket = bucket_of(store, hash);
-    const uint8_t wanted = tag_of(hash, version->member.slot), *end = bucket->tags + CELLS;
-    if (!has_tag(bucket, wanted)) return NULL;
-    for (const uint8_t *tag = bucket->tags; (tag = memchr(tag, wanted, (size_t)(end - tag))); tag++) {
-        uint32_t index = bucket->places[tag - bucket->tags] - queue->first_place;
+    for (uint32_t cells = cells_tagged(bucket, tag_of(hash, version->member.slot)); cells;
+         cells &= cells - 1) {
+        uint32_t index = bucket->places[__builtin_ctz(cells)] - queue->first_place;
         struct start *start = index < queue->ring.count ? start_at(queue, index) : NULL;
         if (start && start->event && start->slot == version->member.slot && text_equal(name_of(start), name))
             return expand(store, version, start, hash);

@@ -4,7 +4,7 @@
 #include "patterns/engine/keys_layout.h"
 #include "patterns/engine/monitor.h"
 
-enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 160 };
+enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 160, TIMERS_AHEAD = 8 };
 
 struct chain {
     const struct version *version;
@@ -81,4 +81,15 @@ size_t keys_prefetch(struct key_store *store, const struct routed_key *const *ke
     }
     store->prefetched += left;
     return count;
+}
+
+void keys_prefetch_deadlines(const struct key_store *store, const struct key_state *first) {
+    if (!store->prefetches) return;
+    const struct timers *timers = &first->version->level->deadlines;
+    const struct key_state *near =
+        (const struct key_state *)timers_behind(timers, &first->deadline, TIMERS_AHEAD);
+    prefetch_lines(timers_behind(timers, &first->deadline, 2 * TIMERS_AHEAD), KEY_BYTES);
+    if (!near) return;
+    prefetch(&near->version->keys.slots[table_first(&near->version->keys, near->hash)]);
+    runs_prefetch_oldest(key_runs(near), 1);
 }

@@ -90,6 +90,7 @@ static void end_instant(struct matcher *matcher, struct level *level) {
 static void pass_deadline(struct matcher *matcher, struct timer_entry first, bool may_get_events) {
     struct key_state *key = (struct key_state *)first.timer; /* The timer is its first member. */
     struct version *version = key->version;
+    keys_prefetch_deadlines(matcher->store, key);
     event_time began = begin_sample(matcher);
     matcher->work.evaluator->now = first.due;
     if (key->monitor) monitor_expire(&matcher->reporter, key, may_get_events);
