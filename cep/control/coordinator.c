@@ -5,7 +5,7 @@
 #include "cep/control/messages.h"
 #include "cep/control/parts.h"
 #include "cep/state/saved_rules.h"
-#include "cep/state/sent.h"
+#include "cep/state/sent_marks.h"
 #include "cep/updates/control_file.h"
 
 struct coordinator *coordinator_new(struct rule_registry *registry, struct store *store,

@@ -1,4 +1,4 @@
-/* The workers of an attempt, as the leader's coordinator deals with them. These are for its thread, and do
+/* The workers of a layout, as the leader's coordinator deals with them. These are for its thread, and do
  * nothing with NULL, unless they say otherwise. */
 #ifndef WEIR_CEP_CONTROL_FOLLOWERS_H
 #define WEIR_CEP_CONTROL_FOLLOWERS_H

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/memory/arena.h"
-#include "connectors/file/direction.h"
+#include "connectors/file/newest_first.h"
 #include "connectors/file/position.h"
 #include "connectors/format/json.h"
 #include "connectors/source/times.h"

@@ -9,7 +9,7 @@
 
 #include "base/text/escape.h"
 #include "base/value/number.h"
-#include "connectors/format/binary.h"
+#include "connectors/format/bytes_as_json.h"
 
 enum { DEPTH_MAX = 512 };
 

@@ -4,7 +4,7 @@
 
 #include "base/value/timestamp.h"
 #include "connectors/format/format.h"
-#include "streams/time/timeline.h"
+#include "streams/time/watermark.h"
 
 enum { TIME_FIELDS_MAX = 4 };
 

@@ -5,14 +5,14 @@
 #include "base/memory/alloc.h"
 #include "streams/order/backlog.h"
 #include "streams/order/heap.h"
-#include "streams/order/run.h"
+#include "streams/order/spill_file.h"
 
 /* So many runs of one level are merged into one of the next. */
 enum { RUNS_MERGED = 32, CHUNK_BYTES = 64 * 1024 };
 
 struct sorter {
     size_t bytes_max;
-    struct run **runs; /* Their levels never rise. */
+    struct spill_file **runs; /* Their levels never rise. */
     size_t run_count, run_capacity;
     struct record yielded[SORTER_GROUP]; /* Their data is the backlog's. */
     size_t yielded_count;
@@ -36,7 +36,7 @@ static void release_yielded(struct sorter *sorter) {
 void sorter_free(struct sorter *sorter) {
     if (!sorter) return;
     release_yielded(sorter);
-    for (size_t i = 0; i < sorter->run_count; i++) run_free(sorter->runs[i]);
+    for (size_t i = 0; i < sorter->run_count; i++) spill_file_free(sorter->runs[i]);
     free(sorter->runs);
     backlog_fini(&sorter->backlog);
     free(sorter);
@@ -52,37 +52,38 @@ static size_t earliest_run(const struct sorter *sorter, size_t first) {
 }
 
 static bool advance_run(struct sorter *sorter, size_t index) {
-    bool ok = run_advance(sorter->runs[index], &sorter->failure);
+    bool ok = spill_file_advance(sorter->runs[index], &sorter->failure);
     if (sorter->runs[index]->head.data) return ok;
-    run_free(sorter->runs[index]);
+    spill_file_free(sorter->runs[index]);
     memmove(sorter->runs + index, sorter->runs + index + 1,
-            (--sorter->run_count - index) * sizeof(struct run *));
+            (--sorter->run_count - index) * sizeof(struct spill_file *));
     return ok;
 }
 
 /* Takes over the run, which is complete if `ok`. */
-static bool add_run(struct sorter *sorter, struct run *run, bool ok) {
-    sorter->runs =
-        alloc_reserve(sorter->runs, &sorter->run_capacity, sorter->run_count + 1, sizeof(struct run *));
+static bool add_run(struct sorter *sorter, struct spill_file *run, bool ok) {
+    sorter->runs = alloc_reserve(sorter->runs, &sorter->run_capacity, sorter->run_count + 1,
+                                 sizeof(struct spill_file *));
     sorter->runs[sorter->run_count++] = run;
-    return ok && run_rewind(run, &sorter->failure);
+    return ok && spill_file_rewind(run, &sorter->failure);
 }
 
 static bool merge_runs(struct sorter *sorter, size_t first) {
-    struct run *merged = run_new(sorter->runs[first]->level + 1, &sorter->failure);
+    struct spill_file *merged = spill_file_new(sorter->runs[first]->level + 1, &sorter->failure);
     bool ok = merged != NULL;
     while (ok && sorter->run_count > first) {
         size_t index = earliest_run(sorter, first);
-        ok = run_write(merged, &sorter->runs[index]->head, &sorter->failure) && advance_run(sorter, index);
+        ok = spill_file_write(merged, &sorter->runs[index]->head, &sorter->failure) &&
+             advance_run(sorter, index);
     }
     return merged && add_run(sorter, merged, ok);
 }
 
 static bool spill(struct sorter *sorter) {
-    struct run *run = run_new(0, &sorter->failure);
+    struct spill_file *run = spill_file_new(0, &sorter->failure);
     bool ok = run != NULL;
     for (struct record record; ok && backlog_peek(&sorter->backlog, TIME_MAX, &record);) {
-        ok = run_write(run, &record, &sorter->failure);
+        ok = spill_file_write(run, &record, &sorter->failure);
         backlog_take(&sorter->backlog);
         backlog_release(&sorter->backlog, &record);
     }
@@ -137,7 +138,7 @@ void sorter_visit(struct sorter *sorter, void (*visit)(void *context, const stru
                   void *context) {
     backlog_visit(&sorter->backlog, visit, context);
     for (size_t i = 0; i < sorter->run_count && !sorter->failed; i++)
-        sorter->failed = !run_visit(sorter->runs[i], visit, context, &sorter->failure);
+        sorter->failed = !spill_file_visit(sorter->runs[i], visit, context, &sorter->failure);
 }
 
 event_time sorter_earliest(const struct sorter *sorter) {

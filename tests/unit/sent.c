@@ -1,5 +1,5 @@
 /* The marks of how far alerts have been sent. */
-#include "cep/state/sent.h"
+#include "cep/state/sent_marks.h"
 
 #include "tests/unit/support/folder.h"
 #include "tests/unit/support/harness.h"

@@ -2,7 +2,7 @@
 #include "base/memory/arena.h"
 #include "base/value/timestamp.h"
 #include "connectors/source/times.h"
-#include "streams/time/timeline.h"
+#include "streams/time/watermark.h"
 #include "tests/unit/support/harness.h"
 
 static void reads_times_as_producers_write_them(void **state) {

@@ -5,7 +5,7 @@
 
 #include "base/event/codec.h"
 #include "cep/explain/explainer.h"
-#include "cep/state/sent.h"
+#include "cep/state/sent_marks.h"
 #include "connectors/sink/sink_record.h"
 #include "patterns/eval/array.h"
 

@@ -7,7 +7,7 @@
 
 #include "cep/sinks/alertmanager/server.h"
 #include "cep/sinks/kinds.h"
-#include "cep/state/sent.h"
+#include "cep/state/sent_marks.h"
 #include "cep/state/summary.h"
 #include "cep/yaml/http.h"
 

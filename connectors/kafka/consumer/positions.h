@@ -6,7 +6,7 @@
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/consumer/cursor.h"
 #include "streams/checkpoint/checkpoint.h"
-#include "streams/time/timeline.h"
+#include "streams/time/watermark.h"
 
 /* A topic that the cluster has answered about has one with the partition -1, even if it has no partitions. */
 struct read_position {

@@ -6,7 +6,7 @@
 
 #include "base/text/escape.h"
 #include "base/value/number.h"
-#include "connectors/format/binary.h"
+#include "connectors/format/bytes_as_json.h"
 #include "connectors/format/json.h"
 #include "connectors/kafka/registry/registry.h"
 

@@ -1,7 +1,7 @@
 /* The event time of one partition: its watermark, and the judgement of each event against it. It is told the
  * wall time where that has a say, and reads no clock. */
-#ifndef WEIR_STREAMS_TIME_TIMELINE_H
-#define WEIR_STREAMS_TIME_TIMELINE_H
+#ifndef WEIR_STREAMS_TIME_WATERMARK_H
+#define WEIR_STREAMS_TIME_WATERMARK_H
 
 #include "base/time/event_time.h"
 

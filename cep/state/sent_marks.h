@@ -1,8 +1,8 @@
 /* How far in event time each match task has sent alerts. After a crash that is beyond the checkpoint, and no
  * update may take effect before it, or the alerts that are sent again would contradict the first. The files
  * are not synced, so they outlive a crash of weir, but not always one of its machine. */
-#ifndef WEIR_CEP_STATE_SENT_H
-#define WEIR_CEP_STATE_SENT_H
+#ifndef WEIR_CEP_STATE_SENT_MARKS_H
+#define WEIR_CEP_STATE_SENT_MARKS_H
 
 #include "base/report/error.h"
 #include "base/time/event_time.h"

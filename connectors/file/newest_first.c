@@ -1,9 +1,9 @@
 /* A record, and a block in the file, has its size at both ends, so that it can be found from either side. */
-#include "connectors/file/direction.h"
+#include "connectors/file/newest_first.h"
 
 #include <glib.h>
 
-#include "streams/order/run.h"
+#include "streams/order/spill_file.h"
 
 enum { BLOCK_BYTES = 256 * 1024, RECORDS_PER_CALL = 1024, TIMELESS_MAX = 1000 };
 

@@ -1,4 +1,4 @@
-#include "connectors/format/binary.h"
+#include "connectors/format/bytes_as_json.h"
 
 #include <glib.h>
 

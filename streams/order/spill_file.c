@@ -1,4 +1,4 @@
-#include "streams/order/run.h"
+#include "streams/order/spill_file.h"
 
 #include <glib.h>
 #include <stdlib.h>
@@ -20,26 +20,26 @@ FILE *temporary_file_open(void) {
     return file;
 }
 
-struct run *run_new(unsigned level, struct error *err) {
+struct spill_file *spill_file_new(unsigned level, struct error *err) {
     FILE *file = temporary_file_open();
     if (!file) {
         fail(err);
         return NULL;
     }
     enum { BUFFER_BYTES = 32 * 1024 };
-    struct run *run = alloc_bytes(sizeof *run + BUFFER_BYTES);
-    *run = (struct run){.file = file, .level = level};
+    struct spill_file *run = alloc_bytes(sizeof *run + BUFFER_BYTES);
+    *run = (struct spill_file){.file = file, .level = level};
     setvbuf(file, (char *)(run + 1), _IOFBF, BUFFER_BYTES);
     return run;
 }
 
-void run_free(struct run *run) {
+void spill_file_free(struct spill_file *run) {
     fclose(run->file);
     buffer_fini(&run->data);
     free(run);
 }
 
-bool run_write(struct run *run, const struct record *record, struct error *err) {
+bool spill_file_write(struct spill_file *run, const struct record *record, struct error *err) {
     struct batch_item item = {
         ITEM_RECORD, (uint32_t)record->size, record->time, {record->rank[0], record->rank[1]}};
     run->unread++;
@@ -48,25 +48,25 @@ bool run_write(struct run *run, const struct record *record, struct error *err) 
            fail(err);
 }
 
-bool run_rewind(struct run *run, struct error *err) {
+bool spill_file_rewind(struct spill_file *run, struct error *err) {
     if (fflush(run->file) || fseek(run->file, 0, SEEK_SET)) return fail(err);
-    return run_advance(run, err);
+    return spill_file_advance(run, err);
 }
 
-bool run_visit(const struct run *run, void (*visit)(void *context, const struct record *record),
-               void *context, struct error *err) {
-    struct run ahead = {.file = run->file, .unread = run->unread, .head = run->head};
+bool spill_file_visit(const struct spill_file *run, void (*visit)(void *context, const struct record *record),
+                      void *context, struct error *err) {
+    struct spill_file ahead = {.file = run->file, .unread = run->unread, .head = run->head};
     off_t place = ftello(run->file);
     bool ok = true;
     while (ok && ahead.head.data) {
         visit(context, &ahead.head);
-        ok = run_advance(&ahead, err);
+        ok = spill_file_advance(&ahead, err);
     }
     buffer_fini(&ahead.data);
     return ok && (!fseeko(run->file, place, SEEK_SET) || fail(err));
 }
 
-bool run_advance(struct run *run, struct error *err) {
+bool spill_file_advance(struct spill_file *run, struct error *err) {
     run->head.data = NULL;
     if (!run->unread) return true;
     struct batch_item item;

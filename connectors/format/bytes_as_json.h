@@ -1,6 +1,6 @@
 /* Bytes that may not be text, as a JSON string. */
-#ifndef WEIR_CONNECTORS_FORMAT_BINARY_H
-#define WEIR_CONNECTORS_FORMAT_BINARY_H
+#ifndef WEIR_CONNECTORS_FORMAT_BYTES_AS_JSON_H
+#define WEIR_CONNECTORS_FORMAT_BYTES_AS_JSON_H
 
 #include "base/text/buffer.h"
 

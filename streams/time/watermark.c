@@ -1,4 +1,4 @@
-#include "streams/time/timeline.h"
+#include "streams/time/watermark.h"
 
 struct timeline timeline_from(event_time floor) {
     return (struct timeline){floor, TIME_MIN, TIME_MAX};

@@ -4,8 +4,8 @@
  * A file's first records are put aside for as long as their times have not risen. Most files rise at once.
  * What is put aside is then handed out in the order that it came, and the rest of the file is read as usual.
  * If the file ends first, and its times have fallen, the records are handed out last first. */
-#ifndef WEIR_CONNECTORS_FILE_DIRECTION_H
-#define WEIR_CONNECTORS_FILE_DIRECTION_H
+#ifndef WEIR_CONNECTORS_FILE_NEWEST_FIRST_H
+#define WEIR_CONNECTORS_FILE_NEWEST_FIRST_H
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "cep/state/sent.h"
+#include "cep/state/sent_marks.h"
 
 #include <endian.h>
 #include <fcntl.h>
