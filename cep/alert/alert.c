@@ -25,7 +25,8 @@ void alert_writer_fini(struct alert_writer *writer) {
 }
 
 const char *alert_kind(const struct match *match) {
-    return match->kind == MATCH_TIMEOUT ? "timeout" : match->kind == MATCH_RESOLVED ? "resolved" : "match";
+    static const char *const kinds[] = {"match", "timeout", "resolved", "retracted"};
+    return kinds[match->kind];
 }
 
 const char *alert_reason(const struct match *match) {
@@ -58,6 +59,17 @@ static void write_message(struct alert_writer *writer, const struct match *match
         value_write_plain(&writer->message, evaluate(&writer->evaluator, template->operands[i]));
 }
 
+/* What the matcher keeps of an alert that may be taken back. Checkpoints hold it. */
+struct receipt {
+    struct text id, memo;
+};
+
+static struct receipt read_receipt(const struct match *match) {
+    struct wire wire = {buffer_text(match->receipt), false};
+    struct text id = wire_get_text(&wire);
+    return (struct receipt){id, wire.rest};
+}
+
 /* ---- Ids. Receivers drop repeats by them, so these bytes must not change between releases. */
 
 static void add_number(struct buffer *identity, uint64_t number) {
@@ -84,6 +96,7 @@ static void identify_alert(struct alert_writer *writer, const struct match *matc
     add_number(identity, match->rule->version);
     add_number(identity, match->kind);
     add_number(identity, (uint64_t)match->time);
+    if (match->kind == MATCH_RETRACTED) buffer_add_text(identity, read_receipt(match).id);
     if (match->kind == MATCH_RESOLVED || match->delayed.size)
         add_number(identity, match->trail->event->position.offset);
     for (size_t i = 0; i < writer->taken_count; i++) {
@@ -156,15 +169,20 @@ static void write_pairs(struct alert_writer *writer, const struct rule *rule) {
     if (writer->taken_count) buffer_add_char(out, ']');
 }
 
+/* Whether it ends an earlier alert. */
+static bool ends_another(const struct match *match) {
+    return match->kind == MATCH_RESOLVED || match->kind == MATCH_RETRACTED;
+}
+
 /* The members of `events`. */
 static void write_events(struct alert_writer *writer, const struct match *match) {
     struct buffer *out = &writer->body;
     if (match->delayed.size) {
         buffer_add_text(out, read_memo(match->delayed).events);
-    } else if (match->kind != MATCH_RESOLVED) {
+    } else if (!ends_another(match)) {
         write_pairs(writer, match->rule);
     } else if (!match->at_deadline) {
-        buffer_add_string(out, "\"resolved\":[");
+        buffer_printf(out, "\"%s\":[", alert_kind(match));
         add_on_one_line(out, event_json(match->trail->event));
         buffer_add_char(out, ']');
     }
@@ -177,16 +195,17 @@ static void write_fields(struct alert_writer *writer, const struct rule_ir *rule
     }
 }
 
-/* A resolved alert repeats the message and fields of the one that opened the incident. Returns the severity
- * to route by, which for a resolved alert is also that one's: both go to the same sinks. */
+/* A resolved or retracted alert repeats the message and fields of the one that it ends. Returns the severity
+ * to route by, which is then also that one's: both go to the same sinks. */
 static uint8_t gather(struct alert_writer *writer, const struct match *match) {
-    bool is_resolved = match->kind == MATCH_RESOLVED;
-    if (is_resolved || match->delayed.size) {
-        struct memo memo = read_memo(is_resolved ? buffer_text(match->memo) : match->delayed);
+    if (ends_another(match) || match->delayed.size) {
+        struct memo memo = read_memo(match->kind == MATCH_RESOLVED    ? buffer_text(match->memo)
+                                     : match->kind == MATCH_RETRACTED ? read_receipt(match).memo
+                                                                      : match->delayed);
         buffer_add_text(&writer->message, memo.message);
         buffer_add_text(&writer->fields, memo.fields);
         writer->taken_count = 0;
-        if (is_resolved) return memo.severity;
+        if (ends_another(match)) return memo.severity;
     } else {
         list_pairs(writer, match->trail);
         write_message(writer, match);
@@ -196,7 +215,7 @@ static uint8_t gather(struct alert_writer *writer, const struct match *match) {
 }
 
 static enum sink_record_role role_of(const struct match *match) {
-    if (match->kind == MATCH_RESOLVED) return SINK_RECORD_CLOSES;
+    if (match->kind == MATCH_RESOLVED || match->kind == MATCH_RETRACTED) return SINK_RECORD_CLOSES;
     return match->memo ? SINK_RECORD_OPENS : SINK_RECORD_STANDS_ALONE;
 }
 
@@ -262,19 +281,24 @@ static size_t write_heading(struct alert_writer *writer, const struct match *mat
     return incident_at;
 }
 
-/* Deadlines come first, then input events, then derived events, and last what updates and switches bring
- * about. */
+/* Deadlines come first, then late alerts by their own times, then input events, then derived events, and last
+ * what updates and switches bring about. */
 static uint64_t rank_of(const struct alert_writer *writer, const struct match *match) {
+    enum { OF_DEADLINE, OF_LATE, OF_EVENT, CAUSE_SHIFT = 62, STREAM_MAX = (1 << 30) - 1 };
     if (match->follows_update) return UINT64_MAX;
+    if (match->is_late)
+        return (uint64_t)OF_LATE << CAUSE_SHIFT | ((uint64_t)match->time ^ UINT64_C(1) << 63) >> 2;
     struct position last = match->trail->event->position;
-    uint32_t stream = last.stream < writer->spec->stream_count ? last.stream : INT32_MAX - 1;
-    return (uint64_t)!match->at_deadline << 63 | (uint64_t)stream << 32 | last.partition;
+    uint32_t stream = last.stream < writer->spec->stream_count ? last.stream : STREAM_MAX;
+    return (uint64_t)(match->at_deadline ? OF_DEADLINE : OF_EVENT) << CAUSE_SHIFT | (uint64_t)stream << 32 |
+           last.partition;
 }
 
 struct record alert_write(struct alert_writer *writer, const struct match *match) {
     enum { DIGEST_DIGITS = 32 };
     writer->message.size = writer->body.size = writer->display.size = writer->sink_record.size = 0;
     writer->evaluator.now = match->now;
+    writer->evaluator.delivered = match->delivered;
     writer->evaluator.trail = match->trail;
     writer->evaluator.event = match->trail->event;
     writer->evaluator.window = match->window;
@@ -288,6 +312,17 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
         buffer_printf(&writer->body, ",\"suppressed\":%llu", (unsigned long long)match->suppressed);
     if (match->kind == MATCH_RESOLVED)
         buffer_printf(&writer->body, ",\"reason\":\"%s\"", alert_reason(match));
+    if (match->is_late) buffer_add_string(&writer->body, ",\"late\":true");
+    if (match->kind == MATCH_RETRACTED) {
+        buffer_add_string(&writer->body, ",\"retracts\":");
+        escape_json(&writer->body, read_receipt(match).id);
+    } else if (match->receipt) {
+        wire_put_text(match->receipt, (struct text){writer->body.data + strlen("{\"id\":\""), DIGEST_DIGITS});
+        write_memo(
+            match->receipt,
+            (struct memo){
+                buffer_text(&writer->message), buffer_text(&writer->fields), match->time, severity, {"", 0}});
+    }
     size_t essential = writer->body.size;
     buffer_add_string(&writer->body, ",\"events\":{");
     size_t events_at = writer->body.size;
@@ -310,9 +345,11 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
         essential,
         {severity, role_of(match), buffer_text(&writer->display), match->kind == MATCH_TIMEOUT, match->time}};
     sink_record_pack(&writer->sink_record, &sink_record);
-    return (struct record){
-        match->time,
-        {rank_of(writer, match), match->trail->event->position.offset * 2 + (match->kind != MATCH_RESOLVED)},
-        writer->sink_record.data,
-        writer->sink_record.size};
+    return (struct record){match->is_late ? match->delivered : match->time,
+                           {rank_of(writer, match),
+                            match->kind == MATCH_RETRACTED
+                                ? UINT64_MAX
+                                : match->trail->event->position.offset * 2 + (match->kind != MATCH_RESOLVED)},
+                           writer->sink_record.data,
+                           writer->sink_record.size};
 }

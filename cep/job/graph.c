@@ -101,20 +101,12 @@ static void add_dead_letters(struct pipeline *pipeline) {
     graph_add_edge(&pipeline->graph, relay, sink, EDGE_FORWARD);
 }
 
-/* With no bound on lateness, nothing is matched before the input ends. */
-static bool waits_for_all_input(const struct job_spec *spec) {
-    for (size_t i = 0; i < spec->stream_count; i++) {
-        if (spec->streams[i]->policy.lateness != TIME_MAX) return false;
-    }
-    return true;
-}
-
 static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
     const struct job_spec *spec = pipeline->shared.spec;
     if (!spec->live && spec->sink_count) {
         struct sort_settings settings = {SORTED_ALERT_BYTES};
         alerts = add_after(pipeline, alerts, "sort",
-                           waits_for_all_input(spec) ? &sort_at_end_operator : &sort_operator, &settings,
+                           spec_waits_for_all_input(spec) ? &sort_at_end_operator : &sort_operator, &settings,
                            sizeof settings);
     }
     for (size_t i = 0; i < spec->sink_count; i++) {

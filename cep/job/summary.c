@@ -17,6 +17,7 @@ static bool add_counts(const struct pipeline *pipeline, struct buffer *line) {
         {coordinator_rejected(pipeline->coordinator), true, "update or row rejected",
          "updates or rows rejected"},
         {totals->sources.late, true, "late", NULL},
+        {totals->unplaced, true, "unplaced", NULL},
         {totals->sources.future, false, "from the future", NULL},
         {totals->sources.repaired, false, "mended", NULL},
         {totals->sources.tombstones, false, "tombstone", "tombstones"},

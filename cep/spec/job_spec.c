@@ -89,3 +89,10 @@ void spec_choose_display(struct job_spec *spec, bool json) {
     spec->readable = !json && isatty(STDOUT_FILENO);
     spec->colour = spec->readable && !(no_colour && *no_colour);
 }
+
+bool spec_waits_for_all_input(const struct job_spec *spec) {
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        if (spec->streams[i]->policy.lateness != TIME_MAX) return false;
+    }
+    return true;
+}

@@ -103,4 +103,7 @@ static inline bool spec_is_watched(const struct job_spec *spec) {
 /* Alerts are readable on a terminal, unless JSON is asked for. */
 void spec_choose_display(struct job_spec *spec, bool json);
 
+/* With no bound on lateness, nothing is matched before the input ends. */
+bool spec_waits_for_all_input(const struct job_spec *spec);
+
 #endif

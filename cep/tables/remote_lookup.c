@@ -224,10 +224,10 @@ static void want_rows(struct remote_lookup *remote, const GPtrArray *reads) {
     }
 }
 
-void remote_lookup_expect(struct remote_lookup *remote, const struct event *event,
+void remote_lookup_expect(struct remote_lookup *remote, const struct event *event, event_time delivered,
                           const struct routed_key *const *keys, size_t count) {
     remote->evaluator.event = event;
-    remote->evaluator.now = event->time;
+    remote->evaluator.now = delivered;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < keys[i]->route_count; j++)
             want_rows(remote,

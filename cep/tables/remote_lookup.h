@@ -30,7 +30,7 @@ void remote_lookup_plan(struct remote_lookup *remote, const struct active_rules 
                         const char *const *stream_names);
 /* Notes the rows that the keys' rules may read for the event. remote_lookup_fetch() asks for them all at
  * once, as of a time after every change so far. */
-void remote_lookup_expect(struct remote_lookup *remote, const struct event *event,
+void remote_lookup_expect(struct remote_lookup *remote, const struct event *event, event_time delivered,
                           const struct routed_key *const *keys, size_t count);
 void remote_lookup_fetch(struct remote_lookup *remote, event_time time);
 

@@ -173,8 +173,8 @@ static void report_late(struct emitter *emitter, const struct origin *origin, ev
     time_format(message, time);
     buffer_add_string(message, " is before the watermark ");
     time_format(message, timeline->watermark);
-    buffer_add_string(message,
-                      policy->reject_late ? ", so it is rejected; " : ", so it counts as happening then; ");
+    buffer_add_string(message, policy->reject_late ? ", so it is rejected; "
+                                                   : ", so it is matched then, with its own time; ");
     if (timeline->watermark > time_add(timeline->newest, -policy->lateness)) {
         buffer_add_string(message, "time had moved on while the partition was quiet: raise `idle` above the "
                                    "producer's delay, or load old data with `idle: never`");
@@ -188,12 +188,13 @@ static void report_late(struct emitter *emitter, const struct origin *origin, ev
 }
 
 /* False if the event goes no further. */
-static bool check_time(struct emitter *emitter, const struct origin *origin, struct decoded *event) {
+static bool check_time(struct emitter *emitter, const struct origin *origin, struct decoded *event,
+                       event_time *delivered) {
     struct partition *partition = origin->partition;
-    event_time written = event->time;
     enum timeliness timeliness =
-        timeline_judge(&partition->timeline, &partition->stream->policy, emitter->now, &event->time);
+        timeline_judge(&partition->timeline, &partition->stream->policy, emitter->now, delivered);
     if (timeliness == EVENT_FUTURE) {
+        event->time = *delivered;
         emitter->settings->counts->future++;
         report(emitter, &emitter->futures, origin, "from the future",
                "it is dated beyond now + `lateness`, so it takes its partition's newest time; check the "
@@ -201,7 +202,7 @@ static bool check_time(struct emitter *emitter, const struct origin *origin, str
     } else if (timeliness == EVENT_LATE) {
         emitter->settings->counts->late++;
         partition->late++;
-        report_late(emitter, origin, written);
+        report_late(emitter, origin, event->time);
     }
     return timeliness != EVENT_LATE || !partition->stream->policy.reject_late;
 }
@@ -217,13 +218,14 @@ static void report_repaired(struct emitter *emitter, const struct origin *origin
 static void emit(struct emitter *emitter, struct arrival *arrival) {
     const struct origin *origin = arrival->origin;
     struct decoded *event = &arrival->event;
-    if (!source_wants_time(emitter->settings, event->time) || !check_time(emitter, origin, event)) return;
+    event_time delivered = event->time;
+    if (!source_wants_time(emitter->settings, event->time) || !check_time(emitter, origin, event, &delivered))
+        return;
     if (event->is_repaired) report_repaired(emitter, origin);
     emitter->events++;
     origin->partition->events++;
-    emitter->latest = time_max(emitter->latest, event->time);
-    stage_emit(emitter->stage,
-               &(struct record){.time = event->time, .data = arrival, .size = sizeof *arrival});
+    emitter->latest = time_max(emitter->latest, delivered);
+    stage_emit(emitter->stage, &(struct record){.time = delivered, .data = arrival, .size = sizeof *arrival});
 }
 
 void emitter_expect(struct emitter *emitter, struct text lines) {

@@ -58,6 +58,7 @@ struct origin {
 /* Sends the record to the dead letters. */
 void origin_emit_dead_letter(const struct origin *origin, struct stage *stage, const char *reason);
 
+/* Its record has the time at which it is to be delivered, which for a late event is after its own. */
 struct arrival {
     struct decoded event;
     const struct origin *origin;

@@ -22,7 +22,54 @@ struct matcher {
 struct version *version_by_serial(const struct matcher *matcher, uint64_t serial);
 /* Drops the runs of a key that has too many, and emits any matches that were queued behind them. */
 void evict_runs(struct matcher *matcher, struct key_state *key);
-/* Drops the heaviest keys of the heaviest rule, and resolves their incidents. */
+/* Forgets absences, the oldest first. If that is not enough, drops the heaviest keys of the heaviest rule,
+ * and resolves their incidents. */
 void evict_for_memory(struct matcher *matcher);
+
+/* After an event or a deadline. False, with the key deleted, if it has nothing pending. */
+static inline bool survives(struct matcher *matcher, struct key_state *key) {
+    if (runs_count(key_runs(key)) > matcher->options.runs_max) evict_runs(matcher, key);
+    if (runs_count(key_runs(key)) || (key->monitor && monitor_is_needed(key))) return true;
+    keys_delete(matcher->store, key);
+    return false;
+}
+
+static inline void put_or_delete(struct matcher *matcher, struct key_state *key) {
+    if (!survives(matcher, key)) return;
+    key_set_timer(key, TIME_MAX);
+    keys_put(matcher->store, key);
+}
+
+/* What the router had to leave open. */
+static inline bool is_visible(const struct workspace *work, struct version *version, bool is_real) {
+    struct evaluator *evaluator = work->evaluator;
+    evaluator->event = work->event;
+    if (!values_is_on(evaluator->values, &version->is_on, *evaluator_present(evaluator) + !is_real))
+        return false;
+    if (!version->has_filter || !is_real) return true;
+    bool passes = evaluate_condition(evaluator, version->member.rule->filter_rest);
+    evaluator_forget(evaluator);
+    return passes;
+}
+
+/* The gates that matter to a key, which is NULL if the version has nothing of it. */
+static inline uint64_t gates_wanted(const struct version *version, const struct key_state *key) {
+    if (version->has_monitor && (key || !version->member.retiring)) return GATE_OPEN;
+    return version->plan.start_gates | (key ? runs_gates(key_runs(key)) : 0);
+}
+
+/* Gives the current event to its monitor and its runs, and then puts or deletes it. */
+void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real);
+/* At the evaluator's time. `may_get_events` tells that events of that time may follow. */
+void expire_key(struct matcher *matcher, struct key_state *key, bool may_get_events);
+
+/* ---- late.c */
+
+/* For a current event that is before the evaluator's `delivered`. */
+void feed_late(struct matcher *matcher, struct version *version, const struct routed_key *routed,
+               uint64_t gates);
+/* Sets the clock of a key that is behind to its level's time. NULL if the deadlines on the way leave nothing
+ * of the key. */
+struct key_state *catch_up(struct matcher *matcher, struct key_state *key, event_time time);
 
 #endif

@@ -6,9 +6,9 @@
 
 static void report_eviction(const struct matcher *matcher, const struct key_state *key, bool is_for_memory,
                             uint64_t count) {
-    matcher->options.on_eviction(
-        matcher->options.context,
-        &(struct eviction){key_rule(key), key_name(key), is_for_memory, count, matcher->work.evaluator->now});
+    matcher->options.on_eviction(matcher->options.context,
+                                 &(struct eviction){key_rule(key), key_name(key), is_for_memory, count,
+                                                    *evaluator_present(matcher->work.evaluator)});
 }
 
 void evict_runs(struct matcher *matcher, struct key_state *key) {
@@ -58,6 +58,10 @@ static int heaviest_first(const void *left, const void *right) {
 void evict_for_memory(struct matcher *matcher) {
     struct key_store *store = matcher->store;
     size_t goal = matcher->options.bytes_max / 5 * 4;
+    struct absences *absences = matcher->reporter.absences;
+    while (keys_bytes(store) > goal && absences_oldest(absences))
+        absences_remove(absences, absences_oldest(absences));
+    if (keys_bytes(store) <= matcher->options.bytes_max) return;
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         if (matcher->versions->pdata[slot]) keys_expand_starts(store, matcher->versions->pdata[slot]);
     }

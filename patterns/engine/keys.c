@@ -44,7 +44,7 @@ void keys_configure(struct key_store *store, struct version *version, bool is_ne
 
 /* A compact start counts as what it takes once it is expanded. */
 size_t keys_bytes(const struct key_store *store) {
-    enum { EXPANDED_BYTES = 216 };
+    enum { EXPANDED_BYTES = 224 };
     return store->work->pool.bytes_taken + store->work->bytes_owed + store->start_count * EXPANDED_BYTES;
 }
 
@@ -75,10 +75,20 @@ struct key_state *keys_get(struct key_store *store, struct version *version, str
     return key;
 }
 
+void key_set_clock(struct pool *pool, struct key_state *key, struct key_clock clock) {
+    if (!key->clock) key->clock = pool_take(pool, sizeof clock);
+    *key->clock = clock;
+}
+
+event_time key_deadline(const struct key_state *key) {
+    return time_min(key->monitor ? monitor_deadline(key) : TIME_MAX, runs_deadline(key_runs(key)));
+}
+
 void key_set_timer(struct key_state *key, event_time latest) {
-    if (key->monitor) latest = time_min(latest, monitor_deadline(key));
-    timers_set(&key->version->level->deadlines, &key->deadline,
-               time_min(latest, runs_deadline(key_runs(key))));
+    event_time due = key_deadline(key);
+    if (key_is_behind(key) && due != TIME_MAX)
+        due = time_add(key->clock->level, time_add(due, -key->clock->own));
+    timers_set(&key->version->level->deadlines, &key->deadline, time_min(latest, due));
 }
 
 static void set_counts(struct key_state *key, size_t run_count, bool has_incident) {
@@ -104,6 +114,7 @@ static void key_free(struct key_store *store, struct key_state *key) {
     set_counts(key, 0, false);
     runs_fini(store->runner, key_runs(key));
     if (key->monitor) monitor_free(&store->work->pool, key);
+    if (key->clock) pool_give(&store->work->pool, key->clock, sizeof *key->clock);
     pool_give(&store->work->pool, key, key_size(key->version, key->name_size));
 }
 

@@ -7,12 +7,18 @@
 #include "patterns/engine/version.h"
 #include "patterns/route/router.h"
 
+/* When the key's level was at `level`, the key's clock read `own`. Both have run at one pace since. */
+struct key_clock {
+    event_time own, level;
+};
+
 /* One allocation: | these members | name | runs | */
 struct key_state {
-    struct timer deadline; /* May be early; never late. */
+    struct timer deadline; /* In its level's time. May be early; never late. */
     struct version *version;
     uint64_t hash;
     struct monitor *monitor; /* NULL unless the version has_monitor. */
+    struct key_clock *clock; /* NULL unless a late event has set it. */
     uint32_t name_size;
     /* Its share in its version's counts, as of the last put. */
     uint32_t run_count : 30, has_incident : 1, is_stored : 1;
@@ -31,7 +37,19 @@ static inline const struct rule *key_rule(const struct key_state *key) {
     return key->version->member.rule;
 }
 
-/* Sets its timer to its earliest deadline, or to `latest` if that comes first. */
+static inline bool key_is_behind(const struct key_state *key) {
+    return key->clock && key->clock->own < key->clock->level;
+}
+
+/* What its clock reads when its level is at that time. */
+static inline event_time key_time(const struct key_state *key, event_time time) {
+    return key_is_behind(key) ? time_add(key->clock->own, time_add(time, -key->clock->level)) : time;
+}
+
+void key_set_clock(struct pool *pool, struct key_state *key, struct key_clock clock);
+/* By its own clock. */
+event_time key_deadline(const struct key_state *key);
+/* Sets its timer to that, or to its level's time `latest` if that comes first. */
 void key_set_timer(struct key_state *key, event_time latest);
 
 struct key_store;

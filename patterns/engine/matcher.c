@@ -25,12 +25,15 @@ struct matcher *matcher_new(const struct matcher_options *options) {
     matcher->runner = runner_new(&matcher->work, options->fast_paths, monitor_report, &matcher->reporter);
     matcher->store = keys_new(&matcher->work, matcher->runner, matcher->versions, options->fast_paths,
                               matcher->options.bytes_max);
-    matcher->reporter = (struct reporter){&matcher->work, matcher->store, &matcher->options, {0}};
+    matcher->reporter = (struct reporter){
+        &matcher->work, matcher->store, &matcher->options, absences_new(&matcher->work.pool), {0}, {0}};
     return matcher;
 }
 
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
+    absences_free(matcher->reporter.absences);
+    buffer_fini(&matcher->reporter.receipt);
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         if (matcher->versions->pdata[slot]) keys_clear(matcher->store, matcher->versions->pdata[slot]);
         free(matcher->versions->pdata[slot]);
@@ -59,32 +62,31 @@ static void end_sample(const struct matcher *matcher, struct version *version, e
     if (began) version->cost += (uint64_t)(clock_steady(matcher->options.clock) - began) * SAMPLE_PERIOD;
 }
 
-/* After an event or a deadline. False, with the key deleted, if it has nothing pending. */
-static inline bool survives(struct matcher *matcher, struct key_state *key) {
-    if (runs_count(key_runs(key)) > matcher->options.runs_max) evict_runs(matcher, key);
-    if (runs_count(key_runs(key)) || (key->monitor && monitor_is_needed(key))) return true;
-    keys_delete(matcher->store, key);
-    return false;
-}
-
 /* ---- Deadlines. */
 
-static void put_or_delete(struct matcher *matcher, struct key_state *key) {
-    if (!survives(matcher, key)) return;
-    key_set_timer(key, TIME_MAX);
-    keys_put(matcher->store, key);
+/* Points the evaluator at the key's clock, as of its level's time. */
+static void read_clock(struct evaluator *evaluator, const struct key_state *key, event_time time) {
+    evaluator->now = key_time(key, time);
+    evaluator->delivered = key_is_behind(key) ? time : TIME_MIN;
 }
 
 static void end_instant(struct matcher *matcher, struct level *level) {
-    matcher->work.evaluator->now = level->instant;
     for (guint i = 0; i < level->waiting->len; i++) {
         struct key_state *key = level->waiting->pdata[i];
         if (!key) continue;
+        read_clock(matcher->work.evaluator, key, level->instant);
         monitor_end_instant(&matcher->reporter, key);
         put_or_delete(matcher, key);
     }
     g_ptr_array_set_size(level->waiting, 0);
     level->instant = TIME_MAX;
+    matcher->work.evaluator->delivered = TIME_MIN;
+}
+
+void expire_key(struct matcher *matcher, struct key_state *key, bool may_get_events) {
+    if (key->monitor) monitor_expire(&matcher->reporter, key, may_get_events);
+    if (key->version->has_pattern)
+        runs_expire(matcher->runner, key_runs(key), matcher->work.evaluator->now, key);
 }
 
 static void pass_deadline(struct matcher *matcher, struct timer_entry first, bool may_get_events) {
@@ -92,10 +94,10 @@ static void pass_deadline(struct matcher *matcher, struct timer_entry first, boo
     struct version *version = key->version;
     keys_prefetch_deadlines(matcher->store, key);
     event_time began = begin_sample(matcher);
-    matcher->work.evaluator->now = first.due;
-    if (key->monitor) monitor_expire(&matcher->reporter, key, may_get_events);
-    if (version->has_pattern) runs_expire(matcher->runner, key_runs(key), first.due, key);
+    read_clock(matcher->work.evaluator, key, first.due);
+    expire_key(matcher, key, may_get_events);
     put_or_delete(matcher, key);
+    matcher->work.evaluator->delivered = TIME_MIN;
     end_sample(matcher, version, began);
 }
 
@@ -121,6 +123,10 @@ void matcher_advance(struct matcher *matcher, uint32_t level_number, event_time 
     runner_collect(matcher->runner);
 }
 
+void matcher_forget(struct matcher *matcher, event_time time) {
+    absences_expire(matcher->reporter.absences, time);
+}
+
 event_time matcher_earliest_deadline(const struct matcher *matcher) {
     event_time earliest = TIME_MAX;
     for (guint i = 0; i < matcher->levels->len; i++)
@@ -134,17 +140,6 @@ event_time matcher_earliest_waiting(const struct matcher *matcher) {
 }
 
 /* ---- Events. */
-
-/* What the router had to leave open. */
-static inline bool is_visible(const struct workspace *work, struct version *version, bool is_real) {
-    struct evaluator *evaluator = work->evaluator;
-    evaluator->event = work->event;
-    if (!values_is_on(evaluator->values, &version->is_on, evaluator->now + !is_real)) return false;
-    if (!version->has_filter || !is_real) return true;
-    bool passes = evaluate_condition(evaluator, version->member.rule->filter_rest);
-    evaluator_forget(evaluator);
-    return passes;
-}
 
 /* Timers are not put back: one that fires early finds nothing to do, and is set again. With no gaps, a new
  * run never expires before the older ones. */
@@ -161,26 +156,26 @@ static void bring_timer_forward(struct key_state *key, event_time gap_deadline) 
     if (due < timers_due(deadlines, &key->deadline)) timers_set(deadlines, &key->deadline, due);
 }
 
-static void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real) {
+void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real) {
     const struct version *version = key->version;
     if (version->has_monitor) monitor_feed(&matcher->reporter, key, is_real);
     event_time gap_deadline =
         version->has_pattern ? runs_feed(matcher->runner, key_runs(key), gates, key) : TIME_MAX;
     if (!survives(matcher, key)) return;
-    bring_timer_forward(key, gap_deadline);
+    if (key_is_behind(key)) {
+        key_set_timer(key, TIME_MAX);
+    } else {
+        bring_timer_forward(key, gap_deadline);
+    }
     keys_put(matcher->store, key);
-}
-
-/* The gates that matter to a key, which is NULL if the version has nothing of it. */
-static uint64_t gates_wanted(const struct version *version, const struct key_state *key) {
-    if (version->has_monitor && (key || !version->member.retiring)) return GATE_OPEN;
-    return version->plan.start_gates | (key ? runs_gates(key_runs(key)) : 0);
 }
 
 static void feed_version(struct matcher *matcher, struct version *version, const struct routed_key *routed,
                          uint64_t gates) {
     struct text name = {routed->text, routed->size};
     struct key_state *key = keys_get(matcher->store, version, name, routed->hash, gates);
+    if (key && key_is_behind(key) && is_visible(&matcher->work, version, true))
+        key = catch_up(matcher, key, matcher->work.event->time);
     if (!(gates & gates_wanted(version, key)) || !is_visible(&matcher->work, version, true)) {
         if (key && !key->is_stored) keys_put(matcher->store, key);
     } else if (key || !keys_put_start(matcher->store, version, routed)) {
@@ -226,17 +221,32 @@ static void feed_routes(struct matcher *matcher, uint32_t level, const struct ro
     }
 }
 
+static void feed_late_routes(struct matcher *matcher, uint32_t level, const struct routed_key *key,
+                             event_time delivered) {
+    for (const struct route *route = routes_of(key); route < routes_of(key) + key->route_count; route++) {
+        struct version *version = version_of(matcher, level, route);
+        matcher->work.evaluator->delivered = delivered;
+        if (version) feed_late(matcher, version, key, route->gates);
+    }
+    matcher->work.evaluator->now = delivered;
+    matcher->work.evaluator->delivered = TIME_MIN;
+}
+
 size_t matcher_prefetch(struct matcher *matcher, const struct routed_key *const *keys, size_t count) {
     return keys_prefetch(matcher->store, keys, count);
 }
 
-void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event, event_time delivered,
                   const struct routed_key *const *keys, size_t count) {
-    matcher_approach(matcher, level, event->time);
+    matcher_approach(matcher, level, delivered);
     workspace_begin(&matcher->work, event);
     for (size_t i = 0; i < count; i++) {
         if (matcher->options.clock) count_event(matcher, level, keys[i]);
-        feed_routes(matcher, level, keys[i]);
+        if (event->time < delivered) {
+            feed_late_routes(matcher, level, keys[i], delivered);
+        } else {
+            feed_routes(matcher, level, keys[i]);
+        }
     }
     workspace_end(&matcher->work);
     keys_sweep(matcher->store);

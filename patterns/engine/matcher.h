@@ -13,7 +13,7 @@
 #include "patterns/route/router.h"
 #include "patterns/runs/trace.h"
 
-enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT, MATCH_RESOLVED };
+enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT, MATCH_RESOLVED, MATCH_RETRACTED };
 
 enum resolve_reason { REASON_CONDITION, REASON_NO_DATA, REASON_DISABLED, REASON_DELETED, REASON_CHANGED };
 
@@ -22,7 +22,10 @@ struct match {
     const struct rule *rule;
     enum match_kind kind;
     event_time time;
-    event_time now; /* When it is reported: later than `time` if it has waited in a skip queue. */
+    event_time
+        now; /* The key's clock when it is reported: later than `time` if it has waited in a skip queue. */
+    event_time delivered; /* The time of its level then. */
+    bool is_late;         /* A late event has brought it about, or a clock that one has set back. */
     bool at_deadline;
     bool follows_update;  /* An update or a switch has brought it about, after the events of its time. */
     bool is_read;         /* As its member's. */
@@ -44,6 +47,10 @@ struct match {
     bool is_delayed;     /* It is withheld, and `memo` is for all that the handler needs to send it later. */
     struct text delayed; /* Empty, or such a memo, whose time has come. `trail` is then only the key's latest
                             event. */
+    /* NULL, or where the handler leaves what it needs to take this alert back. A MATCH_RETRACTED has it here.
+     */
+    struct buffer *receipt;
+    bool closes; /* A MATCH_RETRACTED takes back the alert that stands for its key at present. */
 };
 
 /* A key whose started matches are dropped at a limit. */
@@ -58,12 +65,16 @@ struct eviction {
 /* It borrows all of these. Only the evaluator and `on_match` are needed. */
 struct matcher_options {
     struct evaluator *evaluator;
-    void *context; /* For the three functions. */
+    void *context; /* For the four functions. */
     void (*on_match)(void *context, const struct match *match);
     /* For when a rule is changed: gives an event again, until the next call, with every field that the active
      * rules keep. */
     const struct event *(*complete)(void *context, const struct event *event);
     void (*on_eviction)(void *context, const struct eviction *eviction); /* With none there is no limit. */
+    /* For a late event that the rule cannot use. With none, no event may be late, and no alert is taken back.
+     */
+    void (*on_unplaced)(void *context, const struct rule *rule, const struct event *event,
+                        event_time delivered);
     size_t runs_max, bytes_max; /* The first is for one key of one rule. */
     struct fast_paths *fast_paths;
     const struct tracer *tracer;
@@ -92,9 +103,12 @@ uint32_t matcher_take_finished(struct matcher *matcher);
 void matcher_advance(struct matcher *matcher, uint32_t level_number, event_time time);
 /* The same, where events of that time may follow. */
 void matcher_approach(struct matcher *matcher, uint32_t level_number, event_time time);
-/* Advances the level to the event's time, and gives the event to those of the keys' members that are on it.
- * Events must come in order. The event is copied if it is kept. */
-void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event,
+/* Frees what was kept for late events that can no longer use it, when all levels have reached that time. */
+void matcher_forget(struct matcher *matcher, event_time time);
+/* Advances the level to `delivered`, and gives the event to those of the keys' members that are on it. That
+ * is the event's own time unless it is late, and must not fall from one call to the next. The event is copied
+ * if it is kept. */
+void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *event, event_time delivered,
                   const struct routed_key *const *keys, size_t count);
 /* For keys that are about to be fed. Returns how many of them were worth it at once, which is at least one.
  */

@@ -201,6 +201,23 @@ void monitor_feed(struct reporter *reporter, struct key_state *key, bool is_real
     }
 }
 
+bool monitor_holds_later(const struct monitor *monitor, event_time time) {
+    return monitor->latest->time > time || (monitor->window && monitor->window->newest > time);
+}
+
+bool monitor_insert(struct reporter *reporter, struct key_state *key) {
+    struct workspace *work = reporter->work;
+    struct monitor *monitor = key->monitor;
+    const struct rule *rule = key_rule(key);
+    if (!monitor->window || work->event->time <= time_add(work->evaluator->now, -rule->ir->window))
+        return false;
+    window_add(&work->pool, monitor->window, work->evaluator, rule->running,
+               (struct window_entry){workspace_event(work),
+                                     window_counted(work->evaluator, rule->running, rule->running_count)});
+    if (!monitor->waiting_at) check(reporter, key, true, false);
+    return true;
+}
+
 /* A pattern's key always waits, so that its deadlines come first however the input is cut into stretches. */
 void monitor_expire(struct reporter *reporter, struct key_state *key, bool may_get_events) {
     struct monitor *monitor = key->monitor;
@@ -215,7 +232,8 @@ void monitor_expire(struct reporter *reporter, struct key_state *key, bool may_g
         !monitor->is_inherited) {
         struct level *level = key->version->level;
         g_ptr_array_add(level->waiting, key);
-        level->instant = monitor->checked_at = now;
+        level->instant = *evaluator_present(reporter->work->evaluator);
+        monitor->checked_at = now;
         monitor->waiting_at = level->waiting->len;
         return;
     }
@@ -223,10 +241,15 @@ void monitor_expire(struct reporter *reporter, struct key_state *key, bool may_g
     monitor->is_inherited = false;
 }
 
+event_time monitor_instant(const struct monitor *monitor) {
+    return monitor && monitor->waiting_at ? monitor->checked_at : TIME_MAX;
+}
+
 /* Each of the instant's events has its turn as the latest, against the window that has them all. A pattern
  * has had them already, and may have opened an incident that the earlier ones must not resolve. */
 void monitor_end_instant(struct reporter *reporter, struct key_state *key) {
     struct monitor *monitor = key->monitor;
+    key->version->level->waiting->pdata[monitor->waiting_at - 1] = NULL;
     monitor->waiting_at = 0;
     if (!monitor->unchecked) check(reporter, key, true, false);
     while (monitor->unchecked) {

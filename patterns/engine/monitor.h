@@ -3,6 +3,7 @@
 #ifndef WEIR_PATTERNS_ENGINE_MONITOR_H
 #define WEIR_PATTERNS_ENGINE_MONITOR_H
 
+#include "patterns/engine/absences.h"
 #include "patterns/engine/keys.h"
 #include "patterns/engine/matcher.h"
 
@@ -11,7 +12,8 @@ struct reporter {
     struct workspace *work;
     struct key_store *store;
     const struct matcher_options *options;
-    struct buffer memo;
+    struct absences *absences;
+    struct buffer memo, receipt;
 };
 
 /* The rule's monitor for a key that begins at `now`. */
@@ -20,9 +22,19 @@ void monitor_free(struct pool *pool, struct key_state *key);
 
 /* Takes the current event before the runs do. One that is not real stays out of the window. */
 void monitor_feed(struct reporter *reporter, struct key_state *key, bool is_real);
+/* Whether it has had an event after that time. */
+bool monitor_holds_later(const struct monitor *monitor, event_time time);
+/* For a current event that is earlier than one that the key holds. False unless the window's span has room
+ * for it. */
+bool monitor_insert(struct reporter *reporter, struct key_state *key);
+/* Takes back the alert of an absence, and with it the suppression and the incident that it began. `key` may
+ * be NULL. */
+void monitor_retract(struct reporter *reporter, struct key_state *key, const struct absence *absence);
 /* At the evaluator's time, before the runs expire. `may_get_events` tells that events of that time may
  * follow. */
 void monitor_expire(struct reporter *reporter, struct key_state *key, bool may_get_events);
+/* The time for whose end it waits, by the key's clock, or TIME_MAX. Accepts NULL. */
+event_time monitor_instant(const struct monitor *monitor);
 /* For a key that has waited for the end of the evaluator's time. */
 void monitor_end_instant(struct reporter *reporter, struct key_state *key);
 /* Takes a run's result to the handler, withheld or not. The key need have no monitor. */

@@ -1,5 +1,6 @@
 /* Stands between a key's matches and the handler: holds alerts back under `suppress` and while an incident is
  * open, and opens and resolves incidents. */
+#include "base/containers/hash.h"
 #include "patterns/engine/monitor_state.h"
 
 enum { EVENTS_SHOWN = 5 };
@@ -17,6 +18,9 @@ static struct match match_of(const struct reporter *reporter, const struct key_s
                           .kind = kind,
                           .time = time,
                           .now = reporter->work->evaluator->now,
+                          .delivered = *evaluator_present(reporter->work->evaluator),
+                          .is_late = reporter->work->evaluator->delivered != TIME_MIN ||
+                                     (key->clock && time < key->clock->level),
                           .at_deadline = at_deadline,
                           .is_read = key->version->member.is_read,
                           .may_lack_fields = key->version->may_lack_fields,
@@ -84,6 +88,11 @@ static void report(struct reporter *reporter, struct key_state *key, struct matc
     if (key->version->member.retiring) incident_resolve(reporter, key, REASON_CHANGED, false, true);
 }
 
+static uint64_t hash_of_incident(const struct monitor *monitor) {
+    return monitor && monitor->incident.size ? hash_bytes(monitor->incident.data, monitor->incident.size) | 1
+                                             : 0;
+}
+
 void monitor_report(void *context, void *owner, const struct run_result *result) {
     struct reporter *reporter = context;
     struct key_state *key = owner;
@@ -92,18 +101,52 @@ void monitor_report(void *context, void *owner, const struct run_result *result)
                                   result->trail, result->time, result->at_deadline);
     match.window = monitor_window(monitor);
     match.previous = monitor ? monitor->previous : NULL;
+    bool is_absence = result->at_deadline && !result->is_timeout && key->version->plan.guard_gates;
+    if (is_absence && reporter->options->on_unplaced && !key->version->member.retiring)
+        match.receipt = &reporter->receipt;
+    reporter->receipt.size = 0;
     if (key->version->heir && !(monitor && monitor->incident.size)) {
         struct key_state *same = heir_of_key(reporter, key, result->trail->event);
         report(reporter, same, &match);
         /* Its own turn may be at hand, so if it is idle it is left for its timer to delete. */
         bool is_idle = !runs_count(key_runs(same)) && !monitor_is_needed(same);
-        key_set_timer(same, is_idle ? time_add(match.now, 1) : TIME_MAX);
+        key_set_timer(same, is_idle ? time_add(match.delivered, 1) : TIME_MAX);
         keys_put(reporter->store, same);
     } else if (monitor) {
         report(reporter, key, &match);
     } else {
         reporter->options->on_match(reporter->options->context, &match);
     }
+    if (!reporter->receipt.size || match.is_withheld) return;
+    absences_add(reporter->absences, (struct absence){.version = key->version,
+                                                      .trail = (struct trail *)result->trail,
+                                                      .time = match.time,
+                                                      .delivered = match.delivered,
+                                                      .incident = hash_of_incident(monitor),
+                                                      .key = match.key,
+                                                      .receipt = buffer_text(&reporter->receipt)});
+}
+
+void monitor_retract(struct reporter *reporter, struct key_state *key, const struct absence *absence) {
+    const struct rule *rule = absence->version->member.rule;
+    struct monitor *monitor = key ? key->monitor : NULL;
+    struct match match = {
+        .rule = rule,
+        .kind = MATCH_RETRACTED,
+        .time = absence->time,
+        .now = absence->time,
+        .delivered = reporter->work->evaluator->delivered,
+        .is_late = true,
+        .key = absence->key,
+        .trail = &(struct trail){.event = workspace_event(reporter->work), .length = 1},
+        .receipt = &(struct buffer){(char *)absence->receipt.data, absence->receipt.size, 0},
+        .closes = absence->incident ? absence->incident == hash_of_incident(monitor) : !absence->later};
+    reporter->options->on_match(reporter->options->context, &match);
+    if (!monitor) return;
+    if (!absence->later && !monitor->is_owed) monitor->quiet_until = TIME_MIN;
+    if (!match.closes || !absence->incident) return;
+    monitor->clear_since = TIME_MAX;
+    memo_keep(&reporter->work->pool, &monitor->incident, (struct text){0});
 }
 
 void incident_raise(struct reporter *reporter, struct key_state *key, bool is_by_event) {

@@ -96,6 +96,7 @@ static void inherit_alerting(const struct succession *succession, struct monitor
 static struct key_state *new_key(struct reporter *reporter, struct version *heir, const struct key_state *key,
                                  event_time now) {
     struct key_state *same = keys_make(reporter->store, heir, key_name(key), key->hash);
+    if (key->clock) key_set_clock(&reporter->work->pool, same, *key->clock);
     same->monitor = monitor_new(&reporter->work->pool, heir->member.rule, now);
     return same;
 }
@@ -123,7 +124,7 @@ void monitors_inherit(struct reporter *reporter, struct version *old, struct ver
     struct key_state *key;
     for (size_t at = 0; (key = keys_next(old, &at));) {
         reporter->work->evaluator->now = time_add(now, 1); /* As the update leaves params and tables. */
-        if (heir->has_monitor) inherit_key(&succession, key, heir, now);
+        if (heir->has_monitor) inherit_key(&succession, key, heir, key_time(key, now));
         reporter->work->evaluator->now = now;
         key->monitor->true_since = TIME_MAX;
         monitor_abandon(reporter, key, REASON_CHANGED, false);
@@ -132,7 +133,7 @@ void monitors_inherit(struct reporter *reporter, struct version *old, struct ver
 }
 
 /* Each version has its own turn at an event or a deadline. The heir takes its turn first, so that the outcome
- * is as if it had made the match itself. */
+ * is as if it had made the match itself. That needs both to be at one time. */
 struct key_state *heir_of_key(struct reporter *reporter, const struct key_state *key, struct event *last) {
     struct version *heir = key->version->heir;
     struct key_state *same = keys_get(reporter->store, heir, key_name(key), key->hash, ANY_GATES);
@@ -141,6 +142,7 @@ struct key_state *heir_of_key(struct reporter *reporter, const struct key_state 
         struct event *latest = key->monitor ? key->monitor->latest : last;
         same->monitor->latest = adopt(reporter, latest, lacks_fields(key->version, heir));
     }
+    if (key_is_behind(same) || reporter->work->evaluator->delivered != TIME_MIN) return same;
     if (monitor_deadline(same) <= reporter->work->evaluator->now) monitor_expire(reporter, same, true);
     if (reporter->work->event) monitor_feed(reporter, same, true);
     return same;

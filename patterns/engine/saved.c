@@ -2,8 +2,8 @@
  *
  *     | name | number of runs and queued matches | size of its state | state |
  *
- * A key's state is its runs (patterns/runs/encoding.c), and then its monitor if the rule has one. It needs
- * nothing of any other key, and writing it changes nothing. */
+ * A key's state is its clock if it has one, its runs (patterns/runs/encoding.c), and then its monitor if the
+ * rule has one. It needs nothing of any other key, and writing it changes nothing. */
 #include "patterns/engine/saved.h"
 
 #include <endian.h>
@@ -28,6 +28,9 @@ static void put_entry(struct saver *saver, struct text name, size_t matches) {
 }
 
 static void save_key(struct saver *saver, const struct key_state *key) {
+    wire_put(&saver->state, key->clock != NULL);
+    if (key->clock) wire_put_signed(&saver->state, key->clock->own);
+    if (key->clock) wire_put_signed(&saver->state, key->clock->level);
     runs_encode(saver->runner, key_runs(key), saver->events, &saver->state);
     if (key->monitor) monitor_encode(key->monitor, saver->events, &saver->state);
     put_entry(saver, key_name(key), runs_count(key_runs(key)) + runs_queued(key_runs(key)));
@@ -35,6 +38,7 @@ static void save_key(struct saver *saver, const struct key_state *key) {
 
 static void save_start(void *context, struct text name, const struct event *event) {
     struct saver *saver = context;
+    wire_put(&saver->state, false);
     runs_encode_start(&saver->version->plan, event, saver->events, &saver->state);
     put_entry(saver, name, 1);
 }
@@ -136,6 +140,12 @@ static bool has_parts(struct text name, size_t count) {
 static void load_key(struct loader *loader, struct wire *wire, struct key_state *key) {
     struct matcher *matcher = loader->matcher;
     const struct event_loader events = {load_event, loader};
+    if (loader->loading->format > 2 && wire_get(wire)) {
+        struct key_clock clock = {.own = wire_get_signed(wire)};
+        clock.level = wire_get_signed(wire);
+        if (wire_expect(wire, clock.own > TIME_MIN && clock.own <= clock.level))
+            key_set_clock(&matcher->work.pool, key, clock);
+    }
     runs_decode(matcher->runner, key_runs(key), wire, &events);
     if (key->version->has_monitor)
         key->monitor = monitor_decode(&matcher->work, key_rule(key), wire, &events, loader->loading->format);
@@ -161,5 +171,73 @@ void matcher_load(struct matcher *matcher, struct wire *wire, const struct loadi
                 load_key(&loader, &state, keys_make(matcher->store, version, name, hash));
             wire_expect(wire, !state.failed);
         }
+    }
+}
+
+/* ---- Absences, the oldest first:
+ *
+ *     | serial | key | time | delivered | incident | receipt | length | ( way | event )... | */
+
+void matcher_save_absences(const struct matcher *matcher, const struct event_codec *events,
+                           struct buffer *out) {
+    GPtrArray *nodes = g_ptr_array_new();
+    const struct absence *oldest = absences_oldest(matcher->reporter.absences);
+    for (const GList *link = oldest ? &oldest->link : NULL; link; link = link->next) {
+        const struct absence *absence = link->data;
+        wire_put(out, absence->version->member.serial);
+        wire_put_text(out, absence->key);
+        wire_put_signed(out, absence->time);
+        wire_put_signed(out, absence->delivered);
+        wire_put(out, absence->incident);
+        wire_put_text(out, absence->receipt);
+        wire_put(out, absence->trail->length);
+        for (struct trail *trail = absence->trail; trail; trail = trail->earlier)
+            g_ptr_array_add(nodes, trail);
+        while (nodes->len) {
+            const struct trail *trail = g_ptr_array_steal_index_fast(nodes, nodes->len - 1);
+            wire_put(out, trail->way);
+            events->write(events->context, out, trail->event);
+        }
+    }
+    g_ptr_array_unref(nodes);
+}
+
+/* Returns a reference, or NULL. */
+static struct trail *load_trail(struct loader *loader, struct wire *wire, const struct rule *rule,
+                                size_t length) {
+    struct pool *pool = &loader->matcher->work.pool;
+    const struct state *state = rule->automaton.states;
+    struct trail *trail = NULL;
+    for (uint32_t i = 1; i <= length; i++) {
+        uint64_t way = wire_get(wire);
+        struct event *event =
+            wire_expect(wire, state && way < state->way_count && state->ways[way].kind < WAY_SILENCE)
+                ? load_event(loader, wire)
+                : NULL;
+        if (!event || !state) break;
+        trail = trail_retain(trail_extend(pool, trail, i, event, i, state->ways[way].step, (uint8_t)way));
+        event_release(pool, event);
+        state = &rule->automaton.states[state->ways[way].target];
+    }
+    return trail;
+}
+
+void matcher_load_absences(struct matcher *matcher, struct wire *wire, const struct loading *loading) {
+    struct loader loader = {matcher, loading};
+    if (!matcher->restored_arena) matcher->restored_arena = arena_new();
+    for (struct version *version = NULL; wire_has_more(wire);) {
+        uint64_t serial = wire_get(wire);
+        if (!version || version->member.serial != serial) version = version_by_serial(matcher, serial);
+        if (!wire_expect(wire, version && version->plan.guard_gates) || !version) break;
+        struct absence absence = {.version = version, .key = wire_get_text(wire)};
+        absence.time = wire_get_signed(wire);
+        absence.delivered = wire_get_signed(wire);
+        absence.incident = wire_get(wire);
+        absence.receipt = wire_get_text(wire);
+        absence.trail = load_trail(&loader, wire, version->member.rule, wire_get_count(wire));
+        if (wire_expect(wire, absence.trail && has_parts(absence.key, version->member.rule->ir->key_count)) &&
+            absence.trail && loading->owns(loading->context, hash_bytes(absence.key.data, absence.key.size)))
+            absences_add(matcher->reporter.absences, absence);
+        trail_release(&matcher->work.pool, absence.trail);
     }
 }

@@ -19,6 +19,11 @@ void matcher_save(struct matcher *matcher, const struct event_codec *events, str
  * one had. */
 void matcher_load(struct matcher *matcher, struct wire *wire, const struct loading *loading);
 
+/* The same two for the alerts that a late event may still take back. */
+void matcher_save_absences(const struct matcher *matcher, const struct event_codec *events,
+                           struct buffer *out);
+void matcher_load_absences(struct matcher *matcher, struct wire *wire, const struct loading *loading);
+
 /* After the last of those calls. Until then, an event that was saved more than once is loaded once. */
 void matcher_end_loading(struct matcher *matcher);
 

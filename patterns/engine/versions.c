@@ -113,6 +113,7 @@ uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *a
         gone[slot]->member.is_read = successor && successor->member.is_read;
         abandon_incidents(matcher, gone[slot], successor ? REASON_CHANGED : REASON_DELETED, false);
         dropped += keys_clear(matcher->store, gone[slot]);
+        absences_clear(matcher->reporter.absences, gone[slot]);
         free(gone[slot]);
     }
     g_hash_table_unref(current);
@@ -144,8 +145,24 @@ uint32_t matcher_take_finished(struct matcher *matcher) {
     return 0;
 }
 
+/* No more of a backlog can come, so the deadlines that the clocks have yet to reach are real. */
+static void catch_up_all(struct matcher *matcher, const struct version *version, event_time time) {
+    GPtrArray *behind = g_ptr_array_new();
+    struct key_state *key;
+    for (size_t at = 0; (key = keys_next(version, &at));) {
+        if (key_is_behind(key)) g_ptr_array_add(behind, key);
+    }
+    for (guint i = 0; i < behind->len; i++) catch_up(matcher, behind->pdata[i], time);
+    g_ptr_array_unref(behind);
+}
+
 uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time) {
     uint64_t pending = 0;
+    for (guint slot = 0; slot < matcher->versions->len; slot++) {
+        const struct version *version = matcher->versions->pdata[slot];
+        if (version && version->member.level == level) catch_up_all(matcher, version, time);
+    }
+    matcher_advance(matcher, level, time);
     matcher->work.evaluator->now = time;
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];

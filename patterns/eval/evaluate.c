@@ -15,7 +15,8 @@
 enum { COMPUTED_BYTES_MAX = 32 * 1024 * 1024 };
 
 void evaluator_init(struct evaluator *evaluator) {
-    *evaluator = (struct evaluator){.scratch = arena_new(), .regex = regex_scratch_new()};
+    *evaluator =
+        (struct evaluator){.delivered = TIME_MIN, .scratch = arena_new(), .regex = regex_scratch_new()};
 }
 
 void evaluator_fini(struct evaluator *evaluator) {
@@ -100,10 +101,11 @@ bool evaluator_row_key(struct evaluator *evaluator, const struct variable *table
 static struct value read_cell(struct evaluator *evaluator, const struct variable *table, struct text key,
                               const char *column) {
     struct text cells;
-    return evaluator->remote.read &&
-                   evaluator->remote.read(evaluator->remote.context, table, key, evaluator->now, &cells)
+    return evaluator->remote.read && evaluator->remote.read(evaluator->remote.context, table, key,
+                                                            *evaluator_present(evaluator), &cells)
                ? cells_read(cells, column, evaluator_arena(evaluator))
-               : rows_read(table->rows, key, column, evaluator->now, evaluator_arena(evaluator));
+               : rows_read(table->rows, key, column, *evaluator_present(evaluator),
+                           evaluator_arena(evaluator));
 }
 
 /* A text that has no row of its own finds that of the number or the truth value that it spells. */
@@ -131,10 +133,11 @@ static struct value read_table(struct evaluator *evaluator, const struct expr *e
 
 static struct value read_variable(struct evaluator *evaluator, const struct expr *expr) {
     const struct variable *variable = expr->variable;
-    if (variable->kind == VARIABLE_PARAM) return values_read(evaluator->values, variable, evaluator->now);
+    if (variable->kind == VARIABLE_PARAM)
+        return values_read(evaluator->values, variable, *evaluator_present(evaluator));
     if (variable->kind == VARIABLE_TABLE) return read_table(evaluator, expr);
     evaluator->text.size = 0;
-    values_list(evaluator->values, variable, evaluator->now, &evaluator->text);
+    values_list(evaluator->values, variable, *evaluator_present(evaluator), &evaluator->text);
     return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(&evaluator->text));
 }
 

@@ -26,9 +26,11 @@ struct evaluator {
     const struct value *registers;
     const struct event *previous; /* The key's event before the current one, or NULL. */
 
-    /* After routing: params and tables are read as of `now`. */
+    /* After routing. */
     const struct values *values;
-    event_time now;
+    event_time now; /* The key's clock. */
+    event_time
+        delivered; /* TIME_MIN, or for a late event or a clock that is behind, the time of its level. */
     struct remote_reader remote; /* Usually zeroed. */
     const struct window *window; /* The key's, or NULL. */
     /* NULL, or what gives a window's event every field, for an aggregate that is computed afresh. */
@@ -45,6 +47,11 @@ struct evaluator {
     uint64_t regexes_given_up; /* Their tests hold neither with `not` nor without. */
     char mismatch[320]; /* Empty, or a sentence on the first value that was of no use where it stood. */
 };
+
+/* Params and tables are read as of this time, since their older contents are not kept. */
+static inline const event_time *evaluator_present(const struct evaluator *evaluator) {
+    return evaluator->delivered > evaluator->now ? &evaluator->delivered : &evaluator->now;
+}
 
 void evaluator_init(struct evaluator *evaluator);
 void evaluator_fini(struct evaluator *evaluator);

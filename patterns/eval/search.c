@@ -11,7 +11,8 @@ static bool is_set(const struct expr *expr) {
 
 /* For a subject that is null, which only a null on the right finds. */
 static bool has_null(struct evaluator *evaluator, const struct expr *list) {
-    if (is_set(list)) return values_has(evaluator->values, list->variable, value_null(), evaluator->now);
+    if (is_set(list))
+        return values_has(evaluator->values, list->variable, value_null(), *evaluator_present(evaluator));
     if (list->kind == EXPR_IN && list->set) return value_set_has(list->set, value_null());
     if (list->kind == EXPR_LIST && list->texts) return text_set_find(list->texts, text_of(TEXT_OF_NULL));
     for (uint32_t i = list->kind == EXPR_IN;
@@ -62,9 +63,9 @@ static bool share_value(struct evaluator *evaluator, struct value a, struct valu
 static bool is_indexed_in(struct evaluator *evaluator, const struct expr *expr, struct value subject) {
     struct value element;
     if (subject.type != VALUE_ARRAY)
-        return expr->kind == EXPR_IN
-                   ? value_set_has(expr->set, subject)
-                   : values_has(evaluator->values, expr->operands[1]->variable, subject, evaluator->now);
+        return expr->kind == EXPR_IN ? value_set_has(expr->set, subject)
+                                     : values_has(evaluator->values, expr->operands[1]->variable, subject,
+                                                  *evaluator_present(evaluator));
     for (struct elements elements = elements_of(subject); elements_next(evaluator, &elements, &element);) {
         if (is_indexed_in(evaluator, expr, element)) return true;
     }
@@ -121,7 +122,7 @@ static bool find_wanted(struct evaluator *evaluator, const struct expr *expr, bo
     *wanted = (struct wanted){.expr = expr, .texts = expr->kind == EXPR_LIST ? expr->texts : NULL};
     if (wanted->texts || expr->kind == EXPR_REGEX) return true;
     if (is_set(expr)) {
-        wanted->filter = values_filter_at(&evaluator->now);
+        wanted->filter = values_filter_at(evaluator_present(evaluator));
     } else {
         wanted->value = evaluate_operand(evaluator, expr);
         if (wanted->value.type != VALUE_ARRAY) return wanted->value.type != VALUE_NULL;

@@ -19,7 +19,7 @@ struct distinct {
 };
 
 struct item {
-    uint64_t number;
+    event_time time;
     struct value value; /* It owns its text. */
     struct distinct *distinct;
 };
@@ -101,9 +101,17 @@ static void running_fini(struct running *running, struct pool *pool) {
     table_fini(&running->different);
 }
 
-/* Copies the value. `number` never falls from call to call. False if the aggregate has no use for the value.
+/* For `min` and `max`: a value that is about to be added outlasts the others, so worse ones cannot be the
+ * answer. */
+static void drop_outdone(struct running *running, struct pool *pool, struct value value) {
+    while (running->items.count &&
+           aggregate_prefers(running->kind, value, item_at(running, running->items.count - 1)->value))
+        release(running, pool, item_at(running, --running->items.count));
+}
+
+/* Copies the value. `time` never falls from call to call. False if the aggregate has no use for the value.
  */
-static bool running_add_value(struct running *running, struct pool *pool, uint64_t number,
+static bool running_add_value(struct running *running, struct pool *pool, event_time time,
                               struct value value) {
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
@@ -112,22 +120,20 @@ static bool running_add_value(struct running *running, struct pool *pool, uint64
         : is_extreme       ? !is_number && (value.type < VALUE_TIME || value.type > VALUE_STRING)
                            : value.type == VALUE_NULL && kind != AGGREGATE_FIRST && kind != AGGREGATE_LAST)
         return false;
-    while (is_extreme && running->items.count &&
-           aggregate_prefers(kind, value, item_at(running, running->items.count - 1)->value))
-        release(running, pool, item_at(running, --running->items.count));
+    if (is_extreme) drop_outdone(running, pool, value);
     if (is_summed(running)) add_to_sum(running, value, 1);
     struct distinct *distinct =
         kind == AGGREGATE_DISTINCT || kind == AGGREGATE_VALUES ? count_distinct(running, pool, value) : NULL;
     if (kind == AGGREGATE_COUNT || kind == AGGREGATE_DISTINCT) value = value_null();
     if (value_has_text(value)) value.text = memcpy(pool_take(pool, value.size + 1), value.text, value.size);
     *(struct item *)ring_push(&running->items, pool, sizeof(struct item)) =
-        (struct item){number, value, distinct};
+        (struct item){time, value, distinct};
     return true;
 }
 
-/* Takes out the values of that number, if it has any. They must be the oldest. */
-static void running_remove(struct running *running, struct pool *pool, uint64_t number) {
-    while (running->items.count && item_at(running, 0)->number == number) {
+/* Takes out the values up to and at that time. */
+static void running_remove(struct running *running, struct pool *pool, event_time time) {
+    while (running->items.count && item_at(running, 0)->time <= time) {
         release(running, pool, item_at(running, 0));
         ring_pop_first(&running->items, pool, sizeof(struct item));
     }
@@ -177,13 +183,13 @@ static struct value running_value(const struct running *running, struct evaluato
     }
 }
 
-static void running_add(struct running *running, struct pool *pool, uint64_t number,
+static void running_add(struct running *running, struct pool *pool, event_time time,
                         struct evaluator *evaluator, const struct expr *aggregate) {
     struct value value = evaluate_operand(evaluator, aggregate->operands[0]);
     if (value.type == VALUE_ARRAY && aggregate_is_numeric(aggregate->op)) {
         for (struct elements elements = elements_of(value); elements_next_number(&elements, &value);)
-            running_add_value(running, pool, number, value);
-    } else if (!running_add_value(running, pool, number, value)) {
+            running_add_value(running, pool, time, value);
+    } else if (!running_add_value(running, pool, time, value)) {
         evaluator_mismatch(evaluator, aggregate->operands[0], value, NOT_A_NUMBER);
     }
 }
@@ -199,7 +205,7 @@ struct value distinct_value(struct evaluator *evaluator, const struct expr *aggr
                             const struct event **events, size_t count) {
     struct running running = {.kind = aggregate->op, .different.pool = &evaluator->pool};
     for (size_t i = 0; i < count; i++)
-        running_add_value(&running, &evaluator->pool, i, event_get(events[i], aggregate->slot));
+        running_add_value(&running, &evaluator->pool, 0, event_get(events[i], aggregate->slot));
     return running_finish(&running, evaluator);
 }
 
@@ -213,7 +219,7 @@ struct value window_value(struct evaluator *evaluator, const struct expr *aggreg
         evaluator->event = window_at(window, i)->event;
         if (evaluator->complete) evaluator->event = evaluator->complete(evaluator->context, evaluator->event);
         if (evaluate_condition(evaluator, aggregate->operands[1]))
-            running_add(&running, &evaluator->pool, i, evaluator, aggregate);
+            running_add(&running, &evaluator->pool, 0, evaluator, aggregate);
     }
     evaluator->event = current;
     return running_finish(&running, evaluator);
@@ -224,7 +230,7 @@ struct value window_value(struct evaluator *evaluator, const struct expr *aggreg
 struct window *window_new(struct pool *pool, const struct expr *const *aggregates, size_t count,
                           event_time full_at) {
     struct window *window = pool_take(pool, sizeof *window + count * sizeof *window->running);
-    *window = (struct window){.full_at = full_at, .running_count = count};
+    *window = (struct window){.full_at = full_at, .newest = TIME_MIN, .running_count = count};
     for (size_t i = 0; i < count; i++) window->running[i] = (struct running){.kind = aggregates[i]->op};
     return window;
 }
@@ -243,23 +249,48 @@ uint64_t window_counted(struct evaluator *evaluator, const struct expr *const *a
     return counted;
 }
 
+/* Sets the later values aside, and puts them back after the new ones. */
+static void running_insert(struct running *running, struct pool *pool, event_time time,
+                           struct evaluator *evaluator, const struct expr *aggregate) {
+    struct buffer later = {0};
+    while (running->items.count && item_at(running, running->items.count - 1)->time > time)
+        buffer_add(&later, item_at(running, --running->items.count), sizeof(struct item));
+    running_add(running, pool, time, evaluator, aggregate);
+    for (size_t i = later.size / sizeof(struct item); i--;) {
+        struct item item = ((const struct item *)later.data)[i];
+        if (running->kind == AGGREGATE_MIN || running->kind == AGGREGATE_MAX)
+            drop_outdone(running, pool, item.value);
+        *(struct item *)ring_push(&running->items, pool, sizeof item) = item;
+    }
+    buffer_fini(&later);
+}
+
 void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
                 const struct expr *const *aggregates, struct window_entry entry) {
-    uint64_t number = window->left_count + window->entries.count;
-    *(struct window_entry *)ring_push(&window->entries, pool, sizeof entry) = entry;
+    event_time time = entry.event->time;
+    size_t last = window->entries.count, at = last;
+    ring_push(&window->entries, pool, sizeof entry);
+    for (; at && time < window->newest && window_at(window, at - 1)->event->time > time; at--)
+        *window_at(window, at) = *window_at(window, at - 1);
+    *window_at(window, at) = entry;
+    window->newest = time_max(window->newest, time);
     entry.event->references++;
     evaluator->event = entry.event;
     for (size_t i = 0; i < window->running_count; i++) {
-        if (entry.counted >> i & 1) running_add(&window->running[i], pool, number, evaluator, aggregates[i]);
+        if (!(entry.counted >> i & 1)) continue;
+        if (at == last) {
+            running_add(&window->running[i], pool, time, evaluator, aggregates[i]);
+        } else {
+            running_insert(&window->running[i], pool, time, evaluator, aggregates[i]);
+        }
     }
     evaluator_forget(evaluator);
 }
 
 void window_expire(struct pool *pool, struct window *window, event_time time) {
-    for (; window->entries.count && window_at(window, 0)->event->time <= time; window->left_count++) {
-        for (size_t i = 0; i < window->running_count; i++)
-            running_remove(&window->running[i], pool, window->left_count);
+    while (window->entries.count && window_at(window, 0)->event->time <= time) {
         event_release(pool, window_at(window, 0)->event);
         ring_pop_first(&window->entries, pool, sizeof(struct window_entry));
     }
+    for (size_t i = 0; i < window->running_count; i++) running_remove(&window->running[i], pool, time);
 }

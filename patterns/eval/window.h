@@ -31,7 +31,7 @@ struct window {
     event_time full_at;
     bool was_full; /* Before an edit made it longer. */
     struct ring entries;
-    uint64_t left_count; /* How many events have left. */
+    event_time newest; /* Of the events that it has had. */
     size_t running_count;
     struct running running[];
 };
@@ -42,7 +42,8 @@ struct window *window_new(struct pool *pool, const struct expr *const *aggregate
 void window_free(struct pool *pool, struct window *window);
 /* The `counted` of an entry for the evaluator's event. */
 uint64_t window_counted(struct evaluator *evaluator, const struct expr *const *aggregates, size_t count);
-/* Takes a reference to the event, and points the evaluator at it. */
+/* Takes a reference to the event, and points the evaluator at it. One that is out of order costs a step for
+ * each later one. */
 void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
                 const struct expr *const *aggregates, struct window_entry entry);
 /* Takes out the events up to and at `time`. */

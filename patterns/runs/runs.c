@@ -27,6 +27,17 @@ static void plan_opening(struct run_plan *plan, const struct rule *rule) {
             plan->loop_form == LOOP_LAZY ? rule->automaton.wants : plan->start_gates | first->wants;
 }
 
+static void plan_late_events(struct run_plan *plan, const struct rule *rule) {
+    const struct state *states = rule->automaton.states;
+    plan->has_one_step = true;
+    plan->guard_gates = rule->unless.gate;
+    for (const struct state *state = states; state < states + rule->automaton.state_count; state++) {
+        plan->has_one_step &= state == states || !state->way_count;
+        for (uint32_t i = 0; i < state->guard_count; i++)
+            plan->guard_gates |= rule->steps[state->guards[i]].where.gate;
+    }
+}
+
 struct run_plan run_plan_of(const struct runner *runner, const struct rule *rule, bool is_retiring) {
     struct run_plan plan = {.rule = rule, .within = rule->ir->within, .is_retiring = is_retiring};
     plan.run_size = (uint32_t)(sizeof(struct run) + rule->register_count * sizeof(struct value));
@@ -37,6 +48,7 @@ struct run_plan run_plan_of(const struct runner *runner, const struct rule *rule
     if (runner->is_on[PATH_LAZY_LOOP] && rule->automaton.has_lazy_loop) plan.loop_form = LOOP_LAZY;
     if (runner->is_on[PATH_SHARED_LOOP] && shared_loop_suits(rule)) plan.loop_form = LOOP_SHARED;
     plan_opening(&plan, rule);
+    plan_late_events(&plan, rule);
     return plan;
 }
 

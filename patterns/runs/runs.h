@@ -53,6 +53,8 @@ struct run_plan {
     uint32_t run_size;
     uint8_t loop_form;
     bool has_gaps, may_index, is_retiring;
+    bool has_one_step;    /* Every event that it takes is a match at once, so it keeps no run. */
+    uint64_t guard_gates; /* Those of its negations and its `unless`. */
 };
 
 /* A rule that is retiring finishes its runs and starts none. */
@@ -91,6 +93,17 @@ void runs_prefetch(const struct runs *runs, uint64_t gates);
 /* For runs_encode(): prefetches the oldest run at depth 1, its trail at 2, and its last event at 3. */
 void runs_prefetch_oldest(const struct runs *runs, unsigned depth);
 enum { EVENT_BYTES_PREFETCHED = 5 * LINE_BYTES };
+
+/* ---- Late events. */
+
+/* Whether some run or queued match has an event after that time. */
+bool runs_hold_later(const struct runs *runs, event_time time);
+/* For a current event that is earlier than one that they hold: ends each run in which it fits a negation or
+ * `unless` that was in force at its time. False if there is none. */
+bool runs_end_forbidden(struct runner *runner, struct runs *runs, uint64_t gates, void *owner);
+/* Whether the current event would have ended the run that had this trail. */
+bool trail_is_forbidden(struct runner *runner, const struct run_plan *plan, struct trail *trail,
+                        uint64_t gates);
 
 /* ---- Inspection. */
 

@@ -71,6 +71,15 @@ struct transition transition_of(struct runner *runner, const struct runs *runs, 
     return transition;
 }
 
+bool run_is_forbidden(struct runner *runner, const struct runs *runs, const struct run *run, uint64_t gates) {
+    const struct trial trial = {runner, runs, runs->plan->rule, gates};
+    runner->work->evaluator->trail = run->trail;
+    runner->work->evaluator->registers = run->registers;
+    bool forbidden = is_forbidden(&trial, run, run_state(trial.rule, run));
+    evaluator_forget(runner->work->evaluator);
+    return forbidden;
+}
+
 const struct run *empty_run(struct runner *runner, const struct runs *runs) {
     if (runner->empty_size < runs->plan->run_size) {
         free(runner->empty);

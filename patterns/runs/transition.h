@@ -18,6 +18,8 @@ static inline bool transition_is_fatal(struct transition transition) {
 /* For the current event. It leaves the run as it is. */
 struct transition transition_of(struct runner *runner, const struct runs *runs, const struct run *run,
                                 uint64_t gates);
+/* Whether the current event fits one of its guards, or `unless`. */
+bool run_is_forbidden(struct runner *runner, const struct runs *runs, const struct run *run, uint64_t gates);
 /* The run that the current event may start a match from. It lasts until the next call. */
 const struct run *empty_run(struct runner *runner, const struct runs *runs);
 

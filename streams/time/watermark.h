@@ -19,9 +19,10 @@ struct timeline {
 
 enum timeliness { EVENT_ON_TIME, EVENT_LATE, EVENT_FUTURE };
 
-/* No event will be given a time before `floor`. */
+/* No event will be delivered before `floor`. */
 struct timeline timeline_from(event_time floor);
-/* Replaces the time of a late or future event by the one that it is to have. `now` is TIME_MAX in a replay.
+/* Replaces the time of a late or future event by the one at which it is to be delivered. `now` is TIME_MAX in
+ * a replay.
  */
 enum timeliness timeline_judge(struct timeline *timeline, const struct time_policy *policy, event_time now,
                                event_time *time);

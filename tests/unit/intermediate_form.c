@@ -91,7 +91,7 @@ static void feed(struct matcher *matcher, struct router *router, const struct de
     struct buffer key = {0}, packed = {0};
     event_pack(&packed, event, NULL);
     if (router_route(router, event, &key).key_count)
-        matcher_feed(matcher, 0, (const struct event *)packed.data,
+        matcher_feed(matcher, 0, (const struct event *)packed.data, ((const struct event *)packed.data)->time,
                      &(const struct routed_key *){(void *)key.data}, 1);
     buffer_fini(&key);
     buffer_fini(&packed);

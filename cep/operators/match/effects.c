@@ -91,7 +91,7 @@ static void change_members(const struct match_task *task, const struct action *a
 static void act(const struct match_task *task, const struct match *match, uint32_t clause) {
     const struct action *action = &match->rule->ir->actions[clause];
     struct evaluator *evaluator = &task->writer->evaluator;
-    event_time time = time_add(match->now, action->after);
+    event_time time = time_add(match->delivered, action->after);
     struct change change = {action->variable,
                             {"", 0},
                             value_of(VALUE_BOOL, action->kind == ACTION_ENABLE),
@@ -119,7 +119,8 @@ static uint64_t half_of_id(struct text json, size_t half) {
     return number;
 }
 
-static void derive(struct effects *effects, uint32_t stream, event_time time, struct text json) {
+static void derive(struct effects *effects, uint32_t stream, event_time time, event_time delivered,
+                   struct text json) {
     const struct match_task *task = effects->task;
     const char *rule = task->dispatcher->routing->streams.names[stream];
     const uint64_t id[] = {half_of_id(json, 0), half_of_id(json, 1)};
@@ -139,12 +140,12 @@ static void derive(struct effects *effects, uint32_t stream, event_time time, st
     size_t prefix = bytes->size;
     if (dispatcher_explain(task->dispatcher, &event))
         input_add_derived(effects->input,
-                          &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size});
+                          &(struct record){.time = delivered, .data = bytes->data, .size = bytes->size});
     bytes->size = prefix;
     struct routes routes = dispatcher_route(task->dispatcher, &event);
     if (routes.key_count)
         stage_emit_keyed(task->stage,
-                         &(struct record){.time = event.time, .data = bytes->data, .size = bytes->size},
+                         &(struct record){.time = delivered, .data = bytes->data, .size = bytes->size},
                          routes.key_hashes, routes.key_count);
 }
 
@@ -157,7 +158,7 @@ event_time effects_send_unread(struct effects *effects) {
     event_time time = effects->unread.size ? effects->task->done - 1 : TIME_MAX;
     for (struct wire wire = {buffer_text(&effects->unread), false}; wire_has_more(&wire);) {
         struct decoded alert = event_read(&wire);
-        derive(effects, alert.position.stream, time, alert.json);
+        derive(effects, alert.position.stream, time, time, alert.json);
     }
     effects_drop_unread(effects);
     return time;
@@ -203,7 +204,7 @@ static void pass_to_readers(struct effects *effects, const struct match *match, 
     if (match->is_out_of_turn) {
         effects_add_unread(effects, stream, json);
     } else {
-        derive(effects, stream, match->now, json);
+        derive(effects, stream, match->is_late ? match->time : match->now, match->delivered, json);
     }
 }
 
@@ -225,12 +226,12 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
     task->writer->evaluator.context = (void *)task;
     struct record alert = alert_write(task->writer, &match);
     explainer_show_alert(task->shared->spec->explainer, &match, buffer_string(&task->writer->message));
-    effects->latest_alert = time_max(effects->latest_alert, match.now);
+    effects->latest_alert = time_max(effects->latest_alert, match.delivered);
     if (!rule->quiet && !match.is_withheld) {
         task->shared->totals->alerts++;
         task_meters_add(effects->meters, match.rule, RULE_ALERTS, 1);
         recent_add(task->shared->recent, &alert, task->writer->taken, task->writer->taken_count);
-        if (effects->sent) sent_mark_cover(effects->sent, match.now, task->watermark);
+        if (effects->sent) sent_mark_cover(effects->sent, match.delivered, task->watermark);
         stage_emit(task->stage, &alert);
     }
     for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)

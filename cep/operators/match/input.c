@@ -85,7 +85,7 @@ event_time input_earliest(const struct input *input) {
 }
 
 /* A record with no routes is the explainer's copy of an event, and comes just before the event itself. */
-static void show(struct input *input, uint32_t level, const struct event *event) {
+static void show(struct input *input, uint32_t level, const struct event *event, event_time delivered) {
     struct explainer *explainer = input->task->shared->spec->explainer;
     const struct rule *rule = NULL;
     for (const struct member *member = input->task->active_rules->members;
@@ -95,19 +95,20 @@ static void show(struct input *input, uint32_t level, const struct event *event)
             rule = member->rule;
     }
     if (!rule) return;
-    matcher_approach(input->task->matcher, level, event->time);
+    matcher_approach(input->task->matcher, level, delivered);
     input->task->evaluator->event = event;
-    input->task->evaluator->now = event->time;
+    input->task->evaluator->now = delivered;
     if (explainer_show(explainer, rule, input->task->evaluator)) matcher_inspect(input->task->matcher);
     evaluator_forget(input->task->evaluator);
 }
 
-static void feed(struct input *input, uint32_t level, const struct routed *routed,
+static void feed(struct input *input, uint32_t level, const struct record *record,
                  const struct routed_key *const *own, size_t count) {
+    const struct routed *routed = record->data;
     if (routed->key_count) {
-        matcher_feed(input->task->matcher, level, routed_event(routed), own, count);
+        matcher_feed(input->task->matcher, level, routed_event(routed), record->time, own, count);
     } else {
-        show(input, level, routed_event(routed));
+        show(input, level, routed_event(routed), record->time);
     }
 }
 
@@ -145,7 +146,8 @@ static void fetch_rows(struct input *input, event_time bound) {
     struct text rest = buffer_text(&input->pulled);
     for (struct record record; next_pulled(&rest, bound, &record);) {
         size_t count = pick_keys(input, record.data, 0);
-        remote_lookup_expect(input->task->remote, routed_event(record.data), input->own_keys, count);
+        remote_lookup_expect(input->task->remote, routed_event(record.data), record.time, input->own_keys,
+                             count);
     }
     remote_lookup_fetch(input->task->remote, task_present(input->task));
 }
@@ -156,7 +158,7 @@ static void feed_group(struct input *input, uint32_t level, const struct record 
     for (size_t i = 0, ready = 0; i < count; i++) {
         if (ready < starts[i + 1])
             ready += matcher_prefetch(input->task->matcher, input->own_keys + ready, starts[count] - ready);
-        feed(input, level, records[i].data, input->own_keys + starts[i], starts[i + 1] - starts[i]);
+        feed(input, level, &records[i], input->own_keys + starts[i], starts[i + 1] - starts[i]);
     }
 }
 
@@ -176,7 +178,7 @@ static void feed_events(struct input *input, uint32_t level, struct text *pulled
 static void handle_item(struct input *input, uint32_t level, const struct record *item, event_time bound) {
     if (item->rank[0] != SWITCH_RANK) {
         const char *id = (const char *)item->data + align8(strlen(item->data) + 1);
-        feed_group(input, level, &(struct record){.data = id + 2 * sizeof(uint64_t)}, 1);
+        feed_group(input, level, &(struct record){.time = item->time, .data = id + 2 * sizeof(uint64_t)}, 1);
         return;
     }
     const struct variable *rule = *(const struct variable *const *)item->data;

@@ -21,6 +21,11 @@ const struct meter_family rule_meter_families[RULE_METERS] = {
                    "Started matches that were dropped at a limit.",
                    METER_COUNTER,
                    {"rule"}},
+    [RULE_UNPLACED] =
+        {"weir_rule_unplaced_events_total",
+         "Late events that came after a later one of their key, and that the rule could not use.",
+         METER_COUNTER,
+         {"rule"}},
     [RULE_KEYS] = {"weir_rule_keys", "Keys that have something pending.", METER_SUM, {"rule"}},
     [RULE_PARTIALS] = {"weir_rule_partial_matches",
                        "Matches that have started and are still open.",

@@ -9,6 +9,7 @@ enum rule_meter {
     RULE_COST,
     RULE_ALERTS,
     RULE_SHED,
+    RULE_UNPLACED,
     RULE_KEYS,
     RULE_PARTIALS,
     RULE_INCIDENTS,

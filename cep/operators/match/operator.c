@@ -115,6 +115,7 @@ static void reach(struct driver *driver, event_time bound) {
     count_evaluator(task->shared, task->evaluator);
     limit_alerts_report_due(driver->limits);
     if (driver->has_ended) return;
+    matcher_forget(task->matcher, bound - 1);
     values_tidy(task->values, bound - 1);
     stage_watermark(task->stage, time_min(bound - 1, matcher_earliest_waiting(task->matcher)));
 }
@@ -206,6 +207,13 @@ static void on_eviction(void *self, const struct eviction *eviction) {
     driver->task.shared->totals->shed += eviction->count;
     task_meters_add(driver->meters, eviction->rule, RULE_SHED, eviction->count);
     limit_alerts_add(driver->limits, eviction);
+}
+
+static void on_unplaced(void *self, const struct rule *rule, const struct event *event,
+                        event_time delivered) {
+    struct driver *driver = self;
+    task_meters_add(driver->meters, rule, RULE_UNPLACED, 1);
+    undecided_report_unplaced(&driver->dispatcher.undecided, rule, event, delivered);
 }
 
 /* An action on a circle cannot take effect sooner than its delay after the earliest thing that might cause
@@ -350,17 +358,18 @@ static void open_matcher(struct match_task *task) {
     alert_writer_init(task->writer, spec);
     task->evaluator->values = task->writer->evaluator.values = task->values;
     task->evaluator->remote = task->writer->evaluator.remote = remote_lookup_reader(task->remote);
-    task->matcher = matcher_new(
-        &(struct matcher_options){.evaluator = task->evaluator,
-                                  .context = task,
-                                  .on_match = on_match,
-                                  .complete = complete_event,
-                                  .on_eviction = on_eviction,
-                                  .runs_max = spec->limits.partial_matches,
-                                  .bytes_max = spec->limits.state_bytes / stage_parallelism(task->stage),
-                                  .fast_paths = spec->fast_paths,
-                                  .tracer = explainer_tracer(spec->explainer),
-                                  .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL});
+    task->matcher = matcher_new(&(struct matcher_options){
+        .evaluator = task->evaluator,
+        .context = task,
+        .on_match = on_match,
+        .complete = complete_event,
+        .on_eviction = on_eviction,
+        .on_unplaced = spec->live || !spec_waits_for_all_input(spec) ? on_unplaced : NULL,
+        .runs_max = spec->limits.partial_matches,
+        .bytes_max = spec->limits.state_bytes / stage_parallelism(task->stage),
+        .fast_paths = spec->fast_paths,
+        .tracer = explainer_tracer(spec->explainer),
+        .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL});
 }
 
 static void *open_driver(const void *settings, struct stage *stage, struct error *err) {

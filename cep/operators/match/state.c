@@ -5,7 +5,7 @@
 
 struct saving {
     const struct match_task *task;
-    struct buffer *out;
+    struct buffer *on_time, *late;
 };
 
 struct restoring {
@@ -44,8 +44,10 @@ static const struct event *read_event(void *context, struct wire *wire) {
 static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = record->data;
-    if (!routed->lacks_first_key && task_owns(saving->task, routed_first_key(routed)->hash))
-        write_event(NULL, saving->out, routed_event(routed));
+    if (routed->lacks_first_key || !task_owns(saving->task, routed_first_key(routed)->hash)) return;
+    bool is_late = routed_event(routed)->time < record->time;
+    if (is_late) wire_put_signed(saving->late, record->time);
+    write_event(NULL, is_late ? saving->late : saving->on_time, routed_event(routed));
 }
 
 static void save_change(void *out, const struct change *change) {
@@ -63,10 +65,14 @@ static void save_change(void *out, const struct change *change) {
 void task_save(struct match_task *task, struct input *input, const struct effects *effects,
                struct checkpoint *checkpoint) {
     event_time started = clock_steady(stage_clock(task->stage));
-    input_visit(input, save_waiting, &(struct saving){task, checkpoint_add(checkpoint, "waiting")});
+    input_visit(
+        input, save_waiting,
+        &(struct saving){task, checkpoint_add(checkpoint, "waiting"), checkpoint_add(checkpoint, "late")});
     if (stage_failed(task->stage)) return;
     matcher_save(task->matcher, &(struct event_codec){write_event, read_event, task},
                  checkpoint_add(checkpoint, "matches"));
+    matcher_save_absences(task->matcher, &(struct event_codec){write_event, read_event, task},
+                          checkpoint_add(checkpoint, "absences"));
     effects_save_unread(effects, checkpoint);
     if (stage_index(task->stage) == 0) {
         values_visit(task->values, save_change, checkpoint_add(checkpoint, "values"));
@@ -78,24 +84,41 @@ void task_save(struct match_task *task, struct input *input, const struct effect
     stage_barrier(task->stage, checkpoint);
 }
 
+static struct loading loading_for(struct match_task *task) {
+    return (struct loading){
+        {write_event, read_event, task}, owns, task, task->shared->opening->restored->format};
+}
+
 static void load_matches(const struct restoring *restoring, struct wire *wire) {
+    struct loading loading = loading_for(restoring->task);
+    matcher_load(restoring->task->matcher, wire, &loading);
+}
+
+static void load_absences(const struct restoring *restoring, struct wire *wire) {
+    struct loading loading = loading_for(restoring->task);
+    matcher_load_absences(restoring->task->matcher, wire, &loading);
+}
+
+/* It is delivered at its own time, or at `delivered` if that is later. */
+static void load_event(const struct restoring *restoring, struct wire *wire, event_time delivered) {
     struct match_task *task = restoring->task;
-    matcher_load(task->matcher, wire,
-                 &(struct loading){
-                     {write_event, read_event, task}, owns, task, task->shared->opening->restored->format});
+    struct buffer *bytes = &task->dispatcher->record;
+    struct decoded event;
+    if (!decode_event(task, wire, &event)) return;
+    bytes->size = 0;
+    struct routes routes = dispatcher_route(task->dispatcher, &event);
+    bool is_ours = false;
+    for (size_t i = 0; i < routes.key_count; i++) is_ours |= owns(task, routes.key_hashes[i]);
+    struct record record = routed_record(&event, time_max(event.time, delivered), bytes);
+    if (is_ours) input_add(restoring->input, &record);
 }
 
 static void load_waiting(const struct restoring *restoring, struct wire *wire) {
-    struct match_task *task = restoring->task;
-    struct buffer *bytes = &task->dispatcher->record;
-    for (struct decoded event = {0}; wire_has_more(wire) && decode_event(task, wire, &event);) {
-        bytes->size = 0;
-        struct routes routes = dispatcher_route(task->dispatcher, &event);
-        bool is_ours = false;
-        for (size_t i = 0; i < routes.key_count; i++) is_ours |= owns(task, routes.key_hashes[i]);
-        struct record record = routed_record(&event, bytes);
-        if (is_ours) input_add(restoring->input, &record);
-    }
+    while (wire_has_more(wire)) load_event(restoring, wire, TIME_MIN);
+}
+
+static void load_late(const struct restoring *restoring, struct wire *wire) {
+    while (wire_has_more(wire)) load_event(restoring, wire, wire_get_signed(wire));
 }
 
 static void load_unread(const struct restoring *restoring, struct wire *wire) {
@@ -130,10 +153,8 @@ bool task_load(struct match_task *task, struct input *input, struct effects *eff
     static const struct {
         const char *name;
         void (*load)(const struct restoring *restoring, struct wire *wire);
-    } parts[] = {{"values", load_values},
-                 {"matches", load_matches},
-                 {"waiting", load_waiting},
-                 {"unread", load_unread}};
+    } parts[] = {{"values", load_values},   {"matches", load_matches}, {"absences", load_absences},
+                 {"waiting", load_waiting}, {"late", load_late},       {"unread", load_unread}};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct wire wire;
         for (size_t cursor = 0; checkpoint_next(checkpoint, parts[i].name, &cursor, &wire);) {

@@ -45,9 +45,10 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
  * next watermark, barrier, update offer or end. */
 extern const struct broadcast_type first_event_type;
 
-static inline struct record routed_record(const struct decoded *event, const struct buffer *bytes) {
+static inline struct record routed_record(const struct decoded *event, event_time delivered,
+                                          const struct buffer *bytes) {
     return (struct record){
-        event->time,
+        delivered,
         {(uint64_t)event->position.stream << 32 | event->position.partition, event->position.offset},
         bytes->data,
         bytes->size};

@@ -83,11 +83,11 @@ static void route(void *self, const struct record *record) {
     const struct arrival *arrival = record->data;
     const struct decoded *event = &arrival->event;
     struct buffer *bytes = &task->dispatcher.record;
-    task->reached = time_max(task->reached, event->time);
-    task->earliest = time_min(task->earliest, event->time);
+    task->reached = time_max(task->reached, record->time);
+    task->earliest = time_min(task->earliest, record->time);
     bytes->size = 0;
     if (dispatcher_explain(&task->dispatcher, event)) {
-        struct record copy = routed_record(event, bytes);
+        struct record copy = routed_record(event, record->time, bytes);
         stage_emit_keyed(task->stage, &copy, &(uint64_t){0}, 1);
         bytes->size = 0;
     }
@@ -97,7 +97,7 @@ static void route(void *self, const struct record *record) {
         undecided_report(&task->dispatcher.undecided, arrival->origin);
     }
     if (!routes.key_count) return;
-    struct record routed = routed_record(event, bytes);
+    struct record routed = routed_record(event, record->time, bytes);
     if (routes.key_count > 1 &&
         ((const struct routed *)bytes->data)->event_offset > SHARED_ROUTES_BYTES_MAX) {
         emit_shares(task, routed, routes);

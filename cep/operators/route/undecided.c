@@ -104,6 +104,28 @@ static void report_event(struct undecided *undecided, struct position position, 
     g_free(place);
 }
 
+void undecided_report_unplaced(struct undecided *undecided, const struct rule *rule,
+                               const struct event *event, event_time delivered) {
+    const struct job_spec *spec = undecided->shared->spec;
+    const struct stream *stream =
+        event->position.stream < spec->stream_count ? spec->streams[event->position.stream] : NULL;
+    char *place = place_of(spec, event->position);
+    struct buffer reason = {0};
+    buffer_printf(&reason, "rule %s already holds a later event of its key", rule->ir->name);
+    if (stream && stream->policy.lateness != TIME_MAX) {
+        buffer_add_string(&reason, spec->live ? "; lateness: " : "; --lateness ");
+        duration_format(&reason, time_add(time_add(delivered, -event->time), stream->policy.lateness));
+        buffer_add_string(&reason, " would have taken it");
+    }
+    undecided->shared->totals->unplaced++;
+    log_limited(&spec->log, &undecided->unplaced_limit, "%s: unplaced: %s", place, buffer_string(&reason));
+    stage_broadcast(
+        undecided->stage, &letter_type,
+        &(struct dead_letter){stream ? stream->name : "", place, buffer_string(&reason), event_json(event)});
+    buffer_fini(&reason);
+    g_free(place);
+}
+
 static bool holds_text(const struct event *event, struct text text) {
     return (uintptr_t)text.data - (uintptr_t)event < event->size;
 }

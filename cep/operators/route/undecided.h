@@ -1,4 +1,5 @@
-/* Reports the events on which a rule's regex was given up: in the totals, the log and the dead letters. */
+/* Reports the events that a rule could not decide, because its regex was given up or they came too late: in
+ * the totals, the log and the dead letters. */
 #ifndef WEIR_CEP_OPERATORS_ROUTE_UNDECIDED_H
 #define WEIR_CEP_OPERATORS_ROUTE_UNDECIDED_H
 
@@ -10,7 +11,7 @@ enum { UNDECIDED_EVALUATORS_MAX = 3 };
 struct undecided {
     const struct shared *shared;
     struct stage *stage;
-    struct log_limit limit;
+    struct log_limit limit, unplaced_limit;
     char reason[200];     /* For the regex that was given up last. */
     struct position last; /* That of the event that a match task reported last. */
 
@@ -29,6 +30,8 @@ void undecided_report(struct undecided *undecided, const struct origin *origin);
 /* For a match task, whose events are then reported as it happens. */
 void undecided_open_match(struct undecided *undecided, const struct shared *shared, struct stage *stage,
                           struct evaluator *conditions, struct evaluator *alerts, struct evaluator *gates);
+void undecided_report_unplaced(struct undecided *undecided, const struct rule *rule,
+                               const struct event *event, event_time delivered);
 
 /* All of a match task's records go to the alerts' sinks. So it sends dead letters as broadcast events to this
  * operator, which emits them. */

@@ -9,7 +9,7 @@
 
 struct totals {
     struct source_counts sources;
-    _Atomic uint64_t keyless, regexes_given_up, alerts, pending, shed, dropped, members_refused,
+    _Atomic uint64_t keyless, unplaced, regexes_given_up, alerts, pending, shed, dropped, members_refused,
         tasks_restored;
     atomic_bool mismatch_shown;
 };

@@ -92,7 +92,7 @@ static void feed(struct matcher *matcher, struct router *router, const struct de
     struct routes routes = router_route(router, event, &key);
     event_pack(&packed, event, NULL);
     if (routes.key_count)
-        matcher_feed(matcher, 0, (const struct event *)packed.data,
+        matcher_feed(matcher, 0, (const struct event *)packed.data, ((const struct event *)packed.data)->time,
                      &(const struct routed_key *){(void *)key.data}, 1);
     buffer_fini(&key);
     buffer_fini(&packed);
