@@ -12,12 +12,13 @@
 #include "patterns/route/key.h"
 
 void alert_writer_init(struct alert_writer *writer, const struct job_spec *spec) {
-    *writer = (struct alert_writer){.spec = spec};
+    *writer = (struct alert_writer){.spec = spec, .order = spec->live ? NULL : incident_order_new()};
     evaluator_init(&writer->evaluator);
 }
 
 void alert_writer_fini(struct alert_writer *writer) {
     evaluator_fini(&writer->evaluator);
+    incident_order_free(writer->order);
     free(writer->taken);
     struct buffer *buffers[] = {&writer->message, &writer->fields,  &writer->identity,
                                 &writer->body,    &writer->display, &writer->sink_record};

@@ -3,13 +3,15 @@
 #define WEIR_CEP_ALERT_ALERT_H
 
 #include "base/containers/hash.h"
+#include "cep/alert/incident_order.h"
 #include "cep/spec/job_spec.h"
 #include "patterns/engine/matcher.h"
 
 struct alert_writer {
     const struct job_spec *spec;
     struct evaluator evaluator;
-    const struct trail **taken; /* The match's (step, event) pairs, by step and then in order. */
+    struct incident_order *order; /* NULL unless alerts are sorted. */
+    const struct trail **taken;   /* The match's (step, event) pairs, by step and then in order. */
     size_t taken_count, taken_capacity;
     uint64_t id[2]; /* Of the last alert. The evaluator stays pointed at its match. */
     struct buffer message, fields, identity, body, display, sink_record;

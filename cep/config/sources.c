@@ -36,6 +36,7 @@ static void read_time(struct job_spec *spec, struct setting source, struct strea
     const char *format_text = setting_string(format), *zone_name = setting_string(zone);
     struct error err;
     stream->time_field = setting_string(setting_get(source, "time"));
+    stream->tiebreak = setting_string(setting_get(source, "tiebreak"));
     if (format_text && !time_style_set_format(&stream->time_style, format_text, &err))
         setting_fail(format, "%s", err.message);
     if (zone_name && !time_style_set_zone(&stream->time_style, spec->arena, zone_name, &err))
@@ -155,8 +156,9 @@ static void read_pattern(struct job_spec *spec, struct setting item, const struc
 }
 
 void read_source(struct job_spec *spec, struct setting source) {
-    setting_allow(source, WORDS("topic", "topic_pattern", "file", "start", "format", "parse", "registry",
-                                "metadata", "time", "time_format", "timezone", "lateness", "idle", "late"));
+    setting_allow(source,
+                  WORDS("topic", "topic_pattern", "file", "start", "format", "parse", "registry", "metadata",
+                        "time", "time_format", "timezone", "tiebreak", "lateness", "idle", "late"));
     struct stream *stream = spec_stream(spec, source.name);
     read_format(spec, source, stream);
     read_wrapping(spec, source, stream);

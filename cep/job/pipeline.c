@@ -23,7 +23,8 @@ bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnost
     for (size_t i = 0; i < spec->stream_count; i++) {
         if (!stream_extend_schema(spec->streams[i],
                                   catalog_schema(rule_registry_catalog(pipeline->shared.registry))))
-            diagnose_plain(diagnostics, "the time field of %s is nested too deep", spec->stream_names[i]);
+            diagnose_plain(diagnostics, "the time or tiebreak field of %s is nested too deep",
+                           spec->stream_names[i]);
     }
     return coordinator_load_rules(pipeline->coordinator, diagnostics);
 }

@@ -40,7 +40,12 @@ static struct stream_list list_streams(const struct rule_registry *registry, str
     for (uint32_t i = 0; i < count; i++)
         names[i] =
             i < inputs ? registry->spec->stream_names[i] : catalog_at(registry->catalog, i - inputs)->name;
-    return (struct stream_list){names, inputs, count};
+    const struct field **tiebreaks = arena_alloc(arena, inputs * sizeof(struct field *));
+    for (uint32_t i = 0; i < inputs; i++) {
+        const char *name = registry->spec->streams[i]->tiebreak;
+        if (name) tiebreaks[i] = schema_add_dotted(catalog_schema(registry->catalog), name);
+    }
+    return (struct stream_list){names, inputs, count, tiebreaks};
 }
 
 struct routing *routing_new(const struct rule_registry *registry) {
@@ -57,6 +62,10 @@ struct routing *routing_new(const struct rule_registry *registry) {
                                   g_array_new(false, false, sizeof(struct member)),
                                   NULL};
     gather_time_fields(registry, gathering.fields);
+    for (uint32_t i = 0; i < routing->streams.input_count; i++) {
+        if (routing->streams.tiebreaks[i])
+            g_hash_table_add(gathering.fields, (void *)routing->streams.tiebreaks[i]);
+    }
     routing->kept = gathering.kept = arena_alloc(arena, schema_size(catalog_schema(registry->catalog)));
     for (const GList *link = registry->pending.tail; link; link = link->prev)
         gather_all(&gathering, link->data);

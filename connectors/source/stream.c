@@ -13,5 +13,5 @@ bool stream_extend_schema(const struct stream *stream, struct schema *schema) {
     for (size_t i = 0, count = stream_time_fields(stream, names); i < count; i++) {
         if (!schema_add_dotted(schema, names[i])) return false;
     }
-    return true;
+    return !stream->tiebreak || schema_add_dotted(schema, stream->tiebreak);
 }

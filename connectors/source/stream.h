@@ -14,6 +14,7 @@ struct stream {
     const struct format *format; /* NULL if none was chosen. */
     const struct regex *parse;   /* For text. */
     const char *time_field;      /* NULL for the usual ones. */
+    const char *tiebreak;        /* NULL, or the field that orders the events of one time. */
     struct time_style time_style;
     struct time_policy policy;
     const char *metadata; /* NULL, or the member that gets a Kafka record's key, headers and so on. */
@@ -32,7 +33,7 @@ static inline const struct format *stream_format(const struct stream *stream) {
 
 /* The fields that may hold an event's time, the preferred one first. Returns their number. */
 size_t stream_time_fields(const struct stream *stream, const char *names[TIME_FIELDS_MAX]);
-/* Adds those fields. False if one is nested too deep. */
+/* Adds those fields and the tiebreak. False if one is nested too deep. */
 bool stream_extend_schema(const struct stream *stream, struct schema *schema);
 
 #endif

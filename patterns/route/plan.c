@@ -102,6 +102,50 @@ static uint32_t add_selector(struct builder *builder, const struct rule_ir *ir) 
     return *ordinal - 1;
 }
 
+/* Where the rule first lists an input stream. With no `from` it takes them all in the job's order. */
+static size_t listed_at(const struct rule_ir *ir, const struct stream_list *streams, uint32_t stream) {
+    for (size_t i = 0; i < ir->from_count; i++) {
+        if (!ir->from[i].is_rule && strcmp(ir->from[i].name, streams->names[stream]) == 0) return i;
+    }
+    return ir->from_count ? SIZE_MAX : stream;
+}
+
+static uint32_t place_of(const struct rule *rule, const struct stream_list *streams, uint32_t stream) {
+    if (!rule->ir->from_count) return stream;
+    size_t own = listed_at(rule->ir, streams, stream), before = 0;
+    for (uint32_t other = 0; other < streams->input_count; other++)
+        before += listed_at(rule->ir, streams, other) < own;
+    uint32_t place = 0;
+    while (!rule_reads(rule, streams->names[place]) || before--) place++;
+    return place;
+}
+
+struct stream_rank stream_rank_of(const struct rule *rule, const struct stream_list *streams,
+                                  uint32_t stream) {
+    uint32_t first = stream;
+    for (uint32_t other = 0; stream_tiebreak(streams, stream) && other < streams->input_count; other++) {
+        if (stream_tiebreak(streams, other) &&
+            listed_at(rule->ir, streams, other) < listed_at(rule->ir, streams, first))
+            first = other;
+    }
+    return (struct stream_rank){place_of(rule, streams, stream), place_of(rule, streams, first)};
+}
+
+static void rank_stream(struct builder *builder, const struct stream_list *streams, uint32_t stream) {
+    const struct route_plan *plan = builder->plan;
+    const struct stream_rank usual = {stream, stream};
+    struct stream_rank *ranks = arena_alloc(builder->scratch, plan->target_count * sizeof *ranks);
+    bool is_usual = true;
+    for (uint32_t i = 0; i < plan->target_count; i++) {
+        if (!rule_reads(plan->rules[i], streams->names[stream])) continue;
+        ranks[i] = stream_rank_of(plan->rules[i], streams, stream);
+        is_usual &= stream_rank_equal(ranks[i], usual);
+    }
+    if (!is_usual)
+        builder->forest->ranks[stream] =
+            arena_copy(builder->arena, ranks, plan->target_count * sizeof *ranks);
+}
+
 static void add_member(struct builder *builder, const struct member *member, struct stream_list streams) {
     const struct rule_ir *ir = member->rule->ir;
     uint32_t target = builder->plan->target_count++;
@@ -124,10 +168,12 @@ const struct route_plan *route_plan_new(const struct member *members, size_t cou
     *plan = (struct route_plan){arena_alloc(arena, count * sizeof(struct rule *)), 0, forest};
     *forest = (struct forest){.roots = arena_alloc(arena, streams.count * sizeof *forest->roots),
                               .targets = arena_alloc(arena, count * sizeof *forest->targets),
+                              .ranks = arena_alloc(arena, streams.count * sizeof(struct stream_rank *)),
                               .selectors = arena_alloc(arena, count * sizeof(struct rule_ir *))};
     struct builder builder = {.plan = plan, .forest = forest, .arena = arena, .scratch = arena_new()};
     builder.streams = arena_alloc(builder.scratch, streams.count * sizeof *builder.streams);
     for (size_t i = 0; i < count; i++) add_member(&builder, &members[i], streams);
+    for (uint32_t i = 0; i < streams.input_count; i++) rank_stream(&builder, &streams, i);
     for (uint32_t i = 0; i < streams.count; i++) {
         if (builder.streams[i].count)
             forest->roots[i] = tree_new(arena, forest, builder.streams[i].items, builder.streams[i].count);

@@ -22,6 +22,8 @@ struct router {
     uint64_t *passed;  /* The bits of each target's gates. All zero between events. */
     uint32_t *reached; /* The targets that have some, and room for one more. */
     size_t reached_count;
+    uint32_t *put_off; /* Those that wait for router_route_more(). */
+    size_t put_off_count;
 
     struct key_use *uses; /* By selector. */
     uint32_t *used;       /* The selectors of the reached targets, and room for one more. */
@@ -37,6 +39,7 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
         .arena = arena,
         .passed = arena_alloc(arena, plan->target_count * sizeof *router->passed),
         .reached = arena_alloc(arena, (plan->target_count + 1) * sizeof *router->reached),
+        .put_off = arena_alloc(arena, plan->target_count * sizeof *router->put_off),
         .uses = arena_alloc(arena, forest->selector_count * sizeof *router->uses),
         .used = arena_alloc(arena, (forest->selector_count + 1) * sizeof *router->used),
         .key_hashes = arena_alloc(arena, forest->selector_count * sizeof *router->key_hashes)};
@@ -195,15 +198,45 @@ static const struct rule *write_routes(struct router *router, const struct buffe
     return keyless;
 }
 
-struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out) {
+/* Leaves the reached targets that have the first one's rank, and puts the others off. */
+static struct stream_rank pick_rank(struct router *router, const struct stream_rank *ranks) {
+    struct stream_rank rank = ranks[router->reached[0]];
+    size_t picked = 0;
+    for (size_t i = 0; i < router->reached_count; i++) {
+        uint32_t target = router->reached[i];
+        if (stream_rank_equal(ranks[target], rank)) {
+            router->reached[picked++] = target;
+        } else {
+            router->put_off[router->put_off_count++] = target;
+        }
+    }
+    router->reached_count = picked;
+    return rank;
+}
+
+static inline struct routes write_reached(struct router *router, uint32_t stream, struct buffer *out) {
     struct routes routes = {.key_hashes = router->key_hashes};
-    router->reached_count = 0;
-    cache_start(&router->cache, event);
-    visit(router, &router->cache.forest->roots[event->position.stream]);
     if (router->reached_count) {
+        const struct stream_rank *ranks = router->cache.forest->ranks[stream];
+        routes.rank = ranks ? pick_rank(router, ranks) : (struct stream_rank){stream, stream};
+        routes.has_more = router->put_off_count > 0;
         routes.key_count = write_keys(router, out);
         routes.keyless = write_routes(router, out);
     }
-    evaluator_forget(router->cache.evaluator);
+    if (!routes.has_more) evaluator_forget(router->cache.evaluator);
     return routes;
+}
+
+struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out) {
+    router->reached_count = 0;
+    cache_start(&router->cache, event);
+    visit(router, &router->cache.forest->roots[event->position.stream]);
+    return write_reached(router, event->position.stream, out);
+}
+
+struct routes router_route_more(struct router *router, const struct decoded *event, struct buffer *out) {
+    memcpy(router->reached, router->put_off, router->put_off_count * sizeof *router->reached);
+    router->reached_count = router->put_off_count;
+    router->put_off_count = 0;
+    return write_reached(router, event->position.stream, out);
 }

@@ -34,6 +34,8 @@ struct routes {
     const uint64_t *key_hashes;
     size_t key_count;
     const struct rule *keyless; /* A rule that wanted the event but found no usable key in it, or NULL. */
+    struct stream_rank rank;    /* That of the event's stream, in all of these rules. */
+    bool has_more;              /* Other rules want the event, and rank its stream otherwise. */
 };
 
 struct router;
@@ -44,5 +46,7 @@ struct router *router_new(const struct route_plan *plan, struct evaluator *evalu
 void router_free(struct router *router);
 /* Appends the routed keys to `out`, whose size must be a multiple of 8. */
 struct routes router_route(struct router *router, const struct decoded *event, struct buffer *out);
+/* The same for the next rank. It must be called for as long as the routes have more. */
+struct routes router_route_more(struct router *router, const struct decoded *event, struct buffer *out);
 
 #endif

@@ -78,6 +78,8 @@ struct target {
 struct forest {
     struct branch *roots; /* By stream. */
     struct target *targets;
+    /* By stream and then target. A stream has NULL if every rule gives it its own index. */
+    struct stream_rank **ranks;
     const struct rule_ir **selectors; /* For each different `key` clause, some rule that has it. */
     const struct predicate **predicates;
     uint32_t *residual_order; /* The predicates' numbers. */

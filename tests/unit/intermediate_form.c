@@ -111,7 +111,7 @@ static void run(const struct ruleset *rules, struct draft fields, struct buffer 
     evaluator_init(&routing);
     evaluator_init(&matching);
     matching.values = values;
-    struct stream_list streams = {(const char *const[]){"events"}, 1, 1};
+    struct stream_list streams = {(const char *const[]){"events"}, 1, 1, NULL};
     struct router *router = router_new(route_plan_new(&member, 1, streams, rules->arena), &routing);
     struct matcher *matcher = matcher_new(
         &(struct matcher_options){.evaluator = &matching, .context = out, .on_match = note_match});

@@ -130,7 +130,7 @@ static void route_random_events(uint64_t seed, uint64_t *random, const struct ru
     struct evaluator routing, direct;
     evaluator_init(&routing);
     evaluator_init(&direct);
-    struct stream_list streams = {(const char *const[]){"events"}, 1, 1};
+    struct stream_list streams = {(const char *const[]){"events"}, 1, 1, NULL};
     struct router *router =
         router_new(route_plan_new(members, rules->count, streams, rules->arena), &routing);
     struct buffer json = {0};

@@ -18,8 +18,18 @@ static void add_input(struct job_spec *spec, const char *input) {
     spec_add_file(spec, spec_stream(spec, arena_copy(spec->arena, base, strcspn(base, "."))), input);
 }
 
+static const char **time_field_of(struct stream *stream) {
+    return &stream->time_field;
+}
+
+static const char **tiebreak_of(struct stream *stream) {
+    return &stream->tiebreak;
+}
+
 /* [STREAM=]FIELD. One for a stream wins over one for all. */
-static bool set_time_fields(struct job_spec *spec, struct strings choices, struct error *err) {
+static bool set_fields(struct job_spec *spec, const struct arguments *arguments, const char *flag,
+                       const char **(*field_of)(struct stream *stream), struct error *err) {
+    struct strings choices = argument_values(arguments, flag);
     const char *for_all = NULL;
     for (size_t i = 0; i < choices.count; i++) {
         const char *choice = choices.items[i], *equals = strchr(choice, '=');
@@ -29,11 +39,11 @@ static bool set_time_fields(struct job_spec *spec, struct strings choices, struc
         }
         struct stream *stream =
             spec_find_stream(spec, arena_copy(spec->arena, choice, (size_t)(equals - choice)));
-        if (!stream) return error_set(err, "--time %s names no stream of --input", choice);
-        stream->time_field = equals + 1;
+        if (!stream) return error_set(err, "--%s %s names no stream of --input", flag, choice);
+        *field_of(stream) = equals + 1;
     }
     for (size_t i = 0; i < spec->stream_count; i++) {
-        if (!spec->streams[i]->time_field) spec->streams[i]->time_field = for_all;
+        if (!*field_of(spec->streams[i])) *field_of(spec->streams[i]) = for_all;
     }
     return true;
 }
@@ -87,7 +97,8 @@ static bool read_inputs(struct job_spec *spec, const struct arguments *arguments
         model.index = spec->streams[i]->index;
         *spec->streams[i] = model;
     }
-    return set_time_fields(spec, argument_values(arguments, "time"), err);
+    return set_fields(spec, arguments, "time", time_field_of, err) &&
+           set_fields(spec, arguments, "tiebreak", tiebreak_of, err);
 }
 
 static bool read_tables(struct job_spec *spec, struct strings tables, struct error *err) {
@@ -116,8 +127,8 @@ static bool read_moment(const struct arguments *arguments, const char *flag, eve
 
 /* It takes what the service would read, and none of what it would write. */
 static bool read_config(struct job_spec *spec, const struct arguments *arguments, const char *path) {
-    static const char *const for_files[] = {"input",       "format",   "parse",   "time",
-                                            "time-format", "timezone", "lateness"};
+    static const char *const for_files[] = {"input",       "format",   "parse",    "time",
+                                            "time-format", "timezone", "tiebreak", "lateness"};
     struct diagnostics diagnostics = {0};
     for (size_t i = 0; i < COUNT_OF(for_files); i++) {
         if (argument_value(arguments, for_files[i]))

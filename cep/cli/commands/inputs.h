@@ -16,6 +16,7 @@
     {"time", 0, "[STREAM=]FIELD", "default: @timestamp, timestamp, time or ts"}, \
     {"time-format", 0, "FORMAT", "as strptime, with %f for a fraction"}, \
     {"timezone", 0, "ZONE", "for times that name none; default: UTC"}, \
+    {"tiebreak", 0, "[STREAM=]FIELD", "orders the events of one time"}, \
     {"lateness", 0, "DURATION", "how far out of order events may be; default: any"}, \
     {"control", 0, "FILE", "updates, one JSON object a line, such as a run's history"}, \
     {"table", 0, "NAME=FILE", "a table's rows, as CSV or JSON Lines; may repeat"}, \

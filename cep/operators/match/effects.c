@@ -140,12 +140,12 @@ static void derive(struct effects *effects, uint32_t stream, event_time time, ev
     size_t prefix = bytes->size;
     if (dispatcher_explain(task->dispatcher, &event))
         input_add_derived(effects->input,
-                          &(struct record){.time = delivered, .data = bytes->data, .size = bytes->size});
+                          &(struct record){delivered, {0, rank_of_time(time)}, bytes->data, bytes->size});
     bytes->size = prefix;
     struct routes routes = dispatcher_route(task->dispatcher, &event);
     if (routes.key_count)
         stage_emit_keyed(task->stage,
-                         &(struct record){.time = delivered, .data = bytes->data, .size = bytes->size},
+                         &(struct record){delivered, {0, rank_of_time(time)}, bytes->data, bytes->size},
                          routes.key_hashes, routes.key_count);
 }
 
@@ -232,6 +232,8 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
         task_meters_add(effects->meters, match.rule, RULE_ALERTS, 1);
         recent_add(task->shared->recent, &alert, task->writer->taken, task->writer->taken_count);
         if (effects->sent) sent_mark_cover(effects->sent, match.delivered, task->watermark);
+        if (task->writer->order && match.memo)
+            incident_order_keep(task->writer->order, match.delivered, &alert);
         stage_emit(task->stage, &alert);
     }
     for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)

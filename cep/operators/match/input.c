@@ -104,7 +104,7 @@ static void show(struct input *input, uint32_t level, const struct event *event,
 
 static void feed(struct input *input, uint32_t level, const struct record *record,
                  const struct routed_key *const *own, size_t count) {
-    const struct routed *routed = record->data;
+    const struct routed *routed = routed_of(record);
     if (routed->key_count) {
         matcher_feed(input->task->matcher, level, routed_event(routed), record->time, own, count);
     } else {
@@ -145,16 +145,16 @@ void input_visit(struct input *input, void (*visit)(void *context, const struct 
 static void fetch_rows(struct input *input, event_time bound) {
     struct text rest = buffer_text(&input->pulled);
     for (struct record record; next_pulled(&rest, bound, &record);) {
-        size_t count = pick_keys(input, record.data, 0);
-        remote_lookup_expect(input->task->remote, routed_event(record.data), record.time, input->own_keys,
-                             count);
+        size_t count = pick_keys(input, routed_of(&record), 0);
+        remote_lookup_expect(input->task->remote, routed_event(routed_of(&record)), record.time,
+                             input->own_keys, count);
     }
     remote_lookup_fetch(input->task->remote, task_present(input->task));
 }
 
 static void feed_group(struct input *input, uint32_t level, const struct record *records, size_t count) {
     size_t starts[SORTER_GROUP + 1] = {0};
-    for (size_t i = 0; i < count; i++) starts[i + 1] = pick_keys(input, records[i].data, starts[i]);
+    for (size_t i = 0; i < count; i++) starts[i + 1] = pick_keys(input, routed_of(&records[i]), starts[i]);
     for (size_t i = 0, ready = 0; i < count; i++) {
         if (ready < starts[i + 1])
             ready += matcher_prefetch(input->task->matcher, input->own_keys + ready, starts[count] - ready);
@@ -171,6 +171,17 @@ static void feed_events(struct input *input, uint32_t level, struct text *pulled
     }
     for (size_t count; (count = sorter_next_group(input->waiting, limit, &records));)
         feed_group(input, level, records, count);
+}
+
+/* An alert that is late comes among the late events of its delivery, by its own time. */
+static void feed_events_before(struct input *input, uint32_t level, struct text *pulled,
+                               const struct record *item) {
+    bool is_late = item->rank[0] != SWITCH_RANK && item->rank[1] < rank_of_time(item->time);
+    feed_events(input, level, pulled, item->time + !is_late);
+    struct text rest = *pulled;
+    for (struct record record;
+         next_pulled(&rest, item->time + 1, &record) && is_late_by(&record, item->rank[1]); *pulled = rest)
+        feed_group(input, level, &record, 1);
 }
 
 /* A rule on a circle can be switched off at the round's last moment, by its own level or a later one. The
@@ -195,7 +206,7 @@ void input_run_level(struct input *input, uint32_t level, event_time bound) {
     struct record_heap handled = {0}, *agenda = &input->agenda;
     while (agenda->count && agenda->items->time < bound) {
         struct record item = record_heap_pop(agenda);
-        feed_events(input, level, &pulled, item.time + 1);
+        feed_events_before(input, level, &pulled, &item);
         handle_item(input, level, &item, bound);
         record_heap_push(&handled, item);
     }

@@ -12,7 +12,7 @@ void input_free(struct input *input);
 /* Copies a routed event. If the disk fails, so does the job, as with input_visit(). */
 void input_add(struct input *input, const struct record *record);
 /* The same for one that was derived from an alert. The rule's name and the alert's id come before it, so that
- * it sorts by them. */
+ * it sorts by them, after its own time, which is its second rank. */
 void input_add_derived(struct input *input, const struct record *record);
 /* Applies what an action has done, and notes the times at which a rule may then be switched off. */
 void input_add_change(struct input *input, const struct change *change);

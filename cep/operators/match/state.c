@@ -43,7 +43,7 @@ static const struct event *read_event(void *context, struct wire *wire) {
 /* Of the tasks that have a copy, the one that owns its first key saves it. */
 static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
-    const struct routed *routed = record->data;
+    const struct routed *routed = routed_of(record);
     if (routed->lacks_first_key || !task_owns(saving->task, routed_first_key(routed)->hash)) return;
     bool is_late = routed_event(routed)->time < record->time;
     if (is_late) wire_put_signed(saving->late, record->time);
@@ -99,18 +99,21 @@ static void load_absences(const struct restoring *restoring, struct wire *wire) 
     matcher_load_absences(restoring->task->matcher, wire, &loading);
 }
 
+static void keep_if_owned(void *context, const struct record *record, const struct routes *routes) {
+    const struct restoring *restoring = context;
+    bool is_ours = false;
+    for (size_t i = 0; i < routes->key_count; i++)
+        is_ours |= task_owns(restoring->task, routes->key_hashes[i]);
+    if (is_ours) input_add(restoring->input, record);
+}
+
 /* It is delivered at its own time, or at `delivered` if that is later. */
 static void load_event(const struct restoring *restoring, struct wire *wire, event_time delivered) {
     struct match_task *task = restoring->task;
-    struct buffer *bytes = &task->dispatcher->record;
     struct decoded event;
     if (!decode_event(task, wire, &event)) return;
-    bytes->size = 0;
-    struct routes routes = dispatcher_route(task->dispatcher, &event);
-    bool is_ours = false;
-    for (size_t i = 0; i < routes.key_count; i++) is_ours |= owns(task, routes.key_hashes[i]);
-    struct record record = routed_record(&event, time_max(event.time, delivered), bytes);
-    if (is_ours) input_add(restoring->input, &record);
+    dispatcher_send(task->dispatcher, &event, time_max(event.time, delivered), keep_if_owned,
+                    (void *)restoring);
 }
 
 static void load_waiting(const struct restoring *restoring, struct wire *wire) {

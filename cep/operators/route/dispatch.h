@@ -4,6 +4,7 @@
 #define WEIR_CEP_OPERATORS_ROUTE_DISPATCH_H
 
 #include "cep/fields/presence.h"
+#include "cep/operators/route/order.h"
 #include "cep/operators/route/undecided.h"
 #include "patterns/route/router.h"
 
@@ -19,11 +20,11 @@ struct dispatcher {
 
 /* A record from a dispatcher:
  *
- *     | counts | key, routes | key, routes | ... | packed event |
+ *     | sort key, if any | counts | key, routes | key, routes | ... | packed event |
  */
 struct routed {
     uint32_t key_count : 31;
-    uint32_t lacks_first_key : 1; /* It has only one task's keys, and the event's first went to another. */
+    uint32_t lacks_first_key : 1; /* The event has several records, and its first key is in another. */
     uint32_t event_offset;
 };
 
@@ -31,7 +32,20 @@ struct routed {
 void dispatcher_init(struct dispatcher *dispatcher, const struct shared *shared, bool is_for_alerts);
 void dispatcher_fini(struct dispatcher *dispatcher);
 void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing);
-/* Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a use for it.
+
+/* Routes an input event, and hands over a record for each rank that its rules give its stream. That is
+ * usually one, or none if no rule has a use for it. The handler may overwrite the record, which lies in
+ * `record`. */
+void dispatcher_send(struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
+                     void (*handle)(void *context, const struct record *record, const struct routes *routes),
+                     void *context);
+/* The same for the explainer's copy of an event, if it is to have one. That sorts just before the event. */
+void dispatcher_send_explained(
+    struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
+    void (*handle)(void *context, const struct record *record, const struct routes *routes), void *context);
+
+/* For an alert. Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a
+ * use for it.
  */
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event);
 
@@ -45,13 +59,9 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
  * next watermark, barrier, update offer or end. */
 extern const struct broadcast_type first_event_type;
 
-static inline struct record routed_record(const struct decoded *event, event_time delivered,
-                                          const struct buffer *bytes) {
-    return (struct record){
-        delivered,
-        {(uint64_t)event->position.stream << 32 | event->position.partition, event->position.offset},
-        bytes->data,
-        bytes->size};
+static inline const struct routed *routed_of(const struct record *record) {
+    size_t start = record->rank[0] & RANK_HAS_SORT_KEY ? sort_key_size(record->data) : 0;
+    return (const struct routed *)((const char *)record->data + start);
 }
 
 static inline const struct routed_key *routed_first_key(const struct routed *routed) {

@@ -42,16 +42,19 @@ static void close_route(void *self) {
 }
 
 /* With many rules the routes outweigh the event, so each task gets only its own. They are written just before
- * the event, over the keys, which have been put aside. */
+ * the event, over the keys, which have been put aside with any sort key. */
 static void emit_shares(struct route_task *task, struct record record, struct routes routes) {
     uint32_t tasks = task->dispatcher.shared->spec->parallelism;
-    char *start = task->dispatcher.record.data, *event = start + ((struct routed *)start)->event_offset;
+    const struct routed whole = *routed_of(&record);
+    char *start = task->dispatcher.record.data;
+    size_t sort_key_bytes = (size_t)((const char *)routed_of(&record) - start);
+    char *event = start + sort_key_bytes + whole.event_offset;
     size_t event_size = record.size - (size_t)(event - start);
     const struct routed_key **keys = task->keys =
         alloc_reserve(task->keys, &task->key_capacity, routes.key_count + 1, sizeof(struct routed_key *));
     task->aside.size = 0;
     buffer_add(&task->aside, start, (size_t)(event - start));
-    keys[0] = routed_first_key((const struct routed *)task->aside.data);
+    keys[0] = routed_first_key((const struct routed *)(task->aside.data + sort_key_bytes));
     for (size_t i = 0; i < routes.key_count; i++) keys[i + 1] = routed_key_after(keys[i]);
 
     uint64_t served = 0;
@@ -67,10 +70,20 @@ static void emit_shares(struct route_task *task, struct record record, struct ro
             count++;
         }
         struct routed *share = (struct routed *)front - 1;
-        *share = (struct routed){count, first > 0, (uint32_t)(event - (char *)share)};
-        record.data = share;
-        record.size = share->event_offset + event_size;
+        *share =
+            (struct routed){count, whole.lacks_first_key || first > 0, (uint32_t)(event - (char *)share)};
+        record.data = memcpy((char *)share - sort_key_bytes, task->aside.data, sort_key_bytes);
+        record.size = sort_key_bytes + share->event_offset + event_size;
         stage_emit_keyed(task->stage, &record, &keys[first]->hash, 1);
+    }
+}
+
+static void emit(void *self, const struct record *record, const struct routes *routes) {
+    struct route_task *task = self;
+    if (routes->key_count > 1 && routed_of(record)->event_offset > SHARED_ROUTES_BYTES_MAX) {
+        emit_shares(task, *record, *routes);
+    } else {
+        stage_emit_keyed(task->stage, record, routes->key_hashes, routes->key_count);
     }
 }
 
@@ -82,27 +95,14 @@ static void route(void *self, const struct record *record) {
     }
     const struct arrival *arrival = record->data;
     const struct decoded *event = &arrival->event;
-    struct buffer *bytes = &task->dispatcher.record;
     task->reached = time_max(task->reached, record->time);
     task->earliest = time_min(task->earliest, record->time);
-    bytes->size = 0;
-    if (dispatcher_explain(&task->dispatcher, event)) {
-        struct record copy = routed_record(event, record->time, bytes);
-        stage_emit_keyed(task->stage, &copy, &(uint64_t){0}, 1);
-        bytes->size = 0;
-    }
-    struct routes routes = dispatcher_route(&task->dispatcher, event);
+    if (task->dispatcher.shared->spec->explainer)
+        dispatcher_send_explained(&task->dispatcher, event, record->time, emit, task);
+    dispatcher_send(&task->dispatcher, event, record->time, emit, task);
     if (task->dispatcher.evaluator.regexes_given_up) {
         task->dispatcher.evaluator.regexes_given_up = 0;
         undecided_report(&task->dispatcher.undecided, arrival->origin);
-    }
-    if (!routes.key_count) return;
-    struct record routed = routed_record(event, record->time, bytes);
-    if (routes.key_count > 1 &&
-        ((const struct routed *)bytes->data)->event_offset > SHARED_ROUTES_BYTES_MAX) {
-        emit_shares(task, routed, routes);
-    } else {
-        stage_emit_keyed(task->stage, &routed, routes.key_hashes, routes.key_count);
     }
 }
 

@@ -11,7 +11,7 @@ struct totals {
     struct source_counts sources;
     _Atomic uint64_t keyless, unplaced, regexes_given_up, alerts, pending, shed, dropped, members_refused,
         tasks_restored;
-    atomic_bool mismatch_shown;
+    atomic_bool mismatch_shown, missing_tiebreak_shown;
 };
 
 struct shared {

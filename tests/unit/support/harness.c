@@ -117,7 +117,8 @@ char *matches_observed(const char *rule, const char *events, const struct observ
     matching.values = values;
     struct decoder *decoder = loaded.decoder;
     struct router *router = router_new(
-        route_plan_new(&member, 1, (struct stream_list){stream_names, 1, 1}, loaded.rules->arena), &routing);
+        route_plan_new(&member, 1, (struct stream_list){stream_names, 1, 1, NULL}, loaded.rules->arena),
+        &routing);
     struct matcher *matcher = matcher_new(&(struct matcher_options){
         .evaluator = &matching, .context = &run, .on_match = on_match, .fast_paths = observer->fast_paths});
     matcher_set_rules(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
