@@ -167,4 +167,5 @@ def check(seed):
         assert got[name] == wanted, f"{text}\n{events}\nmissing {wanted - got[name]}\nunexpected {got[name] - wanted}"
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(40)])
+if __name__ == "__main__":
+    report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(40)])

@@ -213,4 +213,5 @@ def check(seed):
         )
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(20)], 2)
+if __name__ == "__main__":
+    report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(20)], 2)
