@@ -309,13 +309,16 @@ paths:
                           description: As sinks get it. Beyond 256 KiB it has `truncated` in place of `events`.
                           required: [id, incident, rule, version, kind, severity, time, key, message, fields]
                           properties:
+                            kind: {type: string, enum: [match, timeout, resolved, retracted]}
+                            late: {type: boolean, description: "Only an alert that a late event has brought about has it, and it is then true."}
+                            retracts: {type: string, description: The id of the alert that a `retracted` one takes back.}
                             reason:
                               type: string
                               enum: [condition, no_data, disabled, deleted, changed]
                               description: Why the incident was resolved. Only an alert of the kind `resolved` has it.
                             events:
                               type: object
-                              description: By step. A `resolved` alert has the event that resolved it, if one did.
+                              description: By step. A `resolved` alert has the event that resolved it, if one did, and a `retracted` one the late event.
                               additionalProperties: {type: array, items: {type: object}}
         default: {$ref: "#/components/responses/Error"}
 components:
@@ -366,7 +369,7 @@ components:
         rules: {type: array, items: {type: string}, description: Only in the status.}
     Rule:
       type: object
-      required: [name, version, severity, enabled, finishing, unseen_fields, events, keys, partial_matches, alerts, cost_seconds]
+      required: [name, version, severity, enabled, finishing, unseen_fields, events, keys, partial_matches, alerts, unplaced, cost_seconds]
       properties:
         name: {type: string}
         version: {type: string}
@@ -378,6 +381,7 @@ components:
         keys: {type: integer}
         partial_matches: {type: integer}
         alerts: {type: integer}
+        unplaced: {type: integer, description: Late events that it could not use.}
         cost_seconds: {type: number, description: "Time spent in matching it, estimated from a sample."}
     Automaton:
       type: object

@@ -92,6 +92,10 @@ class Served:
             self.process.stdin.write(json.dumps({"ts": self.time_ms} | event).encode() + b"\n")
         self.process.stdin.flush()
 
+    def send_late(self, *events: dict[str, Any]) -> None:
+        """Each has its own `ts`, which time has passed."""
+        self.send(*events, after_ms=0)
+
     def request(self, path: str, body: Any = None, **headers: str) -> tuple[int, Any]:
         """The status, and the JSON or the text. With a body it is a POST."""
         data = json.dumps(body).encode() if isinstance(body, dict) else body

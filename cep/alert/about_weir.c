@@ -31,13 +31,14 @@ struct record alert_write_own(struct alert_writer *writer, const struct own_aler
     buffer_printf(out, ",\"fields\":{\"count\":%" PRIu64 "}", alert->count);
     size_t essential = out->size;
     buffer_add_string(out, ",\"events\":{}}");
-    sink_record_pack(&writer->sink_record,
-                     &(struct sink_record){name,
-                                           buffer_text(&incident),
-                                           buffer_text(out),
-                                           essential,
-                                           {severity_rank("high"), SINK_RECORD_STANDS_ALONE,
-                                            buffer_text(&writer->display), false, alert->time}});
+    sink_record_pack(
+        &writer->sink_record,
+        &(struct sink_record){name,
+                              buffer_text(&incident),
+                              buffer_text(out),
+                              essential,
+                              {severity_rank("high"), SINK_RECORD_STANDS_ALONE, buffer_text(&writer->display),
+                               MATCH_COMPLETE, alert->time, false}});
     buffer_fini(&incident);
     return (struct record){
         alert->time, {UINT64_MAX, UINT64_MAX}, writer->sink_record.data, writer->sink_record.size};

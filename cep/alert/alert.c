@@ -216,7 +216,9 @@ static uint8_t gather(struct alert_writer *writer, const struct match *match) {
 }
 
 static enum sink_record_role role_of(const struct match *match) {
-    if (match->kind == MATCH_RESOLVED || match->kind == MATCH_RETRACTED) return SINK_RECORD_CLOSES;
+    if (match->kind == MATCH_RESOLVED) return SINK_RECORD_CLOSES;
+    if (match->kind == MATCH_RETRACTED)
+        return match->closes ? SINK_RECORD_RETRACTS : SINK_RECORD_RETRACTS_EARLIER;
     return match->memo ? SINK_RECORD_OPENS : SINK_RECORD_STANDS_ALONE;
 }
 
@@ -338,13 +340,15 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
     buffer_add_string(&writer->body, "}}");
     if (writer->spec->readable) alert_display(writer, match);
     evaluator_forget(&writer->evaluator);
+    /* The event that ends an alert is no step's, so it has no part in the id or the display. */
+    if (ends_another(match) && !match->at_deadline) list_pairs(writer, match->trail);
 
-    struct sink_record sink_record = {
-        match->rule->ir->name,
-        {writer->body.data + incident_at, DIGEST_DIGITS},
-        buffer_text(&writer->body),
-        essential,
-        {severity, role_of(match), buffer_text(&writer->display), match->kind == MATCH_TIMEOUT, match->time}};
+    struct sink_record sink_record = {match->rule->ir->name,
+                                      {writer->body.data + incident_at, DIGEST_DIGITS},
+                                      buffer_text(&writer->body),
+                                      essential,
+                                      {severity, role_of(match), buffer_text(&writer->display), match->kind,
+                                       match->time, match->receipt && !ends_another(match)}};
     sink_record_pack(&writer->sink_record, &sink_record);
     return (struct record){match->is_late ? match->delivered : match->time,
                            {rank_of(writer, match),

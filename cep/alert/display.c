@@ -44,6 +44,18 @@ static void add_details(struct alert_writer *writer, const struct match *match) 
     if (writer->taken_count) buffer_add_char(out, ')');
 }
 
+/* Every retraction is late, so it need not say so. */
+static void add_kind(struct buffer *out, const struct match *match) {
+    const char *late = match->is_late && match->kind != MATCH_RETRACTED ? ", late" : "";
+    if (match->kind == MATCH_RESOLVED && match->reason != REASON_CONDITION) {
+        buffer_printf(out, " (resolved: %s%s)", alert_reason(match), late);
+    } else if (match->kind != MATCH_COMPLETE) {
+        buffer_printf(out, " (%s%s)", alert_kind(match), late);
+    } else if (match->is_late) {
+        buffer_add_string(out, " (late)");
+    }
+}
+
 void alert_display(struct alert_writer *writer, const struct match *match) {
     const struct rule_ir *rule = match->rule->ir;
     struct buffer *out = &writer->display;
@@ -53,11 +65,7 @@ void alert_display(struct alert_writer *writer, const struct match *match) {
     paint(writer, "0;1");
     buffer_add_string(out, rule->name);
     paint(writer, "0");
-    if (match->kind == MATCH_RESOLVED && match->reason != REASON_CONDITION) {
-        buffer_printf(out, " (resolved: %s)", alert_reason(match));
-    } else if (match->kind != MATCH_COMPLETE) {
-        buffer_printf(out, " (%s)", alert_kind(match));
-    }
+    add_kind(out, match);
     if (!text_is(buffer_text(&writer->message), rule->name)) {
         buffer_add_string(out, "  ");
         escape_controls(out, buffer_text(&writer->message));

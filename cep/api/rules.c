@@ -29,10 +29,10 @@ static void list_rules(void *context, const struct pipeline *pipeline) {
          member < active_rules->members + active_rules->count; member++) {
         const struct rule_ir *ir = member->rule->ir;
         if (member->retiring || (listing->only && strcmp(listing->only, ir->name) != 0)) continue;
-        json_t *rule = json_pack("{ss so ss sb s[] s[] si si si si sf}", "name", ir->name, "version",
+        json_t *rule = json_pack("{ss so ss sb s[] s[] si si si si si sf}", "name", ir->name, "version",
                                  json_of_version(member->rule), "severity", ir->severity, "enabled",
                                  !ir->disabled, "finishing", "unseen_fields", "events", 0, "keys", 0,
-                                 "partial_matches", 0, "alerts", 0, "cost_seconds", 0.0);
+                                 "partial_matches", 0, "alerts", 0, "unplaced", 0, "cost_seconds", 0.0);
         if (listing->only) json_object_update_new(rule, details_of(member->rule));
         listing->serial = member->serial;
         json_object_set_new(listing->by_name, ir->name, rule);
@@ -48,7 +48,8 @@ static void add_count(void *by_name, const struct meter *meter) {
     static const char *const members[RULE_METERS] = {[RULE_EVENTS] = "events",
                                                      [RULE_KEYS] = "keys",
                                                      [RULE_PARTIALS] = "partial_matches",
-                                                     [RULE_ALERTS] = "alerts"};
+                                                     [RULE_ALERTS] = "alerts",
+                                                     [RULE_UNPLACED] = "unplaced"};
     size_t kind = 0;
     while (kind < RULE_METERS && strcmp(meter->family->name, rule_meter_families[kind].name) != 0) kind++;
     json_t *rule = kind < RULE_METERS ? json_object_get(by_name, meter->labels[0]) : NULL;

@@ -18,9 +18,16 @@ const REASONS = {
   changed: "Its rule was changed",
 };
 
-/** @param {Alert} alert */
-export function alertBadge({ kind, severity }) {
-  return kind === "resolved" ? badge("good", kind) : badge(severity);
+/** @param {Recent[]} alerts @returns {Map<string | undefined, Recent>} By the id that each takes back. */
+export function retractionsAmong(alerts) {
+  return new Map(alerts.filter(({ alert }) => alert.retracts).map((each) => [each.alert.retracts, each]));
+}
+
+/** Every retraction is late, so it need not say so. @param {Alert} alert @param {boolean} isTakenBack */
+export function alertBadges({ kind, severity, late }, isTakenBack) {
+  if (kind === "retracted") return badge("good", kind);
+  const first = kind === "resolved" ? badge("good", kind) : isTakenBack ? badge("neutral", "taken back") : badge(severity);
+  return late ? h("span.badges", {}, first, badge("neutral", "late")) : first;
 }
 
 /** @param {Recent[]} alerts */
@@ -28,8 +35,9 @@ export function alertTable(alerts) {
   if (!alerts.length) return empty("There are no recent alerts.");
   const link = (/** @type {Recent} */ { alert }) =>
     h("a.message", { href: `#/alerts/${alert.id}`, title: alert.message }, alert.message || alert.rule);
+  const retractions = retractionsAmong(alerts);
   return table(alerts, (each) => each.sequence, [
-    { title: "Severity", cell: ({ alert }) => alertBadge(alert) },
+    { title: "Severity", cell: ({ alert }) => alertBadges(alert, retractions.has(alert.id)) },
     { title: "Message", cell: link },
     { title: "Time (UTC)", numeric: true, cell: ({ alert }) => h("span.time", { title: alert.time }, clock(alert.time)) },
   ]);
@@ -52,24 +60,33 @@ function eventsOf({ alert, times }) {
   return timeline(taken, atDeadline ? alert.time : null, true);
 }
 
-/** @param {Recent} recent */
-export function alertInFull(recent) {
+/** A retraction and its alert are each shown with the other's events. @param {Alert} alert @param {Recent} [other] */
+function counterpart({ retracts }, other) {
+  if (!other) return retracts && empty("The alert that it takes back is no longer among the recent ones.");
+  const title = retracts ? "The alert that it takes back" : "The late event that took it back";
+  return h("section.counterpart", { "aria-label": title }, h("h3", {}, title), eventsOf(other));
+}
+
+/** @param {Recent} recent @param {Recent} [other] Its retraction, or the alert that it retracts. */
+export function alertInFull(recent, other) {
   const { alert } = recent;
   const key = new URLSearchParams(Object.values(alert.key).map((part) => ["key", part]));
   const lookUp = h("a", { href: `#/${rulePath(alert.rule)}?${key}` }, "Look up");
   return h(
     "article.card.alert",
     { key: recent.sequence, "aria-label": "The chosen alert" },
-    h("header", {}, h("h2", {}, alert.message), alertBadge(alert)),
+    h("header", {}, h("h2", {}, alert.message), alertBadges(alert, Boolean(other))),
     facts([
       ["Rule", [ruleLink(alert.rule), alert.kind === "timeout" && " ran out of time"]],
       ["Reason", alert.reason ? [h("code", {}, alert.reason), " ", REASONS[alert.reason]] : null],
-      ["Time", moment(alert.time)],
+      ["Retracts", alert.retracts ? [h("code", {}, alert.retracts), " A late event has shown that it was wrong"] : null],
+      ["Time", [moment(alert.time), alert.late && !alert.retracts && ". It was raised later, because events came late"]],
       ["Key", key.size ? [chips(alert.key), lookUp] : null],
       ["Fields", chips(alert.fields)],
       ["Suppressed", alert.suppressed ? `${counted(alert.suppressed, "alert")} before this one` : null],
     ]),
     eventsOf(recent),
+    counterpart(alert, other),
     h("details.event.whole", {}, h("summary", {}, "The whole alert, as sinks get it"), h("pre.json", {}, highlightJson(alert))),
   );
 }

@@ -2,7 +2,7 @@
 /** @import {Shape} from "./dom.js" */
 /** @import {Page, View} from "./main.js" */
 /** @import {Recent} from "./types.js" */
-import { alertBadge, alertInFull } from "./alert.js";
+import { alertBadges, alertInFull, retractionsAmong } from "./alert.js";
 import { request } from "./api.js";
 import { h } from "./dom.js";
 import { clock, count, counted } from "./format.js";
@@ -14,8 +14,8 @@ const FETCHED_AT_REFRESH = 200;
 
 /** @param {Recent} recent @param {string} search */
 function fits({ alert }, search) {
-  const words = [alert.rule, alert.severity, alert.kind, alert.reason, alert.message, ...Object.values(alert.key)];
-  return words.join("\n").toLowerCase().includes(search.toLowerCase());
+  const words = [alert.rule, alert.severity, alert.kind, alert.reason, alert.late && "late", alert.message];
+  return [...words, ...Object.values(alert.key)].join("\n").toLowerCase().includes(search.toLowerCase());
 }
 
 /** The list is one stop for Tab, and the arrows move within it. @param {KeyboardEvent} event */
@@ -28,13 +28,16 @@ function moveByArrow(event) {
   next.click();
 }
 
-/** @param {Recent} recent @param {boolean} isChosen @param {boolean} isTabStop @param {() => void} onclick */
-function item({ sequence, alert }, isChosen, isTabStop, onclick) {
+/**
+ * @param {Recent} recent @param {boolean} isTakenBack @param {boolean} isChosen @param {boolean} isTabStop
+ * @param {() => void} onclick
+ */
+function item({ sequence, alert }, isTakenBack, isChosen, isTabStop, onclick) {
   const button = h(
     "button",
     { onclick, "aria-current": isChosen && "true", tabindex: isTabStop ? 0 : -1 },
     h("span.name", {}, alert.rule),
-    alertBadge(alert),
+    alertBadges(alert, isTakenBack),
     h("span.time", { title: alert.time }, clock(alert.time)),
     h("span.message", {}, alert.message),
   );
@@ -46,13 +49,16 @@ export function alertsView({ subject, query, redraw }) {
   const rule = query.get("rule");
   /** @type {Recent[] | null} */
   let alerts = null;
-  /** It stays, even once the list has moved on. @type {{recent: Recent, shape: Shape} | null} */
+  /** It stays, even once the list has moved on. @type {{recent: Recent, other?: Recent, shape: Shape} | null} */
   let chosen = null;
   let [latest, search, isPaused, startedAt] = [0, "", false, ""];
 
   /** @param {Recent | undefined} recent */
   function choose(recent) {
-    if (recent) chosen = { recent, shape: alertInFull(recent) };
+    if (!recent) return;
+    const { id, retracts } = recent.alert;
+    const other = alerts?.find(({ alert }) => alert.id === retracts || alert.retracts === id);
+    if (recent !== chosen?.recent || (other && !chosen.other)) chosen = { recent, other, shape: alertInFull(recent, other) };
   }
 
   async function load() {
@@ -63,7 +69,7 @@ export function alertsView({ subject, query, redraw }) {
     if (isPaused || after !== latest) return;
     alerts = [...answer.alerts, ...((after && alerts) || [])].slice(0, KEPT);
     latest = answer.latest;
-    if (!chosen) choose(subject ? alerts.find(({ alert }) => alert.id === subject) : alerts[0]);
+    choose(chosen?.recent ?? (subject ? alerts.find(({ alert }) => alert.id === subject) : alerts[0]));
   }
 
   function list() {
@@ -72,7 +78,10 @@ export function alertsView({ subject, query, redraw }) {
     const listed = found.slice(0, LISTED);
     if (!listed.length) return empty(alerts.length ? "No recent alert has that text." : "There are no recent alerts.");
     const tabStop = listed.find((each) => each === chosen?.recent) ?? listed[0];
-    const items = listed.map((each) => item(each, each === chosen?.recent, each === tabStop, () => (choose(each), redraw())));
+    const retractions = retractionsAmong(alerts);
+    const items = listed.map((each) =>
+      item(each, retractions.has(each.alert.id), each === chosen?.recent, each === tabStop, () => (choose(each), redraw())),
+    );
     return [
       h("ol.feed", { onkeydown: moveByArrow, "aria-label": "Alerts, newest first" }, items),
       found.length > LISTED && empty(`The newest ${LISTED} of ${count(found.length)}. Search to find the others.`),

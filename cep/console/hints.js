@@ -66,13 +66,21 @@ function aboutField({ field, nearest }) {
   return hint("warn", `No event has had the field “${field}”`, "It has been null in every event of this rule’s streams.", advice);
 }
 
+/** @param {RuleDetails} rule */
+function aboutUnplaced({ unplaced }) {
+  if (!unplaced) return [];
+  const title = `This rule could not place ${counted(unplaced, "late event")}`;
+  const cause = "Each came after a later event of its key, so an alert may be missing.";
+  return [hint("warn", title, cause, "The log and the dead letters name the “lateness” that would have taken it.")];
+}
+
 /** @param {RuleDetails} rule @param {Status} status @param {number} idleSeconds For how long it has been seen to get no event. */
 export function hintsFor(rule, { time }, idleSeconds) {
   if (!rule.enabled) return [hint("warn", "This rule is off", "It sees no events until it is enabled.")];
   const holder = time.held_by ? `The slowest is ${time.held_by.name}.` : "";
   if (!time.matched_until)
     return [hint("warn", "Time has not started", "No rule sees an event until every partition has a watermark.", holder)];
-  const matching = [...rule.unseen_fields.map(aboutField), aboutMatching(rule, idleSeconds)];
+  const matching = [...rule.unseen_fields.map(aboutField), ...aboutUnplaced(rule), aboutMatching(rule, idleSeconds)];
   const behind = time.behind_seconds ?? 0;
   if (behind < HELD_BACK_SECONDS) return matching;
   if (behind < time.delay_seconds + HELD_BACK_SECONDS)

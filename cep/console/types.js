@@ -21,7 +21,8 @@
  * @typedef {{steps: Step[], states: State[], ways: Way[], state_count: number}} Automaton
  * @typedef {{name: string, events: number, partial_matches: number}} StepCounts
  * @typedef {{name: string, version: string, severity: string, enabled: boolean, finishing: string[], events: number,
- *   keys: number, partial_matches: number, alerts: number, cost_seconds: number, unseen_fields: UnseenField[]}} Rule
+ *   keys: number, partial_matches: number, alerts: number, unplaced: number, cost_seconds: number,
+ *   unseen_fields: UnseenField[]}} Rule
  * @typedef {Rule & {source: string, quiet: boolean, key: string[], automaton: Automaton | null,
  *   steps: StepCounts[] | null}} RuleDetails
  * @typedef {{op: string, at: Time, origin: string, version?: string, source?: string}} Change
@@ -36,7 +37,7 @@
  *   matches: PartialMatch[]}} KeyState
  * @typedef {{id: string, rule: string, version: string, kind: string, severity: string, time: Time, message: string,
  *   key: Record<string, string>, fields: Record<string, unknown>, events?: Record<string, unknown[]>,
- *   reason?: string, suppressed?: number, truncated?: boolean}} Alert
+ *   reason?: string, suppressed?: number, late?: boolean, retracts?: string, truncated?: boolean}} Alert
  * @typedef {{sequence: number, times: Time[], alert: Alert}} Recent
  * @typedef {{incident: string, rule: string, severity: string, opened_at: Time, key: Record<string, string>,
  *   message: string}} Incident

@@ -162,6 +162,15 @@ static void tell_of_when(struct explainer *explainer, const struct rule *rule, s
     }
 }
 
+static void tell_of_delivery(struct explainer *explainer, event_time time, event_time delivered) {
+    struct buffer when = {0};
+    time_format(&when, delivered);
+    buffer_add_string(&when, ", ");
+    duration_format(&when, time_add(delivered, -time));
+    tell(explainer, time, "late: it is delivered at %s after its own time", buffer_string(&when));
+    buffer_fini(&when);
+}
+
 bool explainer_show(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator) {
     struct text json = event_json(evaluator->event), head = text_head(json, JSON_SHOWN_BYTES);
     explainer->shown++;
@@ -170,7 +179,9 @@ bool explainer_show(struct explainer *explainer, const struct rule *rule, struct
     cells_unmark(&explainer->line, head);
     if (head.size < json.size) buffer_add_string(&explainer->line, "...");
     print(explainer);
-    bool is_on = values_read(evaluator->values, explainer->rule->variable, evaluator->now).integer;
+    event_time delivered = *evaluator_present(evaluator);
+    if (delivered > evaluator->now) tell_of_delivery(explainer, evaluator->now, delivered);
+    bool is_on = values_read(evaluator->values, explainer->rule->variable, delivered).integer;
     if (!is_on) tell(explainer, evaluator->now, "the rule is disabled");
     return is_on && !tell_if_false(explainer, rule, evaluator, "filter", rule->ir->filter);
 }
@@ -200,12 +211,21 @@ static void trace(void *context, const struct rule *rule, struct evaluator *eval
     static const char *const endings[] = {[TRACE_BROKEN] = "the event breaks the run, or meets `until`",
                                           [TRACE_EXPIRED] = "its deadline has passed",
                                           [TRACE_SKIPPED] = "a match discards it, by the skip mode"};
+    static const char *const of_late_events[] = {
+        [TRACE_SET_BACK] = "the key's clock is set back to this time, and runs on from here",
+        [TRACE_CAUGHT_UP] = "the event is on time, so the key's clock catches up with it",
+        [TRACE_OUT_OF_ORDER] =
+            "the key already holds a later event, so this one counts only where order does not matter",
+        [TRACE_UNPLACED] =
+            "unplaced: it needs its place in the order, or is older than the window; raise the lateness"};
     struct explainer *explainer = context;
 
     event_time now = evaluator->now;
     struct buffer attempt = {0};
     if (trail) describe(&attempt, rule, trail);
-    if (kind == TRACE_WAITING) {
+    if (kind >= TRACE_SET_BACK) {
+        tell(explainer, evaluator->event->time, "%s", of_late_events[kind]);
+    } else if (kind == TRACE_WAITING) {
         if (explainer->shown_for[step] != explainer->shown &&
             tell_if_false(explainer, rule, evaluator, rule->steps[step].name, rule->ir->steps[step]->where))
             explainer->shown_for[step] = explainer->shown;
@@ -231,9 +251,18 @@ void explainer_show_alert(struct explainer *explainer, const struct match *match
                        : match->is_withheld ? ", held back by `suppress` or an open incident"
                        : match->rule->ir->quiet ? ", but the rule is quiet"
                                                 : "";
-    bool is_resolved = match->kind == MATCH_RESOLVED;
-    tell(explainer, match->now, "ALERT (%s%s%s%s): %s", alert_kind(match), is_resolved ? ": " : "",
-         is_resolved ? alert_reason(match) : "", held, message);
+    bool is_retracted = match->kind == MATCH_RETRACTED;
+    struct buffer detail = {0};
+    if (match->kind == MATCH_RESOLVED) buffer_printf(&detail, ": %s", alert_reason(match));
+    if (is_retracted) {
+        buffer_add_string(&detail, ": the event disproves the alert of ");
+        time_format(&detail, match->time);
+    } else if (match->is_late) {
+        buffer_add_string(&detail, ", late");
+    }
+    tell(explainer, is_retracted ? match->trail->event->time : match->now, "ALERT (%s%s%s): %s",
+         alert_kind(match), buffer_string(&detail), held, message);
+    buffer_fini(&detail);
 }
 
 /* ---- The survey of all events. */
@@ -330,7 +359,9 @@ void explainer_conclude(struct explainer *explainer, uint64_t late, uint64_t rej
     }
     if (late)
         log_write(&out, LOG_INFO,
-                  "%" PRIu64 " were late, and so out of their place in time; raise the lateness.", late);
+                  "%" PRIu64
+                  " event%s late; a greater lateness would have every event matched in order of time.",
+                  late, late == 1 ? " was" : "s were");
     if (rejected)
         log_write(&out, LOG_INFO, "%" PRIu64 " record%s rejected, and seen by no rule.", rejected,
                   rejected == 1 ? " was" : "s were");

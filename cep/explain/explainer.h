@@ -15,7 +15,7 @@ const struct tracer *explainer_tracer(const struct explainer *explainer);
 /* For every event, from any task. True if the rule reads it and it has the key. */
 bool explainer_survey(struct explainer *explainer, const struct decoded *event,
                       const struct stream_list *streams);
-/* Shows the evaluator's event. False if the rule does not see it. */
+/* Shows the evaluator's event, at its own time. False if the rule does not see it. */
 bool explainer_show(struct explainer *explainer, const struct rule *rule, struct evaluator *evaluator);
 /* For every alert. Accepts NULL. */
 void explainer_show_alert(struct explainer *explainer, const struct match *match, const char *message);

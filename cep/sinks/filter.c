@@ -18,7 +18,8 @@ static bool any_matches(const struct globs *globs, const char *name) {
 }
 
 static bool passes(const struct alert_filter *filter, struct sink_record alert) {
-    if (filter->passes_closings && alert.role == SINK_RECORD_CLOSES) return true;
+    if (filter->passes_closings && (alert.role == SINK_RECORD_CLOSES || sink_record_is_retraction(&alert)))
+        return true;
     return !(filter->severities_left_out >> alert.severity & 1) &&
            (!filter->rules.count || any_matches(&filter->rules, alert.label)) &&
            !any_matches(&filter->except, alert.label);

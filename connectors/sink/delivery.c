@@ -246,8 +246,10 @@ static void *open_loop(const void *argument, struct stage *stage, struct error *
     return NULL;
 }
 
-static struct text key_of(const struct record *record) {
-    return sink_record_unpack(record).key;
+/* A record that leaves its key's state as it is must not displace the one that has that state. */
+static struct text key_of(const struct record *packed) {
+    struct sink_record record = sink_record_unpack(packed);
+    return record.role == SINK_RECORD_RETRACTS_EARLIER ? record.body : record.key;
 }
 
 #define CALLBACKS                                                                                            \

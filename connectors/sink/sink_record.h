@@ -1,7 +1,7 @@
 /* The records that sinks take. Sink records of one time and rank sort by their label, then their key, then
  * their body.
  *
- *     | label NUL | key | body | display | sizes, severity, kind |
+ *     | label NUL | key | body | display | time | sizes, severity, kind |
  */
 #ifndef WEIR_CONNECTORS_SINK_SINK_RECORD_H
 #define WEIR_CONNECTORS_SINK_SINK_RECORD_H
@@ -10,7 +10,13 @@
 #include "streams/api/record.h"
 
 /* What a sink record does to the incident that its key names. */
-enum sink_record_role { SINK_RECORD_STANDS_ALONE, SINK_RECORD_OPENS, SINK_RECORD_CLOSES };
+enum sink_record_role {
+    SINK_RECORD_STANDS_ALONE,
+    SINK_RECORD_OPENS,
+    SINK_RECORD_CLOSES,
+    SINK_RECORD_RETRACTS,         /* It takes back the alert that stands for the key. */
+    SINK_RECORD_RETRACTS_EARLIER, /* It takes back one that has been resolved or replaced since. */
+};
 
 struct sink_record {
     const char *label;
@@ -22,10 +28,15 @@ struct sink_record {
         uint8_t severity; /* The rank that it is routed by. */
         enum sink_record_role role;
         struct text display; /* The form for people, if it is wanted. */
-        bool is_timeout;
-        event_time time; /* It is not packed, but is that of the record. */
+        uint8_t kind;        /* A number for the alert's `kind`; 0 for a match. */
+        event_time time;     /* Its own, which for a late alert is before the record's. */
+        bool may_be_retracted;
     };
 };
+
+static inline bool sink_record_is_retraction(const struct sink_record *sink_record) {
+    return sink_record->role == SINK_RECORD_RETRACTS || sink_record->role == SINK_RECORD_RETRACTS_EARLIER;
+}
 
 void sink_record_pack(struct buffer *out, const struct sink_record *sink_record);
 /* Borrows from the record. */

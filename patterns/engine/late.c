@@ -12,6 +12,13 @@
  * takes back the alerts of the absences that it disproves. */
 #include "patterns/engine/engine.h"
 
+static void trace(const struct matcher *matcher, const struct version *version, struct text name,
+                  enum trace_kind kind) {
+    const struct tracer *tracer = matcher->work.tracer;
+    if (tracer && tracer->rule == version->member.rule->variable && text_equal(tracer->key, name))
+        tracer->handle(tracer->context, version->member.rule, matcher->work.evaluator, kind, NULL, 0);
+}
+
 /* Lets the key's deadlines up to that time pass, as matcher_approach() does for a level. False if it deletes
  * the key. */
 static bool approach(struct matcher *matcher, struct key_state *key, event_time time) {
@@ -45,6 +52,7 @@ static struct key_state *move_clock(struct matcher *matcher, struct key_state *k
 }
 
 struct key_state *catch_up(struct matcher *matcher, struct key_state *key, event_time time) {
+    trace(matcher, key->version, key_name(key), TRACE_CAUGHT_UP);
     matcher->work.evaluator->delivered = time;
     key = move_clock(matcher, key, (struct key_clock){time, time});
     matcher->work.evaluator->delivered = TIME_MIN;
@@ -87,6 +95,7 @@ static void feed_in_order(struct matcher *matcher, struct version *version, cons
         key = keys_make(matcher->store, version, (struct text){routed->text, routed->size}, routed->hash);
         key_set_clock(&matcher->work.pool, key, clock);
     }
+    trace(matcher, version, key_name(key), TRACE_SET_BACK);
     feed_key(matcher, key, gates, true);
 }
 
@@ -94,6 +103,7 @@ static void feed_in_order(struct matcher *matcher, struct version *version, cons
 static bool feed_out_of_order(struct matcher *matcher, struct key_state *key, uint64_t gates) {
     struct evaluator *evaluator = matcher->work.evaluator;
     const struct version *version = key->version;
+    trace(matcher, version, key_name(key), TRACE_OUT_OF_ORDER);
     evaluator->now = key_time(key, evaluator->delivered);
     bool is_used = key->monitor && monitor_insert(&matcher->reporter, key);
     evaluator->event = matcher->work.event;
@@ -119,6 +129,7 @@ void feed_late(struct matcher *matcher, struct version *version, const struct ro
     if (!key || is_in_order(key, work->event->time)) {
         feed_in_order(matcher, version, routed, key, gates);
     } else if (!feed_out_of_order(matcher, key, gates) && !has_retracted && !version->member.retiring) {
+        trace(matcher, version, name, TRACE_UNPLACED);
         matcher->options.on_unplaced(matcher->options.context, version->member.rule, work->event,
                                      work->evaluator->delivered);
     }

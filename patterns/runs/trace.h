@@ -13,6 +13,10 @@ enum trace_kind {
     TRACE_SKIPPED,
     TRACE_CHECKED, /* `when` is about to be evaluated. */
     TRACE_WAITING, /* From matcher_inspect(): the trail, NULL for a new attempt, has an open way to `step`. */
+    TRACE_SET_BACK,     /* A late event sets the key's clock to its own time. */
+    TRACE_CAUGHT_UP,    /* An event that is on time brings that clock back. */
+    TRACE_OUT_OF_ORDER, /* A late event is earlier than what its key holds. */
+    TRACE_UNPLACED,
 };
 
 /* `rule` is the version at hand. The evaluator is pointed at what the matcher sees. */

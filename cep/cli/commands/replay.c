@@ -37,8 +37,8 @@ static void note_alert(void *context, const struct sink_record *alert) {
     const struct run *run = context;
     if (!run->is_old) counts_of(run->counts, alert->label)->alerts++;
     if (!run->balances) return;
-    char *identity = g_strdup_printf("%.*s %d %d %" PRId64, (int)alert->key.size, alert->key.data,
-                                     alert->role == SINK_RECORD_CLOSES, alert->is_timeout, alert->time);
+    char *identity =
+        g_strdup_printf("%.*s %d %" PRId64, (int)alert->key.size, alert->key.data, alert->kind, alert->time);
     struct balance *balance = g_hash_table_lookup(run->balances, identity);
     if (balance) {
         g_free(identity);

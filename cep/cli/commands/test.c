@@ -1,5 +1,6 @@
 /* weir test */
 #include <glob.h>
+#include <inttypes.h>
 
 #include "cep/cli/commands/inputs.h"
 #include "cep/cli/output/show.h"
@@ -26,11 +27,27 @@ static void check_streams(const struct job_spec *spec, const struct rule_registr
     }
 }
 
+/* Late events are what a test with a lateness is about, so they are no loss. Returns the status without them.
+ */
+static enum status excuse_late_events(const struct test_case *test, struct pipeline *pipeline,
+                                      GPtrArray *differences) {
+    uint64_t unplaced = pipeline->totals.unplaced;
+    if (unplaced != test->unplaced)
+        g_ptr_array_add(differences,
+                        g_strdup_printf("unplaced events: %" PRIu64 ", and the test expects %" PRIu64,
+                                        unplaced, test->unplaced));
+    pipeline->totals.sources.late = 0;
+    pipeline->totals.unplaced = 0;
+    return pipeline_lost_something(pipeline) ? STATUS_SOME_REJECTED : STATUS_DONE;
+}
+
 static void run_case(struct test_case *test, GPtrArray *differences) {
     struct pipeline pipeline;
     FILE *alerts = test->spec.output = tmpfile();
     INVARIANT(alerts);
     enum status status = inputs_load(&pipeline, &test->spec) ? inputs_run(&pipeline) : STATUS_USAGE;
+    if (test->has_lateness && (status == STATUS_DONE || status == STATUS_SOME_REJECTED))
+        status = excuse_late_events(test, &pipeline, differences);
     if (status == STATUS_DONE) check_streams(&test->spec, pipeline.shared.registry, differences);
     pipeline_fini(&pipeline);
     rewind(alerts);

@@ -116,10 +116,21 @@ static void read_times(struct test_case *test, struct setting start, struct sett
     test->spec.drain = !until.node;
 }
 
+static void read_lateness(struct test_case *test, struct setting lateness, struct setting unplaced) {
+    event_time duration = setting_duration(lateness, NULL, TIME_MAX);
+    for (size_t i = 0; i < test->spec.stream_count; i++) test->spec.streams[i]->policy.lateness = duration;
+    test->has_lateness = lateness.node != NULL;
+    test->unplaced = setting_number(unplaced, 0, UINT32_MAX, 0);
+    if (test->unplaced && !test->has_lateness)
+        setting_fail(setting_key(unplaced),
+                     "without `lateness` the events are sorted, and none is late\nadd `lateness: 2s`");
+}
+
 void test_case_read(struct test_case *test, struct setting file, struct setting setting) {
     struct setting item, alerts = setting_get(setting, "alerts");
     struct job_spec *spec = &test->spec;
-    setting_allow(setting, WORDS("name", "start", "until", "tables", "events", "alerts"));
+    setting_allow(setting,
+                  WORDS("name", "start", "until", "lateness", "tables", "events", "alerts", "unplaced"));
     *test = (struct test_case){.name = setting_string(setting_get(setting, "name")),
                                .files = g_ptr_array_new(),
                                .expected = json_array()};
@@ -136,6 +147,7 @@ void test_case_read(struct test_case *test, struct setting file, struct setting 
     add_rows(test, setting_get(setting, "tables"));
     for (void *cursor = NULL; setting_next_item(setting_get(setting, "events"), &cursor, &item);)
         add_events(test, item);
+    read_lateness(test, setting_get(setting, "lateness"), setting_get(setting, "unplaced"));
     for (void *cursor = NULL; setting_next_item(alerts, &cursor, &item);) add_alerts(test, item);
     if (!spec->file_count || !alerts.node || !test->name)
         setting_fail(setting_get(setting, "name"),
@@ -168,7 +180,7 @@ static bool fits(json_t *got, json_t *wanted) {
 
 static void add_difference(const struct test_case *test, GPtrArray *differences, const char *label,
                            json_t *alert) {
-    static const char *const unshown[] = {"time", "rule", "id", "incident", "version", "events"};
+    static const char *const unshown[] = {"time", "rule", "id", "incident", "version", "retracts", "events"};
     struct buffer line = {0};
     event_time time = 0;
     const char *rule = json_string_value(json_object_get(alert, "rule")),
@@ -188,6 +200,8 @@ void test_case_judge(const struct test_case *test, FILE *alerts, GPtrArray *diff
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, alerts) > 0;) {
         json_t *alert = json_loads(line, JSON_ALLOW_NUL, NULL);
+        bool is_late = json_object_get(alert, "late");
+        json_object_set_new(alert, "late", json_boolean(is_late)); /* So that a test can ask for `false`. */
         size_t index = SIZE_MAX,
                most_said = 0; /* The most particular goes first, which leaves the looser for others. */
         for (size_t i = 0; i < json_array_size(test->expected); i++) {
@@ -197,6 +211,7 @@ void test_case_judge(const struct test_case *test, FILE *alerts, GPtrArray *diff
             most_said = said;
             index = i;
         }
+        if (!is_late) json_object_del(alert, "late");
         if (json_array_remove(test->expected, index)) add_difference(test, differences, "unexpected:", alert);
         json_decref(alert);
     }

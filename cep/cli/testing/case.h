@@ -11,6 +11,8 @@
 struct test_case {
     const char *name;
     event_time start;
+    bool has_lateness;    /* Its events come in the order in which they are written, and may be late. */
+    uint64_t unplaced;    /* How many must be. */
     struct job_spec spec; /* It reads files in memory, which `files` keeps open. */
     GPtrArray *files;     /* Of FILE: the updates, and then one for each stream. */
     json_t *expected;     /* For each alert that must come, the members that it must have. */

@@ -97,8 +97,11 @@ static void show(struct input *input, uint32_t level, const struct event *event,
     if (!rule) return;
     matcher_approach(input->task->matcher, level, delivered);
     input->task->evaluator->event = event;
-    input->task->evaluator->now = delivered;
+    input->task->evaluator->now = event->time;
+    if (event->time < delivered) input->task->evaluator->delivered = delivered;
     if (explainer_show(explainer, rule, input->task->evaluator)) matcher_inspect(input->task->matcher);
+    input->task->evaluator->now = delivered;
+    input->task->evaluator->delivered = TIME_MIN;
     evaluator_forget(input->task->evaluator);
 }
 

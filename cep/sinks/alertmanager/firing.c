@@ -16,7 +16,7 @@ static const struct meter_family FORGOTTEN = {
     METER_COUNTER,
     {"sink"}};
 
-enum { NAME_BYTES = 48 };
+enum { NAME_BYTES = 48, REPLACED_MAX = 32 };
 
 /* A timed alert is one that nothing resolves. */
 enum entry_kind { ENTRY_OPEN, ENTRY_TIMED, ENTRY_RESOLVED };
@@ -26,7 +26,8 @@ struct entry {
     enum entry_kind kind;
     struct alert_times times; /* Event times until it is delivered. An open one's end is never fixed. */
     event_time delivered_at;
-    char name[NAME_BYTES]; /* The incident and the severity, on which the other labels depend. */
+    char name[NAME_BYTES];  /* The incident and the severity, on which the other labels depend. */
+    struct entry *replaced; /* It owns the timed alerts that fire again if it is retracted, latest first. */
     size_t size;
     char alert[];
 };
@@ -67,14 +68,32 @@ static struct entry *entry_after(const struct firing *firing, uint64_t number) {
 
 static size_t counted_bytes(const struct firing *firing, const struct entry *entry) {
     enum { INDEX_BYTES = 88 };
-    bool counts = entry->kind != ENTRY_OPEN && entry->number <= firing->last;
-    return counts ? sizeof *entry + entry->size + INDEX_BYTES : 0;
+    if (entry->kind == ENTRY_OPEN || entry->number > firing->last) return 0;
+    size_t bytes = INDEX_BYTES;
+    for (; entry; entry = entry->replaced) bytes += sizeof *entry + entry->size;
+    return bytes;
+}
+
+/* Frees one of a list, and keeps those that it has replaced. */
+static void drop(struct entry **link) {
+    struct entry *entry = *link;
+    *link = entry->replaced;
+    free(entry);
+}
+
+static void entry_free(void *first) {
+    for (struct entry *entry = first; entry;) drop(&entry);
+}
+
+static void take_out(struct firing *firing, struct entry *entry) {
+    firing->bytes -= counted_bytes(firing, entry);
+    g_hash_table_remove(firing->by_name, entry->name);
+    g_tree_steal(firing->by_number, &entry->number);
 }
 
 static void forget(struct firing *firing, struct entry *entry) {
-    firing->bytes -= counted_bytes(firing, entry);
-    g_hash_table_remove(firing->by_name, entry->name);
-    g_tree_remove(firing->by_number, &entry->number);
+    take_out(firing, entry);
+    entry_free(entry);
 }
 
 /* It is not yet in the table, and has no name. */
@@ -96,7 +115,8 @@ static struct entry *entry_from_json(struct firing *firing, struct text alert) {
     event_time time = TIME_MAX;
     json_reader_load(reader, alert);
     timestamp_read(value_of_text(VALUE_STRING, json_read_text(reader, "/time")), &time);
-    bool is_resolved = text_is(json_read_text(reader, "/kind"), "resolved");
+    struct text kind = json_read_text(reader, "/kind");
+    bool is_resolved = text_is(kind, "resolved") || text_is(kind, "retracted");
     struct entry *entry = entry_new(alert, is_resolved ? ENTRY_RESOLVED : ENTRY_TIMED, time);
     const char *severity = severity_names[severity_rank(json_read_text(reader, "/severity").data)];
     write_name(entry->name, json_read_text(reader, "/incident"), severity);
@@ -153,27 +173,116 @@ static void set_severity(GString *alert, const char *severity) {
     g_string_insert(g_string_erase(alert, at, (gssize)strcspn(value, "\"")), at, severity);
 }
 
-/* Alertmanager has no place for events, nor any use for the end of what it was never told of. */
-void firing_add(struct firing *firing, const struct sink_record *alert) {
-    static const enum entry_kind kinds[] = {[SINK_RECORD_STANDS_ALONE] = ENTRY_TIMED,
-                                            [SINK_RECORD_OPENS] = ENTRY_OPEN,
-                                            [SINK_RECORD_CLOSES] = ENTRY_RESOLVED};
+static void enqueue(struct firing *firing, struct entry *entry) {
     struct outbox *outbox = firing->delivery->outbox;
-    struct entry *open = alert->role == SINK_RECORD_STANDS_ALONE ? NULL : find_open(firing, alert->key);
-    bool closes = alert->role == SINK_RECORD_CLOSES;
-    if (closes && !open) return;
-
-    const char *severity = closes ? open->name + alert->key.size + 1 : severity_names[alert->severity];
-    GString *json = g_string_append(g_string_new_len(alert->body.data, (gssize)alert->essential), "}");
-    if (closes) set_severity(json, severity);
-    struct text body = {json->str, json->len};
-    struct entry *entry = entry_new(body, kinds[alert->role], alert->time);
-    write_name(entry->name, alert->key, severity);
-    if (closes) entry->times.starts_at = open->times.starts_at;
-    if (open) forget(firing, open);
-    outbox_add(outbox, &(struct sink_record){.key = alert->key, .body = body, .essential = body.size - 1});
+    outbox_add(outbox, &(struct sink_record){.key = {entry->name, strcspn(entry->name, " ")},
+                                             .body = {entry->alert, entry->size},
+                                             .essential = entry->size - 1});
     add(firing, entry, firing->last + outbox_size(outbox).count);
+}
+
+/* Alertmanager has no place for events. */
+static struct entry *entry_from_alert(const struct sink_record *alert, enum entry_kind kind,
+                                      const char *severity) {
+    GString *json = g_string_append(g_string_new_len(alert->body.data, (gssize)alert->essential), "}");
+    if (kind == ENTRY_RESOLVED) set_severity(json, severity);
+    struct entry *entry = entry_new((struct text){json->str, json->len}, kind, alert->time);
+    write_name(entry->name, alert->key, severity);
     g_string_free(json, true);
+    return entry;
+}
+
+/* A retraction has the time of its alert, and ends it when it is sent. */
+static void add_end(struct firing *firing, const struct sink_record *alert, const struct entry *ended) {
+    struct entry *entry = entry_from_alert(alert, ENTRY_RESOLVED, ended->name + alert->key.size + 1);
+    entry->times.starts_at = ended->times.starts_at;
+    if (sink_record_is_retraction(alert)) entry->times.ends_at = TIME_MAX;
+    enqueue(firing, entry);
+}
+
+static struct entry *find_timed(const struct firing *firing, const struct sink_record *alert) {
+    char name[NAME_BYTES];
+    write_name(name, alert->key, severity_names[alert->severity]);
+    struct entry *entry = g_hash_table_lookup(firing->by_name, name);
+    return entry && entry->kind == ENTRY_TIMED ? entry : NULL;
+}
+
+/* Takes it out of the table, and returns those of it and its replaced alerts that have not ended. The time of
+ * one that is undelivered has not begun. */
+static struct entry *take_unended(struct firing *firing, struct entry *first) {
+    if (!first) return NULL;
+    if (first->number > firing->last || firing->is_unanswered) first->times.ends_at = TIME_MAX;
+    take_out(firing, first);
+    event_time time = now(firing);
+    size_t count = 0;
+    for (struct entry **link = &first; *link;) {
+        if ((*link)->times.ends_at > time && count++ < REPLACED_MAX) {
+            link = &(*link)->replaced;
+        } else {
+            drop(link);
+        }
+    }
+    return first;
+}
+
+/* The latest by its own time is the one that shows. So a late alert only makes a later one fire for longer.
+ */
+static void add_timed(struct firing *firing, const struct sink_record *alert) {
+    struct entry *entry = entry_from_alert(alert, ENTRY_TIMED, severity_names[alert->severity]),
+                 *first = take_unended(firing, find_timed(firing, alert)), **link = &first;
+    while (*link && (*link)->times.starts_at > alert->time) link = &(*link)->replaced;
+    entry->times.ends_at = TIME_MAX;
+    entry->replaced = *link;
+    *link = entry;
+    if (!alert->may_be_retracted) entry_free(g_steal_pointer(&entry->replaced));
+    enqueue(firing, first);
+}
+
+/* An alert starts with its id. */
+static struct entry **find_id(struct entry **link, struct text id) {
+    size_t at = strlen("{\"id\":\"");
+    while (*link && !((*link)->size >= at + id.size && !memcmp((*link)->alert + at, id.data, id.size)))
+        link = &(*link)->replaced;
+    return link;
+}
+
+/* A true alert that the false one has replaced may have notified nobody yet, so it fires again. */
+static void retract_timed(struct firing *firing, const struct sink_record *alert) {
+    struct entry *entry = find_timed(firing, alert);
+    if (!entry) return;
+    json_reader_load(firing->reader, alert->body);
+    struct entry **link = find_id(&entry, json_read_text(firing->reader, "/retracts"));
+    if (!*link) return;
+    if (link != &entry) {
+        firing->bytes -= counted_bytes(firing, entry);
+        drop(link);
+        firing->bytes += counted_bytes(firing, entry);
+        return;
+    }
+    const struct entry *other = entry->replaced;
+    while (other && other->times.ends_at <= now(firing)) other = other->replaced;
+    if (other) {
+        take_out(firing, entry);
+        while (entry != other) drop(&entry);
+        enqueue(firing, entry);
+    } else {
+        add_end(firing, alert, entry);
+    }
+}
+
+/* Alertmanager has no use for the end of what it was never told of. */
+void firing_add(struct firing *firing, const struct sink_record *alert) {
+    struct entry *open = alert->role == SINK_RECORD_STANDS_ALONE ? NULL : find_open(firing, alert->key);
+    if (alert->role == SINK_RECORD_STANDS_ALONE) {
+        add_timed(firing, alert);
+    } else if (alert->role == SINK_RECORD_OPENS) {
+        if (open) forget(firing, open);
+        enqueue(firing, entry_from_alert(alert, ENTRY_OPEN, severity_names[alert->severity]));
+    } else if (open && alert->role != SINK_RECORD_RETRACTS_EARLIER) {
+        add_end(firing, alert, open);
+    } else if (sink_record_is_retraction(alert)) {
+        retract_timed(firing, alert);
+    }
 }
 
 uint64_t firing_last(const struct firing *firing) {
@@ -202,6 +311,8 @@ static struct entry *fix_next(struct firing *firing, event_time time) {
     if (!entry) return NULL;
     entry->times = times_as_of(firing, entry, time);
     entry->delivered_at = time;
+    for (struct entry *other = entry->replaced; other; other = other->replaced)
+        other->times.ends_at = time_min(other->times.ends_at, entry->times.ends_at);
     firing->bytes += counted_bytes(firing, entry);
     return entry;
 }
@@ -305,10 +416,23 @@ void firing_save(const struct firing *firing, struct checkpoint *checkpoint) {
         wire_put_signed(out, entry->times.ends_at);
         wire_put_signed(out, entry->delivered_at);
         wire_put(out, entry->number > firing->last ? entry->number - firing->last : 0);
+        while ((entry = entry->replaced)) {
+            wire_put_text(out, (struct text){entry->alert, entry->size});
+            wire_put_signed(out, entry->times.ends_at);
+        }
+        wire_put_text(out, text_of(""));
     }
 }
 
-/* Each ends with the position of its alert in the outbox, or 0 if that was delivered. */
+/* An empty text ends them. */
+static void load_replaced(struct firing *firing, struct entry *entry, struct wire *wire) {
+    for (struct text alert; (alert = wire_get_text(wire)).size; entry = entry->replaced) {
+        entry->replaced = entry_from_json(firing, alert);
+        entry->replaced->times.ends_at = wire_get_signed(wire);
+    }
+}
+
+/* Each has the position of its alert in the outbox, or 0 if that was delivered. */
 static void load_entries(struct firing *firing, struct wire *wire) {
     firing->answered_at = wire_get_signed(wire);
     bool is_unanswered = wire_get(wire);
@@ -326,6 +450,7 @@ static void load_entries(struct firing *firing, struct wire *wire) {
             return;
         }
         entry->kind = (enum entry_kind)kind;
+        load_replaced(firing, entry, wire);
         if (!position) firing->last++;
         add(firing, entry, firing->last + position);
         previous = position;
@@ -375,7 +500,7 @@ struct firing *firing_new(struct delivery_context *delivery, const struct labels
                         .expiry = expiry,
                         .reader = json_reader_new(),
                         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                        .by_number = g_tree_new_full(by_number, NULL, NULL, free),
+                        .by_number = g_tree_new_full(by_number, NULL, NULL, entry_free),
                         .forgotten = meters_use(delivery->meters, &FORGOTTEN, &delivery->options->name)};
     if (load(firing, delivery->options, err)) return firing;
     firing_free(firing);

@@ -2,8 +2,9 @@
  * alerts in memory only, so one stays here until it has ended and some minutes more.
  *
  * Alerts are numbered in the order in which they enter the outbox. An alert's times are fixed when it is
- * delivered, and only then can it be repeated. It is forgotten as soon as one with the same labels is added,
- * so no repeat can undo a later alert.
+ * delivered, and only then can it be repeated. It loses its number as soon as one with the same labels is
+ * added, so no repeat can undo a later alert. If that one may be retracted, it is kept to take its place
+ * again.
  *
  *     1 . 3 4 . 6 | 7 . 9      a dot is an alert that was replaced or forgotten
  *       delivered | in the outbox
@@ -30,7 +31,7 @@ struct firing *firing_new(struct delivery_context *delivery, const struct labels
 void firing_free(struct firing *firing);
 void firing_save(const struct firing *firing, struct checkpoint *checkpoint);
 
-/* Adds the alert to the outbox, unless it closes an incident that is not known. */
+/* Adds to the outbox what then stands for the alert's labels, unless it ends an alert that is not known. */
 void firing_add(struct firing *firing, const struct sink_record *alert);
 /* The number of the last alert that has left the outbox. */
 uint64_t firing_last(const struct firing *firing);

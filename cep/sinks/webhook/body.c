@@ -34,9 +34,9 @@ static void end_part(struct reading *reading, struct arena *arena, struct body_p
 
 static bool check_member(struct setting at, struct text name, bool has_more) {
     enum { OBJECTS = 3 };
-    static const char *const members[] = {"key",     "fields",     "events", "id",       "incident",
-                                          "rule",    "version",    "kind",   "severity", "time",
-                                          "message", "suppressed", "reason", "truncated"};
+    static const char *const members[] = {
+        "key",      "fields", "events",  "id",         "incident", "rule", "version",  "kind",
+        "severity", "time",   "message", "suppressed", "reason",   "late", "retracts", "truncated"};
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         if (text_is(name, members[i]))
@@ -131,6 +131,11 @@ const struct body_part *body_read(struct setting setting) {
     end_part(&reading, setting.yaml->arena, (struct body_part){0});
     buffer_fini(&reading.literal);
     return reading.parts;
+}
+
+bool body_shows_kind(const struct body_part *part) {
+    while (part->pointer && !g_strv_contains(WORDS("", "/kind", "/retracts"), part->pointer)) part++;
+    return part->pointer != NULL;
 }
 
 /* ---- Writing */

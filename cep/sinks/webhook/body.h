@@ -9,6 +9,8 @@
 
 /* Reads a mapping or a list. A template is an array of parts, in the YAML file's arena. */
 const struct body_part *body_read(struct setting setting);
+/* Whether it has a hole by which a reader can tell a retraction from the alert that it takes back. */
+bool body_shows_kind(const struct body_part *part);
 void body_write(const struct body_part *part, struct json_reader *alert, struct buffer *out);
 
 #endif

@@ -9,6 +9,7 @@
 struct webhook_settings {
     struct post_settings post;
     const struct body_part *body; /* NULL if the body is the alert itself. */
+    bool sends_retractions;
 };
 
 struct webhook {
@@ -51,6 +52,12 @@ static event_time send_oldest(void *self) {
     return 0;
 }
 
+static void add(void *self, const struct sink_record *alert) {
+    const struct webhook *webhook = self;
+    if (webhook->settings->sends_retractions || !sink_record_is_retraction(alert))
+        outbox_add(webhook->delivery->outbox, alert);
+}
+
 static void *open_webhook(const void *argument, struct delivery_context *delivery, struct error *err) {
     const struct webhook_settings *settings = argument;
     (void)err;
@@ -69,7 +76,7 @@ static void close_webhook(void *self) {
 }
 
 static const struct destination_type destination = {
-    .open = open_webhook, .close = close_webhook, .send = send_oldest};
+    .open = open_webhook, .close = close_webhook, .send = send_oldest, .add = add};
 
 static void read_webhook(struct job_spec *spec, struct setting setting, struct sink_spec *sink) {
     struct webhook_settings *webhook = arena_alloc(spec->arena, sizeof *webhook);
@@ -83,9 +90,12 @@ static void read_webhook(struct job_spec *spec, struct setting setting, struct s
     } else if (body.node) {
         webhook->body = body_read(body);
     }
+    /* A retraction repeats its alert's message, so without its kind it would read as a second alarm. */
+    webhook->sends_retractions =
+        setting_bool(setting_get(setting, "retractions"), !webhook->body || body_shows_kind(webhook->body));
     sink->destination = &destination;
     sink->settings = webhook;
 }
 
 const struct sink_kind webhook_sink_kind = {
-    {"webhook", "body", HTTP_SINK_KEYS}, read_webhook, .is_secret = true};
+    {"webhook", "body", "retractions", HTTP_SINK_KEYS}, read_webhook, .is_secret = true};

@@ -172,10 +172,13 @@ static void *open_status_sink(const void *settings, struct delivery_context *del
 static void add_status(void *self, const struct sink_record *record) {
     static const char *const states[] = {[SINK_RECORD_STANDS_ALONE] = "fired",
                                          [SINK_RECORD_OPENS] = "open",
-                                         [SINK_RECORD_CLOSES] = "resolved"};
+                                         [SINK_RECORD_CLOSES] = "resolved",
+                                         [SINK_RECORD_RETRACTS] = "retracted"};
     struct sink *sink = self;
+    if (record->role == SINK_RECORD_RETRACTS_EARLIER) return;
     struct buffer status = {0};
-    if (record->role != SINK_RECORD_CLOSES || !sink->producer.settings->tombstones) {
+    bool ends = record->role == SINK_RECORD_CLOSES || record->role == SINK_RECORD_RETRACTS;
+    if (!ends || !sink->producer.settings->tombstones) {
         buffer_add(&status, record->body.data, record->essential);
         buffer_printf(&status, ",\"state\":\"%s\"}", states[record->role]);
     }

@@ -40,6 +40,20 @@ def test_a_status_topic_has_the_state_of_each_incident(broker):
         assert attributes or len(broker.read(kept)) == 106
 
 
+def test_a_status_topic_knows_of_retractions(broker):
+    rule = """rule unpaid { key who match order where s == "order" then not paid where s == "paid" and n == $order.n
+      within 10s alert "{who}" field v = $order.n }"""
+    events = [(1, "ann", "order", 1), (2, "bob", "order", 2), (30, "ann", "order", 3), (60, "x", "", 0)]
+    events += [(5, "ann", "paid", 1), (6, "bob", "paid", 2), (70, "x", "", 0)]
+    topic, kept, pruned = broker.topic(), broker.topic(), broker.topic()
+    broker.produce(topic, [dict(zip(("ts", "who", "s", "n"), event, strict=True)) for event in events])
+    sinks = {"kept": {"status": kept}, "pruned": {"status": pruned, "tombstones": True}, "out": {"stdout": True}}
+    with Service(broker, rule, {"s": {"topic": topic, "idle": "never"}}, sinks=sinks) as service:
+        service.messages(5)
+    assert states(broker, kept) == {"ann": ("fired", 3), "bob": ("retracted", 2)}
+    assert states(broker, pruned) == {"ann": ("fired", 3)}
+
+
 def test_sinks_with_a_dead_broker_let_the_others_go_on(broker):
     topic, board, alerts = broker.topic(), broker.topic(), broker.topic()
     broker.produce(topic, [{"ts": 10 * n, "room": n, "v": 40} for n in range(1, 102)])

@@ -24,6 +24,8 @@ from support import ROOT, report  # noqa: E402
 HOT = 'rule hot { key site.room, severity filter v != null when v > 30 resolve severity high alert "{site.room} is hot" field v = v }'
 ONCE = 'rule once { match e where n != null alert "{n}" }'
 EACH = 'rule each { key n match e where n != null alert "{n}" }'
+UNPAID = """rule unpaid { key who match order where s == "order" then not paid where s == "paid" and n == $order.n
+  within 10s alert "{$order.n}" }"""
 SECRET = "s3cr3t"
 
 
@@ -407,6 +409,67 @@ def a_checkpoint_of_format_2_is_sent_and_renewed():
             wait_for("the incident's end", lambda: "open is hot" not in server.firing())
 
 
+def leave_unpaid(weir, n, who="ann"):
+    """Returns the payment that would have been in time."""
+    weir.send({"who": who, "s": "order", "n": n})
+    payment = {"ts": weir.time_ms + 1000, "who": who, "s": "paid", "n": n}
+    weir.send({}, after_ms=20000)
+    return payment
+
+
+def a_retraction_ends_only_its_own_alert():
+    with Receiver() as notified, Alertmanager(notified) as server:
+        with Served(UNPAID, sinks={"am": {"alertmanager": server.url}}) as weir:
+            payments = {n: leave_unpaid(weir, n) for n in range(1, 5)}
+            meters_reach(weir, "am", delivered_total=4)
+            weir.send_late(payments[2])
+            leave_unpaid(weir, 5, "bob")
+            meters_reach(weir, "am", delivered_total=5)
+            assert set(server.firing()) == {"4", "5"}
+            weir.stop()
+            weir.start()
+            weir.send({})
+            for delivered, (paid, firing) in enumerate([(4, {"3", "5"}), (3, {"1", "5"}), (1, {"5"})], 1):
+                weir.send_late(payments[paid])
+                meters_reach(weir, "am", delivered_total=delivered, dropped_total=0)
+                assert set(server.firing()) == firing
+            wait_for("the end", lambda: ("resolved", "1") in pages(notified))
+
+
+def a_retraction_closes_only_its_own_incident():
+    rule = UNPAID.replace("within 10s", 'within 10s resolve when s == "closed"')
+    with Receiver() as notified, Alertmanager(notified) as server:
+        with Served(rule, sinks={"am": {"alertmanager": server.url}}) as weir:
+            first = leave_unpaid(weir, 1)
+            weir.send({"who": "ann", "s": "closed"})
+            second = leave_unpaid(weir, 2)
+            weir.send_late(first)
+            wait_for("the retraction", lambda: weir.get("/v1/status")["totals"]["alerts"] == 4)
+            weir.stop()
+            assert set(server.firing()) == {"2"}
+            weir.start()
+            weir.send({})
+            weir.send_late(second)
+            wait_for("the end", lambda: ("resolved", "2") in pages(notified))
+            assert not server.firing()
+
+
+def a_late_alert_pages_and_spares_a_later_one():
+    rule = 'rule each { key who match e where n != null alert "{n}" }'
+    with Receiver() as notified, Alertmanager(notified) as server:
+        with Served(rule + HOT, sinks={"am": {"alertmanager": server.url}}) as weir:
+            weir.send({"who": "ann", "n": 1}, heat("a", 40), heat("a", 20))
+            then = weir.time_ms // 1000 - 7200
+            weir.send_late({"ts": then, "who": "ann", "n": 2}, {"ts": then, "who": "bob", "n": 3}, heat("b", 40) | {"ts": then})
+            meters_reach(weir, "am", delivered_total=6, dropped_total=0)
+            wait_for("the pages", lambda: {("firing", "3"), ("firing", "b is hot")} <= set(pages(notified)))
+            firing = server.firing()
+            assert set(firing) == {"1", "3", "b is hot"}
+            assert seconds(firing["3"]["startsAt"]) == then and seconds(firing["3"]["endsAt"]) > time.time() + 800
+            weir.send_late(heat("b", 20) | {"ts": then + 60})
+            wait_for("the end", lambda: ("resolved", "b is hot") in pages(notified))
+
+
 TESTS = [a_member_that_comes_back_pages_nobody_twice, a_repeated_end_spares_a_newer_incident,
          an_outage_longer_than_expire_loses_no_page, a_restart_inside_group_wait_loses_no_page, ends_are_repeated_over_restarts,
          a_checkpoint_of_format_2_is_sent_and_renewed, only_open_incidents_are_kept_alive, an_incident_opens_and_closes,
@@ -414,5 +477,6 @@ TESTS = [a_member_that_comes_back_pages_nobody_twice, a_repeated_end_spares_a_ne
          an_end_is_fixed_at_delivery_and_outlives_restarts, ends_are_repeated_once_a_crash_is_made_up_for,
          a_hanging_member_holds_up_nothing_and_catches_up, a_stop_waits_for_a_slower_member,
          an_alert_is_dropped_only_if_no_member_takes_it, a_server_that_comes_back_hears_first_of_what_fires,
-         repeats_are_bounded]  # fmt: skip
+         repeats_are_bounded, a_retraction_ends_only_its_own_alert, a_retraction_closes_only_its_own_incident,
+         a_late_alert_pages_and_spares_a_later_one]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=6)

@@ -333,7 +333,31 @@ def a_resolved_alert_shows_its_reason_and_every_digit(browser):
         assert {"resolve", "after", "now"} <= set(browser.texts("[aria-label=Text] .keyword"))
 
 
+def late_retracted_and_unplaced_are_shown(browser):
+    rules = """rule unpaid { key n match order where s == "order" then not paid where s == "paid" within 10s alert "order {n}" }
+        rule pair { key n match a where s == "a" then b where s == "b" within 1h alert "pair {n}" }"""
+    with console(browser, rules) as weir:
+        start = weir.time_ms
+        weir.send({"n": 1, "s": "order"}, {"n": 2, "s": "a"})
+        weir.send({}, after_ms=20000)
+        visit(browser, weir, "alerts")
+        browser.find(".alert h2", "order 1")
+        weir.send_late({"ts": start + 5000, "n": 1, "s": "paid"}, {"ts": start, "n": 2, "s": "b"})
+        weir.send_late({"ts": start, "n": 3, "s": "a"}, {"ts": start + 1000, "n": 3, "s": "b"})
+        browser.find("[aria-label='The late event that took it back']", "paid")
+        browser.find(".alert header", "taken back")
+        browser.find(".feed button", "taken back")
+        browser.find(".feed button", "retracted").click()
+        browser.find("[aria-label='The alert that it takes back']", "order")
+        browser.find(".feed button", "pair 3").click()
+        browser.find(".alert .badges", "late")
+        visit(browser, weir, "rules/pair")
+        browser.find(".hints", "could not place 1 late event")
+        assert [rule["unplaced"] for rule in weir.get("/v1/rules")["rules"] if rule["name"] == "unpaid"] == [0]
+
+
 TESTS = [
+    late_retracted_and_unplaced_are_shown,
     a_field_that_no_event_has_is_named,
     a_resolved_alert_shows_its_reason_and_every_digit,
     the_overview_shows_the_status,

@@ -90,6 +90,28 @@ def a_template_has_the_words_of_yaml():
     assert hook.bodies(1) == [[False, True, None, None, "False", -1.5, "007"]]
 
 
+def a_template_gets_retractions_only_if_it_can_show_them():
+    rule = 'rule unpaid { key n match order where s == "order" then not paid where s == "paid" within 10s alert "{n}" }'
+    keys = {
+        "plain": {},
+        "blind": {"body": ["{{message}}"]},
+        "kind": {"body": ["{{kind}}", "{{late}}", "{{retracts}}"]},
+        "asked": {"body": ["{{message}}"], "retractions": True},
+        "declined": {"retractions": False},
+    }
+    with Receiver() as hook:
+        with Served(rule, sinks={name: {"webhook": f"{hook.url}/{name}"} | more for name, more in keys.items()}) as weir:
+            weir.send({"n": 1, "s": "order"})
+            payment = {"ts": weir.time_ms + 1000, "n": 1, "s": "paid"}
+            weir.send({}, after_ms=20000)
+            weir.send_late(payment)
+            hook.bodies(8)
+    got = {name: [post.body for post in hook.posts if post.path == f"/{name}"] for name in keys}
+    alert, retraction = got["plain"]
+    assert got["kind"] == [["match", "", ""], ["retracted", "true", alert["id"]]] and retraction["retracts"] == alert["id"]
+    assert (got["blind"], got["asked"], got["declined"]) == ([["1"]], [["1"], ["1"]], [alert])
+
+
 def failures_are_retried_in_order():
     answers = [(429, {"Retry-After": "1"}), 503, 200, 401, 200, (307, {"Location": "/moved"}), 200]
     with Receiver(lambda _: answers.pop(0)) as hook, Served(EACH, sinks={"hook": {"webhook": hook.url}}) as weir:
@@ -297,5 +319,5 @@ TESTS = [a_webhook_gets_alerts_and_keeps_secrets, event_text_stays_text_in_a_tem
          a_silent_webhook_times_out, a_large_alert_goes_without_its_events, a_dead_webhook_loses_nothing_and_holds_up_nobody,
          reading_waits_at_the_limit, a_certificate_is_verified, a_file_survives_rotation, a_full_file_tears_no_line,
          only_a_fault_of_the_alert_drops_it, a_template_has_the_words_of_yaml, alerts_are_routed,
-         mistakes_are_explained]  # fmt: skip
+         a_template_gets_retractions_only_if_it_can_show_them, mistakes_are_explained]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=3)
