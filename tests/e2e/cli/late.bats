@@ -42,7 +42,7 @@ unpaid() {
 
 @test "explain says why an event is unplaced" {
     echo 'rule r { key n match a where s == "a" then b where s == "b" within 1h }' >r.cep
-    printf '{"ts":%s,"n":%s,"s":"%s"}\n' 100 0 tick 50 1 a 40 1 b 101 1 b >e.jsonl
+    printf '{"ts":%s,"n":%s,"s":"%s"}\n' 100 0 tick 50 1 a 101 0 tick 40 1 b 102 1 b >e.jsonl
     run -3 "$WEIR" explain r.cep --key 1 -i e.jsonl --lateness 2s
     says "the key already holds a later event, so this one counts only where order does not matter
     unplaced: "
@@ -57,7 +57,7 @@ rules: r.cep
 tests:
   - name: late
     lateness: 2s
-    events: [1s: {n: 1, s: order}, 100s: {}, 5s: {n: 1, s: paid}, 20s: {n: 2, s: order}, 15s: {n: 2, s: order}]
+    events: [1s: {n: 1, s: order}, 100s: {}, 5s: {n: 1, s: paid}, 20s: {n: 2, s: order}, 101s: {}, 15s: {n: 2, s: order}]
     alerts: [11s r: {late: false}, 11s r: {kind: retracted}, 30s r: {late: true}]
     unplaced: 1
 END
