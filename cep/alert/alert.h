@@ -40,6 +40,15 @@ struct own_alert {
 
 struct record alert_write_own(struct alert_writer *writer, const struct own_alert *alert);
 
+/* It opens the source's incident, or with a reason resolves it. */
+struct outage_alert {
+    const char *source, *reason;
+    event_time time;
+    struct text message;
+};
+
+struct record alert_write_outage(struct alert_writer *writer, const struct outage_alert *alert);
+
 /* display.c: fills `display`, given the message and the pairs. */
 void alert_display(struct alert_writer *writer, const struct match *match);
 const char *alert_kind(const struct match *match);

@@ -15,7 +15,7 @@
 #include "cep/state/saved_rules.h"
 #include "cep/tables/remote_lookup.h"
 
-static const event_time REPORT_INTERVAL = 500 * MILLISECOND;
+static const event_time REPORT_INTERVAL = 500 * MILLISECOND, ACTIVITY_INTERVAL = 100 * MILLISECOND;
 
 /* This node's part of one layout. */
 struct deployment {
@@ -34,7 +34,7 @@ struct deployment {
     uint64_t restored_number;
     struct checkpoint
         *tables; /* On a worker: its part of them, while the barrier has yet to pass its tasks. */
-    event_time report_at;
+    event_time report_at, activity_at;
 };
 
 struct executor {
@@ -98,6 +98,10 @@ static bool receive(struct deployment *deployment, struct message *message) {
         return false;
     if (transport_receive(deployment->transport, envelope, message->payload)) {
         g_free(message);
+    } else if (envelope->kind == MESSAGE_ACTIVITY) {
+        activity_merge(deployment->pipeline.shared.activity,
+                       &(struct wire){message_text(message->payload), false});
+        message_free(message);
     } else if (envelope->kind == MESSAGE_ROWS) {
         answer_rows(deployment, message);
     } else {
@@ -391,6 +395,14 @@ static void report(struct deployment *deployment, event_time now) {
     deployment->report_at = now + REPORT_INTERVAL;
 }
 
+static void share_activity(struct deployment *deployment, event_time now) {
+    struct buffer out = {0};
+    activity_write(deployment->pipeline.shared.activity, &out);
+    transport_announce(deployment->transport, MESSAGE_ACTIVITY, buffer_text(&out));
+    buffer_fini(&out);
+    deployment->activity_at = now + ACTIVITY_INTERVAL;
+}
+
 static bool is_readable(int fd) {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
 }
@@ -409,6 +421,8 @@ bool executor_step(struct executor *executor, struct node_view *view) {
     if (!view->failure && deployment->transport)
         view->failure = transport_failure(deployment->transport, &view->failed_host);
     if (!view->failure && has_job_failed) view->failure = job_failure(job);
+    if (!view->failure && deployment->is_launched && view->now >= deployment->activity_at)
+        share_activity(deployment, view->now);
     if (view->failure || !deployment->layout.own) return false;
     if (deployment->tables) write_share(deployment);
     if (deployment->is_launched && view->now >= deployment->report_at) report(deployment, view->now);

@@ -48,6 +48,8 @@ static void read_time(struct job_spec *spec, struct setting source, struct strea
         setting_fail(
             idle,
             "`idle` must exceed the producers' delay\nwrite `idle: 5s`, or `idle: never` to switch it off");
+    stream->policy.patience =
+        setting_duration(setting_get(source, "patience"), "forever", stream->policy.patience);
     stream->policy.reject_late = setting_choice(setting_get(source, "late"), WORDS("adjust", "reject"), 0);
 }
 
@@ -156,9 +158,9 @@ static void read_pattern(struct job_spec *spec, struct setting item, const struc
 }
 
 void read_source(struct job_spec *spec, struct setting source) {
-    setting_allow(source,
-                  WORDS("topic", "topic_pattern", "file", "start", "format", "parse", "registry", "metadata",
-                        "time", "time_format", "timezone", "tiebreak", "lateness", "idle", "late"));
+    setting_allow(source, WORDS("topic", "topic_pattern", "file", "start", "format", "parse", "registry",
+                                "metadata", "time", "time_format", "timezone", "tiebreak", "lateness", "idle",
+                                "patience", "late"));
     struct stream *stream = spec_stream(spec, source.name);
     read_format(spec, source, stream);
     read_wrapping(spec, source, stream);

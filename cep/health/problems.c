@@ -74,6 +74,11 @@ static void check_source(const struct problems *problems, const struct row *sour
             add(problems, "The topic `%s` does not exist, or cannot be read.", partition->name);
     }
     if (!source->up) add(problems, "The source `%s` gets no answer from its brokers.", source->labels[0]);
+    if (source->silent_since != METER_UNKNOWN)
+        add(problems,
+            "The source `%s` has an outage: all its partitions have been silent for %s. Time waits until it "
+            "is back, or its `patience` is over.",
+            source->labels[0], age_text(problems, source->silent_since));
     if (source->awaiting_schema > 0)
         add(problems, "The source `%s` waits for its schema registry.", source->labels[0]);
     if (sum.rejected && !sum.events)

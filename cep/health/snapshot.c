@@ -16,6 +16,7 @@ static const struct column {
     {"weir_source_delay_seconds", OF_SOURCE, offsetof(struct row, delay)},
     {"weir_source_tasks_awaiting_schema", OF_SOURCE, offsetof(struct row, awaiting_schema)},
     {"weir_source_rejects_late", OF_SOURCE, offsetof(struct row, rejects_late)},
+    {"weir_source_outage_timestamp_seconds", OF_SOURCE, offsetof(struct row, silent_since)},
     {"weir_source_files", OF_SOURCE, offsetof(struct row, files)},
     {"weir_matched_until_timestamp_seconds", OF_TASK, offsetof(struct row, watermark)},
     {"weir_operator_records_in_total", OF_OPERATOR, offsetof(struct row, records_in)},

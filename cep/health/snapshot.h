@@ -33,6 +33,7 @@ struct row {
     char *labels[METER_LABELS_MAX];
     char *name; /* A partition's, for people. */
     int64_t events, late, rejected, lag, watermark, delay, files, awaiting_schema, rejects_late;
+    int64_t silent_since;
     int64_t records_in, records_out, blocked, blocked_tasks;
     int64_t alerts, partial_matches, shed;
     int64_t up, delivered, dropped, undelivered, failures, bytes, bytes_max, oldest;

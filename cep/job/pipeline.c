@@ -5,6 +5,7 @@ void pipeline_init(struct pipeline *pipeline, const struct job_spec *spec) {
                                              .opening = &pipeline->opening,
                                              .registry = rule_registry_new(spec),
                                              .totals = &pipeline->totals,
+                                             .activity = activity_new(),
                                              .recent = spec_is_watched(spec) ? recent_new() : NULL}};
     pipeline->coordinator = coordinator_new(pipeline->shared.registry, &pipeline->store, &pipeline->opening,
                                             &pipeline->totals.sources.gaps);
@@ -31,6 +32,7 @@ bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnost
 
 void pipeline_fini(struct pipeline *pipeline) {
     graph_fini(&pipeline->graph);
+    activity_free(pipeline->shared.activity);
     recent_free(pipeline->shared.recent);
     fileset_close(pipeline->files);
     if (pipeline->dead_letters) fclose(pipeline->dead_letters);
@@ -63,6 +65,7 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
         .later_lookups = {lookup_of_update, pipeline->shared.registry},
         .log = &spec->log,
         .counts = &pipeline->totals.sources,
+        .activity = pipeline->shared.activity,
         .regexes_given_up = &pipeline->totals.regexes_given_up,
         .live = spec->live,
         .has_dead_letters = spec->dead_letter_topic || spec->dead_letter_file,

@@ -26,6 +26,7 @@ enum message_kind {
     MESSAGE_SAVE,    /* The subject is the time that the match tasks have reached at the barrier. */
     MESSAGE_SAVED,   /* The subject is a set of share_flag. The payload is empty, or why it failed. */
     MESSAGE_REPORT,
+    MESSAGE_ACTIVITY, /* From every node to every other: what it knows of the sources' deliveries. */
     MESSAGE_LEAVE,
     MESSAGE_DONE, /* From the leader: the input has ended, and with it the cluster. */
 

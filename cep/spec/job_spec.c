@@ -50,7 +50,7 @@ struct stream *spec_stream(struct job_spec *spec, const char *name) {
     stream = arena_alloc(spec->arena, sizeof *stream);
     *stream = (struct stream){.name = arena_printf(spec->arena, "%s", name),
                               .index = (uint32_t)spec->stream_count,
-                              .policy = {spec->live ? 2 * SECOND : TIME_MAX, 5 * SECOND, false}};
+                              .policy = {spec->live ? 2 * SECOND : TIME_MAX, 5 * SECOND, false, 5 * MINUTE}};
     spec->streams = arena_extend(spec->arena, spec->streams, stream->index, sizeof(struct stream *));
     spec->stream_names = arena_extend(spec->arena, spec->stream_names, stream->index, sizeof(char *));
     spec->streams[stream->index] = stream;

@@ -37,7 +37,7 @@ bool spec_has_lasting_sink(const struct job_spec *spec, const char *name) {
 
 /* weir's own alerts come under a rule's name too. */
 static bool matches_a_rule(const char *glob, const struct active_rules *active_rules) {
-    bool matches = fnmatch(glob, "weir.limit", 0) == 0;
+    bool matches = fnmatch(glob, "weir.limit", 0) == 0 || fnmatch(glob, "weir.outage", 0) == 0;
     for (size_t i = 0; i < active_rules->count && !matches; i++)
         matches = fnmatch(glob, active_rules->members[i].rule->ir->name, 0) == 0;
     return matches;

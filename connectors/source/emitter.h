@@ -13,6 +13,7 @@
 #include "connectors/source/command.h"
 #include "connectors/source/partition.h"
 #include "streams/api/operator.h"
+#include "streams/time/activity.h"
 
 struct source_counts {
     _Atomic uint64_t events, rejected, late, future, tombstones, repaired;
@@ -33,6 +34,7 @@ struct source_settings {
     struct lookup_finder later_lookups;
     const struct log *log;
     struct source_counts *counts;
+    struct activity *activity;
     _Atomic uint64_t *regexes_given_up;
     bool live; /* The wall clock tells which events are from the future. */
     bool has_dead_letters;

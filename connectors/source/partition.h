@@ -14,6 +14,7 @@ struct partition {
     uint32_t number;
     const char *label; /* With a line number or an offset after it, it names a place. */
     struct timeline timeline;
+    struct straggling straggling;
     struct partition_meters meters;
     int64_t events, late, rejected, repaired; /* Not yet in the meters. */
 };

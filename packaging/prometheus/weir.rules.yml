@@ -33,6 +33,13 @@ groups:
           summary: The source {{ $labels.source }} gets no answer from its brokers
           description: Time stands still, so no rule alerts. weir catches up when they answer.
 
+      - alert: WeirSourceOutage
+        expr: time() - weir_source_outage_timestamp_seconds > 60
+        labels: {severity: critical}
+        annotations:
+          summary: The source {{ $labels.source }} has been silent for {{ $value | humanizeDuration }}
+          description: Its producers have all stopped at once. Time waits until it is back, or its `patience` is over.
+
       - alert: WeirControlDown
         expr: weir_control_up == 0
         for: 2m

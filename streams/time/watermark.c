@@ -26,11 +26,36 @@ enum timeliness timeline_judge(struct timeline *timeline, const struct time_poli
     return EVENT_ON_TIME;
 }
 
+event_time quiet_watermark(const struct time_policy *policy, event_time now) {
+    return policy->idle == TIME_MAX ? TIME_MIN : time_add(now - policy->idle, -policy->lateness);
+}
+
+/* The partitions of a source do not all come back at once, so after an outage the quiet period starts anew.
+ */
+bool timeline_caught_up_among(struct timeline *timeline, struct straggling *straggling,
+                              const struct time_policy *policy, const struct source_view *source,
+                              event_time checked_at) {
+    bool was_in_sight = timeline->quiet_since != TIME_MAX;
+    if (!was_in_sight) timeline->quiet_since = checked_at;
+    event_time current = quiet_watermark(policy, checked_at);
+    bool is_quiet = checked_at >= time_add(time_max(timeline->quiet_since, source->back_at), policy->idle);
+    if (is_quiet || !was_in_sight || timeline->newest >= current) {
+        straggling->since = 0;
+    } else if (!straggling->since && source->newest >= current) {
+        straggling->since = checked_at;
+    }
+    /* One that is only about to count as quiet keeps its whole quiet period, however short the patience. */
+    straggling->is_overdue =
+        straggling->since &&
+        checked_at >= time_add(straggling->since, time_max(policy->patience, policy->idle));
+    if (source->has_outage) current = time_min(current, time_add(source->newest, 1));
+    if (is_quiet || straggling->is_overdue) timeline->watermark = time_max(timeline->watermark, current);
+    return is_quiet;
+}
+
 void timeline_caught_up(struct timeline *timeline, const struct time_policy *policy, event_time checked_at) {
-    if (timeline->quiet_since == TIME_MAX) timeline->quiet_since = checked_at;
-    if (checked_at < time_add(timeline->quiet_since, policy->idle)) return;
-    timeline->watermark =
-        time_max(timeline->watermark, time_add(checked_at - policy->idle, -policy->lateness));
+    timeline_caught_up_among(timeline, &(struct straggling){0}, policy,
+                             &(struct source_view){TIME_MIN, TIME_MIN, false}, checked_at);
 }
 
 void timeline_lost_sight(struct timeline *timeline) {

@@ -9,12 +9,27 @@ struct time_policy {
     event_time lateness; /* TIME_MAX takes events in any order. */
     event_time idle;     /* TIME_MAX is `never`. */
     bool reject_late;
+    event_time patience; /* Bounds the waits for an outage, and for a partition whose events are old. */
 };
 
 struct timeline {
     event_time watermark;
     event_time newest;      /* The latest time that an event has brought, late or not; TIME_MIN at first. */
     event_time quiet_since; /* Wall time; TIME_MAX while it is not known. */
+};
+
+/* What all the partitions of a source have brought. */
+struct source_view {
+    event_time newest;
+    event_time back_at; /* The wall time at which its last outage ended. */
+    bool has_outage;
+};
+
+/* A partition's wait for current events, while it is read to its end and the rest of its source has them. It
+ * starts zeroed. */
+struct straggling {
+    event_time since; /* Wall time; zero while there is no such wait. */
+    bool is_overdue;  /* The patience is over, so the watermark follows the clock. */
 };
 
 enum timeliness { EVENT_ON_TIME, EVENT_LATE, EVENT_FUTURE };
@@ -28,6 +43,13 @@ enum timeliness timeline_judge(struct timeline *timeline, const struct time_poli
                                event_time *time);
 /* Everything that the partition held at the wall time `checked_at` has been read. */
 void timeline_caught_up(struct timeline *timeline, const struct time_policy *policy, event_time checked_at);
+/* The same for one of several partitions, which stops just after its source's newest event during an outage,
+ * and does not wait for its own old events beyond the patience. Returns whether it is quiet. */
+bool timeline_caught_up_among(struct timeline *timeline, struct straggling *straggling,
+                              const struct time_policy *policy, const struct source_view *source,
+                              event_time checked_at);
+/* Where a quiet partition's watermark is at a wall time. An event that is no earlier is current. */
+event_time quiet_watermark(const struct time_policy *policy, event_time now);
 /* The partition has been out of sight, and its producers may have been cut off too: the quiet period starts
  * anew. */
 void timeline_lost_sight(struct timeline *timeline);

@@ -154,6 +154,12 @@ static void post(struct transport *transport, uint32_t host, uint32_t kind, uint
         link_post(transport->peers[host].link, envelope_for(transport, kind, subject, payload), payload);
 }
 
+void transport_announce(struct transport *transport, uint32_t kind, struct text payload) {
+    for (uint32_t host = 0; host < transport->layout->host_count; host++) {
+        if (host != transport->layout->own) post(transport, host, kind, 0, payload);
+    }
+}
+
 void transport_broadcast(struct transport *transport, uint32_t kind, uint64_t subject, struct text payload) {
     for (uint32_t host = 0; host < transport->layout->host_count; host++) {
         if (host != transport->layout->own) transport_send(transport, host, kind, subject, payload);

@@ -60,6 +60,9 @@ void transport_send(struct transport *transport, uint32_t host, uint32_t kind, u
 /* To every other host. */
 void transport_broadcast(struct transport *transport, uint32_t kind, uint64_t subject, struct text payload);
 
+/* The same for what is not wrong for coming late. It never waits. */
+void transport_announce(struct transport *transport, uint32_t kind, struct text payload);
+
 /* Sends a message, and returns the id for transport_await(), which must follow. */
 uint64_t transport_request(struct transport *transport, uint32_t host, uint32_t kind, struct text payload);
 /* The caller frees the reply. NULL if the transport fails first. */

@@ -64,6 +64,10 @@ static void each_trouble_has_its_sentence(void **state) {
         {"a missing topic",
          {{WATERMARK, {"s", "t", "-1"}, 0}, {"weir_source_up", {"s"}, 1}},
          "The topic `t` does not exist, or cannot be read."},
+        {"an outage",
+         {{"weir_source_outage_timestamp_seconds", {"s"}, 12 * SECOND}},
+         "The source `s` has an outage: all its partitions have been silent for 12s. Time waits until it is "
+         "back, or its `patience` is over."},
         {"no registry",
          {{"weir_source_tasks_awaiting_schema", {"s"}, 1}},
          "The source `s` waits for its schema registry."},

@@ -118,7 +118,7 @@ static void every_instant_is_a_reading_of_its_local_time(void **state) {
     arena_free(arena);
 }
 
-static const struct time_policy policy = {2 * SECOND, 5 * SECOND, false};
+static const struct time_policy policy = {2 * SECOND, 5 * SECOND, false, 5 * MINUTE};
 
 /* Returns the second that the event is given. */
 static int64_t judge(struct timeline *timeline, int64_t now, int64_t second, enum timeliness wanted) {
@@ -157,7 +157,8 @@ static void quiet_counts_only_while_in_sight(void **state) {
     timeline_caught_up(&timeline, &policy, 500 * SECOND);
     timeline_caught_up(&timeline, &policy, 504 * SECOND);
     assert_int_equal(timeline.watermark, 98 * SECOND);
-    timeline_caught_up(&timeline, &(struct time_policy){2 * SECOND, TIME_MAX, false}, 900 * SECOND);
+    timeline_caught_up(&timeline, &(struct time_policy){2 * SECOND, TIME_MAX, false, 5 * MINUTE},
+                       900 * SECOND);
     assert_int_equal(timeline.watermark, 98 * SECOND);
 }
 

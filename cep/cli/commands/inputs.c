@@ -82,7 +82,7 @@ static bool read_time(struct job_spec *spec, const struct arguments *arguments, 
 
 static bool read_inputs(struct job_spec *spec, const struct arguments *arguments, struct error *err) {
     struct strings inputs = argument_values(arguments, "input");
-    struct stream model = {.policy = {TIME_MAX, TIME_MAX, false}};
+    struct stream model = {.policy = {TIME_MAX, TIME_MAX, false, TIME_MAX}};
     size_t standard = 0;
     if (!inputs.count)
         return error_set(err, "name the events with --input FILE, or --input - for standard input");

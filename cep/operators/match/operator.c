@@ -10,6 +10,7 @@
  * waiting event plus the least `after` in a cycle of rules. */
 #include <stdlib.h>
 
+#include "cep/alert/outages.h"
 #include "cep/explain/explainer.h"
 #include "cep/operators/match/expect.h"
 #include "cep/operators/match/limits.h"
@@ -311,6 +312,9 @@ static void on_first_event(void *self, const struct broadcast *copy, size_t coun
 static bool work(void *self, struct pause *pause) {
     struct driver *driver = self;
     limit_alerts_report_by_clock(driver->limits, pause);
+    const struct shared *shared = driver->task.shared;
+    shared->totals->alerts += outages_report(shared->activity, &driver->writer, shared->recent,
+                                             driver->task.stage, driver->task.done, pause);
     task_meters_update(driver->meters, pause);
     return false;
 }

@@ -19,6 +19,7 @@ struct shared {
     const struct opening *opening;
     struct rule_registry *registry;
     struct totals *totals;
+    struct activity *activity;
     struct recent *recent;       /* NULL unless there is an API. */
     struct transport *transport; /* NULL outside a cluster. */
 };

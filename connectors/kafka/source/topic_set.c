@@ -108,10 +108,17 @@ static void announce(const struct topic *topic, const struct topic_set *set,
     }
 }
 
-static void observe_timeline(const struct topic *topic, struct timeline *timeline,
-                             const struct snapshot *snapshot, bool caught_up) {
-    if (!snapshot->continuous) timeline_lost_sight(timeline);
-    if (caught_up) timeline_caught_up(timeline, &topic->input->stream->policy, snapshot->time);
+/* It goes by the counts that have yet to be moved into the meters. */
+static void topic_tell_deliveries(const struct topic *topic, const struct topic_set *set) {
+    const struct stream *stream = topic->input->stream;
+    event_time newest = TIME_MIN;
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        const struct topic_partition *own = present(topic, id);
+        if (own && own->partition.events) newest = time_max(newest, own->partition.timeline.newest);
+    }
+    if (newest != TIME_MIN)
+        activity_deliver(set->settings->common->activity, stream->name, &stream->policy,
+                         clock_wall(stage_clock(set->stage)), newest);
 }
 
 static void topic_update_meters(struct topic *topic, const struct topic_set *set) {
@@ -154,20 +161,28 @@ static void topic_extend(struct topic *topic, const struct topic_set *set,
 }
 
 /* A missing topic counts as quiet only if `others_exist`: with nothing to read, there is nothing to gain by
- * letting time pass. */
-static void topic_observe(struct topic *topic, const struct snapshot *snapshot, bool others_exist) {
+ * letting time pass. Returns whether all of the task's partitions are quiet. */
+static bool topic_observe(struct topic *topic, const struct source_view *source,
+                          const struct snapshot *snapshot, bool others_exist) {
+    const struct time_policy *policy = &topic->input->stream->policy;
     bool counts_as_quiet = others_exist && topic->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    observe_timeline(topic, &topic->while_away, snapshot, counts_as_quiet);
+    bool all_are_quiet = true;
+    if (!snapshot->continuous) timeline_lost_sight(&topic->while_away);
+    if (counts_as_quiet)
+        timeline_caught_up_among(&topic->while_away, &(struct straggling){0}, policy, source, snapshot->time);
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
         struct timeline *timeline = &partition->partition.timeline;
         int64_t end = assignment_end(partition->assignment);
-        if (end < 0 && !counts_as_quiet) timeline_lost_sight(timeline);
-        observe_timeline(topic, timeline, snapshot,
-                         end < 0 ? counts_as_quiet
-                                 : cursor_has_reached(assignment_cursor(partition->assignment), end));
+        if (!snapshot->continuous || (end < 0 && !counts_as_quiet)) timeline_lost_sight(timeline);
+        bool is_caught_up =
+            end < 0 ? counts_as_quiet : cursor_has_reached(assignment_cursor(partition->assignment), end);
+        bool is_quiet = is_caught_up && timeline_caught_up_among(timeline, &partition->partition.straggling,
+                                                                 policy, source, snapshot->time);
+        all_are_quiet &= is_quiet || !present(topic, id);
     }
+    return all_are_quiet;
 }
 
 /* Only a lead in time and in bytes together stops a partition, so the slowest is never stopped. */
@@ -265,6 +280,17 @@ static bool restore(struct topic_set *set, struct error *err) {
     return !reader.wire.failed || checkpoint_unreadable(reader.checkpoint, reader.part, err);
 }
 
+/* An outage outlasts a restart, so that time stays held and its alert is resolved. */
+static bool restore_activity(const struct source_settings *common, struct error *err) {
+    size_t cursor = 0;
+    for (struct wire wire;
+         common->restored && checkpoint_next(common->restored, "activity", &cursor, &wire);) {
+        activity_merge(common->activity, &wire);
+        if (wire.failed) return checkpoint_unreadable(common->restored, "activity", err);
+    }
+    return true;
+}
+
 static bool is_found_by_pattern(const void *context, const char *name) {
     const struct kafka_source_settings *settings = context;
     const struct input_topic *input = input_for(settings->topics, settings->topic_count, name);
@@ -306,7 +332,8 @@ struct topic_set *topic_set_open(const struct kafka_source_settings *settings, s
     for (size_t i = 0; i < settings->topic_count; i++) {
         if (!settings->topics[i].pattern) add_topic(set, &settings->topics[i]);
     }
-    if (restore(set, err) && consumer_connect(set->consumer, err)) return set;
+    if (restore(set, err) && restore_activity(settings->common, err) && consumer_connect(set->consumer, err))
+        return set;
     topic_set_close(set);
     return NULL;
 }
@@ -350,10 +377,22 @@ static void extend_topics(struct topic_set *set, const struct snapshot *snapshot
     }
 }
 
+static void observe_stream(struct topic_set *set, const struct stream *stream,
+                           const struct snapshot *snapshot, bool some_exist) {
+    struct activity *activity = set->settings->common->activity;
+    struct source_view view = activity_view(activity, stream->name, &stream->policy, snapshot->time);
+    bool is_quiet = true;
+    for (struct topic *topic = set->topics; topic < set->topics + set->count; topic++) {
+        if (topic->input->stream == stream) is_quiet &= topic_observe(topic, &view, snapshot, some_exist);
+    }
+    if (is_quiet) activity_confirm_quiet(activity, stream->name, stage_index(set->stage), snapshot->time);
+}
+
 void topic_set_observe(struct topic_set *set, bool is_reading) {
+    bool is_live = set->settings->common->live;
+    for (size_t i = 0; is_live && i < set->count; i++) topic_tell_deliveries(&set->topics[i], set);
     const struct snapshot *taken = consumer_take_snapshot(set->consumer);
     if (!taken) return;
-    bool is_live = set->settings->common->live;
     extend_topics(set, taken);
     if (!is_live) consumer_fetch_all(set->consumer, taken, first_wanted(set->settings));
     consumer_observe(set->consumer, taken);
@@ -364,7 +403,10 @@ void topic_set_observe(struct topic_set *set, bool is_reading) {
     set->was_interrupted = false;
     bool some_exist = false;
     for (size_t i = 0; i < snapshot.topic_count; i++) some_exist |= snapshot.topics[i].partition_count > 0;
-    for (size_t i = 0; i < set->count; i++) topic_observe(&set->topics[i], &snapshot, some_exist);
+    for (size_t i = 0; i < set->settings->topic_count; i++) {
+        const struct input_topic *input = &set->settings->topics[i];
+        if (!input->number) observe_stream(set, input->stream, &snapshot, some_exist);
+    }
 }
 
 struct topic_partition *topic_set_find(const struct topic_set *set, const rd_kafka_message_t *message) {
@@ -400,4 +442,6 @@ void topic_set_update_meters(struct topic_set *set) {
 void topic_set_save(const struct topic_set *set, struct checkpoint *checkpoint) {
     struct buffer *out = checkpoint_add(checkpoint, "topics");
     for (size_t i = 0; i < set->count; i++) checkpoint->is_provisional |= !topic_save(&set->topics[i], out);
+    if (!stage_index(set->stage))
+        activity_write(set->settings->common->activity, checkpoint_add(checkpoint, "activity"));
 }

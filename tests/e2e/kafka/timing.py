@@ -77,6 +77,54 @@ def alone_test_a_frozen_broker_raises_no_false_absence(broker):
     outage(broker, lambda: broker.process.send_signal(signal.SIGSTOP), lambda: broker.process.send_signal(signal.SIGCONT))
 
 
+def beat(broker, topic, seconds, devices):
+    """Each device has a partition, and beats every second. Returns the time of the last beats."""
+    end = time.time() + seconds
+    while True:
+        now = time.time()
+        for device in devices:
+            broker.produce(topic, [{"ts": now, "id": device}], device)
+        if now > end:
+            return now
+        time.sleep(max(0, now + 1 - time.time()))
+
+
+def test_a_pause_of_the_producer_is_an_outage_and_a_dead_device_is_an_absence(broker):
+    topic = broker.topic(4)
+    rule = 'rule r { key id match beat then not again within 6s alert "{id}" }'
+    with Service(broker, rule, {"s": {"topic": topic, "idle": "4s"}}, http=":0") as service:
+        last = beat(broker, topic, 60, [0, 1, 2])
+        service.messages(1)
+        assert "The source `s` has an outage" in service.problems()
+        service.stop()
+        service.start()
+        time.sleep(last + 20 - time.time())
+        assert "The source `s` has an outage" in service.problems()
+        for device in 0, 1, 2:
+            kept = [{"ts": last + n, "id": device} for n in range(1, int(time.time() - last) + 1)]
+            broker.produce(topic, kept, device)
+            time.sleep(0.3)
+        died = beat(broker, topic, 0, [0, 1, 2])
+        while len(service.alerts()) < 3:
+            assert beat(broker, topic, 0.5, [0, 1]) < died + 6 + 4 + 1 + 4, "the death is reported too late"
+        assert "outage" not in service.problems()
+    opened, resolved, absent = service.alerts()
+    assert (opened["rule"], opened["kind"], opened["key"]) == ("weir.outage", "match", {"source": "s"})
+    assert (resolved["incident"], resolved["kind"], resolved["reason"]) == (opened["incident"], "resolved", "condition")
+    assert absent["message"] == "2" and " late" not in service.log()
+
+
+def test_a_partition_with_a_slow_clock_holds_time_only_for_the_patience(broker):
+    topic, start = broker.topic(2), time.time()
+    with Service(broker, "rule r { match e where current }", {"s": {"topic": topic, "patience": "4s"}}) as service:
+        while "for longer than `patience`" not in service.log() or not service.alerts():
+            assert time.time() < start + 40, "time is still held back"
+            broker.produce(topic, [{"ts": time.time() - 3600}], 0)
+            broker.produce(topic, [{"ts": time.time(), "current": True}], 1)
+            time.sleep(0.3)
+        assert time.time() > start + 4
+
+
 def test_the_hour_that_autumn_repeats_keeps_its_order_live_and_in_a_backtest(broker):
     topic, berlin = broker.topic(), ZoneInfo("Europe/Berlin")
     seconds = range(1761433200, 1761447600)

@@ -275,6 +275,7 @@ def prometheus_scrapes_it():
                 prometheus.kill()
         only_at_times = {
             "weir_source_tasks_awaiting_schema",
+            "weir_source_outage_timestamp_seconds",
             "weir_recent_losses",
             "weir_table_topic_missing",
             "weir_sink_member_up",

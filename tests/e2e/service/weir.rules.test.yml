@@ -62,6 +62,8 @@ tests:
       - {series: 'weir_source_up{source="down"}', values: 0x15}
       - {series: 'weir_partition_events_total{source="down",partition="-1"}', values: 0x15}
       - {series: 'weir_partition_watermark_timestamp_seconds{source="down",partition="-1"}', values: 0+60x15}
+      - {series: 'weir_source_outage_timestamp_seconds{source="silent"}', values: _x13 780x2}
+      - {series: 'weir_source_outage_timestamp_seconds{source="paused"}', values: _x15 890}
       - {series: 'weir_source_tasks_awaiting_schema{source="avro"}', values: 1x15}
       - {series: 'weir_table_topic_missing{instance="tableless"}', values: 1x15}
       - {series: 'weir_control_topic_refused{topic="control"}', values: 1x15}
@@ -82,6 +84,7 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="WeirSourceDown",source="down"}', value: 1}
+          - {labels: '{alertname="WeirSourceOutage",source="silent"}', value: 1}
           - {labels: '{alertname="WeirControlDown"}', value: 1}
           - {labels: '{alertname="WeirTopicMissing"}', value: 1}
           - {labels: '{alertname="WeirRegistryDown",source="avro"}', value: 1}
