@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/time/clock.h"
 #include "cep/config/sections.h"
 #include "connectors/http/client.h"
 
@@ -126,21 +127,21 @@ void check_patterns(const struct job_spec *spec, struct setting root) {
 
 /* False if some source has the same name or pattern. */
 static bool add_topic(struct job_spec *spec, struct setting item, const struct stream *stream,
-                      const char *name, bool from_earliest) {
+                      const char *name, event_time start) {
     const struct input_topic *other = find_topic(spec, name);
     if (other && strcmp(other->name, name) == 0)
         return setting_fail(item,
                             "the source `%s` already reads this topic\nlet the rules share that source, each "
                             "with its own `filter`",
                             other->stream->name);
-    spec_add_topic(spec, stream, name, from_earliest);
+    spec_add_topic(spec, stream, name, start);
     return true;
 }
 
 /* It has to match a whole name. It is compiled alone first, so that a mistake is reported as it was written.
  */
 static void read_pattern(struct job_spec *spec, struct setting item, const struct stream *stream,
-                         bool from_earliest) {
+                         event_time start) {
     const char *text = setting_string(item);
     if (!text) return;
     struct error err;
@@ -151,10 +152,26 @@ static void read_pattern(struct job_spec *spec, struct setting item, const struc
                                 text_of(""), &offset, &err);
     if (!pattern) {
         setting_fail(item, "%s\nthis is a regex, such as 'logs\\..*'", err.message);
-    } else if (add_topic(spec, item, stream, arena_printf(spec->arena, "/%s/", text), from_earliest)) {
+    } else if (add_topic(spec, item, stream, arena_printf(spec->arena, "/%s/", text), start)) {
         spec->topics[spec->topic_count - 1].pattern = pattern;
         require_brokers(item, &spec->kafka);
     }
+}
+
+static event_time read_start(struct setting start, bool is_of_files) {
+    const char *text = setting_string(start);
+    event_time time = TIME_MAX, ago = 0;
+    if (!text || strcmp(text, "latest") == 0) return TIME_MAX;
+    if (strcmp(text, "earliest") == 0) return TIME_MIN;
+    if (*text == '-' && duration_parse(text_of(text + 1), &ago)) {
+        time = clock_wall(clock_system()) - ago;
+    } else if (*text == '-' || !timestamp_read(value_of_text(VALUE_STRING, text_of(text)), &time)) {
+        setting_fail(start, "this is no place to start\nwrite latest or earliest, a time such as "
+                            "2026-01-05T10:00:00Z, or -24h for so long ago");
+    }
+    if (is_of_files && time != TIME_MAX)
+        setting_fail(start, "only a topic can start at a time, and a file is read whole\nremove `start`");
+    return time > 0 ? time : TIME_MIN;
 }
 
 void read_source(struct job_spec *spec, struct setting source) {
@@ -170,13 +187,13 @@ void read_source(struct job_spec *spec, struct setting source) {
     if (!(topics.node || patterns.node) == !files.node)
         setting_fail(setting_key(source), "a source needs either `topic` or `file`\nwrite %s: {topic: NAME}",
                      source.name);
-    bool from_earliest = setting_choice(setting_get(source, "start"), WORDS("latest", "earliest"), 0);
+    event_time start = read_start(setting_get(source, "start"), files.node);
     for (void *cursor = NULL; setting_next_item(topics, &cursor, &item);) {
         const char *name = read_topic(item, &spec->kafka);
-        if (name) add_topic(spec, item, stream, name, from_earliest);
+        if (name) add_topic(spec, item, stream, name, start);
     }
     for (void *cursor = NULL; setting_next_item(patterns, &cursor, &item);)
-        read_pattern(spec, item, stream, from_earliest);
+        read_pattern(spec, item, stream, start);
     for (void *cursor = NULL; setting_next_item(files, &cursor, &item);) {
         const char *path = setting_path(item);
         if (path) spec_add_file(spec, stream, path);

@@ -65,12 +65,11 @@ void spec_add_file(struct job_spec *spec, const struct stream *stream, const cha
     spec->files[spec->file_count++] = (struct input_file){stream, path, partition};
 }
 
-void spec_add_topic(struct job_spec *spec, const struct stream *stream, const char *name,
-                    bool from_earliest) {
+void spec_add_topic(struct job_spec *spec, const struct stream *stream, const char *name, event_time start) {
     uint32_t number = 0;
     for (size_t i = 0; i < spec->topic_count; i++) number += spec->topics[i].stream == stream;
     spec->topics = arena_extend(spec->arena, spec->topics, spec->topic_count, sizeof *spec->topics);
-    spec->topics[spec->topic_count++] = (struct input_topic){stream, name, number, from_earliest, NULL};
+    spec->topics[spec->topic_count++] = (struct input_topic){stream, name, number, start, NULL};
 }
 
 void spec_add_rule_path(struct job_spec *spec, const char *path) {

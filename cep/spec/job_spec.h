@@ -91,7 +91,7 @@ struct stream *spec_find_stream(const struct job_spec *spec, const char *name);
 /* Finds the stream, or adds it with the default policy. */
 struct stream *spec_stream(struct job_spec *spec, const char *name);
 void spec_add_file(struct job_spec *spec, const struct stream *stream, const char *path);
-void spec_add_topic(struct job_spec *spec, const struct stream *stream, const char *name, bool from_earliest);
+void spec_add_topic(struct job_spec *spec, const struct stream *stream, const char *name, event_time start);
 /* Ignores NULL. */
 void spec_add_rule_path(struct job_spec *spec, const char *path);
 void spec_add_table(struct job_spec *spec, struct table_spec table);

@@ -42,7 +42,7 @@ static bool configure(struct demo *demo, bool json) {
     struct job_spec *spec = demo->spec;
     spec->kafka = (struct properties){&demo->brokers, 1};
     for (const char *const *topic = traffic_topics; *topic; topic++)
-        spec_add_topic(spec, spec_stream(spec, *topic), *topic, true);
+        spec_add_topic(spec, spec_stream(spec, *topic), *topic, TIME_MIN);
     spec_add_sink(spec, "alerts", "alerts");
     spec_add_sink(spec, "stdout", NULL);
     spec_choose_display(spec, json);

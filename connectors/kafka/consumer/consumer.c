@@ -29,6 +29,7 @@ struct assignment {
     struct consumed_topic *topic;
     int32_t id;
     struct cursor cursor;
+    event_time sought; /* While the cursor is at OFFSET_LATEST. TIME_MAX for the end. */
     int64_t end, last_known_end;
     int64_t goal; /* The end at which it has caught up, or -1 until that is known. */
     bool is_wanted, is_fetching, is_gone;
@@ -106,6 +107,7 @@ struct assignment *consumer_assign(struct consumer *consumer, size_t topic, int3
                                       .topic = own,
                                       .id = partition,
                                       .cursor = cursor_at(OFFSET_EARLIEST),
+                                      .sought = TIME_MAX,
                                       .end = -1,
                                       .goal = -1,
                                       .last_known_end = -1,
@@ -184,6 +186,28 @@ void assignment_set_fetching(struct assignment *assignment, bool is_wanted) {
 void assignment_seek(struct assignment *assignment, const struct cursor *cursor) {
     assignment->cursor = *cursor;
     restart(assignment);
+}
+
+void assignment_seek_time(struct assignment *assignment, event_time time) {
+    struct cursor unknown = cursor_at(OFFSET_LATEST);
+    assignment->sought = time;
+    assignment_seek(assignment, &unknown);
+}
+
+/* The list has a timestamp for each partition of the topic that is to move. It takes the list over. One that
+ * the broker cannot answer for stays where it is. */
+static void seek_times(struct consumer *consumer, size_t topic, const struct topic_snapshot *seen,
+                       rd_kafka_topic_partition_list_t *list) {
+    enum { TIMEOUT_MS = 10000 };
+    bool answered =
+        list->cnt && !rd_kafka_offsets_for_times(kafka_fetcher_handle(consumer->fetcher), list, TIMEOUT_MS);
+    for (int i = 0; answered && i < list->cnt; i++) {
+        const rd_kafka_topic_partition_t *found = &list->elems[i];
+        struct cursor cursor = cursor_at(found->offset >= 0 ? found->offset : seen->ends[found->partition]);
+        if (!found->err && cursor.next >= 0)
+            assignment_seek(consumer_assign(consumer, topic, found->partition), &cursor);
+    }
+    rd_kafka_topic_partition_list_destroy(list);
 }
 
 static void close_fetcher(struct consumer *consumer) {
@@ -265,7 +289,7 @@ static bool note_end(struct assignment *assignment, const struct topic_snapshot 
     bool has_shrunk = assignment->end < assignment->last_known_end;
     assignment->last_known_end = assignment->end;
     if (assignment->goal < 0 || assignment->end < assignment->goal) assignment->goal = assignment->end;
-    if (assignment->cursor.next == OFFSET_LATEST) {
+    if (assignment->cursor.next == OFFSET_LATEST && assignment->sought == TIME_MAX) {
         struct cursor cursor = cursor_at(assignment->end);
         assignment_seek(assignment, &cursor);
     }
@@ -313,6 +337,18 @@ static void watch_for_silence(struct consumer *consumer, event_time now) {
     consumer->must_reopen = true;
 }
 
+/* It asks at each snapshot until it has an answer, and only about partitions that the poller has reached. */
+static void find_sought_times(struct consumer *consumer, const struct consumed_topic *topic,
+                              const struct topic_snapshot *seen) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
+    for (int32_t id = 0; id < topic->count; id++) {
+        const struct assignment *each = topic->by_id[id];
+        if (each && each->cursor.next == OFFSET_LATEST && each->end >= 0)
+            rd_kafka_topic_partition_list_add(list, topic->name, id)->offset = each->sought / MILLISECOND;
+    }
+    seek_times(consumer, topic->number, seen, list);
+}
+
 const struct snapshot *consumer_take_snapshot(struct consumer *consumer) {
     return metadata_poller_take(consumer->poller);
 }
@@ -332,6 +368,7 @@ void consumer_observe(struct consumer *consumer, const struct snapshot *snapshot
     }
     for (size_t i = 0; i < consumer->topic_count; i++) {
         struct consumed_topic *topic = consumer->topics[i];
+        find_sought_times(consumer, topic, &snapshot->topics[i]);
         topic->error = snapshot->topics[i].error;
         if (topic->error && topic->error != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
         topic->is_seen = true;
@@ -348,19 +385,10 @@ void consumer_observe(struct consumer *consumer, const struct snapshot *snapshot
 /* Skipping only saves work, so if the broker cannot say, all is read. */
 static void skip(struct consumer *consumer, size_t topic, const struct topic_snapshot *seen,
                  event_time from) {
-    enum { TIMEOUT_MS = 10000 };
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(seen->partition_count);
     for (int32_t id = consumer->topics[topic]->existing; id < seen->partition_count; id++)
         rd_kafka_topic_partition_list_add(list, seen->name, id)->offset = from / MILLISECOND;
-    bool answered =
-        list->cnt && !rd_kafka_offsets_for_times(kafka_fetcher_handle(consumer->fetcher), list, TIMEOUT_MS);
-    for (int i = 0; answered && i < list->cnt; i++) {
-        const rd_kafka_topic_partition_t *found = &list->elems[i];
-        struct cursor cursor = cursor_at(found->offset >= 0 ? found->offset : seen->ends[found->partition]);
-        if (!found->err && cursor.next >= 0)
-            assignment_seek(consumer_assign(consumer, topic, found->partition), &cursor);
-    }
-    rd_kafka_topic_partition_list_destroy(list);
+    seek_times(consumer, topic, seen, list);
 }
 
 void consumer_fetch_all(struct consumer *consumer, const struct snapshot *snapshot, event_time from) {

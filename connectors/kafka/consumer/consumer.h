@@ -62,6 +62,9 @@ void assignment_advance(struct assignment *assignment, const rd_kafka_message_t 
 void assignment_set_fetching(struct assignment *assignment, bool is_wanted);
 /* Replaces the position, which at first is the earliest offset. */
 void assignment_seek(struct assignment *assignment, const struct cursor *cursor);
+/* The same for the first record that is stamped `time` or later, or else the log's end. The cursor is at
+ * OFFSET_LATEST until the broker has told where that is. */
+void assignment_seek_time(struct assignment *assignment, event_time time);
 const struct cursor *assignment_cursor(const struct assignment *assignment);
 /* Where the log ended at the last snapshot, or -1 if that is not known. */
 int64_t assignment_end(const struct assignment *assignment);

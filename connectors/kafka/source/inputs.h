@@ -7,9 +7,11 @@
 /* No topic may be named twice. */
 struct input_topic {
     const struct stream *stream;
-    const char *name;            /* That of a pattern is its text between slashes, which no topic can have. */
-    uint32_t number;             /* Among the stream's topics. */
-    bool from_earliest;          /* A partition that appears later is always read from its start. */
+    const char *name; /* That of a pattern is its text between slashes, which no topic can have. */
+    uint32_t number;  /* Among the stream's topics. */
+    /* The least timestamp of the first record to read: TIME_MIN for the earliest, and TIME_MAX for the end. A
+     * partition that appears later is always read from its start. */
+    event_time start;
     const struct regex *pattern; /* NULL, unless it is a pattern or was found by one. */
 };
 

@@ -53,9 +53,8 @@ static void add_partition(struct topic *topic, const struct topic_set *set) {
                                               .label = arena_printf(set->arena, "%s[%d]@", input->name, id),
                                               .timeline = timeline_from(set->watermark)};
     partition->assignment = consumer_assign(set->consumer, topic->number, id);
-    struct cursor end = cursor_at(OFFSET_LATEST);
-    if (set->settings->common->live && !input->from_earliest && !topic->seen)
-        assignment_seek(partition->assignment, &end);
+    if (set->settings->common->live && input->start != TIME_MIN && !topic->seen)
+        assignment_seek_time(partition->assignment, input->start);
     partition->older_until = TIME_MIN;
     topic->by_id[id] = partition;
 }
@@ -72,10 +71,10 @@ static void topic_restore(struct topic *topic, const struct topic_set *set,
         (struct timeline){time_max(position->watermark, set->watermark), position->newest, TIME_MAX};
 }
 
-/* False if it is to start at the latest offsets, and does not know them yet. */
+/* False if it is to start at a time or at the end, and does not know those offsets yet. */
 static bool topic_save(const struct topic *topic, struct buffer *out) {
     const char *name = topic->input->name;
-    bool is_known = topic->seen || topic->input->from_earliest;
+    bool is_known = topic->seen || topic->input->start == TIME_MIN;
     if (topic->seen && !topic->partition_count)
         position_save(out, &(struct read_position){.topic = name, .partition = -1});
     for (int32_t id = 0; id < topic->partition_count; id++) {

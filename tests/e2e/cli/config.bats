@@ -28,6 +28,9 @@ refuses() {
 @test "each kind of mistake is named" {
     refuses 'sources: {a: {file: x, idle: 5}}' "takes a duration"
     refuses 'sources: {a: {file: x, start: first}}' "write latest or earliest"
+    refuses 'sources: {a: {file: x, start: -5}}' "or -24h for so long ago"
+    refuses 'sources: {a: {file: x, start: -5m}}' "only a topic can start at a time"
+    refuses 'sources: {a: {file: x, patience: 5}}' "takes a duration"
     refuses 'sources: {a: {topic: t}}' "no broker is given"
     refuses 'sources: {a: {}}' 'either `topic` or `file`'
     refuses 'sources: [a]' "takes keys with values"

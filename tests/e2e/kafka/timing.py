@@ -125,6 +125,23 @@ def test_a_partition_with_a_slow_clock_holds_time_only_for_the_patience(broker):
         assert time.time() > start + 4
 
 
+def test_a_first_start_may_be_at_a_time(broker):
+    topic, rule = broker.topic(3), 'rule r { match e alert "{n}" }'
+    for partition in 0, 1:
+        broker.produce(topic, [{"ts": time.time(), "n": "before"}], partition)
+    between = datetime.now().astimezone().isoformat()
+    time.sleep(0.01)
+    broker.produce(topic, [{"ts": time.time(), "n": "after"}])
+    with Service(broker, rule, {"s": {"topic": topic, "start": "-1h"}}) as service:
+        assert service.messages(3) == ["before", "before", "after"]
+    with Service(broker, rule, {"s": {"topic": topic, "start": between}}) as service:
+        assert service.messages(1) == ["after"]
+    broker.produce(topic, [{"ts": time.time(), "n": "while stopped"}], 1)
+    service.config["sources"]["s"]["start"] = "-1ms"
+    with service:
+        assert service.messages(2) == ["after", "while stopped"]
+
+
 def test_the_hour_that_autumn_repeats_keeps_its_order_live_and_in_a_backtest(broker):
     topic, berlin = broker.topic(), ZoneInfo("Europe/Berlin")
     seconds = range(1761433200, 1761447600)
