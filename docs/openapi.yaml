@@ -493,7 +493,7 @@ components:
         rejected: {type: integer}
     Status:
       type: object
-      required: [version, now, started_at, ready, healthy, problems, unseen_fields, time, totals, partitions, operators, sinks, checkpoint]
+      required: [version, now, started_at, ready, healthy, problems, unseen_fields, time, totals, sources, partitions, operators, sinks, checkpoint]
       properties:
         version: {type: string}
         now: {$ref: "#/components/schemas/Time"}
@@ -533,6 +533,29 @@ components:
           type: object
           required: [rules, events, alerts, late, rejected, partial_matches, shed_matches]
           additionalProperties: {type: integer}
+        sources:
+          type: array
+          items:
+            type: object
+            required: [name, events, late, lateness_needed_seconds, disorder, outage_since]
+            properties:
+              name: {type: string}
+              events: {type: integer}
+              late: {type: integer}
+              lateness_needed_seconds:
+                type: number
+                nullable: true
+                description: A `lateness` that would have taken 99.9% of its events. Null if it is over a day.
+              disorder:
+                type: array
+                description: The events that were out of order, by the `lateness` that each needed. Empty buckets are left out.
+                items:
+                  type: object
+                  required: [up_to_seconds, events]
+                  properties:
+                    up_to_seconds: {type: number, nullable: true, description: Null for over a day.}
+                    events: {type: integer}
+              outage_since: {$ref: "#/components/schemas/Time"}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
         operators:
           type: array

@@ -30,6 +30,35 @@ static json_t *describe_partition(const struct row *row) {
                      json_of_count(row->rejected));
 }
 
+static json_t *json_of_bound(event_time duration) {
+    return duration == TIME_MAX ? json_null() : json_of_seconds(duration);
+}
+
+static json_t *describe_disorder(const struct meter_snapshot *snapshot, const char *source) {
+    json_t *list = json_array();
+    for (const struct row *row = snapshot->first[OF_DISORDER]; row; row = row->next) {
+        if (row->events && strcmp(row->labels[0], source) == 0)
+            json_array_append_new(list, json_pack("{so so}", "up_to_seconds",
+                                                  json_of_bound(snapshot_disorder_bound(row)), "events",
+                                                  json_of_count(row->events)));
+    }
+    return list;
+}
+
+static json_t *describe_sources(const struct meter_snapshot *snapshot) {
+    json_t *list = json_array();
+    for (const struct row *row = snapshot->first[OF_SOURCE]; row; row = row->next) {
+        struct row sum = snapshot_sum_source(snapshot, row->labels[0]);
+        json_array_append_new(list, json_pack("{ss so so so so so}", "name", row->labels[0], "events",
+                                              json_integer(sum.events), "late", json_integer(sum.late),
+                                              "lateness_needed_seconds",
+                                              json_of_bound(snapshot_lateness_needed(snapshot, row)),
+                                              "disorder", describe_disorder(snapshot, row->labels[0]),
+                                              "outage_since", json_of_moment(row->silent_since)));
+    }
+    return list;
+}
+
 static json_t *describe_operator(const struct row *row) {
     return json_pack("{so ss so so so so}", "id", json_of_label(row->labels[0]), "name", row->labels[1],
                      "records_in", json_of_count(row->records_in), "records_out",
@@ -101,14 +130,15 @@ void get_status(const struct call *call) {
             problems, json_string("This node has no job: the cluster is choosing a leader or a layout, or "
                                   "Kafka or the other nodes cannot be reached. Its log says which."));
     answer_json(call,
-                json_pack("{so* ss so so sb sb so so so so so so so so}", "cluster",
+                json_pack("{so* ss so so sb sb so so so so so so so so so}", "cluster",
                           describe_cluster(call->api), "version", WEIR_VERSION, "now",
                           json_of_moment(snapshot.now), "started_at", json_of_moment(snapshot.started_at),
                           "ready", is_ready, "healthy", !json_array_size(problems), "problems", problems,
                           "unseen_fields", unseen_list(call->api->spec->unseen, call->api->spec->meters),
-                          "time", describe_time(&snapshot), "totals", describe_totals(&snapshot),
-                          "partitions", describe_all(snapshot.first[OF_PARTITION], describe_partition),
-                          "operators", describe_all(snapshot.first[OF_OPERATOR], describe_operator), "sinks",
+                          "time", describe_time(&snapshot), "totals", describe_totals(&snapshot), "sources",
+                          describe_sources(&snapshot), "partitions",
+                          describe_all(snapshot.first[OF_PARTITION], describe_partition), "operators",
+                          describe_all(snapshot.first[OF_OPERATOR], describe_operator), "sinks",
                           describe_all(snapshot.first[OF_SINK], describe_sink), "checkpoint",
                           describe_checkpoint(snapshot.first[OF_CHECKPOINT])));
     snapshot_fini(&snapshot);

@@ -123,8 +123,10 @@ static void sample_snapshot(struct losses *losses, const struct meter_snapshot *
         sample_source(losses, snapshot, row);
     for (const struct row *row = snapshot->first[OF_TABLE]; row; row = row->next)
         sample_counter(losses, "rows", row->labels[0], row->rejected);
-    for (const struct row *row = snapshot->first[OF_RULE]; row; row = row->next)
+    for (const struct row *row = snapshot->first[OF_RULE]; row; row = row->next) {
+        sample_counter(losses, "unplaced", row->labels[0], row->unplaced);
         sample_counter(losses, "shed", row->labels[0], row->shed);
+    }
     for (const struct row *row = snapshot->first[OF_LIMIT]; row; row = row->next)
         sample_counter(losses, "limit", row->labels[0], row->dropped);
     for (const struct row *row = snapshot->first[OF_SINK]; row; row = row->next) {

@@ -174,6 +174,11 @@ static void add_loss(const struct problems *problems, const char *kind, const ch
     } else if (strcmp(kind, "late") == 0) {
         add(problems, "The source `%s` has dropped %" PRId64 " late event%s in the last five minutes.", name,
             count, s);
+    } else if (strcmp(kind, "unplaced") == 0) {
+        add(problems,
+            "The rule `%s` could not place %" PRId64
+            " late event%s in the last five minutes. The log gives the `lateness` that it needs.",
+            name, count, s);
     } else if (strcmp(kind, "shed") == 0) {
         add(problems,
             "The rule `%s` has lost %" PRId64 " started match%s at a limit in the last five minutes.", name,
@@ -196,7 +201,7 @@ static void add_loss(const struct problems *problems, const char *kind, const ch
 }
 
 static void check_losses(const struct problems *problems) {
-    static const char *const order[] = {"file", "rows",  "rejected", "late",
+    static const char *const order[] = {"file", "rows",  "rejected", "late",   "unplaced",
                                         "shed", "limit", "dropped",  "delayed"};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         for (const struct row *loss = problems->snapshot->first[OF_LOSS]; loss; loss = loss->next) {

@@ -18,6 +18,7 @@ static const struct column {
     {"weir_source_rejects_late", OF_SOURCE, offsetof(struct row, rejects_late)},
     {"weir_source_outage_timestamp_seconds", OF_SOURCE, offsetof(struct row, silent_since)},
     {"weir_source_files", OF_SOURCE, offsetof(struct row, files)},
+    {"weir_source_disordered_events_total", OF_DISORDER, offsetof(struct row, events)},
     {"weir_matched_until_timestamp_seconds", OF_TASK, offsetof(struct row, watermark)},
     {"weir_operator_records_in_total", OF_OPERATOR, offsetof(struct row, records_in)},
     {"weir_operator_records_out_total", OF_OPERATOR, offsetof(struct row, records_out)},
@@ -26,6 +27,7 @@ static const struct column {
     {"weir_rule_alerts_total", OF_RULE, offsetof(struct row, alerts)},
     {"weir_rule_partial_matches", OF_RULE, offsetof(struct row, partial_matches)},
     {"weir_rule_shed_matches_total", OF_RULE, offsetof(struct row, shed)},
+    {"weir_rule_unplaced_events_total", OF_RULE, offsetof(struct row, unplaced)},
     {"weir_sink_up", OF_SINK, offsetof(struct row, up)},
     {"weir_sink_delivered_total", OF_SINK, offsetof(struct row, delivered)},
     {"weir_sink_dropped_total", OF_SINK, offsetof(struct row, dropped)},
@@ -161,6 +163,25 @@ struct row snapshot_sum_source(const struct meter_snapshot *snapshot, const char
         sum.rejected += or_zero(partition->rejected);
     }
     return sum;
+}
+
+event_time snapshot_disorder_bound(const struct row *row) {
+    return is_number(row->labels[1]) ? g_ascii_strtoll(row->labels[1], NULL, 10) * MILLISECOND : TIME_MAX;
+}
+
+event_time snapshot_lateness_needed(const struct meter_snapshot *snapshot, const struct row *source) {
+    struct row sum = snapshot_sum_source(snapshot, source->labels[0]);
+    int64_t allowed = (sum.events + (source->rejects_late > 0 ? sum.late : 0)) / 1000, left = 0;
+    for (const struct row *row = snapshot->first[OF_DISORDER]; row; row = row->next) {
+        if (strcmp(row->labels[0], source->labels[0]) == 0) left += row->events;
+    }
+    event_time needed = 0;
+    for (const struct row *row = snapshot->first[OF_DISORDER]; row && left > allowed; row = row->next) {
+        if (strcmp(row->labels[0], source->labels[0]) != 0) continue;
+        needed = snapshot_disorder_bound(row);
+        left -= row->events;
+    }
+    return needed;
 }
 
 bool snapshot_sink_is_delayed(const struct meter_snapshot *snapshot, const struct row *sink) {

@@ -14,6 +14,7 @@ enum subject {
     OF_PARTITION,  /* source, topic, partition */
     OF_CONTROL,    /* brokers, or topic */
     OF_SOURCE,     /* source */
+    OF_DISORDER,   /* source, up_to_ms */
     OF_TASK,       /* task */
     OF_OPERATOR,   /* id, operator */
     OF_RULE,       /* rule */
@@ -35,7 +36,7 @@ struct row {
     int64_t events, late, rejected, lag, watermark, delay, files, awaiting_schema, rejects_late;
     int64_t silent_since;
     int64_t records_in, records_out, blocked, blocked_tasks;
-    int64_t alerts, partial_matches, shed;
+    int64_t alerts, partial_matches, shed, unplaced;
     int64_t up, delivered, dropped, undelivered, failures, bytes, bytes_max, oldest;
     int64_t stored, stored_at, took, failing, blocking, interval;
 };
@@ -61,6 +62,10 @@ static inline int64_t or_zero(int64_t value) {
 
 /* The events, late events and rejected records of the source's partitions, or with NULL of all. */
 struct row snapshot_sum_source(const struct meter_snapshot *snapshot, const char *source);
+/* The bound of a row of disorder. The last is TIME_MAX. */
+event_time snapshot_disorder_bound(const struct row *row);
+/* The least such bound that takes 99.9% of the source's events, or zero if that many were in order. */
+event_time snapshot_lateness_needed(const struct meter_snapshot *snapshot, const struct row *source);
 /* Whether its oldest alert has waited for over a minute. */
 bool snapshot_sink_is_delayed(const struct meter_snapshot *snapshot, const struct row *sink);
 

@@ -190,12 +190,19 @@ static void report_late(struct emitter *emitter, const struct origin *origin, ev
     if (policy->reject_late) send_dead_letter(emitter, origin, buffer_string(message));
 }
 
+/* It goes by the watermark and not by the newest event, since time also passes on a quiet partition. */
+static void measure_disorder(struct partition *partition, event_time time) {
+    event_time in_order = time_add(partition->timeline.watermark, partition->stream->policy.lateness);
+    if (time < in_order) disorder_add(&partition->disorder, time_add(in_order, -time));
+}
+
 /* False if the event goes no further. */
 static bool check_time(struct emitter *emitter, const struct origin *origin, struct decoded *event,
                        event_time *delivered) {
     struct partition *partition = origin->partition;
     enum timeliness timeliness =
         timeline_judge(&partition->timeline, &partition->stream->policy, emitter->now, delivered);
+    if (emitter->settings->live && timeliness != EVENT_FUTURE) measure_disorder(partition, event->time);
     if (timeliness == EVENT_FUTURE) {
         event->time = *delivered;
         emitter->settings->counts->future++;

@@ -26,9 +26,10 @@ struct partition_meters partition_meters_use(struct meters *meters, const struct
     snprintf(number, sizeof number, "%d", id);
     const char *labels[] = {stream->name, topic, number};
     struct partition_meters used = {
-        meters_use(meters, &events, labels),   meters_use(meters, &late, labels),
-        meters_use(meters, &rejected, labels), meters_use(meters, &repaired, labels),
-        meters_use(meters, &lag, labels),      meters_use(meters, &watermark, labels)};
+        meters_use(meters, &events, labels),      meters_use(meters, &late, labels),
+        meters_use(meters, &rejected, labels),    meters_use(meters, &repaired, labels),
+        meters_use(meters, &lag, labels),         meters_use(meters, &watermark, labels),
+        disorder_meters_use(meters, stream->name)};
     meter_set(used.lag, METER_UNKNOWN);
     meter_set(used.watermark, METER_UNKNOWN);
     return used;
@@ -46,6 +47,7 @@ void partition_count(struct partition *partition) {
     meter_add(partition->meters.late, partition->late);
     meter_add(partition->meters.rejected, partition->rejected);
     meter_add(partition->meters.repaired, partition->repaired);
+    disorder_count(&partition->disorder, &partition->meters.disorder);
     partition->events = partition->late = partition->rejected = partition->repaired = 0;
 }
 

@@ -3,10 +3,12 @@
 #define WEIR_CONNECTORS_SOURCE_PARTITION_H
 
 #include "base/report/meters.h"
+#include "connectors/source/disorder.h"
 #include "connectors/source/stream.h"
 
 struct partition_meters {
     struct meter *events, *late, *rejected, *repaired, *lag, *watermark;
+    struct disorder_meters disorder;
 };
 
 struct partition {
@@ -17,6 +19,7 @@ struct partition {
     struct straggling straggling;
     struct partition_meters meters;
     int64_t events, late, rejected, repaired; /* Not yet in the meters. */
+    struct disorder disorder;
 };
 
 /* `topic` is a file's path, and `id` is -1 for a topic whose partitions are not known. The lag and the

@@ -142,6 +142,13 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the events of {{ $labels.source }} are late"
           description: The log gives the `lateness` that would have taken them.
 
+      - alert: WeirEventsUnplaced
+        expr: label_replace(weir_recent_losses{kind="unplaced"}, "rule", "$1", "name", "(.*)") > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The rule {{ $labels.rule }} could not place {{ $value }} late events
+          description: It may miss alerts. The log gives the `lateness` that would have taken them.
+
       - alert: WeirMatchesShed
         expr: label_replace(weir_recent_losses{kind="shed"}, "rule", "$1", "name", "(.*)") > 0
         labels: {severity: warning}

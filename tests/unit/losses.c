@@ -22,6 +22,7 @@ static const struct meter_family EVENTS = {"weir_partition_events_total", .label
                                  LATE = {"weir_partition_late_total", .labels = PARTITION},
                                  REJECTS_LATE = {"weir_source_rejects_late", .labels = {"source"}},
                                  SHED = {"weir_rule_shed_matches_total", .labels = {"rule"}},
+                                 UNPLACED = {"weir_rule_unplaced_events_total", .labels = {"rule"}},
                                  LIMIT = {"weir_limit_losses_total", .labels = {"limit"}},
                                  DROPPED = {"weir_sink_dropped_total", .labels = {"sink"}},
                                  OLDEST = {"weir_sink_oldest_timestamp_seconds", .labels = {"sink"}},
@@ -77,6 +78,10 @@ static void a_loss_is_a_problem_for_five_minutes(void **state) {
         {800, &DROPPED, "pager", 1,
          "The sink `pager` has dropped 1 alert in the last five minutes. The log says why."},
         {1100, NULL, NULL, 0, ""},
+        {1200, &UNPLACED, "r", 2,
+         "The rule `r` could not place 2 late events in the last five minutes. The log gives the `lateness` "
+         "that it needs."},
+        {1500, NULL, NULL, 0, ""},
     };
     follow(steps, COUNT_OF(steps));
 }

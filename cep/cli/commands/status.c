@@ -50,12 +50,33 @@ static void show_summary(struct arena *arena, const json_t *status) {
     }
 }
 
+/* Gives each source the texts for its table. */
+static void describe_disorder(struct arena *arena, json_t *source) {
+    const json_t *buckets = json_object_get(source, "disorder");
+    struct buffer text = {0};
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        const json_t *bucket = json_array_get(buckets, i);
+        buffer_printf(&text, "%s%s ", i ? ", " : "", member_text(arena, bucket, "events"));
+        if (json_is_null(json_object_get(bucket, "up_to_seconds"))) {
+            buffer_add_string(&text, "over 1d");
+        } else {
+            buffer_printf(&text, "up to %s", member_text(arena, bucket, "up_to_seconds"));
+        }
+    }
+    json_object_set_new(source, "disorder", json_string(text.size ? buffer_string(&text) : "none"));
+    if (json_is_null(json_object_get(source, "lateness_needed_seconds")))
+        json_object_set_new(source, "lateness_needed_seconds", json_string("over 1d"));
+    buffer_fini(&text);
+}
+
 static void show_parts(struct arena *arena, const json_t *status) {
     static const struct {
         const char *member;
         struct heading headings[8];
     } tables[] = {
         /* clang-format off */
+        {"sources", {{"SOURCE", "name"}, {"EVENTS", "events"}, {"LATE", "late"},
+                     {"LATENESS FOR 99.9%", "lateness_needed_seconds"}, {"OUT OF ORDER", "disorder"}}},
         {"partitions", {{"PARTITION", "name"}, {"SOURCE", "source"}, {"WATERMARK", "watermark"}, {"LAG", "lag"},
                         {"EVENTS", "events"}, {"LATE", "late"}, {"REJECTED", "rejected"}}},
         {"operators", {{"OPERATOR", "name"}, {"IN", "records_in"}, {"OUT", "records_out"},
@@ -70,6 +91,9 @@ static void show_parts(struct arena *arena, const json_t *status) {
         if (json_is_true(json_object_get(partition, "ended")))
             json_object_set_new(partition, "watermark", json_string("ended"));
     }
+    const json_t *sources = json_object_get(status, "sources");
+    for (size_t i = 0; i < json_array_size(sources); i++)
+        describe_disorder(arena, json_array_get(sources, i));
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         const json_t *rows = json_object_get(status, tables[i].member);
         if (!json_array_size(rows)) continue;

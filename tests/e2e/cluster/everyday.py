@@ -230,6 +230,27 @@ def test_absence_fires_by_the_clock_with_more_slots_than_partitions(broker):
             assert worker.ask("/v1/updates", {"op": "delete", "rule": "live"})["status"] == "accepted"
 
 
+def long_test_an_outage_is_the_silence_of_the_partitions_of_all_nodes(broker):
+    """Each node reads one partition. Neither has events for the whole minute."""
+    topic, alerts = broker.topic(2), broker.topic()
+    rules = 'rule quiet { match beat then not again within 6s alert "quiet" }'
+    with Cluster(broker, rules, {"s": {"topic": topic, "idle": "4s"}}, sinks={"out": {"topic": alerts}}) as cluster:
+        leader = cluster.launch(1, 1)
+        start = last = time.time()
+        while last < start + 60:
+            time.sleep(1)
+            broker.produce(topic, [{"ts": (last := time.time())}], int(last - start) // 20 % 2)
+        wait_for("the outage", lambda: broker.read(alerts))
+        assert "The source `s` has an outage" in leader.ask("/v1/status")["problems"][0]
+        time.sleep(max(0, last + 14 - time.time()))
+        kept = [{"ts": last + n, "n": n} for n in range(1, int(time.time() - last) + 1)]
+        broker.produce(topic, kept, 0)
+        wait_for("the absence", lambda: len(broker.read(alerts)) >= 3)
+        opened, resolved, absent = (alert for _, alert in broker.read(alerts))
+        assert (opened["rule"], resolved["rule"], resolved["kind"]) == ("weir.outage", "weir.outage", "resolved")
+        assert absent["events"]["beat"][0]["n"] == len(kept)
+
+
 def test_files_are_read_once_and_then_every_node_stops(broker):
     alerts = broker.topic()
     sinks = {"out": {"topic": alerts}}

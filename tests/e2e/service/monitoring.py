@@ -16,7 +16,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from receiver import Receiver  # noqa: E402
 from served import Served, wait_for  # noqa: E402
-from support import ROOT, replay, report  # noqa: E402
+from support import ROOT, WEIR, replay, report  # noqa: E402
 
 RULES = 'rule pair { key user match a where t == "a" then b where t == "b" within 1h }'
 ALERTING = ROOT / "packaging/prometheus/weir.rules.yml"
@@ -59,6 +59,27 @@ def metrics_and_status_count_alike():
         weir.time_ms = int(time.time() - 1) * 1000
         weir.send()
         wait_for("time to catch up", lambda: weir.get("/v1/status")["problems"] == [rejected])
+
+
+def the_status_says_how_late_events_are():
+    with Served(RULES) as weir:
+
+        def send_behind(*ages_ms):
+            before = weir.get("/v1/status")["sources"][0]["events"]
+            weir.process.stdin.write("".join(json.dumps({"ts": weir.time_ms - age}) + "\n" for age in ages_ms).encode())
+            weir.process.stdin.flush()
+            wait_for("the events", lambda: weir.get("/v1/status")["sources"][0]["events"] == before + len(ages_ms))
+            return weir.get("/v1/status")["sources"][0]
+
+        assert send_behind(0, 0)["lateness_needed_seconds"] == 0
+        assert send_behind(2 * 86_400_000)["lateness_needed_seconds"] is None
+        source = send_behind(100, 101, 4000, *[0] * 994)
+        assert source["lateness_needed_seconds"] == 5
+        assert source["disorder"] == [{"up_to_seconds": bound, "events": 1} for bound in (0.1, 0.5, 5, None)]
+        assert send_behind(*[0] * 1000)["lateness_needed_seconds"] == 0.5
+        assert samples(weir)['weir_source_disordered_events_total{source="events",up_to_ms="5000"}'] == 1
+        shown = subprocess.run([WEIR, "status", "--url", weir.url], capture_output=True, text=True).stdout
+        assert re.search(r"events +2000 +4 +500ms +1 up to 100ms, 1 up to 500ms, 1 up to 5.0s, 1 over 1d", shown), shown
 
 
 def is_told(weir, *parts):
@@ -287,7 +308,8 @@ def prometheus_scrapes_it():
         assert not [name for name in names if name.startswith(("weir_", "process_")) and f"`{name}`" not in manual]
 
 
-TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, an_absent_broker_is_a_problem,
+TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, the_status_says_how_late_events_are,
+         an_absent_broker_is_a_problem,
          a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
          refused_files_are_problems_across_a_restart, losses_are_problems_and_are_told_while_time_stands_still,
          an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed,

@@ -100,6 +100,7 @@ tests:
       - *up
       - {series: 'weir_recent_losses{kind="shed",name="lately"}', values: _x12 9x3}
       - {series: 'weir_recent_losses{kind="shed",name="long ago"}', values: 9x5 stale}
+      - {series: 'weir_recent_losses{kind="unplaced",name="ordered"}', values: 2x15}
       - {series: 'weir_recent_losses{kind="file",name="t.csv"}', values: 1x15}
       - {series: 'weir_recent_losses{kind="rows",name="assets"}', values: 1x15}
       - {series: 'weir_recent_losses{kind="limit",name="regex"}', values: 1x15}
@@ -126,6 +127,7 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="WeirMatchesShed",rule="lately"}', value: 1}
+          - {labels: '{alertname="WeirEventsUnplaced",rule="ordered"}', value: 1}
           - {labels: '{alertname="WeirFileRefused"}', value: 1}
           - {labels: '{alertname="WeirRowsRejected",table="assets"}', value: 1}
           - {labels: '{alertname="WeirLimitReached"}', value: 1}
