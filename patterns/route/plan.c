@@ -141,6 +141,7 @@ static void rank_stream(struct builder *builder, const struct stream_list *strea
         ranks[i] = stream_rank_of(plan->rules[i], streams, stream);
         is_usual &= stream_rank_equal(ranks[i], usual);
     }
+    plan->has_usual_order[stream] = is_usual && !stream_tiebreak(streams, stream);
     if (!is_usual)
         builder->forest->ranks[stream] =
             arena_copy(builder->arena, ranks, plan->target_count * sizeof *ranks);
@@ -165,7 +166,8 @@ const struct route_plan *route_plan_new(const struct member *members, size_t cou
     INVARIANT(count <= UINT32_C(1) << TARGET_BITS);
     struct route_plan *plan = arena_alloc(arena, sizeof *plan);
     struct forest *forest = arena_alloc(arena, sizeof *forest);
-    *plan = (struct route_plan){arena_alloc(arena, count * sizeof(struct rule *)), 0, forest};
+    *plan = (struct route_plan){arena_alloc(arena, count * sizeof(struct rule *)), 0, forest,
+                                arena_alloc(arena, streams.input_count * sizeof(bool))};
     *forest = (struct forest){.roots = arena_alloc(arena, streams.count * sizeof *forest->roots),
                               .targets = arena_alloc(arena, count * sizeof *forest->targets),
                               .ranks = arena_alloc(arena, streams.count * sizeof(struct stream_rank *)),

@@ -38,6 +38,8 @@ struct route_plan {
     const struct rule **rules; /* A rule's index here is its target. */
     uint32_t target_count;
     struct forest *forest; /* Opaque outside this folder. */
+    /* By input stream: it has no tiebreak, and every rule gives it its own index as its place. */
+    bool *has_usual_order;
 };
 
 /* Borrows the rules. No two members may have one serial. */

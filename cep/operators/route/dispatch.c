@@ -75,7 +75,6 @@ static inline struct routes add_routed(struct dispatcher *dispatcher, const stru
     return routes;
 }
 
-/* All rules rank a stream of alerts alike, so there are no more routes. */
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event) {
     take_event(dispatcher, event);
     struct routes routes = add_routed(dispatcher, event, true);
@@ -113,9 +112,9 @@ static inline struct record finish_record(struct dispatcher *dispatcher, const s
                         : record_without_sort_key(&dispatcher->record, event, rank);
 }
 
-void dispatcher_send(struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
-                     void (*handle)(void *context, const struct record *record, const struct routes *routes),
-                     void *context) {
+void dispatcher_send_each_rank(
+    struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
+    void (*handle)(void *context, const struct record *record, const struct routes *routes), void *context) {
     const struct rule *keyless = NULL;
     take_event(dispatcher, event);
     for (bool is_first = true, has_more = true, has_sent = false; has_more; is_first = false) {

@@ -36,16 +36,16 @@ void dispatcher_use(struct dispatcher *dispatcher, const struct routing *routing
 /* Routes an input event, and hands over a record for each rank that its rules give its stream. That is
  * usually one, or none if no rule has a use for it. The handler may overwrite the record, which lies in
  * `record`. */
-void dispatcher_send(struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
-                     void (*handle)(void *context, const struct record *record, const struct routes *routes),
-                     void *context);
+void dispatcher_send_each_rank(
+    struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
+    void (*handle)(void *context, const struct record *record, const struct routes *routes), void *context);
 /* The same for the explainer's copy of an event, if it is to have one. That sorts just before the event. */
 void dispatcher_send_explained(
     struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
     void (*handle)(void *context, const struct record *record, const struct routes *routes), void *context);
 
-/* For an alert. Appends the routed form to `record`, whose size must be a multiple of 8, unless no rule has a
- * use for it.
+/* For a stream that all rules rank alike, such as one of alerts. Appends the routed form to `record`, whose
+ * size must be a multiple of 8, unless no rule has a use for it.
  */
 struct routes dispatcher_route(struct dispatcher *dispatcher, const struct decoded *event);
 
@@ -58,6 +58,22 @@ bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *eve
 /* From route to match: the time of the earliest event that it has read. If that has changed, it precedes the
  * next watermark, barrier, update offer or end. */
 extern const struct broadcast_type first_event_type;
+
+/* As dispatcher_send_each_rank(), but the usual event pays nothing for sort keys and further ranks. */
+static inline void
+dispatcher_send(struct dispatcher *dispatcher, const struct decoded *event, event_time delivered,
+                void (*handle)(void *context, const struct record *record, const struct routes *routes),
+                void *context) {
+    if (event->time < delivered || !dispatcher->routing->plan->has_usual_order[event->position.stream]) {
+        dispatcher_send_each_rank(dispatcher, event, delivered, handle, context);
+        return;
+    }
+    dispatcher->record.size = 0;
+    struct routes routes = dispatcher_route(dispatcher, event);
+    if (!routes.key_count) return;
+    struct record record = record_without_sort_key(&dispatcher->record, event, routes.rank);
+    handle(context, &record, &routes);
+}
 
 static inline const struct routed *routed_of(const struct record *record) {
     size_t start = record->rank[0] & RANK_HAS_SORT_KEY ? sort_key_size(record->data) : 0;
