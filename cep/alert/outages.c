@@ -37,17 +37,22 @@ static struct record write_alert(struct alert_writer *writer, const struct strea
     return record;
 }
 
+/* Of files, only a lone one can have an outage, and one task reads it. */
+static uint32_t readers_of(const struct job_spec *spec, const struct stream *stream) {
+    return spec->file_count && spec->files->stream == stream ? 1 : spec->parallelism;
+}
+
 uint64_t outages_report(struct activity *activity, struct alert_writer *writer, struct recent *recent,
                         struct stage *stage, event_time done, struct pause *pause) {
     const struct job_spec *spec = writer->spec;
-    if (stage_index(stage) || !spec->live || !spec->topic_count) return 0;
+    if (stage_index(stage) || !spec->live) return 0;
     pause->longest = time_min(pause->longest, INTERVAL);
     event_time now = clock_wall(stage_clock(stage));
     uint64_t count = 0;
     for (size_t i = 0; i < spec->stream_count; i++) {
         const struct stream *stream = spec->streams[i];
         struct outage outage =
-            activity_take_outage(activity, stream->name, &stream->policy, spec->parallelism, now);
+            activity_take_outage(activity, stream->name, &stream->policy, readers_of(spec, stream), now);
         if (outage.change || outage.is_open)
             meter_set(meters_use(spec->meters, &silent_since, &stream->name),
                       outage.is_open ? outage.since : METER_UNKNOWN);

@@ -74,6 +74,7 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
         .from = spec->from,
         .to = spec->to,
         .fast_paths = spec->fast_paths};
+    if (!source_restore_activity(&pipeline->source_settings, err)) return false;
     if (!(transport && transport_layout(transport)->own) && !open_files(pipeline, err)) return false;
     pipeline_build_graph(pipeline);
     pipeline->job =

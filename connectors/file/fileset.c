@@ -176,6 +176,10 @@ bool fileset_is_worth_sharing(const struct fileset *set) {
     return bytes >= SHARED_BYTES_MIN;
 }
 
+size_t fileset_count(const struct fileset *set) {
+    return set->count;
+}
+
 static struct open_file *furthest_behind(struct fileset *set) {
     struct open_file *behind = NULL;
     pthread_mutex_lock(&set->timing);

@@ -59,6 +59,7 @@ void fileset_save(const struct fileset *set, struct buffer *out);
 void fileset_use_meters(struct fileset *set, struct meters *meters);
 /* The latest time in any file, with no chunk taken. */
 event_time fileset_newest(const struct fileset *set);
+size_t fileset_count(const struct fileset *set);
 /* Whether several tasks would read it faster than one. */
 bool fileset_is_worth_sharing(const struct fileset *set);
 

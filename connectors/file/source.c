@@ -67,14 +67,27 @@ static void finish_chunk(const struct source *source, struct chunk *chunk) {
     warn_of_serial_dates(source, chunk);
 }
 
+/* Only the file that is furthest behind is read, so one that held time for an outage would keep the others
+ * from being read. Only a lone one tells of its deliveries, and so can have an outage. */
+static void watch_for_quiet(const struct source *source, struct chunk *chunk, event_time now) {
+    struct activity *activity = source->settings->common->activity;
+    struct partition *partition = &chunk->partition;
+    const struct stream *stream = partition->stream;
+    if (partition->events && fileset_count(source->settings->files) == 1)
+        activity_deliver(activity, stream->name, &stream->policy, now, partition->timeline.newest);
+    if (chunk->wait_fd < 0 || chunk->count) return;
+    struct source_view view = activity_view(activity, stream->name, &stream->policy, now);
+    if (timeline_caught_up(&partition->timeline, &partition->straggling, &stream->policy, &view, now))
+        activity_confirm_quiet(activity, stream->name, 0, now);
+}
+
 static event_time read_alone(struct source *source) {
     struct chunk *chunk = source->chunks;
     event_time now = source->settings->common->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
     emitter_expect(source->emitter, buffer_text(&chunk->bytes));
     for (size_t i = 0; i < chunk->count; i++) emit(source, chunk, i, NULL);
     emitter_expect(source->emitter, text_of(""));
-    if (chunk->wait_fd >= 0 && !chunk->count && now != TIME_MAX)
-        timeline_caught_up(&chunk->partition.timeline, &chunk->partition.stream->policy, now);
+    if (now != TIME_MAX) watch_for_quiet(source, chunk, now);
     fileset_pass(source->settings->files, chunk);
     finish_chunk(source, chunk);
     return chunk->watermark;

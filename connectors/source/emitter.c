@@ -55,7 +55,19 @@ void emitter_obey(struct emitter *emitter, const struct source_command *command)
     if (command->flow == FLOW_STOP) stage_end(emitter->stage, (struct ending){.stopped = true});
 }
 
+bool source_restore_activity(const struct source_settings *settings, struct error *err) {
+    size_t cursor = 0;
+    for (struct wire wire;
+         settings->restored && checkpoint_next(settings->restored, "activity", &cursor, &wire);) {
+        activity_merge(settings->activity, &wire);
+        if (wire.failed) return checkpoint_unreadable(settings->restored, "activity", err);
+    }
+    return true;
+}
+
 void emitter_barrier(struct emitter *emitter, struct checkpoint *checkpoint) {
+    if (!stage_index(emitter->stage))
+        activity_write(emitter->settings->activity, checkpoint_add(checkpoint, "activity"));
     emitter->is_paused |= checkpoint->is_final;
     stage_barrier(emitter->stage, checkpoint);
 }

@@ -48,6 +48,9 @@ static inline bool source_wants_time(const struct source_settings *settings, eve
     return time >= settings->from && time <= settings->to;
 }
 
+/* An outage outlasts a restart, so that time stays held and its alert is resolved. */
+bool source_restore_activity(const struct source_settings *settings, struct error *err);
+
 struct origin {
     struct partition *partition;
     uint64_t offset; /* That of the event's position. */

@@ -32,9 +32,9 @@ event_time quiet_watermark(const struct time_policy *policy, event_time now) {
 
 /* The partitions of a source do not all come back at once, so after an outage the quiet period starts anew.
  */
-bool timeline_caught_up_among(struct timeline *timeline, struct straggling *straggling,
-                              const struct time_policy *policy, const struct source_view *source,
-                              event_time checked_at) {
+bool timeline_caught_up(struct timeline *timeline, struct straggling *straggling,
+                        const struct time_policy *policy, const struct source_view *source,
+                        event_time checked_at) {
     bool was_in_sight = timeline->quiet_since != TIME_MAX;
     if (!was_in_sight) timeline->quiet_since = checked_at;
     event_time current = quiet_watermark(policy, checked_at);
@@ -51,11 +51,6 @@ bool timeline_caught_up_among(struct timeline *timeline, struct straggling *stra
     if (source->has_outage) current = time_min(current, time_add(source->newest, 1));
     if (is_quiet || straggling->is_overdue) timeline->watermark = time_max(timeline->watermark, current);
     return is_quiet;
-}
-
-void timeline_caught_up(struct timeline *timeline, const struct time_policy *policy, event_time checked_at) {
-    timeline_caught_up_among(timeline, &(struct straggling){0}, policy,
-                             &(struct source_view){TIME_MIN, TIME_MIN, false}, checked_at);
 }
 
 void timeline_lost_sight(struct timeline *timeline) {

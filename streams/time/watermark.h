@@ -41,13 +41,12 @@ struct timeline timeline_from(event_time floor);
  */
 enum timeliness timeline_judge(struct timeline *timeline, const struct time_policy *policy, event_time now,
                                event_time *time);
-/* Everything that the partition held at the wall time `checked_at` has been read. */
-void timeline_caught_up(struct timeline *timeline, const struct time_policy *policy, event_time checked_at);
-/* The same for one of several partitions, which stops just after its source's newest event during an outage,
- * and does not wait for its own old events beyond the patience. Returns whether it is quiet. */
-bool timeline_caught_up_among(struct timeline *timeline, struct straggling *straggling,
-                              const struct time_policy *policy, const struct source_view *source,
-                              event_time checked_at);
+/* Everything that the partition held at the wall time `checked_at` has been read. Returns whether it is
+ * quiet. Then its watermark follows the clock, but during an outage only to just after its source's newest
+ * event. */
+bool timeline_caught_up(struct timeline *timeline, struct straggling *straggling,
+                        const struct time_policy *policy, const struct source_view *source,
+                        event_time checked_at);
 /* Where a quiet partition's watermark is at a wall time. An event that is no earlier is current. */
 event_time quiet_watermark(const struct time_policy *policy, event_time now);
 /* The partition has been out of sight, and its producers may have been cut off too: the quiet period starts

@@ -15,9 +15,9 @@ struct spell {
 struct story {
     const char *name;
     struct spell spells[SPELLS_MAX];
-    int until;
-    const char *wanted; /* The changes of the outage, and the least watermark at the end. */
-    int lagging_from;   /* From then on, unless it is zero, the second host is not at the end of its log. */
+    int64_t until;
+    const char *wanted;   /* The changes of the outage, and the least watermark at the end. */
+    int64_t lagging_from; /* From then on, unless it is zero, the second host is not at the end of its log. */
 };
 
 struct host {
@@ -49,7 +49,7 @@ static void deliver(struct host *hosts, const struct spell *spell, int second) {
 static void observe(struct host *hosts, uint32_t index, event_time now) {
     struct host *host = &hosts[index];
     struct source_view view = activity_view(host->activity, "s", &policy, now);
-    if (timeline_caught_up_among(&host->timeline, &host->straggling, &policy, &view, now))
+    if (timeline_caught_up(&host->timeline, &host->straggling, &policy, &view, now))
         activity_confirm_quiet(host->activity, "s", index, now);
 }
 

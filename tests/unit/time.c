@@ -135,30 +135,33 @@ static void a_late_event_happens_at_the_watermark(void **state) {
     assert_int_equal(judge(&timeline, 100, 47, EVENT_LATE), 48);
 }
 
+static void catch_up(struct timeline *timeline, const struct time_policy *chosen, event_time checked_at) {
+    timeline_caught_up(timeline, &(struct straggling){0}, chosen, &(struct source_view){0}, checked_at);
+}
+
 static void an_event_from_the_future_moves_nothing(void **state) {
     (void)state;
     struct timeline timeline = timeline_from(TIME_MIN);
     judge(&timeline, 100, 99, EVENT_ON_TIME);
     assert_int_equal(judge(&timeline, 104, 4000000000, EVENT_FUTURE), 99);
     assert_int_equal(timeline.watermark, 97 * SECOND);
-    timeline_caught_up(&timeline, &policy, 106 * SECOND);
+    catch_up(&timeline, &policy, 106 * SECOND);
     assert_int_equal(timeline.watermark, 99 * SECOND);
 }
 
 static void quiet_counts_only_while_in_sight(void **state) {
     (void)state;
     struct timeline timeline = timeline_from(TIME_MIN);
-    timeline_caught_up(&timeline, &policy, 100 * SECOND);
-    timeline_caught_up(&timeline, &policy, 104 * SECOND);
+    catch_up(&timeline, &policy, 100 * SECOND);
+    catch_up(&timeline, &policy, 104 * SECOND);
     assert_true(timeline.watermark == TIME_MIN);
-    timeline_caught_up(&timeline, &policy, 105 * SECOND);
+    catch_up(&timeline, &policy, 105 * SECOND);
     assert_int_equal(timeline.watermark, 98 * SECOND);
     timeline_lost_sight(&timeline);
-    timeline_caught_up(&timeline, &policy, 500 * SECOND);
-    timeline_caught_up(&timeline, &policy, 504 * SECOND);
+    catch_up(&timeline, &policy, 500 * SECOND);
+    catch_up(&timeline, &policy, 504 * SECOND);
     assert_int_equal(timeline.watermark, 98 * SECOND);
-    timeline_caught_up(&timeline, &(struct time_policy){2 * SECOND, TIME_MAX, false, 5 * MINUTE},
-                       900 * SECOND);
+    catch_up(&timeline, &(struct time_policy){2 * SECOND, TIME_MAX, false, 5 * MINUTE}, 900 * SECOND);
     assert_int_equal(timeline.watermark, 98 * SECOND);
 }
 

@@ -168,7 +168,7 @@ static bool topic_observe(struct topic *topic, const struct source_view *source,
     bool all_are_quiet = true;
     if (!snapshot->continuous) timeline_lost_sight(&topic->while_away);
     if (counts_as_quiet)
-        timeline_caught_up_among(&topic->while_away, &(struct straggling){0}, policy, source, snapshot->time);
+        timeline_caught_up(&topic->while_away, &(struct straggling){0}, policy, source, snapshot->time);
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct topic_partition *partition = topic->by_id[id];
         if (!partition) continue;
@@ -177,8 +177,8 @@ static bool topic_observe(struct topic *topic, const struct source_view *source,
         if (!snapshot->continuous || (end < 0 && !counts_as_quiet)) timeline_lost_sight(timeline);
         bool is_caught_up =
             end < 0 ? counts_as_quiet : cursor_has_reached(assignment_cursor(partition->assignment), end);
-        bool is_quiet = is_caught_up && timeline_caught_up_among(timeline, &partition->partition.straggling,
-                                                                 policy, source, snapshot->time);
+        bool is_quiet = is_caught_up && timeline_caught_up(timeline, &partition->partition.straggling, policy,
+                                                           source, snapshot->time);
         all_are_quiet &= is_quiet || !present(topic, id);
     }
     return all_are_quiet;
@@ -279,17 +279,6 @@ static bool restore(struct topic_set *set, struct error *err) {
     return !reader.wire.failed || checkpoint_unreadable(reader.checkpoint, reader.part, err);
 }
 
-/* An outage outlasts a restart, so that time stays held and its alert is resolved. */
-static bool restore_activity(const struct source_settings *common, struct error *err) {
-    size_t cursor = 0;
-    for (struct wire wire;
-         common->restored && checkpoint_next(common->restored, "activity", &cursor, &wire);) {
-        activity_merge(common->activity, &wire);
-        if (wire.failed) return checkpoint_unreadable(common->restored, "activity", err);
-    }
-    return true;
-}
-
 static bool is_found_by_pattern(const void *context, const char *name) {
     const struct kafka_source_settings *settings = context;
     const struct input_topic *input = input_for(settings->topics, settings->topic_count, name);
@@ -331,8 +320,7 @@ struct topic_set *topic_set_open(const struct kafka_source_settings *settings, s
     for (size_t i = 0; i < settings->topic_count; i++) {
         if (!settings->topics[i].pattern) add_topic(set, &settings->topics[i]);
     }
-    if (restore(set, err) && restore_activity(settings->common, err) && consumer_connect(set->consumer, err))
-        return set;
+    if (restore(set, err) && consumer_connect(set->consumer, err)) return set;
     topic_set_close(set);
     return NULL;
 }
@@ -441,6 +429,4 @@ void topic_set_update_meters(struct topic_set *set) {
 void topic_set_save(const struct topic_set *set, struct checkpoint *checkpoint) {
     struct buffer *out = checkpoint_add(checkpoint, "topics");
     for (size_t i = 0; i < set->count; i++) checkpoint->is_provisional |= !topic_save(&set->topics[i], out);
-    if (!stage_index(set->stage))
-        activity_write(set->settings->common->activity, checkpoint_add(checkpoint, "activity"));
 }

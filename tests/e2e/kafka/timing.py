@@ -1,5 +1,7 @@
 """Time on live topics."""
 
+import json
+import os
 import signal
 import subprocess
 import time
@@ -77,28 +79,39 @@ def alone_test_a_frozen_broker_raises_no_false_absence(broker):
     outage(broker, lambda: broker.process.send_signal(signal.SIGSTOP), lambda: broker.process.send_signal(signal.SIGCONT))
 
 
-def beat(broker, topic, seconds, devices):
+def beat(broker, topic, seconds, devices, pipe=None):
     """Each device has a partition, and beats every second. Returns the time of the last beats."""
     end = time.time() + seconds
     while True:
         now = time.time()
         for device in devices:
             broker.produce(topic, [{"ts": now, "id": device}], device)
+        if pipe:
+            pipe.write(json.dumps({"ts": time.time()}).encode() + b"\n")
         if now > end:
             return now
         time.sleep(max(0, now + 1 - time.time()))
 
 
 def test_a_pause_of_the_producer_is_an_outage_and_a_dead_device_is_an_absence(broker):
+    """A second service reads a pipe, and shares the minute that it takes to be steady."""
     topic = broker.topic(4)
+    piped = Service(broker, "rule r { match e then not f within 6s }", {"s": {"file": "pipe", "idle": "4s", "patience": "18s"}})
+    os.mkfifo(piped.folder / "pipe")
     rule = 'rule r { key id match beat then not again within 6s alert "{id}" }'
-    with Service(broker, rule, {"s": {"topic": topic, "idle": "4s"}}, http=":0") as service:
-        last = beat(broker, topic, 60, [0, 1, 2])
+    with (
+        Service(broker, rule, {"s": {"topic": topic, "idle": "4s"}}, http=":0") as service,
+        (piped.folder / "pipe").open("r+b", buffering=0) as pipe,
+        piped,
+    ):
+        last = beat(broker, topic, 60, [0, 1, 2], pipe)
         service.messages(1)
         assert "The source `s` has an outage" in service.problems()
         service.stop()
         service.start()
-        time.sleep(last + 20 - time.time())
+        time.sleep(max(0, last + 14 - time.time()))
+        assert [alert["rule"] for alert in piped.alerts()] == ["weir.outage"]
+        time.sleep(max(0, last + 20 - time.time()))
         assert "The source `s` has an outage" in service.problems()
         for device in 0, 1, 2:
             kept = [{"ts": last + n, "id": device} for n in range(1, int(time.time() - last) + 1)]
@@ -108,6 +121,8 @@ def test_a_pause_of_the_producer_is_an_outage_and_a_dead_device_is_an_absence(br
         while len(service.alerts()) < 3:
             assert beat(broker, topic, 0.5, [0, 1]) < died + 6 + 4 + 1 + 4, "the death is reported too late"
         assert "outage" not in service.problems()
+    told = [(alert["rule"], alert.get("reason", "")) for alert in piped.alerts()]
+    assert sorted(told) == [("r", ""), ("weir.outage", ""), ("weir.outage", "no_data")], told
     opened, resolved, absent = service.alerts()
     assert (opened["rule"], opened["kind"], opened["key"]) == ("weir.outage", "match", {"source": "s"})
     assert (resolved["incident"], resolved["kind"], resolved["reason"]) == (opened["incident"], "resolved", "condition")
