@@ -16,8 +16,9 @@ enum mark {
     BACK_AT,
     OPENED, /* These two name an outage by the last delivery before it. */
     CLOSED,
-    QUIET_AT, /* One for each reader. */
-    MARKS = QUIET_AT + PARALLELISM_MAX
+    QUIET_AT, /* These two have one for each reader. */
+    STARTED_AT = QUIET_AT + PARALLELISM_MAX,
+    MARKS = STARTED_AT + PARALLELISM_MAX
 };
 
 struct activity {
@@ -75,6 +76,19 @@ void activity_confirm_quiet(struct activity *activity, const char *source, uint3
                             event_time checked_at) {
     advance(&lock_marks(activity, source)[QUIET_AT + reader], checked_at);
     pthread_mutex_unlock(&activity->lock);
+}
+
+void activity_confirm_start(struct activity *activity, const char *source, uint32_t reader, event_time now) {
+    advance(&lock_marks(activity, source)[STARTED_AT + reader], now);
+    pthread_mutex_unlock(&activity->lock);
+}
+
+bool activity_has_started(struct activity *activity, const char *source, uint32_t readers, event_time since) {
+    const event_time *marks = lock_marks(activity, source);
+    bool has_started = true;
+    for (uint32_t i = 0; i < readers; i++) has_started &= marks[STARTED_AT + i] >= since;
+    pthread_mutex_unlock(&activity->lock);
+    return has_started;
 }
 
 struct source_view activity_view(struct activity *activity, const char *source,

@@ -21,6 +21,11 @@ void activity_deliver(struct activity *activity, const char *source, const struc
 /* At `checked_at`, all of the reader's partitions were read to their ends, and quiet. */
 void activity_confirm_quiet(struct activity *activity, const char *source, uint32_t reader,
                             event_time checked_at);
+/* At `now`, the reader knew the offset from which it reads each of its partitions. */
+void activity_confirm_start(struct activity *activity, const char *source, uint32_t reader, event_time now);
+/* Whether all readers have done so since that time. What they confirmed before it may be of an earlier run.
+ */
+bool activity_has_started(struct activity *activity, const char *source, uint32_t readers, event_time since);
 struct source_view activity_view(struct activity *activity, const char *source,
                                  const struct time_policy *policy, event_time now);
 

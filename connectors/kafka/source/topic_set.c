@@ -12,9 +12,10 @@ struct topic {
     size_t number;                  /* The consumer's, unless it is a pattern. */
     struct topic_partition **by_id; /* NULL where it is another task's. */
     int32_t partition_count, announced_count;
-    bool seen;                  /* The cluster has answered about it. */
-    bool has_found;             /* It is a pattern, and the topics that match hold time in its place. */
-    rd_kafka_resp_err_t error;  /* Why it cannot be read now. */
+    bool seen;                 /* The cluster has answered about it. */
+    bool has_found;            /* It is a pattern, and the topics that match hold time in its place. */
+    rd_kafka_resp_err_t error; /* Why it cannot be read now. */
+    rd_kafka_resp_err_t announced_error;
     struct timeline while_away; /* Stands in for the partitions of a topic that does not exist yet. */
     struct partition_meters away_meters; /* The first task's, while it does. */
 };
@@ -32,6 +33,7 @@ struct topic_set {
     event_time watermark; /* No event that it emits may be earlier. */
     event_time warn_at;
     bool was_interrupted; /* In a snapshot that came while nothing was read. */
+    event_time opened_at;
 };
 
 /* ---- One topic. */
@@ -72,9 +74,17 @@ static void topic_restore(struct topic *topic, const struct topic_set *set,
 }
 
 /* False if it is to start at a time or at the end, and does not know those offsets yet. */
+static bool topic_knows_start(const struct topic *topic) {
+    for (int32_t id = 0; id < topic->partition_count; id++) {
+        if (topic->by_id[id] && assignment_cursor(topic->by_id[id]->assignment)->next == OFFSET_LATEST)
+            return false;
+    }
+    return topic->seen || topic->input->start == TIME_MIN;
+}
+
+/* Returns topic_knows_start(). */
 static bool topic_save(const struct topic *topic, struct buffer *out) {
     const char *name = topic->input->name;
-    bool is_known = topic->seen || topic->input->start == TIME_MIN;
     if (topic->seen && !topic->partition_count)
         position_save(out, &(struct read_position){.topic = name, .partition = -1});
     for (int32_t id = 0; id < topic->partition_count; id++) {
@@ -83,28 +93,36 @@ static bool topic_save(const struct topic *topic, struct buffer *out) {
         const struct timeline *timeline = &partition->partition.timeline;
         const struct cursor *cursor = assignment_cursor(partition->assignment);
         position_save(out, &(struct read_position){name, id, *cursor, timeline->watermark, timeline->newest});
-        is_known &= cursor->next != OFFSET_LATEST;
     }
-    return is_known;
+    return topic_knows_start(topic);
 }
 
-static void announce(const struct topic *topic, const struct topic_set *set,
-                     const struct topic_snapshot *seen) {
+/* Each task finds the ends of its own partitions, and leaves out what is written until then. So a topic that
+ * starts at its end is not said to be read, or waited for, before all tasks have found them. */
+static void announce(struct topic *topic, const struct topic_set *set, const struct topic_snapshot *seen) {
     const char *name = topic->input->name;
     if (stage_index(set->stage) || !set->settings->common->live) return;
+    if (topic->input->start == TIME_MAX &&
+        (!seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) &&
+        !activity_has_started(set->settings->common->activity, topic->input->stream->name,
+                              stage_parallelism(set->stage), set->opened_at))
+        return;
     if (seen->partition_count > topic->announced_count) {
         log_write(set->log, LOG_INFO, "reading topic %s, which has %d partition%s", name,
                   seen->partition_count, plural((uint64_t)seen->partition_count));
-    } else if (seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && seen->error != topic->error) {
+    } else if (seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
+               seen->error != topic->announced_error) {
         log_write(set->log, LOG_WARNING,
                   input_is_pattern(topic->input)
                       ? "no topic matches %s; any that is created will be read from its start"
                       : "topic %s does not exist; it will be read from its start once it does",
                   name);
-    } else if (seen->error && seen->error != topic->error) {
+    } else if (seen->error && seen->error != topic->announced_error) {
         log_write(set->log, LOG_WARNING, "topic %s cannot be read, so time stands still: %s", name,
                   rd_kafka_err2str(seen->error));
     }
+    topic->announced_count = seen->partition_count;
+    topic->announced_error = seen->error;
 }
 
 /* It goes by the counts that have yet to be moved into the meters. */
@@ -155,7 +173,6 @@ static void topic_extend(struct topic *topic, const struct topic_set *set,
         if (timeline) timeline->watermark = time_max(timeline->watermark, set->watermark);
     }
     topic->error = seen->error;
-    topic->announced_count = seen->partition_count;
     topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }
 
@@ -308,6 +325,7 @@ struct topic_set *topic_set_open(const struct kafka_source_settings *settings, s
     struct topic_set *set = arena_alloc(arena, sizeof *set);
     *set = (struct topic_set){.settings = settings,
                               .stage = stage,
+                              .opened_at = clock_wall(stage_clock(stage)),
                               .arena = arena,
                               .log = settings->common->log,
                               .watermark = settings->common->floor,
@@ -375,6 +393,18 @@ static void observe_stream(struct topic_set *set, const struct stream *stream,
     if (is_quiet) activity_confirm_quiet(activity, stream->name, stage_index(set->stage), snapshot->time);
 }
 
+static void confirm_starts(const struct topic_set *set) {
+    for (size_t i = 0; i < set->settings->topic_count; i++) {
+        const struct input_topic *input = &set->settings->topics[i];
+        bool is_known = !input->number;
+        for (const struct topic *topic = set->topics; is_known && topic < set->topics + set->count; topic++)
+            is_known = topic->input->stream != input->stream || topic_knows_start(topic);
+        if (is_known)
+            activity_confirm_start(set->settings->common->activity, input->stream->name,
+                                   stage_index(set->stage), clock_wall(stage_clock(set->stage)));
+    }
+}
+
 void topic_set_observe(struct topic_set *set, bool is_reading) {
     bool is_live = set->settings->common->live;
     for (size_t i = 0; is_live && i < set->count; i++) topic_tell_deliveries(&set->topics[i], set);
@@ -383,6 +413,7 @@ void topic_set_observe(struct topic_set *set, bool is_reading) {
     extend_topics(set, taken);
     if (!is_live) consumer_fetch_all(set->consumer, taken, first_wanted(set->settings));
     consumer_observe(set->consumer, taken);
+    if (is_live) confirm_starts(set);
     set->was_interrupted |= !taken->continuous;
     if (!is_reading || !is_live) return;
     struct snapshot snapshot = *taken;

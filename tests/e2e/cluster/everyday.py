@@ -216,6 +216,7 @@ def test_absence_fires_by_the_clock_with_more_slots_than_partitions(broker):
     source = {"topic": topic, "idle": "1s", "start": "latest"}
     with Cluster(broker, rules, {"s": source}, sinks={"out": {"topic": alerts}}, dead_letters={"topic": dead}) as cluster:
         worker = worker_of(cluster, cluster.launch(1, 2, 2))
+        wait_for("the topic's ends", lambda: any("reading topic" in node.log() for node in cluster.nodes))
         broker.produce(topic, [{"ts": time.time(), "t": "a", "k": k} for k in range(10)], 1)
         for partition in 0, 1:
             broker.produce(topic, ["not JSON"], partition)

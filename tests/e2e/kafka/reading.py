@@ -6,6 +6,7 @@ import re
 import time
 from pathlib import Path
 
+from proxy import slow_offsets
 from rig import Service, wait_for
 from support import ROOT, replay
 
@@ -100,6 +101,16 @@ def test_latest_leaves_out_what_is_there(broker):
         service.logs("reading topic")
         broker.produce(topic, [{"ts": time.time(), "n": "new"}])
         assert service.messages(1) == ["new"]
+
+
+def own_test_latest_reads_all_that_follows_its_log_line_however_late_the_ends_are_known(broker):
+    topic = broker.topic(name="weir-test-slow-start")  # The third task reads it, and the first writes the line.
+    broker.produce(topic, [{"ts": time.time(), "n": "old"}])
+    with slow_offsets(broker, seconds=3) as address:
+        with Service(broker, EACH, {"s": {"topic": topic, "start": "latest"}}, kafka={"bootstrap.servers": address}) as service:
+            service.logs("reading topic")
+            broker.produce(topic, [{"ts": time.time(), "n": "new"}])
+            assert service.messages(1) == ["new"]
 
 
 def test_bad_records_and_tombstones_cost_nothing_else(broker):
