@@ -24,7 +24,7 @@ static void offer_updates(struct coordinator *coordinator, uint64_t after) {
          update = update_next(update)) {
         if (update->routing)
             stage_broadcast(coordinator->stage, &source_command_type,
-                            &(struct source_command){.lookup = update->number});
+                            &(struct source_command){.plan = update->number});
         stage_broadcast(coordinator->stage, &update_offered,
                         &(struct update_offer){update->number, update->at});
     }

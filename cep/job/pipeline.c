@@ -41,9 +41,13 @@ void pipeline_fini(struct pipeline *pipeline) {
     rule_registry_free(pipeline->shared.registry);
 }
 
-static const struct lookup *lookup_of_update(void *registry, uint64_t number) {
+static struct source_plan plan_for(const struct routing *routing) {
+    return (struct source_plan){routing->lookup, routing->waits_with};
+}
+
+static struct source_plan plan_of_update(void *registry, uint64_t number) {
     const struct update *update = rule_registry_offered(registry, number);
-    return update ? update->routing->lookup : NULL;
+    return update ? plan_for(update->routing) : (struct source_plan){0};
 }
 
 static bool open_files(struct pipeline *pipeline, struct error *err) {
@@ -61,8 +65,9 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
     const struct opening *opening = pipeline->shared.opening;
     struct transport *transport = pipeline->shared.transport;
     pipeline->source_settings = (struct source_settings){
-        .lookup = opening->routing->lookup,
-        .later_lookups = {lookup_of_update, pipeline->shared.registry},
+        .plan = plan_for(opening->routing),
+        .stream_count = spec->stream_count,
+        .later_plans = {plan_of_update, pipeline->shared.registry},
         .log = &spec->log,
         .counts = &pipeline->totals.sources,
         .activity = pipeline->shared.activity,
@@ -77,9 +82,10 @@ bool pipeline_lay_out(struct pipeline *pipeline, struct error *err) {
     if (!source_restore_activity(&pipeline->source_settings, err)) return false;
     if (!(transport && transport_layout(transport)->own) && !open_files(pipeline, err)) return false;
     pipeline_build_graph(pipeline);
-    pipeline->job =
-        job_lay_out(&pipeline->graph, pipeline->bindings,
-                    &(struct job_options){clock_system(), spec->meters, transport, spec->fast_paths}, err);
+    pipeline->job = job_lay_out(
+        &pipeline->graph, pipeline->bindings,
+        &(struct job_options){clock_system(), spec->meters, transport, spec->fast_paths, spec->stream_count},
+        err);
     return pipeline->job != NULL;
 }
 

@@ -12,7 +12,7 @@ struct draft {
     struct diagnostics *diagnostics;
     struct active_rules *active_rules;
     struct member **current; /* By variable: the member that starts matches. */
-    bool *slot_taken;
+    GHashTable *slots_taken;
     uint32_t free_slot, last_serial;
 };
 
@@ -58,7 +58,7 @@ static void put(struct draft *draft, const struct rule *rule, bool drop) {
     if (member) warn_of_empty_start(draft->diagnostics, member->rule, rule, drop);
     if (member) member->retiring = true;
     if (member && drop) drop_versions(draft, rule->variable);
-    while (draft->slot_taken[draft->free_slot]) draft->free_slot++;
+    while (g_hash_table_contains(draft->slots_taken, GUINT_TO_POINTER(draft->free_slot))) draft->free_slot++;
     draft->active_rules->members[draft->active_rules->count++] =
         (struct member){.rule = rule, .slot = draft->free_slot++, .serial = ++draft->last_serial};
 }
@@ -151,16 +151,28 @@ static void check_size(const struct draft *draft, const struct ruleset *put) {
     ruleset_refuse_size(largest, draft->diagnostics);
 }
 
+/* Accepts NULL. */
+static void take_slots(struct draft *draft, const struct active_rules *list) {
+    for (size_t i = 0; list && i < list->count; i++)
+        g_hash_table_add(draft->slots_taken, GUINT_TO_POINTER(list->members[i].slot));
+}
+
 static void start_draft(struct draft *draft, size_t additions) {
     const struct active_rules *before = draft->registry->active_rules;
     size_t room = before->count + additions;
     draft->active_rules = arena_alloc(draft->update->arena, sizeof *draft->active_rules);
     draft->active_rules->members = arena_alloc(draft->update->arena, room * sizeof *before->members);
     draft->current = alloc_zeroed(catalog_size(draft->registry->catalog), sizeof(struct member *));
-    draft->slot_taken = alloc_zeroed(room, sizeof *draft->slot_taken);
+    draft->slots_taken = g_hash_table_new(NULL, NULL);
+    /* A rule that waits for a slow stream keeps its slot until it gets to the update that removes it. */
+    if (draft->registry->spec->live) {
+        if (draft->registry->in_force) take_slots(draft, draft->registry->in_force->active_rules);
+        for (const GList *link = draft->registry->pending.head; link; link = link->next)
+            take_slots(draft, ((const struct update *)link->data)->active_rules);
+    }
+    take_slots(draft, before);
     for (size_t i = 0; i < before->count; i++) {
         const struct member *member = &before->members[i];
-        if (member->slot < room) draft->slot_taken[member->slot] = true;
         if (!g_hash_table_contains(draft->registry->finished, GUINT_TO_POINTER(member->serial)))
             draft->active_rules->members[draft->active_rules->count++] = *member;
     }
@@ -189,7 +201,7 @@ static bool change_rules(struct rule_registry *registry, struct update *update,
         declarations_apply(registry, update, changes);
     }
     free(draft.current);
-    free(draft.slot_taken);
+    g_hash_table_unref(draft.slots_taken);
     return ok;
 }
 

@@ -48,10 +48,37 @@ static struct stream_list list_streams(const struct rule_registry *registry, str
     return (struct stream_list){names, inputs, count, tiebreaks};
 }
 
+/* The linked members all wait for the same, so the first stands for them. */
+static void narrow_waits(bool *waits_with, const struct job_spec *spec, const struct active_rules *list) {
+    size_t count = spec->stream_count;
+    bool *waits_for = g_new(bool, count), has_linked = false;
+    for (size_t i = 0; list && i < list->count; i++) {
+        if (list->members[i].is_linked && has_linked) continue;
+        has_linked |= list->members[i].is_linked;
+        for (size_t j = 0; j < count; j++)
+            waits_for[j] = member_waits_for(list, &list->members[i], spec->stream_names[j]);
+        for (size_t j = 0; j < count; j++) {
+            for (size_t k = 0; waits_for[j] && k < count; k++) waits_with[j * count + k] &= waits_for[k];
+        }
+    }
+    g_free(waits_for);
+}
+
+static const bool *find_waits(const struct rule_registry *registry, struct arena *arena) {
+    size_t cells = registry->spec->stream_count * registry->spec->stream_count;
+    bool *waits_with = memset(arena_alloc(arena, cells), true, cells);
+    if (!registry->spec->live) return waits_with;
+    if (registry->in_force) narrow_waits(waits_with, registry->spec, registry->in_force->active_rules);
+    for (const GList *link = registry->pending.head; link; link = link->next)
+        narrow_waits(waits_with, registry->spec, ((const struct update *)link->data)->active_rules);
+    return waits_with;
+}
+
 struct routing *routing_new(const struct rule_registry *registry) {
     struct arena *arena = arena_new();
     struct routing *routing = arena_alloc(arena, sizeof *routing);
-    *routing = (struct routing){.arena = arena, .streams = list_streams(registry, arena)};
+    *routing = (struct routing){
+        .arena = arena, .streams = list_streams(registry, arena), .waits_with = find_waits(registry, arena)};
     routing->variables = arena_alloc(arena, catalog_size(registry->catalog) * sizeof(struct variable *));
     for (uint32_t i = 0; i < catalog_size(registry->catalog); i++)
         routing->variables[i] = catalog_at(registry->catalog, i);

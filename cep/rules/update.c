@@ -2,6 +2,8 @@
 
 const struct broadcast_type update_offered = {.name = "update offered",
                                               .plain_size = sizeof(struct update_offer)};
+const struct broadcast_type update_expected = {.name = "update expected",
+                                               .plain_size = sizeof(struct update_offer)};
 const struct broadcast_type update_timed = {.name = "update timed",
                                             .plain_size = sizeof(struct update_report)};
 const struct broadcast_type update_applied = {.name = "update applied",

@@ -20,6 +20,7 @@ struct routing {
     const struct route_plan *plan;
     struct stream_list streams;
     const struct variable **variables; /* By index. */
+    const bool *waits_with;            /* As in struct source_plan. */
 };
 
 /* A param's or a switch's one value, all of a set's members, or a change to a table. */
@@ -72,6 +73,9 @@ extern const struct broadcast_type update_offered, update_timed, update_applied,
     barrier_reached;
 /* From the coordinator by way of route: a checkpoint holds the updates up to this number, a uint64_t. */
 extern const struct broadcast_type updates_safe;
+/* From route to match, just before its offer. A match task gets each copy at once, where it gets the offers
+ * only when all have come. */
+extern const struct broadcast_type update_expected;
 
 /* The next that is pending, or NULL. */
 static inline struct update *update_next(const struct update *update) {

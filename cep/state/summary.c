@@ -36,7 +36,7 @@ bool summary_load(const struct checkpoint *checkpoint, struct summary *summary, 
     summary->watermark = wire_get_signed(&time);
     for (size_t cursor = 0; checkpoint_next(checkpoint, "reached", &cursor, &reached);)
         summary->reached = time_max(summary->reached, wire_get_signed(&reached));
-    return (!job.failed && !time.failed && summary->done > TIME_MIN && summary->watermark >= summary->done) ||
+    return (!job.failed && !time.failed && summary->done > TIME_MIN && summary->watermark > TIME_MIN) ||
            checkpoint_unreadable(checkpoint, "job", err);
 }
 

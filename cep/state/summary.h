@@ -13,7 +13,7 @@ struct summary {
     event_time not_before;      /* The registry's. */
     event_time rows_not_before; /* A topic's row never takes effect before one that was read earlier. */
 
-    event_time done, watermark; /* The match tasks'. */
+    event_time done, watermark; /* The match tasks', of their slowest rule and their slowest stream. */
     event_time reached;         /* The latest of the sources'. */
 };
 

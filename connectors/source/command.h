@@ -8,8 +8,7 @@
 enum flow { FLOW_UNCHANGED, FLOW_PAUSE, FLOW_RESUME, FLOW_STOP };
 
 struct source_command {
-    uint64_t
-        lookup; /* The number of the one to decode with from here on, or 0. It must last until the next. */
+    uint64_t plan; /* The number of the one to use from here on, or 0. It must last until the next. */
     enum flow flow;
 };
 

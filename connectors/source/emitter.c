@@ -9,6 +9,7 @@
 struct emitter {
     const struct source_settings *settings;
     struct stage *stage;
+    struct source_plan plan;
     struct decoder *decoder;
     struct buffer message;
     struct time_finder times;
@@ -23,7 +24,8 @@ struct emitter *emitter_new(const struct source_settings *settings, struct stage
     struct emitter *emitter = alloc_bytes(sizeof *emitter);
     *emitter = (struct emitter){.settings = settings,
                                 .stage = stage,
-                                .decoder = decoder_new(settings->lookup),
+                                .decoder = decoder_new(settings->plan.lookup),
+                                .plan = settings->plan,
                                 .now = TIME_MAX,
                                 .latest = TIME_MIN};
     decoder_use_fast_paths(emitter->decoder, settings->fast_paths);
@@ -47,10 +49,15 @@ void emitter_begin(struct emitter *emitter) {
 const struct broadcast_type source_command_type = {.name = "source command",
                                                    .plain_size = sizeof(struct source_command)};
 
+const struct source_plan *emitter_plan(const struct emitter *emitter) {
+    return &emitter->plan;
+}
+
 void emitter_obey(struct emitter *emitter, const struct source_command *command) {
-    const struct lookup_finder *finder = &emitter->settings->later_lookups;
-    const struct lookup *lookup = command->lookup ? finder->find(finder->context, command->lookup) : NULL;
-    if (lookup) decoder_use(emitter->decoder, lookup);
+    const struct plan_finder *finder = &emitter->settings->later_plans;
+    struct source_plan plan =
+        command->plan ? finder->find(finder->context, command->plan) : (struct source_plan){0};
+    if (plan.lookup) decoder_use(emitter->decoder, (emitter->plan = plan).lookup);
     if (command->flow) emitter->is_paused = command->flow != FLOW_RESUME;
     if (command->flow == FLOW_STOP) stage_end(emitter->stage, (struct ending){.stopped = true});
 }

@@ -22,16 +22,25 @@ struct source_counts {
     _Atomic uint32_t idle_tasks; /* This process's Kafka sources that have not been behind lately. */
 };
 
-/* Gives the lookup that a command names, or NULL if the job has failed. */
-struct lookup_finder {
-    const struct lookup *(*find)(void *context, uint64_t number);
+/* What the sources need to know of the rules. */
+struct source_plan {
+    const struct lookup *lookup; /* It has the streams' time fields. */
+    /* A row for each stream, with a flag for each stream that all its readers wait for too. There is no use
+     * in reading it far ahead of those. */
+    const bool *waits_with;
+};
+
+/* Gives the plan that a command names, or a zeroed one if the job has failed. */
+struct plan_finder {
+    struct source_plan (*find)(void *context, uint64_t number);
     void *context;
 };
 
 /* Shared by the sources of a job. */
 struct source_settings {
-    const struct lookup *lookup; /* To start with. Every lookup has the streams' time fields. */
-    struct lookup_finder later_lookups;
+    struct source_plan plan; /* To start with. */
+    struct plan_finder later_plans;
+    size_t stream_count;
     const struct log *log;
     struct source_counts *counts;
     struct activity *activity;
@@ -103,6 +112,8 @@ static inline const struct event *next_prepared(const char **at) {
 /* A source calls this before each run of records. It reads the clock, and brings the shared counts up to
  * date. */
 void emitter_begin(struct emitter *emitter);
+/* That of the last command. */
+const struct source_plan *emitter_plan(const struct emitter *emitter);
 /* A command to stop ends the source's stage. */
 void emitter_obey(struct emitter *emitter, const struct source_command *command);
 /* Passes the barrier on, after the source has added its state. */

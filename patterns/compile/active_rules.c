@@ -110,6 +110,20 @@ static void find_cycle(struct dependencies *graph, bool *on_cycle) {
     }
 }
 
+/* The members after a vertex that has a member before it are those that something feeds or changes. */
+static void mark_linked(const struct dependencies *graph, struct active_rules *active_rules) {
+    for (uint32_t i = 0; i < graph->members; i++)
+        active_rules->members[i].is_linked = active_rules->members[i].rule->ir->action_count;
+    bool *is_written = arena_alloc(graph->arena, graph->count);
+    for (const struct vertex *member = graph->vertices; member < graph->vertices + graph->members; member++) {
+        for (size_t i = 0; i < member->edge_count; i++) is_written[member->edges[i].node] = true;
+    }
+    for (uint32_t node = graph->members; node < graph->count; node++) {
+        for (size_t i = 0; is_written[node] && i < graph->vertices[node].edge_count; i++)
+            active_rules->members[graph->vertices[node].edges[i].node].is_linked = true;
+    }
+}
+
 bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_cycle) {
     struct arena *arena = arena_new();
     uint32_t members = (uint32_t)active_rules->count, count = members + 2 * variable_count;
@@ -124,15 +138,37 @@ bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_c
     bool ok = assign_levels(&graph);
     memset(on_cycle, 0, members * sizeof *on_cycle);
     if (!ok) find_cycle(&graph, on_cycle);
+    mark_linked(&graph, active_rules);
     active_rules->level_count = 1;
     active_rules->has_rounds = false;
     for (uint32_t i = 0; i < members; i++) {
         struct member *member = &active_rules->members[i];
         member->level = graph.vertices[i].level;
         member->is_read = graph.vertices[node_of(&graph, member->rule->variable, true)].edge_count > 0;
+        member->is_linked |= member->is_read;
         active_rules->has_rounds |= member->is_read || member->rule->ir->action_count;
         if (member->level >= active_rules->level_count) active_rules->level_count = member->level + 1;
     }
     arena_free(arena);
     return ok;
+}
+
+bool member_waits_for(const struct active_rules *active_rules, const struct member *member,
+                      const char *stream) {
+    if (!member->is_linked) return rule_reads(member->rule, stream);
+    for (size_t i = 0; i < active_rules->count; i++) {
+        if (active_rules->members[i].is_linked && rule_reads(active_rules->members[i].rule, stream))
+            return true;
+    }
+    return false;
+}
+
+bool active_rules_act_on(const struct active_rules *active_rules, const struct variable *variable) {
+    for (size_t i = 0; active_rules->has_rounds && i < active_rules->count; i++) {
+        const struct rule_ir *ir = active_rules->members[i].rule->ir;
+        for (size_t j = 0; j < ir->action_count; j++) {
+            if (ir->actions[j].variable == variable) return true;
+        }
+    }
+    return false;
 }

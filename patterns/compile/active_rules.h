@@ -11,8 +11,9 @@ struct member {
     uint32_t slot;   /* Small, and used again by later members. */
     uint32_t serial; /* Never used again. */
     uint32_t level;
-    bool retiring; /* It has been replaced, and only finishes what it started. */
-    bool is_read;  /* Its alerts are another member's events. */
+    bool retiring;  /* It has been replaced, and only finishes what it started. */
+    bool is_read;   /* Its alerts are another member's events. */
+    bool is_linked; /* It feeds or changes another member, or is fed or changed by one. */
 };
 
 struct active_rules {
@@ -27,5 +28,11 @@ struct active_rules {
  * `after`. If a cycle has no `after`, returns false and sets `on_cycle`, which has room for a flag for each
  * member. */
 bool active_rules_arrange(struct active_rules *active_rules, uint32_t variable_count, bool *on_cycle);
+
+/* Whether the member's time depends on that stream. Linked members share one time. */
+bool member_waits_for(const struct active_rules *active_rules, const struct member *member,
+                      const char *stream);
+/* Whether some member's action changes the variable. */
+bool active_rules_act_on(const struct active_rules *active_rules, const struct variable *variable);
 
 #endif

@@ -127,12 +127,8 @@ void matcher_forget(struct matcher *matcher, event_time time) {
     absences_expire(matcher->reporter.absences, time);
 }
 
-event_time matcher_earliest_deadline(const struct matcher *matcher) {
-    event_time earliest = TIME_MAX;
-    for (guint i = 0; i < matcher->levels->len; i++)
-        earliest =
-            time_min(earliest, timers_first(&((struct level *)matcher->levels->pdata[i])->deadlines).due);
-    return earliest;
+event_time matcher_earliest_deadline(const struct matcher *matcher, uint32_t level) {
+    return timers_first(&((struct level *)matcher->levels->pdata[level])->deadlines).due;
 }
 
 event_time matcher_earliest_waiting(const struct matcher *matcher) {

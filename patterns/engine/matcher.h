@@ -86,14 +86,16 @@ struct matcher *matcher_new(const struct matcher_options *options);
 /* Accepts NULL. */
 void matcher_free(struct matcher *matcher);
 
+/* For levels whose time is to move before they have a rule: it then has at least so many. */
+void matcher_add_levels(struct matcher *matcher, uint32_t count);
+
 /* These two resolve the incidents of what they drop, at the evaluator's time. */
 /* Takes on the active rules' members, and drops the others. A new version takes over what it can from the one
- * before. It borrows their rules until the next list of active rules. All levels must have reached one time.
- * Returns how many matches it dropped, as does the next. */
+ * before. It borrows their rules until the next list of active rules. The levels whose members change must
+ * have reached the evaluator's time. Returns how many matches it dropped, as does the next. */
 uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *active_rules);
-/* For a rule that is switched off: drops the started matches of every version that is on the level, or on any
- * if that is ANY_LEVEL. `is_in_turn` tells that the level is the one that is running. */
-#define ANY_LEVEL UINT32_MAX
+/* For a rule that is switched off: drops the started matches of every version that is on the level.
+ * `is_in_turn` tells that the level is the one that is running. */
 uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint32_t level, bool is_in_turn);
 /* The serial of a retiring member that has no match left and has not been named before, or 0. */
 uint32_t matcher_take_finished(struct matcher *matcher);
@@ -121,9 +123,9 @@ void matcher_expect(struct matcher *matcher, const struct member *member, const 
 /* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
 void matcher_inspect(struct matcher *matcher);
 
-/* Of any level, and perhaps only of those that can lead to an alert. It may be early. TIME_MAX if there is
+/* Perhaps only of those that can lead to an alert. It may be early. TIME_MAX if there is
  * none, as with the next. */
-event_time matcher_earliest_deadline(const struct matcher *matcher);
+event_time matcher_earliest_deadline(const struct matcher *matcher, uint32_t level);
 /* The time of the earliest match that waits in a skip queue. It may be early. */
 event_time matcher_earliest_waiting(const struct matcher *matcher);
 /* Ends the level's input at `time`: drops its partial matches and empties its skip queues. Returns how many

@@ -74,11 +74,12 @@ static void retire(struct matcher *matcher, struct version *old, struct version 
     if (old->has_monitor) delete_idle_keys(matcher, old);
 }
 
-static void add_level(GPtrArray *levels) {
-    struct level *level = alloc_bytes(sizeof *level);
-    event_time reached = levels->len ? ((const struct level *)levels->pdata[0])->reached : TIME_MIN;
-    *level = (struct level){.reached = reached, .waiting = g_ptr_array_new(), .instant = TIME_MAX};
-    g_ptr_array_add(levels, level);
+void matcher_add_levels(struct matcher *matcher, uint32_t count) {
+    while (matcher->levels->len < count) {
+        struct level *level = alloc_bytes(sizeof *level);
+        *level = (struct level){.reached = TIME_MIN, .waiting = g_ptr_array_new(), .instant = TIME_MAX};
+        g_ptr_array_add(matcher->levels, level);
+    }
 }
 
 uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *active_rules) {
@@ -86,7 +87,7 @@ uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *a
     gsize gone_count = 0;
     struct version **gone = (struct version **)g_ptr_array_steal(versions, &gone_count);
     GHashTable *current = g_hash_table_new(NULL, NULL); /* The versions that start matches, by variable. */
-    while (matcher->levels->len < active_rules->level_count) add_level(matcher->levels);
+    matcher_add_levels(matcher, active_rules->level_count);
     g_ptr_array_set_size(matcher->retiring, 0);
     for (size_t i = 0; i < active_rules->count; i++) {
         const struct member *member = &active_rules->members[i];
@@ -125,9 +126,7 @@ uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint
     uint64_t dropped = 0;
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];
-        if (!version || version->member.rule->variable != rule ||
-            (level != ANY_LEVEL && version->member.level != level))
-            continue;
+        if (!version || version->member.rule->variable != rule || version->member.level != level) continue;
         abandon_incidents(matcher, version, REASON_DISABLED, is_in_turn);
         dropped += keys_clear(matcher->store, version);
     }

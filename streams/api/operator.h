@@ -84,10 +84,13 @@ void stage_stop_job(struct stage *stage);
 /* The job has been asked to stop. */
 bool stage_stopping(const struct stage *stage);
 
-/* A source tells how far its own input has come, or TIME_MAX if it has none. It learns the least that any
- * source of the job has told, which a source that has not yet spoken holds at TIME_MIN. */
-event_time stage_share_progress(struct stage *stage, event_time watermark);
-/* Ends the task's next sleep once that least is past `seen`. */
-void stage_await_progress(struct stage *stage, event_time seen);
+/* A source tells how far its own input has come, or TIME_MAX if it has none. */
+void stage_share_progress(struct stage *stage, event_time watermark);
+/* The same for a source that tells its streams apart. Both arrays have the time of all its input, and then
+ * one for each of the job's streams. It learns the least that any source of the job has told, which a source
+ * that has not yet spoken holds at TIME_MIN. */
+void stage_share_stream_progress(struct stage *stage, const event_time *own, event_time *least);
+/* Ends the task's next sleep once one of those has changed. */
+void stage_await_progress(struct stage *stage);
 
 #endif

@@ -13,6 +13,7 @@ struct job {
     struct arena *arena;
     struct job_state state;
     struct transport *transport;
+    size_t stream_count;
     uint64_t channel_count;
     struct task *tasks;
 };
@@ -51,9 +52,7 @@ static size_t *add_tasks(struct job *job, const struct graph *graph, const struc
         job->state.task_count += plan->chains[i].parallelism;
     }
     job->tasks = arena_alloc(job->arena, job->state.task_count * sizeof *job->tasks);
-    job->state.progress = arena_alloc(job->arena, job->state.task_count * sizeof *job->state.progress);
-    for (size_t i = 0; i < job->state.task_count; i++)
-        job->state.progress[i] = (struct progress){TIME_MAX, TIME_MAX, -1};
+    job_progress_open(&job->state, job->arena, job->stream_count, layout);
     for (size_t i = 0; i < plan->chain_count; i++) {
         const struct chain *chain = &plan->chains[i];
         for (uint32_t index = 0; index < chain->parallelism; index++) {
@@ -132,7 +131,7 @@ static bool lay_out(struct job *job, const struct graph *graph, const struct bin
         broadcast_open(task, job->arena);
         if (!job->tasks[i].is_own) continue;
         bool is_source = task->head->type->work && !task->head->type->record;
-        if (is_source) job->state.progress[i].watermark = TIME_MIN;
+        if (is_source) job_progress_hold(&job->state, i);
         job->state.progress[i].wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (job->state.progress[i].wake_fd < 0) return error_from_errno(err, "starting a job");
     }
@@ -147,15 +146,6 @@ void job_launch(struct job *job) {
     job_state_leave(&job->state);
 }
 
-static event_time tell_progress(void *job_state) {
-    return own_progress(job_state);
-}
-
-static void hear_progress(void *job_state, event_time least) {
-    ((struct job_state *)job_state)->progress_elsewhere = least;
-    announce_progress(job_state);
-}
-
 static void hear_failure(void *job_state, const struct error *err) {
     job_state_fail(job_state, err);
 }
@@ -166,8 +156,7 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
     struct job *job = arena_alloc(arena, sizeof *job);
     job->arena = arena;
     job->transport = options->transport;
-    job->state.progress_elsewhere =
-        job->transport && transport_layout(job->transport)->host_count > 1 ? TIME_MIN : TIME_MAX;
+    job->stream_count = options->stream_count;
     job->state.clock = options->clock;
     job->state.meters = options->meters;
     job->state.fast_paths = options->fast_paths;
@@ -180,8 +169,8 @@ struct job *job_lay_out(const struct graph *graph, const struct binding *binding
               error_from_errno(err, "starting a job");
     if (ok && lay_out(job, graph, bindings, err)) {
         if (job->transport)
-            transport_attach(job->transport,
-                             (struct transport_job){tell_progress, hear_progress, hear_failure, &job->state});
+            transport_attach(job->transport, (struct transport_job){job_progress_write, job_progress_read,
+                                                                    hear_failure, &job->state});
         return job;
     }
     job_state_fail(&job->state, err);

@@ -17,6 +17,7 @@ struct job_options {
     struct meters *meters;
     struct transport *transport; /* NULL for a job in one process. Every host lays out the same graph. */
     struct fast_paths *fast_paths;
+    size_t stream_count; /* For the sources' progress. */
 };
 
 struct job;

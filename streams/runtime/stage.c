@@ -153,34 +153,6 @@ bool stage_stopping(const struct stage *stage) {
     return stage->task->job_state->stopping;
 }
 
-event_time own_progress(const struct job_state *job_state) {
-    event_time least = TIME_MAX;
-    for (size_t i = 0; i < job_state->task_count; i++)
-        least = time_min(least, job_state->progress[i].watermark);
-    return least;
-}
-
-event_time announce_progress(struct job_state *job_state) {
-    struct progress *end = job_state->progress + job_state->task_count;
-    event_time least = time_min(own_progress(job_state), job_state->progress_elsewhere);
-    for (struct progress *task = job_state->progress; task < end; task++) {
-        if (least > task->awaited && atomic_exchange(&task->awaited, TIME_MAX) != TIME_MAX)
-            eventfd_write(task->wake_fd, 1);
-    }
-    return least;
-}
-
-event_time stage_share_progress(struct stage *stage, event_time watermark) {
-    stage->task->job_state->progress[stage->task->number].watermark = watermark;
-    return announce_progress(stage->task->job_state);
-}
-
-/* The others may have moved on since `seen`, before they could know of the wait. */
-void stage_await_progress(struct stage *stage, event_time seen) {
-    stage->task->job_state->progress[stage->task->number].awaited = seen;
-    announce_progress(stage->task->job_state);
-}
-
 struct fast_paths *stage_fast_paths(const struct stage *stage) {
     return stage->task->job_state->fast_paths;
 }

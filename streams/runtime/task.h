@@ -16,11 +16,13 @@
 
 struct task;
 
-/* How far a task's source has come, and what it waits for of the others. */
+/* How far a task's source has come, or the sources of another host, and what the task waits for of the
+ * others. */
 struct progress {
-    _Atomic event_time watermark;
-    _Atomic event_time awaited; /* TIME_MAX if nothing is. Whoever resets it makes `wake_fd` readable. */
-    int wake_fd;                /* A request wakes the task by it too. */
+    _Atomic event_time *times; /* As stage_share_stream_progress() has them. */
+    uint64_t seen;             /* A digest of the least times, when the task last learnt them. */
+    _Atomic uint64_t awaited;  /* That digest, or 0. Whoever resets it makes `wake_fd` readable. */
+    int wake_fd;               /* A request wakes the task by it too. */
 };
 
 /* What the tasks of a job have in common. */
@@ -32,11 +34,11 @@ struct job_state {
     pthread_cond_t request_changed;
     atomic_bool stopping, failed, checkpoint_wanted;
     _Atomic uint64_t last_checkpoint;
-    int stop_fd, failure_fd, finished_fd;    /* Each becomes readable, and stays so. */
-    struct error failure;                    /* Written by whoever sets `failed`. */
-    struct progress *progress;               /* One for each task. */
+    int stop_fd, failure_fd, finished_fd; /* Each becomes readable, and stays so. */
+    struct error failure;                 /* Written by whoever sets `failed`. */
+    struct progress *progress;            /* One for each task, and then one for each host. */
+    size_t progress_count, time_count;
     size_t task_count, own_task_count;       /* On all hosts, and on this. */
-    _Atomic event_time progress_elsewhere;   /* The least of the other hosts'. */
     _Atomic(struct checkpoint *) checkpoint; /* The one whose barrier is on its way. */
     atomic_size_t running;                   /* Threads, and the launch itself. */
 };
@@ -140,9 +142,15 @@ void job_state_fail(struct job_state *job_state, const struct error *err);
 void stage_take_watermark(struct stage *stage, event_time watermark);
 void stage_take_barrier(struct stage *stage, struct checkpoint *checkpoint);
 void stage_take_end(struct stage *stage, struct ending ending);
-event_time own_progress(const struct job_state *job_state);
-/* Returns the least progress of all hosts, and wakes the tasks that have waited for it. */
-event_time announce_progress(struct job_state *job_state);
+
+/* progress.c */
+void job_progress_open(struct job_state *job_state, struct arena *arena, size_t stream_count,
+                       const struct layout *layout);
+/* For a source's task, which holds all times back until it has spoken. */
+void job_progress_hold(struct job_state *job_state, size_t task);
+/* For the transport, with the job's state as the context. */
+void job_progress_write(void *job_state, struct buffer *out);
+void job_progress_read(void *job_state, uint32_t host, struct text bytes);
 
 /* input.c: handles at most one batch from each input. False if there was none. */
 bool input_receive(struct task *task);

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/containers/hash.h"
 #include "base/time/clock.h"
 
 enum { BATCH = TRANSPORT_OWN_KINDS, CREDIT, PROGRESS, REPLY };
@@ -21,7 +22,6 @@ static const struct meter_family sent_family = {"weir_cluster_sent_bytes_total",
 
 struct peer {
     struct peer_link *link;
-    event_time progress;
     event_time silence;
 };
 
@@ -38,7 +38,8 @@ struct transport {
     event_time timeout;
     struct meter *sent;
     struct peer *peers; /* By host; its own has no link. */
-    event_time ticked_at, reported_at, reported;
+    event_time ticked_at, reported_at;
+    uint64_t reported; /* A digest of the progress that was sent last. */
 
     pthread_mutex_t lock; /* For all below. */
     pthread_cond_t replied;
@@ -72,9 +73,7 @@ struct transport *transport_open(const struct endpoint *endpoint, const struct l
                            .replies = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)nng_msg_free)};
     for (uint32_t host = 0; host < layout->host_count; host++) {
         transport->peers[host] =
-            host == layout->own
-                ? (struct peer){.progress = TIME_MAX}
-                : (struct peer){link_open(endpoint, layout->hosts[host].address), TIME_MIN, 0};
+            (struct peer){host == layout->own ? NULL : link_open(endpoint, layout->hosts[host].address), 0};
     }
     return transport;
 }
@@ -203,11 +202,8 @@ bool transport_receive(struct transport *transport, const struct envelope *envel
     } else if (envelope->kind == CREDIT && channel) {
         eventfd_write(channel->fd, CREDIT_STEP);
     } else if (envelope->kind == PROGRESS) {
-        peer->progress = (event_time)envelope->subject;
-        event_time least = TIME_MAX;
-        for (uint32_t host = 0; host < transport->layout->host_count; host++)
-            least = time_min(least, transport->peers[host].progress);
-        if (transport->job.context) transport->job.progress_elsewhere(transport->job.context, least);
+        if (transport->job.context)
+            transport->job.read_progress(transport->job.context, envelope->host, message_text(payload));
     } else if (envelope->kind == REPLY) {
         g_hash_table_insert(transport->replies, GSIZE_TO_POINTER(envelope->subject),
                             g_steal_pointer(&payload));
@@ -231,15 +227,18 @@ void transport_tick(struct transport *transport) {
         if ((peer->silence += passed) > transport->timeout) lose_host(transport, host, "is silent");
     }
     pthread_mutex_lock(&transport->lock);
-    event_time progress =
-        transport->job.context ? transport->job.own_progress(transport->job.context) : TIME_MIN;
+    struct buffer progress = {0};
+    if (transport->job.context) transport->job.write_progress(transport->job.context, &progress);
     pthread_mutex_unlock(&transport->lock);
-    if (progress == transport->reported && now - transport->reported_at < PROGRESS_INTERVAL) return;
-    transport->reported = progress;
-    transport->reported_at = now;
-    for (uint32_t host = 0; host < transport->layout->host_count; host++) {
-        if (transport->peers[host].link) post(transport, host, PROGRESS, (uint64_t)progress, text_of(""));
+    uint64_t digest = hash_bytes(progress.data, progress.size);
+    if (digest != transport->reported || now - transport->reported_at >= PROGRESS_INTERVAL) {
+        transport->reported = digest;
+        transport->reported_at = now;
+        for (uint32_t host = 0; host < transport->layout->host_count; host++) {
+            if (transport->peers[host].link) post(transport, host, PROGRESS, 0, buffer_text(&progress));
+        }
     }
+    buffer_fini(&progress);
 }
 
 /* ---- Channels. */

@@ -74,8 +74,9 @@ void transport_reply(struct transport *transport, const struct envelope *request
 
 /* It is called with the transport locked. */
 struct transport_job {
-    event_time (*own_progress)(void *context);
-    void (*progress_elsewhere)(void *context, event_time least);
+    void (*write_progress)(void *context, struct buffer *out);
+    /* The bytes are empty while that host has no job. */
+    void (*read_progress)(void *context, uint32_t host, struct text bytes);
     void (*fail)(void *context, const struct error *err);
     void *context;
 };

@@ -40,13 +40,14 @@ static void tick(void *context) {
     if (peer->transport) transport_tick(peer->transport);
 }
 
-static event_time own_progress(void *peer) {
-    return ++((struct peer *)peer)->progress;
+static void own_progress(void *peer, struct buffer *out) {
+    buffer_add(out, &(event_time){++((struct peer *)peer)->progress}, sizeof(event_time));
 }
 
-static void ignore_progress(void *peer, event_time least) {
+static void ignore_progress(void *peer, uint32_t host, struct text bytes) {
     (void)peer;
-    (void)least;
+    (void)host;
+    (void)bytes;
 }
 
 static void listen_anywhere(struct peer *peer) {

@@ -5,6 +5,7 @@
 #include "cep/cli/output/show.h"
 #include "cep/config/config.h"
 #include "cep/job/pipeline.h"
+#include "cep/operators/match/state.h"
 #include "connectors/file/position.h"
 #include "connectors/kafka/consumer/positions.h"
 #include "connectors/sink/outbox.h"
@@ -92,10 +93,7 @@ static void show(const struct pipeline *pipeline) {
     show_file_positions(pipeline);
     show_positions(pipeline, "control topics", false);
     struct wire wire;
-    uint64_t waiting = 0;
-    for (size_t cursor = 0; checkpoint_next(checkpoint, "waiting", &cursor, &wire);) {
-        for (; wire_has_more(&wire); waiting++) event_read(&wire);
-    }
+    uint64_t waiting = checkpoint_count_waiting(checkpoint);
     show_line("%" PRIu64 " event%s waiting for the watermark", waiting, plural(waiting));
     for (size_t cursor = 0; checkpoint_next(checkpoint, OUTBOX_PART, &cursor, &wire);) {
         const char *sink = wire_get_string(&wire);

@@ -11,21 +11,19 @@
 
 struct effects {
     const struct match_task *task;
-    struct input *input;
     struct task_meters *meters;
     struct sent_mark *sent; /* NULL without checkpoints. */
     struct buffer unread;   /* As a checkpoint has them. */
     event_time latest_alert;
 };
 
-struct effects *effects_new(const struct match_task *task, struct input *input, struct task_meters *meters,
-                            struct error *err) {
+struct effects *effects_new(const struct match_task *task, struct task_meters *meters, struct error *err) {
     const struct job_spec *spec = task->shared->spec;
     struct sent_mark *sent = NULL;
     if (spec->checkpoint_interval && !(sent = sent_mark_open(spec->state, stage_index(task->stage), err)))
         return NULL;
     struct effects *effects = alloc_bytes(sizeof *effects);
-    *effects = (struct effects){task, input, meters, sent, {0}, TIME_MIN};
+    *effects = (struct effects){task, meters, sent, {0}, TIME_MIN};
     return effects;
 }
 
@@ -139,7 +137,7 @@ static void derive(struct effects *effects, uint32_t stream, event_time time, ev
     buffer_add(bytes, (uint64_t[]){htobe64(id[0]), htobe64(id[1])}, 2 * sizeof *id);
     size_t prefix = bytes->size;
     if (dispatcher_explain(task->dispatcher, &event))
-        input_add_derived(effects->input,
+        input_add_derived(groups_linked(task->groups)->input,
                           &(struct record){delivered, {0, rank_of_time(time)}, bytes->data, bytes->size});
     bytes->size = prefix;
     struct routes routes = dispatcher_route(task->dispatcher, &event);
@@ -155,7 +153,7 @@ void effects_add_unread(struct effects *effects, uint32_t stream, struct text js
 
 /* Every level stands at the last moment that is done, and can take more events of that time. */
 event_time effects_send_unread(struct effects *effects) {
-    event_time time = effects->unread.size ? effects->task->done - 1 : TIME_MAX;
+    event_time time = effects->unread.size ? groups_linked(effects->task->groups)->done - 1 : TIME_MAX;
     for (struct wire wire = {buffer_text(&effects->unread), false}; wire_has_more(&wire);) {
         struct decoded alert = event_read(&wire);
         derive(effects, alert.position.stream, time, time, alert.json);
@@ -231,7 +229,8 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
         task->shared->totals->alerts++;
         task_meters_add(effects->meters, match.rule, RULE_ALERTS, 1);
         recent_add(task->shared->recent, &alert, task->writer->taken, task->writer->taken_count);
-        if (effects->sent) sent_mark_cover(effects->sent, match.delivered, task->watermark);
+        if (effects->sent)
+            sent_mark_cover(effects->sent, match.delivered, time_max(task->watermark, task->furthest));
         if (task->writer->order && match.memo)
             incident_order_keep(task->writer->order, match.delivered, &alert);
         stage_emit(task->stage, &alert);

@@ -13,8 +13,7 @@ struct change action_change(const void *event, const struct match_task *task);
  * again. */
 const struct event *complete_event(void *context, const struct event *event);
 
-struct effects *effects_new(const struct match_task *task, struct input *input, struct task_meters *meters,
-                            struct error *err);
+struct effects *effects_new(const struct match_task *task, struct task_meters *meters, struct error *err);
 /* Accepts NULL. */
 void effects_free(struct effects *effects);
 void effects_carry_out(struct effects *effects, const struct match *reported);

@@ -60,11 +60,11 @@ static bool is_switched_on(const struct match_task *task, const struct update *u
     return false;
 }
 
-void expect_keys(const struct match_task *task, uint32_t started, const struct update *update,
-                 event_time time) {
+void expect_keys(const struct match_task *task, const struct rule_group *group, uint32_t started,
+                 const struct update *update, event_time time) {
     for (size_t i = 0; i < task->active_rules->count; i++) {
         const struct member *member = &task->active_rules->members[i];
-        if (!member->rule->expected || member->retiring) continue;
+        if (!member->rule->expected || member->retiring || !group_has_level(group, member->level)) continue;
         if (member->serial > started || is_switched_on(task, update, member->rule->variable, time)) {
             expect((struct expecting){.task = task, .member = member, .time = time}, NULL);
             continue;

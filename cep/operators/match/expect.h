@@ -2,11 +2,11 @@
 #ifndef WEIR_CEP_OPERATORS_MATCH_EXPECT_H
 #define WEIR_CEP_OPERATORS_MATCH_EXPECT_H
 
-#include "cep/operators/match/task.h"
+#include "cep/operators/match/groups.h"
 
-/* For the members whose serials are above `started`, and for the rows that the update, which may be NULL,
- * adds to tables. */
-void expect_keys(const struct match_task *task, uint32_t started, const struct update *update,
-                 event_time time);
+/* For the group's members whose serials are above `started`, and for the rows that the update, which may be
+ * NULL, adds to tables. */
+void expect_keys(const struct match_task *task, const struct rule_group *group, uint32_t started,
+                 const struct update *update, event_time time);
 
 #endif

@@ -14,6 +14,7 @@ static const uint64_t SWITCH_RANK = UINT64_MAX;
 
 struct input {
     const struct match_task *task;
+    const struct rule_group *group;
     struct sorter *waiting;
     struct buffer pulled; /* A batch. */
     size_t pulled_count;
@@ -22,10 +23,11 @@ struct input {
     size_t own_key_capacity;
 };
 
-struct input *input_new(const struct match_task *task) {
+struct input *input_new(const struct match_task *task, const struct rule_group *group) {
     size_t bytes = task->shared->spec->live ? LIVE_WAITING_BYTES : REPLAY_WAITING_BYTES;
     struct input *input = alloc_bytes(sizeof *input);
-    *input = (struct input){.task = task, .waiting = sorter_new(bytes / stage_parallelism(task->stage))};
+    *input = (struct input){
+        .task = task, .group = group, .waiting = sorter_new(bytes / stage_parallelism(task->stage))};
     return input;
 }
 
@@ -44,8 +46,15 @@ static bool check_disk(const struct input *input) {
     return !failure;
 }
 
+/* A group can be past an event's time if its stream has only just joined the group's, or the config. */
 void input_add(struct input *input, const struct record *record) {
-    sorter_add(input->waiting, record);
+    if (record->time >= input->group->done) {
+        sorter_add(input->waiting, record);
+    } else if (record->time >= input->group->rules_since) {
+        struct record late = *record;
+        late.time = input->group->done;
+        sorter_add(input->waiting, &late);
+    }
     check_disk(input);
 }
 
@@ -61,13 +70,11 @@ static void add_switch_check(struct input *input, const struct variable *rule, e
 }
 
 /* A checkpoint's changes may lie in the past, where they have been dealt with. */
-void input_add_change(struct input *input, const struct change *change) {
-    if (!values_change(input->task->values, change) && stage_index(input->task->stage) == 0)
-        input->task->shared->totals->members_refused++;
+void input_add_switch_checks(struct input *input, const struct change *change) {
     if (change->variable->kind != VARIABLE_RULE) return;
-    if (!change->value.integer && change->time >= input->task->done - 1)
+    if (!change->value.integer && change->time >= input->group->done - 1)
         add_switch_check(input, change->variable, change->time);
-    if (change->until != TIME_MAX && change->until >= input->task->done - 1)
+    if (change->until != TIME_MAX && change->until >= input->group->done - 1)
         add_switch_check(input, change->variable, change->until);
 }
 
@@ -200,12 +207,14 @@ static void handle_item(struct input *input, uint32_t level, const struct record
     input->task->evaluator->now = item->time;
     if (!values_switched_off(input->task->values, rule, item->time)) return;
     for (uint32_t each = item->time == bound - 1 ? 0 : level; each <= level; each++)
-        matcher_drop(input->task->matcher, rule, each, each == level);
+        if (group_has_level(input->group, each))
+            matcher_drop(input->task->matcher, rule, each, each == level);
 }
 
-void input_run_level(struct input *input, uint32_t level, event_time bound) {
+void input_run_level(struct input *input, uint32_t own_level, event_time bound) {
+    uint32_t level = group_level(input->group, own_level);
     struct text pulled = buffer_text(&input->pulled);
-    if (input->task->remote && !level) fetch_rows(input, bound);
+    if (input->task->remote && !own_level) fetch_rows(input, bound);
     struct record_heap handled = {0}, *agenda = &input->agenda;
     while (agenda->count && agenda->items->time < bound) {
         struct record item = record_heap_pop(agenda);
@@ -216,7 +225,7 @@ void input_run_level(struct input *input, uint32_t level, event_time bound) {
     feed_events(input, level, &pulled, bound);
     if (check_disk(input)) matcher_advance(input->task->matcher, level, bound - 1);
     for (size_t i = 0; i < handled.count; i++) {
-        if (level + 1 < input->task->active_rules->level_count) {
+        if (own_level + 1 < group_level_count(input->group)) {
             record_heap_push(agenda, handled.items[i]);
         } else {
             free((void *)handled.items[i].data);

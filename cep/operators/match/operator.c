@@ -1,7 +1,7 @@
-/* The match operator, which decides how far its task may go, and takes the task's parts there.
+/* The match operator, which decides how far each group of its rules may go, and takes it there.
  *
- * When no rule changes or feeds another, a task moves to its watermark by itself. Otherwise the rules are
- * sorted into levels, and all tasks move together, in rounds:
+ * A group of rules that neither change nor feed another moves to its watermark by itself. Linked rules are
+ * sorted into levels, and all tasks move them together, in rounds:
  *
  *     progress ⇄ ─▶ level 0 to the bound ─▶ level done ⇄ ─▶ level 1 to the bound ─▶ ... ─▶ updates
  *
@@ -43,92 +43,57 @@ struct driver {
     struct evaluator evaluator;
     struct alert_writer writer;
     struct dispatcher dispatcher;
-    struct input *input;
     struct effects *effects;
     struct task_meters *meters;
     struct limit_alerts *limits;
 
     struct round round;
     bool *level_has_effects;
+    uint64_t effects_list; /* The number of the update whose rules those are for. */
     bool has_ended;
     struct ending ending;
     struct checkpoint *barrier; /* One that waits for the rounds to catch up. */
-    event_time first_event;     /* The earliest that any source has read. */
-    bool has_begun;             /* The keys that the first rules expect have been started. */
-    uint32_t expected_serial;   /* Members up to this one have had theirs started. */
 };
-
-/* ---- Updates. */
-
-static uint64_t take_active_rules(struct driver *driver, const struct update *update) {
-    struct match_task *task = &driver->task;
-    const struct active_rules *rules = task->active_rules = update->active_rules;
-    free(driver->level_has_effects);
-    driver->level_has_effects = alloc_zeroed(rules->level_count, sizeof(bool));
-    for (const struct member *member = rules->members; member < rules->members + rules->count; member++)
-        driver->level_has_effects[member->level] |= member->is_read || member->rule->ir->action_count;
-    if (!rules->has_rounds) effects_drop_unread(driver->effects);
-    if (task->remote) remote_lookup_plan(task->remote, rules, update->routing->streams.names);
-    dispatcher_use(task->dispatcher, update->routing);
-    decoder_use(task->decoder, update->routing->lookup);
-    task->evaluator->stream_names = task->writer->evaluator.stream_names = update->routing->streams.names;
-    return matcher_set_rules(task->matcher, rules);
-}
-
-static void note_expected(struct driver *driver) {
-    for (size_t i = 0; i < driver->task.active_rules->count; i++)
-        driver->expected_serial = MAX(driver->expected_serial, driver->task.active_rules->members[i].serial);
-    driver->has_begun = true;
-}
-
-static void start_expected_keys(struct driver *driver, const struct update *update, event_time time) {
-    expect_keys(&driver->task, driver->expected_serial, update, time);
-    note_expected(driver);
-}
-
-static void apply_due_updates(struct driver *driver) {
-    struct match_task *task = &driver->task;
-    event_time time = 0;
-    for (struct update *update; (update = updates_take_due(task->updates, &time));) {
-        task->evaluator->now = time;
-        uint64_t dropped = update->active_rules ? take_active_rules(driver, update) : 0;
-        dropped += update_apply_edits(update, task, time);
-        if (driver->has_begun) start_expected_keys(driver, update, time);
-        stage_broadcast(task->stage, &update_applied,
-                        &(struct update_report){.number = update->number, .dropped = dropped});
-    }
-}
 
 /* ---- Moving time. */
 
-/* Time begins with the input's first event, or on silent topics with the first watermark. */
-static void begin_time(struct driver *driver, event_time limit) {
-    if (driver->has_begun || (driver->first_event >= limit && !driver->task.shared->spec->live)) return;
-    start_expected_keys(driver, NULL,
-                        time_max(driver->task.done - 1, time_min(driver->first_event, limit - 1)));
+/* Time begins with the first event of the group's streams, or on silent topics with the first watermark. */
+static void begin_time(const struct match_task *task, struct rule_group *group, event_time limit) {
+    if (group->has_begun) return;
+    event_time first = groups_first_event(task->groups, group);
+    if (first >= limit && !task->shared->spec->live) return;
+    expect_keys(task, group, 0, NULL, time_max(group->done - 1, time_min(first, limit - 1)));
+    group->has_begun = true;
 }
 
 /* A match that waits in a skip queue keeps its time, so it holds the alerts' watermark back. */
-static void reach(struct driver *driver, event_time bound) {
+static void reach(struct driver *driver, struct rule_group *group, event_time bound) {
     struct match_task *task = &driver->task;
-    input_forget(driver->input, bound);
-    task->done = bound;
+    input_forget(group->input, bound);
+    group->done = task->done = bound;
+    task->furthest = time_max(task->furthest, bound);
+    for (size_t i = 0; (group = groups_at(task->groups, i)); i++)
+        task->done = time_min(task->done, group->done);
     count_evaluator(task->shared, task->evaluator);
     limit_alerts_report_due(driver->limits);
     if (driver->has_ended) return;
-    matcher_forget(task->matcher, bound - 1);
-    values_tidy(task->values, bound - 1);
-    stage_watermark(task->stage, time_min(bound - 1, matcher_earliest_waiting(task->matcher)));
+    matcher_forget(task->matcher, task->done - 1);
+    values_tidy(task->values, task->done - 1);
+    stage_watermark(task->stage, time_min(task->done - 1, matcher_earliest_waiting(task->matcher)));
 }
 
-static void send_progress(struct driver *driver, event_time limit) {
+/* A task that another host asks for rows must go on taking the watermarks that let it change them. */
+static void send_progress(struct driver *driver, const struct rule_group *group, event_time limit) {
     const struct match_task *task = &driver->task;
-    struct progress progress = {input_pull(driver->input, limit), matcher_earliest_deadline(task->matcher),
-                                effects_latest_alert(driver->effects), task->done >= task->watermark};
-    progress.earliest = time_min(progress.earliest, effects_send_unread(driver->effects));
-    progress.earliest = time_min(progress.earliest, input_earliest(driver->input));
+    struct progress progress = {input_pull(group->input, limit), effects_send_unread(driver->effects),
+                                effects_latest_alert(driver->effects),
+                                driver->has_ended && group->done >= task->watermark};
+    progress.earliest = time_min(progress.earliest, input_earliest(group->input));
+    for (uint32_t level = 0; level < group_level_count(group); level++)
+        progress.earliest =
+            time_min(progress.earliest, matcher_earliest_deadline(task->matcher, group_level(group, level)));
     driver->round.phase = AWAITING_PROGRESS;
-    stage_hold_input(task->stage, progress.limit < limit || driver->barrier);
+    stage_hold_input(task->stage, (progress.limit < limit && !task->remote) || driver->barrier);
     stage_broadcast(task->stage, &progress_type, &progress);
 }
 
@@ -148,51 +113,83 @@ static void on_caught_up(struct driver *driver) {
         count_evaluator(task->shared, task->evaluator);
         limit_alerts_report_all(driver->limits);
     }
-    if (driver->barrier) task_save(task, driver->input, driver->effects, driver->barrier);
+    if (driver->barrier) task_save(task, driver->effects, driver->barrier);
     driver->barrier = NULL;
     stage_hold_input(task->stage, false);
     if (driver->has_ended) stage_end(task->stage, driver->ending);
 }
 
+static bool must_finish(const struct driver *driver) {
+    return driver->has_ended && !driver->ending.stopped;
+}
+
+/* The linked group while a round is under way, or NULL. */
+static const struct rule_group *busy_group(const struct driver *driver) {
+    return driver->round.phase == BETWEEN_ROUNDS ? NULL : groups_linked(driver->task.groups);
+}
+
+/* Takes the group as far as its next update, or starts a round that will. True if it has moved. */
+static bool move(struct driver *driver, struct rule_group *group) {
+    struct match_task *task = &driver->task;
+    event_time limit = updates_limit(task->updates, group),
+               bound = time_min(limit, updates_next_time(task->updates, group));
+    bool is_behind = group->done < bound;
+    if (is_behind) begin_time(task, group, bound);
+    if (group_has_rounds(group)) {
+        if (is_behind || (must_finish(driver) && !driver->round.is_last)) send_progress(driver, group, limit);
+        return false;
+    }
+    if (!is_behind) return false;
+    if (task->remote) bound = time_min(bound, input_pull(group->input, limit));
+    input_run_level(group->input, 0, bound);
+    reach(driver, group, bound);
+    return true;
+}
+
 /* Goes on for as long as it can without another message. */
 static void drive(struct driver *driver) {
     struct match_task *task = &driver->task;
-    while (driver->round.phase == BETWEEN_ROUNDS && !stage_failed(task->stage)) {
-        apply_due_updates(driver);
+    struct rule_group *group;
+    for (bool has_moved = true; has_moved && !stage_failed(task->stage);) {
+        has_moved = updates_apply_due(task->updates, busy_group(driver));
         for (uint32_t serial; (serial = matcher_take_finished(task->matcher));)
             stage_broadcast(task->stage, &member_finished, &(struct update_report){.number = serial});
-        event_time limit = updates_limit(task->updates), next_update = updates_next_time(task->updates);
-        bool is_behind = task->done < limit,
-             must_finish = driver->has_ended && !driver->ending.stopped && !driver->round.is_last;
-        if (is_behind) begin_time(driver, time_min(limit, next_update));
-        if (task->active_rules->has_rounds && (is_behind || must_finish)) {
-            send_progress(driver, limit);
-        } else if (is_behind) {
-            event_time bound = time_min(task->remote ? input_pull(driver->input, limit) : limit, next_update);
-            input_run_level(driver->input, 0, bound);
-            reach(driver, bound);
-        } else {
-            if (must_finish) finish_level(task, 0, closing_time(driver));
-            on_caught_up(driver);
-            return;
-        }
+        for (size_t i = 0; (group = groups_at(task->groups, i)); i++)
+            has_moved |= group != busy_group(driver) && move(driver, group);
     }
+    if (busy_group(driver) || stage_failed(task->stage)) return;
+    for (size_t i = 0; must_finish(driver) && (group = groups_at(task->groups, i)); i++) {
+        if (!group_has_rounds(group)) finish_level(task, group_level(group, 0), closing_time(driver));
+    }
+    on_caught_up(driver);
+}
+
+static void note_effects(struct driver *driver, const struct rule_group *group) {
+    const struct active_rules *rules = group->rules;
+    if (driver->effects_list == group->last_list) return;
+    driver->effects_list = group->last_list;
+    free(driver->level_has_effects);
+    driver->level_has_effects = alloc_zeroed(rules->level_count, sizeof(bool));
+    for (const struct member *member = rules->members; member < rules->members + rules->count; member++)
+        driver->level_has_effects[member->level] |= member->is_read || member->rule->ir->action_count;
 }
 
 /* Runs levels until one has effects that the others must hear of before they go on. */
 static void run_levels(struct driver *driver) {
     struct round *round = &driver->round;
-    while (round->level < driver->task.active_rules->level_count) {
+    struct rule_group *group = groups_linked(driver->task.groups);
+    note_effects(driver, group);
+    while (round->level < group_level_count(group)) {
         uint32_t level = round->level++;
-        input_run_level(driver->input, level, round->bound);
-        if (round->is_last) finish_level(&driver->task, level, round->closing_time);
+        input_run_level(group->input, level, round->bound);
+        if (round->is_last) finish_level(&driver->task, group_level(group, level), round->closing_time);
         if (!driver->level_has_effects[level]) continue;
         round->phase = AWAITING_LEVEL;
         stage_broadcast(driver->task.stage, &level_done_type, &(uint64_t){level});
         return;
     }
     round->phase = BETWEEN_ROUNDS;
-    reach(driver, round->bound);
+    reach(driver, group, round->bound);
     drive(driver);
 }
 
@@ -222,7 +219,8 @@ static void on_unplaced(void *self, const struct rule *rule, const struct event 
  * bound. */
 static void on_progress(void *self, const struct broadcast *copies, size_t count) {
     struct driver *driver = self;
-    struct progress all = {updates_next_time(driver->task.updates), TIME_MAX, TIME_MIN, true};
+    const struct rule_group *group = groups_linked(driver->task.groups);
+    struct progress all = {updates_next_time(driver->task.updates, group), TIME_MAX, TIME_MIN, true};
     for (size_t i = 0; i < count; i++) {
         const struct progress *one = copies[i].event;
         all = (struct progress){time_min(all.limit, one->limit), time_min(all.earliest, one->earliest),
@@ -230,8 +228,7 @@ static void on_progress(void *self, const struct broadcast *copies, size_t count
     }
     INVARIANT(driver->round.phase == AWAITING_PROGRESS);
     driver->round = (struct round){
-        .bound =
-            time_min(all.limit, time_add(time_add(all.earliest, driver->task.active_rules->least_delay), 1)),
+        .bound = time_min(all.limit, time_add(time_add(all.earliest, group->rules->least_delay), 1)),
         .is_last = all.is_over};
     if (all.is_over) driver->round.closing_time = time_max(all.latest_alert, closing_time(driver));
     run_levels(driver);
@@ -248,15 +245,15 @@ static void on_action(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
     struct driver *driver = self;
     struct change change = action_change(copy->event, &driver->task);
-    input_add_change(driver->input, &change);
+    groups_add_change(driver->task.groups, &change);
 }
 
 static void on_record(void *driver, const struct record *record) {
-    input_add(((struct driver *)driver)->input, record);
+    groups_add_event(((struct driver *)driver)->task.groups, record);
 }
 
 static void on_derived(void *driver, const struct record *record) {
-    input_add_derived(((struct driver *)driver)->input, record);
+    input_add_derived(groups_linked(((struct driver *)driver)->task.groups)->input, record);
 }
 
 static void on_watermark(void *self, event_time watermark) {
@@ -266,11 +263,26 @@ static void on_watermark(void *self, event_time watermark) {
     drive(driver);
 }
 
+static void on_stream_watermark(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct driver *driver = self;
+    groups_note_watermark(driver->task.groups, copy->sender, copy->event);
+    drive(driver);
+}
+
 static void on_end(void *self, struct ending ending) {
     struct driver *driver = self;
     driver->has_ended = true;
     driver->ending = ending;
     on_watermark(driver, ending.stopped ? TIME_MIN : ending.drain ? TIME_MAX : ending.watermark);
+}
+
+static void on_expected(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct driver *driver = self;
+    const struct update_offer *offer = copy->event;
+    const struct update *update = rule_registry_offered(driver->task.shared->registry, offer->number);
+    if (update) updates_expect(driver->task.updates, update, offer->time);
 }
 
 /* Every task gets the same copies, and so takes the same time. */
@@ -306,7 +318,7 @@ static void on_barrier(void *self, struct checkpoint *checkpoint) {
 static void on_first_event(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
     struct driver *driver = self;
-    driver->first_event = time_min(driver->first_event, *(const event_time *)copy->event);
+    groups_note_first_event(driver->task.groups, copy->event);
 }
 
 static bool work(void *self, struct pause *pause) {
@@ -330,7 +342,7 @@ static void close_driver(void *self) {
     effects_free(driver->effects);
     limit_alerts_free(driver->limits);
     task_meters_free(driver->meters);
-    input_free(driver->input);
+    groups_free(task->groups);
     updates_free(task->updates);
     dispatcher_fini(task->dispatcher);
     decoder_free(task->decoder);
@@ -340,20 +352,6 @@ static void close_driver(void *self) {
     values_free(task->values);
     free(driver->level_has_effects);
     free(driver);
-}
-
-/* The checkpoint's matches belong to the rules of the first update. */
-static bool restore(struct driver *driver, struct error *err) {
-    const struct opening *opening = driver->task.shared->opening;
-    for (size_t i = 0; i < opening->update_count; i++) {
-        updates_schedule(driver->task.updates, opening->updates[i], opening->updates[i]->at);
-        if (i) continue;
-        apply_due_updates(driver);
-        if (!task_load(&driver->task, driver->input, driver->effects, err)) return false;
-        if (driver->task.done > TIME_MIN + 1) note_expected(driver);
-    }
-    apply_due_updates(driver);
-    return true;
 }
 
 static void open_matcher(struct match_task *task) {
@@ -379,12 +377,13 @@ static void open_matcher(struct match_task *task) {
 static void *open_driver(const void *settings, struct stage *stage, struct error *err) {
     const struct shared *shared = settings;
     struct driver *driver = alloc_bytes(sizeof *driver);
-    *driver = (struct driver){.first_event = TIME_MAX};
+    *driver = (struct driver){0};
     struct match_task *task = &driver->task;
     *task = (struct match_task){.shared = shared,
                                 .stage = stage,
                                 .watermark = shared->opening->summary.watermark,
                                 .done = shared->opening->summary.done,
+                                .furthest = shared->opening->summary.done,
                                 .values = values_new(),
                                 .evaluator = &driver->evaluator,
                                 .writer = &driver->writer,
@@ -393,12 +392,12 @@ static void *open_driver(const void *settings, struct stage *stage, struct error
                                 .dispatcher = &driver->dispatcher};
     dispatcher_init(task->dispatcher, shared, true);
     open_matcher(task);
-    task->updates = updates_new(task);
-    driver->input = input_new(task);
+    task->groups = groups_new(task);
     driver->meters = task_meters_new(task);
     driver->limits = limit_alerts_new(task);
-    driver->effects = effects_new(task, driver->input, driver->meters, err);
-    if (!driver->effects || !restore(driver, err)) {
+    driver->effects = effects_new(task, driver->meters, err);
+    task->updates = updates_new(task, driver->effects);
+    if (!driver->effects || !task_load(task, driver->effects, err)) {
         close_driver(driver);
         return NULL;
     }
@@ -409,6 +408,8 @@ static void *open_driver(const void *settings, struct stage *stage, struct error
 
 static const struct subscription subscriptions[] = {
     {&first_event_type, DELIVER_EACH, on_first_event},
+    {&stream_watermark_type, DELIVER_EACH, on_stream_watermark},
+    {&update_expected, DELIVER_EACH, on_expected},
     {&updates_safe, DELIVER_ALIGNED, on_safe},
     {&update_offered, DELIVER_ALIGNED, on_offers},
     {&progress_type, DELIVER_ALIGNED, on_progress},

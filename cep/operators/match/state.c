@@ -1,17 +1,31 @@
 #include "cep/operators/match/state.h"
 
+#include "cep/operators/match/updates.h"
 #include "cep/state/saved_rules.h"
 #include "patterns/engine/saved.h"
 
 struct saving {
     const struct match_task *task;
-    struct buffer *on_time, *late;
+    struct buffer *out;
+};
+
+/* Each task writes a part for each of its groups:
+ *
+ *     | linked | stream count | waits for it... | done | rules since | updates applied | ( delay | event )...
+ * |
+ *
+ * Format 2 has no groups, and has the events in a part of their own. */
+struct saved_group {
+    bool is_linked;
+    struct text waits_for; /* A byte for each of the checkpoint's streams. */
+    event_time done, rules_since;
+    uint64_t applied;
 };
 
 struct restoring {
     struct match_task *task;
-    struct input *input;
     struct effects *effects;
+    const struct saved_group *from; /* That of the events at hand, or NULL if they are for all. */
 };
 
 static bool owns(void *task, uint64_t key_hash) {
@@ -45,9 +59,17 @@ static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = routed_of(record);
     if (routed->lacks_first_key || !task_owns(saving->task, routed_first_key(routed)->hash)) return;
-    bool is_late = routed_event(routed)->time < record->time;
-    if (is_late) wire_put_signed(saving->late, record->time);
-    write_event(NULL, is_late ? saving->late : saving->on_time, routed_event(routed));
+    wire_put(saving->out, (uint64_t)record->time - (uint64_t)routed_event(routed)->time);
+    write_event(NULL, saving->out, routed_event(routed));
+}
+
+static void save_group(const struct match_task *task, const struct rule_group *group, struct buffer *out) {
+    wire_put(out, group->is_linked);
+    wire_put_text(out, (struct text){(const char *)group->waits_for, task->shared->spec->stream_count});
+    wire_put_signed(out, group->done);
+    wire_put_signed(out, group->rules_since);
+    wire_put(out, updates_applied_by(task->updates, group));
+    input_visit(group->input, save_waiting, &(struct saving){task, out});
 }
 
 static void save_change(void *out, const struct change *change) {
@@ -62,12 +84,11 @@ static void save_change(void *out, const struct change *change) {
     wire_put(out, change->cause.clause);
 }
 
-void task_save(struct match_task *task, struct input *input, const struct effects *effects,
-               struct checkpoint *checkpoint) {
+void task_save(struct match_task *task, const struct effects *effects, struct checkpoint *checkpoint) {
     event_time started = clock_steady(stage_clock(task->stage));
-    input_visit(
-        input, save_waiting,
-        &(struct saving){task, checkpoint_add(checkpoint, "waiting"), checkpoint_add(checkpoint, "late")});
+    const struct rule_group *group;
+    for (size_t i = 0; (group = groups_at(task->groups, i)); i++)
+        save_group(task, group, checkpoint_add(checkpoint, "group"));
     if (stage_failed(task->stage)) return;
     matcher_save(task->matcher, &(struct event_codec){write_event, read_event, task},
                  checkpoint_add(checkpoint, "matches"));
@@ -99,29 +120,76 @@ static void load_absences(const struct restoring *restoring, struct wire *wire) 
     matcher_load_absences(restoring->task->matcher, wire, &loading);
 }
 
+static struct saved_group read_group(struct wire *wire) {
+    struct saved_group saved = {.is_linked = wire_get(wire)};
+    saved.waits_for = wire_get_text(wire);
+    saved.done = wire_get_signed(wire);
+    saved.rules_since = wire_get_signed(wire);
+    saved.applied = wire_get(wire);
+    wire_expect(wire, saved.done > TIME_MIN && saved.applied < UINT32_MAX);
+    return saved;
+}
+
+/* Streams that are new since the checkpoint are left aside, so a group that they divide gives both parts its
+ * state. */
+static bool continues(const struct match_task *task, const struct rule_group *group,
+                      const struct saved_group *saved) {
+    const struct opening *opening = task->shared->opening;
+    bool is_same = group->is_linked == saved->is_linked;
+    for (size_t i = 0;
+         is_same && !group->is_linked && i < MIN(saved->waits_for.size, opening->stream_number_count); i++) {
+        uint32_t stream = opening->stream_numbers[i];
+        is_same = stream < task->shared->spec->stream_count &&
+                  group->waits_for[stream] == (saved->waits_for.data[i] != 0);
+    }
+    return is_same;
+}
+
 static void keep_if_owned(void *context, const struct record *record, const struct routes *routes) {
     const struct restoring *restoring = context;
     bool is_ours = false;
     for (size_t i = 0; i < routes->key_count; i++)
         is_ours |= task_owns(restoring->task, routes->key_hashes[i]);
-    if (is_ours) input_add(restoring->input, record);
+    const struct rule_group *group;
+    for (size_t i = 0; is_ours && (group = groups_at(restoring->task->groups, i)); i++) {
+        if (!restoring->from || continues(restoring->task, group, restoring->from))
+            input_add(group->input, record);
+    }
 }
 
-/* It is delivered at its own time, or at `delivered` if that is later. */
-static void load_event(const struct restoring *restoring, struct wire *wire, event_time delivered) {
+static void load_event(const struct restoring *restoring, struct wire *wire, uint64_t delay) {
     struct match_task *task = restoring->task;
     struct decoded event;
     if (!decode_event(task, wire, &event)) return;
-    dispatcher_send(task->dispatcher, &event, time_max(event.time, delivered), keep_if_owned,
-                    (void *)restoring);
+    event_time delivered = (event_time)((uint64_t)event.time + delay);
+    if (wire_expect(wire,
+                    delivered >= event.time && event.position.stream < task->shared->spec->stream_count))
+        dispatcher_send(task->dispatcher, &event, delivered, keep_if_owned, (void *)restoring);
 }
 
 static void load_waiting(const struct restoring *restoring, struct wire *wire) {
-    while (wire_has_more(wire)) load_event(restoring, wire, TIME_MIN);
+    while (wire_has_more(wire)) load_event(restoring, wire, 0);
 }
 
-static void load_late(const struct restoring *restoring, struct wire *wire) {
-    while (wire_has_more(wire)) load_event(restoring, wire, wire_get_signed(wire));
+static void load_group(const struct restoring *restoring, struct wire *wire) {
+    struct saved_group saved = read_group(wire);
+    while (wire_has_more(wire))
+        load_event(&(struct restoring){restoring->task, restoring->effects, &saved}, wire, wire_get(wire));
+}
+
+uint64_t checkpoint_count_waiting(const struct checkpoint *checkpoint) {
+    uint64_t count = 0;
+    struct wire wire;
+    for (size_t cursor = 0; checkpoint_next(checkpoint, "waiting", &cursor, &wire);) {
+        for (; wire_has_more(&wire); count++) event_read(&wire);
+    }
+    for (size_t cursor = 0; checkpoint_next(checkpoint, "group", &cursor, &wire);) {
+        for (read_group(&wire); wire_has_more(&wire); count++) {
+            wire_get(&wire);
+            event_read(&wire);
+        }
+    }
+    return count;
 }
 
 static void load_unread(const struct restoring *restoring, struct wire *wire) {
@@ -146,26 +214,63 @@ static void load_values(const struct restoring *restoring, struct wire *wire) {
         change.cause.alert[0] = wire_get(wire);
         change.cause.alert[1] = wire_get(wire);
         change.cause.clause = (uint32_t)wire_get(wire);
-        if (!wire->failed) input_add_change(restoring->input, &change);
+        if (!wire->failed) groups_add_change(task->groups, &change);
     }
 }
 
-bool task_load(struct match_task *task, struct input *input, struct effects *effects, struct error *err) {
+/* Brings each group to the rules that the checkpoint's matches belong to. The first update has those that all
+ * had applied. A group that the checkpoint lacks has lost its last rule or has yet to get its first, and goes
+ * as far as any. */
+static void restore_groups(struct match_task *task) {
+    const struct opening *opening = task->shared->opening;
+    for (size_t i = 0; i < opening->update_count; i++)
+        updates_schedule(task->updates, opening->updates[i], opening->updates[i]->at);
+    size_t count = 0;
+    while (groups_at(task->groups, count)) count++;
+    uint64_t *applied = g_new0(uint64_t, count), most = 1;
+    struct wire wire;
+    for (size_t cursor = 0; checkpoint_next(opening->restored, "group", &cursor, &wire);) {
+        struct saved_group saved = read_group(&wire);
+        if (wire.failed) break;
+        most = MAX(most, saved.applied + 1);
+        task->furthest = time_max(task->furthest, saved.done);
+        for (size_t i = 0; i < count; i++) {
+            struct rule_group *group = groups_at(task->groups, i);
+            if (!continues(task, group, &saved)) continue;
+            applied[i] = saved.applied + 1;
+            group->done = saved.done;
+            group->rules_since = saved.rules_since;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!applied[i]) applied[i] = most;
+        groups_at(task->groups, i)->has_begun = false;
+    }
+    updates_restore(task->updates, applied);
+    g_free(applied);
+    struct rule_group *group;
+    for (size_t i = 0; (group = groups_at(task->groups, i)); i++)
+        group->has_begun = group->done > TIME_MIN + 1;
+}
+
+bool task_load(struct match_task *task, struct effects *effects, struct error *err) {
     const struct opening *opening = task->shared->opening;
     const struct checkpoint *checkpoint = opening->restored;
     static const struct {
         const char *name;
         void (*load)(const struct restoring *restoring, struct wire *wire);
     } parts[] = {{"values", load_values},   {"matches", load_matches}, {"absences", load_absences},
-                 {"waiting", load_waiting}, {"late", load_late},       {"unread", load_unread}};
+                 {"waiting", load_waiting}, {"group", load_group},     {"unread", load_unread}};
+    restore_groups(task);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct wire wire;
         for (size_t cursor = 0; checkpoint_next(checkpoint, parts[i].name, &cursor, &wire);) {
-            parts[i].load(&(struct restoring){task, input, effects}, &wire);
+            parts[i].load(&(struct restoring){task, effects, NULL}, &wire);
             if (wire.failed) return checkpoint_unreadable(checkpoint, parts[i].name, err);
         }
     }
     matcher_end_loading(task->matcher);
+    updates_apply_due(task->updates, NULL);
     const struct layout *layout = task->shared->transport ? transport_layout(task->shared->transport) : NULL;
     uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(task->stage);
     if (checkpoint && ++task->shared->totals->tasks_restored == own_tasks) {

@@ -2,7 +2,8 @@
 
 #include "cep/explain/explainer.h"
 
-const struct broadcast_type first_event_type = {.name = "first event", .plain_size = sizeof(event_time)};
+const struct broadcast_type first_event_type = {.name = "first event",
+                                                .plain_size = sizeof(struct stream_time)};
 
 bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event) {
     struct explainer *explainer = dispatcher->shared->spec->explainer;

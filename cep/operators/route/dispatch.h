@@ -6,6 +6,7 @@
 #include "cep/fields/presence.h"
 #include "cep/operators/route/order.h"
 #include "cep/operators/route/undecided.h"
+#include "connectors/source/progress.h"
 #include "patterns/route/router.h"
 
 struct dispatcher {
@@ -55,8 +56,8 @@ const struct event *dispatcher_pack(struct dispatcher *dispatcher, const struct 
 /* If the event is one that the spec's explainer is to show, appends it with every field and no routes. */
 bool dispatcher_explain(struct dispatcher *dispatcher, const struct decoded *event);
 
-/* From route to match: the time of the earliest event that it has read. If that has changed, it precedes the
- * next watermark, barrier, update offer or end. */
+/* From route to match: the time of the earliest event that it has read of a stream. If that has changed, it
+ * precedes the next watermark, barrier, update offer or end. */
 extern const struct broadcast_type first_event_type;
 
 /* As dispatcher_send_each_rank(), but the usual event pays nothing for sort keys and further ranks. */

@@ -17,17 +17,18 @@ struct route_task {
     struct buffer aside;
     const struct routed_key **keys; /* In `aside`, and then their end. */
     size_t key_capacity;
-    event_time reached; /* The greatest of its watermark and the time of every event, routed or not. */
-    event_time earliest, earliest_told;
+    event_time reached;    /* The greatest of its watermark and the time of every event, routed or not. */
+    bool has_earlier;      /* Than it has told of. */
+    event_time earliest[]; /* By stream. */
 };
 
 static void *open_route(const void *settings, struct stage *stage, struct error *err) {
     (void)err;
-    struct route_task *task = alloc_bytes(sizeof *task);
+    size_t streams = ((const struct shared *)settings)->spec->stream_count;
+    struct route_task *task = alloc_bytes(sizeof *task + streams * sizeof *task->earliest);
     *task = (struct route_task){.stage = stage,
-                                .earliest = TIME_MAX,
-                                .earliest_told = TIME_MAX,
                                 .reached = ((const struct shared *)settings)->opening->summary.reached};
+    for (size_t i = 0; i < streams; i++) task->earliest[i] = TIME_MAX;
     dispatcher_init(&task->dispatcher, settings, false);
     undecided_open_route(&task->dispatcher.undecided, settings, stage, &task->dispatcher.evaluator);
     return task;
@@ -96,7 +97,10 @@ static void route(void *self, const struct record *record) {
     const struct arrival *arrival = record->data;
     const struct decoded *event = &arrival->event;
     task->reached = time_max(task->reached, record->time);
-    task->earliest = time_min(task->earliest, record->time);
+    if (record->time < task->earliest[event->position.stream]) {
+        task->earliest[event->position.stream] = record->time;
+        task->has_earlier = true;
+    }
     if (task->dispatcher.shared->spec->explainer)
         dispatcher_send_explained(&task->dispatcher, event, record->time, emit, task);
     dispatcher_send(&task->dispatcher, event, record->time, emit, task);
@@ -109,9 +113,9 @@ static void route(void *self, const struct record *record) {
 /* Goes before whatever lets a match task move on. No sooner, since in a file in falling order every event is
  * the earliest. */
 static void tell_earliest(struct route_task *task) {
-    if (task->earliest == task->earliest_told) return;
-    task->earliest_told = task->earliest;
-    stage_broadcast(task->stage, &first_event_type, &task->earliest);
+    for (uint32_t i = 0; task->has_earlier && i < task->dispatcher.shared->spec->stream_count; i++)
+        stage_broadcast(task->stage, &first_event_type, &(struct stream_time){i, task->earliest[i]});
+    task->has_earlier = false;
 }
 
 /* Files that have been read to their end have an endless watermark, and leave time to the other sources. */
@@ -123,6 +127,14 @@ static void pass_watermark(void *self, event_time watermark) {
     stage_watermark(task->stage, watermark);
 }
 
+static void pass_stream_watermark(void *self, const struct broadcast *copy, size_t count) {
+    (void)count;
+    struct route_task *task = self;
+    task->reached = time_max(task->reached, ((const struct stream_time *)copy->event)->time);
+    tell_earliest(task);
+    stage_broadcast(task->stage, &stream_watermark_type, copy->event);
+}
+
 /* Every event that was routed without the update is at or before `reached`, and no match task is past it. */
 static void on_offer(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
@@ -132,8 +144,10 @@ static void on_offer(void *self, const struct broadcast *copy, size_t count) {
     if (!update) return;
     if (update->routing) dispatcher_use(&task->dispatcher, update->routing);
     tell_earliest(task);
-    stage_broadcast(task->stage, &update_offered,
-                    &(struct update_offer){offer->number, time_max(offer->time, task->reached)});
+    struct update_offer passed = {offer->number, time_max(offer->time, task->reached)};
+    if (update->routing || task->dispatcher.shared->spec->file_count)
+        stage_broadcast(task->stage, &update_expected, &passed);
+    stage_broadcast(task->stage, &update_offered, &passed);
 }
 
 static void pass_safe(void *self, const struct broadcast *copy, size_t count) {
@@ -156,7 +170,10 @@ static void end(void *self, struct ending ending) {
 }
 
 static const struct subscription subscriptions[] = {
-    {&updates_safe, DELIVER_EACH, pass_safe}, {&update_offered, DELIVER_EACH, on_offer}, {0}};
+    {&stream_watermark_type, DELIVER_EACH, pass_stream_watermark},
+    {&updates_safe, DELIVER_EACH, pass_safe},
+    {&update_offered, DELIVER_EACH, on_offer},
+    {0}};
 
 const struct operator_type route_operator = {.attributes = KEEPS_NO_RECORDS,
                                              .open = open_route,

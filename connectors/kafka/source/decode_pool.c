@@ -111,7 +111,7 @@ void decode_pool_free(struct decode_pool *pool) {
 
 void decode_pool_use_lookup(struct decode_pool *pool, uint64_t lookup) {
     for (size_t i = 0; i < THREADS_MAX; i++)
-        emitter_obey(pool->threads[i].emitter, &(struct source_command){.lookup = lookup});
+        emitter_obey(pool->threads[i].emitter, &(struct source_command){.plan = lookup});
 }
 
 /* A thread that cannot be started leaves its share to the task. */

@@ -168,7 +168,7 @@ static bool work(void *self, struct pause *pause) {
     bool is_waiting = !take_polled(source);
     topic_set_observe(source->topics, true);
     if (source->settings->common->live) {
-        topic_set_move_time(source->topics, !is_waiting, pause);
+        topic_set_move_time(source->topics, emitter_plan(source->emitter), !is_waiting, pause);
         topic_set_update_meters(source->topics);
     } else {
         end_if_caught_up(source, is_waiting, pause);
@@ -185,7 +185,7 @@ static void on_command(void *self, const struct broadcast *copy, size_t count) {
     (void)count;
     struct source *source = self;
     const struct source_command *command = copy->event;
-    decode_pool_use_lookup(source->pool, command->lookup);
+    decode_pool_use_lookup(source->pool, command->plan);
     emitter_obey(source->emitter, command);
 }
 

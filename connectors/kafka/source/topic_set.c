@@ -2,9 +2,8 @@
 
 #include "base/memory/arena.h"
 #include "connectors/kafka/consumer/positions.h"
+#include "connectors/source/progress.h"
 
-/* No partition is held back for a smaller lead. */
-static const event_time LEAD_MIN = 10 * SECOND;
 enum { AHEAD_BYTES_MAX = 4 * 1024 * 1024 };
 
 struct topic {
@@ -30,7 +29,7 @@ struct topic_set {
      * consumer's, in its order. */
     struct topic *topics;
     size_t count, pattern_count;
-    event_time watermark; /* No event that it emits may be earlier. */
+    struct source_progress *progress;
     event_time warn_at;
     bool was_interrupted; /* In a snapshot that came while nothing was read. */
     event_time opened_at;
@@ -50,10 +49,11 @@ static void add_partition(struct topic *topic, const struct topic_set *set) {
     topic->by_id = arena_extend(set->arena, topic->by_id, (size_t)id, sizeof(struct topic_partition *));
     if (partition_reader(input->name, id, stage_parallelism(set->stage)) != stage_index(set->stage)) return;
     struct topic_partition *partition = arena_alloc(set->arena, sizeof *partition);
-    partition->partition = (struct partition){.stream = input->stream,
-                                              .number = input_partition_number(input, (uint32_t)id),
-                                              .label = arena_printf(set->arena, "%s[%d]@", input->name, id),
-                                              .timeline = timeline_from(set->watermark)};
+    partition->partition =
+        (struct partition){.stream = input->stream,
+                           .number = input_partition_number(input, (uint32_t)id),
+                           .label = arena_printf(set->arena, "%s[%d]@", input->name, id),
+                           .timeline = timeline_from(progress_floor(set->progress, input->stream))};
     partition->assignment = consumer_assign(set->consumer, topic->number, id);
     if (set->settings->common->live && input->start != TIME_MIN && !topic->seen)
         assignment_seek_time(partition->assignment, input->start);
@@ -70,7 +70,8 @@ static void topic_restore(struct topic *topic, const struct topic_set *set,
     if (!partition) return;
     assignment_seek(partition->assignment, &position->cursor);
     partition->partition.timeline =
-        (struct timeline){time_max(position->watermark, set->watermark), position->newest, TIME_MAX};
+        (struct timeline){time_max(position->watermark, progress_floor(set->progress, topic->input->stream)),
+                          position->newest, TIME_MAX};
 }
 
 /* False if it is to start at a time or at the end, and does not know those offsets yet. */
@@ -170,7 +171,9 @@ static void topic_extend(struct topic *topic, const struct topic_set *set,
     /* A partition that is gone keeps up with the task, in case it comes back. */
     for (int32_t id = 0; id < topic->partition_count; id++) {
         struct timeline *timeline = topic->by_id[id] ? &topic->by_id[id]->partition.timeline : NULL;
-        if (timeline) timeline->watermark = time_max(timeline->watermark, set->watermark);
+        if (timeline)
+            timeline->watermark =
+                time_max(timeline->watermark, progress_floor(set->progress, topic->input->stream));
     }
     topic->error = seen->error;
     topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
@@ -253,9 +256,10 @@ static void topic_warn_of_holding(const struct topic *topic, const struct topic_
 
 static struct topic *add_topic(struct topic_set *set, const struct input_topic *input) {
     set->topics = arena_extend(set->arena, set->topics, set->count, sizeof *set->topics);
-    set->topics[set->count] = (struct topic){.input = input,
-                                             .number = consumer_topic_count(set->consumer),
-                                             .while_away = timeline_from(set->watermark)};
+    set->topics[set->count] =
+        (struct topic){.input = input,
+                       .number = consumer_topic_count(set->consumer),
+                       .while_away = timeline_from(progress_floor(set->progress, input->stream))};
     if (!input_is_pattern(input)) consumer_add_topic(set->consumer, input->name);
     return &set->topics[set->count++];
 }
@@ -328,8 +332,10 @@ struct topic_set *topic_set_open(const struct kafka_source_settings *settings, s
                               .opened_at = clock_wall(stage_clock(stage)),
                               .arena = arena,
                               .log = settings->common->log,
-                              .watermark = settings->common->floor,
+                              .progress = progress_new(settings->common, stage),
                               .warn_at = clock_wall(stage_clock(stage)) + 20 * SECOND};
+    for (size_t i = 0; i < settings->topic_count; i++)
+        progress_add_stream(set->progress, settings->topics[i].stream);
     *consumer = set->consumer = new_consumer(set);
     for (size_t i = 0; i < settings->topic_count; i++) {
         if (settings->topics[i].pattern) add_topic(set, &settings->topics[i]);
@@ -346,6 +352,7 @@ struct topic_set *topic_set_open(const struct kafka_source_settings *settings, s
 void topic_set_close(struct topic_set *set) {
     if (!set) return;
     consumer_free(set->consumer);
+    progress_free(set->progress);
     arena_free(set->arena);
 }
 
@@ -434,23 +441,20 @@ struct topic_partition *topic_set_find(const struct topic_set *set, const rd_kaf
                : NULL;
 }
 
-/* A task with no partition follows the others, so that it holds nothing back and can still take a new one. */
-void topic_set_move_time(struct topic_set *set, bool may_pace, struct pause *pause) {
-    event_time own = TIME_MAX;
-    for (size_t i = 0; i < set->count; i++) own = time_min(own, topic_watermark(&set->topics[i]));
-    event_time job = stage_share_progress(set->stage, own);
-    event_time watermark = own == TIME_MAX ? job : own;
-    if (watermark != TIME_MAX) set->watermark = time_max(set->watermark, watermark);
-    stage_watermark(set->stage, set->watermark);
-    for (size_t i = 0; i < set->count && may_pace; i++) topic_pace(&set->topics[i], job);
+void topic_set_move_time(struct topic_set *set, const struct source_plan *plan, bool may_pace,
+                         struct pause *pause) {
+    struct topic *end = set->topics + set->count;
+    for (struct topic *topic = set->topics; topic < end; topic++)
+        progress_note(set->progress, topic->input->stream, topic_watermark(topic));
+    progress_share(set->progress, pause);
     event_time now = clock_wall(stage_clock(set->stage));
-    if (now >= set->warn_at) {
-        set->warn_at = now + MINUTE;
-        for (size_t i = 0; i < set->count && own == job; i++)
-            topic_warn_of_holding(&set->topics[i], set, own, now);
+    for (struct topic *topic = set->topics; topic < end; topic++) {
+        event_time readers = progress_of_readers(set->progress, plan, topic->input->stream);
+        if (may_pace) topic_pace(topic, readers);
+        if (now >= set->warn_at) topic_warn_of_holding(topic, set, readers, now);
     }
+    if (now >= set->warn_at) set->warn_at = now + MINUTE;
     pause->longest = time_min(pause->longest, set->warn_at - now);
-    if (own > time_add(job, LEAD_MIN)) stage_await_progress(set->stage, job);
 }
 
 void topic_set_update_meters(struct topic_set *set) {
@@ -458,6 +462,7 @@ void topic_set_update_meters(struct topic_set *set) {
 }
 
 void topic_set_save(const struct topic_set *set, struct checkpoint *checkpoint) {
+    progress_save(set->progress, checkpoint);
     struct buffer *out = checkpoint_add(checkpoint, "topics");
     for (size_t i = 0; i < set->count; i++) checkpoint->is_provisional |= !topic_save(&set->topics[i], out);
 }

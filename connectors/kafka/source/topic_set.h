@@ -26,7 +26,8 @@ struct topic_partition *topic_set_find(const struct topic_set *set, const rd_kaf
 void topic_set_observe(struct topic_set *set, bool is_reading);
 /* Sends the task's watermark. If it `may_pace`, it stops fetching the partitions that are far ahead of the
  * job's watermark, and resumes them as that nears. */
-void topic_set_move_time(struct topic_set *set, bool may_pace, struct pause *pause);
+void topic_set_move_time(struct topic_set *set, const struct source_plan *plan, bool may_pace,
+                         struct pause *pause);
 void topic_set_update_meters(struct topic_set *set);
 void topic_set_save(const struct topic_set *set, struct checkpoint *checkpoint);
 
