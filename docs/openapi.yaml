@@ -136,8 +136,15 @@ paths:
                 allOf:
                   - $ref: "#/components/schemas/Rule"
                   - type: object
-                    required: [source, quiet, key, automaton, steps]
+                    required: [source, quiet, key, automaton, steps, time]
                     properties:
+                      time:
+                        allOf:
+                          - $ref: "#/components/schemas/Progress"
+                          - type: object
+                            required: [waits_for]
+                            properties:
+                              waits_for: {type: array, items: {type: string}, description: The sources whose watermarks it waits for.}
                       source: {type: string}
                       quiet: {type: boolean, description: It sends no alerts.}
                       key: {type: array, items: {type: string}, description: The names of its parts.}
@@ -383,6 +390,17 @@ components:
         alerts: {type: integer}
         unplaced: {type: integer, description: Late events that it could not use.}
         cost_seconds: {type: number, description: "Time spent in matching it, estimated from a sample."}
+    Progress:
+      type: object
+      required: [matched_until, behind_seconds, delay_seconds, held_by]
+      properties:
+        matched_until: {$ref: "#/components/schemas/Time"}
+        behind_seconds: {type: number, nullable: true}
+        delay_seconds: {type: number, description: "How far behind it is meant to be: the longest `lateness` plus `idle`."}
+        held_by:
+          description: Of the partitions that are waited for, the one with the earliest watermark.
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/Partition"}]
     Automaton:
       type: object
       nullable: true
@@ -519,16 +537,13 @@ components:
         problems: {type: array, items: {type: string}, description: A sentence for each.}
         unseen_fields: {type: array, items: {$ref: "#/components/schemas/UnseenField"}, description: They are no problems.}
         time:
-          type: object
-          required: [matched_until, behind_seconds, delay_seconds, held_by]
-          properties:
-            matched_until: {$ref: "#/components/schemas/Time"}
-            behind_seconds: {type: number, nullable: true}
-            delay_seconds: {type: number, description: "How far behind it is meant to be: the longest `lateness` plus `idle`."}
-            held_by:
-              description: The partition with the earliest watermark.
-              nullable: true
-              allOf: [{$ref: "#/components/schemas/Partition"}]
+          description: For the rule that is furthest behind.
+          allOf:
+            - $ref: "#/components/schemas/Progress"
+            - type: object
+              required: [rules_held]
+              properties:
+                rules_held: {type: array, items: {type: string}, description: The rules that wait for `held_by`.}
         totals:
           type: object
           required: [rules, events, alerts, late, rejected, partial_matches, shed_matches]

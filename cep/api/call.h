@@ -78,6 +78,7 @@ void refuse_unknown_rule(const struct call *call);
 
 /* status.c and metrics.c, which ask no task. */
 void get_status(const struct call *call);
+json_t *describe_time_of_rule(const struct call *call);
 void get_metrics(const struct call *call);
 /* rules.c */
 void count_steps(void *query, void *task);

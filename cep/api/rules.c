@@ -130,6 +130,7 @@ void get_rule(const struct call *call) {
     if (fill(call, &listing)) {
         json_t *rule = json_object_get(listing.by_name, call->rule);
         if (rule) add_step_counts(call, &listing, rule);
+        if (rule) json_object_set_new(rule, "time", describe_time_of_rule(call));
         if (rule) answer_json(call, json_incref(rule));
         if (!rule) refuse_unknown_rule(call);
     }

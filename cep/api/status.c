@@ -86,14 +86,43 @@ static json_t *describe_all(const struct row *first, json_t *(*describe)(const s
     return list;
 }
 
-static json_t *describe_time(const struct meter_snapshot *snapshot) {
-    json_t *until = json_of_moment(snapshot->matched_until);
+static json_t *describe_progress(const struct meter_snapshot *snapshot, event_time matched_until,
+                                 const struct row *holder) {
+    json_t *until = json_of_moment(matched_until);
     json_t *behind = json_is_null(until)
                          ? json_null()
-                         : json_of_seconds(time_max(0, time_add(snapshot->now, -snapshot->matched_until)));
+                         : json_of_seconds(time_max(0, time_add(snapshot->now, -matched_until)));
     return json_pack("{so so so so}", "matched_until", until, "behind_seconds", behind, "delay_seconds",
                      json_of_seconds(snapshot->delay), "held_by",
-                     snapshot->holder ? describe_partition(snapshot->holder) : json_null());
+                     holder ? describe_partition(holder) : json_null());
+}
+
+static json_t *describe_time(const struct meter_snapshot *snapshot) {
+    json_t *time = describe_progress(snapshot, snapshot->matched_until, snapshot->holder),
+           *rules = json_array();
+    for (const struct row *wait = snapshot->holder ? snapshot->first[OF_WAIT] : NULL; wait;
+         wait = wait->next) {
+        if (strcmp(wait->labels[1], snapshot->holder->labels[0]) == 0)
+            json_array_append_new(rules, json_string(wait->labels[0]));
+    }
+    json_object_set_new(time, "rules_held", rules);
+    return time;
+}
+
+json_t *describe_time_of_rule(const struct call *call) {
+    struct meter_snapshot snapshot;
+    snapshot_init(&snapshot, call->api->spec->meters, call->api->counting_since);
+    const struct row *rule = snapshot_find(&snapshot, OF_RULE, call->rule);
+    json_t *time = describe_progress(&snapshot, rule ? rule->watermark : TIME_MIN,
+                                     snapshot_holder(&snapshot, call->rule)),
+           *sources = json_array();
+    for (const struct row *wait = snapshot.first[OF_WAIT]; wait; wait = wait->next) {
+        if (strcmp(wait->labels[0], call->rule) == 0)
+            json_array_append_new(sources, json_string(wait->labels[1]));
+    }
+    json_object_set_new(time, "waits_for", sources);
+    snapshot_fini(&snapshot);
+    return time;
 }
 
 static json_t *describe_totals(const struct meter_snapshot *snapshot) {

@@ -1,5 +1,5 @@
 // Says why a rule is quiet, from its counts and from how far time has come.
-/** @import {RuleDetails, Status, UnseenField} from "./types.js" */
+/** @import {RuleDetails, UnseenField} from "./types.js" */
 import { counted, duration } from "./format.js";
 import { unmetSteps } from "./states.js";
 
@@ -74,17 +74,18 @@ function aboutUnplaced({ unplaced }) {
   return [hint("warn", title, cause, "The log and the dead letters name the “lateness” that would have taken it.")];
 }
 
-/** @param {RuleDetails} rule @param {Status} status @param {number} idleSeconds For how long it has been seen to get no event. */
-export function hintsFor(rule, { time }, idleSeconds) {
+/** @param {RuleDetails} rule @param {number} idleSeconds For how long it has been seen to get no event. */
+export function hintsFor(rule, idleSeconds) {
+  const { time } = rule;
   if (!rule.enabled) return [hint("warn", "This rule is off", "It sees no events until it is enabled.")];
-  const holder = time.held_by ? `The slowest is ${time.held_by.name}.` : "";
+  const holder = time.held_by ? `It waits for ${time.waits_for.join(", ")}, and the slowest is ${time.held_by.name}.` : "";
   if (!time.matched_until)
-    return [hint("warn", "Time has not started", "No rule sees an event until every partition has a watermark.", holder)];
+    return [hint("warn", "Time has not started", "It sees no event until every partition of its streams has a watermark.", holder)];
   const matching = [...rule.unseen_fields.map(aboutField), ...aboutUnplaced(rule), aboutMatching(rule, idleSeconds)];
   const behind = time.behind_seconds ?? 0;
   if (behind < HELD_BACK_SECONDS) return matching;
   if (behind < time.delay_seconds + HELD_BACK_SECONDS)
     return [...matching, hint("neutral", `Matching is ${duration(behind)} behind the clock`, "The sources’ settings allow for that.")];
   const title = `Time is held back by ${duration(time.behind_seconds)}`;
-  return [hint("warn", title, "Newer events and deadlines wait until every partition has come as far.", holder), ...matching];
+  return [hint("warn", title, "Newer events and deadlines wait until every partition of its streams has come as far.", holder), ...matching];
 }

@@ -136,7 +136,7 @@ export function ruleView(page) {
         h(
           "div.stack.hints",
           {},
-          hintsFor(rule, status, rates.stillSeconds("events")).map(({ tone, title, detail }) =>
+          hintsFor(rule, rates.stillSeconds("events")).map(({ tone, title, detail }) =>
             notice(tone, title, h("p", {}, detail)),
           ),
         ),

@@ -10,9 +10,9 @@
  * @typedef {{stored: number, failures: number, stored_at: Time, duration_seconds: number, bytes: number}} Checkpoint
  * @typedef {{name: string, nodes: {address: string, slots: number, leads: boolean}[]}} Cluster
  * @typedef {{field: string, nearest: string | null, rules?: string[]}} UnseenField
+ * @typedef {{matched_until: Time, behind_seconds: number | null, delay_seconds: number, held_by: Partition | null}} Progress
  * @typedef {{version: string, now: string, started_at: string, ready: boolean, healthy: boolean, problems: string[],
- *   time: {matched_until: Time, behind_seconds: number | null, delay_seconds: number, held_by: Partition | null},
- *   totals: Record<string, number>, partitions: Partition[], operators: Operator[], sinks: Sink[],
+ *   time: Progress & {rules_held: string[]}, totals: Record<string, number>, partitions: Partition[], operators: Operator[], sinks: Sink[],
  *   unseen_fields: UnseenField[], checkpoint: Checkpoint | null, cluster?: Cluster}} Status
  *
  * @typedef {{name: string, link: string, negated: boolean, quantifier: string, where: string}} Step
@@ -24,7 +24,7 @@
  *   keys: number, partial_matches: number, alerts: number, unplaced: number, cost_seconds: number,
  *   unseen_fields: UnseenField[]}} Rule
  * @typedef {Rule & {source: string, quiet: boolean, key: string[], automaton: Automaton | null,
- *   steps: StepCounts[] | null}} RuleDetails
+ *   steps: StepCounts[] | null, time: Progress & {waits_for: string[]}}} RuleDetails
  * @typedef {{op: string, at: Time, origin: string, version?: string, source?: string}} Change
  * @typedef {{errors: number, warnings: number, diagnostics: string,
  *   rules: {name: string, version: string, automaton: Automaton | null}[]}} Check

@@ -113,6 +113,21 @@ static const char *lag_clause(const struct problems *problems, int64_t lag) {
                         plural((uint64_t)lag));
 }
 
+/* Empty if every rule waits for the partition. */
+static const char *waiters_sentence(const struct problems *problems, const struct row *partition) {
+    const struct meter_snapshot *snapshot = problems->snapshot;
+    const char *first = NULL;
+    size_t count = 0, total = 0;
+    for (const struct row *rule = snapshot->first[OF_RULE]; rule; rule = rule->next, total++) {
+        if (snapshot_rule_waits_for(snapshot, rule->labels[0], partition->labels[0]) && !count++)
+            first = rule->labels[0];
+    }
+    if (!count || count == total) return "";
+    return count == 1 ? arena_printf(problems->arena, " Only the rule `%s` waits for it.", first)
+                      : arena_printf(problems->arena, " Only `%s` and %zu other rule%s wait for it.", first,
+                                     count - 1, plural(count - 1));
+}
+
 static void check_time(const struct problems *problems) {
     const struct meter_snapshot *snapshot = problems->snapshot;
     event_time delay = snapshot->delay;
@@ -121,10 +136,11 @@ static void check_time(const struct problems *problems) {
 
     if (holder->watermark == TIME_MIN) {
         if (age(problems, snapshot->started_at) > time_add(delay, GRACE))
-            add(problems, "Time stands still, as `%s` has no watermark yet.", holder->name);
+            add(problems, "Time stands still, as `%s` has no watermark yet.%s", holder->name,
+                waiters_sentence(problems, holder));
     } else if (age(problems, holder->watermark) > time_add(delay, GRACE)) {
-        add(problems, "Time is held back %s by `%s`%s.", age_text(problems, holder->watermark), holder->name,
-            lag_clause(problems, holder->lag));
+        add(problems, "Time is held back %s by `%s`%s.%s", age_text(problems, holder->watermark),
+            holder->name, lag_clause(problems, holder->lag), waiters_sentence(problems, holder));
     } else if (snapshot->matched_until != TIME_MIN &&
                age(problems, snapshot->matched_until) > time_add(delay, 2 * GRACE)) {
         add(problems, "Matching is %s behind the clock, although the sources are up to date.",

@@ -24,6 +24,8 @@ static const struct column {
     {"weir_operator_records_out_total", OF_OPERATOR, offsetof(struct row, records_out)},
     {"weir_operator_blocked_seconds_total", OF_OPERATOR, offsetof(struct row, blocked)},
     {"weir_operator_blocked_tasks", OF_OPERATOR, offsetof(struct row, blocked_tasks)},
+    {"weir_rule_waits_for", OF_WAIT, offsetof(struct row, up)},
+    {"weir_rule_matched_until_timestamp_seconds", OF_RULE, offsetof(struct row, watermark)},
     {"weir_rule_alerts_total", OF_RULE, offsetof(struct row, alerts)},
     {"weir_rule_partial_matches", OF_RULE, offsetof(struct row, partial_matches)},
     {"weir_rule_shed_matches_total", OF_RULE, offsetof(struct row, shed)},
@@ -114,11 +116,23 @@ static char *partition_name(const struct meter_snapshot *snapshot, const struct 
     return *number == '-' ? g_strdup(topic) : g_strdup_printf("%s[%s]", topic, number);
 }
 
+bool snapshot_rule_waits_for(const struct meter_snapshot *snapshot, const char *rule, const char *source) {
+    return g_tree_lookup(snapshot->rows[OF_WAIT], (const char *[METER_LABELS_MAX]){rule, source}) != NULL;
+}
+
+/* Until the rules have started, every source counts. */
+static bool is_awaited(const struct meter_snapshot *snapshot, const char *rule, const char *source) {
+    if (rule) return snapshot_rule_waits_for(snapshot, rule, source);
+    const struct row *wait = snapshot->first[OF_WAIT];
+    while (wait && strcmp(wait->labels[1], source) != 0) wait = wait->next;
+    return wait || !snapshot->first[OF_WAIT];
+}
+
 /* Of two with one watermark, that with more to read is the likelier cause. */
-static const struct row *find_holder(const struct meter_snapshot *snapshot) {
+const struct row *snapshot_holder(const struct meter_snapshot *snapshot, const char *rule) {
     const struct row *holder = NULL;
     for (const struct row *row = snapshot->first[OF_PARTITION]; row; row = row->next) {
-        if (row->watermark == TIME_MAX) continue;
+        if (row->watermark == TIME_MAX || !is_awaited(snapshot, rule, row->labels[0])) continue;
         if (!holder || row->watermark < holder->watermark ||
             (row->watermark == holder->watermark && row->lag > holder->lag))
             holder = row;
@@ -141,7 +155,7 @@ void snapshot_init(struct meter_snapshot *snapshot, struct meters *meters, event
             link = &row->next;
         }
     }
-    snapshot->holder = find_holder(snapshot);
+    snapshot->holder = snapshot_holder(snapshot, NULL);
     snapshot->matched_until = snapshot->first[OF_TASK] ? TIME_MAX : TIME_MIN;
     for (const struct row *row = snapshot->first[OF_TASK]; row; row = row->next)
         snapshot->matched_until = time_min(snapshot->matched_until, row->watermark);

@@ -18,6 +18,7 @@ enum subject {
     OF_TASK,       /* task */
     OF_OPERATOR,   /* id, operator */
     OF_RULE,       /* rule */
+    OF_WAIT,       /* rule, source */
     OF_SINK,       /* sink */
     OF_MEMBER,     /* sink, member */
     OF_CHECKPOINT, /* none */
@@ -47,7 +48,7 @@ struct meter_snapshot {
     event_time now, started_at;
     event_time matched_until; /* By the slowest task. TIME_MIN before time has started. */
     event_time delay;         /* The furthest behind the clock that any source is meant to be. */
-    const struct row *holder; /* The partition with the earliest watermark, or NULL if all have ended. */
+    const struct row *holder; /* As snapshot_holder() for all rules. */
 };
 
 void snapshot_init(struct meter_snapshot *snapshot, struct meters *meters, event_time started_at);
@@ -55,6 +56,11 @@ void snapshot_fini(struct meter_snapshot *snapshot);
 /* For a subject with one label. NULL if there is no such row. */
 const struct row *snapshot_find(const struct meter_snapshot *snapshot, enum subject subject,
                                 const char *label);
+
+bool snapshot_rule_waits_for(const struct meter_snapshot *snapshot, const char *rule, const char *source);
+/* The partition with the earliest watermark that the rule waits for, or with NULL that any does. NULL if all
+ * have ended. */
+const struct row *snapshot_holder(const struct meter_snapshot *snapshot, const char *rule);
 
 static inline int64_t or_zero(int64_t value) {
     return value == METER_UNKNOWN ? 0 : value;

@@ -62,6 +62,7 @@ void absences_add(struct absences *absences, struct absence model) {
 
 void absences_remove(struct absences *absences, struct absence *absence) {
     if (absence->earlier) absence->earlier->later = absence->later;
+    if (absence->earlier) absence->earlier->is_superseded |= absence->is_superseded;
     if (absence->later) {
         absence->later->earlier = absence->earlier;
     } else {

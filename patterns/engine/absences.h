@@ -10,7 +10,8 @@ struct absence {
     struct version *version;
     struct trail *trail; /* It holds a reference. */
     event_time time, delivered;
-    uint64_t incident; /* The hash of the memo of the incident that it opened, or 0. */
+    uint64_t incident;  /* The hash of the memo of the incident that it opened, or 0. */
+    bool is_superseded; /* The key has had a later alert that is no absence. */
     struct text key, receipt;
     struct absence *earlier, *later; /* Of the same version and key, by `delivered`. */
 

@@ -117,7 +117,12 @@ void monitor_report(void *context, void *owner, const struct run_result *result)
     } else {
         reporter->options->on_match(reporter->options->context, &match);
     }
-    if (!reporter->receipt.size || match.is_withheld) return;
+    if (match.is_withheld || !key->version->plan.guard_gates) return;
+    if (!reporter->receipt.size) {
+        struct absence *latest = absences_latest(reporter->absences, key->version, match.key);
+        if (latest) latest->is_superseded = true;
+        return;
+    }
     absences_add(reporter->absences, (struct absence){.version = key->version,
                                                       .trail = (struct trail *)result->trail,
                                                       .time = match.time,
@@ -130,6 +135,7 @@ void monitor_report(void *context, void *owner, const struct run_result *result)
 void monitor_retract(struct reporter *reporter, struct key_state *key, const struct absence *absence) {
     const struct rule *rule = absence->version->member.rule;
     struct monitor *monitor = key ? key->monitor : NULL;
+    bool is_latest = !absence->later && !absence->is_superseded;
     struct match match = {
         .rule = rule,
         .kind = MATCH_RETRACTED,
@@ -140,10 +146,10 @@ void monitor_retract(struct reporter *reporter, struct key_state *key, const str
         .key = absence->key,
         .trail = &(struct trail){.event = workspace_event(reporter->work), .length = 1},
         .receipt = &(struct buffer){(char *)absence->receipt.data, absence->receipt.size, 0},
-        .closes = absence->incident ? absence->incident == hash_of_incident(monitor) : !absence->later};
+        .closes = absence->incident ? absence->incident == hash_of_incident(monitor) : is_latest};
     reporter->options->on_match(reporter->options->context, &match);
     if (!monitor) return;
-    if (!absence->later && !monitor->is_owed) monitor->quiet_until = TIME_MIN;
+    if (is_latest && !monitor->is_owed) monitor->quiet_until = TIME_MIN;
     if (!match.closes || !absence->incident) return;
     monitor->clear_since = TIME_MAX;
     memo_keep(&reporter->work->pool, &monitor->incident, (struct text){0});

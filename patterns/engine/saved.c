@@ -176,7 +176,7 @@ void matcher_load(struct matcher *matcher, struct wire *wire, const struct loadi
 
 /* ---- Absences, the oldest first:
  *
- *     | serial | key | time | delivered | incident | receipt | length | ( way | event )... | */
+ *     | serial | key | time | delivered | incident | superseded | receipt | length | ( way | event )... | */
 
 void matcher_save_absences(const struct matcher *matcher, const struct event_codec *events,
                            struct buffer *out) {
@@ -189,6 +189,7 @@ void matcher_save_absences(const struct matcher *matcher, const struct event_cod
         wire_put_signed(out, absence->time);
         wire_put_signed(out, absence->delivered);
         wire_put(out, absence->incident);
+        wire_put(out, absence->is_superseded);
         wire_put_text(out, absence->receipt);
         wire_put(out, absence->trail->length);
         for (struct trail *trail = absence->trail; trail; trail = trail->earlier)
@@ -233,6 +234,7 @@ void matcher_load_absences(struct matcher *matcher, struct wire *wire, const str
         absence.time = wire_get_signed(wire);
         absence.delivered = wire_get_signed(wire);
         absence.incident = wire_get(wire);
+        absence.is_superseded = wire_get(wire);
         absence.receipt = wire_get_text(wire);
         absence.trail = load_trail(&loader, wire, version->member.rule, wire_get_count(wire));
         if (wire_expect(wire, absence.trail && has_parts(absence.key, version->member.rule->ir->key_count)) &&

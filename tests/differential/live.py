@@ -124,4 +124,5 @@ def check(seed):
     assert len(set(outputs)) == 1, "the output depends on the parallelism"
 
 
-report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(32)], 4)
+if __name__ == "__main__":
+    report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(32)], 4)

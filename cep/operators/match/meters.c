@@ -36,18 +36,29 @@ const struct meter_family rule_meter_families[RULE_METERS] = {
                         METER_SUM,
                         {"rule"}},
     [RULE_ENABLED] = {"weir_rule_enabled", "1 if the rule is on, and 0 if it is off.", METER_GAUGE, {"rule"}},
+    [RULE_MATCHED_UNTIL] = {"weir_rule_matched_until_timestamp_seconds",
+                            "The event time up to which the rule has been matched.",
+                            METER_GAUGE,
+                            {"rule"}},
 };
 
-static const struct meter_family matched_family = {"weir_matched_until_timestamp_seconds",
-                                                   "The event time up to which a task has matched.",
-                                                   METER_GAUGE,
-                                                   {"task"}};
+static const struct meter_family matched_family = {
+    "weir_matched_until_timestamp_seconds",
+    "The event time up to which a task has matched every rule.",
+    METER_GAUGE,
+    {"task"}};
+
+static const struct meter_family waits_family = {"weir_rule_waits_for",
+                                                 "1 for each source whose watermark the rule waits for.",
+                                                 METER_GAUGE,
+                                                 {"rule", "source"}};
 
 struct rule_meters {
     struct meter *meters[RULE_METERS];
     int64_t shares[RULE_METERS]; /* This task's in each gauge... */
     int64_t sums[RULE_METERS];   /* ...and what it is about to be. */
     bool is_listed;
+    struct meter *waits[]; /* By stream, in the first task. NULL for one that it does not wait for. */
 };
 
 struct task_meters {
@@ -60,7 +71,9 @@ struct task_meters {
 static struct rule_meters *meters_of(struct task_meters *meters, const struct variable *rule) {
     struct rule_meters *own = g_hash_table_lookup(meters->by_rule, rule);
     if (own) return own;
-    g_hash_table_insert(meters->by_rule, (void *)rule, own = alloc_zeroed(1, sizeof *own));
+    g_hash_table_insert(meters->by_rule, (void *)rule,
+                        own = alloc_zeroed(1, sizeof *own + meters->task->shared->spec->stream_count *
+                                                                sizeof(struct meter *)));
     for (size_t i = 0; i < RULE_METERS; i++)
         own->meters[i] = meters_use(meters->task->shared->spec->meters, &rule_meter_families[i], &rule->name);
     return own;
@@ -88,9 +101,21 @@ void task_meters_add(struct task_meters *meters, const struct rule *rule, enum r
     if (meters) meter_add(meters_of(meters, rule->variable)->meters[kind], (int64_t)count);
 }
 
+/* With no group, it waits for none. */
+static void show_waits(const struct job_spec *spec, struct rule_meters *own, const struct variable *rule,
+                       const struct rule_group *group) {
+    for (size_t i = 0; i < spec->stream_count; i++) {
+        bool waits = group && group->waits_for[i] && !spec->streams[i]->is_gone;
+        if (!waits && own->waits[i]) meters_leave(spec->meters, g_steal_pointer(&own->waits[i]));
+        if (!waits || own->waits[i]) continue;
+        own->waits[i] =
+            meters_use(spec->meters, &waits_family, (const char *[]){rule->name, spec->stream_names[i]});
+        meter_set(own->waits[i], 1);
+    }
+}
+
 /* True if the rule is gone. */
 static gboolean publish(void *rule, void *item, void *self) {
-    (void)rule;
     const struct task_meters *meters = self;
     struct rule_meters *own = item;
     bool is_gone = !own->is_listed;
@@ -101,6 +126,7 @@ static gboolean publish(void *rule, void *item, void *self) {
     }
     for (size_t i = 0; is_gone && i < RULE_METERS; i++)
         meters_leave(meters->task->shared->spec->meters, own->meters[i]);
+    if (is_gone) show_waits(meters->task->shared->spec, own, rule, NULL);
     own->is_listed = false;
     return is_gone;
 }
@@ -123,8 +149,12 @@ static void update_meters(struct task_meters *meters) {
         own->sums[RULE_PARTIALS] += (int64_t)counts.partials;
         own->sums[RULE_INCIDENTS] += (int64_t)counts.incidents;
         own->is_listed = true;
-        if (!stage_index(meters->task->stage))
-            meter_set(own->meters[RULE_ENABLED], is_enabled(task, awaited, member->rule->variable));
+        if (stage_index(task->stage) || member->retiring) continue;
+        meter_set(own->meters[RULE_ENABLED], is_enabled(task, awaited, member->rule->variable));
+        const struct rule_group *group = groups_at(task->groups, 0);
+        for (size_t j = 1; !group_has_level(group, member->level); j++) group = groups_at(task->groups, j);
+        meter_set(own->meters[RULE_MATCHED_UNTIL], group->done > TIME_MIN + 1 ? group->done : METER_UNKNOWN);
+        show_waits(task->shared->spec, own, member->rule->variable, group);
     }
     g_hash_table_unref(awaited);
     g_hash_table_foreach_remove(meters->by_rule, publish, meters);

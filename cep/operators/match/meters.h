@@ -14,6 +14,7 @@ enum rule_meter {
     RULE_PARTIALS,
     RULE_INCIDENTS,
     RULE_ENABLED,
+    RULE_MATCHED_UNTIL,
     RULE_METERS
 };
 

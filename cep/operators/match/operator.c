@@ -326,7 +326,7 @@ static bool work(void *self, struct pause *pause) {
     limit_alerts_report_by_clock(driver->limits, pause);
     const struct shared *shared = driver->task.shared;
     shared->totals->alerts += outages_report(shared->activity, &driver->writer, shared->recent,
-                                             driver->task.stage, driver->task.done, pause);
+                                             driver->task.stage, driver->task.furthest, pause);
     task_meters_update(driver->meters, pause);
     return false;
 }

@@ -247,7 +247,7 @@ static void topic_warn_of_holding(const struct topic *topic, const struct topic_
                       watermark == TIME_MIN ? ", whose time has not started" : ", which has only reached ");
     if (watermark != TIME_MIN) time_format(&message, watermark);
     log_write(set->log, LOG_WARNING,
-              "every alert waits for %s: a backlog, an outage, or a producer whose clock or zone is wrong",
+              "rules wait for %s: a backlog, an outage, or a producer whose clock or zone is wrong",
               buffer_string(&message));
     buffer_fini(&message);
 }

@@ -71,7 +71,7 @@ load common
     echo 'rule r { match e where n != 3 alert "new {n}" }' >new.cep
     printf '{"ts":%s,"n":%s}\n' 1 1 2 2 3 3 4 3 4 4 >e.jsonl
     run --separate-stderr -0 "$WEIR" replay new.cep --against old.cep -i e.jsonl
-    [ "$(sed 's/{.*"message":"\([^"]*\)".*/\1/' <<<"$output" | paste -sd,)" = "- 1,- old 3,- old 3,+ new 1" ]
+    [ "$(sed -E 's/\{.*"message":"([^"]*)".*/\1/' <<<"$output" | paste -sd,)" = "- 1,- old 3,- old 3,+ new 1" ]
     [[ $stderr == *"gone: 0 alerts, 0 added, 1 removed"*"r: 3 alerts, 1 added, 2 removed" ]]
 
     echo 'rule r { match a where n == 1 then not b where n == 9 within 2s }' >old.cep

@@ -54,6 +54,19 @@ def test_a_status_topic_knows_of_retractions(broker):
     assert states(broker, pruned) == {"ann": ("fired", 3)}
 
 
+def test_a_retraction_leaves_a_later_timeout_in_the_status_topic(broker):
+    rule = """rule r { key who match a where s == "a" then b where s == "b" then not c where s == "c" within 10s
+      on timeout alert "timeout" alert "{who}" field v = $a.ts }"""
+    events = [(1, "ann", "a"), (2, "ann", "b"), (30, "ann", "a"), (60, "x", ""), (5, "ann", "c"), (70, "x", "")]
+    topic, kept = broker.topic(), broker.topic()
+    broker.produce(topic, [dict(zip(("ts", "who", "s"), event, strict=True)) for event in events])
+    sinks = {"kept": {"status": kept}, "out": {"stdout": True}}
+    with Service(broker, rule, {"s": {"topic": topic, "idle": "never"}}, sinks=sinks) as service:
+        service.messages(3)
+    assert [alert["kind"] for alert in service.alerts()] == ["match", "timeout", "retracted"]
+    assert states(broker, kept) == {"ann": ("fired", 30)}
+
+
 def test_sinks_with_a_dead_broker_let_the_others_go_on(broker):
     topic, board, alerts = broker.topic(), broker.topic(), broker.topic()
     broker.produce(topic, [{"ts": 10 * n, "room": n, "v": 40} for n in range(1, 102)])

@@ -22,6 +22,7 @@ import replacing  # noqa: E402
 import securing  # noqa: E402
 import timing  # noqa: E402
 import updating  # noqa: E402
+import waiting  # noqa: E402
 from rig import Broker  # noqa: E402
 from support import report  # noqa: E402
 
@@ -44,7 +45,19 @@ report(
     [
         (name.removeprefix(prefix).replace("_", " "), partial(seated, test, WORKERS if prefix == "alone_test_" else 1))
         for prefix in (["test_", "own_test_", "alone_test_"] if broker.own else ["test_"])
-        for module in (reading, records, securing, authorizing, timing, updating, recovering, replacing, delivering, chaos)
+        for module in (
+            reading,
+            records,
+            securing,
+            authorizing,
+            timing,
+            waiting,
+            updating,
+            recovering,
+            replacing,
+            delivering,
+            chaos,
+        )
         for name, test in vars(module).items()
         if name.startswith(prefix) and any(part in name for part in sys.argv[1:] or [""])
     ],
