@@ -64,7 +64,7 @@ def test_a_retraction_leaves_a_later_timeout_in_the_status_topic(broker):
     with Service(broker, rule, {"s": {"topic": topic, "idle": "never"}}, sinks=sinks) as service:
         service.messages(3)
     assert [alert["kind"] for alert in service.alerts()] == ["match", "timeout", "retracted"]
-    assert states(broker, kept) == {"ann": ("fired", 30)}
+    assert states(broker, kept) == {"timeout": ("fired", 30)}
 
 
 def test_sinks_with_a_dead_broker_let_the_others_go_on(broker):
