@@ -46,13 +46,16 @@ static bool check_disk(const struct input *input) {
     return !failure;
 }
 
-/* A group can be past an event's time if its stream has only just joined the group's, or the config. */
+/* A group can be past an event's time if its stream is new in the config, or if only its later rules read it.
+ * Those start after that time, and have no use for it. */
 void input_add(struct input *input, const struct record *record) {
-    if (record->time >= input->group->done) {
+    const struct rule_group *group = input->group;
+    if (record->time >= group->done) {
         sorter_add(input->waiting, record);
-    } else if (record->time >= input->group->rules_since) {
+    } else if (group->has_rules && record->time >= group->rules_since &&
+               group->waits_for[routed_event(routed_of(record))->position.stream]) {
         struct record late = *record;
-        late.time = input->group->done;
+        late.time = group->done;
         sorter_add(input->waiting, &late);
     }
     check_disk(input);

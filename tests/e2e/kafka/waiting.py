@@ -93,7 +93,7 @@ def check_against_replay(broker, seed):
             deliver(rng.choice("aaabbc"), rng.choice([3, 10]), 6)
             broker.produce(control, [update])
             if step % 6 == 5:
-                service.logs("update: ")
+                service.logs("reading topic", len(STREAMS) * (step // 6 + 1))
                 rng.choice([service.kill, service.stop])()
                 service.config["parallelism"] = rng.randint(1, 4)
                 service.start()
