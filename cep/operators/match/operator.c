@@ -128,19 +128,19 @@ static const struct rule_group *busy_group(const struct driver *driver) {
     return driver->round.phase == BETWEEN_ROUNDS ? NULL : groups_linked(driver->task.groups);
 }
 
-/* Takes the group as far as its next update, or starts a round that will. True if it has moved. */
+/* Takes the group as far as its next update, or starts a round that will. True if it has moved. It pulls no
+ * event past that update, after which it may wait for more streams. */
 static bool move(struct driver *driver, struct rule_group *group) {
     struct match_task *task = &driver->task;
-    event_time limit = updates_limit(task->updates, group),
-               bound = time_min(limit, updates_next_time(task->updates, group));
+    event_time bound = time_min(updates_limit(task->updates, group), updates_next_time(task->updates, group));
     bool is_behind = group->done < bound;
     if (is_behind) begin_time(task, group, bound);
     if (group_has_rounds(group)) {
-        if (is_behind || (must_finish(driver) && !driver->round.is_last)) send_progress(driver, group, limit);
+        if (is_behind || (must_finish(driver) && !driver->round.is_last)) send_progress(driver, group, bound);
         return false;
     }
     if (!is_behind) return false;
-    if (task->remote) bound = time_min(bound, input_pull(group->input, limit));
+    if (task->remote) bound = time_min(bound, input_pull(group->input, bound));
     input_run_level(group->input, 0, bound);
     reach(driver, group, bound);
     return true;

@@ -11,7 +11,8 @@ struct topic {
     size_t number;                  /* The consumer's, unless it is a pattern. */
     struct topic_partition **by_id; /* NULL where it is another task's. */
     int32_t partition_count, announced_count;
-    bool seen;                 /* The cluster has answered about it. */
+    bool seen;                 /* The cluster has answered about it... */
+    bool is_counted;           /* ...and since this start, so that no partition is still unknown. */
     bool has_found;            /* It is a pattern, and the topics that match hold time in its place. */
     rd_kafka_resp_err_t error; /* Why it cannot be read now. */
     rd_kafka_resp_err_t announced_error;
@@ -176,7 +177,8 @@ static void topic_extend(struct topic *topic, const struct topic_set *set,
                 time_max(timeline->watermark, progress_floor(set->progress, topic->input->stream));
     }
     topic->error = seen->error;
-    topic->seen |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    topic->is_counted |= !seen->error || seen->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    topic->seen |= topic->is_counted;
 }
 
 /* A missing topic counts as quiet only if `others_exist`: with nothing to read, there is nothing to gain by
@@ -224,7 +226,8 @@ static void topic_pace(struct topic *topic, event_time job_watermark) {
 
 /* TIME_MAX if the task has no part in it. */
 static event_time topic_watermark(const struct topic *topic) {
-    event_time least = topic->partition_count || topic->has_found ? TIME_MAX : topic->while_away.watermark;
+    bool has_partitions = (topic->partition_count && topic->is_counted) || topic->has_found;
+    event_time least = has_partitions ? TIME_MAX : topic->while_away.watermark;
     for (int32_t id = 0; id < topic->partition_count; id++) {
         if (present(topic, id)) least = time_min(least, topic->by_id[id]->partition.timeline.watermark);
     }
