@@ -217,14 +217,17 @@ static void trace(void *context, const struct rule *rule, struct evaluator *eval
         [TRACE_OUT_OF_ORDER] =
             "the key already holds a later event, so this one counts only where order does not matter",
         [TRACE_UNPLACED] =
-            "unplaced: it needs its place in the order, or is older than the window; raise the lateness"};
+            "unplaced: it needs its place in the order, or is older than the window; raise the lateness",
+        [TRACE_FORBIDDEN_BEFORE] =
+            "no alert: a late event that was delivered before the match began fits a negation or `unless`"};
     struct explainer *explainer = context;
 
     event_time now = evaluator->now;
     struct buffer attempt = {0};
     if (trail) describe(&attempt, rule, trail);
     if (kind >= TRACE_SET_BACK) {
-        tell(explainer, evaluator->event->time, "%s", of_late_events[kind]);
+        tell(explainer, kind == TRACE_FORBIDDEN_BEFORE ? now : evaluator->event->time, "%s",
+             of_late_events[kind]);
     } else if (kind == TRACE_WAITING) {
         if (explainer->shown_for[step] != explainer->shown &&
             tell_if_false(explainer, rule, evaluator, rule->steps[step].name, rule->ir->steps[step]->where))

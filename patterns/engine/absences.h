@@ -1,5 +1,6 @@
 /* The matches that ended in an absence, such as `order then not payment`. Each is kept for a day after its
- * alert, so that a late event can take the alert back. */
+ * alert, so that a late event can take the alert back. One that was withheld is kept too, with no receipt,
+ * since its alert is due if the one that withheld it is taken back. */
 #ifndef WEIR_PATTERNS_ENGINE_ABSENCES_H
 #define WEIR_PATTERNS_ENGINE_ABSENCES_H
 
@@ -10,7 +11,7 @@ struct absence {
     struct version *version;
     struct trail *trail; /* It holds a reference. */
     event_time time, delivered;
-    uint64_t incident;  /* The hash of the memo of the incident that it opened, or 0. */
+    uint64_t incident;  /* The hash of the memo of the incident that it opened or is owed, or 0. */
     bool is_superseded; /* The key has had a later alert that is no absence. */
     struct text key, receipt;
     struct absence *earlier, *later; /* Of the same version and key, by `delivered`. */

@@ -2,6 +2,7 @@
 #ifndef WEIR_PATTERNS_ENGINE_ENGINE_H
 #define WEIR_PATTERNS_ENGINE_ENGINE_H
 
+#include "patterns/engine/late_guards.h"
 #include "patterns/engine/monitor.h"
 
 struct matcher {
@@ -10,6 +11,7 @@ struct matcher {
     struct runner *runner;
     struct key_store *store;
     struct reporter reporter;
+    struct late_guards *late_guards;
     GPtrArray *levels;
     GPtrArray *versions;   /* By slot; NULL in a free one. */
     GPtrArray *retiring;   /* Those that have not yet finished. */
@@ -22,8 +24,8 @@ struct matcher {
 struct version *version_by_serial(const struct matcher *matcher, uint64_t serial);
 /* Drops the runs of a key that has too many, and emits any matches that were queued behind them. */
 void evict_runs(struct matcher *matcher, struct key_state *key);
-/* Forgets absences, the oldest first. If that is not enough, drops the heaviest keys of the heaviest rule,
- * and resolves their incidents. */
+/* Forgets late guards and absences, the oldest first. If that is not enough, drops the heaviest keys of the
+ * heaviest rule, and resolves their incidents. */
 void evict_for_memory(struct matcher *matcher);
 
 /* After an event or a deadline. False, with the key deleted, if it has nothing pending. */
@@ -68,6 +70,8 @@ void expire_key(struct matcher *matcher, struct key_state *key, bool may_get_eve
 /* For a current event that is before the evaluator's `delivered`. */
 void feed_late(struct matcher *matcher, struct version *version, const struct routed_key *routed,
                uint64_t gates);
+/* Reports a result unless a late event that came before its match forbids it. */
+result_handler report_unless_forbidden;
 /* Sets the clock of a key that is behind to its level's time. NULL if the deadlines on the way leave nothing
  * of the key. */
 struct key_state *catch_up(struct matcher *matcher, struct key_state *key, event_time time);

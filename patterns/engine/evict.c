@@ -58,6 +58,8 @@ static int heaviest_first(const void *left, const void *right) {
 void evict_for_memory(struct matcher *matcher) {
     struct key_store *store = matcher->store;
     size_t goal = matcher->options.bytes_max / 5 * 4;
+    while (keys_bytes(store) > goal && late_guards_oldest(matcher->late_guards))
+        late_guards_remove(matcher->late_guards, late_guards_oldest(matcher->late_guards));
     struct absences *absences = matcher->reporter.absences;
     while (keys_bytes(store) > goal && absences_oldest(absences))
         absences_remove(absences, absences_oldest(absences));

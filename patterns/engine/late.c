@@ -9,7 +9,7 @@
  *     clock:  ─────────── 8:00 ──────── 8:01 ──────── 8:02 to 10:02 ──▶
  *
  * An earlier event leaves the clock alone, and is used only where order does not matter. In either case it
- * takes back the alerts of the absences that it disproves. */
+ * takes back the alerts of the absences that it disproves, and can forbid a match that has yet to begin. */
 #include "patterns/engine/engine.h"
 
 static void trace(const struct matcher *matcher, const struct version *version, struct text name,
@@ -81,22 +81,46 @@ static bool retract(struct matcher *matcher, struct version *version, struct tex
     return has_retracted;
 }
 
+void report_unless_forbidden(void *self, void *key, const struct run_result *result) {
+    struct matcher *matcher = self;
+    if (late_guards_forbid(matcher->late_guards, key, result)) {
+        trace(matcher, ((struct key_state *)key)->version, key_name(key), TRACE_FORBIDDEN_BEFORE);
+    } else {
+        monitor_report(&matcher->reporter, key, result);
+    }
+}
+
+/* One that starts a run is held by its key, so that no earlier event can start another. */
+static void keep_if_guard(struct matcher *matcher, const struct version *version, struct text name,
+                          uint64_t gates) {
+    if (!(gates & version->plan.guard_gates) || gates & version->plan.start_gates) return;
+    late_guards_add(matcher->late_guards,
+                    (struct late_guard){.version = version,
+                                        .key = name,
+                                        .event = workspace_event(&matcher->work),
+                                        .gates = gates,
+                                        .delivered = matcher->work.evaluator->delivered});
+}
+
 static bool is_in_order(const struct key_state *key, event_time time) {
     if (key->monitor && monitor_holds_later(key->monitor, time)) return false;
     return (key_is_behind(key) && time >= key->clock->own) || !runs_hold_later(key_runs(key), time);
 }
 
-static void feed_in_order(struct matcher *matcher, struct version *version, const struct routed_key *routed,
+/* True if it has ended a run. */
+static bool feed_in_order(struct matcher *matcher, struct version *version, const struct routed_key *routed,
                           struct key_state *key, uint64_t gates) {
     struct key_clock clock = {matcher->work.event->time, matcher->work.evaluator->delivered};
     if (key) key = move_clock(matcher, key, clock);
-    if (!(gates & gates_wanted(version, key))) return;
+    if (!(gates & gates_wanted(version, key))) return false;
     if (!key) {
         key = keys_make(matcher->store, version, (struct text){routed->text, routed->size}, routed->hash);
         key_set_clock(&matcher->work.pool, key, clock);
     }
     trace(matcher, version, key_name(key), TRACE_SET_BACK);
+    uint64_t before = version->run_count;
     feed_key(matcher, key, gates, true);
+    return version->run_count < before;
 }
 
 /* True if the rule has had a use for it. */
@@ -125,10 +149,11 @@ void feed_late(struct matcher *matcher, struct version *version, const struct ro
     if (!is_visible(work, version, true)) return;
     struct key_state *key = keys_get(matcher->store, version, name, routed->hash, ANY_GATES);
     work->evaluator->window = key ? monitor_window(key->monitor) : NULL;
-    bool has_retracted = retract(matcher, version, name, key, gates);
+    bool is_done_with = retract(matcher, version, name, key, gates) && !(gates & version->plan.start_gates);
     if (!key || is_in_order(key, work->event->time)) {
-        feed_in_order(matcher, version, routed, key, gates);
-    } else if (!feed_out_of_order(matcher, key, gates) && !has_retracted && !version->member.retiring) {
+        if (!feed_in_order(matcher, version, routed, key, gates))
+            keep_if_guard(matcher, version, name, gates);
+    } else if (!feed_out_of_order(matcher, key, gates) && !is_done_with && !version->member.retiring) {
         trace(matcher, version, name, TRACE_UNPLACED);
         matcher->options.on_unplaced(matcher->options.context, version->member.rule, work->event,
                                      work->evaluator->delivered);

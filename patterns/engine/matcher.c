@@ -22,7 +22,8 @@ struct matcher *matcher_new(const struct matcher_options *options) {
                                 .versions = g_ptr_array_new(),
                                 .retiring = g_ptr_array_new()};
     if (!options->on_eviction) matcher->options.runs_max = matcher->options.bytes_max = SIZE_MAX;
-    matcher->runner = runner_new(&matcher->work, options->fast_paths, monitor_report, &matcher->reporter);
+    matcher->runner = runner_new(&matcher->work, options->fast_paths, report_unless_forbidden, matcher);
+    matcher->late_guards = late_guards_new(&matcher->work, options->fast_paths);
     matcher->store = keys_new(&matcher->work, matcher->runner, matcher->versions, options->fast_paths,
                               matcher->options.bytes_max);
     matcher->reporter = (struct reporter){
@@ -32,6 +33,7 @@ struct matcher *matcher_new(const struct matcher_options *options) {
 
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
+    late_guards_free(matcher->late_guards);
     absences_free(matcher->reporter.absences);
     buffer_fini(&matcher->reporter.receipt);
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
@@ -124,6 +126,7 @@ void matcher_advance(struct matcher *matcher, uint32_t level_number, event_time 
 }
 
 void matcher_forget(struct matcher *matcher, event_time time) {
+    late_guards_expire(matcher->late_guards, time);
     absences_expire(matcher->reporter.absences, time);
 }
 

@@ -40,6 +40,7 @@ struct match {
         reason; /* Of a MATCH_RESOLVED. Unless it is `at_deadline`, the latest event met its condition. */
     bool is_out_of_turn; /* Its level is not the one that is running. */
     bool is_withheld;    /* By `suppress` or an open incident: its actions run, but it is no alert. */
+    bool has_acted;      /* It has been reported before, as withheld. */
     uint64_t suppressed; /* How many were since the last alert. */
     /* NULL, or where the handler leaves what it wants back in the MATCH_RESOLVED, which has it here. Not
      * empty. */

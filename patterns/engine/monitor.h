@@ -27,8 +27,8 @@ bool monitor_holds_later(const struct monitor *monitor, event_time time);
 /* For a current event that is earlier than one that the key holds. False unless the window's span has room
  * for it. */
 bool monitor_insert(struct reporter *reporter, struct key_state *key);
-/* Takes back the alert of an absence, and with it the suppression and the incident that it began. `key` may
- * be NULL. */
+/* Takes back the alert of an absence, and with it the suppression and the incident that it began, so that the
+ * absences that those withheld are reported. `key` may be NULL. */
 void monitor_retract(struct reporter *reporter, struct key_state *key, const struct absence *absence);
 /* At the evaluator's time, before the runs expire. `may_get_events` tells that events of that time may
  * follow. */
@@ -38,7 +38,7 @@ event_time monitor_instant(const struct monitor *monitor);
 /* For a key that has waited for the end of the evaluator's time. */
 void monitor_end_instant(struct reporter *reporter, struct key_state *key);
 /* Takes a run's result to the handler, withheld or not. The key need have no monitor. */
-result_handler monitor_report;
+void monitor_report(struct reporter *reporter, struct key_state *key, const struct run_result *result);
 /* Resolves the incident of a key that is about to be dropped. The key need have no monitor. */
 void monitor_abandon(struct reporter *reporter, struct key_state *key, enum resolve_reason reason,
                      bool is_in_turn);

@@ -88,17 +88,16 @@ static void report(struct reporter *reporter, struct key_state *key, struct matc
     if (key->version->member.retiring) incident_resolve(reporter, key, REASON_CHANGED, false, true);
 }
 
-static uint64_t hash_of_incident(const struct monitor *monitor) {
-    return monitor && monitor->incident.size ? hash_bytes(monitor->incident.data, monitor->incident.size) | 1
-                                             : 0;
+static uint64_t hash_of_memo(struct text memo) {
+    return memo.size ? hash_bytes(memo.data, memo.size) | 1 : 0;
 }
 
-void monitor_report(void *context, void *owner, const struct run_result *result) {
-    struct reporter *reporter = context;
-    struct key_state *key = owner;
+static void report_result(struct reporter *reporter, struct key_state *key, const struct run_result *result,
+                          bool has_acted) {
     const struct monitor *monitor = key->monitor;
     struct match match = match_of(reporter, key, result->is_timeout ? MATCH_TIMEOUT : MATCH_COMPLETE,
                                   result->trail, result->time, result->at_deadline);
+    match.has_acted = has_acted;
     match.window = monitor_window(monitor);
     match.previous = monitor ? monitor->previous : NULL;
     bool is_absence = result->at_deadline && !result->is_timeout && key->version->plan.guard_gates;
@@ -117,27 +116,68 @@ void monitor_report(void *context, void *owner, const struct run_result *result)
     } else {
         reporter->options->on_match(reporter->options->context, &match);
     }
-    if (match.is_withheld || !key->version->plan.guard_gates) return;
-    if (!reporter->receipt.size) {
+    if (!key->version->plan.guard_gates) return;
+    if (match.is_withheld ? !match.receipt : !reporter->receipt.size) {
         struct absence *latest = absences_latest(reporter->absences, key->version, match.key);
-        if (latest) latest->is_superseded = true;
+        if (latest && !match.is_withheld) latest->is_superseded = true;
         return;
     }
-    absences_add(reporter->absences, (struct absence){.version = key->version,
-                                                      .trail = (struct trail *)result->trail,
-                                                      .time = match.time,
-                                                      .delivered = match.delivered,
-                                                      .incident = hash_of_incident(monitor),
-                                                      .key = match.key,
-                                                      .receipt = buffer_text(&reporter->receipt)});
+    struct absence absence = {.version = key->version,
+                              .trail = (struct trail *)result->trail,
+                              .time = match.time,
+                              .delivered = match.delivered,
+                              .key = match.key,
+                              .receipt = match.is_withheld ? text_of("") : buffer_text(&reporter->receipt)};
+    if (monitor && match.is_delayed) absence.incident = hash_of_memo(monitor->delayed);
+    if (monitor && !match.is_withheld) absence.incident = hash_of_memo(monitor->incident);
+    absences_add(reporter->absences, absence);
+}
+
+void monitor_report(struct reporter *reporter, struct key_state *key, const struct run_result *result) {
+    report_result(reporter, key, result, false);
+}
+
+/* Whether the key has had no alert since. */
+static bool is_latest(const struct absence *absence) {
+    while (!absence->is_superseded && absence->later && !absence->later->receipt.size)
+        absence = absence->later;
+    return !absence->is_superseded && !absence->later;
+}
+
+/* Reports the absences after it again, each at its own time, now that it withholds them no longer. */
+static void report_withheld(struct reporter *reporter, struct key_state *key, const struct absence *absence) {
+    struct evaluator *evaluator = reporter->work->evaluator;
+    event_time now = evaluator->now;
+    uint64_t count = 0;
+    for (const struct absence *each = absence->later; each; each = each->later) count++;
+    key->monitor->suppressed -= MIN(count, key->monitor->suppressed);
+    for (struct absence *next; count-- && (next = absence->later);
+         absences_remove(reporter->absences, next)) {
+        evaluator->now = next->time;
+        report_result(reporter, key, &(struct run_result){next->trail, next->time, false, true}, true);
+    }
+    evaluator->now = now;
+    evaluator->event = reporter->work->event;
+}
+
+static void withdraw(struct reporter *reporter, struct key_state *key, const struct absence *absence) {
+    struct monitor *monitor = key->monitor;
+    if (!is_latest(absence)) return;
+    if (monitor->suppressed && !monitor->incident.size) monitor->suppressed--;
+    if (!absence->incident || absence->incident != hash_of_memo(monitor->delayed)) return;
+    owe_nothing(&reporter->work->pool, monitor);
+    report_withheld(reporter, key, absence);
 }
 
 void monitor_retract(struct reporter *reporter, struct key_state *key, const struct absence *absence) {
-    const struct rule *rule = absence->version->member.rule;
     struct monitor *monitor = key ? key->monitor : NULL;
-    bool is_latest = !absence->later && !absence->is_superseded;
+    if (!absence->receipt.size) {
+        if (monitor) withdraw(reporter, key, absence);
+        return;
+    }
+    bool is_last = is_latest(absence);
     struct match match = {
-        .rule = rule,
+        .rule = absence->version->member.rule,
         .kind = MATCH_RETRACTED,
         .time = absence->time,
         .now = absence->time,
@@ -146,13 +186,16 @@ void monitor_retract(struct reporter *reporter, struct key_state *key, const str
         .key = absence->key,
         .trail = &(struct trail){.event = workspace_event(reporter->work), .length = 1},
         .receipt = &(struct buffer){(char *)absence->receipt.data, absence->receipt.size, 0},
-        .closes = absence->incident ? absence->incident == hash_of_incident(monitor) : is_latest};
+        .closes =
+            absence->incident ? monitor && absence->incident == hash_of_memo(monitor->incident) : is_last};
     reporter->options->on_match(reporter->options->context, &match);
     if (!monitor) return;
-    if (is_latest && !monitor->is_owed) monitor->quiet_until = TIME_MIN;
-    if (!match.closes || !absence->incident) return;
-    monitor->clear_since = TIME_MAX;
-    memo_keep(&reporter->work->pool, &monitor->incident, (struct text){0});
+    if (is_last && !monitor->is_owed) monitor->quiet_until = TIME_MIN;
+    if (match.closes && absence->incident) {
+        monitor->clear_since = TIME_MAX;
+        memo_keep(&reporter->work->pool, &monitor->incident, (struct text){0});
+    }
+    if (match.closes && is_last && !key->version->member.retiring) report_withheld(reporter, key, absence);
 }
 
 void incident_raise(struct reporter *reporter, struct key_state *key, bool is_by_event) {

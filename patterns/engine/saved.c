@@ -243,3 +243,43 @@ void matcher_load_absences(struct matcher *matcher, struct wire *wire, const str
         trail_release(&matcher->work.pool, absence.trail);
     }
 }
+
+/* ---- Late guards, the oldest first:
+ *
+ *     | serial | key | delivered | passes the gate of each step, and then of `unless`... | event | */
+
+static uint64_t gate_at(const struct rule *rule, size_t index) {
+    return index < rule->ir->step_count ? rule->steps[index].where.gate : rule->unless.gate;
+}
+
+void matcher_save_late_guards(const struct matcher *matcher, const struct event_codec *events,
+                              struct buffer *out) {
+    const struct late_guard *oldest = late_guards_oldest(matcher->late_guards);
+    for (const GList *link = oldest ? &oldest->link : NULL; link; link = link->next) {
+        const struct late_guard *guard = link->data;
+        wire_put(out, guard->version->member.serial);
+        wire_put_text(out, guard->key);
+        wire_put_signed(out, guard->delivered);
+        for (size_t i = 0; i <= guard->version->member.rule->ir->step_count; i++)
+            wire_put(out, (guard->gates & gate_at(guard->version->member.rule, i)) != 0);
+        events->write(events->context, out, guard->event);
+    }
+}
+
+void matcher_load_late_guards(struct matcher *matcher, struct wire *wire, const struct loading *loading) {
+    struct loader loader = {matcher, loading};
+    if (!matcher->restored_arena) matcher->restored_arena = arena_new();
+    for (const struct version *version = NULL; wire_has_more(wire);) {
+        uint64_t serial = wire_get(wire);
+        if (!version || version->member.serial != serial) version = version_by_serial(matcher, serial);
+        if (!wire_expect(wire, version && version->plan.guard_gates) || !version) break;
+        struct late_guard guard = {.version = version, .key = wire_get_text(wire)};
+        guard.delivered = wire_get_signed(wire);
+        for (size_t i = 0; i <= version->member.rule->ir->step_count; i++)
+            guard.gates |= wire_get(wire) ? gate_at(version->member.rule, i) : 0;
+        if (!(guard.event = load_event(&loader, wire))) break;
+        if (loading->owns(loading->context, hash_bytes(guard.key.data, guard.key.size)))
+            late_guards_add(matcher->late_guards, guard);
+        event_release(&matcher->work.pool, guard.event);
+    }
+}

@@ -23,6 +23,10 @@ void matcher_load(struct matcher *matcher, struct wire *wire, const struct loadi
 void matcher_save_absences(const struct matcher *matcher, const struct event_codec *events,
                            struct buffer *out);
 void matcher_load_absences(struct matcher *matcher, struct wire *wire, const struct loading *loading);
+/* And for the late events that may still forbid a match. */
+void matcher_save_late_guards(const struct matcher *matcher, const struct event_codec *events,
+                              struct buffer *out);
+void matcher_load_late_guards(struct matcher *matcher, struct wire *wire, const struct loading *loading);
 
 /* After the last of those calls. Until then, an event that was saved more than once is loaded once. */
 void matcher_end_loading(struct matcher *matcher);

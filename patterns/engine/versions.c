@@ -114,6 +114,7 @@ uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *a
         gone[slot]->member.is_read = successor && successor->member.is_read;
         abandon_incidents(matcher, gone[slot], successor ? REASON_CHANGED : REASON_DELETED, false);
         dropped += keys_clear(matcher->store, gone[slot]);
+        late_guards_clear(matcher->late_guards, gone[slot]);
         absences_clear(matcher->reporter.absences, gone[slot]);
         free(gone[slot]);
     }

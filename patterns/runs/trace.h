@@ -17,6 +17,7 @@ enum trace_kind {
     TRACE_CAUGHT_UP,    /* An event that is on time brings that clock back. */
     TRACE_OUT_OF_ORDER, /* A late event is earlier than what its key holds. */
     TRACE_UNPLACED,
+    TRACE_FORBIDDEN_BEFORE, /* A late event that came before the match began fits one of its guards. */
 };
 
 /* `rule` is the version at hand. The evaluator is pointed at what the matcher sees. */

@@ -132,7 +132,7 @@ def no_alert_contradicts_its_events(rng, folder):
 
 
 def an_absence_stands_unless_an_event_disproves_it(rng, folder):
-    """Only an event that comes after the match's last can count, since the rule keeps none before a match starts."""
+    """Only an event that comes after the match's last can count, since the rule keeps none that is on time before a match starts."""
     spans = {
         'a where t == "a" then not b where t == "b" within 6s': lambda a, e: e["t"] == "b",
         'a where t == "a" then not b where t != "a" and v == $a.v within 9s': lambda a, e: e["t"] != "a" and e["v"] == a["v"],
@@ -151,6 +151,23 @@ def an_absence_stands_unless_an_event_disproves_it(rng, folder):
         else:
             assert not [event for event in inside if events.index(event) > events.index(start)], alert
     assert not retractions
+
+
+def late_guards_that_come_first_still_forbid(rng, folder):
+    """As when a backlog is split over two partitions, and that with the guards has the earlier watermark."""
+    patterns = [
+        'a where t == "a" then not b where t == "b" within 6s',
+        'a where t == "a" then not b where t == "b" and v == $a.v within 9s',
+        'a where t == "a" then not b where t == "b" then c where t == "c" within 8s on timeout alert "no c"',
+        'a{2} where t == "a" then c where t == "c" within 12s unless t == "d" and odd',
+    ]
+    (folder / "r.cep").write_text("".join(f"rule r{i} {{ key k match {text} skip none }}\n" for i, text in enumerate(patterns)))
+    backlog = [event for key in "xy" for event in random_events(rng, key, sorted(rng.sample(range(START, START + 200), 80)))]
+    guards, steps = ([event for event in backlog if event["t"] in kinds] for kinds in ("bd", "ac"))
+    events = [{"ts": START + HOUR}, *guards, {"ts": START + HOUR + 1}, *steps, {"ts": START + DAY}]
+    wanted = replayed(folder, sorted(events, key=lambda event: event["ts"]))
+    assert_same(same_however_run(folder, events, rng), wanted, folder, ("id", "late"))
+    assert wanted
 
 
 def a_window_counts_what_its_span_holds(rng, folder):
@@ -179,6 +196,7 @@ TESTS = (
     delayed_keys_give_the_sorted_alerts,
     no_alert_contradicts_its_events,
     an_absence_stands_unless_an_event_disproves_it,
+    late_guards_that_come_first_still_forbid,
     a_window_counts_what_its_span_holds,
 )
 report([(f"{test.__name__.replace('_', ' ')}, seed {seed}", partial(run, test, seed)) for seed in seeds(5) for test in TESTS])

@@ -235,8 +235,8 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
             incident_order_keep(task->writer->order, match.delivered, &alert);
         stage_emit(task->stage, &alert);
     }
-    for (uint32_t i = 0; i < rule->action_count && match.kind == MATCH_COMPLETE && !match.delayed.size; i++)
-        act(task, &match, i);
+    bool acts = match.kind == MATCH_COMPLETE && !match.delayed.size && !match.has_acted;
+    for (uint32_t i = 0; acts && i < rule->action_count; i++) act(task, &match, i);
     if (match.is_read && !match.is_withheld)
         pass_to_readers(effects, &match, sink_record_unpack(&alert).body);
     arena_free(arena);

@@ -94,6 +94,8 @@ void task_save(struct match_task *task, const struct effects *effects, struct ch
                  checkpoint_add(checkpoint, "matches"));
     matcher_save_absences(task->matcher, &(struct event_codec){write_event, read_event, task},
                           checkpoint_add(checkpoint, "absences"));
+    matcher_save_late_guards(task->matcher, &(struct event_codec){write_event, read_event, task},
+                             checkpoint_add(checkpoint, "late guards"));
     effects_save_unread(effects, checkpoint);
     if (stage_index(task->stage) == 0) {
         values_visit(task->values, save_change, checkpoint_add(checkpoint, "values"));
@@ -118,6 +120,11 @@ static void load_matches(const struct restoring *restoring, struct wire *wire) {
 static void load_absences(const struct restoring *restoring, struct wire *wire) {
     struct loading loading = loading_for(restoring->task);
     matcher_load_absences(restoring->task->matcher, wire, &loading);
+}
+
+static void load_late_guards(const struct restoring *restoring, struct wire *wire) {
+    struct loading loading = loading_for(restoring->task);
+    matcher_load_late_guards(restoring->task->matcher, wire, &loading);
 }
 
 static struct saved_group read_group(struct wire *wire) {
@@ -259,8 +266,10 @@ bool task_load(struct match_task *task, struct effects *effects, struct error *e
     static const struct {
         const char *name;
         void (*load)(const struct restoring *restoring, struct wire *wire);
-    } parts[] = {{"values", load_values},   {"matches", load_matches}, {"absences", load_absences},
-                 {"waiting", load_waiting}, {"group", load_group},     {"unread", load_unread}};
+    } parts[] = {{"values", load_values},     {"matches", load_matches},
+                 {"absences", load_absences}, {"late guards", load_late_guards},
+                 {"waiting", load_waiting},   {"group", load_group},
+                 {"unread", load_unread}};
     restore_groups(task);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct wire wire;

@@ -70,3 +70,42 @@ END
     run -2 "$WEIR" test a.test.yaml
     says 'without `lateness` the events are sorted'
 }
+
+@test "a late payment that another stream delivers before its late order prevents the alert" {
+    echo 'rule r { from orders, pay key n match o where stream() == "orders" then not p where stream() == "pay" within 60s alert "{n}" }' >r.cep
+    printf '{"ts":%s,"n":%s}\n' 600.1 0 10 1 10 2 10 3 630 0 >orders.jsonl
+    printf '{"ts":%s,"n":%s}\n' 600 0 20 1 10 2 70 3 700 0 >pay.jsonl
+    run --separate-stderr -3 "$WEIR" replay r.cep -i orders.jsonl -i pay.jsonl --lateness 2s
+    [ "$(jq -r 'select(.late).message' <<<"$output")" = 3 ]
+    run -3 "$WEIR" explain r.cep --key 1 -i orders.jsonl -i pay.jsonl --lateness 2s
+    says "no alert: a late event that was delivered before the match began"
+}
+
+@test "a heartbeat that retracts an absence and cannot start its own match is unplaced" {
+    echo 'rule r { key n match a then not b within 60s }' >r.cep
+    printf '{"ts":%s,"n":%s}\n' 0 1 200 1 205 0 30 1 210 0 >e.jsonl
+    run -3 "$WEIR" replay r.cep -i e.jsonl --lateness 2s
+    says '"kind":"retracted"'
+    says "1 unplaced"
+}
+
+# kinds RULE-CLAUSES TIME STEP...: what comes of one key's events, where `tick` only moves time on.
+kinds() {
+    echo "rule r { filter s != \"tick\" match o where s == \"o\" then not p where s == \"p\" within 60s $1 }" >r.cep
+    printf '{"ts":%s,"s":"%s"}\n' "${@:2}" >e.jsonl
+    "$WEIR" replay r.cep -i e.jsonl --lateness 2s 2>/dev/null | jq -r '"\(.kind) \(.time[14:19])"' | paste -sd,
+}
+
+@test "a retraction lets out the true absence that the false one withheld" {
+    for clause in 'resolve when s == "ok"' 'suppress 10m'; do
+        [ "$(kinds "$clause" 0 o 30 o 40 o 200 tick 10 p 2000 tick)" = "match 01:00,retracted 01:00,match 01:30" ]
+        [ "$(kinds "$clause" 0 o 30 o 40 o 200 tick 35 p 2000 tick)" = "match 01:00,retracted 01:00,match 01:40" ]
+        [ "$(kinds "$clause" 0 o 30 o 40 o 200 tick 45 p 2000 tick)" = "match 01:00,retracted 01:00" ]
+    done
+}
+
+@test "an absence that is disproved while suppress holds it back is not sent" {
+    clauses='suppress 5m resolve when s == "ok"'
+    [ "$(kinds "$clauses" 0 o 70 ok 80 o 200 tick 90 p 2000 tick)" = "match 01:00,resolved 01:10" ]
+    [ "$(kinds "$clauses" 0 o 70 ok 80 o 100 o 200 tick 90 p 2000 tick)" = "match 01:00,resolved 01:10,match 06:00" ]
+}
