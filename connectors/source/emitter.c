@@ -195,8 +195,8 @@ static void report_late(struct emitter *emitter, const struct origin *origin, ev
     buffer_add_string(message, policy->reject_late ? ", so it is rejected; "
                                                    : ", so it is matched then, with its own time; ");
     if (origin->partition->straggling.is_overdue) {
-        buffer_add_string(message, "the partition's events have been older than the rest of its source for "
-                                   "longer than `patience`: check the producer's clock and zone");
+        buffer_add_string(message, "the partition's events are older than the rest of its source, by more "
+                                   "than `patience` waits for: check the producer's clock and zone");
     } else if (timeline->watermark > time_add(timeline->newest, -policy->lateness)) {
         buffer_add_string(message, "time had moved on while the partition was quiet: raise `idle` above the "
                                    "producer's delay, or load old data with `idle: never`");

@@ -45,9 +45,13 @@ bool timeline_caught_up(struct timeline *timeline, struct straggling *straggling
         straggling->since = checked_at;
     }
     /* One that is only about to count as quiet keeps its whole quiet period, however short the patience. */
+    bool has_waited = checked_at >= time_add(straggling->since, time_max(policy->patience, policy->idle));
+    /* Nothing is gained by a wait for events that are far behind the watermark already, as after a restart.
+     */
+    bool is_in_vain =
+        policy->patience != TIME_MAX && timeline->newest < time_add(timeline->watermark, -policy->idle);
     straggling->is_overdue =
-        straggling->since &&
-        checked_at >= time_add(straggling->since, time_max(policy->patience, policy->idle));
+        straggling->since && (has_waited || (is_in_vain && timeline->newest != TIME_MIN));
     if (source->has_outage) current = time_min(current, time_add(source->newest, 1));
     if (is_quiet || straggling->is_overdue) timeline->watermark = time_max(timeline->watermark, current);
     return is_quiet;

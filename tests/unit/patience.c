@@ -109,6 +109,7 @@ static void old_events_hold_time_for_the_patience(void **state) {
         {"and then no longer", {{0, 0, 200, 1, 0}, {1, 0, 200, 1, 1000}}, 100, "at 93", 0},
         {"nor later", {{0, 0, 200, 1, 0}, {1, 0, 200, 1, 1000}}, 200, "at 193", 0},
         {"a lone current event", {{0, 10, 10, 1, 0}, {1, 0, 200, 1, 1000}}, 110, "at 103", 0},
+        {"they are late anyway", {{0, 0, 200, 1, 0}, {1, 30, 200, 1, 1000}}, 60, "at 53", 0},
         {"all are old", {{0, 0, 200, 1, 500}, {1, 0, 200, 1, 1000}}, 200, "at -802", 0},
         {"it is not read to its end", {{0, 0, 200, 1, 0}, {1, 0, 200, 1, 1000}}, 200, "at -802", 50},
         {"it has been current since",

@@ -132,7 +132,7 @@ def test_a_pause_of_the_producer_is_an_outage_and_a_dead_device_is_an_absence(br
 def test_a_partition_with_a_slow_clock_holds_time_only_for_the_patience(broker):
     topic, start = broker.topic(2), time.time()
     with Service(broker, "rule r { match e where current }", {"s": {"topic": topic, "patience": "4s"}}) as service:
-        while "for longer than `patience`" not in service.log() or not service.alerts():
+        while "than `patience` waits for" not in service.log() or not service.alerts():
             assert time.time() < start + 40, "time is still held back"
             broker.produce(topic, [{"ts": time.time() - 3600}], 0)
             broker.produce(topic, [{"ts": time.time(), "current": True}], 1)
