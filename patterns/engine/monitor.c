@@ -18,6 +18,7 @@ struct monitor *monitor_new(struct pool *pool, const struct rule *rule, event_ti
         .unknown_since = TIME_MAX,
         .clear_since = TIME_MAX,
         .quiet_until = TIME_MIN,
+        .backlog_quiet_until = TIME_MIN,
         .checked_at = now};
     return monitor;
 }

@@ -59,13 +59,22 @@ void incident_resolve(struct reporter *reporter, struct key_state *key, enum res
     memo_keep(&reporter->work->pool, &monitor->incident, (struct text){0});
 }
 
+/* Whether it is a late match whose suppression would have ended before the key's latest began. */
+static bool is_of_backlog(const struct key_state *key, const struct match *match) {
+    const struct rule_ir *rule = key_rule(key)->ir;
+    return match->is_late && key->version->plan.has_one_step && !rule->resolves &&
+           time_add(time_add(match->time, rule->suppress), rule->suppress) <= key->monitor->quiet_until;
+}
+
 /* `key` has the suppression and the incident that the match is subject to. A retiring version keeps no
  * incident, since the events that would resolve it may never come. */
 static void report(struct reporter *reporter, struct key_state *key, struct match *match) {
     struct monitor *monitor = key->monitor;
     const struct rule_ir *rule = key_rule(key)->ir;
     bool is_open = monitor->incident.size || (rule->resolves && is_open_in_successor(reporter->store, key)),
-         is_quiet = !is_open && match->now < monitor->quiet_until;
+         is_backlog = is_of_backlog(key, match),
+         is_quiet = !is_open && (is_backlog ? match->time < monitor->backlog_quiet_until
+                                            : match->now < monitor->quiet_until);
     match->is_withheld = is_open || is_quiet;
     match->is_delayed = is_quiet && rule->resolves && !monitor->is_owed;
     match->suppressed = monitor->suppressed - (match->delayed.size && monitor->suppressed);
@@ -83,7 +92,9 @@ static void report(struct reporter *reporter, struct key_state *key, struct matc
     owe_nothing(&reporter->work->pool, monitor);
     if (match->delayed.size || rule->when) monitor->clear_since = clear_since;
     monitor->suppressed = 0;
-    if (rule->suppress) monitor->quiet_until = time_add(time_of_alerts(reporter, monitor), rule->suppress);
+    if (is_backlog) monitor->backlog_quiet_until = time_add(match->time, rule->suppress);
+    if (rule->suppress && !is_backlog)
+        monitor->quiet_until = time_add(time_of_alerts(reporter, monitor), rule->suppress);
     if (rule->resolves) memo_keep(&reporter->work->pool, &monitor->incident, buffer_text(&reporter->memo));
     if (key->version->member.retiring) incident_resolve(reporter, key, REASON_CHANGED, false, true);
 }

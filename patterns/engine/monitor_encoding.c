@@ -11,6 +11,7 @@ void monitor_encode(const struct monitor *monitor, const struct event_codec *eve
     wire_put_text(out, monitor->incident);
     wire_put_signed(out, monitor->unknown_since);
     wire_put_signed(out, monitor->clear_since);
+    wire_put_signed(out, monitor->backlog_quiet_until);
     wire_put_text(out, monitor->delayed);
     const bool flags[] = {monitor->is_owed, monitor->is_delayed_timeout, monitor->is_inherited,
                           monitor->window && monitor->window->was_full, monitor->previous != NULL};
@@ -35,6 +36,7 @@ struct monitor *monitor_decode(struct workspace *work, const struct rule *rule, 
     if (format > 2) {
         monitor->unknown_since = wire_get_signed(wire);
         monitor->clear_since = wire_get_signed(wire);
+        monitor->backlog_quiet_until = wire_get_signed(wire);
         memo_keep(&work->pool, &monitor->delayed, wire_get_text(wire));
         monitor->is_owed = wire_get(wire);
         monitor->is_delayed_timeout = wire_get(wire);

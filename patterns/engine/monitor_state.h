@@ -16,6 +16,7 @@ struct monitor {
     event_time unknown_since; /* From the event that was then the latest, or a later alert or edit. */
     event_time clear_since;   /* `resolve when` has held, with something to resolve. */
     event_time quiet_until;
+    event_time backlog_quiet_until; /* For late matches from before that suppression began. */
     uint64_t suppressed;
     struct text incident; /* The memo of the alert that opened it; empty if none is open. */
     struct text delayed;  /* Empty, or the memo of the pattern's alert that is owed. */

@@ -109,3 +109,10 @@ kinds() {
     [ "$(kinds "$clauses" 0 o 70 ok 80 o 200 tick 90 p 2000 tick)" = "match 01:00,resolved 01:10" ]
     [ "$(kinds "$clauses" 0 o 70 ok 80 o 100 o 200 tick 90 p 2000 tick)" = "match 01:00,resolved 01:10,match 06:00" ]
 }
+
+@test "a backlog from before a running suppression has a suppression of its own" {
+    echo 'rule r { match e where bad suppress 60s alert "{ts}" }' >r.cep
+    printf '{"ts":%s,"bad":%s}\n' 1000 true 1010 false 100 true 130 true 500 true 300 true 990 true 1020 true 1060 true >e.jsonl
+    run --separate-stderr -3 "$WEIR" replay r.cep -i e.jsonl --lateness 2s
+    [ "$(jq -r .message <<<"$output" | sort -n | paste -sd,)" = 100,300,500,1000,1060 ]
+}
