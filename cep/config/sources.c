@@ -169,6 +169,8 @@ static event_time read_start(struct setting start, bool is_of_files) {
         setting_fail(start, "this is no place to start\nwrite latest or earliest, a time such as "
                             "2026-01-05T10:00:00Z, or -24h for so long ago");
     }
+    if (time != TIME_MAX && time > clock_wall(clock_system()))
+        setting_fail(start, "this time has yet to come\ncheck its zone, or write latest");
     if (is_of_files && time != TIME_MAX)
         setting_fail(start, "only a topic can start at a time, and a file is read whole\nremove `start`");
     return time > 0 ? time : TIME_MIN;

@@ -82,7 +82,7 @@ static bool run(struct experiment *experiment, struct error *err) {
     struct job *job =
         job_lay_out(&graph, (struct binding[]){{&source, experiment}, {&sink, experiment}}, &options, err);
     assert_non_null(job);
-    job_launch(job);
+    if (job) job_launch(job);
     bool ok = job && job_finish(job, err);
     meters_free(options.meters);
     graph_fini(&graph);

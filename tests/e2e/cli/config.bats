@@ -30,6 +30,7 @@ refuses() {
     refuses 'sources: {a: {file: x, start: first}}' "write latest or earliest"
     refuses 'sources: {a: {file: x, start: -5}}' "or -24h for so long ago"
     refuses 'sources: {a: {file: x, start: -5m}}' "only a topic can start at a time"
+    refuses 'sources: {a: {topic: t, start: 2199-01-01T00:00:00Z}}' "this time has yet to come"
     refuses 'sources: {a: {file: x, patience: 5}}' "takes a duration"
     refuses 'sources: {a: {topic: t}}' "no broker is given"
     refuses 'sources: {a: {}}' 'either `topic` or `file`'
