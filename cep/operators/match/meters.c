@@ -136,6 +136,28 @@ static bool is_enabled(const struct match_task *task, GHashTable *awaited, const
     return (edit ? edit->values[0] : values_read(task->values, rule, task_present(task))).integer;
 }
 
+static void show_time(const struct match_task *task, struct rule_meters *own, const struct member *member,
+                      const struct rule_group *group) {
+    meter_set(own->meters[RULE_MATCHED_UNTIL], group->done > TIME_MIN + 1 ? group->done : METER_UNKNOWN);
+    show_waits(task->shared->spec, own, member->rule->variable, group);
+}
+
+/* A new rule waits for its streams before it has started, too. */
+static void list_awaited_rules(struct task_meters *meters, GHashTable *awaited) {
+    const struct match_task *task = meters->task;
+    const struct active_rules *list = updates_awaited_rules(task->updates);
+    for (size_t i = 0; list && i < list->count; i++) {
+        const struct member *member = &list->members[i];
+        const struct rule_group *group = groups_find(task->groups, list, member);
+        if (member->retiring || !group) continue;
+        struct rule_meters *own = meters_of(meters, member->rule->variable);
+        if (own->is_listed) continue;
+        own->is_listed = true;
+        meter_set(own->meters[RULE_ENABLED], is_enabled(task, awaited, member->rule->variable));
+        show_time(task, own, member, group);
+    }
+}
+
 static void update_meters(struct task_meters *meters) {
     const struct match_task *task = meters->task;
     GHashTable *awaited = updates_awaited_edits(task->updates);
@@ -153,9 +175,9 @@ static void update_meters(struct task_meters *meters) {
         meter_set(own->meters[RULE_ENABLED], is_enabled(task, awaited, member->rule->variable));
         const struct rule_group *group = groups_at(task->groups, 0);
         for (size_t j = 1; !group_has_level(group, member->level); j++) group = groups_at(task->groups, j);
-        meter_set(own->meters[RULE_MATCHED_UNTIL], group->done > TIME_MIN + 1 ? group->done : METER_UNKNOWN);
-        show_waits(task->shared->spec, own, member->rule->variable, group);
+        show_time(task, own, member, group);
     }
+    if (!stage_index(task->stage)) list_awaited_rules(meters, awaited);
     g_hash_table_unref(awaited);
     g_hash_table_foreach_remove(meters->by_rule, publish, meters);
     meter_set(meters->matched_until, task->done > TIME_MIN + 1 ? task->done : METER_UNKNOWN);

@@ -255,6 +255,14 @@ void updates_restore(struct updates *updates, const uint64_t *counts) {
     conclude(updates);
 }
 
+const struct active_rules *updates_awaited_rules(const struct updates *updates) {
+    for (GSequenceIter *at = g_sequence_get_end_iter(updates->pending); !g_sequence_iter_is_begin(at);) {
+        const struct pending *pending = g_sequence_get(at = g_sequence_iter_prev(at));
+        if (pending->update->active_rules) return pending->update->active_rules;
+    }
+    return NULL;
+}
+
 GHashTable *updates_awaited_edits(const struct updates *updates) {
     GHashTable *edits = g_hash_table_new(NULL, NULL);
     event_time now = clock_wall(stage_clock(updates->task->stage));

@@ -34,6 +34,8 @@ uint64_t updates_applied_by(const struct updates *updates, const struct rule_gro
 /* Before any state is loaded: has each group apply as many as `counts`, which go by the groups' order. */
 void updates_restore(struct updates *updates, const uint64_t *counts);
 
+/* The rules of the last update that some group has yet to apply, or NULL. */
+const struct active_rules *updates_awaited_rules(const struct updates *updates);
 /* The last edit of each param and switch, by variable, among the updates that wait only for the watermark. To
  * whoever sent them they are in force. */
 GHashTable *updates_awaited_edits(const struct updates *updates);

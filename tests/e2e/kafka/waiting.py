@@ -35,6 +35,9 @@ def test_a_rule_does_not_wait_for_a_source_that_it_does_not_read(broker):
 
         broker.produce(control, [{"op": "put", "source": 'rule own { from fast match e where n > 1 alert "new {n}" }'}])
         service.logs("update: put", 2)
+        broker.produce(control, [{"op": "put", "source": "rule added { from fast, slow match e where never }"}])
+        wait_for("the meters", lambda: service.meter("weir_rule_waits_for", rule="added") == 2)
+        assert json.loads(service.get("/v1/rules/added"))["time"]["held_by"]["source"] == "slow"
         service.stop()
         service.start()
         broker.produce(fast, [{"ts": time.time(), "n": 2}])
