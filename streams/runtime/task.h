@@ -149,8 +149,8 @@ void job_progress_open(struct job_state *job_state, struct arena *arena, size_t 
 /* For a source's task, which holds all times back until it has spoken. */
 void job_progress_hold(struct job_state *job_state, size_t task);
 /* For the transport, with the job's state as the context. */
-void job_progress_write(void *job_state, struct buffer *out);
-void job_progress_read(void *job_state, uint32_t host, struct text bytes);
+void job_progress_write(void *context, struct buffer *out);
+void job_progress_read(void *context, uint32_t host, struct text bytes);
 
 /* input.c: handles at most one batch from each input. False if there was none. */
 bool input_receive(struct task *task);
