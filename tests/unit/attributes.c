@@ -89,7 +89,7 @@ static void run(struct trial *trial, bool sorts, unsigned sort_attributes, unsig
                                   .meters = meters_new()};
     struct job *job = job_lay_out(&graph, bindings, &options, &err);
     assert_non_null(job);
-    job_launch(job);
+    if (job) job_launch(job);
     assert_true(job && job_finish(job, &err));
     meters_free(options.meters);
     graph_fini(&graph);

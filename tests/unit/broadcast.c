@@ -114,7 +114,7 @@ static void events_keep_their_place_and_align(void **state) {
     struct job *job =
         job_lay_out(&graph, (struct binding[]){{&source, &results}, {&sink, &results}}, &options, &err);
     assert_non_null(job);
-    job_launch(job);
+    if (job) job_launch(job);
     assert_true(job && job_finish(job, &err));
     meters_free(options.meters);
     graph_fini(&graph);
