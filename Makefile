@@ -8,7 +8,7 @@ PACKAGES = glib-2.0 jansson libpcre2-8 libfyaml rdkafka simdjson zlib libzstd li
 
 # Expanded late, so that pkg-config runs only after the packages are installed.
 INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lnng -lmbedx509 -lcsv -lm -pthread
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lrocksdb -lnng -lmbedx509 -lcsv -lm -pthread
 
 FOLDERS = base streams patterns connectors cep
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' -o -name '*.cpp'))

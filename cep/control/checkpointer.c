@@ -4,8 +4,9 @@
 
 #include "cep/tables/shards.h"
 #include "connectors/kafka/consumer/positions.h"
+#include "streams/checkpoint/files.h"
 
-enum { STORED, FAILED, STORED_AT, TOOK, STALL, SIZE, FAILING, BLOCKING, INTERVAL, METER_COUNT };
+enum { STORED, FAILED, STORED_AT, TOOK, STALL, SIZE, WRITTEN, FAILING, BLOCKING, INTERVAL, METER_COUNT };
 
 static const struct meter_family families[METER_COUNT] = {
     [STORED] = {"weir_checkpoints_total", "Checkpoints that were stored.", METER_COUNTER, {0}},
@@ -16,7 +17,14 @@ static const struct meter_family families[METER_COUNT] = {
     [STORED_AT] = {"weir_checkpoint_timestamp_seconds", "When the last one was stored.", METER_GAUGE, {0}},
     [TOOK] = {"weir_checkpoint_duration_seconds", "How long the last one took.", METER_GAUGE, {0}},
     [STALL] = {"weir_checkpoint_stall_seconds", "How long the last one held up matching.", METER_GAUGE, {0}},
-    [SIZE] = {"weir_checkpoint_size_bytes", "The size of the last one.", METER_GAUGE, {0}},
+    [SIZE] = {"weir_checkpoint_size_bytes",
+              "The size of the last one, with the files that it names.",
+              METER_GAUGE,
+              {0}},
+    [WRITTEN] = {"weir_checkpoint_written_bytes_total",
+                 "What they have added to the state folder.",
+                 METER_COUNTER,
+                 {0}},
     [FAILING] = {"weir_checkpoint_failing", "1 if the last one could not be stored.", METER_GAUGE, {0}},
     [BLOCKING] = {"weir_checkpoint_blocks_matching",
                   "1 while all matching waits for one that cannot be stored.",
@@ -98,7 +106,9 @@ static void report_success(struct checkpointer *checkpointer, const struct check
     event_time took = clock_steady(clock) - checkpointer->started_at;
     size_t bytes = 0;
     for (size_t i = 0; i < checkpoint->part_count; i++) bytes += checkpoint->parts[i]->bytes.size;
-    meter_set(checkpointer->meters[SIZE], (int64_t)bytes);
+    struct file_bytes files = checkpoint_file_bytes(checkpoint);
+    meter_set(checkpointer->meters[SIZE], (int64_t)(bytes + files.all));
+    meter_add(checkpointer->meters[WRITTEN], (int64_t)(bytes + files.brought));
     meter_set(checkpointer->meters[STORED_AT], clock_wall(clock));
     meter_set(checkpointer->meters[TOOK], took);
     meter_set(checkpointer->meters[STALL], checkpointer->stall);

@@ -12,6 +12,7 @@
 #include "connectors/kafka/sink/sink.h"
 #include "connectors/kafka/source/source.h"
 #include "connectors/sink/sink_record.h"
+#include "streams/state/database.h"
 #include "streams/transport/endpoint.h"
 
 struct limits {
@@ -98,6 +99,11 @@ void spec_add_table(struct job_spec *spec, struct table_spec table);
 /* Whether some API may show what it does. */
 static inline bool spec_is_watched(const struct job_spec *spec) {
     return *spec->http.address.host || spec->cluster.name;
+}
+
+/* The nodes of a cluster share the state folder, so each works on its own disk. */
+static inline struct database_folders spec_database_folders(const struct job_spec *spec) {
+    return (struct database_folders){spec->state, spec->cluster.name ? NULL : spec->state};
 }
 
 /* Alerts are readable on a terminal, unless JSON is asked for. */

@@ -1,5 +1,6 @@
 #include "streams/checkpoint/checkpoint.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,13 +12,18 @@ static const char MAGIC[] = "weir checkpoint\n";
 
 struct checkpoint *checkpoint_new(uint64_t number) {
     struct checkpoint *checkpoint = alloc_bytes(sizeof *checkpoint);
-    *checkpoint =
-        (struct checkpoint){.number = number, .format = CHECKPOINT_FORMAT, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *checkpoint = (struct checkpoint){.number = number,
+                                      .format = CHECKPOINT_FORMAT,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                                      .writer_ended = PTHREAD_COND_INITIALIZER};
     return checkpoint;
 }
 
 void checkpoint_free(struct checkpoint *checkpoint) {
     if (!checkpoint) return;
+    pthread_mutex_lock(&checkpoint->lock);
+    while (checkpoint->writer_count) pthread_cond_wait(&checkpoint->writer_ended, &checkpoint->lock);
+    pthread_mutex_unlock(&checkpoint->lock);
     for (size_t i = 0; i < checkpoint->part_count; i++) {
         if (checkpoint->parts[i]->bytes.capacity) buffer_fini(&checkpoint->parts[i]->bytes);
         free(checkpoint->parts[i]->name);
@@ -38,6 +44,28 @@ struct buffer *checkpoint_add(struct checkpoint *checkpoint, const char *name) {
     checkpoint->parts[checkpoint->part_count++] = part;
     pthread_mutex_unlock(&checkpoint->lock);
     return &part->bytes;
+}
+
+void checkpoint_begin_writing(struct checkpoint *checkpoint) {
+    pthread_mutex_lock(&checkpoint->lock);
+    checkpoint->writer_count++;
+    checkpoint->tasks_left++;
+    pthread_mutex_unlock(&checkpoint->lock);
+}
+
+void checkpoint_end_writing(struct checkpoint *checkpoint) {
+    pthread_mutex_lock(&checkpoint->lock);
+    checkpoint->writer_count--;
+    checkpoint->tasks_left--;
+    pthread_cond_signal(&checkpoint->writer_ended);
+    pthread_mutex_unlock(&checkpoint->lock);
+}
+
+void checkpoint_fail(struct checkpoint *checkpoint, const struct error *err, int cause) {
+    pthread_mutex_lock(&checkpoint->lock);
+    checkpoint->failure = *err;
+    checkpoint->failure_cause = cause ? cause : EIO;
+    pthread_mutex_unlock(&checkpoint->lock);
 }
 
 void checkpoint_merge(struct checkpoint *checkpoint, struct checkpoint *share) {

@@ -23,9 +23,13 @@ struct checkpoint {
     uint32_t format;            /* That of the file it was read from. A part's reader goes by it. */
     bool is_final;              /* Sources read no further, and the job is about to stop. */
     atomic_bool is_provisional; /* A source does not know its position yet, so another should follow soon. */
-    atomic_size_t tasks_left;   /* Zero when the barrier has passed them all. */
+    atomic_size_t tasks_left;   /* Zero when the barrier has passed them all, and no thread is writing. */
 
     pthread_mutex_t lock;
+    pthread_cond_t writer_ended;
+    size_t writer_count;
+    int failure_cause; /* Zero, or the errno with which a part has failed. */
+    struct error failure;
     struct part **parts;
     size_t part_count, part_capacity;
     struct text mapping;
@@ -33,10 +37,15 @@ struct checkpoint {
 };
 
 struct checkpoint *checkpoint_new(uint64_t number);
-/* Accepts NULL. */
+/* Waits for the threads that are writing. Accepts NULL. */
 void checkpoint_free(struct checkpoint *checkpoint);
 /* Any task may call it. */
 struct buffer *checkpoint_add(struct checkpoint *checkpoint, const char *name);
+/* For a thread that adds parts after its task has passed the barrier on. The task calls the first. */
+void checkpoint_begin_writing(struct checkpoint *checkpoint);
+void checkpoint_end_writing(struct checkpoint *checkpoint);
+/* A part could not be made, so the checkpoint cannot be stored. `cause` is an errno. */
+void checkpoint_fail(struct checkpoint *checkpoint, const struct error *err, int cause);
 /* Takes the share over, and adds its parts. */
 void checkpoint_merge(struct checkpoint *checkpoint, struct checkpoint *share);
 /* Visits the parts of that name. `cursor` starts at 0, and the checkpoint may be NULL. */

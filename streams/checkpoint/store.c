@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "streams/checkpoint/files.h"
+
 static const char PREFIX[] = "checkpoint-", PARTIAL[] = "checkpoint.partial", SCRATCH[] = "scratch-",
                   LOCK[] = "lock";
 
@@ -109,7 +111,10 @@ bool store_load(struct store *store, const struct log *log, struct checkpoint **
     *checkpoint = NULL;
     for (uint64_t number = store->latest_number; number; number = number_below(store, number)) {
         bool fatal = false;
-        if ((*checkpoint = load(store, name_of(number).text, &fatal, err))) {
+        *checkpoint = load(store, name_of(number).text, &fatal, err);
+        if (*checkpoint && !checkpoint_files_check(*checkpoint, store->path, err))
+            checkpoint_free(g_steal_pointer(checkpoint));
+        if (*checkpoint) {
             store->good_number = number;
             if (number != store->latest_number)
                 log_write(log, LOG_ERROR, "going back to %s/%s: alerts since then may be sent again",
@@ -135,6 +140,11 @@ struct checkpoint *store_load_exactly(const struct store *store, uint64_t number
 /* On failure, errno is the cause. */
 static bool write_file(const struct store *store, const char *name, const struct checkpoint *checkpoint,
                        struct error *err) {
+    if (checkpoint->failure_cause) {
+        error_set(err, "writing a checkpoint to %s: %s", store->path, checkpoint->failure.message);
+        errno = checkpoint->failure_cause;
+        return false;
+    }
     int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool ok = fd >= 0 && checkpoint_write(checkpoint, fd) && !fsync(fd);
     int cause = errno;
@@ -166,6 +176,13 @@ static bool save_in_term(struct store *store, const struct checkpoint *checkpoin
     return !store->is_in_doubt;
 }
 
+static void sweep_files(const struct store *store, const struct checkpoint *latest) {
+    struct checkpoint *earlier =
+        store->good_number ? store_load_exactly(store, store->good_number, &(struct error){0}) : NULL;
+    checkpoint_files_sweep(store->path, latest, earlier);
+    checkpoint_free(earlier);
+}
+
 bool store_save(struct store *store, const struct checkpoint *checkpoint, struct error *err) {
     if (store->term.commit ? !save_in_term(store, checkpoint, err)
                            : !write_file(store, PARTIAL, checkpoint, err) ||
@@ -174,6 +191,7 @@ bool store_save(struct store *store, const struct checkpoint *checkpoint, struct
     for (uint64_t number = checkpoint->number; (number = number_below(store, number));) {
         if (number != store->good_number) unlinkat(store->fd, name_of(number).text, 0);
     }
+    sweep_files(store, checkpoint);
     store->good_number = checkpoint->number;
     return true;
 }

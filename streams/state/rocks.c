@@ -1,0 +1,152 @@
+#include "streams/state/rocks.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <rocksdb/c.h>
+
+enum { BATCH_BYTES = 256 * 1024, MEMTABLE_BYTES_MIN = 256 * 1024 };
+
+/* Universal compaction merges files of like size, so the small ones of frequent checkpoints do not cause the
+ * large ones to be rewritten. Indexes and filters come in parts and lie in the cache, or their memory would
+ * grow with the data. The format is fixed, so that a checkpoint does not depend on the library's release. */
+static const char SETTINGS[] =
+    "create_if_missing=true;avoid_flush_during_shutdown=true;max_open_files=200;max_manifest_file_size=65536;"
+    "info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;stats_persist_period_sec=0;"
+    "allow_concurrent_memtable_write=false;allow_fallocate=false;max_background_jobs=4;"
+    "write_buffer_size=%zu;max_write_buffer_number=2;compression=kLZ4Compression;"
+    "compaction_style=kCompactionStyleUniversal;target_file_size_base=134217728;"
+    "compaction_options_universal={size_ratio=20;min_merge_width=4};"
+    "level0_file_num_compaction_trigger=12;level0_slowdown_writes_trigger=40;level0_stop_writes_trigger=60;"
+    "block_based_table_factory={format_version=5;block_size=8192;block_cache=%zu;"
+    "filter_policy=bloomfilter:10:false;partition_filters=true;index_type=kTwoLevelIndexSearch;"
+    "cache_index_and_filter_blocks=true;pin_top_level_index_and_filter=true}";
+
+struct rocks {
+    rocksdb_t *db;
+    rocksdb_readoptions_t *reading;
+    rocksdb_writeoptions_t *writing;
+};
+
+struct rocks_cursor {
+    rocksdb_iterator_t *iterator;
+    rocksdb_readoptions_t *reading;
+    struct buffer bounds;
+    bool is_backwards, has_begun;
+};
+
+/* The library tells the cause only in words. */
+static bool check(char *message, struct error *err) {
+    if (!message) return true;
+    bool lacks_room = strstr(message, g_strerror(ENOSPC)) || strstr(message, g_strerror(EDQUOT));
+    error_set(err, "%s", message);
+    rocksdb_free(message);
+    errno = lacks_room ? ENOSPC : EIO;
+    return false;
+}
+
+struct rocks *rocks_open(const char *folder, size_t memory_bytes, struct error *err) {
+    g_autofree char *settings =
+        g_strdup_printf(SETTINGS, MAX(memory_bytes / 4, MEMTABLE_BYTES_MIN), memory_bytes / 2);
+    rocksdb_options_t *defaults = rocksdb_options_create(), *options = rocksdb_options_create();
+    char *message = NULL;
+    rocksdb_get_options_from_string(defaults, settings, options, &message);
+    rocksdb_t *db = message ? NULL : rocksdb_open(options, folder, &message);
+    rocksdb_options_destroy(defaults);
+    rocksdb_options_destroy(options);
+    if (!check(message, err)) return NULL;
+    struct rocks *rocks = g_new(struct rocks, 1);
+    *rocks = (struct rocks){db, rocksdb_readoptions_create(), rocksdb_writeoptions_create()};
+    rocksdb_writeoptions_disable_WAL(rocks->writing, true);
+    return rocks;
+}
+
+void rocks_close(struct rocks *rocks) {
+    if (!rocks) return;
+    rocksdb_close(rocks->db);
+    rocksdb_readoptions_destroy(rocks->reading);
+    rocksdb_writeoptions_destroy(rocks->writing);
+    g_free(rocks);
+}
+
+static void add_change(rocksdb_writebatch_t *batch, struct wire *changes) {
+    uint64_t kind = wire_get(changes);
+    struct text key = wire_get_text(changes), other = wire_get_text(changes);
+    if (kind == CHANGE_PUT) {
+        rocksdb_writebatch_put(batch, key.data, key.size, other.data, other.size);
+    } else if (kind == CHANGE_DELETE) {
+        rocksdb_writebatch_delete(batch, key.data, key.size);
+    } else {
+        rocksdb_writebatch_delete_range(batch, key.data, key.size, other.data, other.size);
+    }
+}
+
+/* A batch goes into one memtable whatever its size, so a long list is divided. */
+bool rocks_apply(struct rocks *rocks, struct text changes, struct error *err) {
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    char *message = NULL;
+    for (struct wire wire = {changes, false}; wire_has_more(&wire) && !message;) {
+        for (size_t before = wire.rest.size; wire_has_more(&wire) && before - wire.rest.size < BATCH_BYTES;)
+            add_change(batch, &wire);
+        rocksdb_write(rocks->db, rocks->writing, batch, &message);
+        rocksdb_writebatch_clear(batch);
+    }
+    rocksdb_writebatch_destroy(batch);
+    return check(message, err);
+}
+
+bool rocks_get(struct rocks *rocks, struct text key, struct buffer *value, bool *is_found,
+               struct error *err) {
+    char *message = NULL;
+    rocksdb_pinnableslice_t *found =
+        rocksdb_get_pinned(rocks->db, rocks->reading, key.data, key.size, &message);
+    if ((*is_found = found != NULL)) {
+        size_t size = value->size = 0;
+        const char *data = rocksdb_pinnableslice_value(found, &size);
+        buffer_add(value, data, size);
+        rocksdb_pinnableslice_destroy(found);
+    }
+    return check(message, err);
+}
+
+bool rocks_snapshot(struct rocks *rocks, const char *folder, struct error *err) {
+    char *message = NULL;
+    rocksdb_checkpoint_t *snapshot = rocksdb_checkpoint_object_create(rocks->db, &message);
+    if (snapshot) {
+        rocksdb_checkpoint_create(snapshot, folder, 0, &message);
+        rocksdb_checkpoint_object_destroy(snapshot);
+    }
+    return check(message, err);
+}
+
+struct rocks_cursor *rocks_scan(struct rocks *rocks, struct text from, struct text until, bool is_backwards) {
+    struct rocks_cursor *cursor = g_new(struct rocks_cursor, 1);
+    *cursor = (struct rocks_cursor){.reading = rocksdb_readoptions_create(), .is_backwards = is_backwards};
+    buffer_add_text(&cursor->bounds, from);
+    buffer_add_text(&cursor->bounds, until);
+    const char *bounds = buffer_text(&cursor->bounds).data;
+    rocksdb_readoptions_set_iterate_lower_bound(cursor->reading, bounds, from.size);
+    rocksdb_readoptions_set_iterate_upper_bound(cursor->reading, bounds + from.size, until.size);
+    cursor->iterator = rocksdb_create_iterator(rocks->db, cursor->reading);
+    (is_backwards ? rocksdb_iter_seek_to_last : rocksdb_iter_seek_to_first)(cursor->iterator);
+    return cursor;
+}
+
+bool rocks_next(struct rocks_cursor *cursor, struct text *key, struct text *value) {
+    if (cursor->has_begun && rocksdb_iter_valid(cursor->iterator))
+        (cursor->is_backwards ? rocksdb_iter_prev : rocksdb_iter_next)(cursor->iterator);
+    cursor->has_begun = true;
+    if (!rocksdb_iter_valid(cursor->iterator)) return false;
+    key->data = rocksdb_iter_key(cursor->iterator, &key->size);
+    value->data = rocksdb_iter_value(cursor->iterator, &value->size);
+    return true;
+}
+
+bool rocks_end_scan(struct rocks_cursor *cursor, struct error *err) {
+    char *message = NULL;
+    rocksdb_iter_get_error(cursor->iterator, &message);
+    rocksdb_iter_destroy(cursor->iterator);
+    rocksdb_readoptions_destroy(cursor->reading);
+    buffer_fini(&cursor->bounds);
+    g_free(cursor);
+    return check(message, err);
+}
