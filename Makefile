@@ -97,6 +97,7 @@ bench:
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/libweir.a
 	tests/bench/run.py --weir $(BUILD)/weir $(BENCH_FLAGS)
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/service.py
+	WEIR=$(abspath $(BUILD)/weir) tests/bench/state.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/cluster.py
 
 test-programs: $(UNIT_TESTS) $(BUILD)/delays.so

@@ -11,7 +11,7 @@ from pathlib import Path
 import digests
 from cache import classpath, parse_program, scratch
 from catalog import LATENESS_S, Options, Workload
-from processes import Cost, Failed, execute, memory_mb_of
+from processes import Cost, Failed, TooSlow, execute, memory_mb_of
 
 JVM_OPTIONS = ["-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-XX:+ExitOnOutOfMemoryError"]
 
@@ -52,7 +52,7 @@ class Peer:
         assert self.process.stdin and self.process.stdout
         self.process.stdin.write(f"{data}\n".encode())
         if not select.select([self.process.stdout], [], [], timeout_s)[0]:
-            raise Failed(f"a pass took more than {timeout_s:.0f} s")
+            raise TooSlow(f"a pass took more than {timeout_s:.0f} s")
         answer = self.process.stdout.readline().decode()
         if not answer.startswith("{"):
             raise Failed(f"the JVM failed: {answer}\n{(self.folder / 'log').read_text()[-4000:]}")
@@ -61,13 +61,14 @@ class Peer:
 
 
 @contextmanager
-def start_peer(name: str, workload: Workload, heap_mb: int) -> Iterator[Peer]:
-    """`name` is flink or esper."""
+def start_peer(name: str, workload: Workload, heap_mb: int, *properties: str) -> Iterator[Peer]:
+    """`name` is flink or esper. Each property is NAME=VALUE, for the JVM."""
     main, tuning = f"{name.capitalize()}Bench", getattr(workload, name)
     with scratch() as folder, (folder / "log").open("w") as log:
         command = [
             *("java", f"-Xms{heap_mb}m", f"-Xmx{heap_mb}m", *JVM_OPTIONS, f"-Djava.io.tmpdir={folder}"),
             *([f"-Xmn{heap_mb * 2 // 3}m"] if name == "esper" else []),
+            *(f"-D{setting}" for setting in properties),
             *("-cp", classpath(main), main, str(workload.rules), str(folder), str(tuning.readers), str(tuning.matchers)),
         ]
         with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log) as process:

@@ -18,6 +18,10 @@ class Failed(Exception):
     """A measure has no result."""
 
 
+class TooSlow(Failed):
+    """A pass was stopped at its time limit."""
+
+
 @dataclass(frozen=True)
 class Cost:
     wall_s: float

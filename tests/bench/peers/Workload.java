@@ -24,6 +24,8 @@ record Workload(List<Rule> rules, List<String> fields, Classifier classifier) {
                     either("failure", "success"));
             case "absence.cep" -> new Workload(one("absence", "placed", "paid", 15), List.of("order_id", "type"),
                     either("order", "payment"));
+            case "payment.cep" -> new Workload(one("payment", "placed", "paid", 24 * 60), List.of("order_id", "type"),
+                    either("order", "payment"));
             case "kleene.cep" -> new Workload(one("kleene", "rise", "drop", 10), List.of("account", "amount"),
                     (row, emit) -> emit.to(0, row.text[0], 0, row.number[1]));
             case "regex.cep" -> new Workload(one("regex", "probe", "download", 2), List.of("src_ip", "url"), urls());
