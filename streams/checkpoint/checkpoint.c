@@ -73,6 +73,7 @@ void checkpoint_merge(struct checkpoint *checkpoint, struct checkpoint *share) {
         const struct part *part = share->parts[i];
         *checkpoint_add(checkpoint, part->name) = (struct buffer){part->bytes.data, part->bytes.size, 0};
     }
+    if (share->failure_cause) checkpoint_fail(checkpoint, &share->failure, share->failure_cause);
     share->share = checkpoint->share;
     checkpoint->share = share;
 }

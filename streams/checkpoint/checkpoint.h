@@ -46,7 +46,7 @@ void checkpoint_begin_writing(struct checkpoint *checkpoint);
 void checkpoint_end_writing(struct checkpoint *checkpoint);
 /* A part could not be made, so the checkpoint cannot be stored. `cause` is an errno. */
 void checkpoint_fail(struct checkpoint *checkpoint, const struct error *err, int cause);
-/* Takes the share over, and adds its parts. */
+/* Takes the share over, and adds its parts and its failure. */
 void checkpoint_merge(struct checkpoint *checkpoint, struct checkpoint *share);
 /* Visits the parts of that name. `cursor` starts at 0, and the checkpoint may be NULL. */
 bool checkpoint_next(const struct checkpoint *checkpoint, const char *name, size_t *cursor,

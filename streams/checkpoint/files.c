@@ -60,6 +60,27 @@ bool checkpoint_files_sync(const char *state_folder, struct error *err) {
     return ok;
 }
 
+static bool write_all(int fd, struct text bytes) {
+    for (ssize_t size; bytes.size; bytes = (struct text){bytes.data + size, bytes.size - (size_t)size}) {
+        if ((size = write(fd, bytes.data, bytes.size)) < 0) return false;
+    }
+    return true;
+}
+
+bool checkpoint_file_write(const char *state_folder, const char *name, struct text bytes, struct error *err) {
+    g_autofree char *folder = checkpoint_file_path(state_folder, NULL);
+    g_autofree char *path = checkpoint_file_path(state_folder, name);
+    int fd =
+        g_mkdir_with_parents(folder, 0700) ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool ok = fd >= 0 && write_all(fd, bytes) && !fsync(fd) ? checkpoint_files_sync(state_folder, err)
+                                                            : error_from_errno(err, "writing %s", path);
+    int cause = errno;
+    if (fd >= 0) close(fd);
+    if (fd >= 0 && !ok) unlink(path);
+    errno = cause;
+    return ok;
+}
+
 void checkpoint_add_file(struct checkpoint *checkpoint, const char *name, uint64_t size) {
     struct buffer *out = checkpoint_add(checkpoint, PART);
     wire_put_string(out, name);
