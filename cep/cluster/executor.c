@@ -12,7 +12,7 @@
 
 #include "cep/api/api.h"
 #include "cep/cluster/reports.h"
-#include "cep/state/saved_rules.h"
+#include "cep/state/saved_tables.h"
 #include "cep/tables/remote_lookup.h"
 
 static const event_time REPORT_INTERVAL = 500 * MILLISECOND, ACTIVITY_INTERVAL = 100 * MILLISECOND;
@@ -32,6 +32,7 @@ struct deployment {
 
     struct followers followers; /* On the leader. */
     uint64_t restored_number;
+    struct saved_tables *saved_tables; /* On a worker. */
     struct checkpoint
         *tables; /* On a worker: its part of them, while the barrier has yet to pass its tasks. */
     event_time report_at, activity_at;
@@ -280,6 +281,7 @@ static bool restore(struct deployment *deployment, struct wire *wire, struct err
         !mirror_read_updates(pipeline->shared.registry, wire, err))
         return false;
     coordinator_complete_opening(pipeline->coordinator);
+    deployment->saved_tables = saved_tables_new(pipeline->shared.registry);
     return true;
 }
 
@@ -364,10 +366,11 @@ void executor_handle(struct executor *executor, const struct envelope *envelope,
     } else if (envelope->kind == MESSAGE_APPLIED) {
         struct update *update = rule_registry_pending(registry, envelope->subject);
         update->time = wire_get_signed(&wire);
+        saved_tables_note(deployment->saved_tables, update);
         rule_registry_applied(registry, update);
     } else if (envelope->kind == MESSAGE_SAVE) {
-        deployment->tables = checkpoint_new(0);
-        saved_rules_write_shards(registry, (event_time)envelope->subject, deployment->tables);
+        deployment->tables = checkpoint_new(envelope->subject);
+        saved_tables_write(deployment->saved_tables, wire_get_signed(&wire), deployment->tables);
     }
 }
 
@@ -459,6 +462,7 @@ void executor_cancel(struct executor *executor) {
         g_hash_table_add(executor->outgrown, table);
     }
     checkpoint_free(deployment->tables);
+    saved_tables_free(deployment->saved_tables);
     pipeline_fini(&deployment->pipeline);
     job_spec_fini(&deployment->spec);
     reports_free(deployment->reports);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cep/tables/shards.h"
+#include "cep/state/saved_tables.h"
 #include "connectors/kafka/consumer/positions.h"
 #include "streams/checkpoint/files.h"
 
@@ -91,7 +91,7 @@ struct checkpoint *checkpointer_reach_barrier(struct checkpointer *checkpointer,
                                               event_time stall) {
     checkpointer->stall = stall;
     checkpointer->has_reached_barrier = true;
-    followers_save(checkpointer->followers, done);
+    followers_save(checkpointer->followers, checkpointer->taking->number, done);
     return checkpointer->taking;
 }
 

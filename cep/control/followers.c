@@ -23,12 +23,15 @@ void followers_apply(struct followers *followers, const struct update *update) {
     buffer_fini(&out);
 }
 
-void followers_save(struct followers *followers, event_time done) {
+void followers_save(struct followers *followers, uint64_t checkpoint, event_time done) {
     if (!has_any(followers)) return;
     followers->is_provisional = followers->has_fault = false;
     followers->suspect = 0;
     followers->shares_left = transport_layout(followers->transport)->host_count - 1;
-    transport_broadcast(followers->transport, MESSAGE_SAVE, (uint64_t)done, text_of(""));
+    struct buffer out = {0};
+    wire_put_signed(&out, done);
+    transport_broadcast(followers->transport, MESSAGE_SAVE, checkpoint, buffer_text(&out));
+    buffer_fini(&out);
 }
 
 void followers_hear_saved(struct followers *followers, const struct envelope *envelope, struct text payload) {

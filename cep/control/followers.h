@@ -23,7 +23,7 @@ void followers_offer(struct followers *followers, const struct rule_registry *re
 void followers_apply(struct followers *followers, const struct update *update);
 
 /* When the match tasks have reached the barrier: asks each worker to write its share of the checkpoint. */
-void followers_save(struct followers *followers, event_time done);
+void followers_save(struct followers *followers, uint64_t checkpoint, event_time done);
 /* On the node's thread. */
 void followers_hear_saved(struct followers *followers, const struct envelope *envelope, struct text payload);
 bool followers_have_saved(const struct followers *followers);

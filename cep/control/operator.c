@@ -63,6 +63,7 @@ static void *open_task(const void *settings, struct stage *stage, struct error *
     coordinator->noted = rule_registry_last_number(coordinator->registry);
     coordinator->rollout =
         rollout_new(coordinator->spec->checkpoint_interval, coordinator->noted, carry_out, coordinator);
+    coordinator->saved_tables = saved_tables_new(coordinator->registry);
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
     stage_complete_checkpoint(stage, coordinator->store->good_number);
@@ -75,6 +76,7 @@ static void close_task(void *self) {
     coordinator->stage = NULL;
     coordinator->is_ready = false;
     rollout_free(coordinator->rollout);
+    saved_tables_free(coordinator->saved_tables);
 }
 
 /* True if more may be waiting. */
@@ -164,6 +166,7 @@ static void on_applied(void *self, const struct broadcast *copies, size_t count)
     for (size_t i = 0; i < count; i++) dropped += report_of(&copies[i])->dropped;
     if (update->may_drop) results_apply(coordinator->results, update, dropped);
     followers_apply(coordinator->followers, update);
+    saved_tables_note(coordinator->saved_tables, update);
     rule_registry_applied(coordinator->registry, update);
 }
 
@@ -186,7 +189,8 @@ static void on_barrier_reached(void *self, const struct broadcast *copies, size_
     topic_reader_save(coordinator->topics, checkpoint, &summary);
     summary_save_job(checkpoint, &summary);
     streams_save(checkpoint, streams->names, streams->input_count, streams->count);
-    saved_rules_write(coordinator->registry, done, checkpoint);
+    saved_rules_write(coordinator->registry, checkpoint);
+    saved_tables_write(coordinator->saved_tables, done, checkpoint);
     rule_history_save(coordinator->rule_history, checkpoint);
     last_load_save(&coordinator->last_load, coordinator->spec, checkpoint);
 }

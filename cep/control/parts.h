@@ -7,6 +7,7 @@
 #include "cep/control/file_watcher.h"
 #include "cep/control/topic_reader.h"
 #include "cep/rules/history.h"
+#include "cep/state/saved_tables.h"
 
 struct coordinator {
     const struct job_spec *spec;
@@ -27,6 +28,7 @@ struct coordinator {
 
     struct stage *stage; /* NULL unless it runs. The rest is for that time. */
     struct rollout *rollout;
+    struct saved_tables *saved_tables;
     uint64_t noted;       /* The number of the last update that the rollout knows of. */
     struct error failure; /* Of the last checkpoint. */
     event_time polled_at;

@@ -23,7 +23,7 @@ enum message_kind {
     MESSAGE_START,
     MESSAGE_UPDATES,
     MESSAGE_APPLIED, /* The subject is the update's number. */
-    MESSAGE_SAVE,    /* The subject is the time that the match tasks have reached at the barrier. */
+    MESSAGE_SAVE,    /* The subject is the checkpoint, and the payload the time that matching has reached. */
     MESSAGE_SAVED,   /* The subject is a set of share_flag. The payload is empty, or why it failed. */
     MESSAGE_REPORT,
     MESSAGE_ACTIVITY, /* From every node to every other: what it knows of the sources' deliveries. */

@@ -1,58 +1,14 @@
 #include "cep/state/saved_rules.h"
 
-#include <inttypes.h>
 #include <jansson.h>
 
 #include "cep/state/rule_codec.h"
-#include "cep/tables/shards.h"
+#include "cep/state/saved_tables.h"
 
 /* ---- Saving. */
 
-/* The rows of a partitioned table's edition are in parts of their own, one from each host. This names them by
- * their place among the pending edits. */
-struct place {
-    char text[24];
-};
-
-static struct place place_of(uint64_t edit) {
-    struct place place;
-    snprintf(place.text, sizeof place.text, "%" PRIu64, edit);
-    return place;
-}
-
-static bool is_partitioned(const struct rule_registry *registry, const struct variable *variable) {
-    return variable->rows && shards_find(rule_registry_spec(registry)->shards, variable->id) >= 0;
-}
-
-static void save_table(const struct variable *table, event_time done, struct checkpoint *checkpoint) {
-    struct buffer *out = checkpoint_add(checkpoint, "table");
-    variable_save(out, table);
-    rows_visit(table->rows, done, row_save, out);
-}
-
-void saved_rules_write_shards(const struct rule_registry *registry, event_time done,
-                              struct checkpoint *checkpoint) {
-    struct catalog *catalog = rule_registry_catalog(registry);
-    for (uint32_t i = 0; i < catalog_size(catalog); i++) {
-        if (is_partitioned(registry, catalog_at(catalog, i)))
-            save_table(catalog_at(catalog, i), done, checkpoint);
-    }
-    uint64_t edit_count = 0;
-    for (const struct update *update = rule_registry_pending_after(registry, 0); update;
-         update = update_next(update)) {
-        for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count;
-             edit++, edit_count++) {
-            if (!edit->row.edition || !is_partitioned(registry, edit->variable)) continue;
-            struct buffer *out = checkpoint_add(checkpoint, "edition");
-            variable_save(out, edit->variable);
-            wire_put_string(out, place_of(edit_count).text);
-            edition_visit(edit->row.edition, row_save, out);
-        }
-    }
-}
-
-static void save_update(struct buffer *out, const struct rule_registry *registry, struct rule_codec *rules,
-                        const struct update *update, uint64_t *edit_count) {
+static void save_update(struct buffer *out, struct rule_codec *rules, const struct update *update,
+                        uint64_t *edit_count) {
     char *message = update->message ? json_dumps(update->message, JSON_COMPACT) : NULL;
     wire_put_signed(out, update->time);
     wire_put(out, (uint64_t)update->may_drop | (uint64_t)update->is_quiet << 1 |
@@ -63,13 +19,11 @@ static void save_update(struct buffer *out, const struct rule_registry *registry
     wire_put_text(out, buffer_text(&update->merged));
     rule_codec_write(rules, update->active_rules, out);
     wire_put(out, update->edit_count);
-    for (const struct edit *edit = update->edits; edit < update->edits + update->edit_count; edit++) {
-        struct place place = place_of((*edit_count)++);
-        edit_save(out, edit, is_partitioned(registry, edit->variable) ? place.text : NULL);
-    }
+    for (size_t i = 0; i < update->edit_count; i++)
+        edit_save(out, &update->edits[i], edition_place_of((*edit_count)++).text);
 }
 
-void saved_rules_write(const struct rule_registry *registry, event_time done, struct checkpoint *checkpoint) {
+void saved_rules_write(const struct rule_registry *registry, struct checkpoint *checkpoint) {
     struct catalog *catalog = rule_registry_catalog(registry);
     struct buffer *out = checkpoint_add(checkpoint, "rules");
     struct rule_codec *rules = rule_codec_new(NULL, false, CHECKPOINT_FORMAT);
@@ -79,13 +33,11 @@ void saved_rules_write(const struct rule_registry *registry, event_time done, st
         const struct variable *variable = catalog_at(catalog, i);
         variable_save_model(out, variable);
         wire_put_string(out, rule_registry_declaration(registry, variable));
-        if (variable->rows && !is_partitioned(registry, variable)) save_table(variable, done, checkpoint);
     }
-    saved_rules_write_shards(registry, done, checkpoint);
     rule_codec_write(rules, rule_registry_rules_after(registry, 0), out);
     for (const struct update *update = rule_registry_pending_after(registry, 0); update;
          update = update_next(update))
-        save_update(out, registry, rules, update, &edit_count);
+        save_update(out, rules, update, &edit_count);
     rule_codec_free(rules);
 }
 
@@ -97,6 +49,8 @@ struct loader {
     const struct checkpoint *checkpoint;
     struct wire wire;
     struct rule_codec *rules;
+    struct error *err;
+    bool lacks_rows; /* Then `err` says why. */
 };
 
 static void load_catalog(struct loader *loader) {
@@ -112,16 +66,17 @@ static void load_catalog(struct loader *loader) {
     }
 }
 
+static void expect_rows(struct loader *loader, bool are_read) {
+    loader->lacks_rows |= !are_read;
+    wire_expect(&loader->wire, are_read);
+}
+
 static void load_edit(struct loader *loader, struct update *update) {
     const char *place = edit_load(&loader->wire, loader->registry, update);
-    struct wire wire;
-    for (size_t cursor = 0; place && checkpoint_next(loader->checkpoint, "edition", &cursor, &wire);) {
-        const struct edit *edit = &update->edits[update->edit_count - 1];
-        if (variable_load(&wire, loader->catalog) == edit->variable &&
-            strcmp(wire_get_string(&wire), place) == 0)
-            rows_load(&wire, loader->registry, edit->variable, edit->row.edition);
-        wire_expect(&loader->wire, !wire.failed);
-    }
+    if (place)
+        expect_rows(loader,
+                    saved_tables_read_edition(loader->registry, loader->checkpoint,
+                                              &update->edits[update->edit_count - 1], place, loader->err));
 }
 
 static void load_update(struct loader *loader) {
@@ -142,36 +97,25 @@ static void load_update(struct loader *loader) {
     rule_registry_commit(loader->registry, update);
 }
 
-/* A table has a part for each of its shards. */
-static bool load_tables(struct rule_registry *registry, const struct checkpoint *checkpoint,
-                        struct update *update) {
-    struct wire wire = {0};
-    for (size_t cursor = 0; !wire.failed && checkpoint_next(checkpoint, "table", &cursor, &wire);) {
-        const struct variable *table = variable_load(&wire, rule_registry_catalog(registry));
-        if (!table || !wire_expect(&wire, table->kind == VARIABLE_TABLE)) break;
-        if (table->is_removed && !wire_has_more(&wire)) continue;
-        size_t at = 0;
-        while (at < update->edit_count && update->edits[at].variable != table) at++;
-        if (at == update->edit_count) update_add_edit(update, table, NULL, 0)->row.edition = edition_new();
-        rows_load(&wire, registry, table, update->edits[at].row.edition);
-    }
-    return !wire.failed;
-}
-
 bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *checkpoint,
                       struct error *err) {
-    struct loader loader = {registry, rule_registry_catalog(registry), checkpoint,
+    struct loader loader = {registry,
+                            rule_registry_catalog(registry),
+                            checkpoint,
                             checkpoint_part(checkpoint, "rules"),
-                            rule_codec_new(NULL, false, checkpoint->format)};
+                            rule_codec_new(NULL, false, checkpoint->format),
+                            err,
+                            false};
     load_catalog(&loader);
     struct update *first = rule_registry_begin(registry, TIME_MIN, "the checkpoint");
     first->is_restored = true;
     rule_codec_read(loader.rules, &loader.wire, loader.catalog, first);
-    wire_expect(&loader.wire, first->active_rules && load_tables(registry, checkpoint, first));
+    if (wire_expect(&loader.wire, first->active_rules))
+        expect_rows(&loader, saved_tables_read(registry, checkpoint, first, err));
     rule_registry_commit(registry, first);
     while (wire_has_more(&loader.wire)) load_update(&loader);
     rule_codec_free(loader.rules);
-    return !loader.wire.failed || checkpoint_unreadable(checkpoint, "rules", err);
+    return !loader.lacks_rows && (!loader.wire.failed || checkpoint_unreadable(checkpoint, "rules", err));
 }
 
 void saved_rules_add_streams(struct job_spec *spec, const struct checkpoint *checkpoint) {

@@ -1,4 +1,4 @@
-/* The registry in a checkpoint: declarations, the rules in force, the tables, and the updates whose time is
+/* The registry in a checkpoint: declarations, the rules in force, and the updates whose time is
  * still to come. Rules are kept as their texts, and compiled again. */
 #ifndef WEIR_CEP_STATE_SAVED_RULES_H
 #define WEIR_CEP_STATE_SAVED_RULES_H
@@ -6,11 +6,9 @@
 #include "cep/state/edits.h"
 #include "streams/checkpoint/checkpoint.h"
 
-/* Every pending update must have its time, and the tasks must have handled all before `done`. */
-void saved_rules_write(const struct rule_registry *registry, event_time done, struct checkpoint *checkpoint);
-/* A worker's part in that: its shards of the partitioned tables. */
-void saved_rules_write_shards(const struct rule_registry *registry, event_time done,
-                              struct checkpoint *checkpoint);
+/* Every pending update must have its time. The rows of tables and editions are saved_tables_write()'s to add.
+ */
+void saved_rules_write(const struct rule_registry *registry, struct checkpoint *checkpoint);
 /* Commits updates that bring an empty registry to that state. The first has the rules in force. The values of
  * params are the match tasks' to load. */
 bool saved_rules_read(struct rule_registry *registry, const struct checkpoint *checkpoint, struct error *err);

@@ -33,22 +33,6 @@ void shards_outgrow(struct shards *shards, const char *table) {
     if (!shards->outgrown) shards->outgrown = g_strdup(table);
 }
 
-/* An edition that is not yet in force counts too. */
-GHashTable *table_sizes(const struct checkpoint *checkpoint) {
-    static const char *const parts[] = {"table", "edition"};
-    GHashTable *sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        struct wire wire;
-        for (size_t cursor = 0; checkpoint_next(checkpoint, parts[i], &cursor, &wire);) {
-            wire_get(&wire);
-            const char *name = wire_get_string(&wire);
-            size_t bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(sizes, name)) + wire.rest.size;
-            g_hash_table_insert(sizes, g_strdup(name), GSIZE_TO_POINTER(bytes));
-        }
-    }
-    return sizes;
-}
-
 void shards_weigh(struct shards *shards, const struct catalog *catalog, GHashTable *sizes) {
     for (uint32_t i = 0; shards && i < catalog_size(catalog); i++) {
         const struct variable *table = catalog_at(catalog, i);

@@ -36,10 +36,7 @@ bool shards_is_too_large(const struct shards *shards, const struct variable *tab
 /* Asks for a new layout, in which the table is partitioned. */
 void shards_outgrow(struct shards *shards, const char *table);
 
-/* Does that if some table is too large, by the sizes that table_sizes() has given. */
+/* Does that if some table is too large, by these sizes in bytes, which are listed by name. */
 void shards_weigh(struct shards *shards, const struct catalog *catalog, GHashTable *sizes);
-
-/* The bytes of each table in the checkpoint, which may be NULL, by name. */
-GHashTable *table_sizes(const struct checkpoint *checkpoint);
 
 #endif

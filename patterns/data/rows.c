@@ -31,6 +31,7 @@ struct edition {
     struct arena *arena;
     struct table by_key;   /* Of struct row. */
     struct table by_usual; /* A row of each key that is an unusual spelling of a number, by the usual one. */
+    size_t count, bytes;
 };
 
 struct rows {
@@ -39,6 +40,7 @@ struct rows {
     struct table changes;  /* Of the struct row in each key's newest version. */
     struct table by_usual; /* As an edition's, for those. */
     uint64_t order;
+    size_t bytes;
     size_t garbage; /* How much may have become invisible. */
     bool has_ranges;
     bool has_length[UINT8_MAX + 1]; /* Some range has had a prefix of so many bits. */
@@ -64,6 +66,11 @@ static struct text key_of(const struct row *row) {
 
 static struct text cells_of(const struct row *row) {
     return (struct text){key_of(row).data + row->key_size, row->cells_size};
+}
+
+/* Accepts NULL. */
+static size_t bytes_of(const struct row *row) {
+    return row && row->cells_size ? (size_t)row->key_size + row->cells_size : 0;
 }
 
 struct value cells_read(struct text cells, const char *name, struct arena *arena) {
@@ -150,13 +157,20 @@ void edition_free(struct edition *edition) {
 
 bool edition_add(struct edition *edition, struct text key, struct text cells) {
     struct row *row = fill_row(arena_alloc(edition->arena, sizeof *row + key.size + cells.size), key, cells);
-    if (put_row(&edition->by_key, row)) return false;
+    const struct row *replaced = put_row(&edition->by_key, row);
+    edition->count = edition->count + (bytes_of(row) > 0) - (bytes_of(replaced) > 0);
+    edition->bytes = edition->bytes + bytes_of(row) - bytes_of(replaced);
+    if (replaced) return false;
     note_spelling(&edition->by_usual, row);
     return true;
 }
 
 size_t edition_size(const struct edition *edition) {
-    return edition->by_key.count;
+    return edition->count;
+}
+
+size_t edition_bytes(const struct edition *edition) {
+    return edition->bytes;
 }
 
 void edition_visit(const struct edition *edition, row_visitor *visit, void *context) {
@@ -206,27 +220,11 @@ uint64_t rows_change_count(struct rows *rows) {
     return count;
 }
 
-void rows_change(struct rows *rows, struct row_change *change, event_time time, bool is_elsewhere) {
-    pthread_rwlock_wrlock(&rows->lock);
-    if (!change->made && change->edition) {
-        change->edition->stamp = (struct stamp){time, ++rows->order};
-        change->edition->older = rows->editions;
-        rows->editions = change->edition;
-        rows->garbage += rows->changes.count + 1;
-        if (rows->has_ranges) edition_visit(change->edition, note_length, rows);
-    } else if (!change->made && is_elsewhere) {
-        rows->order++;
-    } else if (!change->made) {
-        note_length(rows, change->key, change->cells);
-        struct version *version = alloc_bytes(sizeof *version + change->key.size + change->cells.size);
-        version->stamp = (struct stamp){time, ++rows->order};
-        version->older =
-            version_of(put_row(&rows->changes, fill_row(&version->row, change->key, change->cells)));
-        if (!version->older) note_spelling(&rows->by_usual, &version->row);
-        rows->garbage++;
-    }
-    change->made = true;
+size_t rows_bytes(struct rows *rows) {
+    pthread_rwlock_rdlock(&rows->lock);
+    size_t bytes = rows->bytes;
     pthread_rwlock_unlock(&rows->lock);
+    return bytes;
 }
 
 static struct edition *edition_at(const struct rows *rows, event_time time) {
@@ -244,6 +242,40 @@ static struct version *version_at(struct version *version, event_time time) {
 static const struct row *changed_row(struct row *newest, const struct edition *edition, event_time time) {
     const struct version *version = version_at(version_of(newest), time);
     return version && version->stamp.order > edition->stamp.order ? &version->row : NULL;
+}
+
+static const struct row *row_at(const struct rows *rows, struct text key, event_time time) {
+    uint64_t hash = hash_bytes(key.data, key.size);
+    const struct edition *edition = edition_at(rows, time);
+    const struct row *row = changed_row(find_row(&rows->changes, key, hash), edition, time);
+    if (!row) row = find_row(&edition->by_key, key, hash);
+    return row && row->cells_size ? row : NULL;
+}
+
+void rows_change(struct rows *rows, struct row_change *change, event_time time, bool is_elsewhere) {
+    pthread_rwlock_wrlock(&rows->lock);
+    if (!change->made && change->edition) {
+        change->edition->stamp = (struct stamp){time, ++rows->order};
+        change->edition->older = rows->editions;
+        rows->editions = change->edition;
+        rows->bytes = change->edition->bytes;
+        rows->garbage += rows->changes.count + 1;
+        if (rows->has_ranges) edition_visit(change->edition, note_length, rows);
+    } else if (!change->made && is_elsewhere) {
+        rows->order++;
+    } else if (!change->made) {
+        note_length(rows, change->key, change->cells);
+        rows->bytes -= bytes_of(row_at(rows, change->key, TIME_MAX));
+        struct version *version = alloc_bytes(sizeof *version + change->key.size + change->cells.size);
+        version->stamp = (struct stamp){time, ++rows->order};
+        version->older =
+            version_of(put_row(&rows->changes, fill_row(&version->row, change->key, change->cells)));
+        if (!version->older) note_spelling(&rows->by_usual, &version->row);
+        rows->bytes += bytes_of(&version->row);
+        rows->garbage++;
+    }
+    change->made = true;
+    pthread_rwlock_unlock(&rows->lock);
 }
 
 void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *context) {
@@ -271,14 +303,6 @@ struct edition *rows_copy(struct rows *rows, event_time time) {
     struct edition *copy = edition_new();
     rows_visit(rows, time, copy_row, copy);
     return copy;
-}
-
-static const struct row *row_at(const struct rows *rows, struct text key, event_time time) {
-    uint64_t hash = hash_bytes(key.data, key.size);
-    const struct edition *edition = edition_at(rows, time);
-    const struct row *row = changed_row(find_row(&rows->changes, key, hash), edition, time);
-    if (!row) row = find_row(&edition->by_key, key, hash);
-    return row && row->cells_size ? row : NULL;
 }
 
 /* Of several, it is that of the least key, so that the order in which they came has no say. */

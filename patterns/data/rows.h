@@ -38,7 +38,9 @@ struct edition *edition_new(void);
 void edition_free(struct edition *edition);
 /* False if it replaces a row of that key. */
 bool edition_add(struct edition *edition, struct text key, struct text cells);
+/* Its rows, and the bytes of their keys and cells. A key with no cells has no row. */
 size_t edition_size(const struct edition *edition);
+size_t edition_bytes(const struct edition *edition);
 void edition_visit(const struct edition *edition, row_visitor *visit, void *context);
 
 /* One of three: a new edition, a row, or with no cells the removal of a key. */
@@ -56,6 +58,8 @@ void rows_free(struct rows *rows);
  * first call makes it. A row that `is_elsewhere`, in another process's shard, is only counted. */
 void rows_change(struct rows *rows, struct row_change *change, event_time time, bool is_elsewhere);
 uint64_t rows_change_count(struct rows *rows);
+/* As edition_bytes(), after the last change. */
+size_t rows_bytes(struct rows *rows);
 /* Appends the cells of the key's row, and returns its rank: zero if there is none, and the higher, the
  * narrower its range. */
 unsigned rows_find(struct rows *rows, struct text key, event_time time, struct buffer *cells);

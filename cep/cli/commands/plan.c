@@ -5,7 +5,7 @@
 #include "cep/config/config.h"
 #include "cep/plan/describe.h"
 #include "cep/plan/draw.h"
-#include "cep/tables/shards.h"
+#include "cep/state/saved_tables.h"
 
 static void draw_json(struct buffer *out, const json_t *plan) {
     char *text = json_dumps(plan, JSON_INDENT(2));
