@@ -11,12 +11,20 @@ static void read_rules(struct job_spec *spec, struct setting rules) {
         setting_fail(rules, "the config names no rules\nadd rules: [rules/]");
 }
 
+static size_t read_history(struct setting history) {
+    const size_t usual = 64 << 20;
+    const char *text = setting_is_scalar(history) ? setting_string(history) : NULL;
+    if (text && g_ascii_isdigit(*text)) return setting_size(history, usual);
+    return setting_bool(history, true) ? usual : 0;
+}
+
 static void read_control(struct job_spec *spec, struct setting control) {
     setting_allow(control, WORDS("topic", "replies", "history"));
     struct setting replies = setting_get(control, "replies");
     spec->control_topic = read_topic(setting_get(control, "topic"), &spec->kafka);
     spec->reply_topic = read_topic(replies, &spec->kafka);
-    spec->keeps_history = setting_bool(setting_get(control, "history"), true) && spec->state;
+    size_t history_bytes = read_history(setting_get(control, "history"));
+    spec->history_bytes = spec->state ? history_bytes : 0;
     if (spec->reply_topic && spec->control_topic && strcmp(spec->reply_topic, spec->control_topic) == 0) {
         setting_fail(replies, "replies would be read as updates\ngive them a topic of their own");
     }

@@ -31,6 +31,7 @@ void coordinator_free(struct coordinator *coordinator) {
     checkpointer_close(coordinator->checkpointer);
     topic_reader_free(coordinator->topics);
     results_free(coordinator->results);
+    history_file_close(coordinator->history);
     rule_history_free(coordinator->rule_history);
     last_load_fini(&coordinator->last_load);
     checkpoint_free(coordinator->restored);
@@ -104,9 +105,10 @@ void coordinator_complete_opening(struct coordinator *coordinator) {
 bool coordinator_prepare(struct coordinator *coordinator, int cancel_fd, struct error *err) {
     const struct job_spec *spec = coordinator->spec;
     const struct summary *summary = &coordinator->opening->summary;
-    if (spec->keeps_history && !results_open_history(coordinator->results, coordinator->restored != NULL,
-                                                     summary->history_bytes, err))
+    if (spec->history_bytes && !(coordinator->history = history_file_open(spec, coordinator->restored != NULL,
+                                                                          summary->history_position, err)))
         return false;
+    results_use_history(coordinator->results, coordinator->history);
     if (spec->checkpoint_interval && !coordinator->restored) sent_marks_remove(spec->state);
     if (spec->live) rule_registry_go_live(coordinator->registry);
     if (!file_watcher_load_tables(coordinator->files, err)) return false;

@@ -64,6 +64,7 @@ static void *open_task(const void *settings, struct stage *stage, struct error *
     coordinator->rollout =
         rollout_new(coordinator->spec->checkpoint_interval, coordinator->noted, carry_out, coordinator);
     coordinator->saved_tables = saved_tables_new(coordinator->registry);
+    coordinator->reached = coordinator->opening->summary.done - 1;
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
     stage_complete_checkpoint(stage, coordinator->store->good_number);
@@ -89,6 +90,7 @@ static bool commit_updates(struct coordinator *coordinator) {
         topic_reader_update_meters(coordinator->topics);
         rule_registry_drop_finished(coordinator->registry);
         rule_registry_free_old_rows(coordinator->registry);
+        history_file_compact(coordinator->history, coordinator->reached);
     }
     for (const struct update *update = rule_registry_pending_after(coordinator->registry, coordinator->noted);
          update; update = update_next(update)) {
@@ -166,6 +168,7 @@ static void on_applied(void *self, const struct broadcast *copies, size_t count)
     for (size_t i = 0; i < count; i++) dropped += report_of(&copies[i])->dropped;
     if (update->may_drop) results_apply(coordinator->results, update, dropped);
     followers_apply(coordinator->followers, update);
+    coordinator->reached = time_max(coordinator->reached, update->time);
     saved_tables_note(coordinator->saved_tables, update);
     rule_registry_applied(coordinator->registry, update);
 }
@@ -184,7 +187,7 @@ static void on_barrier_reached(void *self, const struct broadcast *copies, size_
     struct checkpoint *checkpoint = checkpointer_reach_barrier(coordinator->checkpointer, done, stall);
     struct summary summary = {.job = coordinator->opening->summary.job,
                               .written_at = clock_wall(stage_clock(coordinator->stage)),
-                              .history_bytes = results_sync_history(coordinator->results),
+                              .history_position = history_file_save(coordinator->history, checkpoint),
                               .not_before = rule_registry_not_before(coordinator->registry, TIME_MIN)};
     topic_reader_save(coordinator->topics, checkpoint, &summary);
     summary_save_job(checkpoint, &summary);

@@ -19,6 +19,7 @@ struct coordinator {
 
     struct last_load last_load;
     struct rule_history *rule_history;
+    struct history_file *history; /* NULL if none is kept. */
     struct results *results;
     struct file_watcher *files;
     struct topic_reader *topics;
@@ -32,6 +33,7 @@ struct coordinator {
     uint64_t noted;       /* The number of the last update that the rollout knows of. */
     struct error failure; /* Of the last checkpoint. */
     event_time polled_at;
+    event_time reached; /* No update that is yet to be accepted takes effect before it. */
 };
 
 #endif

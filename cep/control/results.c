@@ -1,18 +1,15 @@
 #include "cep/control/results.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "cep/rules/json.h"
 #include "connectors/sink/sink_record.h"
 
 struct results {
     const struct job_spec *spec;
-    FILE *history; /* NULL if none is kept. */
-    uint64_t synced_bytes, rejected;
+    struct history_file *history; /* NULL if none is kept. */
+    uint64_t rejected;
     GQueue replies; /* Of json_t. */
-    struct log_limit limit;
 };
 
 struct results *results_new(const struct job_spec *spec) {
@@ -22,39 +19,12 @@ struct results *results_new(const struct job_spec *spec) {
 }
 
 void results_free(struct results *results) {
-    if (results->history) fclose(results->history);
     while (results->replies.length) json_decref(g_queue_pop_head(&results->replies));
     g_free(results);
 }
 
-bool results_open_history(struct results *results, bool is_restored, uint64_t kept_bytes, struct error *err) {
-    const struct job_spec *spec = results->spec;
-    const char *path = arena_printf(spec->arena, "%s/history.jsonl", spec->state);
-    if (!is_restored) rename(path, arena_printf(spec->arena, "%s/history.previous.jsonl", spec->state));
-    FILE *history = results->history = fopen(path, "ae");
-    results->synced_bytes = kept_bytes;
-    return (history && !fseeko(history, 0, SEEK_END) &&
-            (ftello(history) <= (off_t)kept_bytes ||
-             (!ftruncate(fileno(history), (off_t)kept_bytes) && !fseeko(history, 0, SEEK_END)))) ||
-           error_from_errno(err, "writing %s", path);
-}
-
-uint64_t results_sync_history(struct results *results) {
-    uint64_t bytes = results->history ? (uint64_t)ftello(results->history) : 0;
-    if (bytes != results->synced_bytes) fdatasync(fileno(results->history));
-    return results->synced_bytes = bytes;
-}
-
-static void complain_of_history(struct results *results) {
-    log_limited(&results->spec->log, &results->limit, "the history lacks an update: %s", strerror(errno));
-}
-
-static void record(struct results *results, json_t *message, event_time time) {
-    FILE *history = results->history;
-    json_object_del(message, "at");
-    if (time != TIME_MIN) json_object_set_new(message, "at", json_of_time(time));
-    if (history && (json_dumpf(message, history, JSON_COMPACT) || fputc('\n', history) == EOF))
-        complain_of_history(results);
+void results_use_history(struct results *results, struct history_file *history) {
+    results->history = history;
 }
 
 static json_t *reply_to(const json_t *message, const char *origin, const char *status) {
@@ -100,7 +70,7 @@ static void log_lines(const struct log *log, enum log_level level, const char *t
 
 static void announce_message(struct results *results, const struct update *update, json_t *message,
                              const char *origin) {
-    record(results, message, update->time);
+    history_file_add(results->history, message, update->time);
     if (update->is_quiet) return;
     struct buffer line = {0};
     describe(&line, message);
@@ -114,7 +84,7 @@ static void announce_message(struct results *results, const struct update *updat
     json_t *reply = reply_to(message, origin, "accepted");
     json_object_set_new(reply, "at", json_of_time(update->time));
     if (update->warnings) json_object_set_new(reply, "warnings", json_of_string(update->warnings));
-    if (update->replies && results->history) fflush(results->history);
+    if (update->replies) history_file_flush(results->history);
     if (update->replies) g_async_queue_push(update->replies, json_deep_copy(reply));
     queue_reply(results, reply);
 }
@@ -132,7 +102,7 @@ void results_accept(struct results *results, struct update *update) {
     }
     buffer_fini(&update->merged);
     update->merged = (struct buffer){0};
-    if (results->history && fflush(results->history)) complain_of_history(results);
+    history_file_flush(results->history);
 }
 
 void results_apply(struct results *results, const struct update *update, uint64_t dropped) {

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "cep/control/history_file.h"
 #include "cep/rules/update.h"
 #include "cep/spec/job_spec.h"
 #include "streams/api/operator.h"
@@ -13,10 +14,8 @@ struct results;
 
 struct results *results_new(const struct job_spec *spec);
 void results_free(struct results *results);
-/* `kept_bytes` is what the restored checkpoint counts of the history. What follows is written again. */
-bool results_open_history(struct results *results, bool is_restored, uint64_t kept_bytes, struct error *err);
-/* Returns its size. */
-uint64_t results_sync_history(struct results *results);
+/* Borrows it. */
+void results_use_history(struct results *results, struct history_file *history);
 
 /* Does nothing for an update that has been announced. */
 void results_accept(struct results *results, struct update *update);

@@ -64,7 +64,7 @@ struct job_spec {
     struct table_spec *tables;
     size_t table_count;
     const char *control_file, *control_name, *control_topic, *reply_topic, *state; /* Each may be NULL. */
-    bool keeps_history;
+    size_t history_bytes;           /* The limit of history.jsonl. Zero if none is kept. */
     event_time checkpoint_interval; /* Zero if there are no checkpoints. */
     const char *dead_letter_topic, *dead_letter_file;
     struct limits limits;

@@ -4,7 +4,7 @@ void summary_save_job(struct checkpoint *checkpoint, const struct summary *summa
     struct buffer *out = checkpoint_add(checkpoint, "job");
     wire_put_string(out, summary->job);
     wire_put_signed(out, summary->written_at);
-    wire_put(out, summary->history_bytes);
+    wire_put(out, summary->history_position);
     wire_put_signed(out, summary->not_before);
     wire_put_signed(out, summary->rows_not_before);
 }
@@ -29,7 +29,7 @@ bool summary_load(const struct checkpoint *checkpoint, struct summary *summary, 
     struct wire job = checkpoint_part(checkpoint, "job"), time = checkpoint_part(checkpoint, "time"), reached;
     summary->job = wire_get_string(&job);
     summary->written_at = wire_get_signed(&job);
-    summary->history_bytes = wire_get(&job);
+    summary->history_position = wire_get(&job);
     summary->not_before = wire_get_signed(&job);
     if (checkpoint->format > 2) summary->rows_not_before = wire_get_signed(&job);
     summary->done = wire_get_signed(&time);

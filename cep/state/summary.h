@@ -9,7 +9,7 @@
 struct summary {
     const char *job; /* A random name, given at the first start. */
     event_time written_at;
-    uint64_t history_bytes;
+    uint64_t history_position;
     event_time not_before;      /* The registry's. */
     event_time rows_not_before; /* A topic's row never takes effect before one that was read earlier. */
 

@@ -24,7 +24,7 @@ void table_loader_init(struct table_loader *loader, const struct rule_registry *
             store_scratch_path(spec->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());
         loader->spool = fopen(loader->spool_path, "we");
     }
-    if (!spec->keeps_history) return;
+    if (!spec->history_bytes) return;
     loader->copy_path = g_strdup_printf("%s/table-%s.partial", spec->state, table->name);
     loader->copy = fopen(loader->copy_path, "we");
 }

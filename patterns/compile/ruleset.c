@@ -120,6 +120,11 @@ void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct 
     if (diagnose_encoding(diagnostics, source)) front_end_for(source->path)->parse(&unit);
 }
 
+const struct rule_ir *ruleset_parsed_at(const struct ruleset *ruleset, size_t index) {
+    const struct loader *loader = (const struct loader *)ruleset;
+    return index < loader->pending_count ? loader->pending[index].ir : NULL;
+}
+
 bool ruleset_refuse_size(const struct rule *rule, struct diagnostics *diagnostics) {
     return diagnose_error(
         diagnostics, rule->source, rule->ir->name_span,

@@ -30,6 +30,8 @@ void ruleset_free(struct ruleset *ruleset);
 void ruleset_parse(struct ruleset *ruleset, const struct source *source, struct diagnostics *diagnostics);
 /* Takes over a rule that is in the intermediate form already. Its source must outlive it. */
 void ruleset_add(struct ruleset *ruleset, struct rule_ir *ir, struct diagnostics *diagnostics);
+/* The rules that have been read, before they are compiled. NULL past the last. */
+const struct rule_ir *ruleset_parsed_at(const struct ruleset *ruleset, size_t index);
 /* After the last text, fills `rules`. False if the diagnostics hold an error. */
 bool ruleset_compile(struct ruleset *ruleset, struct diagnostics *diagnostics);
 

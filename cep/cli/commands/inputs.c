@@ -137,7 +137,8 @@ static bool read_config(struct job_spec *spec, const struct arguments *arguments
     }
     spec->live = true;
     config_load(spec, path, &diagnostics);
-    spec->live = spec->keeps_history = false;
+    spec->live = false;
+    spec->history_bytes = 0;
     spec->control_topic = spec->reply_topic = spec->state = spec->dead_letter_topic = spec->dead_letter_file =
         NULL;
     spec->checkpoint_interval = 0;
