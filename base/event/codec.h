@@ -5,11 +5,9 @@
 #include "base/event/event.h"
 #include "base/value/wire.h"
 
-/* Given by whoever has the decoders, to those that hold events. */
+/* Given by whoever numbers the streams, to those that hold events. */
 struct event_codec {
     void (*write)(void *context, struct buffer *out, const struct event *event);
-    /* Returns the event, packed, until the next call; or fails the wire. */
-    const struct event *(*read)(void *context, struct wire *wire);
     void *context;
 };
 

@@ -1,96 +1,91 @@
+/* In the storage an absence is | time | incident | receipt | length | ( way | event )... | */
 #include "patterns/engine/absences.h"
 
-#include "base/containers/hash.h"
-
-struct absences {
-    struct pool *pool;
-    struct table latest; /* One for each version and key. */
-    GQueue all;          /* The oldest first. */
-};
-
-struct absences *absences_new(struct pool *pool) {
-    struct absences *absences = g_new0(struct absences, 1);
-    absences->pool = pool;
-    return absences;
-}
-
-void absences_free(struct absences *absences) {
-    while (absences->all.head) absences_remove(absences, absences->all.head->data);
-    table_fini(&absences->latest);
-    g_free(absences);
-}
-
-static uint64_t hash_of(const struct version *version, struct text key) {
-    return XXH3_64bits_withSeed(key.data, key.size, version->member.serial);
-}
-
-static struct absence *find(const struct absences *absences, const struct version *version, struct text key,
-                            uint64_t hash) {
-    struct absence *absence = NULL;
-    for (size_t at = table_first(&absences->latest, hash);
-         (absence = table_next(&absences->latest, hash, &at));) {
-        if (absence->version == version && text_equal(absence->key, key)) break;
-    }
-    return absence;
-}
-
-struct absence *absences_latest(const struct absences *absences, const struct version *version,
-                                struct text key) {
-    return find(absences, version, key, hash_of(version, key));
-}
+#include "patterns/engine/stored_events.h"
 
 static size_t size_of(const struct absence *absence) {
-    return sizeof *absence + absence->key.size + absence->receipt.size;
+    return sizeof *absence + absence->retained.key.size + absence->receipt.size;
 }
 
-void absences_add(struct absences *absences, struct absence model) {
-    struct absence *absence = pool_take(absences->pool, size_of(&model));
+static struct retained *copy(struct pool *pool, const struct absence *model) {
+    struct absence *absence = pool_take(pool, size_of(model));
+    struct text key = model->retained.key;
     char *texts = (char *)(absence + 1);
-    *absence = model;
-    absence->key.data = memcpy(texts, model.key.data, model.key.size);
-    absence->receipt.data = memcpy(texts + model.key.size, model.receipt.data, model.receipt.size);
-    absence->hash = hash_of(model.version, model.key);
-    absence->link.data = absence;
+    *absence = *model;
+    absence->retained.key.data = memcpy(texts, key.data, key.size);
+    absence->receipt.data = memcpy(texts + key.size, model->receipt.data, model->receipt.size);
+    return &absence->retained;
+}
+
+void absences_add(struct retention *absences, struct pool *pool, struct absence model) {
     trail_retain(model.trail);
-    if ((absence->earlier = find(absences, model.version, model.key, absence->hash))) {
-        absence->earlier->later = absence;
-        table_remove(&absences->latest, absence->hash, absence->earlier);
-    }
-    table_add(&absences->latest, absence->hash, absence);
-    g_queue_push_tail_link(&absences->all, &absence->link);
+    retention_add(absences, copy(pool, &model));
 }
 
-void absences_remove(struct absences *absences, struct absence *absence) {
-    if (absence->earlier) absence->earlier->later = absence->later;
-    if (absence->earlier) absence->earlier->is_superseded |= absence->is_superseded;
-    if (absence->later) {
-        absence->later->earlier = absence->earlier;
-    } else {
-        table_remove(&absences->latest, absence->hash, absence);
-        if (absence->earlier) table_add(&absences->latest, absence->hash, absence->earlier);
-    }
-    g_queue_unlink(&absences->all, &absence->link);
-    trail_release(absences->pool, absence->trail);
-    pool_give(absences->pool, absence, size_of(absence));
+void absences_supersede(struct retention *absences, struct pool *pool, struct retained model) {
+    const struct absence *latest = (struct absence *)retention_latest(absences, model.version, model.key);
+    if (latest ? latest->trail != NULL : retention_may_have_cold(absences, model.version, model.key))
+        retention_add(absences, copy(pool, &(struct absence){model, .receipt = text_of("")}));
 }
 
-struct absence *absences_oldest(const struct absences *absences) {
-    return absences->all.head ? absences->all.head->data : NULL;
+bool absence_is_latest(const struct absence *absence) {
+    do {
+        absence = absence_later(absence);
+    } while (absence && absence->trail && !absence->receipt.size);
+    return !absence;
 }
 
-bool absence_has_expired(const struct absence *absence, event_time time) {
-    return time_add(absence->delivered, DAY) <= time;
+static void free_absence(void *context, struct retained *item) {
+    struct pool *pool = &((const struct stored_events *)context)->work->pool;
+    trail_release(pool, ((struct absence *)item)->trail);
+    pool_give(pool, item, size_of((struct absence *)item));
 }
 
-void absences_expire(struct absences *absences, event_time time) {
-    for (struct absence *oldest; (oldest = absences_oldest(absences)) && absence_has_expired(oldest, time);)
-        absences_remove(absences, oldest);
-}
-
-void absences_clear(struct absences *absences, const struct version *version) {
-    for (GList *link = version->plan.guard_gates ? absences->all.head : NULL; link;) {
-        struct absence *absence = link->data;
-        link = link->next;
-        if (absence->version == version) absences_remove(absences, absence);
+static void encode(void *context, const struct retained *item, struct buffer *out) {
+    const struct event_codec *codec = ((const struct stored_events *)context)->codec;
+    const struct absence *absence = (const struct absence *)item;
+    size_t length = absence->trail ? absence->trail->length : 0;
+    wire_put_signed(out, absence->time);
+    wire_put(out, absence->incident);
+    wire_put_text(out, absence->receipt);
+    wire_put(out, length);
+    g_autofree const struct trail **nodes = g_new(const struct trail *, length);
+    for (const struct trail *trail = absence->trail; trail; trail = trail->earlier)
+        nodes[trail->length - 1] = trail;
+    for (size_t i = 0; i < length; i++) {
+        wire_put(out, nodes[i]->way);
+        codec->write(codec->context, out, nodes[i]->event);
     }
 }
+
+/* Returns a reference, or NULL. */
+static struct trail *load_trail(struct stored_events *events, struct wire *wire, const struct rule *rule) {
+    struct pool *pool = &events->work->pool;
+    const struct state *state = rule->automaton.states;
+    struct trail *trail = NULL;
+    for (uint32_t i = 1, length = (uint32_t)wire_get_count(wire); i <= length; i++) {
+        uint64_t way = wire_get(wire);
+        struct event *event =
+            wire_expect(wire, state && way < state->way_count && state->ways[way].kind < WAY_SILENCE)
+                ? stored_event_load(events, rule, wire)
+                : NULL;
+        if (!event || !state) break;
+        trail = trail_retain(trail_extend(pool, trail, i, event, i, state->ways[way].step, (uint8_t)way));
+        event_release(pool, event);
+        state = &rule->automaton.states[state->ways[way].target];
+    }
+    return trail;
+}
+
+static struct retained *decode(void *context, const struct retained *model, struct wire *wire) {
+    struct stored_events *events = context;
+    struct absence absence = {*model, .time = wire_get_signed(wire)};
+    absence.incident = wire_get(wire);
+    absence.receipt = wire_get_text(wire);
+    absence.trail = load_trail(events, wire, model->version->member.rule);
+    if (!wire->failed) return copy(&events->work->pool, &absence);
+    trail_release(&events->work->pool, absence.trail);
+    return NULL;
+}
+
+const struct retention_type absence_type = {SPACE_ABSENCES, DAY, encode, decode, free_absence};

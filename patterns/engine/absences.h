@@ -4,39 +4,34 @@
 #ifndef WEIR_PATTERNS_ENGINE_ABSENCES_H
 #define WEIR_PATTERNS_ENGINE_ABSENCES_H
 
-#include "patterns/engine/keys.h"
-#include "patterns/engine/matcher.h"
+#include "patterns/engine/retention.h"
 
 struct absence {
-    struct version *version;
-    struct trail *trail; /* It holds a reference. */
-    event_time time, delivered;
-    uint64_t incident;  /* The hash of the memo of the incident that it opened or is owed, or 0. */
-    bool is_superseded; /* The key has had a later alert that is no absence. */
-    struct text key, receipt;
-    struct absence *earlier, *later; /* Of the same version and key, by `delivered`. */
-
-    /* The store's own. */
-    uint64_t hash;
-    GList link;
+    struct retained retained;
+    /* It holds a reference. With none, this only notes that the key has had an alert that is no absence. */
+    struct trail *trail;
+    event_time time;
+    uint64_t incident; /* The hash of the memo of the incident that it opened or is owed, or 0. */
+    struct text receipt;
 };
 
-struct absences;
+/* Its context is a struct stored_events. */
+extern const struct retention_type absence_type;
 
-struct absences *absences_new(struct pool *pool);
-void absences_free(struct absences *absences);
 /* Copies the model's texts, and takes a reference to its trail. */
-void absences_add(struct absences *absences, struct absence model);
-void absences_remove(struct absences *absences, struct absence *absence);
-/* NULL if the key has none. */
-struct absence *absences_latest(const struct absences *absences, const struct version *version,
-                                struct text key);
-/* Whether it is a day old at that time, although it may not have been removed yet. */
-bool absence_has_expired(const struct absence *absence, event_time time);
-void absences_expire(struct absences *absences, event_time time);
-/* Removes those of the version. */
-void absences_clear(struct absences *absences, const struct version *version);
-/* NULL if there is none. The rest follow from its `link`. */
-struct absence *absences_oldest(const struct absences *absences);
+void absences_add(struct retention *absences, struct pool *pool, struct absence model);
+/* For an alert that is no absence. Only the model's `retained` is used. */
+void absences_supersede(struct retention *absences, struct pool *pool, struct retained model);
+
+static inline struct absence *absence_earlier(const struct absence *absence) {
+    return (struct absence *)absence->retained.earlier;
+}
+
+static inline struct absence *absence_later(const struct absence *absence) {
+    return (struct absence *)absence->retained.later;
+}
+
+/* Whether the key has had no alert since. */
+bool absence_is_latest(const struct absence *absence);
 
 #endif

@@ -2,8 +2,11 @@
 #ifndef WEIR_PATTERNS_ENGINE_ENGINE_H
 #define WEIR_PATTERNS_ENGINE_ENGINE_H
 
+#include "patterns/engine/keys_spill.h"
 #include "patterns/engine/late_guards.h"
 #include "patterns/engine/monitor.h"
+
+enum { RETENTIONS = 2 };
 
 struct matcher {
     struct matcher_options options;
@@ -13,20 +16,23 @@ struct matcher {
     struct reporter reporter;
     struct late_guards *late_guards;
     GPtrArray *levels;
-    GPtrArray *versions;   /* By slot; NULL in a free one. */
-    GPtrArray *retiring;   /* Those that have not yet finished. */
-    struct table restored; /* While a checkpoint is loaded: its events, by their bytes. */
-    struct arena *restored_arena;
+    GPtrArray *versions; /* By slot; NULL in a free one. */
+    GPtrArray *retiring; /* Those that have not yet finished. */
     uint32_t until_sample;
+
+    struct stored_events events;
+    struct entries *entries;
+    struct retention *retentions[RETENTIONS]; /* Of late guards, and of absences. */
+    /* A step is an event, a deadline or the like. Memory is checked after some, or when some has been taken.
+     */
+    size_t steps, next_check_step, next_tidy_step, next_check_bytes;
+    size_t pressure_left; /* Where the last eviction had to stop, or 0 if it has reached its goal. */
 };
 
 /* NULL if there is none. */
 struct version *version_by_serial(const struct matcher *matcher, uint64_t serial);
 /* Drops the runs of a key that has too many, and emits any matches that were queued behind them. */
 void evict_runs(struct matcher *matcher, struct key_state *key);
-/* Forgets late guards and absences, the oldest first. If that is not enough, drops the heaviest keys of the
- * heaviest rule, and resolves their incidents. */
-void evict_for_memory(struct matcher *matcher);
 
 /* After an event or a deadline. False, with the key deleted, if it has nothing pending. */
 static inline bool survives(struct matcher *matcher, struct key_state *key) {
@@ -64,6 +70,34 @@ static inline uint64_t gates_wanted(const struct version *version, const struct 
 void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real);
 /* At the evaluator's time. `may_get_events` tells that events of that time may follow. */
 void expire_key(struct matcher *matcher, struct key_state *key, bool may_get_events);
+
+/* ---- memory.c */
+
+void keep_within_limit(struct matcher *matcher);
+bool is_near_limit(const struct matcher *matcher);
+/* Has the storage write its changes if they take much of the memory. */
+void write_if_much(struct matcher *matcher);
+
+/* Any key may be evicted here, so the caller must hold none. */
+static inline void count_step(struct matcher *matcher) {
+    if (++matcher->steps >= matcher->next_check_step ||
+        matcher->work.pool.bytes_taken > matcher->next_check_bytes)
+        keep_within_limit(matcher);
+}
+
+/* ---- visit.c */
+
+struct key_visitor {
+    void (*visit)(void *context, struct key_state *key); /* It must put or delete a key that it changes. */
+    /* NULL, or what tells that a cold key need not be loaded and visited. */
+    bool (*passes_over)(void *context, struct key_header header);
+    void *context;
+    bool wants_only_incidents; /* It may be given other keys all the same. */
+    bool takes_memory;
+};
+
+/* But for compact starts. */
+void visit_keys(struct matcher *matcher, struct version *version, const struct key_visitor *visitor);
 
 /* ---- late.c */
 

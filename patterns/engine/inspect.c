@@ -9,7 +9,9 @@ enum { KEYS_SAMPLED_MAX = 20000 };
 struct member_counts matcher_take_counts(struct matcher *matcher, const struct member *member) {
     struct version *version = matcher->versions->pdata[member->slot];
     size_t starts = keys_count_starts(matcher->store, version);
-    struct member_counts counts = {version->keys.count + starts, version->run_count + starts,
+    const struct space *space = &version->spaces[SPACE_KEYS];
+    uint64_t cold = space->lists[LIST_KEYS].cold + space->lists[LIST_INCIDENTS].cold;
+    struct member_counts counts = {version->keys.count + cold + starts, version->run_count + starts,
                                    version->incident_count, version->events, version->cost};
     version->events = version->cost = 0;
     return counts;
@@ -20,6 +22,7 @@ void matcher_count_steps(struct matcher *matcher, uint32_t serial, struct step_c
     if (!version) return;
     const struct rule *rule = version->member.rule;
     const struct key_state *key;
+    if (!version->keys.count) keys_load_some(matcher->store, version, LIST_KEYS);
     uint64_t sampled[STEPS_MAX] = {0}, total = 0;
     for (size_t at = 0, keys = 0; keys < KEYS_SAMPLED_MAX && (key = keys_next(version, &at)); keys++) {
         runs_count_by_step(key_runs(key), sampled);
@@ -52,14 +55,35 @@ void matcher_view_key(struct matcher *matcher, const struct member *member, stru
     runs_view(matcher->runner, key_runs(key), show, context);
 }
 
-uint64_t matcher_visit_incidents(const struct matcher *matcher, const struct member *member, uint64_t most,
+struct incident_listing {
+    struct matcher *matcher;
+    struct version *version;
+    uint64_t left;
+    incident_visitor *visit;
+    void *context;
+};
+
+static void list_incident(struct incident_listing *listing, const struct key_state *key) {
+    if (!key || !key->has_incident) return;
+    listing->visit(listing->context, key_rule(key), key_name(key), monitor_incident(key->monitor));
+    listing->left--;
+}
+
+static bool list_cold_incident(void *context, const struct entry *entry) {
+    struct incident_listing *listing = context;
+    list_incident(listing, keys_load(listing->matcher->store, listing->version, entry));
+    return listing->left;
+}
+
+uint64_t matcher_visit_incidents(struct matcher *matcher, const struct member *member, uint64_t most,
                                  incident_visitor *visit, void *context) {
-    const struct version *version = matcher->versions->pdata[member->slot];
+    struct version *version = matcher->versions->pdata[member->slot];
+    struct incident_listing listing = {matcher, version, MIN(most, version->incident_count), visit, context};
     const struct key_state *key;
-    for (size_t at = 0, left = MIN(most, version->incident_count); left && (key = keys_next(version, &at));
-         left -= key->has_incident) {
-        if (key->has_incident) visit(context, member->rule, key_name(key), monitor_incident(key->monitor));
-    }
+    for (size_t at = 0; listing.left && (key = keys_next(version, &at));) list_incident(&listing, key);
+    if (listing.left)
+        entries_visit(matcher->entries, &version->spaces[SPACE_KEYS], LIST_INCIDENTS, LIST_INCIDENTS,
+                      list_cold_incident, &listing);
     return version->incident_count;
 }
 

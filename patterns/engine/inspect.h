@@ -32,7 +32,7 @@ void matcher_view_key(struct matcher *matcher, const struct member *member, stru
 /* `memo` is that of the alert that opened the incident. */
 typedef void incident_visitor(void *context, const struct rule *rule, struct text key, struct text memo);
 /* Visits at most so many, and returns how many are open. */
-uint64_t matcher_visit_incidents(const struct matcher *matcher, const struct member *member, uint64_t most,
+uint64_t matcher_visit_incidents(struct matcher *matcher, const struct member *member, uint64_t most,
                                  incident_visitor *visit, void *context);
 
 #endif

@@ -5,18 +5,24 @@
 #include "patterns/engine/keys_layout.h"
 #include "patterns/engine/monitor.h"
 
-struct key_store *keys_new(struct workspace *work, struct runner *runner, const GPtrArray *versions,
-                           struct fast_paths *fast_paths, size_t bytes_max) {
+struct key_store *keys_new(const struct store_options *options) {
+    struct workspace *work = options->events->work;
+    struct fast_paths *fast_paths = options->matcher->fast_paths;
     struct key_store *store = alloc_bytes(sizeof *store);
     *store = (struct key_store){.work = work,
-                                .runner = runner,
-                                .versions = versions,
+                                .runner = options->runner,
+                                .versions = options->versions,
+                                .levels = options->levels,
                                 .start_gates = g_array_new(false, true, sizeof(uint64_t)),
                                 .queues = g_ptr_array_new(),
-                                .bytes_max = bytes_max,
+                                .bytes_max = options->matcher->bytes_max,
                                 .fast_paths = fast_paths,
                                 .compacts = !work->tracer && fast_path_is_on(fast_paths, "compact_starts"),
-                                .prefetches = fast_path_is_on(fast_paths, "prefetch")};
+                                .prefetches = fast_path_is_on(fast_paths, "prefetch"),
+                                .entries = options->entries,
+                                .events = options->events,
+                                .lists_dirty = options->matcher->is_saved,
+                                .dirty = g_ptr_array_new()};
     buckets_grow(store);
     return store;
 }
@@ -26,6 +32,8 @@ void keys_free(struct key_store *store) {
     fast_path_add_uses(store->fast_paths, "prefetch", store->prefetched);
     g_array_unref(store->start_gates);
     g_ptr_array_unref(store->queues);
+    g_ptr_array_unref(store->dirty);
+    buffer_fini(&store->encoded);
     free(store->buckets);
     pool_fini(&store->pool);
     free(store);
@@ -42,10 +50,8 @@ void keys_configure(struct key_store *store, struct version *version, bool is_ne
         version->is_in_filter ? version->plan.start_gates : ANY_GATES;
 }
 
-/* A compact start counts as what it takes once it is expanded. */
-size_t keys_bytes(const struct key_store *store) {
-    enum { EXPANDED_BYTES = 224 };
-    return store->work->pool.bytes_taken + store->work->bytes_owed + store->start_count * EXPANDED_BYTES;
+struct pool *keys_table_pool(struct key_store *store) {
+    return &store->pool;
 }
 
 static size_t key_size(const struct version *version, size_t name_size) {
@@ -63,16 +69,33 @@ struct key_state *keys_make(struct key_store *store, struct version *version, st
     return key;
 }
 
+struct key_state *key_in_table(const struct key_store *store, const struct version *version, struct text name,
+                               uint64_t hash) {
+    struct key_state *key = NULL;
+    if (!table_may_have(store, version, hash)) return NULL;
+    for (size_t at = table_first(&version->keys, hash); (key = table_next(&version->keys, hash, &at));) {
+        if (text_equal(key_name(key), name)) break;
+    }
+    return key;
+}
+
 struct key_state *keys_get(struct key_store *store, struct version *version, struct text name, uint64_t hash,
                            uint64_t gates) {
     struct key_state *key = version->starts.count && (gates & version->plan.single_gates)
                                 ? starts_take(store, version, name, hash)
                                 : NULL;
-    if (key || !table_may_have(store, version, hash)) return key;
-    for (size_t at = table_first(&version->keys, hash); (key = table_next(&version->keys, hash, &at));) {
-        if (text_equal(key_name(key), name)) break;
-    }
+    if (!key) key = key_in_table(store, version, name, hash);
+    if (!store->has_cold) return key;
+    if (!key) key = key_from_storage(store, version, name, hash);
+    if (key) keys_load_successor(store, key);
     return key;
+}
+
+GPtrArray *keys_list_hot(const struct version *version) {
+    GPtrArray *keys = g_ptr_array_sized_new((guint)version->keys.count);
+    struct key_state *key;
+    for (size_t at = 0; (key = keys_next(version, &at));) g_ptr_array_add(keys, key);
+    return keys;
 }
 
 void key_set_clock(struct pool *pool, struct key_state *key, struct key_clock clock) {
@@ -100,26 +123,35 @@ static void set_counts(struct key_state *key, size_t run_count, bool has_inciden
 
 void keys_put(struct key_store *store, struct key_state *key) {
     set_counts(key, runs_count(key_runs(key)), key->monitor && monitor_incident(key->monitor).size);
-    if (key->is_stored) return;
-    key->is_stored = true;
+    if (!key->is_dirty && store->lists_dirty) key_list_dirty(store, key);
+    key->is_dirty = key->is_recent = true;
+    key->used_at = use_stamp(store->work);
+    if (key->is_in_table) return;
+    key->is_in_table = true;
+    store->hot_count++;
     filter_change(store, key->version, key->hash, 1);
     table_add(&key->version->keys, key->hash, key);
     if (!timer_is_set(&key->deadline)) key_set_timer(key, TIME_MAX);
 }
 
-/* Leaves its version's table to the caller. */
-static void key_free(struct key_store *store, struct key_state *key) {
-    if (key->is_stored) filter_change(store, key->version, key->hash, -1);
+void key_release(struct key_store *store, struct key_state *key) {
+    if (key->is_in_table) filter_change(store, key->version, key->hash, -1);
+    store->hot_count -= key->is_in_table;
     if (timer_is_set(&key->deadline)) timers_set(&key->version->level->deadlines, &key->deadline, TIME_MAX);
-    set_counts(key, 0, false);
     runs_fini(store->runner, key_runs(key));
     if (key->monitor) monitor_free(&store->work->pool, key);
     if (key->clock) pool_give(&store->work->pool, key->clock, sizeof *key->clock);
     pool_give(&store->work->pool, key, key_size(key->version, key->name_size));
 }
 
+static void key_free(struct key_store *store, struct key_state *key) {
+    set_counts(key, 0, false);
+    if (key->has_entry || key->dirty_place) key_forget_stored(store, key);
+    key_release(store, key);
+}
+
 void keys_delete(struct key_store *store, struct key_state *key) {
-    if (key->is_stored) table_remove(&key->version->keys, key->hash, key);
+    if (key->is_in_table) table_remove(&key->version->keys, key->hash, key);
     key_free(store, key);
 }
 
@@ -128,14 +160,29 @@ void keys_reserve(struct version *version, size_t count) {
     table_reserve(&version->keys, version->keys.count + count);
 }
 
-uint64_t keys_clear(struct key_store *store, struct version *version) {
-    uint64_t dropped = starts_clear(store, version);
+struct dropped_counts keys_clear(struct key_store *store, struct version *version) {
+    struct dropped_counts dropped = {cold_starts_count(store, version), version->run_count};
+    entries_drop(store->entries, &version->spaces[SPACE_KEYS]);
+    dropped.starts += starts_clear(store, version);
     struct key_state *key;
     for (size_t at = 0; (key = keys_next(version, &at)); key_free(store, key))
-        dropped += runs_count(key_runs(key)) + runs_queued(key_runs(key));
+        dropped.others += runs_queued(key_runs(key));
+    version->run_count = version->incident_count = 0;
     table_fini(&version->keys);
     runner_collect(store->runner);
     return dropped;
+}
+
+static uint64_t pick_cold(const struct key_store *store, uint64_t hash, const struct route *routes,
+                          size_t count) {
+    uint64_t picks = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct version *version =
+            routes[i].slot < store->versions->len ? store->versions->pdata[routes[i].slot] : NULL;
+        if (version && entries_may_be_cold(store->entries, &version->spaces[SPACE_KEYS], hash))
+            picks |= UINT64_C(1) << i;
+    }
+    return picks;
 }
 
 /* Which routes matter cannot be predicted, so they are picked with no jump. */
@@ -151,5 +198,6 @@ struct route_picks keys_pick_routes(const struct key_store *store, uint64_t hash
         picks.may_exist = picks.may_exist << 1 |
                           ((*filter_count(bucket, hash, slot) != 0) | has_tag(bucket, tag_of(hash, slot)));
     }
+    if (store->has_cold) picks.may_exist |= pick_cold(store, hash, routes, count);
     return picks;
 }

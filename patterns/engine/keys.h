@@ -1,9 +1,11 @@
 /* The state of every key of every rule, behind get, put and delete. A key with nothing pending is not stored.
+ * One that is not in memory is loaded when it is got (keys_spill.h).
  *
  * Two fast paths are hidden here: "compact_starts" (keys_compact.c) and "prefetch" (keys_prefetch.c). */
 #ifndef WEIR_PATTERNS_ENGINE_KEYS_H
 #define WEIR_PATTERNS_ENGINE_KEYS_H
 
+#include "patterns/engine/stored_events.h"
 #include "patterns/engine/version.h"
 #include "patterns/route/router.h"
 
@@ -21,7 +23,12 @@ struct key_state {
     struct key_clock *clock; /* NULL unless a late event has set it. */
     uint32_t name_size;
     /* Its share in its version's counts, as of the last put. */
-    uint32_t run_count : 30, has_incident : 1, is_stored : 1;
+    uint32_t run_count : 30, has_incident : 1, is_in_table : 1;
+
+    /* The store's own. The first three tell of its entry in the storage, if it has one. */
+    event_time stored_due;
+    uint32_t stored_list : 2, stored_size_bits : 5, has_entry : 1, is_dirty : 1, is_recent : 1, used_at : 22;
+    uint32_t dirty_place; /* From 1, in the list of dirty keys, or 0. */
     char name[];
 };
 
@@ -54,14 +61,22 @@ void key_set_timer(struct key_state *key, event_time latest);
 
 struct key_store;
 
-/* Borrows them all. `versions` is by slot, with NULL in a free one. */
-struct key_store *keys_new(struct workspace *work, struct runner *runner, const GPtrArray *versions,
-                           struct fast_paths *fast_paths, size_t bytes_max);
+/* It borrows them all. */
+struct store_options {
+    const struct matcher_options *matcher;
+    const struct stored_events *events;
+    struct runner *runner;
+    struct entries *entries;
+    const GPtrArray *versions; /* By slot, with NULL in a free one. */
+    const GPtrArray *levels;
+};
+
+struct key_store *keys_new(const struct store_options *options);
 void keys_free(struct key_store *store);
 /* For a version that has just been given its plan. */
 void keys_configure(struct key_store *store, struct version *version, bool is_new);
-/* What counts against the memory limit. */
-size_t keys_bytes(const struct key_store *store);
+/* For the small tables of others, which count with the store's own. */
+struct pool *keys_table_pool(struct key_store *store);
 
 /* The caller must put or delete a key that it has made or got. */
 struct key_state *keys_make(struct key_store *store, struct version *version, struct text name,
@@ -70,16 +85,30 @@ struct key_state *keys_make(struct key_store *store, struct version *version, st
 #define ANY_GATES UINT64_MAX
 struct key_state *keys_get(struct key_store *store, struct version *version, struct text name, uint64_t hash,
                            uint64_t gates);
+/* A retiring key's result may need the successor's key, at a moment when no key can be loaded. */
+static inline void keys_load_successor(struct key_store *store, const struct key_state *key) {
+    struct version *successor = key->version->successor;
+    if (successor && successor->has_monitor) keys_get(store, successor, key_name(key), key->hash, ANY_GATES);
+}
+
 /* Brings its version's counts up to date. A key that is new to the store and has no timer is given one. */
 void keys_put(struct key_store *store, struct key_state *key);
 void keys_delete(struct key_store *store, struct key_state *key);
 /* Makes room for so many more keys. */
 void keys_reserve(struct version *version, size_t count);
-/* Deletes all keys of the version, and returns how many runs and queued matches they had. */
-uint64_t keys_clear(struct key_store *store, struct version *version);
 
-/* Visits the version's keys, but for compact starts, from a cursor of zero until it returns NULL. No key of
- * that version may be added or deleted meanwhile. */
+struct dropped_counts {
+    uint64_t starts, others; /* Compact starts; and other runs and queued matches. */
+};
+
+/* Deletes all keys of the version. */
+struct dropped_counts keys_clear(struct key_store *store, struct version *version);
+
+/* What will alert if nothing else happens. */
+uint64_t key_count_pending(const struct key_state *key);
+
+/* Visits the version's keys in memory, but for compact starts, from a cursor of zero until it returns NULL.
+ * No key of that version may be added or deleted meanwhile. */
 static inline struct key_state *keys_next(const struct version *version, size_t *cursor) {
     while (*cursor < version->keys.capacity) {
         struct key_state *key = version->keys.slots[(*cursor)++].item;
@@ -87,6 +116,9 @@ static inline struct key_state *keys_next(const struct version *version, size_t 
     }
     return NULL;
 }
+
+/* The same keys. The caller frees the list. */
+GPtrArray *keys_list_hot(const struct version *version);
 
 /* A bit for each of up to 64 routes of a key. A route that has neither bit changes nothing. `may_exist` means
  * nothing unless the version has_compact_starts. */
@@ -105,13 +137,12 @@ void keys_prefetch_deadlines(const struct key_store *store, const struct key_sta
 
 /* Stores the run that the current event starts in a key that is not there. False if it cannot be compact. */
 bool keys_put_start(struct key_store *store, struct version *version, const struct routed_key *key);
+/* Those in memory. */
 void keys_expand_starts(struct key_store *store, struct version *version);
+/* With the cold ones, of which a few may have expired. */
 size_t keys_count_starts(struct key_store *store, struct version *version);
-/* Visits those that keys_count_starts() has just counted. */
-void keys_visit_starts(const struct version *version,
-                       void (*visit)(void *context, struct text name, const struct event *event),
-                       void *context);
 /* Forgets the expired ones, if enough have been added to pay for that. */
 void keys_sweep(struct key_store *store);
+void keys_sweep_now(struct key_store *store);
 
 #endif

@@ -17,14 +17,14 @@
 
 /* All the rules of one key use one bucket, so most cells have to stay free. */
 enum { LOAD_MAX = CELLS / 3, BUCKETS_MIN = 16, BUCKETS_MAX = 1 << 24 };
-enum { SWEEP_ADDED_MIN = 256, SWEEP_ADDED_EACH = 8, SWEEP_AHEAD = 64, VISIT_AHEAD = 12 };
+enum { SWEEP_ADDED_MIN = 256, SWEEP_ADDED_EACH = 8, SWEEP_AHEAD = 64, WRITE_AHEAD = 12 };
 
 struct start {
     struct event *event; /* It holds a reference. NULL in a gap, where one has been removed. */
     uint32_t slot;       /* Its rule's. */
     uint32_t earlier;    /* The place of that rule's previous one. It means nothing in the oldest. */
     uint32_t cell;       /* Its bucket * CELLS + its index there. */
-    uint32_t name_size;
+    uint32_t name_size : 31, has_entry : 1;
     char name[START_NAME_BYTES];
 };
 
@@ -32,6 +32,7 @@ struct start {
 struct start_queue {
     struct ring ring;
     uint32_t first_place, count, users;
+    uint32_t written; /* So many of its first places are gaps, or have an entry in the storage. */
     event_time within;
     const struct level *level;
 };
@@ -104,9 +105,8 @@ static inline uint32_t take_cell(struct key_store *store, uint64_t hash, uint32_
     return (uint32_t)((bucket - store->buckets) * CELLS + cell);
 }
 
-/* Each bucket is split in two, so none can overflow. */
-void buckets_grow(struct key_store *store) {
-    store->bucket_count = store->bucket_count ? 2 * store->bucket_count : BUCKETS_MIN;
+static void resize_buckets(struct key_store *store, size_t count) {
+    store->bucket_count = count;
     size_t bytes = store->bucket_count * sizeof *store->buckets;
     free(store->buckets);
     store->buckets = memset(alloc_scattered(bytes), 0, bytes);
@@ -127,11 +127,30 @@ void buckets_grow(struct key_store *store) {
     }
 }
 
-/* Eviction has to expand every compact start, so none is made near the memory limit. */
+/* Each bucket is split in two, so none can overflow. */
+void buckets_grow(struct key_store *store) {
+    resize_buckets(store, store->bucket_count ? 2 * store->bucket_count : BUCKETS_MIN);
+}
+
+static bool fit_in_buckets(const struct key_store *store, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        int used = 0;
+        for (size_t j = i; j < store->bucket_count; j += count)
+            used += CELLS - __builtin_popcount(cells_tagged(&store->buckets[j], 0));
+        if (used > CELLS) return false;
+    }
+    return true;
+}
+
+void buckets_shrink(struct key_store *store) {
+    size_t count = BUCKETS_MIN;
+    while (count * LOAD_MAX < 4 * (store->start_count + store->hot_count)) count *= 2;
+    while (count < store->bucket_count && !fit_in_buckets(store, count)) count *= 2;
+    if (count < store->bucket_count) resize_buckets(store, count);
+}
+
 bool keys_put_start(struct key_store *store, struct version *version, const struct routed_key *key) {
-    if (!version->has_compact_starts || key->size > START_NAME_BYTES ||
-        keys_bytes(store) > store->bytes_max / 2)
-        return false;
+    if (!version->has_compact_starts || key->size > START_NAME_BYTES) return false;
     if (store->start_count >= store->bucket_count * LOAD_MAX && store->bucket_count < BUCKETS_MAX)
         buckets_grow(store);
     struct start_list *list = &version->starts;
@@ -143,7 +162,7 @@ bool keys_put_start(struct key_store *store, struct version *version, const stru
     struct event *event = workspace_event(store->work);
     event->references++;
     struct start *start = ring_push(&queue->ring, &store->pool, sizeof *start);
-    *start = (struct start){event, slot, list->last_place, cell, key->size, {0}};
+    *start = (struct start){event, slot, list->last_place, cell, key->size, false, {0}};
     memcpy(start->name, key->text, key->size);
     list->last_place = place;
     list->count++;
@@ -154,7 +173,21 @@ bool keys_put_start(struct key_store *store, struct version *version, const stru
     return true;
 }
 
-static inline void remove_start(struct key_store *store, struct start_list *list, struct start *start) {
+static struct entry entry_of(const struct start_queue *queue, const struct start *start) {
+    return (struct entry){hash_bytes(start->name, start->name_size),
+                          name_of(start),
+                          {time_add(start->event->time, queue->within), LIST_SILENT},
+                          {0}};
+}
+
+static void remove_entry(struct key_store *store, struct version *version, const struct start *start) {
+    struct entry entry = entry_of(version->starts.queue, start);
+    entries_remove(store->entries, &version->spaces[SPACE_KEYS], &entry);
+}
+
+static inline void remove_start(struct key_store *store, struct version *version, struct start *start) {
+    struct start_list *list = &version->starts;
+    if (start->has_entry) remove_entry(store, version, start);
     store->buckets[start->cell / CELLS].tags[start->cell % CELLS] = 0;
     store->start_count--;
     list->count--;
@@ -169,13 +202,18 @@ static struct key_state *expand(struct key_store *store, struct version *version
     struct key_state *key =
         has_expired(version->starts.queue, start) ? NULL : keys_make(store, version, name_of(start), hash);
     if (key) runs_start(store->runner, key_runs(key), start->event);
-    remove_start(store, &version->starts, start);
+    if (key && start->has_entry) {
+        struct entry entry = entry_of(version->starts.queue, start);
+        key_note_stored(key, &entry);
+        start->has_entry = false;
+    }
+    remove_start(store, version, start);
     return key;
 }
 
 /* A cell with the right tag may be another rule's, and then its place means nothing here. */
-struct key_state *starts_take(struct key_store *store, struct version *version, struct text name,
-                              uint64_t hash) {
+static inline struct start *find_start(const struct key_store *store, const struct version *version,
+                                       struct text name, uint64_t hash) {
     const struct start_queue *queue = version->starts.queue;
     const struct bucket *bucket = bucket_of(store, hash);
     for (uint32_t cells = cells_tagged(bucket, tag_of(hash, version->member.slot)); cells;
@@ -183,15 +221,26 @@ struct key_state *starts_take(struct key_store *store, struct version *version, 
         uint32_t index = bucket->places[__builtin_ctz(cells)] - queue->first_place;
         struct start *start = index < queue->ring.count ? start_at(queue, index) : NULL;
         if (start && start->event && start->slot == version->member.slot && text_equal(name_of(start), name))
-            return expand(store, version, start, hash);
+            return start;
     }
     return NULL;
+}
+
+struct key_state *starts_take(struct key_store *store, struct version *version, struct text name,
+                              uint64_t hash) {
+    struct start *start = find_start(store, version, name, hash);
+    return start ? expand(store, version, start, hash) : NULL;
+}
+
+bool starts_have(const struct key_store *store, const struct version *version, struct text name,
+                 uint64_t hash) {
+    return version->starts.count && find_start(store, version, name, hash);
 }
 
 size_t starts_clear(struct key_store *store, struct version *version) {
     struct start_list left = version->starts;
     size_t pending = 0;
-    for (struct start *start; (start = next_start(&left)); remove_start(store, &version->starts, start))
+    for (struct start *start; (start = next_start(&left)); remove_start(store, version, start))
         pending += !has_expired(left.queue, start);
     version->starts.queue = NULL;
     if (!left.queue || --left.queue->users) return pending;
@@ -210,20 +259,9 @@ void keys_expand_starts(struct key_store *store, struct version *version) {
     starts_clear(store, version);
 }
 
-void keys_visit_starts(const struct version *version,
-                       void (*visit)(void *context, struct text name, const struct event *event),
-                       void *context) {
-    struct start_list left = version->starts, ahead = left;
-    for (size_t i = 0; i < VISIT_AHEAD; i++) next_start(&ahead);
-    for (const struct start *start, *later; (start = next_start(&left));) {
-        if ((later = next_start(&ahead))) prefetch_lines(later->event, EVENT_BYTES_PREFETCHED);
-        visit(context, name_of(start), start->event);
-    }
-}
-
 /* Otherwise one old start would keep the gaps of all that were expanded after it. */
 static void close_gaps(struct key_store *store, struct start_queue *queue) {
-    uint32_t kept = 0;
+    uint32_t kept = queue->written = 0;
     for (size_t i = 0; i < queue->ring.count; i++) {
         struct start start = *start_at(queue, i);
         if (!start.event) continue;
@@ -232,6 +270,7 @@ static void close_gaps(struct key_store *store, struct start_queue *queue) {
         list->last_place = queue->first_place + kept;
         store->buckets[start.cell / CELLS].places[start.cell % CELLS] = list->last_place;
         *start_at(queue, kept++) = start;
+        queue->written += start.has_entry;
     }
     queue->ring.count = kept;
 }
@@ -243,24 +282,85 @@ static void prefetch_removal(const struct key_store *store, const struct start *
     prefetch(version_of(store, start));
 }
 
+static void pop_first(struct key_store *store, struct start_queue *queue) {
+    struct start *first = start_at(queue, 0);
+    if (queue->ring.count > SWEEP_AHEAD) prefetch_removal(store, start_at(queue, SWEEP_AHEAD));
+    if (first->event) remove_start(store, version_of(store, first), first);
+    ring_pop_first(&queue->ring, &store->pool, sizeof *first);
+    queue->first_place++;
+    queue->written -= queue->written > 0;
+}
+
 static void sweep_queue(struct key_store *store, struct start_queue *queue) {
-    for (; queue->ring.count; queue->first_place++) {
-        struct start *first = start_at(queue, 0);
-        if (first->event && !has_expired(queue, first)) break;
-        if (queue->ring.count > SWEEP_AHEAD) prefetch_removal(store, start_at(queue, SWEEP_AHEAD));
-        if (first->event) remove_start(store, &version_of(store, first)->starts, first);
-        ring_pop_first(&queue->ring, &store->pool, sizeof *first);
-    }
+    while (queue->ring.count && (!start_at(queue, 0)->event || has_expired(queue, start_at(queue, 0))))
+        pop_first(store, queue);
     if (queue->ring.count > 2 * (size_t)queue->count) close_gaps(store, queue);
 }
 
 size_t keys_count_starts(struct key_store *store, struct version *version) {
     if (version->starts.queue) sweep_queue(store, version->starts.queue);
-    return version->starts.count;
+    keys_expire_cold(store, version);
+    return version->starts.count + version->spaces[SPACE_KEYS].lists[LIST_SILENT].cold;
+}
+
+void keys_sweep_now(struct key_store *store) {
+    store->starts_since_sweep = 0;
+    for (guint i = 0; i < store->queues->len; i++) sweep_queue(store, store->queues->pdata[i]);
 }
 
 void keys_sweep(struct key_store *store) {
-    if (store->starts_since_sweep < SWEEP_ADDED_MIN + SWEEP_ADDED_EACH * store->queues->len) return;
-    store->starts_since_sweep = 0;
-    for (guint i = 0; i < store->queues->len; i++) sweep_queue(store, store->queues->pdata[i]);
+    if (store->starts_since_sweep >= SWEEP_ADDED_MIN + SWEEP_ADDED_EACH * store->queues->len)
+        keys_sweep_now(store);
+}
+
+/* ---- The storage. */
+
+static void write_next(struct key_store *store, struct start_queue *queue) {
+    if (queue->written + WRITE_AHEAD < queue->ring.count)
+        prefetch_lines(start_at(queue, queue->written + WRITE_AHEAD)->event, EVENT_BYTES_PREFETCHED);
+    struct start *start = start_at(queue, queue->written++);
+    if (!start->event) return;
+    struct version *version = version_of(store, start);
+    struct entry entry = entry_of(queue, start);
+    entry.value = start_encode(store, version, start->event);
+    entries_put(store->entries, &version->spaces[SPACE_KEYS], &entry, NULL);
+    start->has_entry = true;
+}
+
+size_t starts_count_unwritten(const struct key_store *store) {
+    size_t count = 0;
+    for (guint i = 0; i < store->queues->len; i++) {
+        const struct start_queue *queue = store->queues->pdata[i];
+        count += queue->ring.count - queue->written;
+    }
+    return count;
+}
+
+size_t starts_write(struct key_store *store, size_t most) {
+    size_t count = 0;
+    for (guint i = 0; i < store->queues->len; i++) {
+        struct start_queue *queue = store->queues->pdata[i];
+        for (; count < most && queue->written < queue->ring.count; count++) write_next(store, queue);
+    }
+    return count;
+}
+
+static void evict_first(struct key_store *store, struct start_queue *queue) {
+    struct start *first = start_at(queue, 0);
+    if (first->event) {
+        if (!queue->written) write_next(store, queue);
+        struct entry entry = entry_of(queue, first);
+        entries_mark_cold(store->entries, &version_of(store, first)->spaces[SPACE_KEYS], &entry);
+        first->has_entry = false;
+    }
+    pop_first(store, queue);
+}
+
+void starts_evict_share(struct key_store *store, double share) {
+    keys_sweep_now(store);
+    for (guint i = 0; i < store->queues->len; i++) {
+        struct start_queue *queue = store->queues->pdata[i];
+        for (size_t left = (size_t)(share * (double)queue->ring.count) + 1; left && queue->ring.count; left--)
+            evict_first(store, queue);
+    }
 }

@@ -4,7 +4,7 @@
 #include "patterns/engine/keys_layout.h"
 #include "patterns/engine/monitor.h"
 
-enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 168, TIMERS_AHEAD = 8 };
+enum { KEYS_MAX = 32, CHAINS_MAX = 128, KEY_BYTES = 184, TIMERS_AHEAD = 8 };
 
 struct chain {
     const struct version *version;

@@ -63,19 +63,20 @@ struct key_state *catch_up(struct matcher *matcher, struct key_state *key, event
  * event's time. */
 static bool retract(struct matcher *matcher, struct version *version, struct text name, struct key_state *key,
                     uint64_t gates) {
-    struct absences *absences = matcher->reporter.absences;
+    struct retention *absences = matcher->reporter.absences;
     event_time time = matcher->work.event->time;
     bool has_retracted = false;
     if (!(gates & version->plan.guard_gates)) return false;
-    for (struct absence *absence = absences_latest(absences, version, name), *earlier;
-         absence && absence->delivered > time; absence = earlier) {
-        earlier = absence->earlier;
-        if (absence_has_expired(absence, matcher->work.evaluator->delivered)) break;
-        if (absence->time <= time ||
+    retention_load(absences, version, name, time);
+    for (struct absence *absence = (struct absence *)retention_latest(absences, version, name), *earlier;
+         absence && absence->retained.delivered > time; absence = earlier) {
+        earlier = absence_earlier(absence);
+        if (retention_has_expired(absences, &absence->retained, matcher->work.evaluator->delivered)) break;
+        if (!absence->trail || absence->time <= time ||
             !trail_is_forbidden(matcher->runner, &version->plan, absence->trail, gates))
             continue;
         monitor_retract(&matcher->reporter, key, absence);
-        absences_remove(absences, absence);
+        retention_remove(absences, &absence->retained);
         has_retracted = true;
     }
     return has_retracted;
@@ -91,15 +92,13 @@ void report_unless_forbidden(void *self, void *key, const struct run_result *res
 }
 
 /* One that starts a run is held by its key, so that no earlier event can start another. */
-static void keep_if_guard(struct matcher *matcher, const struct version *version, struct text name,
+static void keep_if_guard(struct matcher *matcher, struct version *version, struct text name,
                           uint64_t gates) {
     if (!(gates & version->plan.guard_gates) || gates & version->plan.start_gates) return;
-    late_guards_add(matcher->late_guards,
-                    (struct late_guard){.version = version,
-                                        .key = name,
-                                        .event = workspace_event(&matcher->work),
-                                        .gates = gates,
-                                        .delivered = matcher->work.evaluator->delivered});
+    late_guards_add(
+        matcher->late_guards,
+        (struct retained){.version = version, .key = name, .delivered = matcher->work.evaluator->delivered},
+        workspace_event(&matcher->work), gates);
 }
 
 static bool is_in_order(const struct key_state *key, event_time time) {

@@ -4,33 +4,19 @@
 #define WEIR_PATTERNS_ENGINE_LATE_GUARDS_H
 
 #include "patterns/engine/keys.h"
-
-struct late_guard {
-    const struct version *version;
-    struct text key;
-    struct event *event; /* It holds a reference. */
-    uint64_t gates;
-    event_time delivered;
-
-    /* The store's own. */
-    GSequenceIter *place;
-    GList link;
-};
+#include "patterns/engine/retention.h"
 
 struct late_guards;
 
-struct late_guards *late_guards_new(struct workspace *work, struct fast_paths *fast_paths);
+struct late_guards *late_guards_new(const struct stored_events *events, struct entries *entries,
+                                    struct pool *table_pool, struct fast_paths *fast_paths);
 void late_guards_free(struct late_guards *guards);
-/* Copies the model's key, and takes a reference to its event. */
-void late_guards_add(struct late_guards *guards, struct late_guard model);
-void late_guards_remove(struct late_guards *guards, struct late_guard *guard);
+/* It belongs to them. */
+struct retention *late_guards_retention(const struct late_guards *guards);
+/* Copies the model's key, and takes a reference to the event. */
+void late_guards_add(struct late_guards *guards, struct retained model, struct event *event, uint64_t gates);
 /* Whether one of the key's would have ended the run before it came to this result. */
 bool late_guards_forbid(struct late_guards *guards, const struct key_state *key,
                         const struct run_result *result);
-void late_guards_expire(struct late_guards *guards, event_time time);
-/* Removes those of the version. */
-void late_guards_clear(struct late_guards *guards, const struct version *version);
-/* NULL if there is none. The rest follow from its `link`. */
-struct late_guard *late_guards_oldest(const struct late_guards *guards);
 
 #endif

@@ -5,7 +5,6 @@
 
 #include "base/containers/hash.h"
 #include "patterns/engine/engine.h"
-#include "patterns/engine/saved.h"
 
 static void free_level(void *item) {
     struct level *level = item;
@@ -21,26 +20,37 @@ struct matcher *matcher_new(const struct matcher_options *options) {
                                 .levels = g_ptr_array_new_with_free_func(free_level),
                                 .versions = g_ptr_array_new(),
                                 .retiring = g_ptr_array_new()};
-    if (!options->on_eviction) matcher->options.runs_max = matcher->options.bytes_max = SIZE_MAX;
+    if (!options->on_eviction) matcher->options.runs_max = SIZE_MAX;
+    matcher->events = (struct stored_events){&matcher->work, &matcher->options.events, options->read_event};
+    matcher->entries = entries_new(options->storage, options->bytes_max / 6);
     matcher->runner = runner_new(&matcher->work, options->fast_paths, report_unless_forbidden, matcher);
-    matcher->late_guards = late_guards_new(&matcher->work, options->fast_paths);
-    matcher->store = keys_new(&matcher->work, matcher->runner, matcher->versions, options->fast_paths,
-                              matcher->options.bytes_max);
+    matcher->store = keys_new(&(struct store_options){&matcher->options, &matcher->events, matcher->runner,
+                                                      matcher->entries, matcher->versions, matcher->levels});
+    struct pool *tables = keys_table_pool(matcher->store);
+    matcher->late_guards = late_guards_new(&matcher->events, matcher->entries, tables, options->fast_paths);
+    matcher->retentions[0] = late_guards_retention(matcher->late_guards);
+    matcher->retentions[1] = retention_new(&absence_type, &matcher->events, matcher->entries, tables);
     matcher->reporter = (struct reporter){
-        &matcher->work, matcher->store, &matcher->options, absences_new(&matcher->work.pool), {0}, {0}};
+        &matcher->work, matcher->store, &matcher->options, matcher->retentions[1], {0}, {0}};
     return matcher;
 }
 
 void matcher_free(struct matcher *matcher) {
     if (!matcher) return;
+    if (matcher->options.storage)
+        fast_path_add_uses(matcher->options.fast_paths, "keys_in_memory",
+                           matcher->options.bytes_max ? matcher->steps : 0);
     late_guards_free(matcher->late_guards);
-    absences_free(matcher->reporter.absences);
+    retention_free(matcher->reporter.absences);
     buffer_fini(&matcher->reporter.receipt);
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
-        if (matcher->versions->pdata[slot]) keys_clear(matcher->store, matcher->versions->pdata[slot]);
-        free(matcher->versions->pdata[slot]);
+        struct version *version = matcher->versions->pdata[slot];
+        for (size_t i = 0; version && i < SPACE_COUNT; i++)
+            entries_drop(matcher->entries, &version->spaces[i]);
+        if (version) keys_clear(matcher->store, version);
+        free(version);
     }
-    matcher_end_loading(matcher);
+    entries_free(matcher->entries);
     keys_free(matcher->store);
     runner_free(matcher->runner);
     buffer_fini(&matcher->reporter.memo);
@@ -96,11 +106,13 @@ static void pass_deadline(struct matcher *matcher, struct timer_entry first, boo
     struct version *version = key->version;
     keys_prefetch_deadlines(matcher->store, key);
     event_time began = begin_sample(matcher);
+    keys_load_successor(matcher->store, key);
     read_clock(matcher->work.evaluator, key, first.due);
     expire_key(matcher, key, may_get_events);
     put_or_delete(matcher, key);
     matcher->work.evaluator->delivered = TIME_MIN;
     end_sample(matcher, version, began);
+    count_step(matcher);
 }
 
 void matcher_approach(struct matcher *matcher, uint32_t level_number, event_time time) {
@@ -108,7 +120,9 @@ void matcher_approach(struct matcher *matcher, uint32_t level_number, event_time
     level->reached = time_max(level->reached, time);
     for (;;) {
         struct timer_entry first = timers_first(&level->deadlines);
-        if (level->instant < time_min(first.due, time)) {
+        if (level->cold_due < first.due && level->cold_due <= time) {
+            keys_load_due(matcher->store, level);
+        } else if (level->instant < time_min(first.due, time)) {
             end_instant(matcher, level);
         } else if (first.due <= time && first.timer) {
             pass_deadline(matcher, first, first.due == time);
@@ -126,12 +140,12 @@ void matcher_advance(struct matcher *matcher, uint32_t level_number, event_time 
 }
 
 void matcher_forget(struct matcher *matcher, event_time time) {
-    late_guards_expire(matcher->late_guards, time);
-    absences_expire(matcher->reporter.absences, time);
+    for (size_t i = 0; i < RETENTIONS; i++) retention_expire(matcher->retentions[i], time);
 }
 
 event_time matcher_earliest_deadline(const struct matcher *matcher, uint32_t level) {
-    return timers_first(&((struct level *)matcher->levels->pdata[level])->deadlines).due;
+    const struct level *own = matcher->levels->pdata[level];
+    return time_min(timers_first(&own->deadlines).due, own->cold_due);
 }
 
 event_time matcher_earliest_waiting(const struct matcher *matcher) {
@@ -176,7 +190,7 @@ static void feed_version(struct matcher *matcher, struct version *version, const
     if (key && key_is_behind(key) && is_visible(&matcher->work, version, true))
         key = catch_up(matcher, key, matcher->work.event->time);
     if (!(gates & gates_wanted(version, key)) || !is_visible(&matcher->work, version, true)) {
-        if (key && !key->is_stored) keys_put(matcher->store, key);
+        if (key && !key->is_in_table) keys_put(matcher->store, key);
     } else if (key || !keys_put_start(matcher->store, version, routed)) {
         feed_key(matcher, key ? key : keys_make(matcher->store, version, name, routed->hash), gates, true);
     }
@@ -249,17 +263,18 @@ void matcher_feed(struct matcher *matcher, uint32_t level, const struct event *e
     }
     workspace_end(&matcher->work);
     keys_sweep(matcher->store);
-    if (keys_bytes(matcher->store) > matcher->options.bytes_max) evict_for_memory(matcher);
+    count_step(matcher);
 }
 
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
                     struct text name) {
     struct version *version = matcher->versions->pdata[member->slot];
     uint64_t hash = hash_bytes(name.data, name.size);
-    if (keys_get(matcher->store, version, name, hash, 0)) return;
+    bool is_known = keys_get(matcher->store, version, name, hash, 0);
     workspace_begin(&matcher->work, event);
-    if (gates_wanted(version, NULL) && is_visible(&matcher->work, version, false))
+    if (!is_known && gates_wanted(version, NULL) && is_visible(&matcher->work, version, false))
         feed_key(matcher, keys_make(matcher->store, version, name, hash),
                  GATE_OPEN | version->plan.start_gates, false);
     workspace_end(&matcher->work);
+    count_step(matcher);
 }

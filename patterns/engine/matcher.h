@@ -7,11 +7,13 @@
 #ifndef WEIR_PATTERNS_ENGINE_MATCHER_H
 #define WEIR_PATTERNS_ENGINE_MATCHER_H
 
+#include "base/event/codec.h"
 #include "base/report/fast_paths.h"
 #include "base/time/clock.h"
 #include "patterns/compile/active_rules.h"
 #include "patterns/route/router.h"
 #include "patterns/runs/trace.h"
+#include "patterns/spill/storage.h"
 
 enum match_kind { MATCH_COMPLETE, MATCH_TIMEOUT, MATCH_RESOLVED, MATCH_RETRACTED };
 
@@ -58,10 +60,13 @@ struct match {
 struct eviction {
     const struct rule *rule;
     struct text key;
-    bool is_for_memory; /* If not, it had too many runs. */
     uint64_t count;
     event_time time;
 };
+
+/* Returns the event, packed with the fields that the rule keeps, until the next call; or fails the wire. It
+ * may be called in the middle of an event. */
+typedef const struct event *event_reader(void *context, const struct rule *rule, struct wire *wire);
 
 /* It borrows all of these. Only the evaluator and `on_match` are needed. */
 struct matcher_options {
@@ -76,7 +81,13 @@ struct matcher_options {
      */
     void (*on_unplaced)(void *context, const struct rule *rule, const struct event *event,
                         event_time delivered);
-    size_t runs_max, bytes_max; /* The first is for one key of one rule. */
+    size_t runs_max; /* For one key of one rule. */
+    /* What does not fit into so many bytes goes to the storage. With none, there is no such limit. */
+    size_t bytes_max;
+    const struct storage *storage;
+    struct event_codec events;
+    event_reader *read_event; /* It is given the codec's context. */
+    bool is_saved;            /* matcher_save() will be called. */
     struct fast_paths *fast_paths;
     const struct tracer *tracer;
     const struct clock *clock; /* With one it counts each rule's events, and times a sample of them. */
@@ -120,6 +131,18 @@ size_t matcher_prefetch(struct matcher *matcher, const struct routed_key *const 
  */
 void matcher_expect(struct matcher *matcher, const struct member *member, const struct event *event,
                     struct text name);
+
+/* Between events, these three need a storage. The first does a few milliseconds of its work that can wait,
+ * and returns true if there is more. */
+bool matcher_tidy(struct matcher *matcher);
+/* Returns the memory that it no longer uses to the system. */
+void matcher_trim(struct matcher *matcher);
+
+struct matcher_usage {
+    uint64_t bytes, cold_keys, loads;
+};
+
+struct matcher_usage matcher_usage(const struct matcher *matcher);
 
 /* Reports each way that the evaluator's event could take in the traced key, and changes nothing. */
 void matcher_inspect(struct matcher *matcher);

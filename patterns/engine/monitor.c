@@ -311,12 +311,6 @@ struct window *monitor_window(const struct monitor *monitor) {
     return monitor ? monitor->window : NULL;
 }
 
-uint64_t monitor_weight(const struct monitor *monitor) {
-    if (!monitor) return 0;
-    return monitor->incident.size + monitor->delayed.size +
-           (monitor->window ? monitor->window->entries.count * monitor->latest->size : 0);
-}
-
 void monitor_prefetch(const struct key_state *key) {
     prefetch_lines(key->monitor, sizeof *key->monitor);
 }

@@ -12,7 +12,7 @@ struct reporter {
     struct workspace *work;
     struct key_store *store;
     const struct matcher_options *options;
-    struct absences *absences;
+    struct retention *absences;
     struct buffer memo, receipt;
 };
 
@@ -42,8 +42,8 @@ void monitor_report(struct reporter *reporter, struct key_state *key, const stru
 /* Resolves the incident of a key that is about to be dropped. The key need have no monitor. */
 void monitor_abandon(struct reporter *reporter, struct key_state *key, enum resolve_reason reason,
                      bool is_in_turn);
-/* Gives the new version what it can use of the old one's windows, suppression and incidents. */
-void monitors_inherit(struct reporter *reporter, struct version *old, struct version *heir);
+/* Gives the new version what it can use of the old key's window, suppression and incident. */
+void monitor_inherit(struct reporter *reporter, struct key_state *key, struct version *heir);
 
 event_time monitor_deadline(const struct key_state *key);
 bool monitor_is_needed(const struct key_state *key);
@@ -53,8 +53,6 @@ bool monitor_is_pending(const struct monitor *monitor);
 struct text monitor_incident(const struct monitor *monitor);
 /* NULL if there is none. Accepts NULL, as does the next. */
 struct window *monitor_window(const struct monitor *monitor);
-/* Its bytes, as if all events were as large as the latest. */
-uint64_t monitor_weight(const struct monitor *monitor);
 /* The second reads what the first has fetched. */
 void monitor_prefetch(const struct key_state *key);
 void monitor_prefetch_window(const struct key_state *key);

@@ -128,31 +128,20 @@ static void report_result(struct reporter *reporter, struct key_state *key, cons
         reporter->options->on_match(reporter->options->context, &match);
     }
     if (!key->version->plan.guard_gates) return;
+    struct retained retained = {.version = key->version, .key = match.key, .delivered = match.delivered};
     if (match.is_withheld ? !match.receipt : !reporter->receipt.size) {
-        struct absence *latest = absences_latest(reporter->absences, key->version, match.key);
-        if (latest && !match.is_withheld) latest->is_superseded = true;
+        if (!match.is_withheld) absences_supersede(reporter->absences, &reporter->work->pool, retained);
         return;
     }
-    struct absence absence = {.version = key->version,
-                              .trail = (struct trail *)result->trail,
-                              .time = match.time,
-                              .delivered = match.delivered,
-                              .key = match.key,
+    struct absence absence = {retained, .trail = (struct trail *)result->trail, .time = match.time,
                               .receipt = match.is_withheld ? text_of("") : buffer_text(&reporter->receipt)};
     if (monitor && match.is_delayed) absence.incident = hash_of_memo(monitor->delayed);
     if (monitor && !match.is_withheld) absence.incident = hash_of_memo(monitor->incident);
-    absences_add(reporter->absences, absence);
+    absences_add(reporter->absences, &reporter->work->pool, absence);
 }
 
 void monitor_report(struct reporter *reporter, struct key_state *key, const struct run_result *result) {
     report_result(reporter, key, result, false);
-}
-
-/* Whether the key has had no alert since. */
-static bool is_latest(const struct absence *absence) {
-    while (!absence->is_superseded && absence->later && !absence->later->receipt.size)
-        absence = absence->later;
-    return !absence->is_superseded && !absence->later;
 }
 
 /* Reports the absences after it again, each at its own time, now that it withholds them no longer. */
@@ -160,10 +149,10 @@ static void report_withheld(struct reporter *reporter, struct key_state *key, co
     struct evaluator *evaluator = reporter->work->evaluator;
     event_time now = evaluator->now;
     uint64_t count = 0;
-    for (const struct absence *each = absence->later; each; each = each->later) count++;
+    for (const struct absence *each = absence_later(absence); each; each = absence_later(each)) count++;
     key->monitor->suppressed -= MIN(count, key->monitor->suppressed);
-    for (struct absence *next; count-- && (next = absence->later);
-         absences_remove(reporter->absences, next)) {
+    for (struct absence *next; count-- && (next = absence_later(absence));
+         retention_remove(reporter->absences, &next->retained)) {
         evaluator->now = next->time;
         report_result(reporter, key, &(struct run_result){next->trail, next->time, false, true}, true);
     }
@@ -173,7 +162,7 @@ static void report_withheld(struct reporter *reporter, struct key_state *key, co
 
 static void withdraw(struct reporter *reporter, struct key_state *key, const struct absence *absence) {
     struct monitor *monitor = key->monitor;
-    if (!is_latest(absence)) return;
+    if (!absence_is_latest(absence)) return;
     if (monitor->suppressed && !monitor->incident.size) monitor->suppressed--;
     if (!absence->incident || absence->incident != hash_of_memo(monitor->delayed)) return;
     owe_nothing(&reporter->work->pool, monitor);
@@ -186,15 +175,15 @@ void monitor_retract(struct reporter *reporter, struct key_state *key, const str
         if (monitor) withdraw(reporter, key, absence);
         return;
     }
-    bool is_last = is_latest(absence);
+    bool is_last = absence_is_latest(absence);
     struct match match = {
-        .rule = absence->version->member.rule,
+        .rule = absence->retained.version->member.rule,
         .kind = MATCH_RETRACTED,
         .time = absence->time,
         .now = absence->time,
         .delivered = reporter->work->evaluator->delivered,
         .is_late = true,
-        .key = absence->key,
+        .key = absence->retained.key,
         .trail = &(struct trail){.event = workspace_event(reporter->work), .length = 1},
         .receipt = &(struct buffer){(char *)absence->receipt.data, absence->receipt.size, 0},
         .closes =
@@ -231,15 +220,9 @@ void incident_raise(struct reporter *reporter, struct key_state *key, bool is_by
     report(reporter, key, &match);
 }
 
-/* A key that is dropped for lack of memory may be on a level that is ahead of the running one, or behind it,
- * so its incident ends after both. */
 void monitor_abandon(struct reporter *reporter, struct key_state *key, enum resolve_reason reason,
                      bool is_in_turn) {
     if (!key->monitor) return;
-    struct evaluator *evaluator = reporter->work->evaluator;
-    event_time now = evaluator->now;
-    if (reason == REASON_NO_DATA) evaluator->now = time_add(time_max(now, key->monitor->checked_at), 1);
     key->monitor->is_inherited = false;
     incident_resolve(reporter, key, reason, false, is_in_turn);
-    evaluator->now = now;
 }

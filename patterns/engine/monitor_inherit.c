@@ -115,21 +115,16 @@ static void inherit_key(const struct succession *succession, struct key_state *k
     keys_put(reporter->store, same);
 }
 
-void monitors_inherit(struct reporter *reporter, struct version *old, struct version *heir) {
+void monitor_inherit(struct reporter *reporter, struct key_state *key, struct version *heir) {
     struct succession succession = {
-        reporter, old->member.rule, heir->member.rule, lacks_fields(old, heir), {0}};
+        reporter, key_rule(key), heir->member.rule, lacks_fields(key->version, heir), {0}};
     event_time now = reporter->work->evaluator->now;
     pair_aggregates(&succession);
-    if (heir->has_monitor) keys_reserve(heir, old->keys.count);
-    struct key_state *key;
-    for (size_t at = 0; (key = keys_next(old, &at));) {
-        reporter->work->evaluator->now = time_add(now, 1); /* As the update leaves params and tables. */
-        if (heir->has_monitor) inherit_key(&succession, key, heir, key_time(key, now));
-        reporter->work->evaluator->now = now;
-        key->monitor->true_since = TIME_MAX;
-        monitor_abandon(reporter, key, REASON_CHANGED, false);
-        keys_put(reporter->store, key);
-    }
+    reporter->work->evaluator->now = time_add(now, 1); /* As the update leaves params and tables. */
+    if (heir->has_monitor) inherit_key(&succession, key, heir, key_time(key, now));
+    reporter->work->evaluator->now = now;
+    key->monitor->true_since = TIME_MAX;
+    monitor_abandon(reporter, key, REASON_CHANGED, false);
 }
 
 /* Each version has its own turn at an event or a deadline. The heir takes its turn first, so that the outcome

@@ -1,41 +1,42 @@
-/* A matcher's keys as bytes. They name no slot, state or address: a trail is kept as the ways that it took
- * and the original events, and all else is worked out again from the rule. */
+/* A matcher in a checkpoint: its storage, and a summary of what that holds. Neither names a slot, state or
+ * address: a trail is kept as the ways that it took and the original events, and all else is worked out again
+ * from the rule. Members are named by their serials. */
 #ifndef WEIR_PATTERNS_ENGINE_SAVED_H
 #define WEIR_PATTERNS_ENGINE_SAVED_H
 
-#include "base/event/codec.h"
 #include "patterns/engine/matcher.h"
 
-struct loading {
-    struct event_codec events;
+/* Between two events. Puts all that has changed into the storage, and writes the summary. */
+void matcher_save(struct matcher *matcher, struct buffer *summary);
+/* How many keys, absences and late guards that would have to write. */
+size_t matcher_count_unwritten(const struct matcher *matcher);
+/* Writes a few of them ahead of time. False if there was none. */
+bool matcher_write_some(struct matcher *matcher);
+
+/* For the next three, the matcher must be new, with the list of active rules that the saved one had. */
+/* Its storage is the one that was saved. No key is read until it is needed. */
+void matcher_restore(struct matcher *matcher, struct wire *summary);
+
+struct ownership {
     bool (*owns)(void *context, uint64_t key_hash);
     void *context;
-    unsigned format; /* The checkpoint's. */
 };
 
-/* Between two events. Members are named by their serials. */
-void matcher_save(struct matcher *matcher, const struct event_codec *events, struct buffer *out);
-/* Takes the keys that it owns from what one matcher saved. It must have the list of active rules that that
- * one had. */
-void matcher_load(struct matcher *matcher, struct wire *wire, const struct loading *loading);
-
-/* The same two for the alerts that a late event may still take back. */
-void matcher_save_absences(const struct matcher *matcher, const struct event_codec *events,
-                           struct buffer *out);
-void matcher_load_absences(struct matcher *matcher, struct wire *wire, const struct loading *loading);
-/* And for the late events that may still forbid a match. */
-void matcher_save_late_guards(const struct matcher *matcher, const struct event_codec *events,
-                              struct buffer *out);
-void matcher_load_late_guards(struct matcher *matcher, struct wire *wire, const struct loading *loading);
-
-/* After the last of those calls. Until then, an event that was saved more than once is loaded once. */
-void matcher_end_loading(struct matcher *matcher);
+/* Copies the keys that it owns from another matcher's storage. */
+void matcher_import(struct matcher *matcher, struct wire *summary, const struct storage *storage,
+                    struct ownership ownership);
+/* The same for format 2, which has all keys in one part, and whose events `read` is for. */
+void matcher_import_format_2(struct matcher *matcher, struct wire *wire, event_reader *read,
+                             struct ownership ownership);
+/* After the last of those calls. */
+void matcher_end_restoring(struct matcher *matcher);
 
 struct saved_counts {
     uint64_t serial, keys, matches;
 };
 
-/* Reads the next member's part without loading it. */
-struct saved_counts matcher_count_saved(struct wire *wire);
+/* Visits the members that have keys, given a summary or the part of format 2. */
+void matcher_count_saved(struct wire *wire, unsigned format,
+                         void (*visit)(void *context, struct saved_counts counts), void *context);
 
 #endif

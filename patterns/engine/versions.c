@@ -11,13 +11,30 @@ struct version *version_by_serial(const struct matcher *matcher, uint64_t serial
     return NULL;
 }
 
-static void abandon_incidents(struct matcher *matcher, const struct version *version,
-                              enum resolve_reason reason, bool is_in_turn) {
-    struct key_state *key;
-    for (size_t at = 0; version->has_monitor && (key = keys_next(version, &at));) {
-        monitor_abandon(&matcher->reporter, key, reason, is_in_turn);
-        keys_put(matcher->store, key);
+struct abandoning {
+    struct matcher *matcher;
+    enum resolve_reason reason;
+    bool is_in_turn;
+};
+
+static void abandon_and_delete(void *context, struct key_state *key) {
+    const struct abandoning *abandoning = context;
+    monitor_abandon(&abandoning->matcher->reporter, key, abandoning->reason, abandoning->is_in_turn);
+    if (!runs_count(key_runs(key))) {
+        keys_delete(abandoning->matcher->store, key);
+    } else {
+        keys_put(abandoning->matcher->store, key);
     }
+}
+
+/* Resolves the incidents too. Returns how many runs and queued matches the keys had. */
+static uint64_t drop_keys(struct version *version, struct abandoning abandoning) {
+    if (version->incident_count)
+        visit_keys(
+            abandoning.matcher, version,
+            &(struct key_visitor){abandon_and_delete, NULL, &abandoning, .wants_only_incidents = true});
+    struct dropped_counts dropped = keys_clear(abandoning.matcher->store, version);
+    return dropped.starts + dropped.others;
 }
 
 static void move_timers(const struct version *version, struct level *level) {
@@ -28,16 +45,6 @@ static void move_timers(const struct version *version, struct level *level) {
         timers_set(&version->level->deadlines, &key->deadline, TIME_MAX);
         timers_set(&level->deadlines, &key->deadline, due);
     }
-}
-
-static void delete_idle_keys(struct matcher *matcher, const struct version *version) {
-    GPtrArray *idle = g_ptr_array_new();
-    struct key_state *key;
-    for (size_t at = 0; (key = keys_next(version, &at));) {
-        if (!runs_count(key_runs(key)) && !monitor_is_needed(key)) g_ptr_array_add(idle, key);
-    }
-    for (guint i = idle->len; i--;) keys_delete(matcher->store, idle->pdata[i]);
-    g_ptr_array_unref(idle);
 }
 
 static void update_version(struct matcher *matcher, struct version *version, const struct member *member) {
@@ -58,28 +65,55 @@ static void update_version(struct matcher *matcher, struct version *version, con
     version->has_filter = rule->filter_rest;
     version->plan = run_plan_of(matcher->runner, rule, member->retiring);
     keys_configure(matcher->store, version, is_new);
+    for (size_t i = 0; i < RETENTIONS; i++) retention_configure(matcher->retentions[i], version);
     if (member->retiring && !version->finished) g_ptr_array_add(matcher->retiring, version);
+}
+
+static bool is_inherited(const struct version *old) {
+    return old->successor && old->successor->member.rule->input_version == old->member.rule->input_version;
+}
+
+static void retire_key(void *self, struct key_state *key) {
+    struct matcher *matcher = self;
+    struct version *successor = key->version->successor;
+    if (is_inherited(key->version)) {
+        monitor_inherit(&matcher->reporter, key, successor);
+    } else {
+        monitor_abandon(&matcher->reporter, key, successor ? REASON_CHANGED : REASON_DELETED, false);
+    }
+    (runs_count(key_runs(key)) || monitor_is_needed(key) ? keys_put : keys_delete)(matcher->store, key);
 }
 
 /* A successor on another level is at another time, so the matches that the old version has yet to finish
  * cannot be subject to it. */
 static void retire(struct matcher *matcher, struct version *old, struct version *successor) {
     old->successor = successor;
-    if (successor && successor->member.rule->input_version == old->member.rule->input_version) {
-        if (old->has_just_retired && old->has_monitor) monitors_inherit(&matcher->reporter, old, successor);
-        if (successor->has_monitor && successor->level == old->level) old->heir = successor;
-    } else if (old->has_just_retired) {
-        abandon_incidents(matcher, old, successor ? REASON_CHANGED : REASON_DELETED, false);
+    bool has_heir = is_inherited(old) && successor->has_monitor;
+    if (old->has_just_retired && old->has_monitor) {
+        if (has_heir) keys_reserve(successor, old->keys.count);
+        visit_keys(matcher, old, &(struct key_visitor){retire_key, NULL, matcher, .takes_memory = has_heir});
     }
-    if (old->has_monitor) delete_idle_keys(matcher, old);
+    if (has_heir && successor->level == old->level) old->heir = successor;
 }
 
 void matcher_add_levels(struct matcher *matcher, uint32_t count) {
     while (matcher->levels->len < count) {
         struct level *level = alloc_bytes(sizeof *level);
-        *level = (struct level){.reached = TIME_MIN, .waiting = g_ptr_array_new(), .instant = TIME_MAX};
+        *level = (struct level){
+            .cold_due = TIME_MAX, .reached = TIME_MIN, .waiting = g_ptr_array_new(), .instant = TIME_MAX};
         g_ptr_array_add(matcher->levels, level);
     }
+}
+
+static uint64_t drop_version(struct matcher *matcher, struct version *version,
+                             const struct version *successor) {
+    version->member.is_read = successor && successor->member.is_read;
+    version->successor = version->heir = NULL;
+    for (size_t i = 0; i < RETENTIONS; i++) retention_clear(matcher->retentions[i], version);
+    uint64_t dropped =
+        drop_keys(version, (struct abandoning){matcher, successor ? REASON_CHANGED : REASON_DELETED, false});
+    free(version);
+    return dropped;
 }
 
 uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *active_rules) {
@@ -103,20 +137,22 @@ uint64_t matcher_set_rules(struct matcher *matcher, const struct active_rules *a
         update_version(matcher, version, member);
         if (!member->retiring) g_hash_table_insert(current, (void *)member->rule->variable, version);
     }
+    /* A compact start finds its version by the slot, so those that have lost theirs go before any eviction.
+     */
+    uint64_t dropped = 0;
+    for (size_t slot = 0; slot < gone_count; slot++) {
+        if (gone[slot] && !gone[slot]->has_monitor)
+            dropped += drop_version(matcher, g_steal_pointer(&gone[slot]), NULL);
+    }
+    keys_recount_cold(matcher->store);
     for (guint i = 0; i < matcher->retiring->len; i++) {
         struct version *old = matcher->retiring->pdata[i];
         retire(matcher, old, g_hash_table_lookup(current, old->member.rule->variable));
     }
-    uint64_t dropped = 0;
     for (size_t slot = 0; slot < gone_count; slot++) {
-        if (!gone[slot]) continue;
-        const struct version *successor = g_hash_table_lookup(current, gone[slot]->member.rule->variable);
-        gone[slot]->member.is_read = successor && successor->member.is_read;
-        abandon_incidents(matcher, gone[slot], successor ? REASON_CHANGED : REASON_DELETED, false);
-        dropped += keys_clear(matcher->store, gone[slot]);
-        late_guards_clear(matcher->late_guards, gone[slot]);
-        absences_clear(matcher->reporter.absences, gone[slot]);
-        free(gone[slot]);
+        if (gone[slot])
+            dropped += drop_version(matcher, gone[slot],
+                                    g_hash_table_lookup(current, gone[slot]->member.rule->variable));
     }
     g_hash_table_unref(current);
     g_free(gone);
@@ -128,8 +164,7 @@ uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];
         if (!version || version->member.rule->variable != rule || version->member.level != level) continue;
-        abandon_incidents(matcher, version, REASON_DISABLED, is_in_turn);
-        dropped += keys_clear(matcher->store, version);
+        dropped += drop_keys(version, (struct abandoning){matcher, REASON_DISABLED, is_in_turn});
     }
     return dropped;
 }
@@ -137,7 +172,8 @@ uint64_t matcher_drop(struct matcher *matcher, const struct variable *rule, uint
 uint32_t matcher_take_finished(struct matcher *matcher) {
     for (guint i = 0; i < matcher->retiring->len; i++) {
         struct version *version = matcher->retiring->pdata[i];
-        if (version->keys.count) continue;
+        keys_expire_cold(matcher->store, version);
+        if (version->keys.count || space_cold(&version->spaces[SPACE_KEYS])) continue;
         g_ptr_array_remove_index_fast(matcher->retiring, i);
         version->finished = true;
         return version->member.serial;
@@ -145,35 +181,50 @@ uint32_t matcher_take_finished(struct matcher *matcher) {
     return 0;
 }
 
+struct finishing {
+    struct matcher *matcher;
+    event_time time;
+    uint64_t pending;
+};
+
+static bool is_not_behind(void *context, struct key_header header) {
+    (void)context;
+    return !header.is_behind;
+}
+
 /* No more of a backlog can come, so the deadlines that the clocks have yet to reach are real. */
-static void catch_up_all(struct matcher *matcher, const struct version *version, event_time time) {
-    GPtrArray *behind = g_ptr_array_new();
-    struct key_state *key;
-    for (size_t at = 0; (key = keys_next(version, &at));) {
-        if (key_is_behind(key)) g_ptr_array_add(behind, key);
-    }
-    for (guint i = 0; i < behind->len; i++) catch_up(matcher, behind->pdata[i], time);
-    g_ptr_array_unref(behind);
+static void catch_up_if_behind(void *context, struct key_state *key) {
+    const struct finishing *finishing = context;
+    if (key_is_behind(key)) catch_up(finishing->matcher, key, finishing->time);
+}
+
+static bool count_cold(void *finishing, struct key_header header) {
+    ((struct finishing *)finishing)->pending += header.pending;
+    return true;
+}
+
+static void count_and_clear(void *context, struct key_state *key) {
+    struct finishing *finishing = context;
+    finishing->pending += key_count_pending(key);
+    runs_clear(finishing->matcher->runner, key_runs(key), key);
 }
 
 uint64_t matcher_finish(struct matcher *matcher, uint32_t level, event_time time) {
-    uint64_t pending = 0;
+    struct finishing finishing = {matcher, time, 0};
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
-        const struct version *version = matcher->versions->pdata[slot];
-        if (version && version->member.level == level) catch_up_all(matcher, version, time);
+        struct version *version = matcher->versions->pdata[slot];
+        if (version && version->member.level == level)
+            visit_keys(matcher, version,
+                       &(struct key_visitor){catch_up_if_behind, is_not_behind, .context = &finishing});
     }
     matcher_advance(matcher, level, time);
     matcher->work.evaluator->now = time;
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];
         if (!version || version->member.level != level) continue;
-        struct key_state *key;
-        for (size_t at = 0; (key = keys_next(version, &at));) {
-            pending +=
-                runs_count_with_deadline(key_runs(key)) + (key->monitor && monitor_is_pending(key->monitor));
-            runs_clear(matcher->runner, key_runs(key), key);
-        }
-        pending += keys_clear(matcher->store, version); /* Only compact starts are left to count. */
+        visit_keys(matcher, version,
+                   &(struct key_visitor){count_and_clear, count_cold, .context = &finishing});
+        finishing.pending += keys_clear(matcher->store, version).starts;
     }
-    return pending;
+    return finishing.pending;
 }

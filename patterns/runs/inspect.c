@@ -56,15 +56,6 @@ size_t runs_count_with_deadline(const struct runs *runs) {
     return count;
 }
 
-uint64_t runs_weight(const struct runs *runs) {
-    uint64_t weight = sizeof *runs;
-    for (size_t i = 0; i < runs->count; i++) {
-        const struct trail *trail = run_at(runs, i)->trail;
-        if (trail) weight += (trail->length + shared_loop_pairs(runs)) * (sizeof *trail + trail->event->size);
-    }
-    return weight;
-}
-
 void runs_trace(const struct workspace *work, const struct runs *runs, enum trace_kind kind,
                 const struct trail *trail, uint32_t step) {
     if (runs->is_traced)

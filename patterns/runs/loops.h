@@ -20,12 +20,5 @@ bool shared_loop_suits(const struct rule *rule);
 bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates);
 /* Puts the implied runs, if there are any, into the list. */
 void shared_loop_expand(struct runner *runner, struct runs *runs);
-/* Sets how many runs are implied. */
-void shared_loop_imply(struct runner *runner, struct runs *runs, size_t count);
-
-/* The (step, event) pairs in the trails of all implied runs. */
-static inline size_t shared_loop_pairs(const struct runs *runs) {
-    return (size_t)runs->implied * (runs->implied + 1U) / 2;
-}
 
 #endif

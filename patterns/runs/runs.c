@@ -65,7 +65,7 @@ void runs_init(struct runs *runs, const struct run_plan *plan, bool is_traced) {
 }
 
 static void drop_all(struct runner *runner, struct runs *runs) {
-    if (runs->implied) shared_loop_imply(runner, runs, 0);
+    runs->implied = 0;
     if (runs->count) list_drop(runner, runs, runs->count);
 }
 

@@ -124,8 +124,6 @@ void runs_view(struct runner *runner, struct runs *runs, view_handler *show, voi
 /* Adds each run to the count of the step that took its last event. */
 void runs_count_by_step(const struct runs *runs, uint64_t *counts);
 size_t runs_count_with_deadline(const struct runs *runs);
-/* Their bytes, as if trails shared nothing and all events of a trail were as large as its last. */
-uint64_t runs_weight(const struct runs *runs);
 /* Tells the tracer, if the runs are traced. */
 void runs_trace(const struct workspace *work, const struct runs *runs, enum trace_kind kind,
                 const struct trail *trail, uint32_t step);

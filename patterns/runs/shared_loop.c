@@ -27,16 +27,6 @@ bool shared_loop_suits(const struct rule *rule) {
            !rule->automaton.has_lazy_loop;
 }
 
-static size_t implied_bytes(const struct runs *runs) {
-    return shared_loop_pairs(runs) * sizeof(struct trail) + (size_t)runs->implied * runs->plan->run_size;
-}
-
-void shared_loop_imply(struct runner *runner, struct runs *runs, size_t count) {
-    runner->work->bytes_owed -= implied_bytes(runs);
-    runs->implied = count;
-    runner->work->bytes_owed += implied_bytes(runs);
-}
-
 bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates) {
     if (runs->count != 1 || runs->queue) return false;
     const struct rule *rule = runs->plan->rule;
@@ -46,7 +36,7 @@ bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates) 
 
     struct transition transition = transition_of(runner, runs, first, gates);
     if (transition_is_fatal(transition)) {
-        shared_loop_imply(runner, runs, 0);
+        runs->implied = 0;
         list_drop(runner, runs, 1);
         return false;
     }
@@ -62,7 +52,7 @@ bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates) 
     }
     run_repeat(runner, rule, first, workspace_event(runner->work), runs->tick);
     runs->wants |= next->wants;
-    shared_loop_imply(runner, runs, runs->implied + 1U);
+    runs->implied++;
     runner->uses[PATH_SHARED_LOOP]++;
     return true;
 }
@@ -73,7 +63,7 @@ void shared_loop_expand(struct runner *runner, struct runs *runs) {
     const struct rule *rule = runs->plan->rule;
     const struct trail *taken[IMPLIED_MAX], *trail = run_at(runs, 0)->trail;
     for (size_t i = count; i--; trail = trail->earlier) taken[i] = trail;
-    shared_loop_imply(runner, runs, 0);
+    runs->implied = 0;
     list_extend(&runner->work->pool, runs, count);
     for (size_t i = 0; i < count; i++) {
         struct run *run = memset(run_at(runs, i + 1), 0, runs->plan->run_size);

@@ -6,9 +6,6 @@
 
 struct workspace {
     struct pool pool; /* For all that counts against the memory limit. */
-    /* What the pool would have to give if every compact form were expanded. It counts against the limit too,
-     * since a restart or a deadline may expand them all at once. */
-    size_t bytes_owed;
     struct evaluator *evaluator;
     const struct tracer *tracer; /* Nearly always NULL. */
     const struct event *event;   /* The current event, which is borrowed; NULL at a deadline. */

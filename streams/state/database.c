@@ -62,7 +62,7 @@ static void join_saver(struct database *database) {
     if (database->saver) g_thread_join(g_steal_pointer(&database->saver));
 }
 
-static void fail(struct database *database, const struct error *err) {
+void database_fail(struct database *database, const struct error *err) {
     if (database->has_failed) return;
     database->has_failed = true;
     database->failure = *err;
@@ -105,7 +105,7 @@ void database_write(struct database *database) {
     while (!database->has_failed &&
            !(apply(database, &database->handed, &err) && apply(database, &database->gathered, &err))) {
         if ((errno != ENOSPC && errno != EDQUOT) || !stage || stage_stopping(stage) || stage_failed(stage)) {
-            fail(database, &err);
+            database_fail(database, &err);
         } else {
             log_limited(database->options.log, &database->full_limit,
                         "work waits until the disk has room: %s", err.message);
@@ -153,7 +153,8 @@ static bool catch_up(struct database *database) {
 bool database_get(struct database *database, struct text key, struct buffer *value) {
     struct error err;
     bool is_found = false;
-    if (catch_up(database) && !rocks_get(database->rocks, key, value, &is_found, &err)) fail(database, &err);
+    if (catch_up(database) && !rocks_get(database->rocks, key, value, &is_found, &err))
+        database_fail(database, &err);
     return is_found;
 }
 
@@ -178,7 +179,7 @@ bool database_next(struct database_cursor *cursor, struct text *key, struct text
     struct error err;
     if (!cursor->rocks) return false;
     if (rocks_next(cursor->rocks, key, value)) return true;
-    if (!rocks_end_scan(g_steal_pointer(&cursor->rocks), &err)) fail(cursor->database, &err);
+    if (!rocks_end_scan(g_steal_pointer(&cursor->rocks), &err)) database_fail(cursor->database, &err);
     return false;
 }
 

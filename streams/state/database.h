@@ -37,6 +37,8 @@ struct database *database_open(const struct database_options *options, const str
                                struct error *err);
 /* Accepts NULL. Every scan must have ended. */
 void database_close(struct database *database);
+/* For an owner who finds that its contents make no sense. */
+void database_fail(struct database *database, const struct error *err);
 /* The first failure, or NULL. */
 const struct error *database_failure(const struct database *database);
 

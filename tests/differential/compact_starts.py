@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Many rules over many keys give the same alerts and counts with compact starts and prefetching as without them."""
+"""Many rules over many keys give the same alerts and counts in compact form, in plain form and on disk."""
 
 import random
 import sys
@@ -54,8 +54,8 @@ def check(seed):
     rules = "\n".join(rule(rng, number) for number in range(rng.choice([12, 100])))
     with tempfile.TemporaryDirectory() as name:
         write_case(Path(name), rules, events, updates(rng))
-        compare_paths(["compact_starts", "prefetch"], Path(name), "-p", "2", least_alerts=20)
-        compare_restarts(["compact_starts"], Path(name), events[: EVENTS // 4], 3)
+        compare_paths(["compact_starts", "prefetch", "keys_in_memory"], Path(name), "-p", "2", least_alerts=20)
+        compare_restarts(["compact_starts" if seed % 2 else "keys_in_memory"], Path(name), events[: EVENTS // 4], 4)
 
 
 report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(4)])

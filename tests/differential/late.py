@@ -23,6 +23,7 @@ from support import replay, report, seeds  # noqa: E402
 
 START, HOUR, DAY = 1767600000, 3600, 86400
 ALL_FAST_PATHS = "compact_starts,prefetch,indexed_runs,lazy_loop,shared_loop"
+ON_DISK = "keys_in_memory"
 
 
 def write(path, events, mode="w"):
@@ -50,6 +51,7 @@ def restarted(folder, events, rng):
 def same_however_run(folder, events, rng):
     alerts = replayed(folder, events, "--lateness", "0s", "-p", "1")
     assert replayed(folder, events, "--lateness", "0s", "-p", "3", off=ALL_FAST_PATHS) == alerts
+    assert replayed(folder, events, "--lateness", "0s", "-p", "2", off=ON_DISK) == alerts
     assert_same(restarted(folder, events, rng), alerts, folder)
     return alerts
 

@@ -72,20 +72,4 @@ def check(seed):
         compare_restarts(["shared_loop"], Path(name), events[: SECONDS // 4], 5)
 
 
-def test_implied_runs_count_against_the_memory_limit():
-    """Otherwise they would fit until a restart made partial matches of them all."""
-    events = [{"ts": START + n, "k": k, "up": n < 60} for n in range(61) for k in range(400)]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "r.cep").write_text("rule r { key k match a{3,} consecutive where up next b where not up within 1h }")
-        config = {"rules": "r.cep", "sources": {"events": {"file": "e.jsonl"}}, "limits": {"state": "16MiB"}}
-        (folder / "weir.yaml").write_text(json.dumps(config))
-        (folder / "e.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
-        done = replay(folder, "-p", "1", command="run", statuses=(0, 3))
-        assert "shed" in done.stderr and done.stdout, done.stderr
-
-
-report(
-    [(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(3)]
-    + [("implied runs count against the memory limit", test_implied_runs_count_against_the_memory_limit)]
-)
+report([(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(3)])

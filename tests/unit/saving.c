@@ -1,8 +1,11 @@
-/* Saving a matcher changes nothing in it, whichever form its keys are in. */
+/* Neither saving a matcher nor evicting its keys changes anything, whichever form the keys are in. */
 #include <glib.h>
 
 #include "patterns/engine/saved.h"
 #include "tests/unit/support/harness.h"
+#include "tests/unit/support/memory_storage.h"
+
+enum { ROOMY = 1 << 30 };
 
 struct row {
     const char *path, *rule;
@@ -22,30 +25,26 @@ static const struct row rows[] = {
 
 struct trial {
     bool saves_always;
-    GChecksum *all; /* Of every save. */
-    struct buffer last;
+    struct storage storage;
+    struct buffer last; /* The storage after the last event. */
     char *matches;
     struct buffer uses;
+    uint64_t loads;
 };
-
-static void write_event(void *context, struct buffer *out, const struct event *event) {
-    (void)context;
-    assert_false(event->marked);
-    wire_put(out, event->position.offset);
-}
 
 static void save(void *context, struct matcher *matcher, bool is_last) {
     struct trial *trial = context;
     if (!trial->saves_always && !is_last) return;
     trial->last.size = 0;
-    matcher_save(matcher, &(struct event_codec){.write = write_event}, &trial->last);
-    if (trial->last.size)
-        g_checksum_update(trial->all, (const guchar *)trial->last.data, (gssize)trial->last.size);
+    matcher_save(matcher, &trial->last);
+    trial->last.size = 0;
+    if (is_last) memory_storage_dump(&trial->storage, &trial->last);
+    trial->loads = matcher_usage(matcher).loads;
 }
 
-static struct trial try_row(const struct row *row, const char *off, bool saves_always) {
-    struct trial trial = {.saves_always = saves_always, .all = g_checksum_new(G_CHECKSUM_MD5)};
-    struct observer observer = {fast_paths_new(off), save, &trial};
+static struct trial try_row(const struct row *row, const char *off, bool saves_always, size_t bytes_max) {
+    struct trial trial = {.saves_always = saves_always, .storage = memory_storage_new()};
+    struct observer observer = {fast_paths_new(off), save, &trial, &trial.storage, bytes_max};
     struct buffer events = {0};
     uint64_t seed = 1;
     for (size_t i = 0; i < 900; i++) {
@@ -63,7 +62,7 @@ static struct trial try_row(const struct row *row, const char *off, bool saves_a
 }
 
 static void trial_fini(struct trial *trial) {
-    g_checksum_free(trial->all);
+    memory_storage_free(&trial->storage);
     buffer_fini(&trial->last);
     buffer_fini(&trial->uses);
     g_free(trial->matches);
@@ -72,7 +71,7 @@ static void trial_fini(struct trial *trial) {
 static void saving_changes_nothing(void **state) {
     (void)state;
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        struct trial often = try_row(row, "", true), once = try_row(row, "", false);
+        struct trial often = try_row(row, "", true, ROOMY), once = try_row(row, "", false, ROOMY);
         char *unused = g_strdup_printf(" %s=0", row->path ? row->path : "");
         assert_null(strstr(buffer_string(&once.uses), unused));
         g_free(unused);
@@ -85,22 +84,31 @@ static void saving_changes_nothing(void **state) {
     }
 }
 
-/* The first two rows are written as the plain runs that they stand for. */
-static void compact_forms_do_not_show_in_the_bytes(void **state) {
+static void a_shared_loop_is_written_as_its_runs(void **state) {
     (void)state;
-    for (const struct row *row = rows; row < rows + 2; row++) {
-        struct trial on = try_row(row, "", true), off = try_row(row, row->path, true);
-        assert_string_equal(on.matches, off.matches);
-        expect_text(row->rule, g_strdup(g_checksum_get_string(on.all)), g_checksum_get_string(off.all));
-        trial_fini(&on);
-        trial_fini(&off);
+    const struct row *row = &rows[1];
+    struct trial on = try_row(row, "", true, ROOMY), off = try_row(row, row->path, true, ROOMY);
+    assert_true(text_equal(buffer_text(&on.last), buffer_text(&off.last)));
+    trial_fini(&on);
+    trial_fini(&off);
+}
+
+static void evicting_changes_nothing(void **state) {
+    (void)state;
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        struct trial hot = try_row(row, "", false, ROOMY), cold = try_row(row, "", false, 0);
+        assert_true(!hot.loads && cold.loads);
+        assert_string_equal(hot.matches, cold.matches);
+        trial_fini(&hot);
+        trial_fini(&cold);
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(saving_changes_nothing),
-        cmocka_unit_test(compact_forms_do_not_show_in_the_bytes),
+        cmocka_unit_test(a_shared_loop_is_written_as_its_runs),
+        cmocka_unit_test(evicting_changes_nothing),
     };
     return RUN_TESTS(tests);
 }

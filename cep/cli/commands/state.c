@@ -5,11 +5,12 @@
 #include "cep/cli/output/show.h"
 #include "cep/config/config.h"
 #include "cep/job/pipeline.h"
+#include "cep/operators/match/backend.h"
 #include "cep/operators/match/state.h"
 #include "connectors/file/position.h"
 #include "connectors/kafka/consumer/positions.h"
 #include "connectors/sink/outbox.h"
-#include "patterns/engine/saved.h"
+#include "streams/checkpoint/files.h"
 
 static const char *time_text(const struct pipeline *pipeline, event_time time) {
     struct buffer text = {0};
@@ -18,22 +19,25 @@ static const char *time_text(const struct pipeline *pipeline, event_time time) {
     return keep_text(pipeline->shared.spec->arena, &text);
 }
 
+struct counting {
+    const struct active_rules *rules;
+    struct saved_counts *totals;
+};
+
+static void add_counts(void *context, struct saved_counts counts) {
+    const struct counting *counting = context;
+    for (size_t i = 0; i < counting->rules->count; i++) {
+        if (counting->rules->members[i].serial != counts.serial) continue;
+        counting->totals[i].keys += counts.keys;
+        counting->totals[i].matches += counts.matches;
+    }
+}
+
 static void show_rules(const struct pipeline *pipeline) {
-    const struct checkpoint *checkpoint = pipeline->opening.restored;
     const struct active_rules *active_rules =
         rule_registry_pending_after(pipeline->shared.registry, 0)->active_rules;
     struct saved_counts *totals = alloc_zeroed(active_rules->count, sizeof *totals);
-    struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(checkpoint, "matches", &cursor, &wire);) {
-        while (wire_has_more(&wire)) {
-            struct saved_counts counts = matcher_count_saved(&wire);
-            for (size_t i = 0; i < active_rules->count; i++) {
-                if (active_rules->members[i].serial == counts.serial)
-                    totals[i] = (struct saved_counts){0, totals[i].keys + counts.keys,
-                                                      totals[i].matches + counts.matches};
-            }
-        }
-    }
+    checkpoint_count_keys(pipeline->opening.restored, add_counts, &(struct counting){active_rules, totals});
     for (size_t i = 0; i < active_rules->count; i++) {
         const struct member *member = &active_rules->members[i];
         show_line("rule %s, version %016" PRIx64 "%s: %" PRIu64 " key%s, %" PRIu64 " started match%s",
@@ -84,7 +88,8 @@ static void show(const struct pipeline *pipeline) {
     const struct checkpoint *checkpoint = pipeline->opening.restored;
     const struct summary *summary = &pipeline->opening.summary;
     show_line("checkpoint %" PRIu64 " of job %s: format %u, %zu bytes, written at %s", checkpoint->number,
-              summary->job, checkpoint->format, checkpoint->mapping.size,
+              summary->job, checkpoint->format,
+              checkpoint->mapping.size + (size_t)checkpoint_file_bytes(checkpoint).all,
               time_text(pipeline, summary->written_at));
     show_line("matched up to %s", time_text(pipeline, summary->done));
     show_rules(pipeline);

@@ -12,6 +12,7 @@
 
 #include "cep/alert/outages.h"
 #include "cep/explain/explainer.h"
+#include "cep/operators/match/backend.h"
 #include "cep/operators/match/expect.h"
 #include "cep/operators/match/limits.h"
 #include "cep/operators/match/state.h"
@@ -328,7 +329,7 @@ static bool work(void *self, struct pause *pause) {
     shared->totals->alerts += outages_report(shared->activity, &driver->writer, shared->recent,
                                              driver->task.stage, driver->task.furthest, pause);
     task_meters_update(driver->meters, pause);
-    return false;
+    return backend_work(driver->task.backend, pause);
 }
 
 /* ---- Opening and closing. */
@@ -339,6 +340,7 @@ static void close_driver(void *self) {
     count_evaluator(task->shared, task->evaluator);
     count_evaluator(task->shared, &task->writer->evaluator);
     matcher_free(task->matcher);
+    backend_free(task->backend);
     effects_free(driver->effects);
     limit_alerts_free(driver->limits);
     task_meters_free(driver->meters);
@@ -360,18 +362,20 @@ static void open_matcher(struct match_task *task) {
     alert_writer_init(task->writer, spec);
     task->evaluator->values = task->writer->evaluator.values = task->values;
     task->evaluator->remote = task->writer->evaluator.remote = remote_lookup_reader(task->remote);
-    task->matcher = matcher_new(&(struct matcher_options){
-        .evaluator = task->evaluator,
-        .context = task,
-        .on_match = on_match,
-        .complete = complete_event,
-        .on_eviction = on_eviction,
-        .on_unplaced = spec->live || !spec_waits_for_all_input(spec) ? on_unplaced : NULL,
-        .runs_max = spec->limits.partial_matches,
-        .bytes_max = spec->limits.state_bytes / stage_parallelism(task->stage),
-        .fast_paths = spec->fast_paths,
-        .tracer = explainer_tracer(spec->explainer),
-        .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL});
+    task->backend = backend_new(task);
+    struct matcher_options options = {.evaluator = task->evaluator,
+                                      .context = task,
+                                      .on_match = on_match,
+                                      .complete = complete_event,
+                                      .on_eviction = on_eviction,
+                                      .on_unplaced =
+                                          spec->live || !spec_waits_for_all_input(spec) ? on_unplaced : NULL,
+                                      .runs_max = spec->limits.partial_matches,
+                                      .fast_paths = spec->fast_paths,
+                                      .tracer = explainer_tracer(spec->explainer),
+                                      .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL};
+    backend_fill_options(task->backend, &options);
+    task->matcher = matcher_new(&options);
 }
 
 static void *open_driver(const void *settings, struct stage *stage, struct error *err) {

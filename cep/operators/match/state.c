@@ -1,8 +1,8 @@
 #include "cep/operators/match/state.h"
 
+#include "cep/operators/match/backend.h"
 #include "cep/operators/match/updates.h"
 #include "cep/state/saved_rules.h"
-#include "patterns/engine/saved.h"
 
 struct saving {
     const struct match_task *task;
@@ -28,15 +28,6 @@ struct restoring {
     const struct saved_group *from; /* That of the events at hand, or NULL if they are for all. */
 };
 
-static bool owns(void *task, uint64_t key_hash) {
-    return task_owns(task, key_hash);
-}
-
-static void write_event(void *context, struct buffer *out, const struct event *event) {
-    (void)context;
-    event_write(out, event->time, event->position, event_json(event));
-}
-
 /* False if the wire fails. */
 static bool decode_event(const struct match_task *task, struct wire *wire, struct decoded *event) {
     const struct opening *opening = task->shared->opening;
@@ -48,19 +39,14 @@ static bool decode_event(const struct match_task *task, struct wire *wire, struc
            wire_expect(wire, !decoder_read(task->decoder, event->json, event));
 }
 
-static const struct event *read_event(void *context, struct wire *wire) {
-    const struct match_task *task = context;
-    struct decoded event;
-    return decode_event(task, wire, &event) ? dispatcher_pack(task->dispatcher, &event) : NULL;
-}
-
 /* Of the tasks that have a copy, the one that owns its first key saves it. */
 static void save_waiting(void *context, const struct record *record) {
     const struct saving *saving = context;
     const struct routed *routed = routed_of(record);
     if (routed->lacks_first_key || !task_owns(saving->task, routed_first_key(routed)->hash)) return;
     wire_put(saving->out, (uint64_t)record->time - (uint64_t)routed_event(routed)->time);
-    write_event(NULL, saving->out, routed_event(routed));
+    const struct event *event = routed_event(routed);
+    event_write(saving->out, event->time, event->position, event_json(event));
 }
 
 static void save_group(const struct match_task *task, const struct rule_group *group, struct buffer *out) {
@@ -90,12 +76,7 @@ void task_save(struct match_task *task, const struct effects *effects, struct ch
     for (size_t i = 0; (group = groups_at(task->groups, i)); i++)
         save_group(task, group, checkpoint_add(checkpoint, "group"));
     if (stage_failed(task->stage)) return;
-    matcher_save(task->matcher, &(struct event_codec){write_event, read_event, task},
-                 checkpoint_add(checkpoint, "matches"));
-    matcher_save_absences(task->matcher, &(struct event_codec){write_event, read_event, task},
-                          checkpoint_add(checkpoint, "absences"));
-    matcher_save_late_guards(task->matcher, &(struct event_codec){write_event, read_event, task},
-                             checkpoint_add(checkpoint, "late guards"));
+    backend_save(task->backend, checkpoint);
     effects_save_unread(effects, checkpoint);
     if (stage_index(task->stage) == 0) {
         values_visit(task->values, save_change, checkpoint_add(checkpoint, "values"));
@@ -105,26 +86,6 @@ void task_save(struct match_task *task, const struct effects *effects, struct ch
                                    .stall = clock_steady(stage_clock(task->stage)) - started};
     stage_broadcast(task->stage, &barrier_reached, &report);
     stage_barrier(task->stage, checkpoint);
-}
-
-static struct loading loading_for(struct match_task *task) {
-    return (struct loading){
-        {write_event, read_event, task}, owns, task, task->shared->opening->restored->format};
-}
-
-static void load_matches(const struct restoring *restoring, struct wire *wire) {
-    struct loading loading = loading_for(restoring->task);
-    matcher_load(restoring->task->matcher, wire, &loading);
-}
-
-static void load_absences(const struct restoring *restoring, struct wire *wire) {
-    struct loading loading = loading_for(restoring->task);
-    matcher_load_absences(restoring->task->matcher, wire, &loading);
-}
-
-static void load_late_guards(const struct restoring *restoring, struct wire *wire) {
-    struct loading loading = loading_for(restoring->task);
-    matcher_load_late_guards(restoring->task->matcher, wire, &loading);
 }
 
 static struct saved_group read_group(struct wire *wire) {
@@ -266,10 +227,8 @@ bool task_load(struct match_task *task, struct effects *effects, struct error *e
     static const struct {
         const char *name;
         void (*load)(const struct restoring *restoring, struct wire *wire);
-    } parts[] = {{"values", load_values},     {"matches", load_matches},
-                 {"absences", load_absences}, {"late guards", load_late_guards},
-                 {"waiting", load_waiting},   {"group", load_group},
-                 {"unread", load_unread}};
+    } parts[] = {
+        {"values", load_values}, {"waiting", load_waiting}, {"group", load_group}, {"unread", load_unread}};
     restore_groups(task);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct wire wire;
@@ -278,7 +237,7 @@ bool task_load(struct match_task *task, struct effects *effects, struct error *e
             if (wire.failed) return checkpoint_unreadable(checkpoint, parts[i].name, err);
         }
     }
-    matcher_end_loading(task->matcher);
+    if (!backend_restore(task->backend, err)) return false;
     updates_apply_due(task->updates, NULL);
     const struct layout *layout = task->shared->transport ? transport_layout(task->shared->transport) : NULL;
     uint32_t own_tasks = layout ? layout->hosts[layout->own].slots : stage_parallelism(task->stage);

@@ -22,6 +22,7 @@ struct match_task {
         *active_rules; /* Of each group, those that it has come to. Their levels are the matcher's. */
     struct values *values;
     struct matcher *matcher;
+    struct backend *backend;
     struct evaluator *evaluator; /* The matcher's. */
     struct alert_writer *writer;
     struct remote_lookup *remote;  /* NULL unless some table is partitioned over several hosts. */

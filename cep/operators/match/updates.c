@@ -1,5 +1,6 @@
 #include "cep/operators/match/updates.h"
 
+#include "cep/operators/match/backend.h"
 #include "cep/operators/match/edits.h"
 #include "cep/operators/match/expect.h"
 #include "cep/rules/safe_updates.h"
@@ -160,6 +161,7 @@ static void change_rules(struct updates *updates, struct pending *next, struct r
     task->active_rules = groups_join_rules(task->groups);
     if (task->remote) remote_lookup_plan(task->remote, task->active_rules, task->evaluator->stream_names);
     next->dropped += matcher_set_rules(task->matcher, task->active_rules);
+    backend_forget_rules(task->backend);
 }
 
 /* The groups are all at this update. */

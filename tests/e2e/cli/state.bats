@@ -191,21 +191,16 @@ END
     done
 }
 
-@test "at the limit of state, the heaviest rule pays" {
-    echo 'rule hog { key n match a then b within 1d } rule calm { match a where n == 1 then b where n == 50000 within 1d }' >r.cep
-    serve "$(seq 50000 | sed 's/.*/{"ts":7,"n":&}/')" 'limits: {state: 2MiB}\nparallelism: 1'
-    [[ $output == *'rule hog reached the limit `state`'* && $output == *calm* && $output != *'rule calm'* ]]
+@test "the limit of state costs no alert" {
+    echo 'rule hog { key n match a where not last then b where last within 1d alert "hog" }
+        rule calm { match a where n == 1 and not last then b where n == 50000 within 1d alert "calm" }' >r.cep
+    serve "$(seq 50000 | sed 's/.*/{"ts":7,"n":&,"last":false}/'; seq 1 1000 50000 | sed 's/.*/{"ts":8,"n":&,"last":true}/')" \
+        'limits: {state: 2MiB}\nparallelism: 1'
+    [ "$(tr '|' '\n' <<<"$output" | sort | cut -d' ' -f1 | uniq -c | xargs)" = "1 calm 50 hog" ]
 }
 
 @test "a regex that is given up raises an alert" {
     printf '%s\n' 'rule r { match e where s matches /^(a+)+\1$/ }' >r.cep
     serve '{"ts":1,"s":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab"}'
     [ "$output" = "regex matches given up at the limit of their work: 1" ]
-}
-
-@test "another rule's long key does not count against a rule's state" {
-    echo 'rule r { key n match a where n > 0 then b where last within 1d }
-        rule seen { key url match a where n < 0 then b where n > 0 within 1d }' >r.cep
-    serve "$(seq 2000 | sed "s/.*/{\"ts\":7,\"n\":&,\"url\":\"$(printf %01000d 0)\"}/")" 'limits: {state: 3MiB}\nparallelism: 1'
-    [ -z "$output" ]
 }

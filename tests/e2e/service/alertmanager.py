@@ -149,17 +149,16 @@ def only_open_incidents_are_kept_alive():
             assert not server.firing()
 
 
-def a_shed_incident_stops_firing():
+def incidents_on_disk_go_on_firing():
     with Receiver() as notified, Alertmanager(notified) as server:
         sinks = {"am": {"alertmanager": server.url, "rules": "hot"}, "out": {"stdout": True}}
         with Served(HOT, sinks=sinks, limits={"state": "1MiB"}, parallelism=1) as weir:
             weir.send(*(heat(room, 40) | {"pad": "x" * 50000} for room in range(40)))
-            wait_for("the last room", lambda: "39 is hot" in (weir.folder / "out").read_text())
+            meters_reach(weir, "am", delivered_total=40)
+            wait_for("keys on disk", lambda: re.search(r"^weir_state_keys_on_disk\S* [1-9]", weir.get("/metrics"), re.M))
             still_open = {incident["message"] for incident in weir.get("/v1/incidents")["incidents"]}
-            assert 0 < len(still_open) < 40
-            meters_reach(weir, "am", delivered_total=80 - len(still_open))
-            assert set(server.firing()) == still_open
-            wait_for("the gauge", lambda: f'weir_rule_open_incidents{{rule="hot"}} {len(still_open)}\n' in weir.get("/metrics"))
+            assert len(still_open) == 40 and set(server.firing()) == still_open
+            assert 'weir_rule_open_incidents{rule="hot"} 40\n' in weir.get("/metrics")
 
 
 def one_refused_alert_costs_no_other():
@@ -473,7 +472,7 @@ def a_late_alert_pages_and_spares_a_later_one():
 TESTS = [a_member_that_comes_back_pages_nobody_twice, a_repeated_end_spares_a_newer_incident,
          an_outage_longer_than_expire_loses_no_page, a_restart_inside_group_wait_loses_no_page, ends_are_repeated_over_restarts,
          a_checkpoint_of_format_2_is_sent_and_renewed, only_open_incidents_are_kept_alive, an_incident_opens_and_closes,
-         a_shed_incident_stops_firing, one_refused_alert_costs_no_other, by_default_an_alert_outlasts_two_default_group_intervals,
+         incidents_on_disk_go_on_firing, one_refused_alert_costs_no_other, by_default_an_alert_outlasts_two_default_group_intervals,
          an_end_is_fixed_at_delivery_and_outlives_restarts, ends_are_repeated_once_a_crash_is_made_up_for,
          a_hanging_member_holds_up_nothing_and_catches_up, a_stop_waits_for_a_slower_member,
          an_alert_is_dropped_only_if_no_member_takes_it, a_server_that_comes_back_hears_first_of_what_fires,

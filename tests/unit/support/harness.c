@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/containers/hash.h"
+#include "cep/operators/match/event_coder.h"
 #include "connectors/format/decoder.h"
 #include "patterns/compile/ruleset.h"
 #include "patterns/data/values.h"
@@ -119,8 +120,16 @@ char *matches_observed(const char *rule, const char *events, const struct observ
     struct router *router = router_new(
         route_plan_new(&member, 1, (struct stream_list){stream_names, 1, 1, NULL}, loaded.rules->arena),
         &routing);
-    struct matcher *matcher = matcher_new(&(struct matcher_options){
-        .evaluator = &matching, .context = &run, .on_match = on_match, .fast_paths = observer->fast_paths});
+    struct event_coder *coder = event_coder_new();
+    struct matcher *matcher = matcher_new(&(struct matcher_options){.evaluator = &matching,
+                                                                    .context = &run,
+                                                                    .on_match = on_match,
+                                                                    .bytes_max = observer->bytes_max,
+                                                                    .storage = observer->storage,
+                                                                    .events = {event_coder_write, coder},
+                                                                    .read_event = event_coder_read,
+                                                                    .is_saved = observer->storage,
+                                                                    .fast_paths = observer->fast_paths});
     matcher_set_rules(matcher, &(struct active_rules){.members = &member, .count = 1, .level_count = 1});
     double seconds = 0;
     for (size_t i = 0; run.words[i]; i++) {
@@ -138,6 +147,7 @@ char *matches_observed(const char *rule, const char *events, const struct observ
     matcher_advance(matcher, 0, TIME_MAX);
     matcher_finish(matcher, 0, TIME_MAX);
     matcher_free(matcher);
+    event_coder_free(coder);
     router_free(router);
     values_free(values);
     evaluator_fini(&routing);

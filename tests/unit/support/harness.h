@@ -32,6 +32,8 @@ struct observer {
     struct fast_paths *fast_paths;
     void (*after_event)(void *context, struct matcher *matcher, bool is_last);
     void *context;
+    const struct storage *storage; /* NULL, or where the matcher puts what is over `bytes_max`. */
+    size_t bytes_max;
 };
 
 char *matches_observed(const char *rule, const char *events, const struct observer *observer);
