@@ -68,17 +68,17 @@ test-install:
 
 test-cluster:
 	@tools/install-packages build test broker cluster
-	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/disk.so
 	$(PROVE) tests/e2e/cluster/run.py
 
 test-kafka:
 	@tools/install-packages build test $(if $(KAFKA),,broker)
-	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/disk.so
 	$(PROVE) tests/e2e/kafka/run.py
 
 chaos:
 	@tools/install-packages build test broker
-	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/disk.so
 	KILLS=$(KILLS) $(PROVE) -v tests/e2e/kafka/run.py :: chaos
 
 # Each target starts from its own seeds, and runs for FUZZ_SECONDS.
@@ -100,9 +100,11 @@ bench:
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/state.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/cluster.py
 
-test-programs: $(UNIT_TESTS) $(BUILD)/delays.so
+test-programs: $(UNIT_TESTS) $(BUILD)/delays.so $(BUILD)/disk.so
 
 $(BUILD)/delays.so: tests/differential/delays.c
+$(BUILD)/disk.so: tests/disk.c
+$(BUILD)/delays.so $(BUILD)/disk.so:
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE -shared -fPIC -o $@ $<
 

@@ -1,6 +1,7 @@
 """`weir run` with an API and no broker: its events come through standard input."""
 
 import json
+import os
 import ssl
 import subprocess
 import tempfile
@@ -34,6 +35,7 @@ class Served:
         source = {"file": "-", "lateness": "0s", "idle": "never"}
         self.config = {"rules": "rules.cep", "parallelism": 2, "http": "127.0.0.1:0", "sources": {"events": source}} | config
         self.time_ms = int(time.time() - 3600) * 1000
+        self.variables: dict[str, str] = {}
         self.headers: dict[str, str] = {}
         self.tls: ssl.SSLContext | None = None
 
@@ -52,7 +54,9 @@ class Served:
     def start(self) -> None:
         (self.folder / "weir.yaml").write_text(json.dumps(self.config))
         with (self.folder / "out").open("a") as out, (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen([WEIR, "run"], cwd=self.folder, stdin=subprocess.PIPE, stdout=out, stderr=log)
+            self.process = subprocess.Popen(
+                [WEIR, "run"], cwd=self.folder, env=os.environ | self.variables, stdin=subprocess.PIPE, stdout=out, stderr=log
+            )
 
         def listens() -> str:
             assert self.process.poll() is None, self.log()

@@ -12,6 +12,7 @@
 
 #include "cep/api/api.h"
 #include "cep/cluster/reports.h"
+#include "cep/control/disk_watch.h"
 #include "cep/state/saved_tables.h"
 #include "cep/tables/remote_lookup.h"
 
@@ -25,6 +26,7 @@ struct deployment {
     struct shards shards;
     struct transport *transport; /* NULL until it is connected. */
     struct reports *reports;
+    struct disk_watch *disk;
     GThreadPool *api_threads; /* They answer other nodes' APIs. */
     GQueue deferred;          /* Requests for rows. The endpoint's thread has them. */
     bool is_launched, has_failed;
@@ -150,6 +152,7 @@ static struct deployment *begin(struct executor *executor, const json_t *job_con
     /* The limit is each node's own, and its tasks share it out as if they were all the job's. */
     spec->limits.state_bytes = spec->limits.state_bytes / layout.hosts[layout.own].slots * spec->parallelism;
     pipeline_init(&deployment->pipeline, spec);
+    if (ok) deployment->disk = disk_watch_of_node(spec, layout.hosts[layout.own].address);
     deployment->has_failed = !ok || !store_share(store, spec->state, term, &deployment->failure);
     return deployment;
 }
@@ -426,6 +429,7 @@ bool executor_step(struct executor *executor, struct node_view *view) {
     if (!view->failure && has_job_failed) view->failure = job_failure(job);
     if (!view->failure && deployment->is_launched && view->now >= deployment->activity_at)
         share_activity(deployment, view->now);
+    if (!view->failure && deployment->is_launched) disk_watch_poll(deployment->disk, view->now);
     if (view->failure || !deployment->layout.own) return false;
     if (deployment->tables) write_share(deployment);
     if (deployment->is_launched && view->now >= deployment->report_at) report(deployment, view->now);
@@ -462,6 +466,7 @@ void executor_cancel(struct executor *executor) {
         g_hash_table_add(executor->outgrown, table);
     }
     checkpoint_free(deployment->tables);
+    disk_watch_free(deployment->disk);
     saved_tables_free(deployment->saved_tables);
     pipeline_fini(&deployment->pipeline);
     job_spec_fini(&deployment->spec);

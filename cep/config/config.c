@@ -59,8 +59,20 @@ static void read_state(struct job_spec *spec, struct setting root) {
     if (!spec->state) spec->state = yaml_path(root.yaml, "state");
 }
 
+static struct disk_limit read_disk_limit(struct setting setting) {
+    const char *text = setting_string(setting);
+    if (!text || !g_str_has_suffix(text, "%")) return (struct disk_limit){.bytes = setting_size(setting, 0)};
+    g_autofree char *digits = g_strchomp(g_strndup(text, strlen(text) - 1));
+    guint64 percent = 0;
+    if (!g_ascii_string_to_unsigned(digits, 10, 1, 100, &percent, NULL))
+        setting_fail(setting,
+                     "`disk` takes a size, or a whole percentage from 1 to 100\nwrite 50GiB or 95%%");
+    return (struct disk_limit){.percent = (unsigned)percent};
+}
+
 static void read_limits(struct limits *limits, struct setting setting) {
-    setting_allow(setting, WORDS("partial_matches", "state", "undelivered"));
+    setting_allow(setting, WORDS("partial_matches", "state", "undelivered", "disk"));
+    limits->disk = read_disk_limit(setting_get(setting, "disk"));
     limits->partial_matches =
         setting_number(setting_get(setting, "partial_matches"), 1, 10000000, limits->partial_matches);
     limits->state_bytes = setting_size(setting_get(setting, "state"), limits->state_bytes);

@@ -64,10 +64,12 @@ static void *open_task(const void *settings, struct stage *stage, struct error *
     coordinator->rollout =
         rollout_new(coordinator->spec->checkpoint_interval, coordinator->noted, carry_out, coordinator);
     coordinator->saved_tables = saved_tables_new(coordinator->registry);
+    coordinator->disk = disk_watch_of_job(coordinator->spec);
     coordinator->reached = coordinator->opening->summary.done - 1;
     coordinator->stage = stage;
     stage_share_progress(stage, TIME_MAX);
     stage_complete_checkpoint(stage, coordinator->store->good_number);
+    rollout_on_disk(coordinator->rollout, disk_watch_poll(coordinator->disk, now(coordinator)));
     rollout_on_tick(coordinator->rollout, now(coordinator), false, false);
     return coordinator;
 }
@@ -77,6 +79,7 @@ static void close_task(void *self) {
     coordinator->stage = NULL;
     coordinator->is_ready = false;
     rollout_free(coordinator->rollout);
+    disk_watch_free(coordinator->disk);
     saved_tables_free(coordinator->saved_tables);
 }
 
@@ -123,6 +126,7 @@ static void send_replies(struct coordinator *coordinator) {
 static bool work(void *self, struct pause *pause) {
     struct coordinator *coordinator = self;
     if (stage_stopping(coordinator->stage)) rollout_on_stop(coordinator->rollout);
+    rollout_on_disk(coordinator->rollout, disk_watch_poll(coordinator->disk, now(coordinator)));
     if (coordinator->checkpointer && checkpointer_is_complete(coordinator->checkpointer))
         store_checkpoint(coordinator);
     enum rollout_phase phase = rollout_phase(coordinator->rollout);

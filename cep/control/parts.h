@@ -4,6 +4,7 @@
 
 #include "cep/control/checkpointer.h"
 #include "cep/control/coordinator.h"
+#include "cep/control/disk_watch.h"
 #include "cep/control/file_watcher.h"
 #include "cep/control/topic_reader.h"
 #include "cep/rules/history.h"
@@ -29,6 +30,7 @@ struct coordinator {
 
     struct stage *stage; /* NULL unless it runs. The rest is for that time. */
     struct rollout *rollout;
+    struct disk_watch *disk;
     struct saved_tables *saved_tables;
     uint64_t noted;       /* The number of the last update that the rollout knows of. */
     struct error failure; /* Of the last checkpoint. */

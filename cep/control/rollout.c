@@ -16,7 +16,7 @@ struct rollout {
     uint64_t committed, offered, safe; /* Each is the number of the last such update. */
     enum update_urgency urgency;       /* The greatest of those that have not been offered. */
 
-    bool is_checkpointing, has_stored, is_failing;
+    bool is_checkpointing, has_stored, is_failing, lacks_room, is_paused;
     event_time started_at, due_at, rows_due_at;
     bool is_stopping, has_final, has_stopped;
 };
@@ -95,9 +95,17 @@ static void make_safe(struct rollout *rollout, event_time now) {
     rollout->rows_due_at = now + time_max(SOON, 4 * (now - rollout->started_at));
 }
 
-/* While matching waits for a checkpoint that cannot be stored, reading on would only fill memory. */
+/* While matching waits for a checkpoint that cannot be stored, reading on would only fill memory. Sinks take
+ * input beyond their limit during a stop, so that barriers get through. Reading must end first, even if an
+ * earlier barrier is still on its way. */
+static void steer_sources(struct rollout *rollout) {
+    bool must_pause = rollout->is_stopping || rollout->lacks_room || rollout_blocks_matching(rollout);
+    if (must_pause != rollout->is_paused)
+        emit(rollout, must_pause ? ROLLOUT_PAUSE_SOURCES : ROLLOUT_RESUME_SOURCES, 0);
+    rollout->is_paused = must_pause;
+}
+
 void rollout_on_checkpoint(struct rollout *rollout, event_time now, enum checkpoint_outcome outcome) {
-    bool was_failing = rollout->is_failing;
     rollout->is_checkpointing = false;
     rollout->is_failing = outcome == CHECKPOINT_FAILED || outcome == CHECKPOINT_IN_DOUBT;
     rollout->due_at =
@@ -106,16 +114,19 @@ void rollout_on_checkpoint(struct rollout *rollout, event_time now, enum checkpo
     if (outcome == CHECKPOINT_IN_DOUBT || (rollout->is_failing && rollout->has_final)) {
         rollout->has_stopped = true;
         emit(rollout, ROLLOUT_FAIL, 0);
-    } else if (!rollout->is_stopping && (rollout->is_failing || was_failing)) {
-        emit(rollout, rollout_blocks_matching(rollout) ? ROLLOUT_PAUSE_SOURCES : ROLLOUT_RESUME_SOURCES, 0);
+    } else {
+        steer_sources(rollout);
     }
 }
 
-/* Sinks take input beyond their limit during a stop, so that barriers get through. Reading must end first,
- * even if an earlier barrier is still on its way. */
+void rollout_on_disk(struct rollout *rollout, bool lacks_room) {
+    rollout->lacks_room = lacks_room;
+    steer_sources(rollout);
+}
+
 void rollout_on_stop(struct rollout *rollout) {
-    if (!rollout->is_stopping) emit(rollout, ROLLOUT_PAUSE_SOURCES, 0);
     rollout->is_stopping = true;
+    steer_sources(rollout);
 }
 
 /* An update would stop all matching until a checkpoint is stored, so none is taken while they fail. */

@@ -55,6 +55,8 @@ void rollout_on_commit(struct rollout *rollout, uint64_t number, enum update_urg
  */
 event_time rollout_on_tick(struct rollout *rollout, event_time now, bool has_backlog, bool is_wanted);
 void rollout_on_checkpoint(struct rollout *rollout, event_time now, enum checkpoint_outcome outcome);
+/* Tells whether a disk is at its limit. Only reading waits for that. */
+void rollout_on_disk(struct rollout *rollout, bool lacks_room);
 /* It may come more than once. */
 void rollout_on_stop(struct rollout *rollout);
 

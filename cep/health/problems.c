@@ -42,6 +42,19 @@ static const char *age_text(const struct problems *problems, event_time time) {
     return copy;
 }
 
+static void check_disks(const struct problems *problems) {
+    for (const struct row *disk = problems->snapshot->first[OF_DISK]; disk; disk = disk->next) {
+        const char *name = disk->labels[0];
+        bool is_node = strchr(name, ':');
+        if (!disk->room)
+            add(problems,
+                "Reading waits, as the %s folder%s%s is at `limits.disk`. Make room on its disk, or raise "
+                "the "
+                "limit.",
+                is_node ? "temporary" : name, is_node ? " of " : "", is_node ? name : "");
+    }
+}
+
 static void check_sinks(const struct problems *problems) {
     for (const struct row *sink = problems->snapshot->first[OF_SINK]; sink; sink = sink->next) {
         int64_t waiting = or_zero(sink->undelivered);
@@ -229,6 +242,7 @@ static void check_losses(const struct problems *problems) {
 
 json_t *snapshot_problems(const struct meter_snapshot *snapshot) {
     struct problems problems = {snapshot, arena_new(), json_array()};
+    check_disks(&problems);
     check_sinks(&problems);
     check_members(&problems);
     for (const struct row *source = snapshot->first[OF_SOURCE]; source; source = source->next)

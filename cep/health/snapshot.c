@@ -47,6 +47,7 @@ static const struct column {
     {"weir_checkpoint_failing", OF_CHECKPOINT, offsetof(struct row, failing)},
     {"weir_checkpoint_interval_seconds", OF_CHECKPOINT, offsetof(struct row, interval)},
     {"weir_checkpoint_blocks_matching", OF_CHECKPOINT, offsetof(struct row, blocking)},
+    {"weir_disk_room_bytes", OF_DISK, offsetof(struct row, room)},
     {"weir_file_refused", OF_FILE, offsetof(struct row, failing)},
     {"weir_file_refusals_total", OF_FILE, offsetof(struct row, failures)},
     {"weir_table_topic_missing", OF_TABLE, offsetof(struct row, failing)},

@@ -22,6 +22,7 @@ enum subject {
     OF_SINK,       /* sink */
     OF_MEMBER,     /* sink, member */
     OF_CHECKPOINT, /* none */
+    OF_DISK,       /* disk */
     OF_FILE,       /* file */
     OF_TABLE,      /* topic, or table */
     OF_LIMIT,      /* limit */
@@ -39,7 +40,7 @@ struct row {
     int64_t records_in, records_out, blocked, blocked_tasks;
     int64_t alerts, partial_matches, shed, unplaced;
     int64_t up, delivered, dropped, undelivered, failures, bytes, bytes_max, oldest;
-    int64_t stored, stored_at, took, failing, blocking, interval;
+    int64_t stored, stored_at, took, failing, blocking, interval, room;
 };
 
 struct meter_snapshot {

@@ -13,12 +13,14 @@
 #include "connectors/kafka/source/source.h"
 #include "connectors/sink/sink_record.h"
 #include "streams/state/database.h"
+#include "streams/state/disk.h"
 #include "streams/transport/endpoint.h"
 
 struct limits {
     size_t partial_matches;   /* For one key of one rule. */
     size_t state_bytes;       /* For all started matches. */
     size_t undelivered_bytes; /* For each sink. */
+    struct disk_limit disk;
 };
 
 /* It has a file or a topic. */

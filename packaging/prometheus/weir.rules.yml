@@ -194,6 +194,22 @@ groups:
           summary: The sink {{ $labels.sink }} has dropped alerts
           description: The destination refused them for good. The log names them.
 
+      - alert: WeirDiskAtLimit
+        expr: weir_disk_room_bytes == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Reading waits, as the disk {{ $labels.disk }} is at its limit
+          description: No rule alerts. Make room on the disk, or raise limits.disk.
+
+      - alert: WeirDiskFilling
+        expr: weir_disk_room_bytes > 0 and predict_linear(weir_disk_room_bytes[1h], 4 * 3600) < 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk {{ $labels.disk }} will be at its limit within four hours
+          description: At the limit, weir stops reading. Look for a sink that is down, and for rules with many started matches.
+
       - alert: WeirCheckpointsFailing
         expr: |
           weir_checkpoint_failing == 1

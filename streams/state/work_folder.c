@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char PREFIX[] = "weir-work-", LOCK[] = "in-use", UNNAMED_LOCK[] = "new";
+const char WORK_FOLDER_PREFIX[] = "weir-work-";
+static const char LOCK[] = "in-use", UNNAMED_LOCK[] = "new";
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
@@ -39,14 +40,19 @@ static bool hold(struct work_folder *folder) {
     return folder->lock_fd >= 0 && !flock(folder->lock_fd, LOCK_EX) && !rename(unnamed, named);
 }
 
+const char *work_folder_default_parent(void) {
+    const char *named = g_getenv("TMPDIR");
+    return named && *named ? named : "/var/tmp";
+}
+
 bool work_folder_make(struct work_folder *folder, const char *parent, struct error *err) {
-    if (!parent) parent = g_getenv("TMPDIR") && *g_getenv("TMPDIR") ? g_getenv("TMPDIR") : "/var/tmp";
+    if (!parent) parent = work_folder_default_parent();
     g_autoptr(GDir) others = g_dir_open(parent, 0, NULL);
     for (const char *name; others && (name = g_dir_read_name(others));) {
         g_autofree char *path = g_build_filename(parent, name, NULL);
-        if (g_str_has_prefix(name, PREFIX)) remove_if_abandoned(path);
+        if (g_str_has_prefix(name, WORK_FOLDER_PREFIX)) remove_if_abandoned(path);
     }
-    *folder = (struct work_folder){g_strdup_printf("%s/%sXXXXXX", parent, PREFIX), -1};
+    *folder = (struct work_folder){g_strdup_printf("%s/%sXXXXXX", parent, WORK_FOLDER_PREFIX), -1};
     if (g_mkdtemp(folder->path) && hold(folder)) return true;
     error_from_errno(err, "making a folder in %s", parent);
     work_folder_close(folder);

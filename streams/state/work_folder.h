@@ -10,7 +10,12 @@ struct work_folder {
     int lock_fd;
 };
 
-/* With no parent it is made in $TMPDIR, or else in /var/tmp, since /tmp is often memory. */
+/* The name of each starts with it. */
+extern const char WORK_FOLDER_PREFIX[];
+
+/* $TMPDIR, or else /var/tmp, since /tmp is often memory. */
+const char *work_folder_default_parent(void);
+/* `parent` may be NULL, for the default. */
 bool work_folder_make(struct work_folder *folder, const char *parent, struct error *err);
 void work_folder_close(struct work_folder *folder);
 /* With all that is in it. */

@@ -85,7 +85,7 @@ struct world {
     uint64_t seed, random;
     size_t source_count, task_count;
     event_time now, interval, sent_mark;
-    bool has_faults, is_disk_full;
+    bool has_faults, is_disk_full, is_at_disk_limit;
     struct state stored;
     unsigned id_count;
     event_time promised[UPDATES_MAX];    /* By id: the time that its sender was told. */
@@ -231,6 +231,8 @@ static void step_coordinator(struct world *world) {
     while (receive(world, &job->tasks[below(world, world->task_count)].reports, &report))
         take_report(world, report);
     if (strikes(world, 150)) rollout_on_stop(job->rollout);
+    rollout_on_disk(job->rollout, world->is_at_disk_limit);
+    require(world, job->is_paused || !world->is_at_disk_limit, "nothing is read at the disk's limit");
     if (job->is_taking && job->barrier_reports == world->task_count) store(world);
     bool has_backlog = false;
     while (rollout_phase(job->rollout) == ROLLOUT_OPEN && strikes(world, 4) && commit(world)) {
@@ -373,6 +375,8 @@ static void step(struct world *world) {
     world->now += (event_time)below(world, 20) * MILLISECOND;
     world->is_disk_full =
         world->has_faults && world->is_disk_full != strikes(world, world->is_disk_full ? 150 : 400);
+    world->is_at_disk_limit =
+        world->has_faults && world->is_at_disk_limit != strikes(world, world->is_at_disk_limit ? 100 : 600);
     if (actor == 0) step_coordinator(world);
     if (actor > 0 && actor < 4) step_source(world, below(world, world->source_count));
     if (actor >= 4) step_match_task(world, below(world, world->task_count));

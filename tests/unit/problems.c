@@ -84,6 +84,14 @@ static void each_trouble_has_its_sentence(void **state) {
           {"weir_sink_limit_bytes", {"b"}, 10}},
          "The sink `a` is down, with 0 alerts waiting. | "
          "The sink `b` is too slow, with 1 alert waiting. That is its limit, so it holds up the job."},
+        {"disks at their limit",
+         {{"weir_disk_room_bytes", {"a:1"}, 0},
+          {"weir_disk_room_bytes", {"b:1"}, 1},
+          {"weir_disk_room_bytes", {"state"}, 0}},
+         "Reading waits, as the temporary folder of a:1 is at `limits.disk`. Make room on its disk, or raise "
+         "the limit. | Reading waits, as the state folder is at `limits.disk`. Make room on its disk, or "
+         "raise "
+         "the limit."},
         {"a full disk",
          {{"weir_checkpoint_failing", {0}, 1}},
          "Checkpoints cannot be stored, so updates wait. The log says why."},

@@ -8,6 +8,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from disk import GIB, Disk
 from network import HUB
 from nodes import Cluster
 from operating import PAIR, START, advance, messages, submit
@@ -208,6 +209,28 @@ def test_a_full_disk_costs_no_node(broker):
             cluster.stop()
         finally:
             subprocess.run(["umount", "--lazy", state], check=True)
+
+
+def test_all_reading_waits_for_the_disk_of_one_worker(broker):
+    topic, alerts = broker.topic(4), broker.topic()
+    with Cluster(broker, EACH, {"s": {"topic": topic}}, sinks={"out": {"topic": alerts}}) as cluster:
+        leader, worker = cluster.launch(1), cluster.add()
+        (worker.folder / "tmp/weir-work-files").mkdir(parents=True)
+        (worker.folder / "tmp/weir-work-files/some").write_text("state")
+        disk = Disk(worker.folder / "tmp")
+        worker.variables = disk.variables | {"TMPDIR": str(worker.folder / "tmp")}
+        with disk.having(free=GIB // 2):
+            worker.start()
+            assert cluster.settle() is leader
+            problem = f"Reading waits, as the temporary folder of {worker.address} is at"
+            wait_for("the problem", lambda: problem in leader.request("/v1/status")[1])
+            before = leader.ask("/v1/status")["checkpoint"]["stored"]
+            wait_for("checkpoints", lambda: leader.ask("/v1/status")["checkpoint"]["stored"] > before + 1)
+            for partition in range(4):
+                broker.produce(topic, [{"ts": START, "t": "a", "k": partition}, {"ts": START + 10}], partition)
+            wait_for("checkpoints", lambda: leader.ask("/v1/status")["checkpoint"]["stored"] > before + 6)
+            assert not messages(broker, alerts)
+        wait_for("the alerts", lambda: len(messages(broker, alerts)) == 4)
 
 
 def test_absence_fires_by_the_clock_with_more_slots_than_partitions(broker):

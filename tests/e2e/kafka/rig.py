@@ -124,6 +124,7 @@ class Service:
         self.folder = Path(tempfile.mkdtemp(prefix="weir-run-", dir=broker.folder))
         (self.folder / "rules.cep").write_text(rules)
         self.config = {"rules": "rules.cep", "parallelism": 3, "kafka": {"bootstrap.servers": broker.address}} | config
+        self.variables: dict[str, str] = {}
         self.config["sources"] = {
             name: {"start": "earliest", "lateness": "1s", "idle": "2s"} | source for name, source in sources.items()
         }
@@ -131,7 +132,9 @@ class Service:
     def start(self) -> None:
         (self.folder / "weir.yaml").write_text(json.dumps(self.config))
         with (self.folder / "out").open("a") as out, (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen([WEIR, "run", "-c", "weir.yaml"], cwd=self.folder, stdout=out, stderr=log)
+            self.process = subprocess.Popen(
+                [WEIR, "run", "-c", "weir.yaml"], cwd=self.folder, env=os.environ | self.variables, stdout=out, stderr=log
+            )
 
     def kill(self) -> None:
         assert self.process.poll() is None, self.log()[-3000:]

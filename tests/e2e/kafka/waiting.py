@@ -6,6 +6,7 @@ import sys
 import time
 from dataclasses import replace
 
+from disk import GIB, Disk
 from rig import Service, wait_for
 from support import ROOT, replay, seeds
 
@@ -123,3 +124,25 @@ def test_streams_at_different_times_give_the_alerts_of_a_replay(broker):
     """Random rules, some of them linked, under updates and restarts. SEEDS=FIRST-LAST tries other seeds."""
     for seed in seeds(3):
         check_against_replay(broker, seed)
+
+
+def test_time_stands_still_while_reading_waits_for_the_disk(broker):
+    topic, control = broker.topic(2), broker.topic()
+    rules = """rule seen { match e where start alert "seen {k}" }
+               rule lost { key k match a where start then not b where end within 5s alert "lost {k}" }"""
+    service = Service(broker, rules, {"s": {"topic": topic}}, control={"topic": control}, http="127.0.0.1:0")
+    disk = Disk(service.folder / "state")
+    service.variables = disk.variables
+    with service:
+        service.logs("reading topic")
+        start = time.time()
+        broker.produce(topic, [{"ts": start, "k": k, "start": True} for k in "ab"], 0)
+        wait_for("the starts", lambda: service.meter("weir_partition_events_total") == 2)
+        with disk.having(free=GIB // 2):
+            wait_for("the problem", lambda: "Reading waits" in service.problems())
+            broker.produce(control, [{"op": "put", "source": "rule added { match e where never }"}])
+            service.logs("update: put", 2)
+            broker.produce(topic, [{"ts": start + 4.9, "k": "a", "end": True}], 1)
+            wait_for("the clock to pass the deadline", lambda: time.time() > start + 11)
+            assert not any(alert["rule"] == "lost" for alert in service.alerts())
+        assert sorted(service.messages(3)) == ["lost b", "seen a", "seen b"]

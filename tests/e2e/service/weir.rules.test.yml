@@ -106,6 +106,9 @@ tests:
       - {series: 'weir_recent_losses{kind="limit",name="regex"}', values: 1x15}
       - {series: 'weir_recent_losses{kind="delayed",name="dead"}', values: 1x15}
       - {series: 'weir_checkpoint_blocks_matching{instance="full"}', values: 1x15}
+      - {series: 'weir_disk_room_bytes{instance="full",disk="state"}', values: 0x15}
+      - {series: 'weir_disk_room_bytes{instance="filling",disk="state"}', values: 100-1x15}
+      - {series: 'weir_disk_room_bytes{instance="roomy",disk="state"}', values: 1000-1x15}
       - {series: 'weir_sink_up{sink="dead"}', values: 0x15}
       - {series: 'weir_sink_undelivered_bytes{sink="dead"}', values: 0+6x15}
       - {series: 'weir_sink_limit_bytes{sink="dead"}', values: 100x15}
@@ -132,6 +135,8 @@ tests:
           - {labels: '{alertname="WeirRowsRejected",table="assets"}', value: 1}
           - {labels: '{alertname="WeirLimitReached"}', value: 1}
           - {labels: '{alertname="WeirAlertsDelayed",sink="dead"}', value: 1}
+          - {labels: '{alertname="WeirDiskAtLimit",instance="full"}', value: 1}
+          - {labels: '{alertname="WeirDiskFilling",instance="filling"}', value: 1}
           - {labels: '{alertname="WeirMatchingBlocked",instance="full"}', value: 1}
           - {labels: '{alertname="WeirSinkDown",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirSinkMemberDown",sink="pair"}', value: 1}
