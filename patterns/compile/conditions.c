@@ -112,6 +112,7 @@ static void compile_element(struct rule *rule, const struct element *element, st
     struct step *step = &rule->steps[element->step];
     step->name = element->name;
     step->where = element->where ? split(rule, element->where) : (struct condition){GATE_OPEN, NULL};
+    step->lookup = step_lookup_of(step->where.rest, rule->arena);
     step->until = split(rule, element->until);
     step->group_untils = arena_copy(rule->arena, untils, until_count * sizeof *untils);
     step->group_until_count = until_count;

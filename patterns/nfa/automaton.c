@@ -202,9 +202,9 @@ static bool has_lazy_loop(const struct rule *rule, const struct way *loop) {
            loop->gap == TIME_MAX && !step->where.rest && !step->until.gate;
 }
 
-/* With `always`, nothing for a step that has equalities. */
+/* With `always`, nothing for a step that has a look-up. */
 static uint64_t gate_of(const struct rule *rule, uint32_t step, bool always) {
-    return always && rule->automaton.equalities[step].count ? 0 : rule->steps[step].where.gate;
+    return always && rule->steps[step].lookup.part_count ? 0 : rule->steps[step].where.gate;
 }
 
 static uint64_t wants_of(const struct builder *builder, bool is_start, bool always) {
@@ -248,41 +248,11 @@ static struct state finish_state(struct builder *builder, struct automaton *auto
                           builder->completes};
 }
 
-/* Whether it gives one value for as long as the partial match lives. A bare call reads the event. */
-static bool is_fixed_by_match(const struct expr *expr) {
-    if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_JOIN && (expr->kind != EXPR_CALL || !expr->count))
-        return expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_PREVIOUS || expr->kind == EXPR_CONSTANT;
-    for (uint32_t i = 0; i < expr->count; i++) {
-        if (!is_fixed_by_match(expr->operands[i])) return false;
-    }
-    return true;
-}
-
-/* Adds those that must all hold for the condition to, so that a partial match can be found by the value that
- * it waits for. Accepts NULL. */
-static void equalities_find(struct equalities *equalities, const struct expr *condition,
-                            struct arena *arena) {
-    if (!condition) return;
-    for (uint32_t i = 0; condition->kind == EXPR_AND && i < condition->count; i++)
-        equalities_find(equalities, condition->operands[i], arena);
-    if (condition->kind != EXPR_COMPARE || condition->op != ORDER_EQUAL) return;
-    bool is_reversed = condition->operands[0]->reads_match;
-    const struct expr *of_event = condition->operands[is_reversed],
-                      *of_match = condition->operands[!is_reversed];
-    if (of_event->reads_match || !is_fixed_by_match(of_match)) return;
-    equalities->items = arena_extend(arena, equalities->items, equalities->count, sizeof *equalities->items);
-    equalities->items[equalities->count++] = (struct equality){{of_event, of_match}};
-}
-
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err) {
     struct builder builder = {.rule = rule, .scratch = arena_new()};
     struct state *states = NULL;
     size_t count = 0;
     bool ok = true;
-    struct equalities *equalities = arena_alloc(rule->arena, rule->ir->step_count * sizeof *equalities);
-    for (size_t i = 0; i < rule->ir->step_count; i++)
-        equalities_find(&equalities[i], rule->steps[i].where.rest, rule->arena);
-    automaton->equalities = equalities;
     for (state_of(&builder, &(struct place){0}); ok && count < builder.place_count; count++) {
         expand(&builder, &builder.places[count]->place);
         states = arena_extend(builder.scratch, states, count, sizeof *states);

@@ -34,28 +34,15 @@ struct state {
     const uint16_t *guards; /* Steps. */
     uint32_t way_count, guard_count;
     uint64_t wants;        /* An event that passes none of these gates changes nothing here. */
-    uint64_t wants_always; /* Those that matter whatever the values in the steps' equalities. */
+    uint64_t wants_always; /* Those that matter whatever the steps' look-ups give. */
     bool completes;        /* Reaching it is a match. */
-};
-
-enum side { EVENT_SIDE, MATCH_SIDE };
-
-/* A comparison of the event with the match so far, such as `v == $a.v`. */
-struct equality {
-    const struct expr *sides[2];
-};
-
-struct equalities {
-    struct equality *items;
-    size_t count;
 };
 
 struct automaton {
     const struct state *states;
     size_t state_count;
-    size_t bytes;                        /* Of the states, with their ways and guards. */
-    uint64_t wants;                      /* Of all states. */
-    const struct equalities *equalities; /* By step: those of its `where`. */
+    size_t bytes;       /* Of the states, with their ways and guards. */
+    uint64_t wants;     /* Of all states. */
     bool has_lazy_loop; /* It is a loop and a last step, and the match that starts first discards all others.
                          */
     bool has_gaps;

@@ -6,6 +6,7 @@
 #include "patterns/data/catalog.h"
 #include "patterns/ir/rule_ir.h"
 #include "patterns/nfa/automaton.h"
+#include "patterns/nfa/lookup.h"
 
 /* The part of a condition that looks only at the current event is a gate. The router tests a rule's gates
  * once for each event and hands the matcher a bit for each. The last bit is set for every event. */
@@ -26,6 +27,7 @@ struct step {
     size_t aggregate_count;
     bool is_recalled; /* Some condition sees more of it than its last event, or whether it has one. */
     bool only_next;   /* As a guard: it is a `next not`. */
+    struct step_lookup lookup;
 };
 
 struct field_list {

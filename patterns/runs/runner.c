@@ -51,6 +51,22 @@ void runner_collect(struct runner *runner) {
     runner->discarded_count = 0;
 }
 
+static int by_number(const void *left, const void *right) {
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+void candidates_sort(struct runner *runner) {
+    if (runner->candidate_count < 2) return;
+    qsort(runner->candidates, runner->candidate_count, sizeof *runner->candidates, by_number);
+    size_t kept = 1;
+    for (size_t i = 1; i < runner->candidate_count; i++) {
+        if (runner->candidates[i] != runner->candidates[kept - 1])
+            runner->candidates[kept++] = runner->candidates[i];
+    }
+    runner->candidate_count = kept;
+}
+
 void outcomes_add(struct outcomes *outcomes, struct outcome outcome) {
     outcomes->items =
         alloc_reserve(outcomes->items, &outcomes->capacity, outcomes->count + 1, sizeof outcome);

@@ -31,7 +31,7 @@ struct runner {
     struct outcomes completed, timed_out;
     struct run *empty; /* With room for any rule's registers so far. */
     size_t empty_size;
-    uint64_t *candidates; /* The starts that an index has found. */
+    uint64_t *candidates; /* What an index has found. */
     size_t candidate_count, candidate_capacity;
     struct timers queued; /* One for each skip queue. */
     struct fast_paths *fast_paths;
@@ -47,6 +47,15 @@ static inline void trail_discard(struct runner *runner, struct trail *trail) {
     runner->discarded[runner->discarded_count++] = trail;
     if (runner->discarded_count == DISCARDED_MAX) runner_collect(runner);
 }
+
+static inline void candidates_add(struct runner *runner, uint64_t number) {
+    runner->candidates = alloc_reserve(runner->candidates, &runner->candidate_capacity,
+                                       runner->candidate_count + 1, sizeof number);
+    runner->candidates[runner->candidate_count++] = number;
+}
+
+/* Puts them in order, and leaves one of each. */
+void candidates_sort(struct runner *runner);
 
 /* Takes a reference to the trail. */
 void outcomes_add(struct outcomes *outcomes, struct outcome outcome);

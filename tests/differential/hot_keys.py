@@ -32,6 +32,13 @@ PATTERNS = [
     f"a{{3}} where {A} then b where rare",
     f"a where {A} then b where {B} then c where rare",
     f"a where {A} then b where {B} and v > $a.v + 140",
+    f"a where {A} then b where {B} and $a.v - 130 >= v",
+    f"a where {A} then b where {B} and w < $a.v and u != $a.u and w < 30",
+    f"a where {A} then not b where {B} and v >= $a.w then c where rare",
+    f"a where {A} then b where {B} and time() > time($a) + 150s",
+    f"a where {A} then b where rare != $a.rare",
+    f"a where {A} then b where {B} and w > $limit and v <= $a.v",
+    f"a where {A} then b where w > $limit",
 ]
 LAZY_LOOPS = [
     f"a+ where {C} then b where rare",
@@ -59,9 +66,9 @@ def check(seed):
         events.append({"ts": time, "n": n, **event, "rare": rng.random() < 0.004})
     rules = "\n".join(f"rule r{number} {{ {text} }}" for number, text in enumerate(rules_for(rng)))
     at = START + rng.randrange(200, 800)
-    update = {"op": "put", "at": at, "source": "\n".join(f"rule r{n} {{ match z where z }}" for n in (0, 17, 18, 19))}
+    update = {"op": "put", "at": at, "source": "\n".join(f"rule r{n} {{ match z where z }}" for n in (0, 24, 25, 26))}
     with tempfile.TemporaryDirectory() as name:
-        write_case(Path(name), rules, events, [update])
+        write_case(Path(name), f"param limit = 595\n{rules}", events, [update])
         compare_paths(PATHS, Path(name), "--drain", least_alerts=500)
         compare_restarts(PATHS, Path(name), events, 4)
 
