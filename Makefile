@@ -129,6 +129,8 @@ $(UNIT_TESTS): %: %.c.o $(TEST_SUPPORT) $(BUILD)/libweir.a
 	@echo "  LD $@"
 	@$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
+$(BUILD)/tests/unit/database: $(BUILD)/tests/disk.c.o
+
 $(BUILD)/%.c.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC $<"

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <rocksdb/c.h>
 
+enum { FLUSH_POLL_MS = 5, FLUSH_TRIES = 2000 };
 enum { BATCH_BYTES = 256 * 1024, MEMTABLE_BYTES_MIN = 256 * 1024 };
 
 /* Universal compaction merges files of like size, so the small ones of frequent checkpoints do not cause the
@@ -108,7 +109,35 @@ bool rocks_get(struct rocks *rocks, struct text key, struct buffer *value, bool 
     return check(message, err);
 }
 
+static bool is_zero(struct rocks *rocks, const char *property) {
+    uint64_t value = 0;
+    return !rocksdb_property_int(rocks->db, property, &value) && !value;
+}
+
+/* Once RocksDB 7.8 has recovered from a full disk, a flush returns before it is done, and also if it fails. A
+ * snapshot would then silently lack the latest changes. So this waits for the memtables to be empty, and an
+ * empty write tells whether the flush has failed. */
+static bool flush(struct rocks *rocks, struct error *err) {
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_writebatch_t *nothing = rocksdb_writebatch_create();
+    char *message = NULL;
+    bool is_flushed = false;
+    for (int tries = 0; tries < FLUSH_TRIES && !is_flushed && !message; tries++) {
+        if (tries) g_usleep(FLUSH_POLL_MS * G_TIME_SPAN_MILLISECOND);
+        rocksdb_flush(rocks->db, options, &message);
+        is_flushed = is_zero(rocks, "rocksdb.num-entries-active-mem-table") &&
+                     is_zero(rocks, "rocksdb.num-immutable-mem-table");
+        if (!is_flushed && !message) rocksdb_write(rocks->db, rocks->writing, nothing, &message);
+    }
+    rocksdb_writebatch_destroy(nothing);
+    rocksdb_flushoptions_destroy(options);
+    errno = ETIMEDOUT;
+    return check(message, err) &&
+           (is_flushed || error_set(err, "the latest changes are not on the disk yet"));
+}
+
 bool rocks_snapshot(struct rocks *rocks, const char *folder, struct error *err) {
+    if (!flush(rocks, err)) return false;
     char *message = NULL;
     rocksdb_checkpoint_t *snapshot = rocksdb_checkpoint_object_create(rocks->db, &message);
     if (snapshot) {

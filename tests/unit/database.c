@@ -1,6 +1,7 @@
 /* A database against a map in memory, across checkpoints and crashes. */
 #include "streams/state/database.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <unistd.h>
 
@@ -172,10 +173,43 @@ static void files_go_when_no_checkpoint_names_them(void **state) {
     }
 }
 
+/* Returns why it has failed, or zero. */
+static int try_checkpoint(struct rig *rig) {
+    struct checkpoint *checkpoint = begin_checkpoint(rig);
+    while (checkpoint->tasks_left) g_thread_yield();
+    int cause = store_save(&rig->store, checkpoint, &(struct error){0}) ? 0 : errno;
+    checkpoint_free(checkpoint);
+    return cause;
+}
+
+/* tests/disk.c is linked in, and refuses the writes. RocksDB looks for room every five seconds. */
+static void checkpoints_are_whole_after_a_full_disk(void **state) {
+    struct rig *rig = *state;
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    g_autofree char *room = g_build_filename(rig->path, "room", NULL);
+    change_some(rig, random, 3000);
+    assert_int_equal(try_checkpoint(rig), 0);
+    assert_true(g_file_set_contents(room, "1000000 0", -1, NULL));
+    g_setenv("TEST_DISK_CONTROL", rig->path, true);
+    g_setenv("TEST_DISK", rig->path, true);
+    change_some(rig, random, 6000);
+    for (int i = 0; i < 2; i++) assert_int_equal(try_checkpoint(rig), ENOSPC);
+    unlink(room);
+    for (int tries = 0; try_checkpoint(rig); tries++) {
+        assert_true(tries < 600);
+        g_usleep(G_USEC_PER_SEC / 10);
+    }
+    change_some(rig, random, 1000);
+    assert_int_equal(try_checkpoint(rig), 0);
+    restart(rig);
+    expect_contents(rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_restart_finds_what_was_there_at_the_barrier, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_checkpoint_adds_only_what_has_changed, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(files_go_when_no_checkpoint_names_them, set_up, tear_down)};
+        cmocka_unit_test_setup_teardown(files_go_when_no_checkpoint_names_them, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(checkpoints_are_whole_after_a_full_disk, set_up, tear_down)};
     return RUN_TESTS(tests);
 }
