@@ -76,7 +76,8 @@ void stage_want_checkpoint(struct stage *stage);
 /* While it is set, the task takes no further batch but feedback. */
 void stage_hold_input(struct stage *stage, bool hold);
 
-/* Ends the whole job at once. The first failure is the one that is reported. */
+/* Ends the whole job at once, and stage_emit() sends nothing more. The first failure is the one that is
+ * reported. */
 void stage_fail(struct stage *stage, const struct error *err);
 bool stage_failed(const struct stage *stage);
 /* As job_stop(). */

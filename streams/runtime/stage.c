@@ -46,8 +46,9 @@ static void emit(struct stage *stage, enum edge_kind kind, const struct record *
     }
 }
 
+/* An operator whose state has failed finishes its batch without it, so what it makes then may be false. */
 void stage_emit(struct stage *stage, const struct record *record) {
-    emit(stage, EDGE_FORWARD, record, NULL, 0);
+    if (!stage_failed(stage)) emit(stage, EDGE_FORWARD, record, NULL, 0);
 }
 
 void stage_emit_keyed(struct stage *stage, const struct record *record, const uint64_t *key_hashes,
