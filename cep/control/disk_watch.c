@@ -22,12 +22,18 @@ struct disk_watch {
     bool is_at_limit;
 };
 
+static const char *folder_of(const struct disk_watch *watch) {
+    return watch->state ? watch->state : work_folder_default_parent();
+}
+
+/* What a crash has left must not keep reading waiting. */
 static struct disk_watch *watch_new(const struct job_spec *spec, const char *state, const char *label) {
     struct disk_watch *watch = g_new(struct disk_watch, 1);
     *watch = (struct disk_watch){.spec = spec, .state = state, .due_at = TIME_MIN};
     for (size_t i = 0; i < METER_COUNT; i++)
         watch->meters[i] = meters_use(spec->meters, &families[i], &label);
     meter_set(watch->meters[ROOM], METER_UNKNOWN);
+    work_folders_sweep(folder_of(watch));
     return watch;
 }
 
@@ -56,7 +62,7 @@ static void tell_of_limit(const struct disk_watch *watch, const char *folder, st
 
 /* A temporary folder matters only once weir has files there. */
 static void measure(struct disk_watch *watch) {
-    const char *folder = watch->state ? watch->state : work_folder_default_parent();
+    const char *folder = folder_of(watch);
     struct disk_usage usage = {0};
     bool matters =
         disk_measure(folder, watch->state ? "" : WORK_FOLDER_PREFIX, &usage) && (watch->state || usage.own);

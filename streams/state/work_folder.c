@@ -45,13 +45,17 @@ const char *work_folder_default_parent(void) {
     return named && *named ? named : "/var/tmp";
 }
 
-bool work_folder_make(struct work_folder *folder, const char *parent, struct error *err) {
-    if (!parent) parent = work_folder_default_parent();
+void work_folders_sweep(const char *parent) {
     g_autoptr(GDir) others = g_dir_open(parent, 0, NULL);
     for (const char *name; others && (name = g_dir_read_name(others));) {
         g_autofree char *path = g_build_filename(parent, name, NULL);
         if (g_str_has_prefix(name, WORK_FOLDER_PREFIX)) remove_if_abandoned(path);
     }
+}
+
+bool work_folder_make(struct work_folder *folder, const char *parent, struct error *err) {
+    if (!parent) parent = work_folder_default_parent();
+    work_folders_sweep(parent);
     *folder = (struct work_folder){g_strdup_printf("%s/%sXXXXXX", parent, WORK_FOLDER_PREFIX), -1};
     if (g_mkdtemp(folder->path) && hold(folder)) return true;
     error_from_errno(err, "making a folder in %s", parent);

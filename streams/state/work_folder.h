@@ -15,6 +15,8 @@ extern const char WORK_FOLDER_PREFIX[];
 
 /* $TMPDIR, or else /var/tmp, since /tmp is often memory. */
 const char *work_folder_default_parent(void);
+/* Removes those that crashes have left there. */
+void work_folders_sweep(const char *parent);
 /* `parent` may be NULL, for the default. */
 bool work_folder_make(struct work_folder *folder, const char *parent, struct error *err);
 void work_folder_close(struct work_folder *folder);
