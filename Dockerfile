@@ -17,6 +17,8 @@ RUN groupadd --gid 10001 weir \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates /tmp/weir_*.deb \
     && rm -rf /var/lib/apt/lists/* /tmp/weir_*.deb
 USER 10001:10001
+# Waiting events spill to disk, a cluster's node keeps its state there, and /tmp may be in memory.
+ENV TMPDIR=/var/tmp
 WORKDIR /var/lib/weir
 VOLUME /var/lib/weir
 EXPOSE 9480

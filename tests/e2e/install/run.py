@@ -140,7 +140,8 @@ def package_runs_the_demo():
 
 
 def package_is_whole():
-    assert "librdkafka1" in re.search(r"^Depends: .*", (UNPACKED / "DEBIAN/control").read_text(), re.M)[0]
+    depends = re.search(r"^Depends: .*", (UNPACKED / "DEBIAN/control").read_text(), re.M)[0]
+    assert "librdkafka1" in depends and "librocksdb" in depends
     assert set((UNPACKED / "DEBIAN/conffiles").read_text().split()) == {f"/etc/{name}" for name in files_in(UNPACKED / "etc")}
     assert (UNPACKED / "etc/weir/weir.env").stat().st_mode & 0o777 == 0o600
     assert files_in(ROOT / "packaging/prometheus") == files_in(SHARE / "doc/weir/packaging/prometheus")
