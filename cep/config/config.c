@@ -71,10 +71,11 @@ static struct disk_limit read_disk_limit(struct setting setting) {
 }
 
 static void read_limits(struct limits *limits, struct setting setting) {
-    setting_allow(setting, WORDS("partial_matches", "state", "undelivered", "disk"));
+    setting_allow(setting, WORDS("partial_matches", "work", "state", "undelivered", "disk"));
     limits->disk = read_disk_limit(setting_get(setting, "disk"));
     limits->partial_matches =
         setting_number(setting_get(setting, "partial_matches"), 1, 10000000, limits->partial_matches);
+    limits->work = setting_number(setting_get(setting, "work"), 1, 10000000, limits->work);
     limits->state_bytes = setting_size(setting_get(setting, "state"), limits->state_bytes);
     limits->undelivered_bytes = setting_size(setting_get(setting, "undelivered"), limits->undelivered_bytes);
 }

@@ -27,7 +27,7 @@ void job_spec_init(struct job_spec *spec, bool live) {
                               .from = TIME_MIN,
                               .to = TIME_MAX,
                               .output = stdout,
-                              .limits = {250000, memory_bytes() / 3, 256 << 20, {0}}};
+                              .limits = {250000, 4000, memory_bytes() / 3, 256 << 20, {0}}};
 }
 
 void job_spec_fini(struct job_spec *spec) {

@@ -18,6 +18,7 @@
 
 struct limits {
     size_t partial_matches;   /* For one key of one rule. */
+    size_t work;              /* Of one key of one rule, for each of its events. */
     size_t state_bytes;       /* For all started matches. */
     size_t undelivered_bytes; /* For each sink. */
     struct disk_limit disk;

@@ -70,7 +70,9 @@ static void note_recalled(struct rule *rule, const struct expr *expr, bool is_co
 static void assign_registers(struct rule *rule, struct expr *expr) {
     if (expr->kind == EXPR_WINDOW) keep_running(rule, expr);
     for (uint32_t i = 0; i < expr->count; i++) assign_registers(rule, expr->operands[i]);
-    if (expr->kind != EXPR_AGGREGATE || !aggregate_width(expr->op)) return;
+    if (expr->kind != EXPR_AGGREGATE) return;
+    rule->walks_trails |= !aggregate_width(expr->op);
+    if (!aggregate_width(expr->op)) return;
     struct step *step = &rule->steps[expr->step];
     for (size_t i = 0; i < step->aggregate_count; i++) {
         if (step->aggregates[i]->op != expr->op || step->aggregates[i]->field != expr->field) continue;

@@ -19,6 +19,7 @@ struct matcher {
     GPtrArray *versions; /* By slot; NULL in a free one. */
     GPtrArray *retiring; /* Those that have not yet finished. */
     uint32_t until_sample;
+    event_time timed_apart; /* The time that metered runs have taken in all. */
 
     struct stored_events events;
     struct entries *entries;
@@ -31,13 +32,10 @@ struct matcher {
 
 /* NULL if there is none. */
 struct version *version_by_serial(const struct matcher *matcher, uint64_t serial);
-/* Drops the runs of a key that has too many, and emits any matches that were queued behind them. */
-void evict_runs(struct matcher *matcher, struct key_state *key);
 
 /* After an event or a deadline. False, with the key deleted, if it has nothing pending. */
 static inline bool survives(struct matcher *matcher, struct key_state *key) {
-    if (runs_count(key_runs(key)) > matcher->options.runs_max) evict_runs(matcher, key);
-    if (runs_count(key_runs(key)) || (key->monitor && monitor_is_needed(key))) return true;
+    if (runs_are_needed(key_runs(key)) || (key->monitor && monitor_is_needed(key))) return true;
     keys_delete(matcher->store, key);
     return false;
 }

@@ -13,6 +13,13 @@ static void free_level(void *item) {
     free(level);
 }
 
+static void report_loss(void *self, void *key, enum overload cause, size_t count) {
+    const struct matcher *matcher = self;
+    matcher->options.on_eviction(matcher->options.context,
+                                 &(struct eviction){key_rule(key), key_name(key), cause == OVERLOAD_WORK,
+                                                    count, *evaluator_present(matcher->work.evaluator)});
+}
+
 struct matcher *matcher_new(const struct matcher_options *options) {
     struct matcher *matcher = alloc_bytes(sizeof *matcher);
     *matcher = (struct matcher){.options = *options,
@@ -20,10 +27,12 @@ struct matcher *matcher_new(const struct matcher_options *options) {
                                 .levels = g_ptr_array_new_with_free_func(free_level),
                                 .versions = g_ptr_array_new(),
                                 .retiring = g_ptr_array_new()};
-    if (!options->on_eviction) matcher->options.runs_max = SIZE_MAX;
     matcher->events = (struct stored_events){&matcher->work, &matcher->options.events, options->read_event};
     matcher->entries = entries_new(options->storage, options->bytes_max / 6);
     matcher->runner = runner_new(&matcher->work, options->fast_paths, report_unless_forbidden, matcher);
+    if (options->on_eviction)
+        runner_set_limits(matcher->runner,
+                          (struct run_limits){options->runs_max, options->work, report_loss});
     matcher->store = keys_new(&(struct store_options){&matcher->options, &matcher->events, matcher->runner,
                                                       matcher->entries, matcher->versions, matcher->levels});
     struct pool *tables = keys_table_pool(matcher->store);
@@ -67,11 +76,26 @@ enum { SAMPLE_PERIOD = 61 };
 static event_time begin_sample(struct matcher *matcher) {
     if (!matcher->options.clock || matcher->until_sample--) return 0;
     matcher->until_sample = SAMPLE_PERIOD - 1;
-    return clock_steady(matcher->options.clock);
+    return clock_steady(matcher->options.clock) - matcher->timed_apart;
 }
 
 static void end_sample(const struct matcher *matcher, struct version *version, event_time began) {
-    if (began) version->cost += (uint64_t)(clock_steady(matcher->options.clock) - began) * SAMPLE_PERIOD;
+    if (!began) return;
+    version->cost +=
+        (uint64_t)(clock_steady(matcher->options.clock) - matcher->timed_apart - began) * SAMPLE_PERIOD;
+}
+
+/* One event can cost metered runs as much as a million others, so they are always timed, and not sampled. */
+static event_time begin_timing(const struct matcher *matcher, const struct key_state *key) {
+    return matcher->options.clock && runs_are_metered(key_runs(key)) ? clock_steady(matcher->options.clock)
+                                                                     : 0;
+}
+
+static void end_timing(struct matcher *matcher, const struct key_state *key, event_time began) {
+    if (!began) return;
+    event_time taken = clock_steady(matcher->options.clock) - began;
+    key->version->cost += (uint64_t)taken;
+    matcher->timed_apart += taken;
 }
 
 /* ---- Deadlines. */
@@ -97,8 +121,10 @@ static void end_instant(struct matcher *matcher, struct level *level) {
 
 void expire_key(struct matcher *matcher, struct key_state *key, bool may_get_events) {
     if (key->monitor) monitor_expire(&matcher->reporter, key, may_get_events);
-    if (key->version->has_pattern)
-        runs_expire(matcher->runner, key_runs(key), matcher->work.evaluator->now, key);
+    if (!key->version->has_pattern) return;
+    event_time began = begin_timing(matcher, key);
+    runs_expire(matcher->runner, key_runs(key), matcher->work.evaluator->now, key);
+    end_timing(matcher, key, began);
 }
 
 static void pass_deadline(struct matcher *matcher, struct timer_entry first, bool may_get_events) {
@@ -172,10 +198,12 @@ static void bring_timer_forward(struct key_state *key, event_time gap_deadline) 
 void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real) {
     const struct version *version = key->version;
     if (version->has_monitor) monitor_feed(&matcher->reporter, key, is_real);
+    event_time began = begin_timing(matcher, key);
     event_time gap_deadline =
         version->has_pattern ? runs_feed(matcher->runner, key_runs(key), gates, key) : TIME_MAX;
+    end_timing(matcher, key, began);
     if (!survives(matcher, key)) return;
-    if (key_is_behind(key)) {
+    if (key_is_behind(key) || runs_are_overloaded(key_runs(key))) {
         key_set_timer(key, TIME_MAX);
     } else {
         bring_timer_forward(key, gap_deadline);

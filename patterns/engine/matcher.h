@@ -56,10 +56,11 @@ struct match {
     bool closes; /* A MATCH_RETRACTED takes back the alert that stands for its key at present. */
 };
 
-/* A key whose started matches are dropped at a limit. */
+/* Started matches that an overloaded key has dropped. */
 struct eviction {
     const struct rule *rule;
     struct text key;
+    bool is_for_work; /* If not, it had too many runs. */
     uint64_t count;
     event_time time;
 };
@@ -81,7 +82,7 @@ struct matcher_options {
      */
     void (*on_unplaced)(void *context, const struct rule *rule, const struct event *event,
                         event_time delivered);
-    size_t runs_max; /* For one key of one rule. */
+    size_t runs_max, work; /* For one key of one rule, as in `struct run_limits`. */
     /* What does not fit into so many bytes goes to the storage. With none, there is no such limit. */
     size_t bytes_max;
     const struct storage *storage;

@@ -119,7 +119,7 @@ static void report_result(struct reporter *reporter, struct key_state *key, cons
         struct key_state *same = heir_of_key(reporter, key, result->trail->event);
         report(reporter, same, &match);
         /* Its own turn may be at hand, so if it is idle it is left for its timer to delete. */
-        bool is_idle = !runs_count(key_runs(same)) && !monitor_is_needed(same);
+        bool is_idle = !runs_are_needed(key_runs(same)) && !monitor_is_needed(same);
         key_set_timer(same, is_idle ? time_add(match.delivered, 1) : TIME_MAX);
         keys_put(reporter->store, same);
     } else if (monitor) {

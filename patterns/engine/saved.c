@@ -133,7 +133,7 @@ void matcher_import_format_2(struct matcher *matcher, struct wire *wire, event_r
             if (!ownership.owns(ownership.context, hash)) continue;
             struct key_state *key = keys_make(matcher->store, version, name, hash);
             bool is_sound = key_state_decode(matcher->store, key, &state, &events, 2) &&
-                            (key->monitor || runs_count(key_runs(key)));
+                            (key->monitor || runs_are_needed(key_runs(key)));
             (wire_expect(wire, is_sound) ? keys_put : keys_delete)(matcher->store, key);
             count_step(matcher);
         }

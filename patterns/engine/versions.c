@@ -20,7 +20,7 @@ struct abandoning {
 static void abandon_and_delete(void *context, struct key_state *key) {
     const struct abandoning *abandoning = context;
     monitor_abandon(&abandoning->matcher->reporter, key, abandoning->reason, abandoning->is_in_turn);
-    if (!runs_count(key_runs(key))) {
+    if (!runs_are_needed(key_runs(key))) {
         keys_delete(abandoning->matcher->store, key);
     } else {
         keys_put(abandoning->matcher->store, key);
@@ -81,7 +81,7 @@ static void retire_key(void *self, struct key_state *key) {
     } else {
         monitor_abandon(&matcher->reporter, key, successor ? REASON_CHANGED : REASON_DELETED, false);
     }
-    (runs_count(key_runs(key)) || monitor_is_needed(key) ? keys_put : keys_delete)(matcher->store, key);
+    (runs_are_needed(key_runs(key)) || monitor_is_needed(key) ? keys_put : keys_delete)(matcher->store, key);
 }
 
 /* A successor on another level is at another time, so the matches that the old version has yet to finish

@@ -70,6 +70,7 @@ static const struct event **events_of(struct evaluator *evaluator, uint32_t step
         if (trail->step == step) *--first = trail->event;
     }
     *count = (size_t)(end - first);
+    evaluator->events_recalled += room;
     return first;
 }
 

@@ -44,6 +44,7 @@ struct evaluator {
     bool scratch_used;
     struct buffer text;
     struct regex_scratch *regex;
+    uint64_t events_recalled;  /* From trails, for aggregates that have no registers. */
     uint64_t regexes_given_up; /* Their tests hold neither with `not` nor without. */
     char mismatch[320]; /* Empty, or a sentence on the first value that was of no use where it stood. */
 };

@@ -207,14 +207,15 @@ static uint64_t gate_of(const struct rule *rule, uint32_t step, bool always) {
     return always && rule->steps[step].lookup.part_count ? 0 : rule->steps[step].where.gate;
 }
 
-static uint64_t wants_of(const struct builder *builder, bool is_start, bool always) {
-    const struct rule *rule = builder->rule;
+static uint64_t wants_of(const struct rule *rule, const struct state *state, uint64_t open, bool is_start,
+                         bool always) {
     uint64_t wants = is_start ? 0 : rule->unless.gate;
-    for (uint32_t i = 0; i < builder->guard_count; i++) {
-        const struct step *guard = &rule->steps[builder->guards[i]];
-        wants |= guard->only_next ? GATE_OPEN : gate_of(rule, builder->guards[i], always);
+    for (uint32_t i = 0; i < state->guard_count; i++) {
+        const struct step *guard = &rule->steps[state->guards[i]];
+        wants |= guard->only_next ? GATE_OPEN : gate_of(rule, state->guards[i], always);
     }
-    for (const struct way *way = builder->ways; way < builder->ways + builder->way_count; way++) {
+    for (; open; open &= open - 1) {
+        const struct way *way = &state->ways[__builtin_ctzll(open)];
         const struct step *step = &rule->steps[way->step];
         wants |= gate_of(rule, way->step, always);
         if (is_start) continue;
@@ -222,6 +223,10 @@ static uint64_t wants_of(const struct builder *builder, bool is_start, bool alwa
         for (size_t i = 0; i < step->group_until_count; i++) wants |= step->group_untils[i].gate;
     }
     return wants;
+}
+
+uint64_t state_wants(const struct rule *rule, const struct state *state, uint64_t open) {
+    return open == state_all_ways(state) ? state->wants : wants_of(rule, state, open, false, false);
 }
 
 static struct state finish_state(struct builder *builder, struct automaton *automaton, bool is_start) {
@@ -235,17 +240,16 @@ static struct state finish_state(struct builder *builder, struct automaton *auto
         for (uint32_t j = 0; j < i; j++)
             automaton->ambiguous |= builder->ways[i].step == builder->ways[j].step;
     }
-    uint64_t wants = wants_of(builder, is_start, false);
-    automaton->wants |= wants;
+    struct state state = {arena_copy(arena, builder->ways, builder->way_count * sizeof(struct way)),
+                          arena_copy(arena, builder->guards, builder->guard_count * sizeof(uint16_t)),
+                          builder->way_count, builder->guard_count, .completes = builder->completes};
+    uint64_t open = state.way_count ? state_all_ways(&state) : 0;
+    state.wants = wants_of(builder->rule, &state, open, is_start, false);
+    state.wants_always = wants_of(builder->rule, &state, open, is_start, true);
+    automaton->wants |= state.wants;
     automaton->bytes += sizeof(struct state) + builder->way_count * sizeof(struct way) +
                         builder->guard_count * sizeof(uint16_t);
-    return (struct state){arena_copy(arena, builder->ways, builder->way_count * sizeof(struct way)),
-                          arena_copy(arena, builder->guards, builder->guard_count * sizeof(uint16_t)),
-                          builder->way_count,
-                          builder->guard_count,
-                          wants,
-                          wants_of(builder, is_start, true),
-                          builder->completes};
+    return state;
 }
 
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err) {

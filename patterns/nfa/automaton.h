@@ -56,6 +56,9 @@ static inline uint64_t state_all_ways(const struct state *state) {
 
 struct rule;
 
+/* The `wants` of a state of which only some ways are open. */
+uint64_t state_wants(const struct rule *rule, const struct state *state, uint64_t open);
+
 /* Needs the rule's checked form and its steps, and allocates from its arena. Fails past the limits. */
 bool automaton_build(struct automaton *automaton, const struct rule *rule, struct error *err);
 

@@ -50,6 +50,7 @@ struct rule {
     const struct variable *expected;
     bool reads_previous; /* Of the key's previous event. */
     bool links_matches;  /* The last event of a match may also start the next. */
+    bool walks_trails;   /* A condition of its pattern reads `distinct` or `values` of a step. */
     bool tests_window;   /* Its `when` or `resolve when` reads an aggregate of the window. */
     bool
         has_monitor; /* Its keys have more than partial matches: a window, `when`, `resolve` or `suppress`. */

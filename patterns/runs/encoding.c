@@ -1,7 +1,8 @@
 /* A key's runs as bytes. They name no state or address: a trail is kept as the ways that it took and its
  * events, and all else is worked out again from the rule.
  *
- *     | tick | nodes | runs | queued matches |      each list begins with its length
+ *     | tick | extras | nodes | runs | queued matches |      each list begins with its length
+ *     extras:  | debt | or | cause of the overload | its end |, if a bit above those of the tick says so
  *     node:    | the node that it extends, or 0 | way | tick | event, unless an earlier node has that tick |
  *     run:     | node | open ways | flags |
  *     match:   | node | time | at a deadline |
@@ -15,6 +16,8 @@
 #include "patterns/runs/transition.h"
 
 enum { FLAG_UNTOUCHED = 1, FLAG_SILENCED = 2, FLAG_PLACEHOLDER = 4 };
+
+enum { EXTRA_DEBT = 1, EXTRA_OVERLOAD = 2 };
 
 /* No two numbers have the same hash, so a table needs no other key. */
 static uint64_t hash_number(uint64_t number) {
@@ -92,6 +95,14 @@ static void put_nodes(struct encoder *encoder, const struct event_codec *events,
     }
 }
 
+static void put_tick_and_extras(const struct runs *runs, struct buffer *out) {
+    uint64_t extras = runs->overload ? EXTRA_OVERLOAD : runs->debt ? EXTRA_DEBT : 0;
+    wire_put(out, runs->tick | extras << TICK_BITS);
+    if (extras & EXTRA_DEBT) wire_put(out, runs->debt);
+    if (extras & EXTRA_OVERLOAD) wire_put(out, runs->overload);
+    if (extras & EXTRA_OVERLOAD) wire_put_signed(out, runs->overloaded_until);
+}
+
 void runs_encode(struct runner *runner, const struct runs *runs, const struct event_codec *events,
                  struct buffer *out) {
     struct encoder encoder = {.nodes = &runner->nodes, .rest = &runner->made};
@@ -111,7 +122,7 @@ void runs_encode(struct runner *runner, const struct runs *runs, const struct ev
         wire_put_signed(encoder.rest, match->time);
         wire_put(encoder.rest, match->at_deadline);
     }
-    wire_put(out, runs->tick);
+    put_tick_and_extras(runs, out);
     put_nodes(&encoder, events, out);
     buffer_add_text(out, buffer_text(encoder.rest));
     table_fini(&encoder.numbers);
@@ -201,8 +212,8 @@ static void decode_run(const struct decoding *decoding) {
     if (!node) return;
     const struct state *state = run_state(decoding->rule, node);
     bool in_order = !runs->count || run_at(runs, runs->count - 1)->start <= node->start;
-    if (!wire_expect(decoding->wire,
-                     open && in_order && (state->way_count == WAYS_MAX || !(open >> state->way_count))))
+    if (!wire_expect(decoding->wire, open && in_order && !runs->overload &&
+                                         (state->way_count == WAYS_MAX || !(open >> state->way_count))))
         return;
     if (automaton->has_lazy_loop) runs->loop_form = LOOP_LAZY;
     node->open = open;
@@ -223,12 +234,23 @@ static void decode_match(const struct decoding *decoding) {
                   (struct outcome){node->trail, node->start, time, at_deadline, false, false, 0});
 }
 
+static void get_tick_and_extras(struct runs *runs, struct wire *wire) {
+    uint64_t word = wire_get(wire), extras = word >> TICK_BITS;
+    runs->tick = word ^ extras << TICK_BITS;
+    if (!wire_expect(wire, extras <= EXTRA_OVERLOAD)) return;
+    if (extras & EXTRA_DEBT) runs->debt = wire_get(wire);
+    if (!(extras & EXTRA_OVERLOAD)) return;
+    uint64_t cause = wire_get(wire);
+    if (!wire_expect(wire, cause == OVERLOAD_RUNS || cause == OVERLOAD_WORK)) return;
+    runs->overload = cause == OVERLOAD_RUNS ? OVERLOAD_RUNS : OVERLOAD_WORK;
+    runs->overloaded_until = wire_get_signed(wire);
+}
+
 void runs_decode(struct runner *runner, struct runs *runs, struct wire *wire,
                  const struct event_loader *events) {
     struct decoding decoding = {runner, runs, runs->plan->rule, wire, events, &runner->made, {0}};
     size_t size = runs->plan->run_size;
-    uint64_t tick = wire_get(wire);
-    if (wire_expect(wire, !(tick >> TICK_BITS))) runs->tick = tick;
+    get_tick_and_extras(runs, wire);
     decoding.nodes->size = 0;
     memset(buffer_extend(decoding.nodes, size), 0, size);
     for (size_t count = wire_get_count(wire); count && wire_expect(wire, decoding.rule->ir->pattern); count--)

@@ -1,6 +1,8 @@
 /* What an event does to a key's runs. This is where a fast path is chosen. */
+#include "patterns/runs/budget.h"
 #include "patterns/runs/index.h"
 #include "patterns/runs/loops.h"
+#include "patterns/runs/postings.h"
 #include "patterns/runs/skip.h"
 #include "patterns/runs/transition.h"
 
@@ -15,9 +17,20 @@ struct pass {
     uint64_t gates;
     size_t run_size;
     event_time earliest_deadline;
+    bool is_metered;
+    /* The runs of one start are found together, so all are charged for if the event concerns one. */
+    struct group {
+        uint64_t start, cost, count; /* The last two are yet to be charged. */
+        bool is_concerned;
+    } group;
+    size_t concerned_count;
+    /* The last answer of open_wants(). */
+    uint32_t known_state;
+    uint64_t known_open, known_wants;
 };
 
 static void complete(const struct pass *pass, struct trail *trail, uint64_t start) {
+    pass->runner->spent += trail->length; /* Skipping walks it. */
     outcomes_add(&pass->runner->completed,
                  (struct outcome){.trail = trail, .start = start, .time = pass->runner->work->event->time});
 }
@@ -30,6 +43,7 @@ static void take(struct pass *pass, const struct run *from, const struct way *wa
         trail_extend(&runner->work->pool, from->trail, from->length + 1, workspace_event(runner->work),
                      pass->runs->tick, way->step, (uint8_t)way_index);
     trace(runner, pass->runs, TRACE_TOOK, trail, way->step);
+    runner->spent += COST_MAKE;
     if (state->completes) complete(pass, trail, from->start);
     if (!state->way_count) return;
 
@@ -55,6 +69,40 @@ static struct transition advance(struct pass *pass, const struct run *run) {
     return transition;
 }
 
+/* The gates that matter to its open ways. Neighbours tend to have the same. */
+static uint64_t open_wants(struct pass *pass, const struct run *run) {
+    if (run->state != pass->known_state || run->open != pass->known_open) {
+        pass->known_state = run->state;
+        pass->known_open = run->open;
+        pass->known_wants = state_wants(pass->rule, run_state(pass->rule, run), run->open);
+    }
+    return pass->known_wants;
+}
+
+/* As advance(), but it charges the budget, and leaves the run alone once that is exceeded. */
+static struct transition advance_metered(struct pass *pass, const struct run *run) {
+    struct runner *runner = pass->runner;
+    struct transition transition = {.open = run->open};
+    if (budget_is_exceeded(runner)) return transition;
+    if (run->start != pass->group.start) pass->group = (struct group){.start = run->start};
+    pass->group.count++;
+    if (open_wants(pass, run) & pass->gates) {
+        uint64_t recalled = runner->work->evaluator->events_recalled;
+        transition = advance(pass, run);
+        pass->group.cost += COST_VISIT + (runner->work->evaluator->events_recalled - recalled) * COST_RECALL;
+    } else {
+        pass->group.cost += COST_PASS_OVER;
+    }
+    if (!pass->group.is_concerned)
+        pass->group.is_concerned = transition.took || postings_lead_to(runner, pass->rule, run, pass->gates);
+    if (pass->group.is_concerned) {
+        runner->spent += pass->group.cost;
+        pass->concerned_count += pass->group.count;
+        pass->group.cost = pass->group.count = 0;
+    }
+    return transition;
+}
+
 /* Most often a run ends with one child, which takes its reference over, and the trail is left
  * alone. */
 static void settle_references(struct runner *runner, struct trail *trail, struct transition transition) {
@@ -77,8 +125,9 @@ static void advance_range(struct pass *pass, struct range range) {
             continue;
         }
         uint64_t wants = run_state(pass->rule, run)->wants;
-        struct transition transition =
-            wants & pass->gates ? advance(pass, run) : (struct transition){.open = run->open};
+        struct transition transition = pass->is_metered      ? advance_metered(pass, run)
+                                       : wants & pass->gates ? advance(pass, run)
+                                                             : (struct transition){.open = run->open};
         if (transition.open) {
             run->open = transition.open;
             run->untouched = false;
@@ -87,7 +136,8 @@ static void advance_range(struct pass *pass, struct range range) {
         }
         settle_references(runner, run->trail, transition);
     }
-    if (pass->rule->automaton.ambiguous) merge_equal_runs(&runner->work->pool, pass->run_size, &runner->made);
+    if (pass->rule->automaton.ambiguous && !(pass->is_metered && budget_is_exceeded(runner)))
+        merge_equal_runs(&runner->work->pool, pass->run_size, &runner->made);
 }
 
 static void index_made(const struct pass *pass) {
@@ -124,6 +174,7 @@ static void advance_all(struct pass *pass) {
     }
     runs->wants = 0;
     advance_range(pass, (struct range){0, runs->count});
+    index_note_scan(runs, pass->concerned_count);
     runs->count = 0;
 }
 
@@ -151,9 +202,10 @@ void runs_start(struct runner *runner, struct runs *runs, struct event *event) {
     start_plainly(runner, runs, event);
 }
 
-event_time runs_feed(struct runner *runner, struct runs *runs, uint64_t gates, void *owner) {
+/* Leaves the matches that it completes to be reported. */
+static event_time feed_list(struct runner *runner, struct runs *runs, uint64_t gates, bool is_metered) {
     const struct run_plan *plan = runs->plan;
-    struct pass pass = {runner, runs, plan->rule, gates, plan->run_size, TIME_MAX};
+    struct pass pass = {runner, runs, plan->rule, gates, plan->run_size, TIME_MAX, .is_metered = is_metered};
     uint64_t start_gates = plan->start_gates;
     runner->made.size = 0;
     runs->tick++;
@@ -174,6 +226,26 @@ event_time runs_feed(struct runner *runner, struct runs *runs, uint64_t gates, v
     if (runner->made.size)
         list_append(&runner->work->pool, runs, runner->made.data, runner->made.size / plan->run_size);
     if (start_gates & gates && has_opening) start_plainly(runner, runs, workspace_event(runner->work));
-    if (runner->completed.count || runs->queue) report_outcomes(runner, runs, owner);
     return pass.earliest_deadline;
+}
+
+event_time runs_feed(struct runner *runner, struct runs *runs, uint64_t gates, void *owner) {
+    if (runs->overload) {
+        overload_feed(runner, runs, gates, owner);
+        return TIME_MAX;
+    }
+    size_t count = runs_count(runs);
+    bool is_metered = runs_are_metered(runs);
+    if (!is_metered) runs->debt = 0;
+    budget_begin(runner, runs);
+    event_time deadline = feed_list(runner, runs, gates, is_metered);
+    if (is_metered && budget_is_exceeded(runner)) {
+        bool has_started = runs->count && run_at(runs, runs->count - 1)->start == runs->tick;
+        overload_begin(runner, runs, OVERLOAD_WORK, count + has_started, owner);
+        return TIME_MAX;
+    }
+    if (is_metered && (runner->spent || gates & runs->plan->start_gates)) budget_settle(runner, runs);
+    if (runner->completed.count || runs->queue) report_outcomes(runner, runs, owner);
+    overload_if_too_many(runner, runs, owner);
+    return deadline;
 }

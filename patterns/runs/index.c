@@ -11,7 +11,7 @@ struct run_index {
     size_t size_per_run; /* When it was built. */
 };
 
-/* A key gets an index when it has been scanned so often at such a size. */
+/* A key gets an index when it has been scanned in vain so often at such a size. */
 enum { INDEX_RUNS_MIN = 64, INDEX_SCANS_MIN = 32 };
 
 /* The event that starts a match needs no posting, since its tick is the start. */
@@ -77,11 +77,16 @@ static void build(struct runner *runner, struct runs *runs) {
     runs->index->size_per_run = postings_count(runs->index->postings) / count + 1;
 }
 
+void index_note_scan(struct runs *runs, size_t concerned) {
+    if (runs->count >= INDEX_RUNS_MIN && concerned <= runs->count / 2 && runs->scans < INDEX_SCANS_MIN)
+        runs->scans++;
+}
+
 void index_review(struct runner *runner, struct runs *runs) {
     const struct run_index *index = runs->index;
     if (!index) {
         if (runs->count >= INDEX_RUNS_MIN && runs->plan->may_index && !runs->is_traced &&
-            ++runs->scans >= INDEX_SCANS_MIN)
+            runs->scans >= INDEX_SCANS_MIN)
             build(runner, runs);
     } else if (list_live(runs) < INDEX_RUNS_MIN / 2) {
         index_drop(runner, runs);

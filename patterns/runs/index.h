@@ -6,6 +6,8 @@
 
 /* Before an event: builds the index, rebuilds it or drops it, as the number of runs calls for. */
 void index_review(struct runner *runner, struct runs *runs);
+/* After a scan, in which the event has concerned so many runs. */
+void index_note_scan(struct runs *runs, size_t concerned);
 /* Also closes the list's holes. */
 void index_drop(struct runner *runner, struct runs *runs);
 /* For a run that is new, or whose start has been a candidate. */

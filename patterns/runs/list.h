@@ -31,7 +31,12 @@ struct runs {
     char *items;
     struct queue *queue;     /* NULL unless matches wait. */
     struct run_index *index; /* NULL unless there are many runs. */
-    uint32_t first, count, capacity, holes;
+    union {
+        uint64_t debt; /* See budget.h. */
+        event_time overloaded_until;
+    };
+    uint32_t first, count, capacity;
+    uint32_t holes : 30, overload : 2;
     uint64_t tick : TICK_BITS; /* Counts the key's events. */
     uint64_t loop_form : 2;
     uint64_t is_traced : 1;

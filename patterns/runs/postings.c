@@ -268,3 +268,47 @@ bool postings_take_runs(struct runner *runner, struct postings *postings, const 
 void postings_take_event(struct runner *runner, struct postings *postings, uint64_t tick) {
     take_list(runner, postings, term_of(TERM_EVENT, tick, 0));
 }
+
+/* ---- What postings would give. */
+
+/* Whether the value has neither a hash nor a place in a heap to be found by. */
+static bool is_unindexed(struct value value, uint32_t orders) {
+    if (op_is_equality(orders))
+        return orders == ORDER_EQUAL && (value.type == VALUE_ARRAY || value.type == VALUE_OBJECT);
+    return !suits_heap(&(struct inequality){0}, &value);
+}
+
+static bool lookup_leads_to(struct evaluator *evaluator, const struct step *step, uint64_t gates) {
+    const struct step_lookup *lookup = &step->lookup;
+    if (!lookup->part_count || !(gates & step->where.gate)) return false;
+    size_t held = 0;
+    while (held < lookup->part_count && evaluate_condition(evaluator, lookup->parts[held])) held++;
+    if (held < lookup->common_count || held == lookup->part_count) return held == lookup->part_count;
+    const struct lookup_test *tests = lookup->inequality.orders ? &lookup->inequality : lookup->equalities;
+    bool has_unindexed = false;
+    for (size_t i = 0; i < lookup->part_count - lookup->common_count; i++) {
+        for (enum side side = EVENT_SIDE; side <= MATCH_SIDE; side++) {
+            struct value value = evaluate(evaluator, tests[i].sides[side]);
+            if (value.type == VALUE_NULL) return false;
+            has_unindexed |= is_unindexed(value, tests[i].orders);
+        }
+    }
+    return has_unindexed;
+}
+
+bool postings_lead_to(struct runner *runner, const struct rule *rule, const struct run *run, uint64_t gates) {
+    const struct state *state = run_state(rule, run);
+    if (!(state->wants & gates) || state->wants_always & gates) return state->wants_always & gates;
+    struct evaluator *evaluator = runner->work->evaluator;
+    evaluator->trail = run->trail;
+    evaluator->registers = run->registers;
+    bool leads = false;
+    for (uint64_t ways = run->open; ways && !leads; ways &= ways - 1) {
+        const struct way *way = &state->ways[__builtin_ctzll(ways)];
+        leads = way->kind < WAY_SILENCE && lookup_leads_to(evaluator, &rule->steps[way->step], gates);
+    }
+    for (uint32_t i = 0; i < state->guard_count && !leads; i++)
+        leads = lookup_leads_to(evaluator, &rule->steps[state->guards[i]], gates);
+    evaluator_forget(evaluator);
+    return leads;
+}

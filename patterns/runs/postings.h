@@ -22,6 +22,8 @@ void postings_add_event(struct runner *runner, struct postings *postings, uint64
  * if only a scan can find those. */
 bool postings_take_runs(struct runner *runner, struct postings *postings, const struct step *steps,
                         uint64_t gates);
+/* Whether postings would lead the current event to the run. It needs none, and ignores stale ones. */
+bool postings_lead_to(struct runner *runner, const struct rule *rule, const struct run *run, uint64_t gates);
 /* Adds to the candidates. */
 void postings_take_event(struct runner *runner, struct postings *postings, uint64_t tick);
 

@@ -8,8 +8,13 @@ struct runner *runner_new(struct workspace *work, struct fast_paths *fast_paths,
                           void *context) {
     struct runner *runner = alloc_bytes(sizeof *runner);
     *runner = (struct runner){.work = work, .handler = handler, .context = context, .fast_paths = fast_paths};
+    runner->limits.runs_max = SIZE_MAX;
     for (size_t i = 0; i < PATH_COUNT; i++) runner->is_on[i] = fast_path_is_on(fast_paths, path_names[i]);
     return runner;
+}
+
+void runner_set_limits(struct runner *runner, struct run_limits limits) {
+    runner->limits = limits;
 }
 
 void runner_free(struct runner *runner) {

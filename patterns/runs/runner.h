@@ -26,8 +26,10 @@ struct runner {
     struct workspace *work;
     result_handler *handler;
     void *context, *owner;
-    struct buffer made;  /* Runs on their way into a key's list, or into or out of bytes. */
-    struct buffer nodes; /* The trails that are being encoded. */
+    struct run_limits limits;
+    uint64_t spent, allowed; /* Of the key's budget, on the current event or deadline. */
+    struct buffer made;      /* Runs on their way into a key's list, or into or out of bytes. */
+    struct buffer nodes;     /* The trails that are being encoded. */
     struct outcomes completed, timed_out;
     struct run *empty; /* With room for any rule's registers so far. */
     size_t empty_size;

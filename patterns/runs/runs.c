@@ -43,6 +43,7 @@ struct run_plan run_plan_of(const struct runner *runner, const struct rule *rule
     plan.run_size = (uint32_t)(sizeof(struct run) + rule->register_count * sizeof(struct value));
     if (!rule->ir->pattern) return plan;
     plan.has_gaps = rule->automaton.has_gaps;
+    plan.walks_trails = rule->walks_trails;
     plan.start_gates = is_retiring ? 0 : rule->automaton.states[0].wants;
     plan.may_index = runner->is_on[PATH_INDEX] && !plan.has_gaps;
     if (runner->is_on[PATH_LAZY_LOOP] && rule->automaton.has_lazy_loop) plan.loop_form = LOOP_LAZY;
@@ -67,11 +68,11 @@ void runs_init(struct runs *runs, const struct run_plan *plan, bool is_traced) {
 static void drop_all(struct runner *runner, struct runs *runs) {
     runs->implied = 0;
     if (runs->count) list_drop(runner, runs, runs->count);
+    if (runs->index) index_drop(runner, runs);
 }
 
 void runs_fini(struct runner *runner, struct runs *runs) {
     drop_all(runner, runs);
-    if (runs->index) index_drop(runner, runs);
     while (runs->queue) queue_remove_first(runner, runs);
     list_fini(&runner->work->pool, runs);
 }
@@ -82,6 +83,10 @@ void runs_clear(struct runner *runner, struct runs *runs, void *owner) {
 }
 
 void runs_expire(struct runner *runner, struct runs *runs, event_time time, void *owner) {
+    if (runs->overload && runs->overloaded_until <= time) {
+        runs->overload = OVERLOAD_NONE;
+        runs->debt = 0;
+    }
     if (runs->implied && runs_deadline(runs) > time) return;
     if (runs->implied) shared_loop_expand(runner, runs);
     size_t seen = 0;
@@ -112,6 +117,7 @@ event_time runs_start_time(const struct runs *runs) {
 
 /* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
 event_time runs_deadline(const struct runs *runs) {
+    if (runs->overload) return runs->overloaded_until;
     if (runs->count && !runs->plan->has_gaps) return time_add(runs_start_time(runs), runs->plan->within);
     event_time earliest = TIME_MAX;
     for (size_t i = 0; i < runs->count; i++)

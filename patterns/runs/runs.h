@@ -27,6 +27,20 @@ typedef void result_handler(void *context, void *owner, const struct run_result 
 
 struct runner *runner_new(struct workspace *work, struct fast_paths *fast_paths, result_handler *handler,
                           void *context);
+
+/* Why a key is overloaded: it has dropped its runs, and starts none until `within` or an hour has passed. */
+enum overload { OVERLOAD_NONE, OVERLOAD_RUNS, OVERLOAD_WORK };
+
+/* For one key of one rule. */
+struct run_limits {
+    size_t runs_max;
+    size_t work; /* How many runs it may visit or make for each event, on average; 0 for any number. */
+    /* For the runs that it drops, and those that it does not start. It is given the runner's context. */
+    void (*on_loss)(void *context, void *owner, enum overload cause, size_t count);
+};
+
+/* A new runner has no limits. */
+void runner_set_limits(struct runner *runner, struct run_limits limits);
 void runner_free(struct runner *runner);
 /* Dropped runs are freed in batches. This frees those that are still waiting for that. */
 void runner_collect(struct runner *runner);
@@ -53,6 +67,7 @@ struct run_plan {
     uint32_t run_size;
     uint8_t loop_form;
     bool has_gaps, may_index, is_retiring;
+    bool walks_trails;    /* A condition reads `distinct` or `values`. */
     bool has_one_step;    /* Every event that it takes is a match at once, so it keeps no run. */
     uint64_t guard_gates; /* Those of its negations and its `unless`. */
 };
@@ -80,6 +95,11 @@ void runs_expire(struct runner *runner, struct runs *runs, event_time time, void
 /* Drops every run, which releases the matches that were queued behind them. */
 void runs_clear(struct runner *runner, struct runs *runs, void *owner);
 
+/* Whether the key must be kept for them: it has a run, or is overloaded. */
+bool runs_are_needed(const struct runs *runs);
+bool runs_are_overloaded(const struct runs *runs);
+/* Whether one event or deadline may cost them much. */
+bool runs_are_metered(const struct runs *runs);
 size_t runs_count(const struct runs *runs);
 /* How many complete matches wait for earlier runs to end. */
 size_t runs_queued(const struct runs *runs);
@@ -87,6 +107,7 @@ size_t runs_queued(const struct runs *runs);
 uint64_t runs_gates(const struct runs *runs);
 /* The time of the oldest run's first event. There must be a run. */
 event_time runs_start_time(const struct runs *runs);
+/* For an overloaded key, the time when it no longer is. */
 event_time runs_deadline(const struct runs *runs);
 /* Prefetches what an event that passes these gates will read. */
 void runs_prefetch(const struct runs *runs, uint64_t gates);

@@ -24,7 +24,7 @@ bool shared_loop_suits(const struct rule *rule) {
     const struct state *empty = rule->automaton.states;
     return empty->way_count == 1 && is_in_loop(&rule->automaton.states[empty->ways->target]) &&
            !rule->steps[empty->ways->step].is_recalled && !rule->automaton.has_gaps &&
-           !rule->automaton.has_lazy_loop;
+           !rule->automaton.has_lazy_loop && !rule->walks_trails;
 }
 
 bool shared_loop_feed(struct runner *runner, struct runs *runs, uint64_t gates) {

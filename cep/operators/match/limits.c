@@ -117,7 +117,7 @@ static void add_loss(struct limit_alerts *alerts, struct loss_report loss, struc
 
 void limit_alerts_add(struct limit_alerts *alerts, const struct eviction *eviction) {
     add_loss(alerts,
-             (struct loss_report){.limit = "partial_matches",
+             (struct loss_report){.limit = eviction->is_for_work ? "work" : "partial_matches",
                                   .rule = eviction->rule->ir->name,
                                   .due = eviction->time,
                                   .unreported = eviction->count},

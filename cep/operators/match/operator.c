@@ -371,6 +371,7 @@ static void open_matcher(struct match_task *task) {
                                       .on_unplaced =
                                           spec->live || !spec_waits_for_all_input(spec) ? on_unplaced : NULL,
                                       .runs_max = spec->limits.partial_matches,
+                                      .work = spec->limits.work,
                                       .fast_paths = spec->fast_paths,
                                       .tracer = explainer_tracer(spec->explainer),
                                       .clock = spec_is_watched(spec) ? stage_clock(task->stage) : NULL};

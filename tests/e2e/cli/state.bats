@@ -180,14 +180,14 @@ END
 }
 
 @test "weir's alerts add up to all that was shed, in the service and in a replay" {
-    echo 'rule r { key k match a+ combinations then b where never within 1h }' >r.cep
+    echo 'rule r { key k match a+ combinations then b where never within 1m }' >r.cep
     for time in 1 2 30 100 101 500; do printf "{\"ts\":$time,\"k\":%d}\n" 1 1 1 1 1 2 2 2 2 2; done >e.jsonl
     printf 'rules: r.cep\nsources: {e: {file: e.jsonl}}\nlimits: {partial_matches: 20}\nparallelism: 1\n' >weir.yaml
     for command in run "replay -c weir.yaml --from 1970-01-01T00:00:00Z"; do
         # shellcheck disable=SC2086
         run --separate-stderr "$WEIR" $command
-        says "372 started matches shed"
-        [ "$(jq -r '"\(.time[14:19]) \(.fields.count)"' <<<"$output" | paste -sd,)" = "00:02 124,01:02 62,02:02 124,08:20 62" ]
+        says "216 started matches shed"
+        [ "$(jq -r '"\(.time[14:19]) \(.fields.count)"' <<<"$output" | paste -sd,)" = "00:02 72,01:02 10,02:02 72,08:20 62" ]
     done
 }
 

@@ -142,9 +142,9 @@ def losses_are_problems_and_are_told_while_time_stands_still():
             weir.send(*[{"n": True}] * 10, *[{}] * 200, {"ts": weir.time_ms - 5000}, after_ms=1)
             weir.process.stdin.write(b'{"a":' * 2000 + b"1" + b"}" * 2000 + b"\n")
             weir.process.stdin.flush()
-            is_told(weir, "dropped 1 late event", "lost 62 started matches", "size or depth: 1.", "`hook` has dropped 2 alerts")
-            assert sorted(body["fields"]["count"] for body in hook.bodies(2)) == [1, 62]
-            assert samples(weir)['weir_recent_losses{kind="shed",name="r"}'] == 62
+            is_told(weir, "dropped 1 late event", "lost 36 started matches", "size or depth: 1.", "`hook` has dropped 2 alerts")
+            assert sorted(body["fields"]["count"] for body in hook.bodies(2)) == [1, 36]
+            assert samples(weir)['weir_recent_losses{kind="shed",name="r"}'] == 36
             promtool("check", "metrics", given=weir.get("/metrics"))
 
 
