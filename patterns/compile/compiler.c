@@ -1,5 +1,7 @@
 #include "patterns/compile/compiler.h"
 
+#include "patterns/nfa/search_plan.h"
+
 void compiler_fail(const struct compiler *compiler, struct span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -25,6 +27,8 @@ static void build_automaton(const struct compiler *compiler) {
         compiler_fail(
             compiler, rule->ir->pattern->span,
             "this pattern could wait without limit\nadd `within 10m`, or `within forever` if that is meant");
+    } else {
+        rule->search = search_plan_of(rule);
     }
 }
 

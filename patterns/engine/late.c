@@ -101,9 +101,9 @@ static void keep_if_guard(struct matcher *matcher, struct version *version, stru
         workspace_event(&matcher->work), gates);
 }
 
-static bool is_in_order(const struct key_state *key, event_time time) {
+static bool is_in_order(struct runner *runner, const struct key_state *key, event_time time) {
     if (key->monitor && monitor_holds_later(key->monitor, time)) return false;
-    return (key_is_behind(key) && time >= key->clock->own) || !runs_hold_later(key_runs(key), time);
+    return (key_is_behind(key) && time >= key->clock->own) || !runs_hold_later(runner, key_runs(key), time);
 }
 
 /* True if it has ended a run. */
@@ -149,7 +149,7 @@ void feed_late(struct matcher *matcher, struct version *version, const struct ro
     struct key_state *key = keys_get(matcher->store, version, name, routed->hash, ANY_GATES);
     work->evaluator->window = key ? monitor_window(key->monitor) : NULL;
     bool is_done_with = retract(matcher, version, name, key, gates) && !(gates & version->plan.start_gates);
-    if (!key || is_in_order(key, work->event->time)) {
+    if (!key || is_in_order(matcher->runner, key, work->event->time)) {
         if (!feed_in_order(matcher, version, routed, key, gates))
             keep_if_guard(matcher, version, name, gates);
     } else if (!feed_out_of_order(matcher, key, gates) && !is_done_with && !version->member.retiring) {

@@ -74,13 +74,34 @@ static const struct event **events_of(struct evaluator *evaluator, uint32_t step
     return first;
 }
 
+static struct value count_different(struct evaluator *evaluator, const struct expr *aggregate) {
+    struct running running = {.kind = AGGREGATE_DISTINCT, .different.pool = &evaluator->pool};
+    size_t most = aggregate->counts_up_to ? aggregate->counts_up_to : SIZE_MAX;
+    for (const struct trail *trail = evaluator->trail; trail && running.different.count < most;
+         trail = trail->earlier) {
+        evaluator->events_recalled++;
+        if (trail->step == aggregate->step)
+            running_add_value(&running, &evaluator->pool, 0, event_get(trail->event, aggregate->slot));
+    }
+    return running_finish(&running, evaluator);
+}
+
+static struct value different_values(struct evaluator *evaluator, const struct expr *aggregate,
+                                     const struct event **events, size_t count) {
+    struct running running = {.kind = AGGREGATE_VALUES, .different.pool = &evaluator->pool};
+    for (size_t i = 0; i < count; i++)
+        running_add_value(&running, &evaluator->pool, 0, event_get(events[i], aggregate->slot));
+    return running_finish(&running, evaluator);
+}
+
 struct value aggregate_value(struct evaluator *evaluator, const struct expr *aggregate) {
     if (aggregate->first_register != NO_REGISTER) {
         return read_registers(aggregate, evaluator->registers + aggregate->first_register);
     }
+    if (aggregate->op == AGGREGATE_DISTINCT) return count_different(evaluator, aggregate);
     size_t count = 0;
     const struct event **events = events_of(evaluator, aggregate->step, &count);
-    if (!aggregate_width(aggregate->op)) return distinct_value(evaluator, aggregate, events, count);
+    if (aggregate->op == AGGREGATE_VALUES) return different_values(evaluator, aggregate, events, count);
     struct value registers[2] = {0};
     for (size_t i = 0; i < count; i++) aggregate_update(aggregate, registers, events[i]);
     return read_registers(aggregate, registers);

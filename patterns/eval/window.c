@@ -62,17 +62,32 @@ static void add_to_sum(struct running *running, struct value number, int sign) {
     }
 }
 
-static struct distinct *count_distinct(struct running *running, struct pool *pool, struct value value) {
-    char digits[VALUE_TEXT_BYTES];
+static struct text identity_of(struct value value, char digits[VALUE_TEXT_BYTES]) {
     struct text identity;
-    if (!value_as_text(value, digits, &identity))
-        identity = value_has_text(value) ? value_text(value) : number_format(value, digits);
-    uint64_t hash = hash_bytes(identity.data, identity.size);
+    if (value_as_text(value, digits, &identity)) return identity;
+    return value_has_text(value) ? value_text(value) : number_format(value, digits);
+}
+
+static struct distinct *find_distinct(const struct running *running, struct text identity, uint64_t hash) {
     struct distinct *distinct = NULL;
     for (size_t at = table_first(&running->different, hash);
          (distinct = table_next(&running->different, hash, &at));) {
         if (text_equal((struct text){distinct->identity, distinct->size}, identity)) break;
     }
+    return distinct;
+}
+
+bool running_has(const struct running *running, struct value value) {
+    char digits[VALUE_TEXT_BYTES];
+    struct text identity = identity_of(value, digits);
+    return find_distinct(running, identity, hash_bytes(identity.data, identity.size));
+}
+
+static struct distinct *count_distinct(struct running *running, struct pool *pool, struct value value) {
+    char digits[VALUE_TEXT_BYTES];
+    struct text identity = identity_of(value, digits);
+    uint64_t hash = hash_bytes(identity.data, identity.size);
+    struct distinct *distinct = find_distinct(running, identity, hash);
     if (!distinct) {
         distinct = pool_take(pool, sizeof *distinct + identity.size);
         *distinct = (struct distinct){.size = identity.size, .hash = hash};
@@ -95,7 +110,7 @@ static void release(struct running *running, struct pool *pool, const struct ite
     pool_give(pool, item->distinct, sizeof *item->distinct + item->distinct->size);
 }
 
-static void running_fini(struct running *running, struct pool *pool) {
+void running_fini(struct running *running, struct pool *pool) {
     for (size_t i = 0; i < running->items.count; i++) release(running, pool, item_at(running, i));
     ring_fini(&running->items, pool, sizeof(struct item));
     table_fini(&running->different);
@@ -109,10 +124,7 @@ static void drop_outdone(struct running *running, struct pool *pool, struct valu
         release(running, pool, item_at(running, --running->items.count));
 }
 
-/* Copies the value. `time` never falls from call to call. False if the aggregate has no use for the value.
- */
-static bool running_add_value(struct running *running, struct pool *pool, event_time time,
-                              struct value value) {
+bool running_add_value(struct running *running, struct pool *pool, event_time time, struct value value) {
     enum aggregate_kind kind = running->kind;
     bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX,
          is_number = (is_summed(running) || is_extreme) && number_from(&value);
@@ -131,8 +143,7 @@ static bool running_add_value(struct running *running, struct pool *pool, event_
     return true;
 }
 
-/* Takes out the values up to and at that time. */
-static void running_remove(struct running *running, struct pool *pool, event_time time) {
+void running_remove(struct running *running, struct pool *pool, event_time time) {
     while (running->items.count && item_at(running, 0)->time <= time) {
         release(running, pool, item_at(running, 0));
         ring_pop_first(&running->items, pool, sizeof(struct item));
@@ -168,7 +179,7 @@ static struct value list_of(const struct running *running, struct evaluator *eva
     return evaluator_keep(evaluator, VALUE_ARRAY, buffer_text(out));
 }
 
-static struct value running_value(const struct running *running, struct evaluator *evaluator) {
+struct value running_value(const struct running *running, struct evaluator *evaluator) {
     struct value count = value_of(VALUE_INT, (int64_t)running->items.count);
     switch (running->kind) {
     case AGGREGATE_COUNT: return count;
@@ -194,19 +205,11 @@ static void running_add(struct running *running, struct pool *pool, event_time t
     }
 }
 
-static struct value running_finish(struct running *running, struct evaluator *evaluator) {
+struct value running_finish(struct running *running, struct evaluator *evaluator) {
     struct value value = running_value(running, evaluator);
     if (value_has_text(value)) value = evaluator_keep(evaluator, value.type, value_text(value));
     running_fini(running, &evaluator->pool);
     return value;
-}
-
-struct value distinct_value(struct evaluator *evaluator, const struct expr *aggregate,
-                            const struct event **events, size_t count) {
-    struct running running = {.kind = aggregate->op, .different.pool = &evaluator->pool};
-    for (size_t i = 0; i < count; i++)
-        running_add_value(&running, &evaluator->pool, 0, event_get(events[i], aggregate->slot));
-    return running_finish(&running, evaluator);
 }
 
 struct value window_value(struct evaluator *evaluator, const struct expr *aggregate) {

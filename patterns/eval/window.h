@@ -22,6 +22,17 @@ struct running {
     struct table different;
 };
 
+/* Copies the value. `time` never falls from call to call. False if the aggregate has no use for the value. */
+bool running_add_value(struct running *running, struct pool *pool, event_time time, struct value value);
+/* Takes out the values up to and at that time. */
+void running_remove(struct running *running, struct pool *pool, event_time time);
+struct value running_value(const struct running *running, struct evaluator *evaluator);
+/* For `distinct` or `values`: whether that is one of them. */
+bool running_has(const struct running *running, struct value value);
+void running_fini(struct running *running, struct pool *pool);
+/* The last value of one that is in the evaluator's pool, which it then frees. */
+struct value running_finish(struct running *running, struct evaluator *evaluator);
+
 struct window_entry {
     struct event *event;
     uint64_t counted; /* A bit for each running aggregate whose `where` held when the event came. */
@@ -48,9 +59,6 @@ void window_add(struct pool *pool, struct window *window, struct evaluator *eval
                 const struct expr *const *aggregates, struct window_entry entry);
 /* Takes out the events up to and at `time`. */
 void window_expire(struct pool *pool, struct window *window, event_time time);
-/* Of `distinct` or `values` over the events that a step took. */
-struct value distinct_value(struct evaluator *evaluator, const struct expr *aggregate,
-                            const struct event **events, size_t count);
 /* Of an EXPR_WINDOW, in the evaluator's window. */
 struct value window_value(struct evaluator *evaluator, const struct expr *aggregate);
 

@@ -75,6 +75,7 @@ struct expr {
     const struct field *field;
     uint32_t step;
     int32_t first_register; /* Where a partial match keeps this aggregate up to date, or NO_REGISTER. */
+    uint32_t counts_up_to;  /* Zero, or a number at which a `distinct` may stop counting. */
     struct span span;
     uint16_t depth;
     /* The compiler sets the rest, as well as `slot` and `first_register`. */

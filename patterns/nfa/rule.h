@@ -66,6 +66,7 @@ struct rule {
     uint32_t register_count;
     uint32_t skip_step;
     struct automaton automaton;
+    const struct search_plan *search; /* NULL unless its matches can be searched for. */
     size_t *held_bytes; /* NULL, or the catalog's count, which includes the automaton's bytes. */
 };
 

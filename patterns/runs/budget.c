@@ -1,5 +1,6 @@
 #include "patterns/runs/budget.h"
 
+#include "patterns/runs/event_log.h"
 #include "patterns/runs/transition.h"
 
 static const event_time OVERLOAD_MAX = 60 * MINUTE;
@@ -7,6 +8,14 @@ static const event_time OVERLOAD_MAX = 60 * MINUTE;
 void budget_settle(const struct runner *runner, struct runs *runs) {
     uint64_t owed = runs->debt + runner->spent, per_event = budget_per_event(runner);
     runs->debt = owed > per_event ? MIN(owed - per_event, per_event * RESERVE_EVENTS) : 0;
+}
+
+void budget_end(struct runner *runner, struct runs *runs, void *owner) {
+    if (budget_is_exceeded(runner) && runs_count(runs)) {
+        overload_begin(runner, runs, OVERLOAD_WORK, runs_count(runs), owner);
+    } else if (runner->spent) {
+        budget_settle(runner, runs);
+    }
 }
 
 void overload_begin(struct runner *runner, struct runs *runs, enum overload cause, size_t count,
@@ -37,5 +46,6 @@ bool runs_are_needed(const struct runs *runs) {
 }
 
 bool runs_are_metered(const struct runs *runs) {
+    if (runs->log) return log_length(runs->log) > UNMETERED_RUNS_MAX;
     return runs_count(runs) > UNMETERED_RUNS_MAX || (runs->plan->walks_trails && runs->count);
 }

@@ -43,6 +43,9 @@ static inline bool budget_is_exceeded(const struct runner *runner) {
 /* After an event or a deadline that has not exceeded it. */
 void budget_settle(const struct runner *runner, struct runs *runs);
 
+/* That, or an overload, for a key whose outcomes have been reported. */
+void budget_end(struct runner *runner, struct runs *runs, void *owner);
+
 /* Drops the runs, and the outcomes that have yet to be reported. `count` is how many runs that loses. */
 void overload_begin(struct runner *runner, struct runs *runs, enum overload cause, size_t count, void *owner);
 /* In the place of runs_feed(). */

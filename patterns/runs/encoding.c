@@ -1,8 +1,9 @@
 /* A key's runs as bytes. They name no state or address: a trail is kept as the ways that it took and its
  * events, and all else is worked out again from the rule.
  *
- *     | tick | extras | nodes | runs | queued matches |      each list begins with its length
+ *     | tick | extras | log | nodes | runs | queued matches |      each list begins with its length
  *     extras:  | debt | or | cause of the overload | its end |, if a bit above those of the tick says so
+ *     log:     | awaited steps | ( flags | bits | event )... |, likewise; its last entry has the tick
  *     node:    | the node that it extends, or 0 | way | tick | event, unless an earlier node has that tick |
  *     run:     | node | open ways | flags |
  *     match:   | node | time | at a deadline |
@@ -12,12 +13,13 @@
  * all up would take n² nodes. Runs that have taken all their events are a valid lazy loop too, so a rule that
  * can have one is always decoded as one. */
 #include "base/containers/table.h"
+#include "patterns/runs/event_log.h"
 #include "patterns/runs/skip.h"
 #include "patterns/runs/transition.h"
 
 enum { FLAG_UNTOUCHED = 1, FLAG_SILENCED = 2, FLAG_PLACEHOLDER = 4 };
 
-enum { EXTRA_DEBT = 1, EXTRA_OVERLOAD = 2 };
+enum { EXTRA_DEBT = 1, EXTRA_OVERLOAD = 2, EXTRA_LOG = 4 };
 
 /* No two numbers have the same hash, so a table needs no other key. */
 static uint64_t hash_number(uint64_t number) {
@@ -97,17 +99,29 @@ static void put_nodes(struct encoder *encoder, const struct event_codec *events,
 
 static void put_tick_and_extras(const struct runs *runs, struct buffer *out) {
     uint64_t extras = runs->overload ? EXTRA_OVERLOAD : runs->debt ? EXTRA_DEBT : 0;
-    wire_put(out, runs->tick | extras << TICK_BITS);
+    uint64_t tick = runs->log ? runs->log->first_tick + log_length(runs->log) - 1 : runs->tick;
+    wire_put(out, tick | (extras | (runs->log ? EXTRA_LOG : 0)) << TICK_BITS);
     if (extras & EXTRA_DEBT) wire_put(out, runs->debt);
     if (extras & EXTRA_OVERLOAD) wire_put(out, runs->overload);
     if (extras & EXTRA_OVERLOAD) wire_put_signed(out, runs->overloaded_until);
+}
+
+static void put_log(const struct event_log *log, const struct event_codec *events, struct buffer *out) {
+    wire_put(out, log->awaited);
+    wire_put(out, log_length(log));
+    for (size_t i = 0; i < log_length(log); i++) {
+        const struct log_entry *entry = log_at(log, i);
+        wire_put(out, entry->bits >> ENTRY_FIRST_FLAG);
+        wire_put(out, entry->bits << ENTRY_FLAG_COUNT >> ENTRY_FLAG_COUNT);
+        events->write(events->context, out, entry->event);
+    }
 }
 
 void runs_encode(struct runner *runner, const struct runs *runs, const struct event_codec *events,
                  struct buffer *out) {
     struct encoder encoder = {.nodes = &runner->nodes, .rest = &runner->made};
     encoder.nodes->size = encoder.rest->size = 0;
-    wire_put(encoder.rest, runs_count(runs));
+    wire_put(encoder.rest, list_live(runs) + runs->implied);
     for (size_t i = 0; i < runs->count; i++) {
         const struct run *run = run_at(runs, i);
         uint64_t flags = run->untouched * FLAG_UNTOUCHED | run->silenced * FLAG_SILENCED |
@@ -123,6 +137,7 @@ void runs_encode(struct runner *runner, const struct runs *runs, const struct ev
         wire_put(encoder.rest, match->at_deadline);
     }
     put_tick_and_extras(runs, out);
+    if (runs->log) put_log(runs->log, events, out);
     put_nodes(&encoder, events, out);
     buffer_add_text(out, buffer_text(encoder.rest));
     table_fini(&encoder.numbers);
@@ -162,19 +177,25 @@ static struct run *get_node(const struct decoding *decoding, uint64_t least) {
 
 /* Returns a new reference. Skipping tells a key's events apart by address, so each tick gets an event of its
  * own, even if a record was read twice. Those that a tick has are marked. */
-static struct event *event_of_tick(struct decoding *decoding, uint64_t tick, bool is_last) {
+static struct event *load_own_event(const struct decoding *decoding) {
     struct pool *pool = &decoding->runner->work->pool;
+    struct event *loaded = decoding->loader->load(decoding->loader->context, decoding->wire);
+    if (!loaded) return NULL;
+    struct event *event = loaded->marked ? event_copy(pool, loaded) : loaded;
+    if (event != loaded) event_release(pool, loaded);
+    event->marked = true;
+    return event;
+}
+
+/* Returns a new reference. */
+static struct event *event_of_tick(struct decoding *decoding, uint64_t tick, bool is_last) {
     struct event *event = find_number(&decoding->events, tick);
     if (event) {
         event->references++;
         return event;
     }
-    struct event *loaded = decoding->loader->load(decoding->loader->context, decoding->wire);
-    if (!loaded) return NULL;
-    event = loaded->marked ? event_copy(pool, loaded) : loaded;
-    if (event != loaded) event_release(pool, loaded);
-    event->marked = true;
-    if (!is_last) table_add(&decoding->events, hash_number(tick), event);
+    event = load_own_event(decoding);
+    if (event && !is_last) table_add(&decoding->events, hash_number(tick), event);
     return event;
 }
 
@@ -212,7 +233,7 @@ static void decode_run(const struct decoding *decoding) {
     if (!node) return;
     const struct state *state = run_state(decoding->rule, node);
     bool in_order = !runs->count || run_at(runs, runs->count - 1)->start <= node->start;
-    if (!wire_expect(decoding->wire, open && in_order && !runs->overload &&
+    if (!wire_expect(decoding->wire, open && in_order && !runs->overload && !runs->log &&
                                          (state->way_count == WAYS_MAX || !(open >> state->way_count))))
         return;
     if (automaton->has_lazy_loop) runs->loop_form = LOOP_LAZY;
@@ -229,28 +250,60 @@ static void decode_match(const struct decoding *decoding) {
     const struct run *node = get_node(decoding, 1);
     event_time time = wire_get_signed(decoding->wire);
     bool at_deadline = wire_get(decoding->wire);
-    if (node && wire_expect(decoding->wire, decoding->runs->count && decoding->rule->ir->skip > SKIP_NONE))
+    if (node &&
+        wire_expect(decoding->wire, runs_count(decoding->runs) && decoding->rule->ir->skip > SKIP_NONE))
         queue_add(decoding->runner, decoding->runs,
                   (struct outcome){node->trail, node->start, time, at_deadline, false, false, 0});
 }
 
-static void get_tick_and_extras(struct runs *runs, struct wire *wire) {
+/* True if a log follows. */
+static bool get_tick_and_extras(struct runs *runs, struct wire *wire) {
     uint64_t word = wire_get(wire), extras = word >> TICK_BITS;
     runs->tick = word ^ extras << TICK_BITS;
-    if (!wire_expect(wire, extras <= EXTRA_OVERLOAD)) return;
+    if (!wire_expect(wire, extras == EXTRA_OVERLOAD || !(extras & ~(uint64_t)(EXTRA_DEBT | EXTRA_LOG))))
+        return false;
     if (extras & EXTRA_DEBT) runs->debt = wire_get(wire);
-    if (!(extras & EXTRA_OVERLOAD)) return;
+    if (extras != EXTRA_OVERLOAD) return extras & EXTRA_LOG;
     uint64_t cause = wire_get(wire);
-    if (!wire_expect(wire, cause == OVERLOAD_RUNS || cause == OVERLOAD_WORK)) return;
+    if (!wire_expect(wire, cause == OVERLOAD_RUNS || cause == OVERLOAD_WORK)) return false;
     runs->overload = cause == OVERLOAD_RUNS ? OVERLOAD_RUNS : OVERLOAD_WORK;
     runs->overloaded_until = wire_get_signed(wire);
+    return false;
+}
+
+static void decode_entry(const struct decoding *decoding, struct event_log *log) {
+    uint64_t flags = wire_get(decoding->wire), bits = wire_get(decoding->wire);
+    if (!wire_expect(decoding->wire, !(flags >> ENTRY_FLAG_COUNT) && !(bits >> 2 * log->step_count) &&
+                                         (log_length(log) || flags << ENTRY_FIRST_FLAG & ENTRY_STARTS)))
+        return;
+    struct event *event = load_own_event(decoding);
+    if (!event) return;
+    log_append(&decoding->runner->work->pool, log, event, flags << ENTRY_FIRST_FLAG | bits);
+    event_release(&decoding->runner->work->pool, event);
+}
+
+static void decode_log(const struct decoding *decoding) {
+    const struct search_plan *plan = decoding->rule->search;
+    struct runs *runs = decoding->runs;
+    uint64_t awaited = wire_get(decoding->wire);
+    size_t length = wire_get_count(decoding->wire);
+    if (!wire_expect(decoding->wire,
+                     plan && !(awaited >> plan->step_count) && length && length <= runs->tick) ||
+        !plan)
+        return;
+    struct event_log *log = log_new(&decoding->runner->work->pool, plan->step_count, runs->tick + 1 - length);
+    log->awaited = awaited;
+    while (log_length(log) < length && !decoding->wire->failed) decode_entry(decoding, log);
+    for (size_t i = 0; i < log_length(log); i++) log_at(log, i)->event->marked = false;
+    runs->log = log;
+    runs->wants = decoding->rule->automaton.wants;
 }
 
 void runs_decode(struct runner *runner, struct runs *runs, struct wire *wire,
                  const struct event_loader *events) {
     struct decoding decoding = {runner, runs, runs->plan->rule, wire, events, &runner->made, {0}};
     size_t size = runs->plan->run_size;
-    get_tick_and_extras(runs, wire);
+    if (get_tick_and_extras(runs, wire)) decode_log(&decoding);
     decoding.nodes->size = 0;
     memset(buffer_extend(decoding.nodes, size), 0, size);
     for (size_t count = wire_get_count(wire); count && wire_expect(wire, decoding.rule->ir->pattern); count--)

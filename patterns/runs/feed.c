@@ -1,6 +1,7 @@
 /* What an event does to a key's runs. This is where a fast path is chosen. */
 #include "patterns/runs/budget.h"
 #include "patterns/runs/index.h"
+#include "patterns/runs/lazy_runs.h"
 #include "patterns/runs/loops.h"
 #include "patterns/runs/postings.h"
 #include "patterns/runs/skip.h"
@@ -229,6 +230,13 @@ static event_time feed_list(struct runner *runner, struct runs *runs, uint64_t g
     return pass.earliest_deadline;
 }
 
+static void feed_log(struct runner *runner, struct runs *runs, uint64_t gates, void *owner) {
+    lazy_runs_feed(runner, runs, gates);
+    if (runner->completed.count || runs->queue) report_outcomes(runner, runs, owner);
+    budget_end(runner, runs, owner);
+    overload_if_too_many(runner, runs, owner);
+}
+
 event_time runs_feed(struct runner *runner, struct runs *runs, uint64_t gates, void *owner) {
     if (runs->overload) {
         overload_feed(runner, runs, gates, owner);
@@ -236,8 +244,13 @@ event_time runs_feed(struct runner *runner, struct runs *runs, uint64_t gates, v
     }
     size_t count = runs_count(runs);
     bool is_metered = runs_are_metered(runs);
-    if (!is_metered) runs->debt = 0;
+    if (!is_metered && !runs->log) runs->debt = 0;
+    if (runs->plan->may_log) lazy_runs_review(runner, runs);
     budget_begin(runner, runs);
+    if (runs->log) {
+        feed_log(runner, runs, gates, owner);
+        return TIME_MAX;
+    }
     event_time deadline = feed_list(runner, runs, gates, is_metered);
     if (is_metered && budget_is_exceeded(runner)) {
         bool has_started = runs->count && run_at(runs, runs->count - 1)->start == runs->tick;

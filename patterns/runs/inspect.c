@@ -1,7 +1,10 @@
-/* Shows and counts a key's runs as they would be with no fast path. */
+/* Shows and counts a key's runs as they would be with no fast path, but for those of a log, which has one for
+ * each start. */
 #include <stdlib.h>
 
+#include "patterns/runs/budget.h"
 #include "patterns/runs/loops.h"
+#include "patterns/runs/search.h"
 #include "patterns/runs/transition.h"
 
 /* In a lazy loop, a run has in effect taken the events of all that came after it. */
@@ -30,7 +33,37 @@ static struct partial_view view_of(const struct runs *runs, size_t index,
     return view;
 }
 
+struct viewer {
+    const struct rule *rule;
+    view_handler *show;
+    void *context;
+    size_t count;
+};
+
+static bool show_first(void *context, const struct run *run) {
+    struct viewer *viewer = context;
+    const struct trail *shown[PAIRS_SHOWN_MAX], **first = shown + PAIRS_SHOWN_MAX;
+    for (const struct trail *pair = run->trail; pair && first > shown; pair = pair->earlier) *--first = pair;
+    viewer->show(viewer->context,
+                 &(struct partial_view){viewer->rule, run_state(viewer->rule, run), run->open,
+                                        run->start_time, run_deadline(viewer->rule, run), run->length,
+                                        (size_t)(shown + PAIRS_SHOWN_MAX - first), first});
+    viewer->count++;
+    return false;
+}
+
+/* It may take as long as an event may, but is not charged for. */
+static void view_log(struct runner *runner, const struct runs *runs, struct viewer viewer) {
+    budget_begin(runner, runs);
+    for (size_t i = 0;
+         i < log_length(runs->log) && viewer.count < PARTIALS_SHOWN_MAX && !budget_is_exceeded(runner); i++) {
+        if (log_at(runs->log, i)->bits & ENTRY_STARTS)
+            search_runs(runner, runs, &(struct run_visitor){show_first, &viewer, i, i + 1, false});
+    }
+}
+
 void runs_view(struct runner *runner, struct runs *runs, view_handler *show, void *context) {
+    if (runs->log) view_log(runner, runs, (struct viewer){runs->plan->rule, show, context, 0});
     shared_loop_expand(runner, runs);
     for (size_t i = 0, count = 0; i < runs->count && count < PARTIALS_SHOWN_MAX; i++) {
         if (!run_at(runs, i)->trail || run_at(runs, i)->is_placeholder) continue;
@@ -41,13 +74,25 @@ void runs_view(struct runner *runner, struct runs *runs, view_handler *show, voi
     }
 }
 
+/* With no search, a start is taken to have come as far as any later entry leads. */
+static void count_log_by_step(const struct search_plan *plan, const struct event_log *log, uint64_t *counts) {
+    uint64_t steps = ((UINT64_C(1) << plan->step_count) - 1) & ~plan->negated, reached = 0;
+    for (size_t i = log_length(log); i--;) {
+        uint64_t bits = log_at(log, i)->bits;
+        if (bits & ENTRY_STARTS) counts[63 - __builtin_clzll(reached | (bits & plan->starting) | 1)]++;
+        if (!(bits & ENTRY_USED)) reached |= bits & steps;
+    }
+}
+
 void runs_count_by_step(const struct runs *runs, uint64_t *counts) {
+    if (runs->log) count_log_by_step(runs->plan->rule->search, runs->log, counts);
     for (size_t i = 0; i < runs->count; i++) {
         if (run_at(runs, i)->trail) counts[run_at(runs, i)->trail->step] += 1U + runs->implied;
     }
 }
 
 size_t runs_count_with_deadline(const struct runs *runs) {
+    if (runs->log) return runs_deadline(runs) == TIME_MAX ? 0 : runs_count(runs);
     size_t count = 0;
     for (size_t i = 0; i < runs->count; i++) {
         if (run_at(runs, i)->trail && run_deadline(runs->plan->rule, run_at(runs, i)) != TIME_MAX)

@@ -1,11 +1,40 @@
 /* What a late event does to runs that have gone past its time. It cannot become one of their steps, but it
  * can show that a negation was broken. To test that, a run is rebuilt from its trail as it stood at the
  * event's time. */
+#include "patterns/runs/budget.h"
+#include "patterns/runs/lazy_runs.h"
 #include "patterns/runs/loops.h"
+#include "patterns/runs/search.h"
 #include "patterns/runs/skip.h"
 #include "patterns/runs/transition.h"
 
-bool runs_hold_later(const struct runs *runs, event_time time) {
+struct time_test {
+    event_time time;
+    bool has_later;
+};
+
+static bool test_time(void *context, const struct run *run) {
+    struct time_test *test = context;
+    test->has_later = run->trail->event->time > test->time;
+    return !test->has_later;
+}
+
+/* A log also has events that no run holds. */
+static bool log_holds_later(struct runner *runner, const struct runs *runs, event_time time) {
+    const struct event_log *log = runs->log;
+    if (log->latest <= time) return false;
+    const struct log_entry *last = log_at(log, log_length(log) - 1);
+    if (last->bits & ENTRY_STARTS && last->event->time > time &&
+        !(last->bits & (ENTRY_STOPS | ENTRY_INTERRUPTED)))
+        return true;
+    struct time_test test = {time, false};
+    budget_begin(runner, runs);
+    search_runs(runner, runs, &(struct run_visitor){test_time, &test, 0, log_length(log), false});
+    return test.has_later || budget_is_exceeded(runner);
+}
+
+bool runs_hold_later(struct runner *runner, const struct runs *runs, event_time time) {
+    if (runs->log && log_holds_later(runner, runs, time)) return true;
     for (size_t i = runs->count; i--;) {
         const struct trail *trail = run_at(runs, i)->trail;
         if (trail && trail->event->time > time) return true;
@@ -41,6 +70,12 @@ bool trail_is_forbidden(struct runner *runner, const struct run_plan *plan, stru
 
 bool runs_end_forbidden(struct runner *runner, struct runs *runs, uint64_t gates, void *owner) {
     if (!(gates & runs->plan->guard_gates)) return false;
+    if (runs->log) {
+        budget_begin(runner, runs);
+        lazy_runs_expand(runner, runs);
+        budget_end(runner, runs, owner);
+        overload_if_too_many(runner, runs, owner);
+    }
     shared_loop_expand(runner, runs);
     bool has_ended = false;
     for (size_t i = 0; i < runs->count; i++) {

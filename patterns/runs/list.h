@@ -31,6 +31,7 @@ struct runs {
     char *items;
     struct queue *queue;     /* NULL unless matches wait. */
     struct run_index *index; /* NULL unless there are many runs. */
+    struct event_log *log;   /* NULL unless it stands for the runs, and the list is empty. */
     union {
         uint64_t debt; /* See budget.h. */
         event_time overloaded_until;

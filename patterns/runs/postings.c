@@ -98,8 +98,7 @@ static void take_list(struct runner *runner, struct postings *postings, uint64_t
 
 /* ---- Equalities. */
 
-/* Equal for values that are equal, as 42, 42.0 and "42" are. */
-static uint64_t hash_of_value(struct value value) {
+uint64_t hash_of_value(struct value value) {
     if (number_from(&value)) return (struct value){.real = number_real(value) + 0.0}.big;
     return !truth_from(&value) && value_has_text(value) ? hash_bytes(value.text, value.size) : value.big;
 }

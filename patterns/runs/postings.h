@@ -6,6 +6,9 @@
 
 #include "patterns/runs/list.h"
 
+/* Equal for values that are equal, as 42, 42.0 and "42" are. */
+uint64_t hash_of_value(struct value value);
+
 struct postings;
 
 struct postings *postings_new(struct runner *runner, const struct rule *rule);

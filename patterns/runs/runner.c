@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static const char *const path_names[PATH_COUNT] = {"indexed_runs", "lazy_loop", "shared_loop"};
+static const char *const path_names[PATH_COUNT] = {"indexed_runs", "lazy_loop", "shared_loop", "lazy_runs"};
 
 struct runner *runner_new(struct workspace *work, struct fast_paths *fast_paths, result_handler *handler,
                           void *context) {
@@ -24,6 +24,7 @@ void runner_free(struct runner *runner) {
     timers_fini(&runner->queued);
     buffer_fini(&runner->made);
     buffer_fini(&runner->nodes);
+    buffer_fini(&runner->frames);
     free(runner->completed.items);
     free(runner->timed_out.items);
     free(runner->empty);

@@ -19,7 +19,7 @@ struct outcomes {
     size_t count, capacity;
 };
 
-enum run_path { PATH_INDEX, PATH_LAZY_LOOP, PATH_SHARED_LOOP, PATH_COUNT };
+enum run_path { PATH_INDEX, PATH_LAZY_LOOP, PATH_SHARED_LOOP, PATH_LAZY_RUNS, PATH_COUNT };
 enum { DISCARDED_MAX = 128 };
 
 struct runner {
@@ -30,6 +30,7 @@ struct runner {
     uint64_t spent, allowed; /* Of the key's budget, on the current event or deadline. */
     struct buffer made;      /* Runs on their way into a key's list, or into or out of bytes. */
     struct buffer nodes;     /* The trails that are being encoded. */
+    struct buffer frames;    /* The path of a search. */
     struct outcomes completed, timed_out;
     struct run *empty; /* With room for any rule's registers so far. */
     size_t empty_size;

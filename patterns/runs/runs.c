@@ -3,7 +3,9 @@
 
 #include <sys/param.h>
 
+#include "patterns/runs/budget.h"
 #include "patterns/runs/index.h"
+#include "patterns/runs/lazy_runs.h"
 #include "patterns/runs/loops.h"
 #include "patterns/runs/skip.h"
 #include "patterns/runs/transition.h"
@@ -47,7 +49,9 @@ struct run_plan run_plan_of(const struct runner *runner, const struct rule *rule
     plan.start_gates = is_retiring ? 0 : rule->automaton.states[0].wants;
     plan.may_index = runner->is_on[PATH_INDEX] && !plan.has_gaps;
     if (runner->is_on[PATH_LAZY_LOOP] && rule->automaton.has_lazy_loop) plan.loop_form = LOOP_LAZY;
-    if (runner->is_on[PATH_SHARED_LOOP] && shared_loop_suits(rule)) plan.loop_form = LOOP_SHARED;
+    plan.may_log = runner->is_on[PATH_LAZY_RUNS] && rule->search;
+    if (runner->is_on[PATH_SHARED_LOOP] && !plan.may_log && shared_loop_suits(rule))
+        plan.loop_form = LOOP_SHARED;
     plan_opening(&plan, rule);
     plan_late_events(&plan, rule);
     return plan;
@@ -66,6 +70,7 @@ void runs_init(struct runs *runs, const struct run_plan *plan, bool is_traced) {
 }
 
 static void drop_all(struct runner *runner, struct runs *runs) {
+    if (runs->log) lazy_runs_drop(runner, runs);
     runs->implied = 0;
     if (runs->count) list_drop(runner, runs, runs->count);
     if (runs->index) index_drop(runner, runs);
@@ -82,10 +87,23 @@ void runs_clear(struct runner *runner, struct runs *runs, void *owner) {
     if (runs->queue) report_outcomes(runner, runs, owner);
 }
 
+static void expire_log(struct runner *runner, struct runs *runs, event_time time, void *owner) {
+    if (runs_deadline(runs) > time) return;
+    budget_begin(runner, runs);
+    while (runs->log && runs_deadline(runs) <= time && !budget_is_exceeded(runner))
+        lazy_runs_expire_first(runner, runs, time);
+    report_outcomes(runner, runs, owner);
+    budget_end(runner, runs, owner);
+}
+
 void runs_expire(struct runner *runner, struct runs *runs, event_time time, void *owner) {
     if (runs->overload && runs->overloaded_until <= time) {
         runs->overload = OVERLOAD_NONE;
         runs->debt = 0;
+    }
+    if (runs->log) {
+        expire_log(runner, runs, time, owner);
+        return;
     }
     if (runs->implied && runs_deadline(runs) > time) return;
     if (runs->implied) shared_loop_expand(runner, runs);
@@ -104,7 +122,7 @@ void runs_expire(struct runner *runner, struct runs *runs, event_time time, void
 }
 
 size_t runs_count(const struct runs *runs) {
-    return list_live(runs) + runs->implied;
+    return runs->log ? log_count(runs->log, ENTRY_STARTS) : list_live(runs) + runs->implied;
 }
 
 uint64_t runs_gates(const struct runs *runs) {
@@ -112,13 +130,14 @@ uint64_t runs_gates(const struct runs *runs) {
 }
 
 event_time runs_start_time(const struct runs *runs) {
-    return run_at(runs, 0)->start_time;
+    return runs->log ? log_at(runs->log, 0)->event->time : run_at(runs, 0)->start_time;
 }
 
 /* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
 event_time runs_deadline(const struct runs *runs) {
     if (runs->overload) return runs->overloaded_until;
-    if (runs->count && !runs->plan->has_gaps) return time_add(runs_start_time(runs), runs->plan->within);
+    if ((runs->count || runs->log) && !runs->plan->has_gaps)
+        return time_add(runs_start_time(runs), runs->plan->within);
     event_time earliest = TIME_MAX;
     for (size_t i = 0; i < runs->count; i++)
         earliest = time_min(earliest, run_deadline(runs->plan->rule, run_at(runs, i)));
@@ -126,7 +145,7 @@ event_time runs_deadline(const struct runs *runs) {
 }
 
 void runs_prefetch(const struct runs *runs, uint64_t gates) {
-    if (!(runs->wants & gates) || runs->index) return;
+    if (!(runs->wants & gates) || runs->index || runs->log) return;
     prefetch_lines(run_at(runs, 0),
                    MIN(((size_t)runs->count + 1) * runs->plan->run_size, PREFETCH_BYTES_MAX));
 }

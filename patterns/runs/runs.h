@@ -1,9 +1,10 @@
 /* One key's runs. A run is a partial match: a state of the rule's automaton, the ways out of it that are
  * still open, the trail of events that it has taken, and registers for the aggregates that conditions read.
  *
- * An event is tried against each run in turn, and may start a new one. Three fast paths spare that work and
- * change no result: indexed runs (index.c), the lazy loop (lazy_loop.c) and the shared loop (shared_loop.c).
- * This header is all that the engine sees of them. */
+ * An event is tried against each run in turn, and may start a new one. Four fast paths spare that work and
+ * change no match: indexed runs (index.c), lazy runs (lazy_runs.h), the lazy loop (lazy_loop.c) and the
+ * shared loop (shared_loop.c). What work is left has a budget (budget.h). This header is all that the engine
+ * sees of them. */
 #ifndef WEIR_PATTERNS_RUNS_RUNS_H
 #define WEIR_PATTERNS_RUNS_RUNS_H
 
@@ -66,7 +67,7 @@ struct run_plan {
     } opening;
     uint32_t run_size;
     uint8_t loop_form;
-    bool has_gaps, may_index, is_retiring;
+    bool has_gaps, may_index, may_log, is_retiring;
     bool walks_trails;    /* A condition reads `distinct` or `values`. */
     bool has_one_step;    /* Every event that it takes is a match at once, so it keeps no run. */
     uint64_t guard_gates; /* Those of its negations and its `unless`. */
@@ -118,7 +119,7 @@ enum { EVENT_BYTES_PREFETCHED = 5 * LINE_BYTES };
 /* ---- Late events. */
 
 /* Whether some run or queued match has an event after that time. */
-bool runs_hold_later(const struct runs *runs, event_time time);
+bool runs_hold_later(struct runner *runner, const struct runs *runs, event_time time);
 /* For a current event that is earlier than one that they hold: ends each run in which it fits a negation or
  * `unless` that was in force at its time. False if there is none. */
 bool runs_end_forbidden(struct runner *runner, struct runs *runs, uint64_t gates, void *owner);

@@ -1,5 +1,6 @@
 #include "patterns/runs/skip.h"
 
+#include "patterns/runs/event_log.h"
 #include "patterns/runs/index.h"
 #include "patterns/runs/transition.h"
 
@@ -132,6 +133,7 @@ static bool release(struct runner *runner, struct runs *runs, const struct outco
                     uint64_t *discarded) {
     if (match->start < *discarded) return true;
     if (runs->count && run_at(runs, 0)->start < match->start) return false;
+    if (runs->log && runs->log->first_tick < match->start) return false;
     report(runner, match, false);
     *discarded = discards_before(runs->plan->rule, match);
     size_t count = list_count_before(runs, *discarded);

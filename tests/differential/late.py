@@ -22,7 +22,7 @@ import windows  # noqa: E402
 from support import replay, report, seeds  # noqa: E402
 
 START, HOUR, DAY = 1767600000, 3600, 86400
-ALL_FAST_PATHS = "compact_starts,prefetch,indexed_runs,lazy_loop,shared_loop"
+ALL_FAST_PATHS = "compact_starts,prefetch,indexed_runs,lazy_loop,shared_loop,lazy_runs"
 ON_DISK = "keys_in_memory"
 
 

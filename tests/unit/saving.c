@@ -14,12 +14,17 @@ struct row {
 
 static const struct row rows[] = {
     {"compact_starts", "match a where t == \"a\" then b where t == \"b\" within 400s", "ab"},
-    {"shared_loop", "match a{3,} consecutive where t == \"a\" next b where t == \"b\" within 30s",
-     "aaaaaaaab"},
+    {"shared_loop",
+     "match a{3,} consecutive where t == \"a\" next b where t == \"b\" within 30s skip to next", "aaaaaaaab"},
     {"indexed_runs", "match a where t == \"a\" then b where t == \"b\" and v == $a.v within 400s", "aab"},
     {"indexed_runs",
      "match a where t == \"a\" then b where t == \"b\" and v == $a.v within 400s skip to next", "aab"},
     {"lazy_loop", "match a{3,} where t == \"a\" then b where t == \"b\" within 30s", "aaaaaaaab"},
+    {"lazy_runs", "match a{3,} where t == \"a\" then b where t == \"b\" and distinct($a.v) > 20 within 30s",
+     "aaaaaaaab"},
+    {"lazy_runs",
+     "match a+ where t == \"a\" then b where t == \"b\" and v > first($a.v) within 30s skip past last",
+     "aaab"},
     {NULL, "window 20s when count(where t == \"a\") > 12 suppress 30s resolve", "aab"},
 };
 
