@@ -146,7 +146,7 @@ static void remove_variable(struct rule_registry *registry, const struct variabl
 static void clear(struct update *update, const struct variable *variable) {
     struct edit *edit =
         update_add_edit(update, variable, (struct value[]){value_null()}, variable->kind == VARIABLE_PARAM);
-    if (variable->kind == VARIABLE_TABLE) edit->row.edition = edition_new();
+    if (variable->kind == VARIABLE_TABLE) edit->row.edition = edition_new((struct row_paging){0});
 }
 
 /* Its rows may be meant to come from updates, or its source may be yet to be written into the config. */

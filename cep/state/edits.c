@@ -1,5 +1,6 @@
 #include "cep/state/edits.h"
 
+#include "cep/tables/paging.h"
 #include "cep/tables/shards.h"
 
 enum { HAS_RANGES = 1 << 8, IS_REMOVED = 1 << 9 }; /* They share a number with the type. */
@@ -89,7 +90,8 @@ const char *edit_load(struct wire *wire, const struct rule_registry *registry, s
         edit->row.key = kept_text(update, wire_get_text(&rows));
         edit->row.cells = kept_text(update, wire_get_text(&rows));
     } else {
-        rows_load(&rows, registry, variable, edit->row.edition = edition_new());
+        edit->row.edition = paged_edition_new(rule_registry_spec(registry));
+        rows_load(&rows, registry, variable, edit->row.edition);
     }
     return wire_expect(wire, !rows.failed && cells_are_sound(edit->row.cells)) ? place : NULL;
 }

@@ -12,8 +12,9 @@
 
 struct row_log;
 
-/* Borrows the state folder's path. */
-struct row_log *row_log_new(const char *state_folder);
+/* Borrows the state folder's path. It must be saved in that checkpoint. The rows that it gets until then go
+ * straight to a file with that label, if they are many. */
+struct row_log *row_log_new(const char *state_folder, const char *label, const struct checkpoint *checkpoint);
 void row_log_free(struct row_log *log);
 /* A row_visitor, whose context is the log. */
 void row_log_add(void *log, struct text key, struct text cells);
@@ -21,8 +22,8 @@ void row_log_add(void *log, struct text key, struct text cells);
  */
 bool row_log_is_wasteful(const struct row_log *log, size_t live_bytes);
 /* Appends it to a part of the checkpoint, or fails that. A new file gets `label`, which no other in the
- * checkpoint may have. */
-void row_log_save(struct row_log *log, const char *label, struct checkpoint *checkpoint, struct buffer *out);
+ * checkpoint may have. False if the log has lost rows in that failure, and is of no more use. */
+bool row_log_save(struct row_log *log, const char *label, struct checkpoint *checkpoint, struct buffer *out);
 
 /* Reads the wire to its end, and adds the rows that this host keeps. False, with an error, if a file cannot
  * be used; any other fault only fails the wire. */

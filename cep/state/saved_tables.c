@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "cep/state/row_log.h"
+#include "cep/tables/paging.h"
 #include "cep/tables/shards.h"
 
 static const char TABLE_PART[] = "table", EDITION_PART[] = "edition";
@@ -73,34 +74,41 @@ static bool is_ours(const struct writing *writing, const struct variable *variab
     return variable->rows && (!writing->host || shards_find(writing->spec->shards, variable->id) >= 0);
 }
 
-static struct row_log *add_log(const struct writing *writing, void *owner) {
-    struct row_log *log = row_log_new(writing->spec->state);
+/* The caller frees it. */
+static char *next_label(struct writing *writing) {
+    return g_strdup_printf("rows-%u-%u", writing->host, writing->part_count++);
+}
+
+static struct row_log *add_log(struct writing *writing, void *owner) {
+    g_autofree char *label = next_label(writing);
+    struct row_log *log = row_log_new(writing->spec->state, label, writing->checkpoint);
     g_hash_table_insert(writing->tables->logs, owner, log);
     return log;
 }
 
-static void write_log(struct writing *writing, struct row_log *log, struct buffer *out) {
-    g_autofree char *label = g_strdup_printf("rows-%u-%u", writing->host, writing->part_count++);
-    row_log_save(log, label, writing->checkpoint, out);
+static void write_log(struct writing *writing, void *owner, struct buffer *out) {
+    g_autofree char *label = next_label(writing);
+    if (!row_log_save(g_hash_table_lookup(writing->tables->logs, owner), label, writing->checkpoint, out))
+        g_hash_table_remove(writing->tables->logs, owner);
 }
 
 static void write_table(struct writing *writing, const struct variable *table, event_time done) {
-    struct row_log *log = g_hash_table_lookup(writing->tables->logs, table->rows);
-    if (!log) rows_visit(table->rows, done, row_log_add, log = add_log(writing, table->rows));
+    if (!g_hash_table_contains(writing->tables->logs, table->rows))
+        rows_visit(table->rows, done, row_log_add, add_log(writing, table->rows));
     struct buffer *out = checkpoint_add(writing->checkpoint, TABLE_PART);
     variable_save(out, table);
     wire_put(out, rows_bytes(table->rows));
-    write_log(writing, log, out);
+    write_log(writing, table->rows, out);
 }
 
 static void write_edition(struct writing *writing, const struct edit *edit, struct edition_place place) {
-    struct row_log *log = g_hash_table_lookup(writing->tables->logs, edit->row.edition);
-    if (!log) edition_visit(edit->row.edition, row_log_add, log = add_log(writing, edit->row.edition));
+    if (!g_hash_table_contains(writing->tables->logs, edit->row.edition))
+        edition_visit(edit->row.edition, row_log_add, add_log(writing, edit->row.edition));
     struct buffer *out = checkpoint_add(writing->checkpoint, EDITION_PART);
     variable_save(out, edit->variable);
     wire_put(out, edition_bytes(edit->row.edition));
     wire_put_string(out, place.text);
-    write_log(writing, log, out);
+    write_log(writing, edit->row.edition, out);
 }
 
 void saved_tables_write(struct saved_tables *tables, event_time done, struct checkpoint *checkpoint) {
@@ -135,12 +143,13 @@ static bool read_rows(const struct rule_registry *registry, const struct checkpo
     return true;
 }
 
-static const struct edit *edit_of(struct update *update, const struct variable *table) {
+static const struct edit *edit_of(const struct job_spec *spec, struct update *update,
+                                  const struct variable *table) {
     for (size_t i = 0; i < update->edit_count; i++) {
         if (update->edits[i].variable == table) return &update->edits[i];
     }
     struct edit *edit = update_add_edit(update, table, NULL, 0);
-    edit->row.edition = edition_new();
+    edit->row.edition = paged_edition_new(spec);
     return edit;
 }
 
@@ -165,7 +174,9 @@ bool saved_tables_read(const struct rule_registry *registry, const struct checkp
         const struct variable *table = variable_load(&wire, rule_registry_catalog(registry));
         if (!table || !wire_expect(&wire, table->kind == VARIABLE_TABLE)) break;
         read_size(&wire, checkpoint);
-        if (!read_rows(registry, checkpoint, &wire, edit_of(update, table), err)) return false;
+        if (!read_rows(registry, checkpoint, &wire, edit_of(rule_registry_spec(registry), update, table),
+                       err))
+            return false;
     }
     drop_spent(update);
     return !wire.failed || checkpoint_unreadable(checkpoint, TABLE_PART, err);

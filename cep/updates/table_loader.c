@@ -7,6 +7,7 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
+#include "cep/tables/paging.h"
 #include "cep/tables/shards.h"
 #include "cep/updates/row.h"
 #include "connectors/file/decompress.h"
@@ -18,7 +19,7 @@ enum { COPIES_KEPT = 8 };
 void table_loader_init(struct table_loader *loader, const struct rule_registry *registry,
                        const struct variable *table) {
     const struct job_spec *spec = rule_registry_spec(registry);
-    *loader = (struct table_loader){.registry = registry, .table = table, .edition = edition_new()};
+    *loader = (struct table_loader){.registry = registry, .table = table, .edition = paged_edition_new(spec)};
     if (shards_find(spec->shards, table->id) >= 0) {
         loader->spool_path =
             store_scratch_path(spec->shards->store, "rows-%08x%08x", g_random_int(), g_random_int());

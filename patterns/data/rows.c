@@ -28,10 +28,11 @@ struct version {
 struct edition {
     struct stamp stamp;
     struct edition *older;
-    struct arena *arena;
+    struct row_blocks *blocks;
     struct table by_key;   /* Of struct row. */
     struct table by_usual; /* A row of each key that is an unusual spelling of a number, by the usual one. */
     size_t count, bytes;
+    bool has_replaced; /* Some row in the blocks has a later one of its key. */
 };
 
 struct rows {
@@ -138,10 +139,9 @@ static struct version *version_of(struct row *row) {
     return row ? (struct version *)((char *)row - offsetof(struct version, row)) : NULL;
 }
 
-struct edition *edition_new(void) {
-    struct arena *arena = arena_new();
-    struct edition *edition = arena_alloc(arena, sizeof *edition);
-    edition->arena = arena;
+struct edition *edition_new(struct row_paging paging) {
+    struct edition *edition = alloc_bytes(sizeof *edition);
+    *edition = (struct edition){.blocks = row_blocks_new(paging)};
     return edition;
 }
 
@@ -150,16 +150,19 @@ void edition_free(struct edition *edition) {
         struct edition *older = edition->older;
         table_fini(&edition->by_key);
         table_fini(&edition->by_usual);
-        arena_free(edition->arena);
+        row_blocks_free(edition->blocks);
+        free(edition);
         edition = older;
     }
 }
 
 bool edition_add(struct edition *edition, struct text key, struct text cells) {
-    struct row *row = fill_row(arena_alloc(edition->arena, sizeof *row + key.size + cells.size), key, cells);
+    struct row *row =
+        fill_row(row_blocks_add(edition->blocks, sizeof *row + key.size + cells.size), key, cells);
     const struct row *replaced = put_row(&edition->by_key, row);
     edition->count = edition->count + (bytes_of(row) > 0) - (bytes_of(replaced) > 0);
     edition->bytes = edition->bytes + bytes_of(row) - bytes_of(replaced);
+    edition->has_replaced |= replaced != NULL;
     if (replaced) return false;
     note_spelling(&edition->by_usual, row);
     return true;
@@ -173,17 +176,34 @@ size_t edition_bytes(const struct edition *edition) {
     return edition->bytes;
 }
 
+/* It reads no other row. */
+static bool is_replaced(const struct edition *edition, const struct row *row) {
+    uint64_t hash = hash_bytes(row + 1, row->key_size);
+    const struct row *found = NULL;
+    for (size_t at = table_first(&edition->by_key, hash);
+         (found = table_next(&edition->by_key, hash, &at));) {
+        if (found == row) return false;
+    }
+    return true;
+}
+
+/* In the order of their addition, so that those on disk are read in sequence. */
 void edition_visit(const struct edition *edition, row_visitor *visit, void *context) {
-    for (size_t i = 0; i < edition->by_key.capacity; i++) {
-        const struct row *row = edition->by_key.slots[i].item;
-        if (row && row->cells_size) visit(context, key_of(row), cells_of(row));
+    for (size_t i = 0; i < row_blocks_count(edition->blocks); i++) {
+        struct text block = row_blocks_at(edition->blocks, i);
+        for (size_t at = 0; at < block.size;) {
+            const struct row *row = (const void *)(block.data + at);
+            if (row->cells_size && !(edition->has_replaced && is_replaced(edition, row)))
+                visit(context, key_of(row), cells_of(row));
+            at += align8(sizeof *row + row->key_size + row->cells_size);
+        }
     }
 }
 
 struct rows *rows_new(bool has_ranges) {
     struct rows *rows = alloc_bytes(sizeof *rows);
     *rows = (struct rows){.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                          .editions = edition_new(),
+                          .editions = edition_new((struct row_paging){0}),
                           .has_ranges = has_ranges};
     rows->editions->stamp.time = TIME_MIN;
     return rows;
@@ -278,31 +298,30 @@ void rows_change(struct rows *rows, struct row_change *change, event_time time, 
     pthread_rwlock_unlock(&rows->lock);
 }
 
+struct visiting {
+    const struct rows *rows;
+    const struct edition *edition;
+    event_time time;
+    row_visitor *visit;
+    void *context;
+};
+
+static void visit_unless_changed(void *self, struct text key, struct text cells) {
+    const struct visiting *visiting = self;
+    struct row *newest = find_row(&visiting->rows->changes, key, hash_bytes(key.data, key.size));
+    if (!changed_row(newest, visiting->edition, visiting->time))
+        visiting->visit(visiting->context, key, cells);
+}
+
 void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *context) {
     pthread_rwlock_rdlock(&rows->lock);
     const struct edition *edition = edition_at(rows, time);
-    for (size_t i = 0; i < edition->by_key.capacity; i++) {
-        struct table_slot slot = edition->by_key.slots[i];
-        const struct row *row = slot.item;
-        if (row && row->cells_size &&
-            !changed_row(find_row(&rows->changes, key_of(row), slot.hash), edition, time))
-            visit(context, key_of(row), cells_of(row));
-    }
+    edition_visit(edition, visit_unless_changed, &(struct visiting){rows, edition, time, visit, context});
     for (size_t i = 0; i < rows->changes.capacity; i++) {
         const struct row *row = changed_row(rows->changes.slots[i].item, edition, time);
         if (row && row->cells_size) visit(context, key_of(row), cells_of(row));
     }
     pthread_rwlock_unlock(&rows->lock);
-}
-
-static void copy_row(void *edition, struct text key, struct text cells) {
-    edition_add(edition, key, cells);
-}
-
-struct edition *rows_copy(struct rows *rows, event_time time) {
-    struct edition *copy = edition_new();
-    rows_visit(rows, time, copy_row, copy);
-    return copy;
 }
 
 /* Of several, it is that of the least key, so that the order in which they came has no say. */

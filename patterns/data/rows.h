@@ -11,6 +11,7 @@
 #include "base/memory/arena.h"
 #include "base/time/event_time.h"
 #include "base/value/value.h"
+#include "patterns/data/row_blocks.h"
 
 struct rows;
 struct edition;
@@ -33,7 +34,7 @@ struct text row_key_usual(struct text key, char room[VALUE_TEXT_BYTES]);
 
 typedef void row_visitor(void *context, struct text key, struct text cells);
 
-struct edition *edition_new(void);
+struct edition *edition_new(struct row_paging paging);
 /* Accepts NULL. */
 void edition_free(struct edition *edition);
 /* False if it replaces a row of that key. */
@@ -66,10 +67,8 @@ unsigned rows_find(struct rows *rows, struct text key, event_time time, struct b
 /* As cells_read() of that row. */
 struct value rows_read(struct rows *rows, struct text key, const char *name, event_time time,
                        struct arena *arena);
-/* Every row as of that time. */
+/* Every row as of that time. The visitor must not read the table itself. */
 void rows_visit(struct rows *rows, event_time time, row_visitor *visit, void *context);
-/* The same, for a visitor that may read the table itself. */
-struct edition *rows_copy(struct rows *rows, event_time time);
 /* Frees what no read at or after `horizon` can see. */
 void rows_tidy(struct rows *rows, event_time horizon);
 

@@ -67,16 +67,35 @@ static bool write_all(int fd, struct text bytes) {
     return true;
 }
 
-bool checkpoint_file_write(const char *state_folder, const char *name, struct text bytes, struct error *err) {
+struct checkpoint_file {
+    const char *state_folder;
+    char *path;
+    int fd, cause;
+};
+
+struct checkpoint_file *checkpoint_file_begin(const char *state_folder, const char *name) {
+    struct checkpoint_file *file = g_new(struct checkpoint_file, 1);
     g_autofree char *folder = checkpoint_file_path(state_folder, NULL);
-    g_autofree char *path = checkpoint_file_path(state_folder, name);
+    char *path = checkpoint_file_path(state_folder, name);
     int fd =
         g_mkdir_with_parents(folder, 0700) ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = fd >= 0 && write_all(fd, bytes) && !fsync(fd) ? checkpoint_files_sync(state_folder, err)
-                                                            : error_from_errno(err, "writing %s", path);
+    *file = (struct checkpoint_file){state_folder, path, fd, fd < 0 ? errno : 0};
+    return file;
+}
+
+void checkpoint_file_append(struct checkpoint_file *file, struct text bytes) {
+    if (!file->cause && !write_all(file->fd, bytes)) file->cause = errno;
+}
+
+bool checkpoint_file_end(struct checkpoint_file *file, struct error *err) {
+    errno = file->cause;
+    bool ok = !file->cause && !fsync(file->fd) ? checkpoint_files_sync(file->state_folder, err)
+                                               : error_from_errno(err, "writing %s", file->path);
     int cause = errno;
-    if (fd >= 0) close(fd);
-    if (fd >= 0 && !ok) unlink(path);
+    if (file->fd >= 0) close(file->fd);
+    if (file->fd >= 0 && !ok) unlink(file->path);
+    g_free(file->path);
+    g_free(file);
     errno = cause;
     return ok;
 }

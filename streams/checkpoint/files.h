@@ -17,9 +17,14 @@ bool checkpoint_file_keep(const char *state_folder, const char *name, const char
 bool checkpoint_file_fetch(const char *state_folder, const char *name, const char *path, struct error *err);
 /* After the last new file of a checkpoint. */
 bool checkpoint_files_sync(const char *state_folder, struct error *err);
-/* Makes a file of these bytes, and syncs it and the folder. On failure none is left, and errno is the cause.
- */
-bool checkpoint_file_write(const char *state_folder, const char *name, struct text bytes, struct error *err);
+
+/* A new file, which is written in pieces. A failure shows only at its end. */
+struct checkpoint_file;
+
+struct checkpoint_file *checkpoint_file_begin(const char *state_folder, const char *name);
+void checkpoint_file_append(struct checkpoint_file *file, struct text bytes);
+/* Syncs it and the folder, and frees it. On failure no file is left, and errno is the cause. */
+bool checkpoint_file_end(struct checkpoint_file *file, struct error *err);
 
 /* Every checkpoint must name each file that it needs, old or new. Any thread may call it. */
 void checkpoint_add_file(struct checkpoint *checkpoint, const char *name, uint64_t size);

@@ -2,6 +2,7 @@
 
 #include "base/containers/hash.h"
 #include "base/text/escape.h"
+#include "base/value/wire.h"
 #include "patterns/route/key.h"
 
 struct expecting {
@@ -9,16 +10,21 @@ struct expecting {
     const struct member *member;
     event_time time;
     bool only_new; /* Rows that the table did not have up to that time. */
-    struct buffer key, json, packed;
+    struct buffer key, json, packed, names;
 };
 
-static void expect_row(void *context, struct text name, struct text cells) {
-    struct expecting *expecting = context;
+/* It leaves the row's key in `key`. */
+static bool is_own(struct expecting *expecting, struct text name) {
+    expecting->key.size = 0;
+    key_add_part(&expecting->key, name);
+    return task_owns(expecting->task, hash_bytes(expecting->key.data, expecting->key.size));
+}
+
+static void expect_key(struct expecting *expecting, struct text name) {
     const struct match_task *task = expecting->task;
     const struct rule *rule = expecting->member->rule;
-    expecting->key.size = expecting->json.size = expecting->packed.size = 0;
-    key_add_part(&expecting->key, name);
-    if (!cells.size || !task_owns(task, hash_bytes(expecting->key.data, expecting->key.size))) return;
+    expecting->json.size = expecting->packed.size = 0;
+    if (!is_own(expecting, name)) return;
     if (expecting->only_new &&
         rows_read(rule->expected->rows, name, NULL, expecting->time, NULL).type != VALUE_NULL)
         return;
@@ -35,12 +41,27 @@ static void expect_row(void *context, struct text name, struct text cells) {
                    buffer_text(&expecting->key));
 }
 
+static void expect_row(void *expecting, struct text name, struct text cells) {
+    if (cells.size) expect_key(expecting, name);
+}
+
+static void note_name(void *context, struct text name, struct text cells) {
+    (void)cells;
+    struct expecting *expecting = context;
+    if (is_own(expecting, name)) wire_put_text(&expecting->names, name);
+}
+
+/* The rule may read the table, so it gets no key during the visit. */
+static void expect_all(struct expecting *expecting) {
+    rows_visit(expecting->member->rule->expected->rows, time_add(expecting->time, 1), note_name, expecting);
+    for (struct wire names = {buffer_text(&expecting->names), false}; wire_has_more(&names);)
+        expect_key(expecting, wire_get_text(&names));
+    buffer_fini(&expecting->names);
+}
+
 static void expect(struct expecting expecting, const struct row_change *row) {
-    struct rows *rows = expecting.member->rule->expected->rows;
     if (!row) {
-        struct edition *copy = rows_copy(rows, time_add(expecting.time, 1));
-        edition_visit(copy, expect_row, &expecting);
-        edition_free(copy);
+        expect_all(&expecting);
     } else if (row->edition) {
         edition_visit(row->edition, expect_row, &expecting);
     } else {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.append(str(Path(__file__).resolve().parents[2]))
+from disk import Disk  # noqa: E402
 from served import Served, wait_for  # noqa: E402
 from support import replay, report, seeds  # noqa: E402
 
@@ -99,5 +100,31 @@ def a_damaged_file_is_named():
         assert f"{path.name}: it is damaged" in replay(weir.folder, command="run", statuses=[1]).stderr
 
 
-TESTS = [a_row_costs_a_small_write, random_changes_outlive_crashes, a_damaged_file_is_named]
+def a_large_table_lies_on_disk():
+    """The last rows replace earlier ones, and the second version arrives while the disk is full."""
+    rows = {f"k{number}": f"{number:01000}" for number in range(20_000)}
+    weir = with_table(rows)
+    with (weir.folder / "t.jsonl").open("a") as file:
+        file.write('{"k":"k5000","v":"again"}\n')
+    rows["k5000"], keys = "again", [f"k{number}" for number in range(0, 20_000, 100)]
+    disk = Disk(weir.folder / "state")
+    weir.config["limits"], weir.variables = {"state": "4MiB"}, disk.variables
+    with weir:
+        for swaps in False, True, False:
+            assert Path(f"/proc/{weir.process.pid}/maps").read_text().count("weir-rows-") >= 4
+            assert read_rows(weir, keys) == {key: rows[key] for key in keys}
+            if swaps:
+                with disk.having(free=0):
+                    rows["k100"] = "new"
+                    write_table(weir, rows)
+                    wait_for("a failed checkpoint", lambda: "No space left" in weir.log())
+                wait_for("the new edition", lambda: "update: load t" in weir.log())
+                assert read_rows(weir, keys) == {key: rows[key] for key in keys}
+            update(weir, op="upsert", row={"k": "k0", "v": "changed"})
+            rows["k0"] = "changed"
+            weir.kill()
+            weir.start()
+
+
+TESTS = [a_large_table_lies_on_disk, a_row_costs_a_small_write, random_changes_outlive_crashes, a_damaged_file_is_named]
 report([(test.__name__.replace("_", " "), test) for test in TESTS])
