@@ -3,13 +3,15 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <sys/statvfs.h>
 
+#include "streams/state/journal.h"
 #include "streams/state/rocks.h"
 #include "streams/state/snapshot.h"
 #include "streams/state/work_folder.h"
 
 static const char PART[] = "database";
-enum { RECENT_BYTES_MAX = 64 * 1024, IDLE_CAPACITY_MAX = 1 << 20, RETRY_MS = 200 };
+enum { RECENT_BYTES_MAX = 64 * 1024, IDLE_CAPACITY_MAX = 1 << 20, RETRY_MS = 200, ROOM_BYTES_MIN = 1 << 20 };
 
 /* What the saving thread is doing. */
 enum phase { APPLYING, SNAPSHOTTING, COPYING, IDLE };
@@ -19,12 +21,15 @@ struct database {
     struct buffer gathered;
     struct buffer recent; /* All changes since the snapshot, unless they are too many. */
     struct log_limit full_limit;
+    size_t scan_count; /* Of those that have not ended. */
     bool has_failed;
     struct error failure;
 
     /* The saving thread has these until it is COPYING. */
     struct work_folder folder;
     struct rocks *rocks;
+    bool has_lacked_room; /* Since it was opened. */
+    struct journal *journal;
     struct buffer handed; /* Changes that come before those gathered. */
     atomic_size_t handed_bytes;
 
@@ -76,9 +81,38 @@ const struct error *database_failure(const struct database *database) {
 
 /* ---- Writing. */
 
+/* RocksDB 9.10 takes no write again once the disk has been full. So it is closed when there is room, to be
+ * opened anew. Until then it can be read. */
+static bool close_if_stuck(struct database *database, struct error *err) {
+    struct statvfs disk;
+    if (!database->has_lacked_room) return true;
+    if (!statvfs(database->folder.path, &disk) && disk.f_blocks &&
+        (uint64_t)disk.f_bavail * disk.f_frsize < ROOM_BYTES_MIN) {
+        errno = ENOSPC;
+        return error_from_errno(err, "writing to %s", database->folder.path);
+    }
+    if (database->scan_count) {
+        errno = EIO;
+        return error_set(err, "the disk was full in the middle of a scan");
+    }
+    rocks_close(g_steal_pointer(&database->rocks));
+    database->has_lacked_room = false;
+    return true;
+}
+
+static bool reopen_files(struct database *database, struct error *err) {
+    struct rocks *rocks = rocks_open(database->folder.path, database->options.memory_bytes, err);
+    if (rocks && journal_replay(database->journal, rocks, err)) database->rocks = g_steal_pointer(&rocks);
+    int cause = errno;
+    rocks_close(rocks);
+    errno = cause;
+    return database->rocks;
+}
+
 static bool open_files(struct database *database, struct error *err) {
     const struct database_options *options = &database->options;
     if (database->rocks) return true;
+    if (database->folder.path) return reopen_files(database, err);
     if (!work_folder_make(&database->folder, options->folders.work, err)) return false;
     if (snapshot_unpack(buffer_text(&database->snapshot), options->folders.state, database->folder.path, err))
         database->rocks = rocks_open(database->folder.path, options->memory_bytes, err);
@@ -88,16 +122,24 @@ static bool open_files(struct database *database, struct error *err) {
     return database->rocks;
 }
 
+/* Returns its argument, which is the result of a write to the files. */
+static bool note_write(struct database *database, bool ok) {
+    database->has_lacked_room |= !ok && errno != EIO;
+    return ok;
+}
+
 static bool apply(struct database *database, struct buffer *changes, struct error *err) {
-    if (!open_files(database, err)) return false;
-    if (changes->size && !rocks_apply(database->rocks, buffer_text(changes), err)) return false;
+    if ((changes->size && !close_if_stuck(database, err)) || !open_files(database, err)) return false;
+    if (changes->size) {
+        if (!note_write(database, rocks_apply(database->rocks, buffer_text(changes), err))) return false;
+        journal_add(database->journal, buffer_text(changes), database->rocks);
+    }
     changes->size = 0;
     if (changes->capacity > IDLE_CAPACITY_MAX) buffer_fini(changes);
     if (changes == &database->handed) database->handed_bytes = 0;
     return true;
 }
 
-/* RocksDB takes writes again by itself once the disk has room. */
 void database_write(struct database *database) {
     struct stage *stage = database->options.stage;
     struct error err;
@@ -163,6 +205,7 @@ static struct database_cursor *scan(struct database *database, struct text from,
     struct database_cursor *cursor = g_new(struct database_cursor, 1);
     *cursor = (struct database_cursor){
         database, catch_up(database) ? rocks_scan(database->rocks, from, until, is_backwards) : NULL};
+    database->scan_count++;
     return cursor;
 }
 
@@ -185,6 +228,7 @@ bool database_next(struct database_cursor *cursor, struct text *key, struct text
 
 void database_end_scan(struct database_cursor *cursor) {
     if (cursor->rocks) rocks_end_scan(cursor->rocks, &(struct error){0});
+    cursor->database->scan_count--;
     g_free(cursor);
 }
 
@@ -203,11 +247,12 @@ static void *save_snapshot(void *self) {
     const struct database_options *options = &database->options;
     struct checkpoint *checkpoint = database->checkpoint;
     struct error err;
-    bool ok = apply(database, &database->handed, &err);
+    bool ok = close_if_stuck(database, &err) && apply(database, &database->handed, &err);
     g_autofree char *folder = ok ? g_build_filename(database->folder.path, "snapshot", NULL) : NULL;
     if (ok) set_phase(database, SNAPSHOTTING);
-    ok = ok && rocks_snapshot(database->rocks, folder, &err);
+    ok = ok && note_write(database, rocks_snapshot(database->rocks, folder, &err));
     int cause = errno;
+    if (ok) journal_clear(database->journal);
     set_phase(database, COPYING);
     if (ok) {
         ok = snapshot_renew(&database->snapshot, folder, options->name, options->folders.state, checkpoint,
@@ -268,6 +313,7 @@ struct database *database_open(const struct database_options *options, const str
     struct database *database = g_new0(struct database, 1);
     database->options = *options;
     database->options.name = g_strdup(options->name);
+    database->journal = journal_new();
     database->phase = IDLE;
     pthread_mutex_init(&database->lock, NULL);
     pthread_cond_init(&database->phase_changed, NULL);
@@ -282,6 +328,7 @@ void database_close(struct database *database) {
     rocks_close(database->rocks);
     work_folder_close(&database->folder);
     buffer_fini(&database->gathered);
+    journal_free(database->journal);
     buffer_fini(&database->recent);
     buffer_fini(&database->handed);
     buffer_fini(&database->snapshot);

@@ -63,8 +63,8 @@ struct database_cursor *database_scan_back(struct database *database, struct tex
 bool database_next(struct database_cursor *cursor, struct text *key, struct text *value);
 void database_end_scan(struct database_cursor *cursor);
 
-/* Adds the database as it is now. Call it at every barrier, before stage_barrier(). The checkpoint is not
- * complete until the other thread has finished, and cannot be stored if that fails. */
+/* Adds the database as it is now. Call it at every barrier, before stage_barrier(), and not during a scan.
+ * The checkpoint is not complete until the other thread has finished, and cannot be stored if that fails. */
 void database_save(struct database *database, struct checkpoint *checkpoint);
 
 #endif

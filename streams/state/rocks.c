@@ -4,7 +4,9 @@
 #include <glib.h>
 #include <rocksdb/c.h>
 
-enum { FLUSH_POLL_MS = 5, FLUSH_TRIES = 2000 };
+#include "base/assert/invariant.h"
+
+enum { FLUSH_POLL_MS = 5, FLUSH_TRIES = 2000, STALL_POLL_US = 500, STALL_TRIES = 2000 };
 enum { BATCH_BYTES = 256 * 1024, MEMTABLE_BYTES_MIN = 256 * 1024 };
 
 /* Universal compaction merges files of like size, so the small ones of frequent checkpoints do not cause the
@@ -58,6 +60,7 @@ struct rocks *rocks_open(const char *folder, size_t memory_bytes, struct error *
     struct rocks *rocks = g_new(struct rocks, 1);
     *rocks = (struct rocks){db, rocksdb_readoptions_create(), rocksdb_writeoptions_create()};
     rocksdb_writeoptions_disable_WAL(rocks->writing, true);
+    rocksdb_writeoptions_set_no_slowdown(rocks->writing, true);
     return rocks;
 }
 
@@ -81,18 +84,46 @@ static void add_change(rocksdb_writebatch_t *batch, struct wire *changes) {
     }
 }
 
+static uint64_t property(struct rocks *rocks, const char *name) {
+    uint64_t value = 0;
+    int failed = rocksdb_property_int(rocks->db, name, &value);
+    INVARIANT(!failed);
+    return value;
+}
+
+/* In this order, a memtable that becomes immutable meanwhile is counted twice rather than not at all. */
+uint64_t rocks_count_unflushed(struct rocks *rocks) {
+    uint64_t active = property(rocks, "rocksdb.num-entries-active-mem-table");
+    return active + property(rocks, "rocksdb.num-entries-imm-mem-tables");
+}
+
+/* While flushes or compactions are behind, it waits here and not in RocksDB, which would wait for ever if
+ * they lack room. Any other failure of theirs is also that of the next write. */
+static bool write_batch(struct rocks *rocks, rocksdb_writebatch_t *batch, struct error *err) {
+    for (unsigned tries = 0;; tries++) {
+        char *message = NULL;
+        rocksdb_write(rocks->db, rocks->writing, batch, &message);
+        if (!message || !g_str_has_prefix(message, "Result incomplete")) return check(message, err);
+        rocksdb_free(message);
+        if (tries >= STALL_TRIES && property(rocks, "rocksdb.background-errors")) break;
+        g_usleep(STALL_POLL_US);
+    }
+    errno = ENOSPC;
+    return error_from_errno(err, "compacting");
+}
+
 /* A batch goes into one memtable whatever its size, so a long list is divided. */
 bool rocks_apply(struct rocks *rocks, struct text changes, struct error *err) {
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
-    char *message = NULL;
-    for (struct wire wire = {changes, false}; wire_has_more(&wire) && !message;) {
+    bool ok = true;
+    for (struct wire wire = {changes, false}; ok && wire_has_more(&wire);) {
         for (size_t before = wire.rest.size; wire_has_more(&wire) && before - wire.rest.size < BATCH_BYTES;)
             add_change(batch, &wire);
-        rocksdb_write(rocks->db, rocks->writing, batch, &message);
+        ok = write_batch(rocks, batch, err);
         rocksdb_writebatch_clear(batch);
     }
     rocksdb_writebatch_destroy(batch);
-    return check(message, err);
+    return ok;
 }
 
 bool rocks_get(struct rocks *rocks, struct text key, struct buffer *value, bool *is_found,
@@ -109,31 +140,25 @@ bool rocks_get(struct rocks *rocks, struct text key, struct buffer *value, bool 
     return check(message, err);
 }
 
-static bool is_zero(struct rocks *rocks, const char *property) {
-    uint64_t value = 0;
-    return !rocksdb_property_int(rocks->db, property, &value) && !value;
-}
-
 /* Once RocksDB 7.8 has recovered from a full disk, a flush returns before it is done, and also if it fails. A
  * snapshot would then silently lack the latest changes. So this waits for the memtables to be empty, and an
  * empty write tells whether the flush has failed. */
 static bool flush(struct rocks *rocks, struct error *err) {
     rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
     rocksdb_writebatch_t *nothing = rocksdb_writebatch_create();
-    char *message = NULL;
-    bool is_flushed = false;
-    for (int tries = 0; tries < FLUSH_TRIES && !is_flushed && !message; tries++) {
+    bool ok = true, is_flushed = false;
+    for (int tries = 0; ok && !is_flushed && tries < FLUSH_TRIES; tries++) {
+        char *message = NULL;
         if (tries) g_usleep(FLUSH_POLL_MS * G_TIME_SPAN_MILLISECOND);
         rocksdb_flush(rocks->db, options, &message);
-        is_flushed = is_zero(rocks, "rocksdb.num-entries-active-mem-table") &&
-                     is_zero(rocks, "rocksdb.num-immutable-mem-table");
-        if (!is_flushed && !message) rocksdb_write(rocks->db, rocks->writing, nothing, &message);
+        is_flushed = !rocks_count_unflushed(rocks);
+        ok = check(message, err) && (is_flushed || write_batch(rocks, nothing, err));
     }
     rocksdb_writebatch_destroy(nothing);
     rocksdb_flushoptions_destroy(options);
+    if (!ok || is_flushed) return ok;
     errno = ETIMEDOUT;
-    return check(message, err) &&
-           (is_flushed || error_set(err, "the latest changes are not on the disk yet"));
+    return error_from_errno(err, "flushing");
 }
 
 bool rocks_snapshot(struct rocks *rocks, const char *folder, struct error *err) {

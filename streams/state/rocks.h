@@ -20,13 +20,15 @@ struct rocks;
 struct rocks_cursor;
 
 /* Makes the database unless the folder has one. A function that fails sets errno to ENOSPC if the disk is
- * full, and otherwise to EIO. */
+ * full, and otherwise to EIO. After ENOSPC it can still be read, but may never take a write again. */
 struct rocks *rocks_open(const char *folder, size_t memory_bytes, struct error *err);
 /* Accepts NULL. What is not in a snapshot is lost. */
 void rocks_close(struct rocks *rocks);
 
 /* After a failure some of them may have been made. It does no harm to apply the whole list again. */
 bool rocks_apply(struct rocks *rocks, struct text changes, struct error *err);
+/* All the changes that have been applied are in its files, but for at most so many of the latest. */
+uint64_t rocks_count_unflushed(struct rocks *rocks);
 /* Replaces the contents of `value` if the key is there. */
 bool rocks_get(struct rocks *rocks, struct text key, struct buffer *value, bool *is_found, struct error *err);
 /* Makes a new folder, with links to the files that hold all that has been applied. */

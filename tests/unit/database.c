@@ -182,23 +182,25 @@ static int try_checkpoint(struct rig *rig) {
     return cause;
 }
 
-/* tests/disk.c is linked in, and refuses the writes. RocksDB looks for room every five seconds. */
+/* tests/disk.c is linked in, and refuses the writes. */
 static void checkpoints_are_whole_after_a_full_disk(void **state) {
     struct rig *rig = *state;
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     g_autofree char *room = g_build_filename(rig->path, "room", NULL);
     change_some(rig, random, 3000);
     assert_int_equal(try_checkpoint(rig), 0);
+    for (int i = 0; i < 50; i++) {
+        change_some(rig, random, 100);
+        database_write(rig->database);
+    }
     assert_true(g_file_set_contents(room, "1000000 0", -1, NULL));
     g_setenv("TEST_DISK_CONTROL", rig->path, true);
     g_setenv("TEST_DISK", rig->path, true);
     change_some(rig, random, 6000);
     for (int i = 0; i < 2; i++) assert_int_equal(try_checkpoint(rig), ENOSPC);
     unlink(room);
-    for (int tries = 0; try_checkpoint(rig); tries++) {
-        assert_true(tries < 600);
-        g_usleep(G_USEC_PER_SEC / 10);
-    }
+    expect_contents(rig);
+    assert_int_equal(try_checkpoint(rig), 0);
     change_some(rig, random, 1000);
     assert_int_equal(try_checkpoint(rig), 0);
     restart(rig);
