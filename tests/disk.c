@@ -68,6 +68,7 @@ static bool refuses(int fd) {
     return is_full();
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
 ssize_t write(int fd, const void *bytes, size_t size) {
     return refuses(fd) ? -1 : syscall(SYS_write, fd, bytes, size);
 }
@@ -94,3 +95,4 @@ int statvfs(const char *path, struct statvfs *disk) {
     }
     return 0;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -42,7 +42,7 @@ static void a_file_with_two_names_counts_once(void **state) {
     char *folder = folder_new();
     g_autofree char *first = g_build_filename(folder, "a", NULL),
                     *second = g_build_filename(folder, "b", NULL);
-    struct disk_usage before, after;
+    struct disk_usage before = {0}, after = {0};
     assert_true(g_file_set_contents(first, "bytes", -1, NULL) && disk_measure(folder, "", &before));
     assert_true(!link(first, second) && disk_measure(folder, "", &after));
     assert_int_equal(after.own, before.own);
