@@ -98,6 +98,7 @@ bench:
 	tests/bench/run.py --weir $(BUILD)/weir $(BENCH_FLAGS)
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/service.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/state.py
+	WEIR=$(abspath $(BUILD)/weir) tests/bench/delivery.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/cluster.py
 
 test-programs: $(UNIT_TESTS) $(BUILD)/delays.so $(BUILD)/disk.so

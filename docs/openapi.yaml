@@ -287,9 +287,11 @@ paths:
     parameters:
       - {name: rule, in: query, schema: {type: string}}
       - {name: after, in: query, description: Only those with a higher `sequence`., schema: {type: integer, minimum: 0}}
+      - {name: before, in: query, description: Only those with a lower `sequence`., schema: {type: integer, minimum: 1}}
+      - {name: contains, in: query, description: "Only those whose JSON has this text in it, in any case of its ASCII letters.", schema: {type: string}}
       - $ref: "#/components/parameters/Limit"
     get:
-      summary: Recent alerts, newest first. This process keeps the last 1,000, within 16 MiB.
+      summary: The alert log, newest first. One answer has about 16 MiB at most, and searches up to 256 MiB.
       responses:
         "200":
           description: The alerts.
@@ -297,16 +299,19 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [latest, alerts]
+                required: [first, latest, alerts]
                 properties:
-                  latest: {type: integer, description: The highest `sequence` so far. It starts again at a restart.}
+                  latest: {type: integer, description: The highest `sequence` so far. A crash sets it back to the last checkpoint's.}
+                  first: {type: integer, description: The lowest that the log still has.}
+                  next_before: {type: integer, description: "The `before` with which the search goes on, unless it is over."}
                   alerts:
                     type: array
                     items:
                       type: object
-                      required: [sequence, times, alert]
+                      required: [sequence, logged_at, times, alert]
                       properties:
                         sequence: {type: integer}
+                        logged_at: {$ref: "#/components/schemas/Time"}
                         times:
                           type: array
                           description: The time of each event of the alert, step by step.
@@ -328,11 +333,119 @@ paths:
                               description: By step. A `resolved` alert has the event that resolved it, if one did, and a `retracted` one the late event.
                               additionalProperties: {type: array, items: {type: object}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sinks:
+    get:
+      summary: The sinks, those that have left the config with alerts undelivered, and the extent of the alert log.
+      responses:
+        "200":
+          description: The sinks.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [log, sinks, removed]
+                properties:
+                  log:
+                    type: object
+                    description: Its sequences. It is empty if `first` is past `latest`.
+                    required: [first, latest]
+                    properties: {first: {type: integer}, latest: {type: integer}}
+                  sinks: {type: array, items: {$ref: "#/components/schemas/Sink"}}
+                  removed:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, undelivered, parked, first, removed_at, kept_until]
+                      properties:
+                        name: {type: string}
+                        undelivered: {type: integer}
+                        parked: {type: integer}
+                        first: {type: integer, nullable: true, description: "The sequence of the first that waits, if the log has it."}
+                        removed_at: {$ref: "#/components/schemas/Time"}
+                        kept_until: {$ref: "#/components/schemas/Time"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sinks/{sink}/parked:
+    parameters:
+      - $ref: "#/components/parameters/Sink"
+      - {name: after, in: query, description: Only those with a higher `sequence`., schema: {type: integer, minimum: 0}}
+      - $ref: "#/components/parameters/Limit"
+    get:
+      summary: The alerts that the sink's receiver has refused, oldest first, within about 2 MiB.
+      responses:
+        "200":
+          description: The alerts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [total, parked]
+                properties:
+                  total: {type: integer}
+                  parked:
+                    type: array
+                    items:
+                      type: object
+                      required: [sequence, logged_at, rule, refusal, body]
+                      properties:
+                        sequence: {type: integer}
+                        logged_at: {$ref: "#/components/schemas/Time"}
+                        rule: {type: string}
+                        refusal: {type: string, description: Such as `HTTP status 422`.}
+                        body: {type: string, description: "The alert's JSON, before any template. Beyond 256 KiB it is truncated."}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sinks/{sink}/skip:
+    parameters:
+      - $ref: "#/components/parameters/Sink"
+    post:
+      summary: Gives up the alerts that wait, or those that are parked. A removed sink is forgotten with both.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, properties: {parked: {type: boolean, default: false}}}
+      responses:
+        "200":
+          description: How many were given up.
+          content:
+            application/json:
+              schema: {type: object, required: [skipped], properties: {skipped: {type: integer}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sinks/{sink}/resend:
+    parameters:
+      - $ref: "#/components/parameters/Sink"
+    post:
+      summary: Sends the parked alerts again, or all of the log's alerts for this sink from some point on.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              minProperties: 1
+              maxProperties: 1
+              properties:
+                parked: {type: boolean, enum: [true]}
+                from: {type: integer, minimum: 1, description: A sequence.}
+                since: {type: string, description: The time of day from which they were logged.}
+      responses:
+        "200":
+          description: The sending has begun.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {type: string, enum: [accepted]}
+                  parked: {type: integer, description: How many are sent again.}
+                  from: {type: integer, description: The sequence at which it starts.}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
   parameters:
     Rule: {name: rule, in: path, required: true, schema: {type: string}}
+    Sink: {name: sink, in: path, required: true, schema: {type: string}}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
   responses:
     Text:
@@ -340,7 +453,7 @@ components:
       content: {text/plain: {schema: {type: string}}}
     Error:
       description: >-
-        400 a bad request, 401 no token or a wrong one, 403 a request from another site, 404, 405, 413 a body over
+        400 a bad request, 401 no token or a wrong one, 403 a request from another site, 404, 405, 409 not in this state, 413 a body over
         16 MiB, or 503 the job is starting, stopping or held up.
       content:
         application/json:
@@ -366,6 +479,19 @@ components:
               id: {description: The message's.}
   schemas:
     Time: {type: string, format: date-time, nullable: true}
+    Sink:
+      type: object
+      required: [name, up, delivered, undelivered, undelivered_bytes, waiting_since, parked, failures, dropped]
+      properties:
+        name: {type: string}
+        up: {type: boolean}
+        delivered: {type: integer}
+        undelivered: {type: integer}
+        undelivered_bytes: {type: integer}
+        waiting_since: {$ref: "#/components/schemas/Time"}
+        parked: {type: integer, description: Alerts that were refused and are kept.}
+        failures: {type: integer}
+        dropped: {type: integer, description: Alerts that it has given up on.}
     UnseenField:
       type: object
       description: A field that a rule reads, and in which no event of the rule's streams has had a value.
@@ -586,17 +712,7 @@ components:
               blocked_tasks: {type: integer, description: Those that wait for it now.}
         sinks:
           type: array
-          items:
-            type: object
-            required: [name, up, delivered, undelivered, undelivered_bytes, failures, dropped]
-            properties:
-              name: {type: string}
-              up: {type: boolean}
-              delivered: {type: integer}
-              undelivered: {type: integer}
-              undelivered_bytes: {type: integer}
-              failures: {type: integer}
-              dropped: {type: integer, description: Alerts that it has given up on.}
+          items: {$ref: "#/components/schemas/Sink"}
         checkpoint:
           type: object
           nullable: true

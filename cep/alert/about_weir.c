@@ -41,14 +41,15 @@ static struct record write_own(struct alert_writer *writer, const struct own_par
     if (alert->reason) buffer_printf(out, ",\"reason\":\"%s\"", alert->reason);
     size_t essential = out->size;
     buffer_add_string(out, ",\"events\":{}}");
-    sink_record_pack(
-        &writer->sink_record,
-        &(struct sink_record){name,
-                              buffer_text(&incident),
-                              buffer_text(out),
-                              essential,
-                              {severity_rank("high"), alert->role, buffer_text(&writer->display),
-                               alert->reason ? MATCH_RESOLVED : MATCH_COMPLETE, alert->time, false}});
+    sink_record_pack(&writer->sink_record,
+                     &(struct sink_record){name,
+                                           buffer_text(&incident),
+                                           buffer_text(out),
+                                           essential,
+                                           {severity_rank("high"), alert->role, buffer_text(&writer->display),
+                                            alert->reason ? MATCH_RESOLVED : MATCH_COMPLETE, alert->time,
+                                            false, text_of("")},
+                                           .sequence = 0});
     buffer_fini(&incident);
     return (struct record){
         alert->time, {UINT64_MAX, UINT64_MAX}, writer->sink_record.data, writer->sink_record.size};

@@ -20,8 +20,8 @@ void alert_writer_fini(struct alert_writer *writer) {
     evaluator_fini(&writer->evaluator);
     incident_order_free(writer->order);
     free(writer->taken);
-    struct buffer *buffers[] = {&writer->message, &writer->fields,  &writer->identity,
-                                &writer->body,    &writer->display, &writer->sink_record};
+    struct buffer *buffers[] = {&writer->message, &writer->fields, &writer->identity,   &writer->body,
+                                &writer->display, &writer->times,  &writer->sink_record};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_fini(buffers[i]);
 }
 
@@ -297,6 +297,18 @@ static uint64_t rank_of(const struct alert_writer *writer, const struct match *m
            last.partition;
 }
 
+/* The API shows them beside the events, which have them in any field and form. */
+static struct text write_times(struct alert_writer *writer) {
+    event_time previous = 0;
+    writer->times.size = 0;
+    for (size_t i = 0; writer->spec->live && i < writer->taken_count; i++) {
+        event_time time = writer->taken[i]->event->time;
+        wire_put_signed(&writer->times, (int64_t)((uint64_t)time - (uint64_t)previous));
+        previous = time;
+    }
+    return buffer_text(&writer->times);
+}
+
 struct record alert_write(struct alert_writer *writer, const struct match *match) {
     enum { DIGEST_DIGITS = 32 };
     writer->message.size = writer->body.size = writer->display.size = writer->sink_record.size = 0;
@@ -348,7 +360,9 @@ struct record alert_write(struct alert_writer *writer, const struct match *match
                                       buffer_text(&writer->body),
                                       essential,
                                       {severity, role_of(match), buffer_text(&writer->display), match->kind,
-                                       match->time, match->receipt && !ends_another(match)}};
+                                       match->time, match->receipt && !ends_another(match),
+                                       write_times(writer)},
+                                      .sequence = 0};
     sink_record_pack(&writer->sink_record, &sink_record);
     return (struct record){match->is_late ? match->delivered : match->time,
                            {rank_of(writer, match),

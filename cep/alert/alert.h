@@ -14,7 +14,7 @@ struct alert_writer {
     const struct trail **taken;   /* The match's (step, event) pairs, by step and then in order. */
     size_t taken_count, taken_capacity;
     uint64_t id[2]; /* Of the last alert. The evaluator stays pointed at its match. */
-    struct buffer message, fields, identity, body, display, sink_record;
+    struct buffer message, fields, identity, body, display, times, sink_record;
 };
 
 void alert_writer_init(struct alert_writer *writer, const struct job_spec *spec);

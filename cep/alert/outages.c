@@ -42,8 +42,8 @@ static uint32_t readers_of(const struct job_spec *spec, const struct stream *str
     return spec->file_count && spec->files->stream == stream ? 1 : spec->parallelism;
 }
 
-uint64_t outages_report(struct activity *activity, struct alert_writer *writer, struct recent *recent,
-                        struct stage *stage, event_time done, struct pause *pause) {
+uint64_t outages_report(struct activity *activity, struct alert_writer *writer, struct stage *stage,
+                        event_time done, struct pause *pause) {
     const struct job_spec *spec = writer->spec;
     if (stage_index(stage) || !spec->live) return 0;
     pause->longest = time_min(pause->longest, INTERVAL);
@@ -59,7 +59,6 @@ uint64_t outages_report(struct activity *activity, struct alert_writer *writer, 
         if (!outage.change) continue;
         struct record record =
             write_alert(writer, stream, outage, done > TIME_MIN + 1 && done < TIME_MAX ? done - 1 : now);
-        recent_add(recent, &record, NULL, 0);
         stage_emit(stage, &record);
         count++;
     }

@@ -57,13 +57,7 @@ static void get_plan(const struct call *call) {
     ask_coordinator(call, describe_plan, (void *)call);
 }
 
-static void get_alerts(const struct call *call) {
-    uint64_t limit = 0, after = 0;
-    if (read_limit(call, &limit) && read_number(call, "after", 0, INT64_MAX, &after))
-        recent_write(call->api->pipeline->shared.recent, call->rule, after, limit, &call->response->body);
-}
-
-/* A star stands for one segment. */
+/* A star stands for a name. Only a sink's may have a slash. */
 static const struct api_endpoint {
     const char *method, *path;
     void (*answer)(const struct call *call);
@@ -85,13 +79,19 @@ static const struct api_endpoint {
     {"GET", "/v1/params", get_params},
     {"GET", "/v1/incidents", get_incidents},
     {"GET", "/v1/alerts", get_alerts},
+    {"GET", "/v1/sinks", get_sinks},
+    {"GET", "/v1/sinks/*/parked", get_parked},
+    {"POST", "/v1/sinks/*/skip", post_skip},
+    {"POST", "/v1/sinks/*/resend", post_resend},
 };
 
 static bool fits(const char *pattern, const char *path, struct text *starred) {
     size_t before = strcspn(pattern, "*");
     if (!pattern[before] || strncmp(pattern, path, before) != 0) return strcmp(pattern, path) == 0;
-    struct text segment = {path + before, strcspn(path + before, "/")};
-    if (!segment.size || strcmp(pattern + before + 1, segment.data + segment.size) != 0) return false;
+    const char *ending = pattern + before + 1, *rest = path + before;
+    if (strlen(rest) <= strlen(ending) || !g_str_has_suffix(rest, ending)) return false;
+    struct text segment = {rest, strlen(rest) - strlen(ending)};
+    if (memchr(segment.data, '/', segment.size) && !g_str_has_prefix(pattern, "/v1/sinks/")) return false;
     *starred = segment;
     return true;
 }
@@ -120,7 +120,8 @@ void answer_request(void *context, const struct http_request *request, struct ht
     http_parameter(request, "rule", 0, &rule);
     const struct api_endpoint *endpoint = endpoints, *end = endpoints + COUNT_OF(endpoints);
     while (endpoint < end && !fits(endpoint->path, request->path, &rule)) endpoint++;
-    struct call call = {api, request, response, g_strndup(rule.data, rule.size)};
+    g_autofree char *name = g_strndup(rule.data, rule.size);
+    struct call call = {api, request, response, .rule = name, .sink = name};
     pthread_rwlock_rdlock(&api->pipeline_lock);
     if (endpoint == end) {
         refuse_path(&call);
@@ -134,7 +135,6 @@ void answer_request(void *context, const struct http_request *request, struct ht
         endpoint->answer(&call);
     }
     pthread_rwlock_unlock(&api->pipeline_lock);
-    g_free((char *)call.rule);
 }
 
 /* The console's files hold no data, and it asks for the token itself. */

@@ -16,14 +16,13 @@ void answer_json(const struct call *call, json_t *json) {
     json_decref(json);
 }
 
-static bool ask(const struct call *call, bool of_match_tasks, uint32_t first, uint32_t count,
+static bool ask(const struct call *call, uint32_t node, uint32_t first, uint32_t count,
                 void (*run)(void *context, void *self), void *context) {
     struct api *api = call->api;
     pthread_rwlock_rdlock(&api->job_lock);
     bool has_job = api->has_job, ok = has_job;
     for (uint32_t i = first; ok && i < first + count; i++)
-        ok = job_visit(api->pipeline->job, of_match_tasks ? api->pipeline->match_node : 0, i, run, context,
-                       PATIENCE);
+        ok = job_visit(api->pipeline->job, node, i, run, context, PATIENCE);
     pthread_rwlock_unlock(&api->job_lock);
     if (!ok)
         http_refuse(call->response, 503, "%s",
@@ -46,12 +45,17 @@ static void run_question(void *context, void *task) {
 
 bool ask_coordinator(const struct call *call, void (*run)(void *context, const struct pipeline *pipeline),
                      void *context) {
-    return ask(call, false, 0, 1, run_question, &(struct question){run, context, call->api});
+    return ask(call, 0, 0, 1, run_question, &(struct question){run, context, call->api});
+}
+
+bool ask_operator(const struct call *call, uint32_t node, void (*run)(void *context, void *self),
+                  void *context) {
+    return ask(call, node, 0, 1, run, context);
 }
 
 bool ask_match_tasks(const struct call *call, uint32_t first, uint32_t count,
                      void (*run)(void *context, void *task), void *context) {
-    return ask(call, true, first, count, run, context);
+    return ask(call, call->api->pipeline->match_node, first, count, run, context);
 }
 
 bool read_number(const struct call *call, const char *name, uint64_t least, uint64_t most, uint64_t *number) {

@@ -27,6 +27,7 @@ struct call {
     const struct http_request *request;
     struct http_response *response;
     const char *rule; /* From the path, or else from the query; or NULL. */
+    const char *sink; /* From the path. */
 };
 
 /* A question for every match task, which gathers their answers as it goes round. */
@@ -68,6 +69,9 @@ void answer_json(const struct call *call, json_t *json);
  * job or a task is held up. */
 bool ask_coordinator(const struct call *call, void (*run)(void *context, const struct pipeline *pipeline),
                      void *context);
+/* A node that has one task, which is on the leader. */
+bool ask_operator(const struct call *call, uint32_t node, void (*run)(void *context, void *self),
+                  void *context);
 /* Some of this node's match tasks, one after another. */
 bool ask_match_tasks(const struct call *call, uint32_t first, uint32_t count,
                      void (*run)(void *context, void *task), void *context);
@@ -78,6 +82,7 @@ void refuse_unknown_rule(const struct call *call);
 
 /* status.c and metrics.c, which ask no task. */
 void get_status(const struct call *call);
+json_t *describe_sinks(const struct call *call);
 json_t *describe_time_of_rule(const struct call *call);
 void get_metrics(const struct call *call);
 /* rules.c */
@@ -93,6 +98,16 @@ void look_at_key(void *context, void *self);
 void look_at_incidents(void *context, void *self);
 void get_matches(const struct call *call);
 void get_incidents(const struct call *call);
+/* alerts.c */
+/* The first record that was logged at that time of day or later. False, with a 503, if the log cannot be
+ * read. */
+bool find_logged_since(const struct call *call, struct alert_log *log, event_time time, uint64_t *sequence);
+void get_alerts(const struct call *call);
+/* sinks.c */
+void get_sinks(const struct call *call);
+void get_parked(const struct call *call);
+void post_skip(const struct call *call);
+void post_resend(const struct call *call);
 /* params.c */
 void get_params(const struct call *call);
 

@@ -67,10 +67,11 @@ static json_t *describe_operator(const struct row *row) {
 }
 
 static json_t *describe_sink(const struct row *row) {
-    return json_pack("{ss sb so so so so so}", "name", row->labels[0], "up", row->up != 0, "delivered",
+    return json_pack("{ss sb so so so so so so so}", "name", row->labels[0], "up", row->up != 0, "delivered",
                      json_of_count(row->delivered), "undelivered", json_of_count(row->undelivered),
                      "undelivered_bytes", json_of_count(row->bytes), "failures", json_of_count(row->failures),
-                     "dropped", json_of_count(row->dropped));
+                     "dropped", json_of_count(row->dropped), "parked", json_of_count(row->parked),
+                     "waiting_since", json_of_moment(row->oldest));
 }
 
 static json_t *describe_checkpoint(const struct row *row) {
@@ -147,6 +148,14 @@ static json_t *describe_cluster(const struct api *api) {
                               json_pack("{so si sb}", "address", json_of_string(layout->hosts[i].address),
                                         "slots", layout->hosts[i].slots, "leads", !i));
     return json_pack("{ss so}", "name", api->spec->cluster.name, "nodes", nodes);
+}
+
+json_t *describe_sinks(const struct call *call) {
+    struct meter_snapshot snapshot;
+    snapshot_init(&snapshot, call->api->spec->meters, call->api->counting_since);
+    json_t *sinks = describe_all(snapshot.first[OF_SINK], describe_sink);
+    snapshot_fini(&snapshot);
+    return sinks;
 }
 
 void get_status(const struct call *call) {

@@ -1,4 +1,4 @@
-/* A report has the series that have changed or gone since the last, and then the alerts. The first series of
+/* A report has the series that have changed or gone since the last. The first series of
  * a family comes after the family's definition. */
 #include "cep/cluster/reports.h"
 
@@ -85,7 +85,6 @@ void report_write(struct reports *reports, const struct shared *shared, struct b
     meters_visit(shared->spec->meters, write_meter, reports);
     g_hash_table_foreach_remove(reports->series, write_if_gone, reports);
     wire_put(out, END);
-    recent_export(shared->recent, out);
 }
 
 static const char *kept_string(struct reports *reports, struct wire *wire) {
@@ -141,5 +140,4 @@ void report_read(struct reports *reports, const struct shared *shared, uint32_t 
         g_hash_table_remove(reports->series, key);
         g_bytes_unref(key);
     }
-    recent_import(shared->recent, &wire);
 }

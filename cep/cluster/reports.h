@@ -1,4 +1,4 @@
-/* Brings each worker's meters and recent alerts to the leader, which adds them to its own. */
+/* Brings each worker's meters to the leader, which adds them to its own. */
 #ifndef WEIR_CEP_CLUSTER_REPORTS_H
 #define WEIR_CEP_CLUSTER_REPORTS_H
 

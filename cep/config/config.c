@@ -80,6 +80,13 @@ static void read_limits(struct limits *limits, struct setting setting) {
     limits->undelivered_bytes = setting_size(setting_get(setting, "undelivered"), limits->undelivered_bytes);
 }
 
+/* With no checkpoints the log ends with the process, so it serves only the API. */
+static void read_alerts(struct job_spec *spec, struct setting setting) {
+    setting_allow(setting, WORDS("retention"));
+    event_time usual = spec->checkpoint_interval ? 30 * DAY : spec_is_watched(spec) ? HOUR : 0;
+    spec->alert_retention = setting_duration(setting_get(setting, "retention"), NULL, usual);
+}
+
 static void read_dead_letters(struct job_spec *spec, struct setting setting) {
     struct setting topic = setting_get(setting, "topic");
     setting_allow(setting, WORDS("topic", "file"));
@@ -107,7 +114,7 @@ bool read_config(struct job_spec *spec, struct setting root) {
     struct setting pair;
     setting_allow(root, WORDS("rules", "kafka", "sources", "sinks", "parallelism", "state", "checkpoint",
                               "http", "control", "tables", "limits", "dead_letters", "log", "cluster",
-                              "operator_attributes"));
+                              "alerts", "operator_attributes"));
     spec->config_has_table = has_table;
     spec->config_path = arena_printf(spec->arena, "%s", root.yaml->home);
     read_state(spec, root);
@@ -130,6 +137,7 @@ bool read_config(struct job_spec *spec, struct setting root) {
     for (void *cursor = NULL; setting_next_pair(setting_get(root, "tables"), &cursor, &pair);)
         read_table(spec, pair);
     read_cluster(spec, root);
+    read_alerts(spec, setting_get(root, "alerts"));
     check_patterns(spec, root);
     read_rules(spec, setting_get(root, "rules"));
     return !diagnostics->errors;

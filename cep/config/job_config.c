@@ -3,8 +3,9 @@
 #include "cep/config/sections.h"
 #include "cep/sinks/kinds.h"
 
-static const char *const SECTIONS[] = {"sources",      "sinks",  "tables",     "control",
-                                       "dead_letters", "limits", "checkpoint", "operator_attributes"};
+static const char *const SECTIONS[] = {"sources",    "sinks",        "tables",
+                                       "control",    "dead_letters", "limits",
+                                       "checkpoint", "alerts",       "operator_attributes"};
 static const char MARK[] = "(secret)";
 
 json_t *config_as_written(const char *path, struct diagnostics *diagnostics) {

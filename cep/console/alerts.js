@@ -52,6 +52,9 @@ export function alertsView({ subject, query, redraw }) {
   /** It stays, even once the list has moved on. @type {{recent: Recent, other?: Recent, shape: Shape} | null} */
   let chosen = null;
   let [latest, search, isPaused, startedAt] = [0, "", false, ""];
+  /** The sequence before which the log may have more, or 0. */
+  let nextBefore = 0;
+  let failure = "";
 
   /** @param {Recent | undefined} recent */
   function choose(recent) {
@@ -67,16 +70,39 @@ export function alertsView({ subject, query, redraw }) {
     const asked = { after: String(after), limit: String(after ? FETCHED_AT_REFRESH : KEPT), ...(rule && { rule }) };
     const answer = await request(`alerts?${new URLSearchParams(asked)}`);
     if (isPaused || after !== latest) return;
+    if (answer.latest < after) return void (latest = 0); // A crash has set the log back.
     alerts = [...answer.alerts, ...((after && alerts) || [])].slice(0, KEPT);
+    if (!after || alerts.length === KEPT) nextBefore = after ? alerts[KEPT - 1].sequence : (answer.next_before ?? 0);
     latest = answer.latest;
     choose(chosen?.recent ?? (subject ? alerts.find(({ alert }) => alert.id === subject) : alerts[0]));
+  }
+
+  /** Pauses, and shows a page of the log in place of the latest alerts. @param {number} before */
+  async function showOlder(before) {
+    [isPaused, latest, failure] = [true, 0, ""];
+    const contains = JSON.stringify(search).slice(1, -1);
+    const asked = { before: String(before), limit: String(LISTED), contains, ...(rule && { rule }) };
+    try {
+      const answer = await request(`alerts?${new URLSearchParams(asked)}`);
+      if (isPaused) [alerts, nextBefore] = [answer.alerts, answer.next_before ?? 0];
+    } catch (error) {
+      failure = /** @type {Error} */ (error).message;
+    }
+    redraw();
+  }
+
+  /** @param {number} before */
+  function olderButton(before) {
+    const button = h("button", { onclick: () => showOlder(before) }, search ? "Search older alerts" : "Older alerts");
+    return before > 0 && h("p.empty", {}, button, failure && ` ${failure}`);
   }
 
   function list() {
     if (!alerts) return empty("Loading…");
     const found = alerts.filter((each) => fits(each, search));
     const listed = found.slice(0, LISTED);
-    if (!listed.length) return empty(alerts.length ? "No recent alert has that text." : "There are no recent alerts.");
+    const older = olderButton(found.length > LISTED ? listed[LISTED - 1].sequence : nextBefore);
+    if (!listed.length) return [empty(search ? "None of these alerts has that text." : "There are no alerts."), older];
     const tabStop = listed.find((each) => each === chosen?.recent) ?? listed[0];
     const retractions = retractionsAmong(alerts);
     const items = listed.map((each) =>
@@ -85,13 +111,14 @@ export function alertsView({ subject, query, redraw }) {
     return [
       h("ol.feed", { onkeydown: moveByArrow, "aria-label": "Alerts, newest first" }, items),
       found.length > LISTED && empty(`The newest ${LISTED} of ${count(found.length)}. Search to find the others.`),
+      older,
     ];
   }
 
   return {
     load,
     draw(status) {
-      if (startedAt && startedAt !== status.started_at) latest = 0; // Sequences start again with the process.
+      if (startedAt && startedAt !== status.started_at) latest = 0; // A restart may have set the log back.
       startedAt = status.started_at;
       const about = rule ? ["of ", ruleLink(rule)] : `${counted(status.totals.alerts, "alert")} since the start`;
       const pause = h("button", { onclick: () => ((isPaused = !isPaused), redraw()) }, isPaused ? "Resume" : "Pause");

@@ -77,11 +77,11 @@ function timeCard({ time, totals, partitions }) {
 
 /** @param {Status} status */
 function sinksCard({ sinks }) {
-  const droppedColumn = {
-    title: "Dropped",
-    numeric: true,
-    cell: (/** @type {Status["sinks"][0]} */ sink) => h("span", { class: sink.dropped && "warn" }, brief(sink.dropped)),
-  };
+  /** @param {string} title @param {"parked" | "dropped"} member */
+  function columnIfAny(title, member) {
+    const cell = (/** @type {Status["sinks"][0]} */ sink) => h("span", { class: sink[member] && "warn" }, brief(sink[member]));
+    return sinks.some((sink) => sink[member]) ? [{ title, numeric: true, cell }] : [];
+  }
   const rows = table(sinks, (sink) => sink.name, [
     { title: "Sink", cell: (sink) => [h("span.name", {}, sink.name), " ", sink.up ? badge("good", "up") : badge("bad", "down")] },
     { title: "Sent", numeric: true, cell: (sink) => brief(sink.delivered) },
@@ -91,7 +91,8 @@ function sinksCard({ sinks }) {
       cell: (sink) => h("span", { title: bytes(sink.undelivered_bytes) }, brief(sink.undelivered)),
     },
     { title: "Failures", numeric: true, cell: (sink) => brief(sink.failures) },
-    ...(sinks.some((sink) => sink.dropped) ? [droppedColumn] : []),
+    ...columnIfAny("Parked", "parked"),
+    ...columnIfAny("Dropped", "dropped"),
   ]);
   return card("Sinks", null, sinks.length ? rows : empty("No sink reports its deliveries."));
 }

@@ -6,7 +6,7 @@
  *   ended: boolean, events: number, late: number, rejected: number}} Partition
  * @typedef {{id: number, name: string, records_in: number, records_out: number, blocked_seconds: number}} Operator
  * @typedef {{name: string, up: boolean, delivered: number, undelivered: number, undelivered_bytes: number,
- *   failures: number, dropped: number}} Sink
+ *   waiting_since: Time, parked: number, failures: number, dropped: number}} Sink
  * @typedef {{stored: number, failures: number, stored_at: Time, duration_seconds: number, bytes: number}} Checkpoint
  * @typedef {{name: string, nodes: {address: string, slots: number, leads: boolean}[]}} Cluster
  * @typedef {{field: string, nearest: string | null, rules?: string[]}} UnseenField

@@ -57,21 +57,6 @@ bool coordinator_restore(struct coordinator *coordinator, struct job_spec *spec,
     return true;
 }
 
-static bool check_sinks(const struct coordinator *coordinator, struct error *err) {
-    struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(coordinator->restored, "letters", &cursor, &wire);) {
-        const char *name = wire_get_string(&wire);
-        uint64_t count = wire_get(&wire);
-        if (count && !spec_has_lasting_sink(coordinator->spec, name))
-            return error_set(err,
-                             "the checkpoint holds %" PRIu64
-                             " alert%s for the sink `%s`; keep a sink of that name, with any topic, until it "
-                             "has sent them",
-                             count, plural(count), name);
-    }
-    return true;
-}
-
 bool coordinator_resume(struct coordinator *coordinator, struct job_spec *spec, struct checkpoint *checkpoint,
                         struct error *err) {
     if (!checkpoint) {
@@ -81,7 +66,7 @@ bool coordinator_resume(struct coordinator *coordinator, struct job_spec *spec, 
     }
     log_write(&spec->log, LOG_INFO, "restoring checkpoint %" PRIu64 " from %s", checkpoint->number,
               spec->state);
-    return coordinator_restore(coordinator, spec, checkpoint, err) && check_sinks(coordinator, err);
+    return coordinator_restore(coordinator, spec, checkpoint, err);
 }
 
 bool coordinator_load_rules(struct coordinator *coordinator, struct diagnostics *diagnostics) {

@@ -45,8 +45,8 @@ void results_send(struct results *results, struct stage *stage) {
     for (json_t *reply; (reply = g_queue_pop_head(&results->replies)); json_decref(reply)) {
         char *body = json_dumps(reply, JSON_COMPACT);
         packed.size = 0;
-        sink_record_pack(&packed,
-                         &(struct sink_record){"", text_of("weir"), text_of(body), strcspn(body, ","), {0}});
+        sink_record_pack(&packed, &(struct sink_record){"", text_of("weir"), text_of(body),
+                                                        .essential = strcspn(body, ",")});
         stage_emit(stage, &(struct record){.data = packed.data, .size = packed.size});
         free(body);
     }

@@ -58,14 +58,22 @@ static void check_disks(const struct problems *problems) {
 static void check_sinks(const struct problems *problems) {
     for (const struct row *sink = problems->snapshot->first[OF_SINK]; sink; sink = sink->next) {
         int64_t waiting = or_zero(sink->undelivered);
-        bool is_full = sink->bytes_max > 0 && sink->bytes >= sink->bytes_max;
         bool is_delayed = snapshot_sink_is_delayed(problems->snapshot, sink);
-        if (sink->up && !is_full && !is_delayed) continue;
-        add(problems, "The sink `%s` is %s, with %" PRId64 " alert%s waiting%s%s.%s", sink->labels[0],
-            sink->up ? "too slow" : "down", waiting, plural((uint64_t)waiting),
-            is_delayed ? ", the oldest for " : "", is_delayed ? age_text(problems, sink->oldest) : "",
-            is_full ? " That is its limit, so it holds up the job." : "");
+        if (!sink->up || is_delayed)
+            add(problems, "The sink `%s` is %s, with %" PRId64 " alert%s waiting%s%s.", sink->labels[0],
+                sink->up ? "too slow" : "down", waiting, plural((uint64_t)waiting),
+                is_delayed ? ", the oldest for " : "", is_delayed ? age_text(problems, sink->oldest) : "");
+        if (sink->parked > 0)
+            add(problems,
+                "The sink `%s` has parked %" PRId64
+                " refused alert%s. `weir sinks` can resend or skip what is parked.",
+                sink->labels[0], sink->parked, plural((uint64_t)sink->parked));
     }
+    for (const struct row *sink = problems->snapshot->first[OF_REMOVED]; sink; sink = sink->next)
+        add(problems,
+            "The sink `%s` has left the config with %" PRId64
+            " alert%s undelivered. Put it back, or use `weir sinks skip`.",
+            sink->labels[0], sink->undelivered, plural((uint64_t)sink->undelivered));
 }
 
 /* A member is named by its place in the config's list, since any part of its URL may be a secret. */

@@ -20,6 +20,7 @@ enum subject {
     OF_RULE,       /* rule */
     OF_WAIT,       /* rule, source */
     OF_SINK,       /* sink */
+    OF_REMOVED,    /* sink */
     OF_MEMBER,     /* sink, member */
     OF_CHECKPOINT, /* none */
     OF_DISK,       /* disk */
@@ -39,7 +40,7 @@ struct row {
     int64_t silent_since;
     int64_t records_in, records_out, blocked, blocked_tasks;
     int64_t alerts, partial_matches, shed, unplaced;
-    int64_t up, delivered, dropped, undelivered, failures, bytes, bytes_max, oldest;
+    int64_t up, delivered, dropped, undelivered, failures, bytes, parked, oldest;
     int64_t stored, stored_at, took, failing, blocking, interval, room;
 };
 

@@ -7,6 +7,7 @@
 #include "connectors/file/print.h"
 #include "connectors/kafka/source/source.h"
 #include "connectors/sink/delivery.h"
+#include "connectors/sink/log_writer.h"
 #include "streams/order/sort.h"
 
 enum { SORTED_ALERT_BYTES = 32 << 20 };
@@ -71,20 +72,57 @@ static struct sink_options options_of(struct pipeline *pipeline, const char *nam
                                  .bytes_max = spec->limits.undelivered_bytes,
                                  .log = &spec->log,
                                  .restored = pipeline->shared.opening->restored,
-                                 .dropped = &pipeline->totals.dropped,
+                                 .folders = spec_database_folders(spec),
+                                 .parked = &pipeline->totals.parked,
                                  .job_id = pipeline->shared.opening->summary.job,
                                  .state_folder = spec->state,
                                  .leader_check = spec->leader_check};
 }
 
-static uint32_t add_sink(struct pipeline *pipeline, struct sink_spec sink) {
+static bool is_removed(const void *spec, const char *sink) {
+    return !spec_has_lasting_sink(spec, sink);
+}
+
+static uint32_t add_log(struct pipeline *pipeline, const char *name, struct alert_log *log) {
     const struct job_spec *spec = pipeline->shared.spec;
-    struct sink_options options = options_of(pipeline, sink.name);
-    struct print_settings print = {options, spec->output, spec->readable, .on_record = spec->on_alert,
-                                   spec->context};
-    struct delivery_settings delivery = {options, sink.destination, sink.settings};
-    if (!sink.destination) return add_node(pipeline, sink.name, 1, &print_sink, &print, sizeof print);
-    return add_node(pipeline, sink.name, 1, delivery_operator(sink.destination), &delivery, sizeof delivery);
+    struct removed_settings settings = {options_of(pipeline, name), spec->alert_retention,
+                                        log == pipeline->alert_log ? is_removed : NULL, spec};
+    settings.options.alerts = log;
+    settings.options.hold = alert_log_add_hold(log);
+    return add_node(pipeline, name, 1, &log_writer_operator, &settings, sizeof settings);
+}
+
+/* `before` is the writer of the log, if the sink has an outbox. */
+static void add_sink(struct pipeline *pipeline, uint32_t before, const struct sink_spec *sink,
+                     struct alert_log *log) {
+    const struct job_spec *spec = pipeline->shared.spec;
+    struct sink_options options = options_of(pipeline, sink->name);
+    options.filter = (struct sink_filter){alert_filter_passes,
+                                          arena_copy(spec->arena, &sink->filter, sizeof sink->filter)};
+    if (!sink->destination) {
+        struct print_settings print = {options, spec->output, spec->readable, .on_record = spec->on_alert,
+                                       spec->context};
+        add_after(pipeline, before, sink->name, &print_sink, &print, sizeof print);
+        return;
+    }
+    options.alerts = log;
+    options.hold = alert_log_add_hold(log);
+    struct delivery_settings delivery = {options, sink->destination, sink->settings};
+    uint32_t node = add_after(pipeline, before, sink->name, delivery_operator(sink->destination), &delivery,
+                              sizeof delivery);
+    pipeline->sink_nodes = arena_extend(spec->arena, pipeline->sink_nodes, pipeline->sink_node_count,
+                                        sizeof *pipeline->sink_nodes);
+    pipeline->sink_nodes[pipeline->sink_node_count++] = (struct sink_node){sink->name, node, log};
+}
+
+/* A sink of the job's own, behind a log of its own. Returns the node that takes its records. */
+static uint32_t add_own_sink(struct pipeline *pipeline, const char *name, const char *topic,
+                             struct alert_log *log) {
+    const struct job_spec *spec = pipeline->shared.spec;
+    struct sink_spec sink = spec_topic_sink(spec, name, topic);
+    uint32_t writer = add_log(pipeline, arena_printf(spec->arena, "%s log", name), log);
+    add_sink(pipeline, writer, &sink, log);
+    return writer;
 }
 
 static void add_dead_letters(struct pipeline *pipeline) {
@@ -95,10 +133,16 @@ static void add_dead_letters(struct pipeline *pipeline) {
     uint32_t sink =
         spec->dead_letter_file
             ? add_node(pipeline, "dead letters", 1, &print_sink, &file, sizeof file)
-            : add_sink(pipeline, spec_topic_sink(spec, "(dead letters)", spec->dead_letter_topic));
+            : add_own_sink(pipeline, "(dead letters)", spec->dead_letter_topic, pipeline->dead_letter_log);
     graph_add_edge(&pipeline->graph, pipeline->match_node, relay, EDGE_CONTROL);
     add_edges_from_routes(pipeline, sink, EDGE_FORWARD);
     graph_add_edge(&pipeline->graph, relay, sink, EDGE_FORWARD);
+}
+
+static bool needs_alert_log(const struct job_spec *spec) {
+    bool is_needed = spec->live && (spec->checkpoint_interval || spec_is_watched(spec));
+    for (size_t i = 0; i < spec->sink_count; i++) is_needed |= spec->sinks[i].destination != NULL;
+    return is_needed;
 }
 
 static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
@@ -109,14 +153,13 @@ static void add_sinks(struct pipeline *pipeline, uint32_t alerts) {
                            spec_waits_for_all_input(spec) ? &sort_at_end_operator : &sort_operator, &settings,
                            sizeof settings);
     }
-    for (size_t i = 0; i < spec->sink_count; i++) {
-        const struct sink_spec *sink = &spec->sinks[i];
-        uint32_t before = alerts;
-        if (sink->filter.severities_left_out || sink->filter.rules.count || sink->filter.except.count)
-            before = add_after(pipeline, alerts, arena_printf(spec->arena, "%s filter", sink->name),
-                               &filter_operator, &sink->filter, 0);
-        graph_add_edge(&pipeline->graph, before, add_sink(pipeline, *sink), EDGE_FORWARD);
+    if (needs_alert_log(spec)) {
+        pipeline->alert_log_node = add_log(pipeline, "alert log", pipeline->alert_log);
+        graph_add_edge(&pipeline->graph, alerts, pipeline->alert_log_node, EDGE_FORWARD);
+        alerts = pipeline->alert_log_node;
     }
+    for (size_t i = 0; i < spec->sink_count; i++)
+        add_sink(pipeline, alerts, &spec->sinks[i], pipeline->alert_log);
 }
 
 /* The coordinator is node 0. */
@@ -129,7 +172,7 @@ static void add_control_edges(struct pipeline *pipeline, uint32_t match) {
     graph_add_edge(&pipeline->graph, match, 0, EDGE_CONTROL);
     if (spec->reply_topic)
         graph_add_edge(&pipeline->graph, 0,
-                       add_sink(pipeline, spec_topic_sink(spec, "(replies)", spec->reply_topic)),
+                       add_own_sink(pipeline, "(replies)", spec->reply_topic, pipeline->reply_log),
                        EDGE_FORWARD);
 }
 

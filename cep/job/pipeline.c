@@ -1,12 +1,19 @@
 #include "cep/job/pipeline.h"
 
+static struct alert_log *new_log(const struct job_spec *spec, const char *name, event_time retention) {
+    return alert_log_new(
+        &(struct alert_log_options){name, spec_database_folders(spec), &spec->log, retention});
+}
+
 void pipeline_init(struct pipeline *pipeline, const struct job_spec *spec) {
     *pipeline = (struct pipeline){.shared = {.spec = spec,
                                              .opening = &pipeline->opening,
                                              .registry = rule_registry_new(spec),
                                              .totals = &pipeline->totals,
-                                             .activity = activity_new(),
-                                             .recent = spec_is_watched(spec) ? recent_new() : NULL}};
+                                             .activity = activity_new()},
+                                  .alert_log = new_log(spec, "alerts", spec->alert_retention),
+                                  .dead_letter_log = new_log(spec, "dead-letters", 0),
+                                  .reply_log = new_log(spec, "replies", 0)};
     pipeline->coordinator = coordinator_new(pipeline->shared.registry, &pipeline->store, &pipeline->opening,
                                             &pipeline->totals.sources.gaps);
 }
@@ -33,7 +40,9 @@ bool pipeline_load_rules(struct pipeline *pipeline, struct diagnostics *diagnost
 void pipeline_fini(struct pipeline *pipeline) {
     graph_fini(&pipeline->graph);
     activity_free(pipeline->shared.activity);
-    recent_free(pipeline->shared.recent);
+    alert_log_free(pipeline->alert_log);
+    alert_log_free(pipeline->dead_letter_log);
+    alert_log_free(pipeline->reply_log);
     fileset_close(pipeline->files);
     if (pipeline->dead_letters) fclose(pipeline->dead_letters);
     coordinator_free(pipeline->coordinator);

@@ -2,7 +2,7 @@
  *
  *       ┌────────────── reports ──────────────┐   ┌─ rounds ─┐
  *       ▼                                     │   ▼          │
- *     coordinator ═▶ source ▸ route ═ keyed ═▶ match ─────────┴─▶ sink, or in a replay sort ▸ print
+ *     coordinator ═▶ source ▸ route ═ keyed ═▶ match ─────────┴─▶ log ═▶ sinks, or in a replay sort ▸ print
  *
  * A replay knows all its updates beforehand, and has no coordinator task. */
 #ifndef WEIR_CEP_JOB_PIPELINE_H
@@ -10,7 +10,15 @@
 
 #include "cep/control/coordinator.h"
 #include "cep/operators/shared/shared.h"
+#include "connectors/sink/alert_log.h"
 #include "streams/runtime/job.h"
+
+/* A sink that has an outbox. */
+struct sink_node {
+    const char *name;
+    uint32_t node;
+    struct alert_log *log;
+};
 
 /* It must not move. */
 struct pipeline {
@@ -25,6 +33,10 @@ struct pipeline {
     struct graph graph;
     struct binding *bindings;
     uint32_t match_node;
+    struct alert_log *alert_log, *dead_letter_log, *reply_log;
+    uint32_t alert_log_node; /* Zero if the job has no use for that log. */
+    struct sink_node *sink_nodes;
+    size_t sink_node_count;
     struct job *job;
 };
 
@@ -43,7 +55,7 @@ bool pipeline_start(struct pipeline *pipeline, int cancel_fd, struct error *err)
 bool pipeline_lay_out(struct pipeline *pipeline, struct error *err);
 
 /* summary.c, after the job's end. */
-/* Whether any record, update, match or alert was rejected, dropped or left undecided. */
+/* Whether any record, update, match or alert was rejected, dropped, parked or left undecided. */
 bool pipeline_lost_something(const struct pipeline *pipeline);
 /* What was read, raised and lost, as a line in the spec's arena. */
 const char *pipeline_counts(const struct pipeline *pipeline);

@@ -26,7 +26,7 @@ static bool add_counts(const struct pipeline *pipeline, struct buffer *line) {
         {totals->regexes_given_up, true, "regex match given up", "regex matches given up"},
         {totals->shed, true, "started match shed", "started matches shed"},
         {totals->members_refused, true, "member refused by a full set", "members refused by a full set"},
-        {totals->dropped, true, "refused by a sink and dropped", NULL},
+        {totals->parked, true, "refused by a sink and parked", NULL},
         {totals->pending, false, "deadline pending", "deadlines pending"},
     };
     bool has_loss = false;

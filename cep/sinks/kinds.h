@@ -5,7 +5,7 @@
 #include "cep/spec/job_spec.h"
 #include "cep/yaml/yaml.h"
 
-enum { SINK_KEYS_MAX = 8 };
+enum { SINK_KEYS_MAX = 9 };
 
 struct sink_kind {
     /* Its own keys in the config. The first makes a sink one of this kind. */
@@ -18,7 +18,7 @@ struct sink_kind {
 
 /* In the order in which messages list them, and then NULL. */
 extern const struct sink_kind *const sink_kinds[];
-/* Goes in front of a sink of any kind. Its settings are a struct alert_filter. */
-extern const struct operator_type filter_operator;
+/* For a sink of any kind. The settings are a struct alert_filter. */
+bool alert_filter_passes(const void *settings, const struct sink_record *alert);
 
 #endif

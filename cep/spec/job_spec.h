@@ -20,7 +20,7 @@ struct limits {
     size_t partial_matches;   /* For one key of one rule. */
     size_t work;              /* Of one key of one rule, for each of its events. */
     size_t state_bytes;       /* For all started matches. */
-    size_t undelivered_bytes; /* For each sink. */
+    size_t undelivered_bytes; /* In memory, for each sink. */
     struct disk_limit disk;
 };
 
@@ -71,6 +71,7 @@ struct job_spec {
     event_time checkpoint_interval; /* Zero if there are no checkpoints. */
     const char *dead_letter_topic, *dead_letter_file;
     struct limits limits;
+    event_time alert_retention; /* How long the log keeps an alert that every sink has had. */
 
     struct cluster_spec cluster;
     struct shards *shards;            /* NULL unless it runs in a cluster. */

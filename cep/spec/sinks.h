@@ -26,6 +26,7 @@ struct globs {
 struct alert_filter {
     unsigned severities_left_out; /* A bit for each rank. */
     struct globs rules, except;
+    bool leaves_out_retractions;
     bool passes_closings; /* For a sink that knows by itself which incidents it was told of. */
 };
 

@@ -90,6 +90,15 @@ static event_time append(void *self) {
     return 0;
 }
 
+/* A line that has been begun is finished. */
+static void skip(void *self) {
+    const struct appender *appender = self;
+    struct outbox *outbox = appender->delivery->outbox;
+    for (struct outbox_entry *entry;
+         (entry = appender->written ? outbox_next(outbox_first(outbox)) : outbox_first(outbox));)
+        outbox_remove(outbox, entry);
+}
+
 /* Lines that may be lost must not be passed by a checkpoint, so that a restart writes them again. */
 static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {
     (void)checkpoint;
@@ -114,4 +123,4 @@ static void close_appender(void *self) {
 }
 
 const struct destination_type file_destination = {
-    .open = open_appender, .close = close_appender, .send = append, .save = save};
+    .open = open_appender, .close = close_appender, .send = append, .skip = skip, .save = save};

@@ -59,6 +59,7 @@ static void flush(struct printer *printer) {
 static void print(void *self, const struct record *record) {
     struct printer *printer = self;
     struct sink_record sink_record = sink_record_unpack(record);
+    if (!sink_filter_passes(printer->settings->options.filter, &sink_record)) return;
     if (printer->settings->on_record) printer->settings->on_record(printer->settings->context, &sink_record);
     buffer_add_text(&printer->lines, printer->settings->readable ? sink_record.display : sink_record.body);
     buffer_add_char(&printer->lines, '\n');

@@ -10,9 +10,12 @@
 struct http_client {
     const struct http_client_settings *settings;
     CURLM *multi;
+    bool is_in_pool; /* Otherwise the multi handle is its own. */
     CURL *easy;
     struct curl_slist *headers; /* NULL between requests. */
     event_time started_at;
+    bool is_done;
+    CURLcode result;
     struct buffer body; /* Of the answer. */
     char detail[CURL_ERROR_SIZE];
 };
@@ -54,16 +57,22 @@ static size_t collect(const char *data, size_t size, size_t count, void *context
 }
 
 struct http_client *http_client_new(const struct http_client_settings *settings) {
+    return http_client_new_in(NULL, settings);
+}
+
+struct http_client *http_client_new_in(struct http_pool *pool, const struct http_client_settings *settings) {
     struct http_client *client = alloc_bytes(sizeof *client);
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    *client = (struct http_client){settings, curl_multi_init(), .easy = curl_easy_init()};
+    *client = (struct http_client){settings, pool ? http_pool_handle(pool) : curl_multi_init(), pool != NULL,
+                                   .easy = curl_easy_init()};
     CURL *easy = client->easy;
     if (!client->multi || !easy) alloc_exhausted(sizeof *client);
     event_time timeout = settings->timeout ? settings->timeout : 10 * SECOND;
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, client);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* Nothing waits for a name server that is slow. */
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 1L << 20);
+    if (!pool) curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 1L << 20);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(timeout / MILLISECOND));
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(settings->connect_timeout / MILLISECOND));
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "weir");
@@ -80,16 +89,16 @@ struct http_client *http_client_new(const struct http_client_settings *settings)
     return client;
 }
 
-static void end_request(struct http_client *client) {
+void http_client_abandon(struct http_client *client) {
     curl_multi_remove_handle(client->multi, client->easy);
     curl_slist_free_all(g_steal_pointer(&client->headers));
 }
 
 void http_client_free(struct http_client *client) {
     if (!client) return;
-    end_request(client);
+    http_client_abandon(client);
     curl_easy_cleanup(client->easy);
-    curl_multi_cleanup(client->multi);
+    if (!client->is_in_pool) curl_multi_cleanup(client->multi);
     curl_global_cleanup();
     buffer_fini(&client->body);
     free(client);
@@ -113,7 +122,7 @@ static void set_url(struct http_client *client, const char *path) {
 void http_client_start(struct http_client *client, const char *path, struct text body,
                        const char *idempotency_key) {
     bool has_type = false;
-    end_request(client);
+    http_client_abandon(client);
     set_url(client, path);
     for (size_t i = 0; i < client->settings->header_count; i++) {
         add_header(client, client->settings->headers[i]);
@@ -127,6 +136,7 @@ void http_client_start(struct http_client *client, const char *path, struct text
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body.data);
     if (!body.data) curl_easy_setopt(client->easy, CURLOPT_HTTPGET, 1L);
     client->body.size = 0;
+    client->is_done = false;
     client->detail[0] = '\0';
     client->started_at = clock_steady(clock_system());
     if (curl_multi_add_handle(client->multi, client->easy)) alloc_exhausted(body.size);
@@ -136,15 +146,27 @@ bool http_client_is_busy(const struct http_client *client) {
     return client->headers != NULL;
 }
 
-/* A task sleeps on one descriptor at most, and libcurl may have several. So a request is looked at again
- * after a fraction of the time that it has taken so far. */
+/* In a pool, the results may be those of other clients. */
+static void note_results(CURLM *multi) {
+    int left = 0;
+    for (const CURLMsg *done; (done = curl_multi_info_read(multi, &left));) {
+        char *owner = NULL;
+        curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &owner);
+        ((struct http_client *)owner)->is_done = true;
+        ((struct http_client *)owner)->result = done->data.result;
+    }
+}
+
+/* A task sleeps on one descriptor at most, and libcurl may have several. So outside a pool a request is
+ * looked at again after a fraction of the time that it has taken so far. */
 event_time http_client_poll(struct http_client *client, struct http_answer *answer) {
     int count = 0;
-    CURLMcode broken = curl_multi_perform(client->multi, &count);
-    const CURLMsg *done = curl_multi_info_read(client->multi, &count);
+    CURLMcode broken = client->is_in_pool ? CURLM_OK : curl_multi_perform(client->multi, &count);
+    note_results(client->multi);
+    if (!client->is_done && client->is_in_pool) return TIME_MAX;
     event_time age = clock_steady(clock_system()) - client->started_at;
-    if (!done && !broken) return CLAMP(age / 8, 50 * MICROSECOND, 20 * MILLISECOND);
-    CURLcode code = done ? done->data.result : CURLE_FAILED_INIT;
+    if (!client->is_done && !broken) return CLAMP(age / 8, 50 * MICROSECOND, 20 * MILLISECOND);
+    CURLcode code = client->is_done ? client->result : CURLE_FAILED_INIT;
     curl_off_t seconds = 0, sent = 0;
     curl_easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &seconds);
     curl_easy_getinfo(client->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
@@ -155,6 +177,6 @@ event_time http_client_poll(struct http_client *client, struct http_answer *answ
                                    .error = (int)code,
                                    .detail = *client->detail ? client->detail : curl_easy_strerror(code)};
     curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &answer->status);
-    end_request(client);
+    http_client_abandon(client);
     return 0;
 }

@@ -1,10 +1,12 @@
-/* Requests to one server, one at a time, for a thread that must not wait. */
+/* Requests to one server, one at a time, for a thread that must not wait. Clients that share a pool have
+ * their requests under way together. */
 #ifndef WEIR_CONNECTORS_HTTP_CLIENT_H
 #define WEIR_CONNECTORS_HTTP_CLIENT_H
 
 #include "base/memory/arena.h"
 #include "base/text/text.h"
 #include "base/time/event_time.h"
+#include "connectors/http/pool.h"
 
 struct http_header {
     const char *name, *value; /* An empty value removes a header that libcurl would add. */
@@ -41,12 +43,15 @@ bool http_url_is_base(const char *url);
 
 /* Borrows the settings. */
 struct http_client *http_client_new(const struct http_client_settings *settings);
+/* The same with a pool, which it borrows, and whose owner moves the requests along. */
+struct http_client *http_client_new_in(struct http_pool *pool, const struct http_client_settings *settings);
 /* Abandons the request under way. Accepts NULL. */
 void http_client_free(struct http_client *client);
 /* Starts a POST of JSON, which it borrows until the answer, or with a NULL `body.data` a GET. `path` is empty
  * or starts with a slash. `idempotency_key` may be NULL. It abandons the request under way. */
 void http_client_start(struct http_client *client, const char *path, struct text body,
                        const char *idempotency_key);
+void http_client_abandon(struct http_client *client);
 bool http_client_is_busy(const struct http_client *client);
 /* Moves the request along. Returns how long to wait until the next call, or 0 once `answer` is filled. */
 event_time http_client_poll(struct http_client *client, struct http_answer *answer);

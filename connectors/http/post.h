@@ -1,4 +1,4 @@
-/* Tells from the answer to a POST whether its body was taken, is to be dropped or is to be sent again. The
+/* Tells from the answer to a POST whether its body was taken, was refused or is to be sent again. The
  * URL and the headers may be secrets, and an answer may repeat them, so none of these is ever in a message.
  */
 #ifndef WEIR_CONNECTORS_HTTP_POST_H

@@ -24,8 +24,8 @@ void dead_letter_emit(struct stage *stage, const struct dead_letter *letter) {
         g_free(base64);
     }
     buffer_add_char(&body, '}');
-    sink_record_pack(&packed,
-                     &(struct sink_record){"", text_of(letter->stream), buffer_text(&body), essential, {0}});
+    sink_record_pack(&packed, &(struct sink_record){"", text_of(letter->stream), buffer_text(&body),
+                                                    .essential = essential});
     stage_emit(stage, &(struct record){.rank = {RANK_DEAD_LETTER}, .data = packed.data, .size = packed.size});
     buffer_fini(&body);
     buffer_fini(&packed);

@@ -5,7 +5,11 @@
 #include <stdatomic.h>
 
 #include "base/report/log.h"
-#include "streams/api/operator.h"
+#include "connectors/sink/sink_record.h"
+#include "streams/state/database.h"
+
+/* The name of a destination's own part of a checkpoint, which starts with the sink's name. */
+#define DESTINATION_PART "firing"
 
 /* Asks Kafka whether this node still leads its cluster. Zeroed outside one. */
 struct leader_check {
@@ -13,18 +17,33 @@ struct leader_check {
     void *context;
 };
 
+/* Which records a sink is to get. Zeroed, it passes all. */
+struct sink_filter {
+    bool (*passes)(const void *settings, const struct sink_record *record);
+    const void *settings;
+};
+
+static inline bool sink_filter_passes(struct sink_filter filter, const struct sink_record *record) {
+    return !filter.passes || filter.passes(filter.settings, record);
+}
+
 struct sink_options {
     const char *name; /* It labels the sink's meters, and its parts of a checkpoint. */
-    size_t bytes_max; /* With more than this undelivered, the sink takes no input. */
+    size_t bytes_max; /* The most that it may keep in memory of what is undelivered. */
     const struct log *log;
     const struct checkpoint *restored; /* May be NULL. */
-    _Atomic uint64_t *dropped;         /* The job's count, for its summary. */
+    struct sink_filter filter;
+    struct alert_log *alerts; /* The log that its records have been through. */
+    _Atomic uint64_t *hold;   /* Its own on that log. */
+    struct database_folders folders;
+    _Atomic uint64_t *parked;          /* The job's count, for its summary. */
     const char *job_id, *state_folder; /* The same at every restart. Each is NULL if the job has no state. */
     struct leader_check leader_check;
 };
 
 struct sink_meters {
-    struct meter *delivered, *failures, *dropped, *undelivered, *undelivered_bytes, *oldest, *up, *limit;
+    struct meter *delivered, *failures, *dropped, *undelivered, *undelivered_bytes, *oldest, *up, *limit,
+        *parked;
 };
 
 /* A sink is up until an attempt fails. */

@@ -179,20 +179,26 @@ groups:
           summary: Alerts have waited over a minute for the sink {{ $labels.sink }}
           description: The destination is down, or slower than the alerts arise.
 
-      - alert: WeirSinkFilling
-        expr: weir_sink_undelivered_bytes / (weir_sink_limit_bytes > 0) > 0.5
-        for: 1m
+      - alert: WeirAlertsParked
+        expr: weir_sink_parked_alerts > 0
         labels: {severity: critical}
         annotations:
-          summary: The sink {{ $labels.sink }} is at {{ $value | humanizePercentage }} of its limit
-          description: At the limit, weir stops reading and every sink waits.
+          summary: The sink {{ $labels.sink }} has parked alerts that its destination refused
+          description: Mend the cause, and then resend or skip them with `weir sinks`.
+
+      - alert: WeirSinkRemoved
+        expr: weir_sink_removed_alerts > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The sink {{ $labels.sink }} has left the config with alerts undelivered
+          description: Put it back, or skip its alerts with `weir sinks`.
 
       - alert: WeirAlertsDropped
         expr: label_replace(weir_recent_losses{kind="dropped"}, "sink", "$1", "name", "(.*)") > 0
         labels: {severity: critical}
         annotations:
           summary: The sink {{ $labels.sink }} has dropped alerts
-          description: The destination refused them for good. The log names them.
+          description: Someone has skipped them, or the file of dead letters cannot be written. The log says which.
 
       - alert: WeirDiskAtLimit
         expr: weir_disk_room_bytes == 0

@@ -188,11 +188,21 @@ void job_stop(struct job *job) {
     eventfd_write(job->state.stop_fd, 1);
 }
 
+/* NULL if the node is not in the task's chain. A coalescer goes by the node of the operator after it. */
+static struct stage *stage_of(const struct task *task, uint32_t node) {
+    struct stage *found = NULL;
+    for (struct stage *stage = task->head; stage; stage = stage->next) {
+        if (stage->node == node) found = stage;
+    }
+    return found;
+}
+
 bool job_visit(struct job *job, uint32_t node, uint32_t index, void (*visit)(void *context, void *self),
                void *context, event_time patience) {
-    struct task *first = job->tasks;
-    while (first->head->node != node) first++;
-    return task_request_send(&first[index], &(struct task_request){.run = visit, .context = context},
+    struct task *task = job->tasks;
+    while (!stage_of(task, node)) task++;
+    task += index;
+    return task_request_send(task, &(struct task_request){visit, context, .stage = stage_of(task, node)},
                              patience);
 }
 

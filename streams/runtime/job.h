@@ -32,9 +32,8 @@ void job_launch(struct job *job);
 struct checkpoint *job_take_share(struct job *job);
 /* Asks the sources to end. Any thread may call it. */
 void job_stop(struct job *job);
-/* Has a task call `visit` with the first operator of its chain, between two batches, and waits for that.
- * `node` is that operator's. False if the task did not get to it within `patience`. Any thread but a task's
- * may call it. */
+/* Has a task call `visit` with its operator of that node, between two batches, and waits for that. False if
+ * the task did not get to it within `patience`. Any thread but a task's may call it. */
 bool job_visit(struct job *job, uint32_t node, uint32_t index, void (*visit)(void *context, void *self),
                void *context, event_time patience);
 /* Becomes readable when every task has finished. */

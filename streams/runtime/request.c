@@ -36,7 +36,7 @@ void task_request_run(struct task *task) {
     if (request) request->is_taken = true;
     pthread_mutex_unlock(&job_state->request_lock);
     if (!request) return;
-    request->run(request->context, task->head->self);
+    request->run(request->context, request->stage->self);
     pthread_mutex_lock(&job_state->request_lock);
     request->is_done = true;
     pthread_cond_broadcast(&job_state->request_changed);

@@ -96,6 +96,7 @@ struct out_edge {
 struct task_request {
     void (*run)(void *context, void *self);
     void *context;
+    const struct stage *stage;
     bool is_taken, is_done;
 };
 

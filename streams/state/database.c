@@ -36,7 +36,10 @@ struct database {
     /* And these until it is IDLE. */
     struct buffer snapshot;
     struct checkpoint *checkpoint;
-    bool lacks_snapshot; /* The last attempt has failed. */
+    bool lacks_snapshot; /* The last attempt has failed, or the files have been rewritten since. */
+
+    GThread *compactor;
+    atomic_bool is_compacting, was_compacted; /* The second lasts until the next snapshot. */
 
     GThread *saver;
     _Atomic enum phase phase;
@@ -81,6 +84,14 @@ const struct error *database_failure(const struct database *database) {
 
 /* ---- Writing. */
 
+static void close_files(struct database *database) {
+    if (database->compactor) {
+        rocks_stop_compacting(database->rocks);
+        g_thread_join(g_steal_pointer(&database->compactor));
+    }
+    rocks_close(g_steal_pointer(&database->rocks));
+}
+
 /* RocksDB 9.10 takes no write again once the disk has been full. So it is closed when there is room, to be
  * opened anew. Until then it can be read. */
 static bool close_if_stuck(struct database *database, struct error *err) {
@@ -95,7 +106,7 @@ static bool close_if_stuck(struct database *database, struct error *err) {
         errno = EIO;
         return error_set(err, "the disk was full in the middle of a scan");
     }
-    rocks_close(g_steal_pointer(&database->rocks));
+    close_files(database);
     database->has_lacked_room = false;
     return true;
 }
@@ -157,6 +168,14 @@ void database_write(struct database *database) {
     if (database->has_failed) database->gathered.size = 0;
 }
 
+bool database_try_write(struct database *database) {
+    struct error err;
+    if (database->has_failed || database_is_busy(database)) return false;
+    if (apply(database, &database->handed, &err) && apply(database, &database->gathered, &err)) return true;
+    if (errno != ENOSPC && errno != EDQUOT) database_fail(database, &err);
+    return false;
+}
+
 /* A value that is cut short here makes the recent changes too many, so it is never used. */
 static void change(struct database *database, enum change_kind kind, struct text key, struct text other) {
     changes_add(&database->gathered, kind, key, other);
@@ -182,6 +201,22 @@ size_t database_unwritten_bytes(const struct database *database) {
 
 bool database_is_busy(struct database *database) {
     return database->phase < COPYING;
+}
+
+static void *compact(void *self) {
+    struct database *database = self;
+    rocks_compact(database->rocks);
+    database->was_compacted = true;
+    database->is_compacting = false;
+    return NULL;
+}
+
+bool database_compact(struct database *database) {
+    if (database->is_compacting || !database_try_write(database)) return false;
+    if (database->compactor) g_thread_join(database->compactor);
+    database->is_compacting = true;
+    database->compactor = g_thread_new("compaction", compact, database);
+    return true;
 }
 
 /* ---- Reading. */
@@ -270,6 +305,7 @@ static void *save_snapshot(void *self) {
 
 void database_save(struct database *database, struct checkpoint *checkpoint) {
     join_saver(database);
+    database->lacks_snapshot |= atomic_exchange(&database->was_compacted, false);
     if (database->has_failed) {
         checkpoint_fail(checkpoint, &database->failure, EIO);
     } else if (database->recent.size <= RECENT_BYTES_MAX && !database->lacks_snapshot) {
@@ -325,7 +361,7 @@ struct database *database_open(const struct database_options *options, const str
 void database_close(struct database *database) {
     if (!database) return;
     join_saver(database);
-    rocks_close(database->rocks);
+    close_files(database);
     work_folder_close(&database->folder);
     buffer_fini(&database->gathered);
     journal_free(database->journal);

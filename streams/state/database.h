@@ -52,6 +52,12 @@ size_t database_unwritten_bytes(const struct database *database);
  */
 bool database_is_busy(struct database *database);
 void database_write(struct database *database);
+/* The same without waiting: false if it is busy, the disk is full or it has failed. After a success, reads do
+ * not wait either, until the next change or checkpoint. */
+bool database_try_write(struct database *database);
+/* Has another thread rewrite the files without what is deleted, which otherwise waits for further writes.
+ * False if it cannot start now. */
+bool database_compact(struct database *database);
 
 /* Replaces the contents of `value` if the key is there. */
 bool database_get(struct database *database, struct text key, struct buffer *value);

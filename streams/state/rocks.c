@@ -140,6 +140,17 @@ bool rocks_get(struct rocks *rocks, struct text key, struct buffer *value, bool 
     return check(message, err);
 }
 
+void rocks_compact(struct rocks *rocks) {
+    rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
+    rocksdb_compactoptions_set_exclusive_manual_compaction(options, false);
+    rocksdb_compact_range_opt(rocks->db, options, NULL, 0, NULL, 0);
+    rocksdb_compactoptions_destroy(options);
+}
+
+void rocks_stop_compacting(struct rocks *rocks) {
+    rocksdb_disable_manual_compaction(rocks->db);
+}
+
 /* Once RocksDB 7.8 has recovered from a full disk, a flush returns before it is done, and also if it fails. A
  * snapshot would then silently lack the latest changes. So this waits for the memtables to be empty, and an
  * empty write tells whether the flush has failed. */

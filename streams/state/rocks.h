@@ -41,4 +41,8 @@ bool rocks_next(struct rocks_cursor *cursor, struct text *key, struct text *valu
 /* False if a failure has cut the scan short. */
 bool rocks_end_scan(struct rocks_cursor *cursor, struct error *err);
 
+/* Waits until all files are rewritten, or until the second is called. */
+void rocks_compact(struct rocks *rocks);
+void rocks_stop_compacting(struct rocks *rocks);
+
 #endif

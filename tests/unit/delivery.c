@@ -17,6 +17,7 @@
 #include <stdlib.h>
 
 #include "connectors/kafka/sink/sink.h"
+#include "connectors/sink/log_writer.h"
 #include "streams/runtime/job.h"
 #include "tests/unit/support/harness.h"
 
@@ -57,7 +58,7 @@ static event_time send_oldest(void *self) {
     if (experiment->mode != 'U') buffer_add_char(&experiment->trace, '!');
     switch (experiment->mode) {
     case 'U': delivery_succeeded(experiment->delivery, entry); break;
-    case 'R': delivery_refused(experiment->delivery, "a no"); break;
+    case 'R': delivery_refused(experiment->delivery, entry, "a no"); break;
     default: delivery_failed(experiment->delivery, "it is down", experiment->mode == 'H' ? MINUTE : 0);
     }
     return 0;
@@ -140,18 +141,29 @@ static void add_meter(void *report, const struct meter *meter) {
 /* Writes the log, the job's failure and the meters to the report. True if the job crashed. */
 static bool run_job(struct experiment *experiment, const struct destination_type *type,
                     const void *destination, FILE *report) {
-    enum { TWO_ENTRIES_BYTES = 130 };
+    enum { TWO_ENTRIES_BYTES = 300 };
     static const struct operator_type source = {.open = open_source, .close = keep_open, .work = take_step};
-    _Atomic uint64_t dropped = 0;
-    struct delivery_settings settings = {
-        {"out", TWO_ENTRIES_BYTES, &(struct log){.file = report}, experiment->restored, .dropped = &dropped},
-        type,
-        destination};
+    _Atomic uint64_t parked = 0;
+    struct log log = {.file = report};
+    struct alert_log *alerts =
+        alert_log_new(&(struct alert_log_options){"alerts", .log = &log, .retention = DAY});
+    struct sink_options sink = {"out",
+                                TWO_ENTRIES_BYTES,
+                                &log,
+                                experiment->restored,
+                                .alerts = alerts,
+                                .hold = alert_log_add_hold(alerts),
+                                .parked = &parked};
+    struct removed_settings writer = {.options = sink};
+    writer.options.hold = alert_log_add_hold(alerts);
+    struct delivery_settings settings = {sink, type, destination};
     struct graph graph = {0};
     graph_add_node(&graph, "source", 1);
-    graph_add_edge(&graph, 0, graph_add_node(&graph, "sink", 1), EDGE_FORWARD);
+    graph_add_edge(&graph, 0, graph_add_node(&graph, "log", 1), EDGE_FORWARD);
+    graph_add_edge(&graph, 1, graph_add_node(&graph, "sink", 1), EDGE_FORWARD);
     struct job_options options = {.clock = &experiment->clock, .meters = meters_new()};
-    struct binding bindings[] = {{&source, experiment}, {delivery_operator(type), &settings}};
+    struct binding bindings[] = {
+        {&source, experiment}, {&log_writer_operator, &writer}, {delivery_operator(type), &settings}};
     struct error err;
     struct job *job = job_lay_out(&graph, bindings, &options, &err);
     if (job) job_launch(job);
@@ -160,6 +172,7 @@ static bool run_job(struct experiment *experiment, const struct destination_type
     meters_visit(options.meters, add_meter, report);
     meters_free(options.meters);
     graph_fini(&graph);
+    alert_log_free(alerts);
     return !ok && !strcmp(err.message, "crash");
 }
 
@@ -171,7 +184,7 @@ static void scripts_give_their_traces(void **state) {
         const char *script, *trace, *report;
     } cases[] = {
         {"records go at once", &backing_off, "ab", ".a.b.",
-         "delivered_total=2 dropped_total=0 failures_total=0 undelivered_alerts=0 up=1"},
+         "delivered_total=2 dropped_total=0 failures_total=0 parked_alerts=0 undelivered_alerts=0 up=1"},
         {"the back-off doubles", &backing_off, "Da1232U73", "..a!..a!..a!...a.", "sink out works again"},
         {"a success resets it", &backing_off, "Da3U5Db3U5", "..a!.a!..a..b!.b!..b.", "failures_total=4"},
         {"order survives an outage", &backing_off, "DabU3", "..a!...a.b", "delivered_total=2"},
@@ -179,15 +192,14 @@ static void scripts_give_their_traces(void **state) {
          "sink out does not take alerts, which are kept and tried again: it is down"},
         {"a pause that is asked for", &backing_off, "HaU99F", "..a!.....",
          "tried again in 60.0 s: it is down"},
-        {"a refusal drops one", &backing_off, "RaUb", "..a!..b.",
-         "delivered_total=1 dropped_total=1 failures_total=1 undelivered_alerts=0 up=1"},
-        {"the limit", &backing_off, "DabcU3", "..a!....a.bc",
-         "reading waits until sink out takes alerts again"},
+        {"a refusal parks one", &backing_off, "RaUb", "..a!..b.",
+         "delivered_total=1 dropped_total=0 failures_total=1 parked_alerts=1 undelivered_alerts=0 up=1"},
+        {"the log has what is beyond the limit", &backing_off, "DabcU3", "..a!....a.bc", "delivered_total=3"},
         {"a stop keeps the rest", &backing_off, "DaF", "..a!.a!a!a!.",
          "stopped with 1 record that sink out has not taken; the next start sends them"},
         {"or fails without a checkpoint", &backing_off, "Da", "..a!.a!a!a!",
          "failed: stopped with 1 record that sink out has not taken\n"
-         "delivered_total=0 dropped_total=0 failures_total=4 undelivered_alerts=1 up=0"},
+         "delivered_total=0 dropped_total=0 failures_total=4 parked_alerts=0 undelivered_alerts=1 up=0"},
         {"a stop has a time limit", &backing_off, "DabcdeUF", "..a!......abcd.", "stopped with 1 record"},
         {"but not while the rest would be lost", &backing_off, "DabcdeU", "..a!......abcde",
          "undelivered_alerts=0"},

@@ -76,14 +76,15 @@ static void each_trouble_has_its_sentence(void **state) {
           {"weir_source_up", {"s"}, 1},
           {"weir_partition_rejected_total", {"s", "t", "0"}, 9}},
          "Every record of the source `s` has been rejected, 9 so far. The log says why."},
-        {"a dead sink and a full one",
+        {"a dead sink, a refusing one and a removed one",
          {{"weir_sink_up", {"a"}, 0},
           {"weir_sink_up", {"b"}, 1},
-          {"weir_sink_undelivered_alerts", {"b"}, 1},
-          {"weir_sink_undelivered_bytes", {"b"}, 11},
-          {"weir_sink_limit_bytes", {"b"}, 10}},
+          {"weir_sink_parked_alerts", {"b"}, 1},
+          {"weir_sink_removed_alerts", {"c"}, 2}},
          "The sink `a` is down, with 0 alerts waiting. | "
-         "The sink `b` is too slow, with 1 alert waiting. That is its limit, so it holds up the job."},
+         "The sink `b` has parked 1 refused alert. `weir sinks` can resend or skip what is parked. | "
+         "The sink `c` has left the config with 2 alerts undelivered. Put it back, or use `weir sinks "
+         "skip`."},
         {"disks at their limit",
          {{"weir_disk_room_bytes", {"a:1"}, 0},
           {"weir_disk_room_bytes", {"b:1"}, 1},

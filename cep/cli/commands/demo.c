@@ -49,6 +49,7 @@ static bool configure(struct demo *demo, bool json) {
     spec->readable = !json;
     spec->log = (struct log){.file = stderr, .least = LOG_NOTICE};
     http_address_parse("", &spec->http.address);
+    spec->alert_retention = HOUR;
     spec->rule_texts = example_rules;
     spec->control_topic = TRAFFIC_CONTROL_TOPIC;
     return inputs_load(&demo->service.pipeline, spec);

@@ -112,19 +112,6 @@ static bool read_tables(struct job_spec *spec, struct strings tables, struct err
     return true;
 }
 
-static bool read_moment(const struct arguments *arguments, const char *flag, event_time now, event_time *time,
-                        struct error *err) {
-    const char *text = argument_value(arguments, flag);
-    event_time ago = 0;
-    if (!text) return true;
-    if (strcmp(text, "now") == 0 || (*text == '-' && duration_parse(text_of(text + 1), &ago))) {
-        *time = now - ago;
-        return true;
-    }
-    return timestamp_read(value_of_text(VALUE_STRING, text_of(text)), time) ||
-           error_set(err, "--%s takes a time such as 2026-01-05T10:00:00Z, or -24h for so long ago", flag);
-}
-
 /* It takes what the service would read, and none of what it would write. */
 static bool read_config(struct job_spec *spec, const struct arguments *arguments, const char *path) {
     static const char *const for_files[] = {"input",       "format",   "parse",    "time",
@@ -164,8 +151,8 @@ bool inputs_read(struct job_spec *spec, const struct arguments *arguments, struc
     struct error err;
     spec->drain = argument_value(arguments, "drain") != NULL;
     spec->control_file = spec->control_name = argument_value(arguments, "control");
-    bool ok = read_moment(arguments, "from", now, &spec->from, &err) &&
-              read_moment(arguments, "to", now, &spec->to, &err) &&
+    bool ok = argument_moment(arguments, "from", now, &spec->from, &err) &&
+              argument_moment(arguments, "to", now, &spec->to, &err) &&
               (spec->from <= spec->to || error_set(&err, "--from is after --to"));
     ok = ok && (rules.count || config || spec->control_file ||
                 error_set(&err, "name the pattern files, or a folder of them"));

@@ -7,8 +7,8 @@
 #include "cep/release/version.h"
 
 static const struct command *const commands[] = {
-    &run_command,  &status_command,  &rules_command, &submit_command, &replay_command, &check_command,
-    &test_command, &explain_command, &state_command, &plan_command,   &demo_command};
+    &run_command,   &status_command, &rules_command,   &sinks_command, &submit_command, &replay_command,
+    &check_command, &test_command,   &explain_command, &state_command, &plan_command,   &demo_command};
 
 static void print_usage(FILE *file) {
     fputs("weir finds patterns in streams of events, and sends alerts.\n\nusage: weir COMMAND [options]\n\n",

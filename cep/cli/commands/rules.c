@@ -2,14 +2,9 @@
 #include <glib.h>
 
 #include "base/report/source_file.h"
-#include "cep/cli/client/client.h"
+#include "cep/cli/client/actions.h"
 #include "cep/cli/output/show.h"
 #include "cep/updates/rule_files.h"
-
-/* The action's own name is number 0. Empty if there are fewer. */
-static const char *operand(const struct client *client, size_t number) {
-    return number < client->arguments->operands.count ? client->arguments->operands.items[number] : "";
-}
 
 /* ---- Actions that change nothing */
 
@@ -35,9 +30,9 @@ static enum status list_params(struct client *client) {
 }
 
 static json_t *ask_about(struct client *client, const char *name, const char *part, const char *expected) {
-    char *segment = g_uri_escape_string(name, NULL, false);
-    arena_own(client->arena, segment, g_free);
-    return client_ask(client, arena_printf(client->arena, "/v1/rules/%s%s", segment, part), NULL, expected);
+    return client_ask(client,
+                      arena_printf(client->arena, "/v1/rules/%s%s", client_escape(client, name), part), NULL,
+                      expected);
 }
 
 static json_t *history_of(struct client *client, const char *name) {
@@ -65,7 +60,7 @@ static void show_rule(struct arena *arena, const json_t *rule) {
 static enum status show_with_history(struct client *client) {
     static const struct heading headings[] = {
         {"CHANGE", "op"}, {"VERSION", "version"}, {"AT", "at"}, {"FROM", "origin"}, {0}};
-    const char *name = operand(client, 1);
+    const char *name = client_operand(client, 1);
     json_t *history = history_of(client, name);
     if (!history) return client->failure;
     bool is_deleted = strcmp(member_text(client->arena, json_array_get(history, 0), "op"), "delete") == 0;
@@ -137,11 +132,11 @@ static enum status check(struct client *client, const struct source *source) {
 }
 
 static enum status put(struct client *client) {
-    bool is_piped = strcmp(operand(client, 1), "-") == 0;
+    bool is_piped = strcmp(client_operand(client, 1), "-") == 0;
     struct source source;
     struct diagnostics diagnostics = {0};
-    if (source_read(&source, client->arena, is_piped ? "/dev/stdin" : operand(client, 1), RULE_FILE_BYTES_MAX,
-                    &diagnostics))
+    if (source_read(&source, client->arena, is_piped ? "/dev/stdin" : client_operand(client, 1),
+                    RULE_FILE_BYTES_MAX, &diagnostics))
         diagnose_encoding(&diagnostics, &source);
     if (!command_show(&diagnostics)) return STATUS_USAGE;
     if (is_piped) source.path = "stdin";
@@ -153,14 +148,14 @@ static enum status put(struct client *client) {
 
 /* The actions rm, enable and disable. Each of their ops ends in an e. */
 static enum status change_rule(struct client *client) {
-    const char *op = strcmp(operand(client, 0), "rm") == 0 ? "delete" : operand(client, 0),
-               *name = operand(client, 1);
+    const char *op = strcmp(client_operand(client, 0), "rm") == 0 ? "delete" : client_operand(client, 0),
+               *name = client_operand(client, 1);
     return send_update(client, json_pack("{ss ss}", "op", op, "rule", name), NULL,
                        arena_printf(client->arena, "%s is %sd", name, op));
 }
 
 static enum status set_param(struct client *client) {
-    const char *name = operand(client, 1), *text = operand(client, 2);
+    const char *name = client_operand(client, 1), *text = client_operand(client, 2);
     json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
     return send_update(
         client,
@@ -169,7 +164,7 @@ static enum status set_param(struct client *client) {
 }
 
 static enum status unset(struct client *client) {
-    const char *name = operand(client, 1);
+    const char *name = client_operand(client, 1);
     return send_update(client, json_pack("{ss ss}", "op", "remove", "param", name), NULL,
                        arena_printf(client->arena, "%s is removed", name));
 }
@@ -189,7 +184,7 @@ static const json_t *find_earlier(struct arena *arena, const json_t *history, co
 }
 
 static enum status roll_back(struct client *client) {
-    const char *name = operand(client, 1), *version = operand(client, 2);
+    const char *name = client_operand(client, 1), *version = client_operand(client, 2);
     const json_t *history = history_of(client, name);
     if (!history) return client->failure;
     const json_t *earlier = find_earlier(client->arena, history, version);
@@ -207,54 +202,24 @@ static enum status roll_back(struct client *client) {
 
 /* ---- Choosing the action */
 
-static const struct subcommand {
-    const char *name, *operands;
-    size_t least, most;
-    const char *flags[3]; /* Which of OWN_FLAGS it takes. */
-    enum status (*run)(struct client *client);
-} actions[] = {
-    {"ls", "nothing more", 0, 0, {0}, list_rules},
-    {"show", "a rule's name", 1, 1, {0}, show_with_history},
-    {"put", "one file, or - for standard input", 1, 1, {"check", "drop"}, put},
-    {"rm", "a rule's name", 1, 1, {0}, change_rule},
-    {"enable", "a rule's name", 1, 1, {"at"}, change_rule},
-    {"disable", "a rule's name", 1, 1, {"at"}, change_rule},
-    {"params", "nothing more", 0, 0, {0}, list_params},
-    {"set", "a param's name and its value", 2, 2, {"at"}, set_param},
-    {"unset", "the name of a param, set or table", 1, 1, {0}, unset},
-    {"rollback", "a rule's name, and perhaps a version", 1, 2, {"drop"}, roll_back},
+static const struct subcommand actions[] = {
+    {"ls", "nothing more", 0, 0, {0}, .run = list_rules},
+    {"show", "a rule's name", 1, 1, {0}, .run = show_with_history},
+    {"put", "one file, or - for standard input", 1, 1, {"check", "drop"}, .run = put, true},
+    {"rm", "a rule's name", 1, 1, {0}, .run = change_rule},
+    {"enable", "a rule's name", 1, 1, {"at"}, .run = change_rule},
+    {"disable", "a rule's name", 1, 1, {"at"}, .run = change_rule},
+    {"params", "nothing more", 0, 0, {0}, .run = list_params},
+    {"set", "a param's name and its value", 2, 2, {"at"}, .run = set_param},
+    {"unset", "the name of a param, set or table", 1, 1, {0}, .run = unset},
+    {"rollback", "a rule's name, and perhaps a version", 1, 2, {"drop"}, .run = roll_back},
 };
 
-static const char *const OWN_FLAGS[] = {"at", "check", "drop"};
-
-static enum status report_unknown(const struct arguments *arguments, const char *word) {
-    struct nearest nearest = {.word = text_of(word)};
-    for (size_t i = 0; i < COUNT_OF(actions); i++) nearest_offer(&nearest, actions[i].name);
-    if (nearest.best)
-        return command_misused(arguments, "unknown action `%s`; did you mean `%s`?", word, nearest.best);
-    return command_misused(arguments, "unknown action `%s`", word);
-}
-
 static enum status rules(const struct arguments *arguments) {
-    struct strings operands = arguments->operands;
-    if (!operands.count) return command_misused(arguments, "name an action");
-    const struct subcommand *action = actions, *end = actions + COUNT_OF(actions);
-    while (action < end && strcmp(action->name, operands.items[0]) != 0) action++;
-    if (action == end) return report_unknown(arguments, operands.items[0]);
-    if (operands.count <= action->least || operands.count > action->most + 1)
-        return command_misused(arguments, "`%s` takes %s", action->name, action->operands);
-    for (size_t i = 0; i < COUNT_OF(OWN_FLAGS); i++) {
-        if (argument_value(arguments, OWN_FLAGS[i]) && !g_strv_contains(action->flags, OWN_FLAGS[i]))
-            return command_misused(arguments, "`%s` does not take --%s", action->name, OWN_FLAGS[i]);
-    }
     const char *at = argument_value(arguments, "at");
     if (at && !g_str_is_ascii(at))
         return command_misused(arguments, "--at takes a time like 2026-01-05T10:00:00Z");
-    for (size_t i = 1; action->run != put && i < operands.count; i++) {
-        if (!g_utf8_validate(operands.items[i], -1, NULL))
-            return command_misused(arguments, "`%s` is not UTF-8", operands.items[i]);
-    }
-    return client_run(arguments, action->run);
+    return client_run_action(arguments, actions, COUNT_OF(actions), NULL);
 }
 
 static const struct flag flags[] = {

@@ -9,7 +9,7 @@
 #include "cep/operators/match/state.h"
 #include "connectors/file/position.h"
 #include "connectors/kafka/consumer/positions.h"
-#include "connectors/sink/outbox.h"
+#include "connectors/sink/undelivered.h"
 #include "streams/checkpoint/files.h"
 
 static const char *time_text(const struct pipeline *pipeline, event_time time) {
@@ -97,13 +97,12 @@ static void show(const struct pipeline *pipeline) {
     show_positions(pipeline, "topics", true);
     show_file_positions(pipeline);
     show_positions(pipeline, "control topics", false);
-    struct wire wire;
+    struct undelivered_counts counts;
     uint64_t waiting = checkpoint_count_waiting(checkpoint);
     show_line("%" PRIu64 " event%s waiting for the watermark", waiting, plural(waiting));
-    for (size_t cursor = 0; checkpoint_next(checkpoint, OUTBOX_PART, &cursor, &wire);) {
-        const char *sink = wire_get_string(&wire);
-        show_line("sink %s: %" PRIu64 " not known to be delivered", sink, wire_get(&wire));
-    }
+    for (size_t cursor = 0; undelivered_next_saved(checkpoint, &cursor, &counts);)
+        show_line("sink %s: %" PRIu64 " not known to be delivered, %" PRIu64 " parked", counts.sink,
+                  counts.waiting, counts.parked);
 }
 
 static enum status state(const struct arguments *arguments) {

@@ -82,7 +82,7 @@ static void show_parts(struct arena *arena, const json_t *status) {
         {"operators", {{"OPERATOR", "name"}, {"IN", "records_in"}, {"OUT", "records_out"},
                        {"BLOCKED", "blocked_seconds"}}},
         {"sinks", {{"SINK", "name"}, {"UP", "up"}, {"DELIVERED", "delivered"}, {"WAITING", "undelivered"},
-                   {"FAILURES", "failures"}, {"DROPPED", "dropped"}}},
+                   {"PARKED", "parked"}, {"FAILURES", "failures"}, {"DROPPED", "dropped"}}},
         /* clang-format on */
     };
     const json_t *partitions = json_object_get(status, "partitions");

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <glib.h>
 
+#include "base/value/timestamp.h"
 #include "cep/spec/job_spec.h"
 #include "streams/graph/graph.h"
 
@@ -94,6 +95,19 @@ struct strings argument_values(const struct arguments *arguments, const char *fl
 const char *argument_value(const struct arguments *arguments, const char *flag) {
     struct strings values = argument_values(arguments, flag);
     return values.count ? values.items[values.count - 1] : NULL;
+}
+
+bool argument_moment(const struct arguments *arguments, const char *flag, event_time now, event_time *time,
+                     struct error *err) {
+    const char *text = argument_value(arguments, flag);
+    event_time ago = 0;
+    if (!text) return true;
+    if (strcmp(text, "now") == 0 || (*text == '-' && duration_parse(text_of(text + 1), &ago))) {
+        *time = now - ago;
+        return true;
+    }
+    return timestamp_read(value_of_text(VALUE_STRING, text_of(text)), time) ||
+           error_set(err, "--%s takes a time such as 2026-01-05T10:00:00Z, or -24h for so long ago", flag);
 }
 
 bool argument_parallelism(const struct arguments *arguments, uint32_t *parallelism, struct error *err) {

@@ -42,7 +42,7 @@ struct command {
 };
 
 extern const struct command run_command, replay_command, check_command, test_command, explain_command,
-    state_command, demo_command, status_command, rules_command, plan_command, submit_command;
+    state_command, demo_command, status_command, rules_command, sinks_command, plan_command, submit_command;
 
 /* `argv` starts at the command's name. */
 enum status command_main(const struct command *command, int argc, char **argv);
@@ -55,6 +55,9 @@ struct strings argument_values(const struct arguments *arguments, const char *fl
 const char *argument_value(const struct arguments *arguments, const char *flag);
 /* Leaves `parallelism` alone if the flag is absent. */
 bool argument_parallelism(const struct arguments *arguments, uint32_t *parallelism, struct error *err);
+/* A time, `now`, or so long before that as in -24h. Leaves `time` alone if the flag is absent. */
+bool argument_moment(const struct arguments *arguments, const char *flag, event_time now, event_time *time,
+                     struct error *err);
 
 /* These write to standard error. */
 enum status command_misused(const struct arguments *arguments, const char *format, ...) PRINTF_LIKE(2, 3);

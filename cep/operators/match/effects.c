@@ -228,7 +228,6 @@ void effects_carry_out(struct effects *effects, const struct match *reported) {
     if (!rule->quiet && !match.is_withheld) {
         task->shared->totals->alerts++;
         task_meters_add(effects->meters, match.rule, RULE_ALERTS, 1);
-        recent_add(task->shared->recent, &alert, task->writer->taken, task->writer->taken_count);
         if (effects->sent)
             sent_mark_cover(effects->sent, match.delivered, time_max(task->watermark, task->furthest));
         if (task->writer->order && match.memo)

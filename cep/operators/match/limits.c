@@ -66,7 +66,6 @@ static void raise_alert(struct limit_alerts *alerts, const struct loss_report *r
                                                                   .message = buffer_text(&message)});
     log_write(&alerts->task->shared->spec->log, LOG_ERROR, "%s", buffer_string(&message));
     alerts->task->shared->totals->alerts++;
-    recent_add(alerts->task->shared->recent, &record, NULL, 0);
     stage_emit(alerts->task->stage, &record);
     buffer_fini(&message);
 }

@@ -326,8 +326,8 @@ static bool work(void *self, struct pause *pause) {
     struct driver *driver = self;
     limit_alerts_report_by_clock(driver->limits, pause);
     const struct shared *shared = driver->task.shared;
-    shared->totals->alerts += outages_report(shared->activity, &driver->writer, shared->recent,
-                                             driver->task.stage, driver->task.furthest, pause);
+    shared->totals->alerts +=
+        outages_report(shared->activity, &driver->writer, driver->task.stage, driver->task.furthest, pause);
     task_meters_update(driver->meters, pause);
     return backend_work(driver->task.backend, pause);
 }

@@ -2,14 +2,13 @@
 #ifndef WEIR_CEP_OPERATORS_SHARED_SHARED_H
 #define WEIR_CEP_OPERATORS_SHARED_SHARED_H
 
-#include "cep/alert/recent.h"
 #include "cep/rules/registry.h"
 #include "cep/state/opening.h"
 #include "patterns/eval/evaluate.h"
 
 struct totals {
     struct source_counts sources;
-    _Atomic uint64_t keyless, unplaced, regexes_given_up, alerts, pending, shed, dropped, members_refused,
+    _Atomic uint64_t keyless, unplaced, regexes_given_up, alerts, pending, shed, parked, members_refused,
         tasks_restored;
     atomic_bool mismatch_shown, missing_tiebreak_shown;
 };
@@ -20,7 +19,7 @@ struct shared {
     struct rule_registry *registry;
     struct totals *totals;
     struct activity *activity;
-    struct recent *recent;       /* NULL unless there is an API. */
+
     struct transport *transport; /* NULL outside a cluster. */
 };
 

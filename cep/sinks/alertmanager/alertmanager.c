@@ -84,7 +84,7 @@ static event_time serve(struct alertmanager *manager, struct server *server) {
     return outcome.state == POST_UNDER_WAY ? outcome.wait : 0;
 }
 
-/* Why the oldest undelivered alert is to be dropped, or NULL while a server that is up may yet take it. */
+/* Why the oldest undelivered alert is to be parked, or NULL while a server that is up may yet take it. */
 static const char *common_refusal(const struct alertmanager *manager) {
     const char *why = NULL;
     for (size_t i = 0; i < manager->count; i++) {
@@ -124,6 +124,10 @@ static bool is_behind(void *self) {
 static void add(void *self, const struct sink_record *sink_record) {
     const struct alertmanager *manager = self;
     firing_add(manager->firing, sink_record);
+}
+
+static void skip(void *self) {
+    firing_skip(((const struct alertmanager *)self)->firing);
 }
 
 static bool save(void *self, struct checkpoint *checkpoint, struct error *err) {
@@ -179,10 +183,12 @@ static void *open_manager(const void *argument, struct delivery_context *deliver
     return NULL;
 }
 
-static const struct destination_type destination = {.open = open_manager,
+static const struct destination_type destination = {.needs_closings = true,
+                                                    .open = open_manager,
                                                     .close = close_manager,
                                                     .send = send_to_all,
                                                     .add = add,
+                                                    .skip = skip,
                                                     .save = save,
                                                     .is_behind = is_behind};
 

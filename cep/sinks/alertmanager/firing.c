@@ -6,7 +6,6 @@
 #include "base/value/timestamp.h"
 #include "cep/spec/sinks.h"
 
-static const char PART[] = "firing";
 /* What Alertmanager's API asks of its clients. */
 static const event_time END_REPEATED_FOR = 5 * MINUTE;
 
@@ -173,11 +172,18 @@ static void set_severity(GString *alert, const char *severity) {
     g_string_insert(g_string_erase(alert, at, (gssize)strcspn(value, "\"")), at, severity);
 }
 
-static void enqueue(struct firing *firing, struct entry *entry) {
+/* The entry may be that of another alert than its cause. If its record is parked, it is added again from
+ * that. */
+static void enqueue(struct firing *firing, struct entry *entry, const struct sink_record *cause) {
     struct outbox *outbox = firing->delivery->outbox;
-    outbox_add(outbox, &(struct sink_record){.key = {entry->name, strcspn(entry->name, " ")},
-                                             .body = {entry->alert, entry->size},
-                                             .essential = entry->size - 1});
+    struct sink_record record = *cause;
+    record.body = (struct text){entry->alert, entry->size};
+    record.essential = entry->size - 1;
+    if (entry->kind == ENTRY_TIMED) {
+        record.role = SINK_RECORD_STANDS_ALONE;
+        record.time = entry->times.starts_at;
+    }
+    outbox_add(outbox, &record);
     add(firing, entry, firing->last + outbox_size(outbox).count);
 }
 
@@ -197,7 +203,7 @@ static void add_end(struct firing *firing, const struct sink_record *alert, cons
     struct entry *entry = entry_from_alert(alert, ENTRY_RESOLVED, ended->name + alert->key.size + 1);
     entry->times.starts_at = ended->times.starts_at;
     if (sink_record_is_retraction(alert)) entry->times.ends_at = TIME_MAX;
-    enqueue(firing, entry);
+    enqueue(firing, entry, alert);
 }
 
 static struct entry *find_timed(const struct firing *firing, const struct sink_record *alert) {
@@ -235,7 +241,7 @@ static void add_timed(struct firing *firing, const struct sink_record *alert) {
     entry->replaced = *link;
     *link = entry;
     if (!alert->may_be_retracted) entry_free(g_steal_pointer(&entry->replaced));
-    enqueue(firing, first);
+    enqueue(firing, first, alert);
 }
 
 /* An alert starts with its id. */
@@ -264,7 +270,7 @@ static void retract_timed(struct firing *firing, const struct sink_record *alert
     if (other) {
         take_out(firing, entry);
         while (entry != other) drop(&entry);
-        enqueue(firing, entry);
+        enqueue(firing, entry, alert);
     } else {
         add_end(firing, alert, entry);
     }
@@ -277,7 +283,7 @@ void firing_add(struct firing *firing, const struct sink_record *alert) {
         add_timed(firing, alert);
     } else if (alert->role == SINK_RECORD_OPENS) {
         if (open) forget(firing, open);
-        enqueue(firing, entry_from_alert(alert, ENTRY_OPEN, severity_names[alert->severity]));
+        enqueue(firing, entry_from_alert(alert, ENTRY_OPEN, severity_names[alert->severity]), alert);
     } else if (open && alert->role != SINK_RECORD_RETRACTS_EARLIER) {
         add_end(firing, alert, open);
     } else if (sink_record_is_retraction(alert)) {
@@ -329,10 +335,19 @@ void firing_delivered(struct firing *firing, uint64_t last, event_time written_a
 }
 
 /* An open incident stays, since a later attempt may succeed, and then its end must be sent. */
-void firing_refused(struct firing *firing, const char *why) {
+static struct outbox_entry *give_up_oldest(struct firing *firing) {
     struct entry *entry = fix_next(firing, now(firing));
     if (entry && entry->kind != ENTRY_OPEN) forget(firing, entry);
-    delivery_refused(firing->delivery, why);
+    return outbox_first(firing->delivery->outbox);
+}
+
+void firing_refused(struct firing *firing, const char *why) {
+    delivery_refused(firing->delivery, give_up_oldest(firing), why);
+}
+
+void firing_skip(struct firing *firing) {
+    struct outbox *outbox = firing->delivery->outbox;
+    while (outbox_first(outbox)) outbox_remove(outbox, give_up_oldest(firing));
 }
 
 void firing_write_undelivered(struct firing *firing, struct buffer *out, uint64_t number, struct text body,
@@ -404,7 +419,7 @@ void firing_prolong(struct firing *firing) {
 /* ---- Checkpoints */
 
 void firing_save(const struct firing *firing, struct checkpoint *checkpoint) {
-    struct buffer *out = checkpoint_add(checkpoint, PART);
+    struct buffer *out = checkpoint_add(checkpoint, DESTINATION_PART);
     wire_put_string(out, firing->delivery->options->name);
     wire_put_signed(out, firing->answered_at);
     wire_put(out, firing->is_unanswered);
@@ -483,10 +498,10 @@ static void load_format_2(struct firing *firing, struct wire *wire) {
 
 static bool load(struct firing *firing, const struct sink_options *options, struct error *err) {
     struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(options->restored, PART, &cursor, &wire);) {
+    for (size_t cursor = 0; checkpoint_next(options->restored, DESTINATION_PART, &cursor, &wire);) {
         if (strcmp(wire_get_string(&wire), options->name) != 0) continue;
         (options->restored->format > 2 ? load_entries : load_format_2)(firing, &wire);
-        return !wire.failed || checkpoint_unreadable(options->restored, PART, err);
+        return !wire.failed || checkpoint_unreadable(options->restored, DESTINATION_PART, err);
     }
     return true;
 }

@@ -42,7 +42,7 @@ bool producer_connect(struct producer *producer, const char *transactional_id,
 rd_kafka_resp_err_t producer_send(struct producer *producer, struct outbox_entry *entry) {
     return rd_kafka_producev(
         producer->client.handle, RD_KAFKA_V_TOPIC(producer->settings->topic),
-        RD_KAFKA_V_KEY(entry->key.data, entry->key.size),
+        RD_KAFKA_V_KEY(entry->record.key.data, entry->record.key.size),
         RD_KAFKA_V_VALUE(entry->body.size ? (void *)entry->body.data : NULL, entry->body.size),
         RD_KAFKA_V_OPAQUE(entry), RD_KAFKA_V_END);
 }
@@ -54,12 +54,7 @@ bool producer_sent_alone(const struct producer *producer, const struct outbox_en
 bool producer_truncate(struct producer *producer, struct outbox_entry *entry) {
     const struct log *log = producer->delivery->options->log;
     struct text body = entry->body;
-    if (!outbox_truncate(producer->delivery->outbox, entry)) {
-        log_write(log, LOG_ERROR,
-                  "an alert is too large for topic %s even without its events, and is dropped: %.*s",
-                  producer->settings->topic, (int)MIN(body.size, 300), body.data);
-        return false;
-    }
+    if (!outbox_truncate(entry)) return false;
     log_limited(log, &producer->limit,
                 "a record of %zu bytes is too large for topic %s, and is sent without its events; raise "
                 "message.max.bytes",

@@ -8,6 +8,8 @@
 /* librdkafka waits for a broker without end, so a silence of this length counts as a failed attempt. */
 #define PRODUCER_SILENCE_MAX (5 * SECOND)
 #define PRODUCER_RETRY_INTERVAL SECOND
+/* Why an entry is parked. */
+#define PRODUCER_TOO_LARGE "the error that it is too large for the topic"
 
 struct producer {
     struct kafka_client client; /* First, since callbacks are given the client. */
@@ -28,7 +30,8 @@ rd_kafka_resp_err_t producer_send(struct producer *producer, struct outbox_entry
 /* A broker refuses a batch whole, so an entry is itself too large only if it was alone in its batch.
  * Otherwise a new connection with smaller batches has to try. */
 bool producer_sent_alone(const struct producer *producer, const struct outbox_entry *entry);
-/* For an entry that is too large. False if it has no events to leave out, and then the caller drops it. */
+/* For an entry that is too large. False if it has no events to leave out, and then the caller has it parked.
+ */
 bool producer_truncate(struct producer *producer, struct outbox_entry *entry);
 
 #endif

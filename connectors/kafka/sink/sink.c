@@ -29,12 +29,12 @@ static struct outbox_entry *forget(struct sink *sink, struct outbox_entry *entry
     return entry;
 }
 
-/* False if the entry has been dropped. */
+/* False if the entry has been parked. A status has no events to leave out. */
 static bool handle_error(struct sink *sink, struct outbox_entry *entry, rd_kafka_resp_err_t error) {
     if (error != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
         delivery_failed(sink->delivery, rd_kafka_err2str(error), 0);
-    } else if (!producer_truncate(&sink->producer, entry)) {
-        delivery_drop(sink->delivery, forget(sink, entry));
+    } else if (sink->latest || !producer_truncate(&sink->producer, entry)) {
+        delivery_refused(sink->delivery, forget(sink, entry), PRODUCER_TOO_LARGE);
         return false;
     }
     return true;
@@ -127,6 +127,16 @@ static void add(void *self, const struct sink_record *record) {
     if (sink->latest) g_hash_table_add(sink->latest, entry);
 }
 
+/* librdkafka would go on trying with what it has been given. */
+static void skip(void *self) {
+    struct sink *sink = self;
+    kafka_client_close(&sink->producer.client);
+    if (sink->latest) g_hash_table_remove_all(sink->latest);
+    outbox_clear(sink->delivery->outbox);
+    sink->silent_since = 0;
+    reconnect(sink);
+}
+
 static void close_sink(void *self) {
     struct sink *sink = self;
     kafka_client_close(&sink->producer.client);
@@ -148,17 +158,19 @@ const struct destination_type kafka_destination = {.retry_interval = PRODUCER_RE
                                                    .close = close_sink,
                                                    .send = send_unsent,
                                                    .poll = poll_reports,
-                                                   .add = add};
+                                                   .add = add,
+                                                   .skip = skip};
 
 /* ---- The status topic */
 
 static guint hash_key(const void *entry) {
-    struct text key = ((const struct outbox_entry *)entry)->key;
+    struct text key = ((const struct outbox_entry *)entry)->record.key;
     return (guint)hash_bytes(key.data, key.size);
 }
 
 static gboolean keys_equal(const void *a, const void *b) {
-    return text_equal(((const struct outbox_entry *)a)->key, ((const struct outbox_entry *)b)->key);
+    return text_equal(((const struct outbox_entry *)a)->record.key,
+                      ((const struct outbox_entry *)b)->record.key);
 }
 
 static void *open_status_sink(const void *settings, struct delivery_context *delivery, struct error *err) {
@@ -169,6 +181,7 @@ static void *open_status_sink(const void *settings, struct delivery_context *del
     return sink;
 }
 
+/* The essential part stays as it is, so a status that was parked can come through here again. */
 static void add_status(void *self, const struct sink_record *record) {
     static const char *const states[] = {[SINK_RECORD_STANDS_ALONE] = "fired",
                                          [SINK_RECORD_OPENS] = "open",
@@ -178,13 +191,14 @@ static void add_status(void *self, const struct sink_record *record) {
     if (record->role == SINK_RECORD_RETRACTS_EARLIER) return;
     struct buffer status = {0};
     bool ends = record->role == SINK_RECORD_CLOSES || record->role == SINK_RECORD_RETRACTS;
-    if (!ends || !sink->producer.settings->tombstones) {
+    if (record->body.size && (!ends || !sink->producer.settings->tombstones)) {
         buffer_add(&status, record->body.data, record->essential);
         buffer_printf(&status, ",\"state\":\"%s\"}", states[record->role]);
     }
-    add(sink, &(struct sink_record){.key = record->key,
-                                    .body = buffer_text(&status),
-                                    .essential = status.size ? status.size - 1 : 0});
+    struct sink_record changed = *record;
+    changed.body = buffer_text(&status);
+    if (!status.size) changed.essential = 0;
+    add(sink, &changed);
     buffer_fini(&status);
 }
 
@@ -194,4 +208,5 @@ const struct destination_type kafka_status_destination = {.is_compacted = true,
                                                           .close = close_sink,
                                                           .send = send_unsent,
                                                           .poll = poll_reports,
-                                                          .add = add_status};
+                                                          .add = add_status,
+                                                          .skip = skip};

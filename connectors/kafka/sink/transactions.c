@@ -23,10 +23,10 @@ struct sink {
     event_time connecting_since; /* Zero once the producer is ready. */
 };
 
-/* False if the entry has been dropped. */
-static bool truncate_or_drop(struct sink *sink, struct outbox_entry *entry) {
+/* False if the entry has been parked. */
+static bool truncate_or_park(struct sink *sink, struct outbox_entry *entry) {
     if (producer_truncate(&sink->producer, entry)) return true;
-    delivery_drop(sink->delivery, entry);
+    delivery_refused(sink->delivery, entry, PRODUCER_TOO_LARGE);
     return false;
 }
 
@@ -37,7 +37,7 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
     sink->error = message->err;
     if (message->err != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) return;
     if (producer_sent_alone(&sink->producer, message->_private)) {
-        truncate_or_drop(sink, message->_private);
+        truncate_or_park(sink, message->_private);
     } else {
         sink->producer.batch_shrinks++;
     }
@@ -136,7 +136,7 @@ static bool produce(struct sink *sink, uint64_t number, struct error *err) {
             if (!flush(sink, err)) return false;
         } else if (error && error != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
             return error_set(err, "%s", rd_kafka_err2str(error));
-        } else if (!error || !truncate_or_drop(sink, entry)) {
+        } else if (!error || !truncate_or_park(sink, entry)) {
             entry = next;
         }
     }

@@ -34,8 +34,8 @@ END
         "$WEIR" plan -c weir.yaml --format $format >plan.$format
         run ! grep hunter2 plan.$format
     done
-    [ "$(jq -c '[.stream_graph.nodes[].name]' plan.json)" = '["coordinator","kafka","route","match","a \"b\" \\c"]' ]
-    [ "$(jq -c '[.job_graph.chains[].nodes]' plan.json)" = '[[0],[1,2],[3],[4]]' ]
+    [ "$(jq -c '[.stream_graph.nodes[].name]' plan.json)" = '["coordinator","kafka","route","match","alert log","a \"b\" \\c"]' ]
+    [ "$(jq -c '[.job_graph.chains[].nodes]' plan.json)" = '[[0],[1,2],[3],[4,5]]' ]
     dot -Tsvg plan.dot | grep -qF 'a &quot;b&quot; \c'
     [ ! -e state ]
 }

@@ -47,6 +47,28 @@ def test_a_webhook_gets_its_body_and_the_plan_gets_no_secret(broker):
         server.shutdown()
 
 
+def test_the_alert_log_and_its_positions_outlast_the_leader(broker):
+    topic, count = broker.topic(4), 2000
+    sinks = {"late": {"file": "../later/alerts"}}
+    with Cluster(broker, EACH, {"s": {"topic": topic}}, sinks=sinks, limits={"undelivered": "16KiB"}) as cluster:
+        leader = cluster.launch(1, 1)
+        worker = worker_of(cluster, leader)
+        broker.produce(topic, [{"ts": START, "t": "a", "k": str(n)} for n in range(count)], partition=0)
+        for partition in range(4):
+            broker.produce(topic, [{"ts": START + 10}], partition=partition)
+        wait_for("the alerts", lambda: [sink["undelivered"] for sink in worker.ask("/v1/sinks")["sinks"]] == [count])
+        stored = worker.ask("/v1/status")["checkpoint"]["stored"]
+        wait_for("a checkpoint", lambda: worker.ask("/v1/status")["checkpoint"]["stored"] > stored + 1)
+        logged = worker.ask("/v1/alerts?before=11")
+        leader.end(signal.SIGKILL)
+        cluster.settle(worker)
+        assert worker.ask("/v1/alerts?before=11") == logged and len(logged["alerts"]) == 10
+        (cluster.folder / "later").mkdir()
+        wait_for("the delivery", lambda: worker.ask("/v1/sinks")["sinks"][0]["delivered"] == count)
+        lines = (cluster.folder / "later/alerts").read_text().splitlines()
+        assert sorted(int(json.loads(line)["message"]) for line in lines) == list(range(count))
+
+
 def test_what_workers_see_and_give_up_reaches_the_leader(broker):
     topic, dead = broker.topic(4), broker.topic()
     rules = r"""rule r { key k match e where rare == 9 or outcom == 9 or s != "" field f = extract(s, /(\w+)\1\d/) }"""

@@ -90,3 +90,59 @@ def test_sinks_with_a_dead_broker_let_the_others_go_on(broker):
     with service:
         wait_for("the states", lambda: len(states(broker, board)) == 100)
         wait_for("the alerts", lambda: len(broker.read(alerts)) == 100)
+
+
+def test_a_backlog_on_disk_goes_exactly_once_across_kills(broker):
+    topic, once, board, skipped = broker.topic(), broker.topic(), broker.topic(), broker.topic()
+    broker.produce(topic, [{"ts": 10 * n, "room": n, "v": 40} for n in range(1, 3002)])
+    sinks = {"once": {"topic": once, "delivery": "exactly-once"}, "board": {"status": board}, "skipped": {"topic": skipped}}
+    config = {"checkpoint": {"interval": "100ms"}, "limits": {"undelivered": "64KiB"}, "http": "127.0.0.1:0"}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = {"kafka": {"bootstrap.servers": f"127.0.0.1:{deaf.getsockname()[1]}"}}
+        dead = {name: sink | nowhere for name, sink in sinks.items()} | {"out": {"stdout": True}}
+        service = Service(broker, RULES, {"s": {"topic": topic, "idle": "never"}}, sinks=dead, **config)
+
+        def is_stored(part):
+            return part in replay(service.folder, "state", command="state", statuses=[0, 1]).stdout
+
+        service.start()
+        try:
+            service.messages(3000)
+            wait_for("a checkpoint", lambda: is_stored("sink skipped: 3000 "))
+            url = service.log().partition("the API are at ")[2].split()[0]
+            replay(service.folder, "skip", "skipped", "--url", url, command="sinks")
+            wait_for("the next", lambda: is_stored("sink skipped: 0 "))
+        finally:
+            service.kill()
+    service.config["sinks"] = sinks
+    for count in 200, 1000:
+        service.start()
+        try:
+            wait_for("some alerts", lambda count=count: len(broker.read(once)) >= count)
+        finally:
+            service.kill()
+    with service:
+        wait_for("the states", lambda: len(states(broker, board)) == 3000)
+        wait_for("the alerts", lambda: len(broker.read(once)) >= 3000)
+    assert sorted(int(alert["key"]["room"]) for _, alert in broker.read(once)) == list(range(1, 3001))
+    assert not broker.read(skipped)
+
+
+def test_an_alert_that_no_topic_takes_is_parked_whole(broker):
+    topic, small, large = broker.topic(), broker.topic(), broker.topic()
+    broker.produce(topic, [{"ts": 10, "n": "x" * 5000}, {"ts": 20, "n": "y"}, {"ts": 30}])
+    ways = "at-least-once", "exactly-once"
+    sinks = {way: {"topic": small, "delivery": way, "kafka": {"message.max.bytes": 2000}} for way in ways}
+    rule, source = 'rule r { match e where n != null alert "{n}" }', {"topic": topic, "idle": "never"}
+    service = Service(broker, rule, {"s": source}, sinks=sinks, checkpoint={"interval": "100ms"}, http="127.0.0.1:0")
+    with service:
+        wait_for("the small alerts", lambda: len(broker.read(small)) == 2)
+    service.config["sinks"] = {way: {"topic": large, "delivery": way} for way in ways}
+    with service:
+        service.logs("reading topic")
+        for way in ways:
+            url = service.log().rpartition("the API are at ")[2].split()[0]
+            replay(service.folder, "resend", way, "--parked", "--url", url, command="sinks")
+        wait_for("the large alerts", lambda: len(broker.read(large)) == 2)
+    assert [alert["events"]["e"][0]["n"] for _, alert in broker.read(large)] == ["x" * 5000] * 2

@@ -77,9 +77,10 @@ def test_undelivered_alerts_wait_in_the_checkpoint(broker):
     with service:
         service.messages(1)
     assert "the next start sends them" in service.log()
-    service.config["sinks"] = {"renamed": {"topic": alerts}}
+    service.config["sinks"] = {"other": {"topic": broker.topic()}}
     service.start()
-    assert service.process.wait() == 1 and "keep a sink of that name" in service.log()
+    wait_for("the warning", lambda: "sink a is no longer in the config" in service.log())
+    service.stop()
     service.config["sinks"] = {"a": {"topic": alerts}}
     with service:
         assert wait_for("the alert", lambda: broker.read(alerts))[0][1]["message"] == "1"

@@ -145,7 +145,7 @@ def only_open_incidents_are_kept_alive():
             wait_for("an expiry", lambda: set(server.firing()) == {f"{room} is hot" for room in range(150)})
             assert weir.request("/v1/updates", {"op": "delete", "rule": "hot"})[0] == 200
             weir.send({})
-            meters_reach(weir, "am", delivered_total=301, dropped_total=0)
+            meters_reach(weir, "am", delivered_total=301, parked_alerts=0)
             assert not server.firing()
 
 
@@ -173,7 +173,7 @@ def one_refused_alert_costs_no_other():
         weir.send(*({"n": n} for n in range(5)))
         meters_reach(weir, "am", up=0, undelivered_alerts=5)
         server.open()
-        meters_reach(weir, "am", delivered_total=4, dropped_total=1)
+        meters_reach(weir, "am", delivered_total=4, parked_alerts=1)
     assert taken == list("0134") and server.posts[0].path == "/under/api/v2/alerts"
 
 
@@ -357,7 +357,7 @@ def an_alert_is_dropped_only_if_no_member_takes_it():
     with Receiver(lambda _: 400) as wrong, Receiver(answer) as slow, Receiver(is_open=False) as dead:
         with Served(EACH, sinks={"am": {"alertmanager": [wrong.url, slow.url, dead.url]}}) as weir:
             weir.send(*({"n": n} for n in range(5)))
-            meters_reach(weir, "am", delivered_total=4, dropped_total=1)
+            meters_reach(weir, "am", delivered_total=4, parked_alerts=1)
     assert taken == set("0134")
 
 
@@ -430,7 +430,7 @@ def a_retraction_ends_only_its_own_alert():
             weir.send({})
             for delivered, (paid, firing) in enumerate([(4, {"3", "5"}), (3, {"1", "5"}), (1, {"5"})], 1):
                 weir.send_late(payments[paid])
-                meters_reach(weir, "am", delivered_total=delivered, dropped_total=0)
+                meters_reach(weir, "am", delivered_total=delivered, parked_alerts=0)
                 assert set(server.firing()) == firing
             wait_for("the end", lambda: ("resolved", "1") in pages(notified))
 
@@ -460,7 +460,7 @@ def a_late_alert_pages_and_spares_a_later_one():
             weir.send({"who": "ann", "n": 1}, heat("a", 40), heat("a", 20))
             then = weir.time_ms // 1000 - 7200
             weir.send_late({"ts": then, "who": "ann", "n": 2}, {"ts": then, "who": "bob", "n": 3}, heat("b", 40) | {"ts": then})
-            meters_reach(weir, "am", delivered_total=6, dropped_total=0)
+            meters_reach(weir, "am", delivered_total=6, parked_alerts=0)
             wait_for("the pages", lambda: {("firing", "3"), ("firing", "b is hot")} <= set(pages(notified)))
             firing = server.firing()
             assert set(firing) == {"1", "3", "b is hot"}

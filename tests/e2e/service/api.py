@@ -8,11 +8,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import jsonschema
 import yaml
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+from described import SPEC, Described  # noqa: E402
 from served import Served, wait_for  # noqa: E402
 from support import ROOT, replay, report  # noqa: E402
 
@@ -26,32 +26,9 @@ rule hot { key room filter t == "heat" when v > 30 resolve alert "{room} is hot"
 rule unpaid { key id match order where t == "order" then not paid where t == "paid" within 1d }
 """
 TOKEN = "s3cret-t0ken"
-SPEC = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
 
 
-def as_json_schema(node):
-    """With references followed, and OpenAPI 3.0's `nullable` spelt out."""
-    if isinstance(node, list):
-        return [as_json_schema(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if "$ref" in node:
-        _, _, kind, name = node["$ref"].split("/")
-        return as_json_schema(SPEC["components"][kind][name])
-    plain = {name: as_json_schema(value) for name, value in node.items()}
-    return {"anyOf": [{"type": "null"}, plain]} if plain.pop("nullable", False) else plain
-
-
-class Checked(Served):
-    def request(self, path, body=None, **headers):
-        status, answer = super().request(path, body, **headers)
-        described = SPEC["paths"].get(re.sub("^/v1/rules/[^/]+", "/v1/rules/{rule}", path.partition("?")[0]), {})
-        if operation := described.get("get" if body is None else "post"):
-            response = as_json_schema(operation["responses"].get(str(status)) or operation["responses"].get("default"))
-            for content in response["content"].values() if response else []:
-                jsonschema.validate(answer, content["schema"])
-        return status, answer
-
+class Checked(Described):
     def update(self, **message):
         status, reply = self.request("/v1/updates", message)
         assert (status, reply["status"]) == (200, "accepted"), reply
@@ -70,10 +47,10 @@ def fail(user, **more):
 
 
 def every_path_answers():
-    with Checked(RULES) as weir:
+    with Checked(RULES, sinks={"log": {"file": "alerts"}}) as weir:
         for path, operations in SPEC["paths"].items():
             if "get" in operations:
-                weir.get(path.replace("{rule}", "big"))
+                weir.get(path.format(rule="big", sink="log"))
         assert yaml.safe_load(weir.get("/v1/openapi.yaml")) == SPEC
         refused = {"/v1/nothing": 404, "/v1/rules/none": 404, "/v1/rules/none/history": 404, "/v1/rules/none/matches": 404,
                    "/v1/updates": 405, "/v1/alerts?limit=0": 400, "/v1/rules/brute/matches?key=a": 400, "/console/..": 404}  # fmt: skip
@@ -208,7 +185,7 @@ def a_token_and_tls():
         weir.headers = {}
         assert weir.url.startswith("https://") and weir.get("/healthz") == "ok\n"
         for given in {}, {"Authorization": "Bearer wrong"}, {"Authorization": TOKEN}:
-            paths = [path.replace("{rule}", "big") for path in SPEC["paths"] if not path.endswith("z")]
+            paths = [path.format(rule="big", sink="log") for path in SPEC["paths"] if not path.endswith("z")]
             assert {weir.request(path, **given)[0] for path in paths} == {401}
             assert weir.request("/v1/updates", {"op": "delete", "rule": "big"}, **given)[0] == 401
         weir.headers = {"Authorization": f"bearer {TOKEN}"}

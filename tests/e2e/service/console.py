@@ -202,6 +202,20 @@ def a_thousand_rules_are_searched(browser):
         assert browser.texts("tbody a") == [f"r099{digit}" for digit in range(10)]
 
 
+def older_alerts_are_found_in_the_log(browser):
+    with console(browser, 'rule each { match e where n != null alert "Number {n}." }') as weir:
+        weir.send(*({"n": n} for n in range(1500)), after_ms=1)
+        visit(browser, weir, "alerts")
+        browser.find(".feed li:first-child", "Number 1499.")
+        browser.find("button", "Older alerts").click()
+        browser.find(".feed li:first-child", "Number 1299.")
+        browser.find("input[type=search]").send_keys("number 7.")
+        browser.find("button", "Search older alerts").click()
+        browser.find(".feed li:only-child", "Number 7.")
+        browser.find("button", "Resume").click()
+        browser.find(".card", "None of these alerts has that text.")
+
+
 def drawings_have_no_overlaps_and_views_fit_a_phone(browser):
     rules = RULES + "".join(f"rule {name} {{ match {pattern} within 1m }}\n" for name, pattern in PATTERNS.items())
     with console(browser, rules) as weir:
@@ -367,6 +381,7 @@ TESTS = [
     a_param_is_set_or_refused,
     a_refresh_keeps_focus_selection_and_scroll,
     a_thousand_rules_are_searched,
+    older_alerts_are_found_in_the_log,
     drawings_have_no_overlaps_and_views_fit_a_phone,
     behind_a_proxy_it_asks_for_the_token_and_outlasts_a_restart,
 ]

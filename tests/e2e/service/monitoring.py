@@ -142,7 +142,10 @@ def losses_are_problems_and_are_told_while_time_stands_still():
             weir.send(*[{"n": True}] * 10, *[{}] * 200, {"ts": weir.time_ms - 5000}, after_ms=1)
             weir.process.stdin.write(b'{"a":' * 2000 + b"1" + b"}" * 2000 + b"\n")
             weir.process.stdin.flush()
-            is_told(weir, "dropped 1 late event", "lost 36 started matches", "size or depth: 1.", "`hook` has dropped 2 alerts")
+            losses = "dropped 1 late event", "lost 36 started matches", "size or depth: 1."
+            is_told(weir, "`hook` has parked 2 refused alerts", *losses)
+            assert weir.request("/v1/sinks/hook/skip", {"parked": True}) == (200, {"skipped": 2})
+            is_told(weir, *losses, "`hook` has dropped 2 alerts")
             assert sorted(body["fields"]["count"] for body in hook.bodies(2)) == [1, 36]
             assert samples(weir)['weir_recent_losses{kind="shed",name="r"}'] == 36
             promtool("check", "metrics", given=weir.get("/metrics"))
@@ -209,37 +212,21 @@ def an_absent_broker_is_a_problem():
             assert all(json.loads(line)["message"] for line in weir.log().splitlines())
 
 
-def a_full_sink_is_named_while_it_holds_up_the_job():
+def a_dead_sink_is_named_and_holds_up_nothing():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         sinks = {"pager": {"webhook": f"http://127.0.0.1:{deaf.getsockname()[1]}/s3cret"}}
-        weir = Served(
-            "rule all_of_them { match e }", sinks=sinks, limits={"undelivered": "4KiB"}, sources={"e": {"file": "many"}}
-        )
-        (weir.folder / "many").write_text("".join(f'{{"ts":{weir.time_ms + n * 10}}}\n' for n in range(200000)))
+        weir = Served("rule all_of_them { match e where n != null }", sinks=sinks, limits={"undelivered": "4KiB"})
         with weir.scratch:
             weir.start()
             try:
-                full = "The sink `pager` is down, with .* That is its limit"
-                wait_for("the problem", lambda: re.match(full, "".join(weir.get("/v1/status")["problems"])))
-                wait_for("back-pressure", lambda: any(each["blocked_tasks"] for each in weir.get("/v1/status")["operators"]))
+                weir.send(*({"n": n} for n in range(20000)), after_ms=10)
+                down = "The sink `pager` is down, with 20000 alerts waiting"
+                wait_for("the problem", lambda: re.match(down, "".join(weir.get("/v1/status")["problems"])))
                 assert samples(weir)['weir_sink_up{sink="pager"}'] == 0
                 assert "s3cret" not in weir.get("/metrics") + json.dumps(weir.get("/v1/status"))
             finally:
                 weir.kill()
-
-
-def a_stop_ends_reading_before_it_lifts_a_sinks_limit():
-    """The barrier of an earlier checkpoint waits at the full sink. Only the turn that the source has in hand may follow."""
-    with Receiver(lambda _: (429, {"Retry-After": "60"})) as hook:
-        config = {"limits": {"undelivered": "16MiB"}, "checkpoint": {"interval": "100ms"}, "parallelism": 1}
-        weir = Served("rule r { match e }", sinks={"hook": {"webhook": hook.url}}, sources={"e": {"file": "many"}}, **config)
-        (weir.folder / "many").write_text("".join(f'{{"ts":{weir.time_ms + n * 10},"v":"{n:0500}"}}\n' for n in range(60000)))
-        with weir:
-            wait_for("back-pressure", lambda: samples(weir)['weir_operator_blocked_seconds_total{id="2",operator="route"}'] > 1)
-            read = weir.get("/v1/status")["totals"]["events"]
-            weir.stop()
-            assert read <= int(re.search(r"(\d+) events, ", weir.log())[1]) < read + 1500, read
 
 
 def the_log_is_json_from_first_to_last():
@@ -300,6 +287,7 @@ def prometheus_scrapes_it():
             "weir_recent_losses",
             "weir_table_topic_missing",
             "weir_sink_member_up",
+            "weir_sink_removed_alerts",
             "weir_control_up",
             "weir_control_topic_refused",
         }
@@ -310,9 +298,9 @@ def prometheus_scrapes_it():
 
 TESTS = [prometheus_scrapes_it, metrics_and_status_count_alike, the_status_says_how_late_events_are,
          an_absent_broker_is_a_problem,
-         a_full_sink_is_named_while_it_holds_up_the_job, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
+         a_dead_sink_is_named_and_holds_up_nothing, the_log_is_json_from_first_to_last, the_alerting_rules_fire,
          refused_files_are_problems_across_a_restart, losses_are_problems_and_are_told_while_time_stands_still,
          an_alert_keeps_its_age_across_a_restart, a_full_disk_says_what_waits, names_are_removed_for_good_and_rows_freed,
-         a_stop_ends_reading_before_it_lifts_a_sinks_limit, a_rule_waits_for_a_table_that_the_config_has_gained,
+         a_rule_waits_for_a_table_that_the_config_has_gained,
          an_edit_of_a_file_says_what_starts_empty]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=2)

@@ -35,18 +35,18 @@ def a_webhook_gets_alerts_and_keeps_secrets():
         sinks = {"hook": {"webhook": url, "headers": {"X-Key": "k ${HOOK_SECRET}"}}, "out": {"stdout": True}}
         with Served(EACH, sinks=sinks) as weir:
             weir.send(*numbered(1, 2))
-            meters_reach(weir, "hook", delivered_total=1, dropped_total=1, undelivered_alerts=0, limit_bytes=256 << 20)
+            meters_reach(weir, "hook", delivered_total=1, parked_alerts=1, undelivered_alerts=0, limit_bytes=256 << 20)
             meters_reach(weir, "out", delivered_total=2, up=1)
             post = hook.posts[0]
             assert post.body == json.loads((weir.folder / "out").read_text().splitlines()[0])
             assert post.path == f"/{SECRET}?t={SECRET}" and post.headers["X-Key"] == f"k {SECRET}"
             assert post.headers["Authorization"] == "Basic " + base64.b64encode(f"ana:{SECRET}".encode()).decode()
             assert post.headers["Idempotency-Key"] == post.body["id"] and post.headers["Content-Type"] == "application/json"
-            assert "HTTP status 422, so it is dropped" in weir.log() and hook.posts[1].body["id"] in weir.log()
+            assert "HTTP status 422, so it is parked" in weir.log() and hook.posts[1].body["id"] in weir.log()
             shown = [weir.get(path) for path in ("/metrics", "/v1/status", "/v1/plan")]
             assert SECRET not in f"{shown}{weir.log()}{replay(weir.folder, '-c', 'weir.yaml', command='plan').stdout}"
             weir.stop()
-            assert "2 alerts, 1 refused by a sink and dropped" in weir.log()
+            assert "2 alerts, 1 refused by a sink and parked" in weir.log()
 
 
 def event_text_stays_text_in_a_template():
@@ -119,15 +119,15 @@ def failures_are_retried_in_order():
         assert [body["message"] for body in hook.bodies(7)] == list("1112233")
         assert hook.posts[1].at - hook.posts[0].at >= 1 and {post.path for post in hook.posts} == {"/"}
         assert len({post.headers["Idempotency-Key"] for post in hook.posts}) == 3
-        meters_reach(weir, "hook", delivered_total=3, failures_total=4, dropped_total=0, up=1)
+        meters_reach(weir, "hook", delivered_total=3, failures_total=4, parked_alerts=0, up=1)
 
 
-def only_a_fault_of_the_alert_drops_it():
+def only_a_fault_of_the_alert_parks_it():
     wants_tls = "Client sent an HTTP request to an HTTPS server."
     kept = {f"s{status}": (status, {}) for status in (301, 401, 403, 404, 405, 407, 409, 410, 415)}
     kept |= {"strict": (400, {"drop": []}), "large": (413, {"drop": []}), "tls": (400, {})}
-    dropped = {"s400": (400, {}), "s413": (413, {}), "s422": (422, {}), "listed": (409, {"drop": 409})}
-    cases = {f"{kind}_{name}": (kind, *case) for kind in ("webhook", "alertmanager") for name, case in (kept | dropped).items()}
+    parked = {"s400": (400, {}), "s413": (413, {}), "s422": (422, {}), "listed": (409, {"drop": 409})}
+    cases = {f"{kind}_{name}": (kind, *case) for kind in ("webhook", "alertmanager") for name, case in (kept | parked).items()}
 
     def refuse(post):
         name = post.path.split("/")[1]
@@ -140,14 +140,14 @@ def only_a_fault_of_the_alert_drops_it():
             waiting = [name for name in cases if name.partition("_")[2] in kept]
             for name in cases:
                 is_kept = name in waiting
-                meters_reach(weir, name, up=not is_kept, undelivered_alerts=is_kept, dropped_total=not is_kept)
+                meters_reach(weir, name, up=not is_kept, undelivered_alerts=is_kept, parked_alerts=not is_kept)
             assert len(weir.get("/v1/status")["problems"]) >= len(waiting)
             assert "401; check the credentials" in weir.log() and "start the URL with https://" in weir.log()
             hook.answer = lambda _: 200
             for name in waiting:
                 meters_reach(weir, name, up=1, delivered_total=1)
             weir.stop()
-            assert "1 alert, 8 refused by a sink and dropped" in weir.log()
+            assert "1 alert, 8 refused by a sink and parked" in weir.log()
 
 
 def a_silent_webhook_times_out():
@@ -162,7 +162,7 @@ def a_large_alert_goes_without_its_events():
     with Receiver(lambda post: 413 if "events" in post.body or post.body["message"] == "2" else 200) as hook:
         with Served(EACH, sinks={"hook": {"webhook": hook.url}}) as weir:
             weir.send({"n": 1, "pad": "x" * 3000000}, *numbered(2, 3))
-            meters_reach(weir, "hook", delivered_total=2, dropped_total=1)
+            meters_reach(weir, "hook", delivered_total=2, parked_alerts=1)
     assert [body.get("truncated") for body in hook.bodies(6)] == [None, True] * 3
 
 
@@ -182,24 +182,9 @@ def a_dead_webhook_loses_nothing_and_holds_up_nobody():
             hook.bodies(1)
             weir.stop()
             assert "100 records that sink hook has not taken; the next start sends them" in weir.log()
-            (weir.folder / "other.yaml").write_text(json.dumps(weir.config | {"sinks": {"log": sinks["log"]}}))
-            assert "keep a sink of that name" in replay(weir.folder, "-c", "other.yaml", command="run", statuses=[1]).stderr
             hook.answer, hook.posts = lambda _: 200, []
             weir.start()
             assert [body["message"] for body in hook.bodies(100)] == [str(n) for n in range(100)]
-
-
-def reading_waits_at_the_limit():
-    with Receiver(lambda _: 503) as hook:
-        with Served(EACH, sinks={"hook": {"webhook": hook.url}}, limits={"undelivered": "1KiB"}) as weir:
-            weir.send(*numbered(*range(10)))
-            wait_for("the limit", lambda: "reading waits until sink hook" in weir.log())
-            held, failures = meter(weir, "hook", "undelivered_alerts"), meter(weir, "hook", "failures_total")
-            weir.send(*numbered(*range(10, 20)))
-            wait_for("another attempt", lambda: meter(weir, "hook", "failures_total") > failures)
-            assert meter(weir, "hook", "undelivered_alerts") == held
-            hook.answer = lambda _: 200
-            meters_reach(weir, "hook", delivered_total=20, dropped_total=0, undelivered_bytes=0)
 
 
 def a_certificate_is_verified():
@@ -288,6 +273,7 @@ def mistakes_are_explained():
         (f"{{{hook}, headers: {{X-Key: '${{TWO_LINES}}'}}}}", "one line of text"),
         (f"{{{hook}, headers: {{A: '}}', X Key: {SECRET}}}}}", "header's name"),
         (f"\n    {hook}\n    headers:\n      A: b\n\n      Idempotency-Key: {SECRET}", "manages this header"),
+        (f"{{{hook}, concurrency: 0}}", "from 1 to 1000"),
         (f"{{{hook}, timeout: 0}}", "from 1ms"),
         (f"{{{hook}, drop: [500]}}", "from 400 to 499"),
         (f"{{{hook}, ca: missing.pem}}", "no such file"),
@@ -317,7 +303,7 @@ def mistakes_are_explained():
 
 TESTS = [a_webhook_gets_alerts_and_keeps_secrets, event_text_stays_text_in_a_template, failures_are_retried_in_order,
          a_silent_webhook_times_out, a_large_alert_goes_without_its_events, a_dead_webhook_loses_nothing_and_holds_up_nobody,
-         reading_waits_at_the_limit, a_certificate_is_verified, a_file_survives_rotation, a_full_file_tears_no_line,
-         only_a_fault_of_the_alert_drops_it, a_template_has_the_words_of_yaml, alerts_are_routed,
+         a_certificate_is_verified, a_file_survives_rotation, a_full_file_tears_no_line,
+         only_a_fault_of_the_alert_parks_it, a_template_has_the_words_of_yaml, alerts_are_routed,
          a_template_gets_retractions_only_if_it_can_show_them, mistakes_are_explained]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=3)

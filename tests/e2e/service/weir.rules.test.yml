@@ -110,15 +110,14 @@ tests:
       - {series: 'weir_disk_room_bytes{instance="filling",disk="state"}', values: 100-1x15}
       - {series: 'weir_disk_room_bytes{instance="roomy",disk="state"}', values: 1000-1x15}
       - {series: 'weir_sink_up{sink="dead"}', values: 0x15}
-      - {series: 'weir_sink_undelivered_bytes{sink="dead"}', values: 0+6x15}
-      - {series: 'weir_sink_limit_bytes{sink="dead"}', values: 100x15}
+      - {series: 'weir_sink_parked_alerts{sink="picky"}', values: 0x14 2}
+      - {series: 'weir_sink_removed_alerts{sink="gone"}', values: 5x15}
       - {series: 'weir_sink_member_up{sink="dead",member="1"}', values: 0x15}
       - {series: 'weir_sink_up{sink="pair"}', values: 1x15}
       - {series: 'weir_sink_member_up{sink="pair",member="1"}', values: 1x15}
       - {series: 'weir_sink_member_up{sink="pair",member="2"}', values: 0x15}
       - {series: 'weir_sink_up{sink="blip"}', values: 1x13 0 0}
-      - {series: 'weir_sink_undelivered_bytes{sink="blip"}', values: 10x15}
-      - {series: 'weir_sink_limit_bytes{sink="blip"}', values: 100x15}
+      - {series: 'weir_sink_parked_alerts{sink="blip"}', values: 0x15}
       - {series: 'weir_recent_losses{kind="dropped",name="picky"}', values: _x15 1}
       - {series: 'weir_checkpoint_failing{instance="full"}', values: 1x15}
       - {series: 'weir_checkpoint_timestamp_seconds{instance="stalled"}', values: 0x15}
@@ -140,7 +139,8 @@ tests:
           - {labels: '{alertname="WeirMatchingBlocked",instance="full"}', value: 1}
           - {labels: '{alertname="WeirSinkDown",sink="dead"}', value: 1}
           - {labels: '{alertname="WeirSinkMemberDown",sink="pair"}', value: 1}
-          - {labels: '{alertname="WeirSinkFilling",sink="dead"}', value: 1}
+          - {labels: '{alertname="WeirAlertsParked",sink="picky"}', value: 1}
+          - {labels: '{alertname="WeirSinkRemoved",sink="gone"}', value: 1}
           - {labels: '{alertname="WeirAlertsDropped",sink="picky"}', value: 1}
           - {labels: '{alertname="WeirCheckpointsFailing",instance="full"}', value: 1}
           - {labels: '{alertname="WeirCheckpointsFailing",instance="stalled"}', value: 1}
