@@ -102,7 +102,9 @@ def outage(args: argparse.Namespace) -> None:
             raise Failed("an update is held up")
         update_s = time.monotonic() - started
         files = {(status := path.stat()).st_ino: status.st_size for path in weir.folder.glob("state/files/*")}
-        print(f"  {count:,} alerts wait, of {meter(weir, 'hook', 'undelivered_bytes') / 1e6:,.0f} MB, in {sum(files.values()) / 1e6:,.0f} MB of files")
+        print(
+            f"  {count:,} alerts wait, of {meter(weir, 'hook', 'undelivered_bytes') / 1e6:,.0f} MB, in {sum(files.values()) / 1e6:,.0f} MB of files"
+        )
         print(f"  RSS after each tenth of them: {', '.join(f'{size:.0f}' for size in sizes)} MB")
         print(f"  the file sink has an alert after {beside_s * 1e3:.1f} ms, and with no webhook after {alone_s * 1e3:.1f} ms")
         print(f"  raising them takes {raising_cpu_s:.1f} s of CPU, and with no webhook {alone_cpu_s:.1f} s")
@@ -135,7 +137,9 @@ def cost(args: argparse.Namespace) -> None:
                 events.write("other", 0, (count - count // one_in) // STEPS)
             runs = [[run_on(program, path) for program in programs] for _ in range(args.runs)]
         for program, costs in zip(programs, zip(*runs, strict=True), strict=True):
-            print(f"  {count:,} events, an alert for one in {one_in}: {typical(costs).cpu_s:.2f} s of CPU in {program}", flush=True)
+            print(
+                f"  {count:,} events, an alert for one in {one_in}: {typical(costs).cpu_s:.2f} s of CPU in {program}", flush=True
+            )
 
 
 MEASURES = {measure.__name__: measure for measure in (outage, cost)}

@@ -63,7 +63,10 @@ class Taker(Receiver):
 
 
 def a_dead_sink_holds_up_nothing_and_gets_all_after_a_kill():
-    with Taker(503) as hook, Described(EACH, sinks={"hook": {"webhook": hook.url}, "log": {"file": "log.jsonl"}}, **SMALL) as weir:
+    with (
+        Taker(503) as hook,
+        Described(EACH, sinks={"hook": {"webhook": hook.url}, "log": {"file": "log.jsonl"}}, **SMALL) as weir,
+    ):
         weir.send(*numbered(range(2000), keys=50), after_ms=1)
         meters_reach(weir, "log", delivered_total=2000)
         meters_reach(weir, "hook", undelivered_alerts=2000, up=0)
@@ -301,7 +304,13 @@ def mistakes_are_explained():
             ("resnd log", 2, "did you mean `resend`"),
         ]:
             assert part in (said := sinks(weir, *words.split(), status=status)), said
-        for action, body in [("skip", b""), ("skip", {"parkd": True}), ("resend", {}), ("resend", {"from": -1}), ("resend", b"[")]:
+        for action, body in [
+            ("skip", b""),
+            ("skip", {"parkd": True}),
+            ("resend", {}),
+            ("resend", {"from": -1}),
+            ("resend", b"["),
+        ]:
             assert weir.request(f"/v1/sinks/log/{action}", body)[0] == 400
 
 
