@@ -110,6 +110,9 @@ static bool is_in_order(struct runner *runner, const struct key_state *key, even
 static bool feed_in_order(struct matcher *matcher, struct version *version, const struct routed_key *routed,
                           struct key_state *key, uint64_t gates) {
     struct key_clock clock = {matcher->work.event->time, matcher->work.evaluator->delivered};
+    if (key && runs_prepare_set_back(matcher->runner, key_runs(key), key) && !survives(matcher, key))
+        key = NULL;
+    matcher->work.evaluator->now = clock.own;
     if (key) key = move_clock(matcher, key, clock);
     if (!(gates & gates_wanted(version, key))) return false;
     if (!key) {
@@ -149,6 +152,7 @@ void feed_late(struct matcher *matcher, struct version *version, const struct ro
     struct key_state *key = keys_get(matcher->store, version, name, routed->hash, ANY_GATES);
     work->evaluator->window = key ? monitor_window(key->monitor) : NULL;
     bool is_done_with = retract(matcher, version, name, key, gates) && !(gates & version->plan.start_gates);
+    if (key) work->evaluator->now = key_time(key, work->evaluator->delivered);
     if (!key || is_in_order(matcher->runner, key, work->event->time)) {
         if (!feed_in_order(matcher, version, routed, key, gates))
             keep_if_guard(matcher, version, name, gates);

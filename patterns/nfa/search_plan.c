@@ -61,6 +61,8 @@ static const char *obstacle_in_clauses(const struct rule *rule) {
     if (ir->skip != SKIP_OVERLAPPING && ir->skip != SKIP_PAST_LAST) return "of its `skip` clause";
     if (ir->timeout_alert && (ir->skip != SKIP_OVERLAPPING || pattern_absence(ir->pattern)))
         return "of its `on timeout`";
+    if (rule->automaton.has_gaps && (ir->skip != SKIP_OVERLAPPING || ir->timeout_alert))
+        return "it has a `gap` beside `skip past last` or `on timeout`";
     if (reads_run(rule->unless.rest)) return "its `unless` reads the match";
     if (ir->step_count > SEARCH_STEPS_MAX) return "it has so many steps";
     return element_is_optional(last_positive(ir)) ? "it ends in an optional step" : NULL;
@@ -72,7 +74,6 @@ static const char *obstacle_in_element(const struct rule *rule, const struct ele
     if (element->link == LINK_THEN_ANY || element->round_link == LINK_THEN_ANY)
         return "it has `then any` or `combinations`";
     if (element->link == LINK_NEXT_NOT) return "it has a `next not`";
-    if (element->gap != TIME_MAX) return "it has a `gap`";
     const struct step *step = &rule->steps[element->step];
     if (!may_read_run && (reads_run(step->where.rest) || reads_run(step->until.rest)))
         return "a condition of a loop, or of a step before it, reads the match";
@@ -287,8 +288,8 @@ const struct search_plan *search_plan_of(const struct rule *rule) {
             if (way->kind < WAY_SILENCE) note_way(plan, way);
         }
     }
-    plan->has_lasting_starts = plan->starting == 1 && plan->endless_loops & 1 && !ir->steps[0]->until &&
-                               ir->steps[0]->round_link == LINK_THEN &&
+    plan->has_lasting_starts = plan->starting == 1 && !rule->automaton.has_gaps && plan->endless_loops & 1 &&
+                               !ir->steps[0]->until && ir->steps[0]->round_link == LINK_THEN &&
                                !(plan->steps->followers & plan->negated);
     return plan;
 }

@@ -3,17 +3,16 @@
  *
  *     | tick | extras | log | nodes | runs | queued matches |      each list begins with its length
  *     extras:  | debt | or | cause of the overload | its end |, if a bit above those of the tick says so
- *     log:     | awaited steps | ( flags | bits | event )... |, likewise; its last entry has the tick
- *     node:    | the node that it extends, or 0 | way | tick | event, unless an earlier node has that tick |
- *     run:     | node | open ways | flags |
- *     match:   | node | time | at a deadline |
+ *     log:     | awaited steps | gaps, if the rule has any | ( flags | bits | event )... |, likewise; its
+ * last entry has the tick node:    | the node that it extends, or 0 | way | tick | event, unless an earlier
+ * node has that tick | run:     | node | open ways | flags | match:   | node | time | at a deadline |
  *
  * Nodes are numbered from 1, and each comes after the one that it extends. Runs that a shared loop implies
  * are written as if they were in the list. Those of a lazy loop are written as they are, since catching them
  * all up would take n² nodes. Runs that have taken all their events are a valid lazy loop too, so a rule that
  * can have one is always decoded as one. */
 #include "base/containers/table.h"
-#include "patterns/runs/event_log.h"
+#include "patterns/runs/lazy_runs.h"
 #include "patterns/runs/skip.h"
 #include "patterns/runs/transition.h"
 
@@ -106,8 +105,15 @@ static void put_tick_and_extras(const struct runs *runs, struct buffer *out) {
     if (extras & EXTRA_OVERLOAD) wire_put_signed(out, runs->overloaded_until);
 }
 
-static void put_log(const struct event_log *log, const struct event_codec *events, struct buffer *out) {
+static void put_log(const struct runs *runs, const struct event_codec *events, struct buffer *out) {
+    const struct event_log *log = runs->log;
     wire_put(out, log->awaited);
+    if (runs->plan->has_gaps) {
+        wire_put_signed(out, log->next_gap_end);
+        wire_put_signed(out, log->latest);
+        wire_put(out, log->absence_tick);
+        wire_put(out, log->trimmed_length);
+    }
     wire_put(out, log_length(log));
     for (size_t i = 0; i < log_length(log); i++) {
         const struct log_entry *entry = log_at(log, i);
@@ -137,7 +143,7 @@ void runs_encode(struct runner *runner, const struct runs *runs, const struct ev
         wire_put(encoder.rest, match->at_deadline);
     }
     put_tick_and_extras(runs, out);
-    if (runs->log) put_log(runs->log, events, out);
+    if (runs->log) put_log(runs, events, out);
     put_nodes(&encoder, events, out);
     buffer_add_text(out, buffer_text(encoder.rest));
     table_fini(&encoder.numbers);
@@ -285,18 +291,23 @@ static void decode_entry(const struct decoding *decoding, struct event_log *log)
 static void decode_log(const struct decoding *decoding) {
     const struct search_plan *plan = decoding->rule->search;
     struct runs *runs = decoding->runs;
-    uint64_t awaited = wire_get(decoding->wire);
-    size_t length = wire_get_count(decoding->wire);
-    if (!wire_expect(decoding->wire,
-                     plan && !(awaited >> plan->step_count) && length && length <= runs->tick) ||
-        !plan)
-        return;
-    struct event_log *log = log_new(&decoding->runner->work->pool, plan->step_count, runs->tick + 1 - length);
-    log->awaited = awaited;
-    while (log_length(log) < length && !decoding->wire->failed) decode_entry(decoding, log);
+    struct wire *wire = decoding->wire;
+    if (!wire_expect(wire, plan) || !plan) return;
+    struct event_log *log = runs->log = log_new(&decoding->runner->work->pool, plan->step_count, 0);
+    log->awaited = wire_get(wire);
+    if (runs->plan->has_gaps) {
+        log->next_gap_end = wire_get_signed(wire);
+        log->latest = wire_get_signed(wire);
+        log->absence_tick = wire_get(wire);
+        log->trimmed_length = wire_get(wire);
+    }
+    size_t length = wire_get_count(wire);
+    wire_expect(wire, !(log->awaited >> plan->step_count) && length && length <= runs->tick);
+    log->first_tick = runs->tick + 1 - length;
+    while (log_length(log) < length && !wire->failed) decode_entry(decoding, log);
     for (size_t i = 0; i < log_length(log); i++) log_at(log, i)->event->marked = false;
-    runs->log = log;
     runs->wants = decoding->rule->automaton.wants;
+    if (wire->failed) lazy_runs_drop(decoding->runner, runs);
 }
 
 void runs_decode(struct runner *runner, struct runs *runs, struct wire *wire,

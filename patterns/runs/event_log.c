@@ -10,6 +10,7 @@ struct event_log *log_new(struct pool *pool, uint32_t step_count, uint64_t first
     struct event_log *log = memset(pool_take(pool, log_size(step_count)), 0, log_size(step_count));
     log->first_tick = first_tick;
     log->latest = TIME_MIN;
+    log->next_gap_end = TIME_MAX;
     log->step_count = step_count;
     return log;
 }

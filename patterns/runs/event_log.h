@@ -27,9 +27,13 @@ struct log_entry {
 
 struct event_log {
     struct ring entries;
-    uint64_t first_tick;       /* The ticks of the others follow it with no gap. */
-    uint64_t awaited;          /* Includes every step that is the guard or an open way of some run. */
-    event_time latest;         /* No entry is later. */
+    uint64_t first_tick; /* The ticks of the others follow it with no gap. */
+    uint64_t awaited;    /* Includes every step that is the guard or an open way of some run. */
+    event_time latest;   /* No entry is later. */
+    /* For a rule with gaps. */
+    event_time next_gap_end; /* The next time at which one may complete a run or end a start, or TIME_MAX. */
+    uint64_t absence_tick;   /* No run whose last entry is before it can yet be completed by a gap. */
+    size_t trimmed_length;   /* When the first start was last known to have a run. */
     struct log_totals *totals; /* See bounds.h. */
     uint32_t step_count, searches;
     uint32_t counts[]; /* Of the entries that have each flag, and then each of the plan's bits. */

@@ -249,7 +249,7 @@ event_time runs_feed(struct runner *runner, struct runs *runs, uint64_t gates, v
     budget_begin(runner, runs);
     if (runs->log) {
         feed_log(runner, runs, gates, owner);
-        return TIME_MAX;
+        return runs->plan->has_gaps ? runs_deadline(runs) : TIME_MAX;
     }
     event_time deadline = feed_list(runner, runs, gates, is_metered);
     if (is_metered && budget_is_exceeded(runner)) {

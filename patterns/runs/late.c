@@ -24,7 +24,7 @@ static bool log_holds_later(struct runner *runner, const struct runs *runs, even
     const struct event_log *log = runs->log;
     if (log->latest <= time) return false;
     const struct log_entry *last = log_at(log, log_length(log) - 1);
-    if (last->bits & ENTRY_STARTS && last->event->time > time &&
+    if (!runs->plan->has_gaps && last->bits & ENTRY_STARTS && last->event->time > time &&
         !(last->bits & (ENTRY_STOPS | ENTRY_INTERRUPTED)))
         return true;
     struct time_test test = {time, false};
@@ -43,6 +43,19 @@ bool runs_hold_later(struct runner *runner, const struct runs *runs, event_time 
         if (((const struct outcome *)g_tree_node_key(node))->trail->event->time > time) return true;
     }
     return false;
+}
+
+static void expand_log(struct runner *runner, struct runs *runs, void *owner) {
+    budget_begin(runner, runs);
+    lazy_runs_expand(runner, runs);
+    budget_end(runner, runs, owner);
+    overload_if_too_many(runner, runs, owner);
+}
+
+bool runs_prepare_set_back(struct runner *runner, struct runs *runs, void *owner) {
+    if (!runs->log || !runs->plan->has_gaps) return false;
+    expand_log(runner, runs, owner);
+    return true;
 }
 
 static bool was_forbidden(struct runner *runner, const struct runs *runs, struct trail *trail,
@@ -70,12 +83,7 @@ bool trail_is_forbidden(struct runner *runner, const struct run_plan *plan, stru
 
 bool runs_end_forbidden(struct runner *runner, struct runs *runs, uint64_t gates, void *owner) {
     if (!(gates & runs->plan->guard_gates)) return false;
-    if (runs->log) {
-        budget_begin(runner, runs);
-        lazy_runs_expand(runner, runs);
-        budget_end(runner, runs, owner);
-        overload_if_too_many(runner, runs, owner);
-    }
+    if (runs->log) expand_log(runner, runs, owner);
     shared_loop_expand(runner, runs);
     bool has_ended = false;
     for (size_t i = 0; i < runs->count; i++) {

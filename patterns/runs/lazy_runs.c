@@ -2,8 +2,10 @@
 
 #include "patterns/runs/bounds.h"
 #include "patterns/runs/budget.h"
+#include "patterns/runs/gaps.h"
 #include "patterns/runs/index.h"
 #include "patterns/runs/search.h"
+#include "patterns/runs/transition.h"
 
 static const struct search_plan *plan_of(const struct runs *runs) {
     return runs->plan->rule->search;
@@ -31,11 +33,13 @@ static bool is_only_a_start(const struct runs *runs) {
            run->open == state_all_ways(run_state(runs->plan->rule, run));
 }
 
-/* Where a start can be compact, the first event makes a run, so that keys which have no second stay small. */
+/* Where a start can be compact, the first event makes a run, so that keys which have no second stay small.
+ * A log cannot tell which gaps had run out before a late event set the clock back. */
 void lazy_runs_review(struct runner *runner, struct runs *runs) {
     if (runs->log || runs->queue || runs->is_traced ||
         (runs->count ? !is_only_a_start(runs) : runs->plan->single_gates))
         return;
+    if (runs->plan->has_gaps && (runs->count || runner->work->evaluator->delivered != TIME_MIN)) return;
     const struct search_plan *plan = plan_of(runs);
     runs->log = log_new(&runner->work->pool, plan->step_count, runs->tick + !runs->count);
     runs->wants = runs->plan->rule->automaton.wants;
@@ -87,14 +91,16 @@ static bool may_have_ended_starts(const struct runs *runs) {
 }
 
 /* Removes the entries before the first start that has a run left. */
-static void trim(struct runner *runner, struct runs *runs) {
+static void trim(struct runner *runner, struct runs *runs, bool after_gap) {
     struct event_log *log = runs->log;
     if (!log_count(log, ENTRY_STARTS)) {
         lazy_runs_drop(runner, runs);
         return;
     }
     while (!(log_at(log, 0)->bits & ENTRY_STARTS)) log_remove_first(&runner->work->pool, log);
-    size_t ended = may_have_ended_starts(runs) ? search_first_start(runner, runs) : 0;
+    if (!after_gap && !may_have_ended_starts(runs)) return;
+    size_t ended = search_first_start(runner, runs);
+    log->trimmed_length = log_length(log) - ended;
     if (ended == log_length(log)) {
         lazy_runs_drop(runner, runs);
     } else {
@@ -248,7 +254,10 @@ void lazy_runs_feed(struct runner *runner, struct runs *runs, uint64_t gates) {
     bool stops = may_stop(plan, runs->log, bits), completes = take_event(runner, runs, fitted, bits);
     if (!runs->log) return;
     if (stops && log_length(runs->log)) log_change(runs->log, last_index(runs->log), ENTRY_STOPS, 0);
-    if (stops || completes || !log_count(runs->log, ENTRY_STARTS)) trim(runner, runs);
+    bool has_doubled = runs->plan->has_gaps && log_length(runs->log) > 2 * runs->log->trimmed_length + 1;
+    if (stops || completes || has_doubled || !log_count(runs->log, ENTRY_STARTS))
+        trim(runner, runs, has_doubled);
+    if (runs->log && runs->plan->has_gaps) gaps_review(rule, runs->log, evaluator->now);
 }
 
 /* ---- Deadlines. */
@@ -256,14 +265,28 @@ void lazy_runs_feed(struct runner *runner, struct runs *runs, uint64_t gates) {
 struct choice {
     const struct rule *rule;
     struct pool *pool;
+    event_time time;
     struct trail *trail; /* It holds a reference. */
 };
 
 static bool choose_absence(void *context, const struct run *run) {
     struct choice *choice = context;
     const struct way *last_open = &run_state(choice->rule, run)->ways[63 - __builtin_clzll(run->open)];
-    if (last_open->kind == WAY_SILENCE) choice->trail = trail_retain(run->trail);
+    if (last_open->kind == WAY_SILENCE && way_deadline(choice->rule, run, last_open) <= choice->time)
+        choice->trail = trail_retain(run->trail);
     return !choice->trail;
+}
+
+/* Among the starts before that entry. The search is as of the instant before, when the way was still open. */
+static bool complete_absence(struct runner *runner, struct runs *runs, event_time time, size_t to) {
+    const struct search_plan *plan = plan_of(runs);
+    if (!bounds_have_rounds(plan, runs->log, plan->step_count)) return false;
+    struct choice choice = {.rule = runs->plan->rule, .time = time};
+    runner->work->evaluator->now--;
+    search_runs(runner, runs, &(struct run_visitor){choose_absence, &choice, 0, to, false});
+    runner->work->evaluator->now++;
+    if (choice.trail) complete(runner, runs, choice.trail, time, true);
+    return choice.trail;
 }
 
 /* Of a start's timeouts only one is reported: the first of the longest. */
@@ -275,24 +298,41 @@ static bool choose_timeout(void *context, const struct run *run) {
     return true;
 }
 
-void lazy_runs_expire_first(struct runner *runner, struct runs *runs, event_time time) {
-    const struct search_plan *plan = plan_of(runs);
-    struct event_log *log = runs->log;
-    struct choice choice = {runs->plan->rule, &runner->work->pool, NULL};
-    if (plan->ends_in_absence && bounds_have_rounds(plan, log, plan->step_count)) {
-        search_runs(runner, runs, &(struct run_visitor){choose_absence, &choice, 0, 1, false});
-        if (choice.trail) complete(runner, runs, choice.trail, time, true);
-    } else if (choice.rule->ir->timeout_alert && !(log_at(log, 0)->bits & ENTRY_TIMED_OUT)) {
-        search_runs(runner, runs, &(struct run_visitor){choose_timeout, &choice, 0, 1, true});
-        if (choice.trail && !budget_is_exceeded(runner)) {
-            uint64_t start = change_entries(log, choice.trail, ENTRY_TIMED_OUT, 0);
-            outcomes_add(
-                &runner->timed_out,
-                (struct outcome){.trail = choice.trail, .start = start, .time = time, .at_deadline = true});
-        }
-        trail_release(choice.pool, choice.trail);
+static void time_out_first(struct runner *runner, const struct runs *runs, event_time time) {
+    struct choice choice = {.rule = runs->plan->rule, .pool = &runner->work->pool};
+    if (log_at(runs->log, 0)->bits & ENTRY_TIMED_OUT) return;
+    search_runs(runner, runs, &(struct run_visitor){choose_timeout, &choice, 0, 1, true});
+    if (choice.trail && !budget_is_exceeded(runner)) {
+        uint64_t start = change_entries(runs->log, choice.trail, ENTRY_TIMED_OUT, 0);
+        outcomes_add(
+            &runner->timed_out,
+            (struct outcome){.trail = choice.trail, .start = start, .time = time, .at_deadline = true});
     }
-    if (budget_is_exceeded(runner) && !runner->completed.count) return;
-    log_change(log, 0, 0, ENTRY_STARTS);
-    trim(runner, runs);
+    trail_release(choice.pool, choice.trail);
+}
+
+static event_time first_deadline(const struct runs *runs) {
+    return time_add(log_at(runs->log, 0)->event->time, runs->plan->within);
+}
+
+event_time lazy_runs_deadline(const struct runs *runs) {
+    return time_min(first_deadline(runs), runs->log->next_gap_end);
+}
+
+void lazy_runs_expire(struct runner *runner, struct runs *runs, event_time time) {
+    const struct rule *rule = runs->plan->rule;
+    bool has_completed = false;
+    while (gaps_absence_deadline(rule, runs->log) <= time &&
+           complete_absence(runner, runs, time, log_length(runs->log)))
+        has_completed = true;
+    bool is_silent = gaps_end_after_last(rule, runs->log, time - 1) <= time;
+    if (has_completed || is_silent) trim(runner, runs, is_silent);
+    while (runs->log && first_deadline(runs) <= time) {
+        if (rule->search->ends_in_absence) complete_absence(runner, runs, time, 1);
+        if (rule->ir->timeout_alert) time_out_first(runner, runs, time);
+        if (budget_is_exceeded(runner)) return;
+        log_change(runs->log, 0, 0, ENTRY_STARTS);
+        trim(runner, runs, false);
+    }
+    if (runs->log && runs->plan->has_gaps) gaps_review(rule, runs->log, time);
 }

@@ -90,8 +90,7 @@ void runs_clear(struct runner *runner, struct runs *runs, void *owner) {
 static void expire_log(struct runner *runner, struct runs *runs, event_time time, void *owner) {
     if (runs_deadline(runs) > time) return;
     budget_begin(runner, runs);
-    while (runs->log && runs_deadline(runs) <= time && !budget_is_exceeded(runner))
-        lazy_runs_expire_first(runner, runs, time);
+    lazy_runs_expire(runner, runs, time);
     report_outcomes(runner, runs, owner);
     budget_end(runner, runs, owner);
 }
@@ -136,8 +135,8 @@ event_time runs_start_time(const struct runs *runs) {
 /* With no gaps, deadlines come in the order of starts, so only the front needs a look. */
 event_time runs_deadline(const struct runs *runs) {
     if (runs->overload) return runs->overloaded_until;
-    if ((runs->count || runs->log) && !runs->plan->has_gaps)
-        return time_add(runs_start_time(runs), runs->plan->within);
+    if (runs->log) return lazy_runs_deadline(runs);
+    if (runs->count && !runs->plan->has_gaps) return time_add(runs_start_time(runs), runs->plan->within);
     event_time earliest = TIME_MAX;
     for (size_t i = 0; i < runs->count; i++)
         earliest = time_min(earliest, run_deadline(runs->plan->rule, run_at(runs, i)));

@@ -118,6 +118,9 @@ enum { EVENT_BYTES_PREFETCHED = 5 * LINE_BYTES };
 
 /* ---- Late events. */
 
+/* For these two the evaluator is at the key's clock. */
+/* Before that is set back. True if it has changed them. */
+bool runs_prepare_set_back(struct runner *runner, struct runs *runs, void *owner);
 /* Whether some run or queued match has an event after that time. */
 bool runs_hold_later(struct runner *runner, const struct runs *runs, event_time time);
 /* For a current event that is earlier than one that they hold: ends each run in which it fits a negation or

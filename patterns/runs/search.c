@@ -107,6 +107,13 @@ static size_t next_entry(struct search *search, struct run *run, size_t after) {
     return next_with_any(search, after, bits);
 }
 
+static void close_gaps(const struct way *ways, struct run *run, event_time time) {
+    for (uint64_t open = run->open; open; open &= open - 1) {
+        if (time_add(run->trail->event->time, ways[__builtin_ctzll(open)].gap) <= time)
+            run->open &= ~(open & -open);
+    }
+}
+
 /* Returns the entry that the way takes. The ways that can close it are followed along with it. */
 static size_t follow(struct search *search, struct frame *frame, unsigned way_index) {
     struct run *run = run_of(frame);
@@ -116,6 +123,10 @@ static size_t follow(struct search *search, struct frame *frame, unsigned way_in
     if (!run->trail) return replay(search, run, frame->last).took & bit ? frame->last : WAY_CLOSES;
     for (size_t at = frame->last; !budget_is_exceeded(search->runner);) {
         at = next_entry(search, run, at);
+        if (search->plan->replayed.automaton.has_gaps)
+            close_gaps(ways, run,
+                       at < log_length(search->log) ? log_at(search->log, at)->event->time
+                                                    : search->runner->work->evaluator->now);
         if (!(run->open & bit)) break;
         if (at == log_length(search->log)) return WAY_STAYS_OPEN;
         struct transition transition = replay(search, run, at);

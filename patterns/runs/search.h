@@ -3,7 +3,8 @@
  * to the one at hand exist at a time.
  *
  * A run is not tried if one that dominates it has been (see search_plan.h), so most searches take time in
- * proportion to the log. All charge the key's budget, and find nothing once that is exceeded. */
+ * proportion to the log. Gaps have run out as far as the evaluator's time. All charge the key's budget, and
+ * find nothing once that is exceeded. */
 #ifndef WEIR_PATTERNS_RUNS_SEARCH_H
 #define WEIR_PATTERNS_RUNS_SEARCH_H
 

@@ -103,7 +103,7 @@ void run_repeat(struct runner *runner, const struct rule *rule, struct run *run,
     update_registers(&rule->steps[way->step], run);
 }
 
-static event_time way_deadline(const struct rule *rule, const struct run *run, const struct way *way) {
+event_time way_deadline(const struct rule *rule, const struct run *run, const struct way *way) {
     event_time deadline = time_add(run->start_time, rule->ir->within);
     return way->gap == TIME_MAX ? deadline : time_min(deadline, time_add(run->trail->event->time, way->gap));
 }

@@ -27,6 +27,7 @@ const struct run *empty_run(struct runner *runner, const struct runs *runs);
 void run_repeat(struct runner *runner, const struct rule *rule, struct run *run, struct event *event,
                 uint64_t tick);
 
+event_time way_deadline(const struct rule *rule, const struct run *run, const struct way *way);
 event_time run_deadline(const struct rule *rule, const struct run *run);
 /* Closes the ways whose deadline has come, and adds the match or timeout that comes of it to the runner's. */
 void run_expire(struct runner *runner, const struct runs *runs, struct run *run, event_time time);

@@ -40,11 +40,15 @@ READS = [
 ]
 
 
-def pattern(rng):
+def pattern(rng, has_gaps):
     """Steps before the first loop read nothing of the match, and few others do."""
-    parts, names, loop_at, last = [], [], rng.choice([0, 0, 0, 1]), rng.choice([1, 1, 2, 2, 3])
-    for place in range(max(last, loop_at + 1) + 1):
-        is_last, name = place == max(last, loop_at + 1), f"s{place}"
+    parts, names, loop_at, last = [], [], rng.choice([0, 0, 0, 1]), rng.choice([0, 1, 1, 2, 2, 3])
+
+    def gap():
+        return f" gap {rng.choice([2, 3, 6])}s" if has_gaps and rng.random() < 0.6 else ""
+
+    for place in range(max(last, loop_at) + 1):
+        is_last, name = place == max(last, loop_at), f"s{place}"
         is_loop = place == loop_at or rng.random() < 0.12
         rounds = rng.choice(["+", "{3,}", "{3,}", "{2,7}", "{2}", *([] if is_last else ["*"])]) if is_loop else ""
         modifier = rng.choice(["", "", "", "", " greedy", " consecutive"]) if is_loop else ""
@@ -55,18 +59,19 @@ def pattern(rng):
             where += " and " + rng.choice(READS).format(s="$" + rng.choice([f"s{loop_at}", *names]))
         until = ' until t == "e"' if is_loop and rng.random() < 0.15 else ""
         link = rng.choice(["then"] * 7 + ["next"]) if place else ""
-        parts.append(f"{link} {name}{rounds}{modifier} where {where}{until}")
+        parts.append(f"{link} {name}{rounds}{modifier} where {where}{until}{gap()}")
         names.append(name)
-        if rounds not in ("?", "*") and rng.random() < 0.15:
+        if rounds not in ("?", "*") and rng.random() < (0.3 + 0.6 * is_loop if is_last else 0.15):
             read = rng.choice(["", "", f" and u == ${name}.u"]) if place >= loop_at else ""
-            parts.append(f'then not g{place} where t == "e"{read}')
+            parts.append(f'then not g{place} where t == "e"{read}{gap() if is_last else ""}')
     return " ".join(parts)
 
 
 def rule(rng, number):
-    clause = rng.choice(["", "", "", "skip past last", "skip past last", 'on timeout alert ""'])
+    clause = rng.choice(["", "", "", "", "skip past last", "skip past last", 'on timeout alert ""'])
+    has_gaps = not clause and rng.random() < 0.5
     unless = rng.choice(["", "", "", 'unless t == "e" and u == 0'])
-    return f"rule r{number} {{ key k match {pattern(rng)} within {rng.choice([8, 20, 40])}s {clause} {unless} }}"
+    return f"rule r{number} {{ key k match {pattern(rng, has_gaps)} within {rng.choice([8, 20, 40])}s {clause} {unless} }}"
 
 
 def events_for(rng):
@@ -90,6 +95,20 @@ def check(seed):
         compare_restarts(["lazy_runs"], Path(name), events[: EVENTS // 3], 7)
 
 
+def check_late_events(seed):
+    rng = random.Random(seed)
+    events, rules = list(events_for(rng)), "\n".join(rule(rng, number) for number in range(RULES))
+    events.sort(key=lambda event: event["ts"] + (12 if event["k"] == "z" else rng.choice([0] * 20 + [2, 9])))
+    with tempfile.TemporaryDirectory() as name:
+        write_case(Path(name), f"param limit = 4\n{rules}", events, [])
+        arguments = "all.cep", "-i", "events.jsonl", "--lateness", "0s", "--drain"
+        on, off = (
+            replay(Path(name), *arguments, statuses=(0, 3), variables={"WEIR_FAST_PATHS_OFF": off}).stdout.splitlines()
+            for off in ("", "lazy_runs")
+        )
+    assert on and on == off, sorted(set(on) ^ set(off))[:3]
+
+
 FAILURES = 20000
 FAIL, OK, SUDO = (f'where t == "{name}"' for name in ("fail", "ok", "sudo"))
 # Each is a pattern, and how many of the failures its only alert has.
@@ -105,6 +124,8 @@ BURSTS = [
     (f'fail{{5,}} {FAIL} then not reset where t == "reset"', FAILURES),
     (f"first {FAIL} then fail+ {FAIL} then ok {OK} and count($fail) > {FAILURES - 5}", FAILURES - 1),
     (f'fail{{5,}} consecutive where t != "sudo" next sudo {SUDO}', FAILURES + FAILURES // 10),
+    (f"fail{{5,}} {FAIL} gap 1m then ok {OK} and distinct($fail.user) >= 5 gap 1m", FAILURES),
+    (f'fail{{5,}} greedy {FAIL} then not reset where t == "reset" gap 1m', FAILURES),
     (f"fail{{{FAILURES}}} {FAIL}", FAILURES),
 ]
 
@@ -130,5 +151,6 @@ def test_a_burst_of_one_key_is_one_alert_with_all_its_events():
 
 report(
     [(f"seed {seed}", lambda seed=seed: check(seed)) for seed in seeds(6)]
+    + [(f"late events, seed {seed}", lambda seed=seed: check_late_events(seed)) for seed in seeds(6)]
     + [("a burst of one key is one alert with all its events", test_a_burst_of_one_key_is_one_alert_with_all_its_events)]
 )
