@@ -29,6 +29,7 @@ static void build_automaton(const struct compiler *compiler) {
             "this pattern could wait without limit\nadd `within 10m`, or `within forever` if that is meant");
     } else {
         rule->search = search_plan_of(rule);
+        warn_of_overload(compiler);
     }
 }
 

@@ -27,6 +27,8 @@ void check_structure(const struct compiler *compiler);
 void bind_names(struct compiler *compiler);
 void check_types(struct compiler *compiler);
 void warn_of_likely_mistakes(struct compiler *compiler);
+/* Once the automaton has been built. */
+void warn_of_overload(const struct compiler *compiler);
 void compile_conditions(struct rule *rule);
 
 #endif

@@ -2,6 +2,7 @@
 #include "patterns/compile/compiler.h"
 #include "patterns/compile/ruleset.h"
 #include "patterns/eval/functions.h"
+#include "patterns/nfa/search_plan.h"
 
 /* ---- What a step's condition gives before the step has taken an event. */
 
@@ -113,6 +114,67 @@ static void warn_of_loop(const struct compiler *compiler, const struct element *
                          "`combinations` on so wide a condition doubles the partial matches with nearly "
                          "every event\nnarrow the `where` to particular values, or remove `combinations`");
     }
+}
+
+/* ---- Patterns whose work on one key grows faster than its events, and so can reach the budget. */
+
+/* A loop with no more rounds stays within the default budget. */
+enum { ROUNDS_HARMLESS_MAX = 1000 };
+
+/* An event then extends only the few partial matches that wait for its value. */
+static bool waits_on_equality(const struct rule *rule, const struct element *element) {
+    while (element->first_child) element = element->first_child;
+    return rule->steps[element->step].lookup.equality_count;
+}
+
+static bool is_long_loop(const struct element *element) {
+    return element->round_link == LINK_THEN &&
+           (ends_pattern(element) ? element->rounds_min : element->rounds_max) > ROUNDS_HARMLESS_MAX;
+}
+
+/* True if it has warned, or warn_of_loop() has. */
+static bool warn_if_multiplies(const struct compiler *compiler, const struct element *element) {
+    const struct rule *rule = compiler->rule;
+    if (waits_on_equality(rule, element)) return false;
+    if (element->round_link == LINK_THEN_ANY) {
+        if (starts_narrowly(element))
+            diagnose_warning(
+                compiler->diagnostics, rule->source, element->round_link_span,
+                "`combinations` multiplies the partial matches with each event that fits, so a burst "
+                "can overload a key, which then loses its matches\nremove `combinations`, or tie "
+                "the loop to an earlier step: id == $a.id");
+        return true;
+    }
+    if (element->link == LINK_THEN_ANY && (element->rounds_min > 1 || !ends_pattern(element))) {
+        diagnose_warning(
+            compiler->diagnostics, rule->source, element->link_span,
+            "`then any` makes a partial match for each pair of events, so a burst can overload a key, "
+            "which then loses its matches\nwrite `then`, or tie the step to an earlier one: id == $a.id");
+        return true;
+    }
+    const char *obstacle =
+        is_long_loop(element) && !rule->automaton.has_lazy_loop ? search_obstacle(rule) : NULL;
+    if (obstacle)
+        diagnose_warning(
+            compiler->diagnostics, rule->source, element->quantifier_span,
+            "each partial match must take this loop's events for itself, because %s; so a burst can "
+            "overload a key, which then loses its matches\nchange that, or give the loop a small maximum, as "
+            "in {2,20}",
+            obstacle);
+    return obstacle;
+}
+
+static bool warn_of_first_that_multiplies(const struct compiler *compiler, const struct element *element) {
+    for (; element; element = element->next) {
+        if (warn_if_multiplies(compiler, element) ||
+            warn_of_first_that_multiplies(compiler, element->first_child))
+            return true;
+    }
+    return false;
+}
+
+void warn_of_overload(const struct compiler *compiler) {
+    warn_of_first_that_multiplies(compiler, compiler->rule->ir->pattern);
 }
 
 /* ---- The hour of an event, in a condition that is judged long after it. */

@@ -43,13 +43,6 @@ static bool changes_for_run(const struct expr *condition) {
 
 /* ---- Which rules it suits. */
 
-bool loop_multiplies_runs(const struct element *loop) {
-    const struct element *followed = loop;
-    while (!followed->next && followed->parent) followed = followed->parent;
-    if (!followed->next) return loop->rounds_min > ROUNDS_CHEAP_MAX;
-    return loop->rounds_max > ROUNDS_CHEAP_MAX;
-}
-
 static const struct element *last_positive(const struct rule_ir *ir) {
     size_t step = ir->step_count - 1;
     while (step && element_is_negation(ir->steps[step])) step--;
@@ -58,27 +51,27 @@ static const struct element *last_positive(const struct rule_ir *ir) {
 
 static const char *obstacle_in_clauses(const struct rule *rule) {
     const struct rule_ir *ir = rule->ir;
-    if (ir->skip != SKIP_OVERLAPPING && ir->skip != SKIP_PAST_LAST) return "of its `skip` clause";
+    if (ir->skip != SKIP_OVERLAPPING && ir->skip != SKIP_PAST_LAST) return "of the rule's `skip` clause";
     if (ir->timeout_alert && (ir->skip != SKIP_OVERLAPPING || pattern_absence(ir->pattern)))
-        return "of its `on timeout`";
+        return "of the rule's `on timeout`";
     if (rule->automaton.has_gaps && (ir->skip != SKIP_OVERLAPPING || ir->timeout_alert))
-        return "it has a `gap` beside `skip past last` or `on timeout`";
-    if (reads_run(rule->unless.rest)) return "its `unless` reads the match";
-    if (ir->step_count > SEARCH_STEPS_MAX) return "it has so many steps";
-    return element_is_optional(last_positive(ir)) ? "it ends in an optional step" : NULL;
+        return "the rule has a `gap` beside `skip past last` or `on timeout`";
+    if (reads_run(rule->unless.rest)) return "`unless` reads the match";
+    if (ir->step_count > SEARCH_STEPS_MAX) return "the pattern has so many steps";
+    return element_is_optional(last_positive(ir)) ? "the pattern ends in an optional step" : NULL;
 }
 
 static const char *obstacle_in_element(const struct rule *rule, const struct element *element,
                                        bool may_read_run) {
-    if (element->kind != ELEMENT_STEP) return "it has a group or an `all of`";
+    if (element->kind != ELEMENT_STEP) return "the pattern has a group or an `all of`";
     if (element->link == LINK_THEN_ANY || element->round_link == LINK_THEN_ANY)
-        return "it has `then any` or `combinations`";
-    if (element->link == LINK_NEXT_NOT) return "it has a `next not`";
+        return "the pattern has `then any` or `combinations`";
+    if (element->link == LINK_NEXT_NOT) return "the pattern has a `next not`";
     const struct step *step = &rule->steps[element->step];
     if (!may_read_run && (reads_run(step->where.rest) || reads_run(step->until.rest)))
         return "a condition of a loop, or of a step before it, reads the match";
     if ((element->next || element_is_negation(element)) && changes_for_run(step->where.rest))
-        return "a condition other than its last step's compares the match with a param, a table, the window "
+        return "a condition other than the last step's compares the match with a param, a table, the window "
                "or now()";
     return NULL;
 }
@@ -100,7 +93,7 @@ const char *search_obstacle(const struct rule *rule) {
 static bool gains_from_search(const struct rule *rule) {
     for (size_t i = 0; i < rule->ir->step_count; i++) {
         const struct element *step = rule->ir->steps[i];
-        if (loop_multiplies_runs(step) || (step->next && step->rounds_max > step->rounds_min + 2))
+        if (step->rounds_min > ROUNDS_CHEAP_MAX || (step->next && step->rounds_max > step->rounds_min + 2))
             return !rule->automaton.has_lazy_loop;
     }
     return false;

@@ -54,8 +54,6 @@ struct search_plan {
     bool replays_last_step;  /* Its condition can be tested again later, like those of the others. */
 };
 
-/* Whether a loop can make the runs of a key, or the work on them, grow faster than its events. */
-bool loop_multiplies_runs(const struct element *loop);
 /* What keeps the rule's matches from being searched for, to follow "because", or NULL. */
 const char *search_obstacle(const struct rule *rule);
 /* Needs the rule's automaton, and allocates from its arena. NULL if a search is impossible or of no use. */
