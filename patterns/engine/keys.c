@@ -45,6 +45,7 @@ void keys_configure(struct key_store *store, struct version *version, bool is_ne
     if (is_new) version->is_in_filter = suits;
     version->has_compact_starts = suits && version->is_in_filter;
     version->keys.pool = &store->pool;
+    version->spaces[SPACE_KEYS].span = version->plan.within;
     g_array_set_size(store->start_gates, store->versions->len);
     g_array_index(store->start_gates, uint64_t, version->member.slot) =
         version->is_in_filter ? version->plan.start_gates : ANY_GATES;

@@ -187,7 +187,7 @@ static void remove_entry(struct key_store *store, struct version *version, const
 
 static inline void remove_start(struct key_store *store, struct version *version, struct start *start) {
     struct start_list *list = &version->starts;
-    if (start->has_entry) remove_entry(store, version, start);
+    if (start->has_entry && !has_expired(list->queue, start)) remove_entry(store, version, start);
     store->buckets[start->cell / CELLS].tags[start->cell % CELLS] = 0;
     store->start_count--;
     list->count--;
@@ -299,8 +299,8 @@ static void sweep_queue(struct key_store *store, struct start_queue *queue) {
 
 size_t keys_count_starts(struct key_store *store, struct version *version) {
     if (version->starts.queue) sweep_queue(store, version->starts.queue);
-    keys_expire_cold(store, version);
-    return version->starts.count + version->spaces[SPACE_KEYS].lists[LIST_SILENT].cold;
+    return version->starts.count +
+           space_estimate_silent(&version->spaces[SPACE_KEYS], version->level->reached);
 }
 
 void keys_sweep_now(struct key_store *store) {
@@ -346,7 +346,11 @@ size_t starts_write(struct key_store *store, size_t most) {
 }
 
 static void evict_first(struct key_store *store, struct start_queue *queue) {
-    struct start *first = start_at(queue, 0);
+    struct start *first = start_at(queue, 0),
+                 *soon = start_at(queue, MIN(WRITE_AHEAD, queue->ring.count - 1));
+    if (soon->event)
+        entries_prefetch(store->entries, &version_of(store, soon)->spaces[SPACE_KEYS],
+                         hash_bytes(soon->name, soon->name_size));
     if (first->event) {
         if (!queue->written) write_next(store, queue);
         struct entry entry = entry_of(queue, first);

@@ -25,6 +25,8 @@ static size_t list_chains(const struct key_store *store, const struct routed_key
              route++) {
             const struct version *version = route->slot < slot_count ? versions[route->slot] : NULL;
             prefetch(version);
+            if (version && store->has_cold)
+                entries_prefetch(store->entries, &version->spaces[SPACE_KEYS], key->hash);
             if (!version ||
                 !(*filter_count(bucket, key->hash, route->slot) | (start_gates[route->slot] == ANY_GATES)))
                 continue;

@@ -192,14 +192,10 @@ struct key_state *keys_load(struct key_store *store, struct version *version, co
 struct key_state *key_from_storage(struct key_store *store, struct version *version, struct text name,
                                    uint64_t hash) {
     struct entry entry = {.hash = hash, .name = name};
-    if (!entries_may_be_cold(store->entries, space_of(version), hash) ||
-        starts_have(store, version, name, hash) || !entries_get(store->entries, space_of(version), &entry))
-        return NULL;
-    if (entry.place.list != LIST_SILENT || entry.place.due > version->level->reached)
-        return load(store, version, &entry);
-    entries_mark_hot(store->entries, space_of(version), &entry);
-    entries_remove(store->entries, space_of(version), &entry);
-    return NULL;
+    bool is_cold = entries_may_be_cold(store->entries, space_of(version), hash) &&
+                   !starts_have(store, version, name, hash) &&
+                   entries_get(store->entries, space_of(version), version->level->reached, &entry);
+    return is_cold ? load(store, version, &entry) : NULL;
 }
 
 struct loading {
@@ -216,7 +212,7 @@ static bool load_unless_enough(void *context, const struct entry *entry) {
 }
 
 void keys_load_some(struct key_store *store, struct version *version, enum entry_list list) {
-    entries_take_next(store->entries, space_of(version), list, TIME_MAX, LOADED_AT_ONCE, load_unless_enough,
+    entries_take_next(store->entries, space_of(version), list, LOADED_AT_ONCE, load_unless_enough,
                       &(struct loading){store, version, 0});
 }
 
@@ -237,29 +233,13 @@ static bool is_hot_start(void *context, const struct entry *entry) {
     return keys_is_hot(loading->store, loading->version, entry);
 }
 
-bool keys_expire_cold(struct key_store *store, struct version *version) {
-    return entries_expire(store->entries, space_of(version), version->level->reached, is_hot_start,
-                          &(struct loading){store, version, 0});
-}
-
-struct counting {
-    struct key_store *store;
-    struct version *version;
-    uint64_t count;
-};
-
-static bool count_expired(void *context, const struct entry *entry) {
-    struct counting *counting = context;
-    if (entry->place.due > counting->version->level->reached) return false;
-    counting->count += !keys_is_hot(counting->store, counting->version, entry);
-    return true;
+void keys_expire_cold(struct key_store *store, struct version *version) {
+    entries_expire(store->entries, space_of(version), version->level->reached);
 }
 
 uint64_t cold_starts_count(struct key_store *store, struct version *version) {
-    struct counting expired = {store, version, 0};
-    if (version->level->reached == TIME_MAX) return 0;
-    entries_visit(store->entries, space_of(version), LIST_SILENT, LIST_SILENT, count_expired, &expired);
-    return space_of(version)->lists[LIST_SILENT].cold - expired.count;
+    return entries_count_silent(store->entries, space_of(version), version->level->reached, is_hot_start,
+                                &(struct loading){store, version, 0});
 }
 
 uint64_t keys_count_loads(const struct key_store *store) {

@@ -28,8 +28,8 @@ void keys_load_some(struct key_store *store, struct version *version, enum entry
 bool keys_is_hot(struct key_store *store, struct version *version, const struct entry *entry);
 /* The key of an entry that is not silent. NULL if it is hot already, or damaged. */
 struct key_state *keys_load(struct key_store *store, struct version *version, const struct entry *entry);
-/* Deletes some of the cold starts that have expired. True if there are more. */
-bool keys_expire_cold(struct key_store *store, struct version *version);
+/* Deletes most of the stored starts that have expired. */
+void keys_expire_cold(struct key_store *store, struct version *version);
 
 uint64_t keys_count_loads(const struct key_store *store);
 size_t keys_count_dirty(const struct key_store *store);

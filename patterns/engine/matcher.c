@@ -54,8 +54,7 @@ void matcher_free(struct matcher *matcher) {
     buffer_fini(&matcher->reporter.receipt);
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];
-        for (size_t i = 0; version && i < SPACE_COUNT; i++)
-            entries_drop(matcher->entries, &version->spaces[i]);
+        for (size_t i = 0; version && i < SPACE_COUNT; i++) space_fini(&version->spaces[i]);
         if (version) keys_clear(matcher->store, version);
         free(version);
     }

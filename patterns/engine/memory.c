@@ -75,8 +75,8 @@ static bool tidy(struct matcher *matcher) {
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];
         if (!version || !version_has_entries(version)) continue;
-        has_more |= keys_expire_cold(matcher->store, version);
-        for (size_t i = 0; i < RETENTIONS; i++) has_more |= retention_tidy(matcher->retentions[i], version);
+        keys_expire_cold(matcher->store, version);
+        for (size_t i = 0; i < RETENTIONS; i++) retention_tidy(matcher->retentions[i], version);
     }
     keys_recount_cold(matcher->store);
     return has_more;
@@ -116,7 +116,10 @@ struct matcher_usage matcher_usage(const struct matcher *matcher) {
                                   .loads = keys_count_loads(matcher->store)};
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         const struct version *version = matcher->versions->pdata[slot];
-        if (version) usage.cold_keys += space_cold(&version->spaces[SPACE_KEYS]);
+        if (!version) continue;
+        const struct space *keys = &version->spaces[SPACE_KEYS];
+        usage.cold_keys += space_cold(keys) - keys->lists[LIST_SILENT].cold +
+                           space_estimate_silent(keys, version->level->reached);
     }
     return usage;
 }

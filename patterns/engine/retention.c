@@ -42,6 +42,7 @@ static struct space *space_of(const struct retention *retention, const struct ve
 
 void retention_configure(const struct retention *retention, struct version *version) {
     space_of(retention, version)->suffix_size = sizeof(struct suffix);
+    space_of(retention, version)->span = retention->type->span;
 }
 
 static uint64_t hash_in_table(const struct version *version, uint64_t hash) {
@@ -109,7 +110,7 @@ static struct entry entry_of(struct retention *retention, const struct retained 
 }
 
 void retention_remove(struct retention *retention, struct retained *item) {
-    if (item->is_stored) {
+    if (item->is_stored && !retention_has_expired(retention, item, retention->expired_at)) {
         struct entry entry = entry_of(retention, item);
         entries_mark_hot(retention->entries, space_of(retention, item->version), &entry);
         entries_remove(retention->entries, space_of(retention, item->version), &entry);
@@ -129,9 +130,8 @@ void retention_expire(struct retention *retention, event_time time) {
         forget(retention, retention->all.head->data);
 }
 
-bool retention_tidy(struct retention *retention, struct version *version) {
-    return entries_expire(retention->entries, space_of(retention, version), retention->expired_at, NULL,
-                          NULL);
+void retention_tidy(struct retention *retention, struct version *version) {
+    entries_expire(retention->entries, space_of(retention, version), retention->expired_at);
 }
 
 void retention_clear(struct retention *retention, struct version *version) {

@@ -37,7 +37,6 @@ void retention_configure(const struct retention *retention, struct version *vers
 
 /* Takes the item over. It must have been delivered no earlier than the others of its version. */
 void retention_add(struct retention *retention, struct retained *item);
-/* For one that has not expired. */
 void retention_remove(struct retention *retention, struct retained *item);
 /* The key's latest in memory, or NULL. */
 struct retained *retention_latest(const struct retention *retention, const struct version *version,
@@ -52,8 +51,8 @@ bool retention_has_expired(const struct retention *retention, const struct retai
 
 /* Frees those whose span is over. */
 void retention_expire(struct retention *retention, event_time time);
-/* Deletes some of those from the storage. True if there are more. */
-bool retention_tidy(struct retention *retention, struct version *version);
+/* Deletes most of those from the storage. */
+void retention_tidy(struct retention *retention, struct version *version);
 void retention_clear(struct retention *retention, struct version *version);
 
 size_t retention_count_unwritten(const struct retention *retention);

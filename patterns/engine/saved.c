@@ -1,6 +1,6 @@
 /* The summary:
  *
- *     | entries | last number of each retention | ( serial | runs | incidents | its spaces )... |
+ *     | entries | last number of each retention | ( serial | runs | starts | incidents | its spaces )... |
  *
  * Format 2 has, for each member that has keys: its serial, their number, and for each key
  *
@@ -18,10 +18,11 @@ void matcher_save(struct matcher *matcher, struct buffer *summary) {
     entries_save(matcher->entries, summary);
     for (size_t i = 0; i < RETENTIONS; i++) wire_put(summary, retention_last_number(matcher->retentions[i]));
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
-        const struct version *version = matcher->versions->pdata[slot];
+        struct version *version = matcher->versions->pdata[slot];
         if (!version || !version_has_entries(version)) continue;
         wire_put(summary, version->member.serial);
         wire_put(summary, version->run_count);
+        wire_put(summary, keys_count_starts(matcher->store, version));
         wire_put(summary, version->incident_count);
         for (size_t i = 0; i < SPACE_COUNT; i++) space_save(&version->spaces[i], summary);
     }
@@ -37,24 +38,27 @@ static void read_head(struct matcher *matcher, struct entries *entries, struct w
 }
 
 struct saved_version {
-    uint64_t serial, run_count, incident_count;
+    uint64_t serial, run_count, start_count, incident_count;
     struct space spaces[SPACE_COUNT];
 };
 
+/* `saved` is zeroed at first, and has to be given until it returns false. */
 static bool next_version(struct wire *summary, struct saved_version *saved) {
+    for (size_t i = 0; i < SPACE_COUNT; i++) space_fini(&saved->spaces[i]);
     if (!wire_has_more(summary)) return false;
     *saved = (struct saved_version){.serial = wire_get(summary)};
     saved->run_count = wire_get(summary);
+    saved->start_count = wire_get(summary);
     saved->incident_count = wire_get(summary);
     for (size_t i = 0; i < SPACE_COUNT; i++) space_load(&saved->spaces[i], summary);
-    return !summary->failed;
+    return !summary->failed || next_version(summary, saved);
 }
 
 void matcher_restore(struct matcher *matcher, struct wire *summary) {
     read_head(matcher, matcher->entries, summary);
-    for (struct saved_version saved; next_version(summary, &saved);) {
+    for (struct saved_version saved = {0}; next_version(summary, &saved);) {
         struct version *version = version_by_serial(matcher, saved.serial);
-        if (!wire_expect(summary, version && !version_has_entries(version)) || !version) break;
+        if (!wire_expect(summary, version && !version_has_entries(version)) || !version) continue;
         version->run_count = saved.run_count;
         version->incident_count = saved.incident_count;
         version->has_evicted_retained = true;
@@ -89,14 +93,15 @@ void matcher_import(struct matcher *matcher, struct wire *summary, const struct 
                     struct ownership ownership) {
     struct entries *entries = entries_new(storage, 0);
     read_head(matcher, entries, summary);
-    for (struct saved_version saved; next_version(summary, &saved);) {
+    for (struct saved_version saved = {0}; next_version(summary, &saved);) {
         struct version *version = version_by_serial(matcher, saved.serial);
-        if (!wire_expect(summary, version) || !version) break;
+        if (!wire_expect(summary, version) || !version) continue;
         version->has_evicted_retained = true;
         for (enum version_space i = 0; i < SPACE_COUNT; i++) {
             saved.spaces[i].suffix_size = version->spaces[i].suffix_size;
-            entries_visit(entries, &saved.spaces[i], 0, LIST_COUNT - 1, import_entry,
-                          &(struct importing){matcher, ownership, version, i});
+            struct importing importing = {matcher, ownership, version, i};
+            entries_visit(entries, &saved.spaces[i], LIST_KEYS, LIST_QUEUED, import_entry, &importing);
+            entries_visit_silent(entries, &saved.spaces[i], import_entry, &importing);
         }
     }
     entries_free(entries);
@@ -158,9 +163,10 @@ void matcher_count_saved(struct wire *wire, unsigned format,
     struct entries *entries = entries_new(NULL, 0);
     read_head(NULL, entries, wire);
     entries_free(entries);
-    for (struct saved_version saved; next_version(wire, &saved);) {
+    for (struct saved_version saved = {0}; next_version(wire, &saved);) {
         const struct space *keys = &saved.spaces[SPACE_KEYS];
-        visit(context, (struct saved_counts){saved.serial, space_cold(keys),
-                                             saved.run_count + keys->lists[LIST_SILENT].count});
+        uint64_t others = space_cold(keys) - keys->lists[LIST_SILENT].cold;
+        visit(context, (struct saved_counts){saved.serial, others + saved.start_count,
+                                             saved.run_count + saved.start_count});
     }
 }

@@ -12,6 +12,8 @@ struct storage {
     void *map;
     void (*put)(void *map, struct text key, struct text value);
     void (*remove)(void *map, struct text key);
+    /* The keys from `from` on that are before `until`. */
+    void (*remove_range)(void *map, struct text from, struct text until);
     /* Replaces the contents of `value` if the key is there. */
     bool (*get)(void *map, struct text key, struct buffer *value);
     /* Visits the keys from `from` on that are before `until`, as they are when it begins. The visitor may use

@@ -8,6 +8,10 @@ static void remove_key(void *database, struct text key) {
     database_delete(database, key);
 }
 
+static void remove_range(void *database, struct text from, struct text until) {
+    database_delete_range(database, from, until);
+}
+
 static bool get(void *database, struct text key, struct buffer *value) {
     return database_get(database, key, value);
 }
@@ -34,6 +38,6 @@ static void report_damage(void *database) {
 }
 
 struct storage storage_of(struct database *database) {
-    return (struct storage){database,        put,           remove_key,   get, scan,
+    return (struct storage){database,        put,           remove_key,   remove_range, get, scan,
                             unwritten_bytes, write_changes, report_damage};
 }

@@ -46,6 +46,16 @@ static void scan(void *map, struct text from, struct text until, storage_visitor
     }
 }
 
+static bool remove_row(void *map, struct text key, struct text value) {
+    (void)value;
+    remove_key(map, key);
+    return true;
+}
+
+static void remove_range(void *map, struct text from, struct text until) {
+    scan(map, from, until, remove_row, map);
+}
+
 static size_t unwritten_bytes(void *map) {
     (void)map;
     return 0;
@@ -62,7 +72,8 @@ static void report_damage(void *map) {
 
 struct storage memory_storage_new(void) {
     GTree *map = g_tree_new_full(compare, NULL, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_bytes_unref);
-    return (struct storage){map, put, remove_key, get, scan, unwritten_bytes, write_nothing, report_damage};
+    return (struct storage){map,           put,          remove_key, remove_range, get, scan, unwritten_bytes,
+                            write_nothing, report_damage};
 }
 
 void memory_storage_free(const struct storage *storage) {
