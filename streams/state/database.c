@@ -142,6 +142,7 @@ static bool note_write(struct database *database, bool ok) {
 static bool apply(struct database *database, struct buffer *changes, struct error *err) {
     if ((changes->size && !close_if_stuck(database, err)) || !open_files(database, err)) return false;
     if (changes->size) {
+        changes_sort(changes);
         if (!note_write(database, rocks_apply(database->rocks, buffer_text(changes), err))) return false;
         journal_add(database->journal, buffer_text(changes), database->rocks);
     }

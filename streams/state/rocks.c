@@ -18,8 +18,8 @@ static const char SETTINGS[] =
     "allow_concurrent_memtable_write=false;allow_fallocate=false;max_background_jobs=4;"
     "write_buffer_size=%zu;max_write_buffer_number=2;compression=kLZ4Compression;"
     "compaction_style=kCompactionStyleUniversal;target_file_size_base=134217728;"
-    "compaction_options_universal={size_ratio=20;min_merge_width=4};"
-    "level0_file_num_compaction_trigger=12;level0_slowdown_writes_trigger=40;level0_stop_writes_trigger=60;"
+    "compaction_options_universal={size_ratio=20;min_merge_width=6};"
+    "level0_file_num_compaction_trigger=16;level0_slowdown_writes_trigger=40;level0_stop_writes_trigger=60;"
     "block_based_table_factory={format_version=5;block_size=8192;block_cache=%zu;"
     "filter_policy=bloomfilter:10:false;partition_filters=true;index_type=kTwoLevelIndexSearch;"
     "cache_index_and_filter_blocks=true;pin_top_level_index_and_filter=true}";

@@ -4,17 +4,7 @@
 #define WEIR_STREAMS_STATE_ROCKS_H
 
 #include "base/report/error.h"
-#include "base/value/wire.h"
-
-/* A list of changes is ( kind | key | value or end of the range )... Checkpoints hold such lists. */
-enum change_kind { CHANGE_PUT, CHANGE_DELETE, CHANGE_DELETE_RANGE };
-
-static inline void changes_add(struct buffer *changes, enum change_kind kind, struct text key,
-                               struct text other) {
-    wire_put(changes, kind);
-    wire_put_text(changes, key);
-    wire_put_text(changes, other);
-}
+#include "streams/state/changes.h"
 
 struct rocks;
 struct rocks_cursor;

@@ -67,9 +67,7 @@ def test_an_overloaded_key_starts_nothing_for_within_or_an_hour():
     for within, span in ("10m", 600), ("1d", 3600):
         rules = f'rule r {{ key k match a+ combinations where {A} then b where {B} within {within} alert "{{k}} {{n}}" }}'
         burst = [{"ts": START, "k": "hot", "t": "a"}] * 5
-        pairs = [
-            [{"ts": START + at, "k": k, "t": t, "n": at} for k in ("hot", "calm") for t in "ab"] for at in (span - 1, span)
-        ]
+        pairs = [[{"ts": START + at, "k": k, "t": t, "n": at} for k in ("hot", "calm") for t in "ab"] for at in (span - 1, span)]
         alerts, losses = serve(rules, [burst, *pairs], {"partial_matches": 20})
         assert sorted(message for _, message, _ in alerts) == [f"calm {span - 1}", f"calm {span}", f"hot {span}"], alerts
         assert losses == {("partial_matches", "r"): 2**5 - 1 + 1}, losses
