@@ -99,6 +99,7 @@ bench:
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/service.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/state.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/delivery.py
+	WEIR=$(abspath $(BUILD)/weir) tests/bench/overload.py
 	WEIR=$(abspath $(BUILD)/weir) tests/bench/cluster.py
 
 test-programs: $(UNIT_TESTS) $(BUILD)/delays.so $(BUILD)/disk.so

@@ -1,5 +1,6 @@
 """Compares weir with itself: by skip mode, on a hot key, by tasks, and by the size of the input."""
 
+import json
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
@@ -76,10 +77,15 @@ def write_hot_key(path: Path, bodies: Iterable[str]) -> Path:
     return settle(path)
 
 
-def hot_key(
-    options: Options, pattern: str, bodies: Callable[[int], Iterable[str]], size: int, alerts: Callable[[int], int]
-) -> Result:
-    """Times one key at a size and at a tenth of it. Start-up would hide the growth, so it is subtracted."""
+def count_first_steps(alerts: Path) -> int:
+    with alerts.open("rb") as lines:
+        return sum(len(next(iter(json.loads(line)["events"].values()))) for line in lines)
+
+
+def hot_key(options: Options, pattern: str, bodies: Callable[[int], Iterable[str]], size: int) -> Result:
+    """Times one key at a size and at a tenth of it. Start-up would hide the growth, so it is subtracted.
+
+    The size is the number of events that fit the first step, and the alerts must have them all."""
     with scratch() as folder:
         (folder / "hot.cep").write_text(f"rule hot {{ key user match {pattern} within 1d }}")
         inputs = {0: write_hot_key(folder / "0", [])} | {n: write_hot_key(folder / str(n), bodies(n)) for n in (size // 10, size)}
@@ -87,13 +93,11 @@ def hot_key(
         for _ in range(max(options.runs, HOT_KEY_RUNS)):
             for n, data in inputs.items():
                 costs[n].append(replay(options, folder / "hot.cep", data, folder / "alerts", timeout_s=HOT_KEY_TIMEOUT_S))
-                if n and (found := count_lines(folder / "alerts")) != alerts(n):
-                    raise Failed(f"{found:,} alerts at a size of {n:,}, and not {alerts(n):,}")
+                if (found := count_first_steps(folder / "alerts")) != n:
+                    raise Failed(f"the alerts have {found:,} events of the first step, and not {n:,}")
     small, large = (typical(costs[n]).less(typical(costs[0])) for n in (size // 10, size))
-    ratio = large.wall_s / small.wall_s
-    print(
-        f"  {size:,} take {large.wall_s * 1000:,.0f} ms and {large.rss_mb:,.0f} MB: {ratio:.1f} times as long as {size // 10:,}"
-    )
+    ratio = large.cpu_s / small.cpu_s
+    print(f"  {size:,} take {large.cpu_s * 1000:,.0f} ms of CPU and {large.rss_mb:,.0f} MB: {ratio:.1f} times that of a tenth")
     return {"size": size, "small": asdict(small), "large": asdict(large), "ratio": ratio}
 
 
@@ -105,7 +109,18 @@ def hot_waiting(options: Options) -> Result:
         yield from (f'"type":"b","v":{v}' for v in random.Random(options.seed).sample(range(size), size))
 
     pattern = 'a where type == "a" then b where type == "b" and v == $a.v'
-    return hot_key(options, pattern, bodies, max(options.events or 200_000, 100), alerts=lambda size: size)
+    return hot_key(options, pattern, bodies, max(options.events or 200_000, 100))
+
+
+def hot_threshold(options: Options) -> Result:
+    """Each of the later events exceeds the value of just one match that is still open."""
+
+    def bodies(size: int) -> Iterator[str]:
+        yield from (f'"type":"a","v":{v}' for v in random.Random(options.seed).sample(range(size), size))
+        yield from (f'"type":"b","v":{v + 1}' for v in range(size))
+
+    pattern = 'a where type == "a" then b where type == "b" and v > $a.v'
+    return hot_key(options, pattern, bodies, max(options.events or 200_000, 100))
 
 
 def hot_loop(options: Options) -> Result:
@@ -113,4 +128,12 @@ def hot_loop(options: Options) -> Result:
         return ['"outcome":"failure"'] * size + ['"outcome":"success"']
 
     pattern = 'fail{5,} where outcome == "failure" then ok where outcome == "success"'
-    return hot_key(options, pattern, bodies, max(options.events or 100_000, 100), alerts=lambda _: 1)
+    return hot_key(options, pattern, bodies, max(options.events or 100_000, 100))
+
+
+def hot_spray(options: Options) -> Result:
+    def bodies(size: int) -> list[str]:
+        return [f'"outcome":"failure","name":"n{n}"' for n in range(size)] + ['"outcome":"success"']
+
+    pattern = 'fail{5,} where outcome == "failure" then ok where outcome == "success" and distinct($fail.name) >= 5'
+    return hot_key(options, pattern, bodies, max(options.events or 100_000, 100))

@@ -48,8 +48,10 @@ TARGETS = [
     Target("Kafka to Kafka: CPU over a bare consumer's", at("kafka-cpu", "ratio"), at_most=2.5),
     *(Target(f"{name}: default skip over `past last`", at("default-skip", name, "ratio"), 1) for name in ("sequence", "kleene")),
     Target("latency: p99 less `lateness`, in ms", at("latency", "p99_less_lateness_ms"), at_most=20),
-    Target("hot key: time for 10x the waiting matches", at("hot-waiting", "ratio")),
-    Target("hot key: time for 10x the rounds of a loop", at("hot-loop", "ratio")),
+    Target("hot key: CPU for 10x the matches that wait on ==", at("hot-waiting", "ratio")),
+    Target("hot key: CPU for 10x the matches that wait on >", at("hot-threshold", "ratio")),
+    Target("hot key: CPU for 10x the rounds of a loop", at("hot-loop", "ratio")),
+    Target("hot key: CPU for 10x the failures of a spray", at("hot-spray", "ratio")),
 ]
 
 

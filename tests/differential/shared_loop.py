@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Patterns that start with a loop give the same alerts and counts with the shared loop as without it."""
 
-import json
 import random
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from on_and_off import compare_paths, compare_restarts, write_case  # noqa: E402
-from support import replay, report, seeds  # noqa: E402
+from support import report, seeds  # noqa: E402
 
 START, SECONDS, RULES = 1767600000, 2000, 40
 LOOPS = [

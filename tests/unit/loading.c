@@ -101,7 +101,14 @@ static void warns_of_traps(void **state) {
         {"match a+ where v > prev(v) then b within 1s", "warning: `a` can never start"},
         {"match a+ where count($a) == 0 or v > $a.v then b within 1s", ""},
         {"match a+ combinations where v > 0 then b within 1s", "warning: `combinations` on so wide"},
-        {"match a+ combinations where t == \"a\" then b within 1s", ""},
+        {"match a+ combinations where t == \"a\" then b within 1s", "warning: `combinations` multiplies"},
+        {"match s then a+ combinations where id == $s.id then b within 1s", ""},
+        {"match a then any b+ then c within 1s", "warning: `then any` makes a partial match for each pair"},
+        {"match a then any b where id == $a.id then c within 1s", ""},
+        {"match a then any b within 1s", ""},
+        {"match a{5,} then b where distinct($a.user) >= 5 within 1s", ""},
+        {"match a{5,} then b within 1s skip none", "because of the rule's `skip` clause"},
+        {"match a{5,20} then b within 1s skip none", ""},
     };
     check(rows, COUNT_OF(rows));
 }

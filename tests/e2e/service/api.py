@@ -3,7 +3,6 @@
 
 import http.client
 import json
-import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,8 +12,8 @@ import yaml
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from described import SPEC, Described  # noqa: E402
-from served import Served, wait_for  # noqa: E402
-from support import ROOT, replay, report  # noqa: E402
+from served import wait_for  # noqa: E402
+from support import replay, report  # noqa: E402
 
 RULES = """
 param limit = 100

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-from receiver import Receiver, meter, meters_reach  # noqa: E402
+from receiver import Receiver, meters_reach  # noqa: E402
 from served import Served, wait_for  # noqa: E402
 from support import replay, report  # noqa: E402
 
