@@ -18,8 +18,9 @@ static const char SETTINGS[] =
     "allow_concurrent_memtable_write=false;allow_fallocate=false;max_background_jobs=4;"
     "write_buffer_size=%zu;max_write_buffer_number=2;compression=kLZ4Compression;"
     "compaction_style=kCompactionStyleUniversal;target_file_size_base=134217728;"
-    "compaction_options_universal={size_ratio=20;min_merge_width=6};"
-    "level0_file_num_compaction_trigger=16;level0_slowdown_writes_trigger=40;level0_stop_writes_trigger=60;"
+    "compaction_options_universal={size_ratio=150;min_merge_width=8;"
+    "stop_style=kCompactionStopStyleSimilarSize};"
+    "level0_file_num_compaction_trigger=24;level0_slowdown_writes_trigger=40;level0_stop_writes_trigger=60;"
     "block_based_table_factory={format_version=5;block_size=8192;block_cache=%zu;"
     "filter_policy=bloomfilter:10:false;partition_filters=true;index_type=kTwoLevelIndexSearch;"
     "cache_index_and_filter_blocks=true;pin_top_level_index_and_filter=true}";
@@ -47,9 +48,10 @@ static bool check(char *message, struct error *err) {
     return false;
 }
 
+/* The memtable and the cache have a third of the memory each. The rest is for the journal. */
 struct rocks *rocks_open(const char *folder, size_t memory_bytes, struct error *err) {
     g_autofree char *settings =
-        g_strdup_printf(SETTINGS, MAX(memory_bytes / 4, MEMTABLE_BYTES_MIN), memory_bytes / 2);
+        g_strdup_printf(SETTINGS, MAX(memory_bytes / 3, MEMTABLE_BYTES_MIN), memory_bytes / 3);
     rocksdb_options_t *defaults = rocksdb_options_create(), *options = rocksdb_options_create();
     char *message = NULL;
     rocksdb_get_options_from_string(defaults, settings, options, &message);

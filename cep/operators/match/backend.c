@@ -42,7 +42,7 @@ struct backend *backend_new(const struct match_task *task) {
     size_t bytes = spec->limits.state_bytes / stage_parallelism(task->stage);
     struct backend *backend = g_new(struct backend, 1);
     *backend = (struct backend){.task = task,
-                                .database_bytes = MIN(bytes / 4, DATABASE_BYTES_MAX),
+                                .database_bytes = MIN(bytes / 8 * 3, DATABASE_BYTES_MAX),
                                 .coder = event_coder_new(),
                                 .barrier_expected_at = TIME_MAX};
     if (fast_path_is_on(spec->fast_paths, "keys_in_memory"))
