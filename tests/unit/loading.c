@@ -99,7 +99,7 @@ static void warns_of_traps(void **state) {
         {"match a next b+ consecutive then c within 1s", ""},
         {"match a+ where v > $a.v then b within 1s", "warning: `a` can never start"},
         {"match a+ where v > prev(v) then b within 1s", "warning: `a` can never start"},
-        {"match a+ where count($a) == 0 or v > $a.v then b within 1s", ""},
+        {"match a{1,9} where count($a) == 0 or v > $a.v then b within 1s", ""},
         {"match a+ combinations where v > 0 then b within 1s", "warning: `combinations` on so wide"},
         {"match a+ combinations where t == \"a\" then b within 1s", "warning: `combinations` multiplies"},
         {"match s then a+ combinations where id == $s.id then b within 1s", ""},
