@@ -88,4 +88,5 @@ static struct retained *decode(void *context, const struct retained *model, stru
     return NULL;
 }
 
-const struct retention_type absence_type = {SPACE_ABSENCES, DAY, encode, decode, free_absence};
+const struct retention_type absence_type = {SPACE_ABSENCES, DAY,          encode,
+                                            decode,         free_absence, .adds_within = false};

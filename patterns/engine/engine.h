@@ -6,7 +6,7 @@
 #include "patterns/engine/late_guards.h"
 #include "patterns/engine/monitor.h"
 
-enum { RETENTIONS = 2 };
+enum { RETENTIONS = 3 };
 
 struct matcher {
     struct matcher_options options;
@@ -23,7 +23,7 @@ struct matcher {
 
     struct stored_events events;
     struct entries *entries;
-    struct retention *retentions[RETENTIONS]; /* Of late guards, and of absences. */
+    struct retention *retentions[RETENTIONS]; /* Of recent guards, of late ones, and of absences. */
     /* A step is an event, a deadline or the like. Memory is checked after some, or when some has been taken.
      */
     size_t steps, next_check_step, next_tidy_step, next_check_bytes;
@@ -64,8 +64,9 @@ static inline uint64_t gates_wanted(const struct version *version, const struct 
     return version->plan.start_gates | (key ? runs_gates(key_runs(key)) : 0);
 }
 
-/* Gives the current event to its monitor and its runs, and then puts or deletes it. */
-void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real);
+/* Gives the current event to its monitor and its runs, and then puts or deletes it. True if it has runs left.
+ */
+bool feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real);
 /* At the evaluator's time. `may_get_events` tells that events of that time may follow. */
 void expire_key(struct matcher *matcher, struct key_state *key, bool may_get_events);
 
@@ -102,7 +103,9 @@ void visit_keys(struct matcher *matcher, struct version *version, const struct k
 /* For a current event that is before the evaluator's `delivered`. */
 void feed_late(struct matcher *matcher, struct version *version, const struct routed_key *routed,
                uint64_t gates);
-/* Reports a result unless a late event that came before its match forbids it. */
+/* Keeps the current event if it fits a guard, for a match that a late event may yet start or advance. */
+void keep_if_guard(struct matcher *matcher, struct version *version, struct text name, uint64_t gates);
+/* Reports a result unless a guard that was delivered before one of its late events forbids it. */
 result_handler report_unless_forbidden;
 /* Sets the clock of a key that is behind to its level's time. NULL if the deadlines on the way leave nothing
  * of the key. */

@@ -48,7 +48,7 @@ void keys_configure(struct key_store *store, struct version *version, bool is_ne
     version->spaces[SPACE_KEYS].span = version->plan.within;
     g_array_set_size(store->start_gates, store->versions->len);
     g_array_index(store->start_gates, uint64_t, version->member.slot) =
-        version->is_in_filter ? version->plan.start_gates : ANY_GATES;
+        version->is_in_filter ? version->plan.start_gates | version->plan.guard_gates : ANY_GATES;
 }
 
 struct pool *keys_table_pool(struct key_store *store) {

@@ -9,7 +9,8 @@
  *     clock:  ─────────── 8:00 ──────── 8:01 ──────── 8:02 to 10:02 ──▶
  *
  * An earlier event leaves the clock alone, and is used only where order does not matter. In either case it
- * takes back the alerts of the absences that it disproves, and can forbid a match that has yet to begin. */
+ * takes back the alerts of the absences that it disproves, and can forbid a match that has yet to begin
+ * (late_guards.h). */
 #include "patterns/engine/engine.h"
 
 static void trace(const struct matcher *matcher, const struct version *version, struct text name,
@@ -92,13 +93,12 @@ void report_unless_forbidden(void *self, void *key, const struct run_result *res
 }
 
 /* One that starts a run is held by its key, so that no earlier event can start another. */
-static void keep_if_guard(struct matcher *matcher, struct version *version, struct text name,
-                          uint64_t gates) {
+void keep_if_guard(struct matcher *matcher, struct version *version, struct text name, uint64_t gates) {
     if (!(gates & version->plan.guard_gates) || gates & version->plan.start_gates) return;
-    late_guards_add(
-        matcher->late_guards,
-        (struct retained){.version = version, .key = name, .delivered = matcher->work.evaluator->delivered},
-        workspace_event(&matcher->work), gates);
+    event_time delivered = *evaluator_present(matcher->work.evaluator);
+    late_guards_add(matcher->late_guards,
+                    (struct retained){.version = version, .key = name, .delivered = delivered},
+                    workspace_event(&matcher->work), gates);
 }
 
 static bool is_in_order(struct runner *runner, const struct key_state *key, event_time time) {
@@ -115,6 +115,7 @@ static bool feed_in_order(struct matcher *matcher, struct version *version, cons
     matcher->work.evaluator->now = clock.own;
     if (key) key = move_clock(matcher, key, clock);
     if (!(gates & gates_wanted(version, key))) return false;
+    late_guards_recall(matcher->late_guards, version, (struct text){routed->text, routed->size}, clock);
     if (!key) {
         key = keys_make(matcher->store, version, (struct text){routed->text, routed->size}, routed->hash);
         key_set_clock(&matcher->work.pool, key, clock);

@@ -1,19 +1,19 @@
-/* In the storage a late guard is | passes the gate of each step, and then of `unless`... | event | */
+/* In the storage a guard is | passes the gate of each step, and then of `unless`... | event | */
 #include "patterns/engine/late_guards.h"
 
 struct late_guard {
     struct retained retained;
     struct event *event; /* It holds a reference. */
     uint64_t gates;
-    GSequenceIter *place;
+    GSequenceIter *place; /* NULL for a recent guard. */
 };
 
 struct late_guards {
     const struct stored_events *events;
     struct workspace *work;
     struct runner *runner; /* Its own, since the matcher's is in the middle of a step when it has a result. */
-    struct retention *retention;
-    GSequence *by_time; /* Those in memory, by version, key and the event's time. */
+    struct retention *retention, *recent;
+    GSequence *by_time; /* The late guards in memory, by version, key and the event's time. */
 };
 
 static int compare(const void *left, const void *right, void *unused) {
@@ -31,14 +31,15 @@ static struct retained *make_guard(struct late_guards *guards, const struct reta
     struct late_guard *guard = pool_take(&guards->work->pool, sizeof *guard + model->key.size);
     *guard = (struct late_guard){*model, event, gates, NULL};
     guard->retained.key.data = memcpy(guard + 1, model->key.data, model->key.size);
-    guard->place = g_sequence_insert_sorted(guards->by_time, guard, compare, NULL);
+    if (event->time < model->delivered)
+        guard->place = g_sequence_insert_sorted(guards->by_time, guard, compare, NULL);
     return &guard->retained;
 }
 
 static void free_guard(void *guards, struct retained *item) {
     struct pool *pool = &((struct late_guards *)guards)->work->pool;
     struct late_guard *guard = (struct late_guard *)item;
-    g_sequence_remove(guard->place);
+    if (guard->place) g_sequence_remove(guard->place);
     event_release(pool, guard->event);
     pool_give(pool, guard, sizeof *guard + item->key.size);
 }
@@ -66,15 +67,23 @@ static struct retained *decode(void *self, const struct retained *model, struct 
 
 struct late_guards *late_guards_new(const struct stored_events *events, struct entries *entries,
                                     struct pool *table_pool, struct fast_paths *fast_paths) {
-    static const struct retention_type type = {SPACE_LATE_GUARDS, HOUR, encode, decode, free_guard};
+    static const struct retention_type late = {SPACE_LATE_GUARDS,  HOUR, encode, decode, free_guard,
+                                               .adds_within = true},
+                                       recent = {SPACE_RECENT_GUARDS, 5 * MINUTE,          encode, decode,
+                                                 free_guard,          .adds_within = false};
     struct late_guards *guards = g_new(struct late_guards, 1);
-    *guards = (struct late_guards){events, events->work, runner_new(events->work, fast_paths, NULL, NULL),
-                                   retention_new(&type, guards, entries, table_pool), g_sequence_new(NULL)};
+    *guards = (struct late_guards){events,
+                                   events->work,
+                                   runner_new(events->work, fast_paths, NULL, NULL),
+                                   retention_new(&late, guards, entries, table_pool),
+                                   retention_new(&recent, guards, entries, table_pool),
+                                   g_sequence_new(NULL)};
     return guards;
 }
 
 void late_guards_free(struct late_guards *guards) {
     retention_free(guards->retention);
+    retention_free(guards->recent);
     g_sequence_free(guards->by_time);
     runner_free(guards->runner);
     g_free(guards);
@@ -84,9 +93,29 @@ struct retention *late_guards_retention(const struct late_guards *guards) {
     return guards->retention;
 }
 
+struct retention *late_guards_recent(const struct late_guards *guards) {
+    return guards->recent;
+}
+
 void late_guards_add(struct late_guards *guards, struct retained model, struct event *event, uint64_t gates) {
     event->references++;
-    retention_add(guards->retention, make_guard(guards, &model, event, gates));
+    retention_add(event->time < model.delivered ? guards->retention : guards->recent,
+                  make_guard(guards, &model, event, gates));
+}
+
+void late_guards_recall(struct late_guards *guards, struct version *version, struct text key,
+                        struct key_clock clock) {
+    if (!version->has_guards) return;
+    retention_load(guards->recent, version, key, clock.own);
+    for (struct retained *item; (item = retention_latest(guards->recent, version, key)) &&
+                                item->delivered >= clock.own &&
+                                !retention_has_expired(guards->recent, item, clock.level);) {
+        const struct late_guard *guard = (struct late_guard *)item;
+        struct retained model = {.version = version, .key = key, .delivered = clock.level};
+        guard->event->references++;
+        retention_add(guards->retention, make_guard(guards, &model, guard->event, guard->gates));
+        retention_remove(guards->recent, item);
+    }
 }
 
 /* A partition's events of one time have come in their order, so the run has seen those that follow its own.

@@ -37,10 +37,11 @@ struct matcher *matcher_new(const struct matcher_options *options) {
                                                       matcher->entries, matcher->versions, matcher->levels});
     struct pool *tables = keys_table_pool(matcher->store);
     matcher->late_guards = late_guards_new(&matcher->events, matcher->entries, tables, options->fast_paths);
-    matcher->retentions[0] = late_guards_retention(matcher->late_guards);
-    matcher->retentions[1] = retention_new(&absence_type, &matcher->events, matcher->entries, tables);
+    matcher->retentions[0] = late_guards_recent(matcher->late_guards);
+    matcher->retentions[1] = late_guards_retention(matcher->late_guards);
+    matcher->retentions[2] = retention_new(&absence_type, &matcher->events, matcher->entries, tables);
     matcher->reporter = (struct reporter){
-        &matcher->work, matcher->store, &matcher->options, matcher->retentions[1], {0}, {0}};
+        &matcher->work, matcher->store, &matcher->options, matcher->retentions[2], {0}, {0}};
     return matcher;
 }
 
@@ -194,33 +195,45 @@ static void bring_timer_forward(struct key_state *key, event_time gap_deadline) 
     if (due < timers_due(deadlines, &key->deadline)) timers_set(deadlines, &key->deadline, due);
 }
 
-void feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real) {
+bool feed_key(struct matcher *matcher, struct key_state *key, uint64_t gates, bool is_real) {
     const struct version *version = key->version;
     if (version->has_monitor) monitor_feed(&matcher->reporter, key, is_real);
     event_time began = begin_timing(matcher, key);
     event_time gap_deadline =
         version->has_pattern ? runs_feed(matcher->runner, key_runs(key), gates, key) : TIME_MAX;
     end_timing(matcher, key, began);
-    if (!survives(matcher, key)) return;
+    if (!survives(matcher, key)) return false;
     if (key_is_behind(key) || runs_are_overloaded(key_runs(key))) {
         key_set_timer(key, TIME_MAX);
     } else {
         bring_timer_forward(key, gap_deadline);
     }
     keys_put(matcher->store, key);
+    return key->run_count;
 }
 
+/* A guard that has ended the last of a key's runs has found the match that it belongs to, and is not kept. */
 static void feed_version(struct matcher *matcher, struct version *version, const struct routed_key *routed,
                          uint64_t gates) {
     struct text name = {routed->text, routed->size};
     struct key_state *key = keys_get(matcher->store, version, name, routed->hash, gates);
     if (key && key_is_behind(key) && is_visible(&matcher->work, version, true))
         key = catch_up(matcher, key, matcher->work.event->time);
-    if (!(gates & gates_wanted(version, key)) || !is_visible(&matcher->work, version, true)) {
+    bool is_wanted = gates & gates_wanted(version, key);
+    if (!(is_wanted || gates & version->plan.guard_gates) || !is_visible(&matcher->work, version, true)) {
         if (key && !key->is_in_table) keys_put(matcher->store, key);
-    } else if (key || !keys_put_start(matcher->store, version, routed)) {
-        feed_key(matcher, key ? key : keys_make(matcher->store, version, name, routed->hash), gates, true);
+        return;
     }
+    bool has_ended_all = false;
+    if (!is_wanted) {
+        if (key && !key->is_in_table) keys_put(matcher->store, key);
+    } else if (key) {
+        has_ended_all = runs_count(key_runs(key));
+        has_ended_all &= !feed_key(matcher, key, gates, true);
+    } else if (!keys_put_start(matcher->store, version, routed)) {
+        feed_key(matcher, keys_make(matcher->store, version, name, routed->hash), gates, true);
+    }
+    if (version->has_guards && !has_ended_all) keep_if_guard(matcher, version, name, gates);
 }
 
 /* NULL if the member has gone, or is on another level. */
@@ -253,7 +266,9 @@ static void feed_routes(struct matcher *matcher, uint32_t level, const struct ro
             if (!version) continue;
             event_time began = begin_sample(matcher);
             bool only_starts = !(picks.may_exist & left & -left) && version->has_compact_starts &&
-                               !version->has_filter && is_visible(&matcher->work, version, true);
+                               !version->has_filter &&
+                               (!version->has_guards || route->gates & version->plan.start_gates) &&
+                               is_visible(&matcher->work, version, true);
             if (!only_starts || !keys_put_start(matcher->store, version, key))
                 feed_version(matcher, version, key, route->gates);
             end_sample(matcher, version, began);

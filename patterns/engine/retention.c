@@ -42,7 +42,13 @@ static struct space *space_of(const struct retention *retention, const struct ve
 
 void retention_configure(const struct retention *retention, struct version *version) {
     space_of(retention, version)->suffix_size = sizeof(struct suffix);
-    space_of(retention, version)->span = retention->type->span;
+    space_of(retention, version)->span =
+        retention->type->span +
+        (retention->type->adds_within ? time_min(version->plan.within, 366 * DAY) : 0);
+}
+
+static event_time expiry_of(const struct retention *retention, const struct retained *item) {
+    return time_add(item->delivered, space_of(retention, item->version)->span);
 }
 
 static uint64_t hash_in_table(const struct version *version, uint64_t hash) {
@@ -105,7 +111,7 @@ static struct entry entry_of(struct retention *retention, const struct retained 
     buffer_add(&retention->name, &suffix, sizeof suffix);
     return (struct entry){item->hash,
                           buffer_text(&retention->name),
-                          {time_add(item->delivered, retention->type->span), LIST_SILENT},
+                          {expiry_of(retention, item), LIST_SILENT},
                           buffer_text(&retention->value)};
 }
 
@@ -121,7 +127,7 @@ void retention_remove(struct retention *retention, struct retained *item) {
 /* ---- Expiry. */
 
 bool retention_has_expired(const struct retention *retention, const struct retained *item, event_time time) {
-    return time_add(item->delivered, retention->type->span) <= time;
+    return expiry_of(retention, item) <= time;
 }
 
 void retention_expire(struct retention *retention, event_time time) {

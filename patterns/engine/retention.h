@@ -1,4 +1,4 @@
-/* What the matcher retains of a key for a fixed time, in case an event comes late: absences and late guards.
+/* What the matcher retains of a key for a fixed time, in case an event comes late: absences and guards.
  * An item never changes. The oldest leave memory first, so those of a key that are in memory are its latest.
  */
 #ifndef WEIR_PATTERNS_ENGINE_RETENTION_H
@@ -25,6 +25,7 @@ struct retention_type {
     /* Makes an item that starts with the model, with a copy of its key. NULL if it fails the wire. */
     struct retained *(*decode)(void *context, const struct retained *model, struct wire *wire);
     void (*free)(void *context, struct retained *item);
+    bool adds_within; /* To the span: that of the item's rule, up to a year. */
 };
 
 struct retention;

@@ -28,14 +28,14 @@ struct start_list {
 };
 
 /* Checkpoints have them in this order. */
-enum version_space { SPACE_KEYS, SPACE_ABSENCES, SPACE_LATE_GUARDS, SPACE_COUNT };
+enum version_space { SPACE_KEYS, SPACE_ABSENCES, SPACE_LATE_GUARDS, SPACE_RECENT_GUARDS, SPACE_COUNT };
 
 /* With many rules, each one's own memory is out of the cache when its turn comes, so what most events need of
  * it is repeated here. A compact start needs only the first cache line. */
 struct version {
     _Alignas(LINE_BYTES) struct member member;
     struct start_list starts;
-    bool has_filter, has_pattern, has_monitor, has_compact_starts;
+    bool has_filter, has_pattern, has_monitor, has_guards, has_compact_starts;
     bool is_in_filter; /* The store counts its keys in a filter. */
     bool may_lack_fields, has_just_retired, finished;
     struct switch_memo is_on;
@@ -51,12 +51,14 @@ struct version {
 
     struct space spaces[SPACE_COUNT];
     uint64_t hand;             /* Where eviction has looked last in `keys`. */
-    bool has_evicted_retained; /* The storage may have absences or late guards that memory lacks. */
+    bool has_evicted_retained; /* The storage may have absences or guards that memory lacks. */
 };
 
 static inline bool version_has_entries(const struct version *version) {
-    return version->spaces[SPACE_KEYS].number || version->spaces[SPACE_ABSENCES].number ||
-           version->spaces[SPACE_LATE_GUARDS].number;
+    for (size_t i = 0; i < SPACE_COUNT; i++) {
+        if (version->spaces[i].number) return true;
+    }
+    return false;
 }
 
 #endif

@@ -64,6 +64,7 @@ static void update_version(struct matcher *matcher, struct version *version, con
     version->has_monitor = rule->has_monitor;
     version->has_filter = rule->filter_rest;
     version->plan = run_plan_of(matcher->runner, rule, member->retiring);
+    version->has_guards = version->plan.guard_gates;
     keys_configure(matcher->store, version, is_new);
     for (size_t i = 0; i < RETENTIONS; i++) retention_configure(matcher->retentions[i], version);
     if (member->retiring && !version->finished) g_ptr_array_add(matcher->retiring, version);

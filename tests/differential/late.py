@@ -155,21 +155,36 @@ def an_absence_stands_unless_an_event_disproves_it(rng, folder):
     assert not retractions
 
 
-def late_guards_that_come_first_still_forbid(rng, folder):
-    """As when a backlog is split over two partitions, and that with the guards has the earlier watermark."""
-    patterns = [
-        'a where t == "a" then not b where t == "b" within 6s',
-        'a where t == "a" then not b where t == "b" and v == $a.v within 9s',
-        'a where t == "a" then not b where t == "b" then c where t == "c" within 8s on timeout alert "no c"',
-        'a{2} where t == "a" then c where t == "c" within 12s unless t == "d" and odd',
-    ]
-    (folder / "r.cep").write_text("".join(f"rule r{i} {{ key k match {text} skip none }}\n" for i, text in enumerate(patterns)))
+GUARDED = [
+    'a where t == "a" then not b where t == "b" within 6s',
+    'a where t == "a" then not b where t == "b" and v == $a.v within 9s',
+    'a where t == "a" then not b where t == "b" and v == $a.v and odd within 3h',
+    'a where t == "a" then not b where t == "b" then c where t == "c" within 8s on timeout alert "no c"',
+    'a{2} where t == "a" then c where t == "c" within 12s unless t == "d" and odd',
+]
+
+
+def check_guards_that_come_first(rng, folder, arrange):
+    (folder / "r.cep").write_text("".join(f"rule r{i} {{ key k match {text} skip none }}\n" for i, text in enumerate(GUARDED)))
     backlog = [event for key in "xy" for event in random_events(rng, key, sorted(rng.sample(range(START, START + 200), 80)))]
-    guards, steps = ([event for event in backlog if event["t"] in kinds] for kinds in ("bd", "ac"))
-    events = [{"ts": START + HOUR}, *guards, {"ts": START + HOUR + 1}, *steps, {"ts": START + DAY}]
+    backlog.sort(key=lambda event: event["ts"])
+    events = arrange(*([event for event in backlog if event["t"] in kinds] for kinds in ("bd", "ac")))
+    events += [{"ts": START + 2 * HOUR}, {"ts": START + 2 * HOUR + 1}, {"ts": START + DAY}]
     wanted = replayed(folder, sorted(events, key=lambda event: event["ts"]))
     assert_same(same_however_run(folder, events, rng), wanted, folder, ("id", "late"))
     assert wanted
+
+
+def late_guards_that_come_first_still_forbid(rng, folder):
+    """As when a backlog is split over two partitions, and that with the guards has the earlier watermark."""
+    check_guards_that_come_first(
+        rng, folder, lambda guards, steps: [{"ts": START + HOUR}, *guards, {"ts": START + HOUR + 1}, *steps]
+    )
+
+
+def guards_that_are_on_time_forbid_a_late_match(rng, folder):
+    """As when the payments flow, and the producer of the orders is cut off for some minutes."""
+    check_guards_that_come_first(rng, folder, lambda guards, steps: [*guards, {"ts": START + 290}, *steps])
 
 
 def a_window_counts_what_its_span_holds(rng, folder):
@@ -199,6 +214,7 @@ TESTS = (
     no_alert_contradicts_its_events,
     an_absence_stands_unless_an_event_disproves_it,
     late_guards_that_come_first_still_forbid,
+    guards_that_are_on_time_forbid_a_late_match,
     a_window_counts_what_its_span_holds,
 )
 report([(f"{test.__name__.replace('_', ' ')}, seed {seed}", partial(run, test, seed)) for seed in seeds(5) for test in TESTS])
