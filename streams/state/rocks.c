@@ -8,6 +8,7 @@
 
 enum { FLUSH_POLL_MS = 5, FLUSH_TRIES = 2000, STALL_POLL_US = 500, STALL_TRIES = 2000 };
 enum { BATCH_BYTES = 256 * 1024, MEMTABLE_BYTES_MIN = 256 * 1024 };
+enum { CACHE_BYTES_MIN = 4 << 20 }; /* With less, each read fetches the filter of every file again. */
 
 /* Universal compaction merges files of like size, so the small ones of frequent checkpoints do not cause the
  * large ones to be rewritten. Indexes and filters come in parts and lie in the cache, or their memory would
@@ -50,8 +51,8 @@ static bool check(char *message, struct error *err) {
 
 /* The memtable and the cache have a third of the memory each. The rest is for the journal. */
 struct rocks *rocks_open(const char *folder, size_t memory_bytes, struct error *err) {
-    g_autofree char *settings =
-        g_strdup_printf(SETTINGS, MAX(memory_bytes / 3, MEMTABLE_BYTES_MIN), memory_bytes / 3);
+    g_autofree char *settings = g_strdup_printf(SETTINGS, MAX(memory_bytes / 3, MEMTABLE_BYTES_MIN),
+                                                MAX(memory_bytes / 3, CACHE_BYTES_MIN));
     rocksdb_options_t *defaults = rocksdb_options_create(), *options = rocksdb_options_create();
     char *message = NULL;
     rocksdb_get_options_from_string(defaults, settings, options, &message);
