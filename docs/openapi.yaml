@@ -397,7 +397,7 @@ paths:
     parameters:
       - $ref: "#/components/parameters/Sink"
     post:
-      summary: Gives up the alerts that wait, or those that are parked. A removed sink is forgotten with both.
+      summary: Gives up the alerts that wait, or those that are parked. A removed sink is forgotten once it has neither.
       requestBody:
         required: true
         content:

@@ -152,10 +152,8 @@ static void skip(struct question *question, void *delivery) {
 }
 
 static void skip_removed(struct question *question, struct removed_sinks *sinks, size_t index) {
-    struct removed_sink sink;
-    if (question->is_about_parked || !removed_sinks_get(sinks, index, &sink)) return;
-    question->answer = json_pack("{sI}", "skipped", (json_int_t)(sink.counts.waiting + sink.counts.parked));
-    removed_sinks_forget(sinks, index);
+    uint64_t count = removed_sinks_skip(sinks, index, question->is_about_parked);
+    question->answer = json_pack("{sI}", "skipped", (json_int_t)count);
 }
 
 void post_skip(const struct call *call) {

@@ -20,7 +20,7 @@ struct alert_log {
     pthread_mutex_t lock;
     struct database *database; /* NULL until it is opened. */
     struct alert_log_range range;
-    event_time trim_at;
+    event_time trim_at, compact_at;
     uint64_t compacted_to; /* The records from here to the first are trimmed, and may still be in files. */
 
     /* The block that is being filled. */
@@ -153,11 +153,13 @@ static void trim(struct alert_log *log, event_time now) {
 }
 
 /* While reading waits for room on the disk, no write would cause the trimmed records to leave it. */
-static void compact(struct alert_log *log) {
-    enum { RECORDS_MIN = 1000, KEPT_PER_TRIMMED = 4 };
+static void compact(struct alert_log *log, event_time now) {
+    enum { KEPT_PER_TRIMMED = 4 };
     uint64_t trimmed = log->range.first - log->compacted_to, kept = log->range.latest + 1 - log->range.first;
-    if (trimmed >= MAX(RECORDS_MIN, kept / KEPT_PER_TRIMMED) && database_compact(log->database))
-        log->compacted_to = log->range.first;
+    if (now < log->compact_at || trimmed <= kept / KEPT_PER_TRIMMED || !database_compact(log->database))
+        return;
+    log->compacted_to = log->range.first;
+    log->compact_at = now + 10 * SECOND;
 }
 
 bool alert_log_maintain(struct alert_log *log, event_time time_of_day, struct error *err) {
@@ -166,7 +168,7 @@ bool alert_log_maintain(struct alert_log *log, event_time time_of_day, struct er
     if ((may_trim || database_unwritten_bytes(log->database) >= WRITE_BYTES) &&
         database_try_write(log->database) && may_trim)
         trim(log, time_of_day);
-    compact(log);
+    compact(log, time_of_day);
     const struct error *failure = database_failure(log->database);
     if (failure) *err = *failure;
     pthread_mutex_unlock(&log->lock);

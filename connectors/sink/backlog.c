@@ -11,8 +11,8 @@ struct cursor {
     struct sink_record record; /* Its sequence is 0 if there is none. */
 };
 
-/* It is empty if `next` is past `last`. The counts are too high after a filter has changed, and too low if
- * records were coalesced before they were offered. */
+/* It is empty if `next` is past `last`. The counts are too low if records were coalesced before they were
+ * offered. */
 struct lane {
     uint64_t next, last;
     uint64_t count, bytes;
@@ -23,7 +23,13 @@ struct lane {
 /* Where a label's records wait. It counts only while the lane has not passed `last`. */
 struct span {
     uint64_t lane, first, last;
+    uint64_t classes; /* Of those that the filter has passed. It may be another filter after a restart. */
 };
+
+/* A filter tells the records of one label apart only by this. */
+static uint64_t class_of(const struct sink_record *record) {
+    return UINT64_C(1) << (record->role * SINK_SEVERITIES + record->severity);
+}
 
 struct sink_backlog {
     struct alert_log *log;
@@ -99,6 +105,7 @@ static void place(struct sink_backlog *backlog, const struct sink_record *record
     if (is_empty(lane)) *lane = (struct lane){.next = record->sequence, .oldest = record->logged_at};
     if (!span) span = add_span(backlog, record->label, (struct span){index, .first = record->sequence});
     span->last = lane->last = record->sequence;
+    span->classes |= class_of(record);
     lane->count++;
     lane->bytes += record->body.size;
 }
@@ -145,8 +152,8 @@ static const struct sink_record *seek(struct alert_log *log, struct cursor *curs
 
 static bool is_in_lane(const struct sink_backlog *backlog, const struct sink_record *record, size_t index) {
     const struct span *span = span_of(backlog, record->label);
-    return span && span->lane == index && record->sequence >= span->first &&
-           sink_filter_passes(backlog->filter, record);
+    return span && span->lane == index && record->sequence >= span->first && record->sequence <= span->last &&
+           span->classes & class_of(record);
 }
 
 static void read_lane(struct sink_backlog *backlog, size_t index, const struct sink_intake *intake,
@@ -244,6 +251,7 @@ void sink_backlog_save(const struct sink_backlog *backlog, struct buffer *out) {
         wire_put(out, span->lane);
         wire_put(out, span->first);
         wire_put(out, span->last);
+        wire_put(out, span->classes);
     }
 }
 
@@ -261,6 +269,7 @@ void sink_backlog_load(struct sink_backlog *backlog, struct wire *wire) {
         struct span span = {.lane = wire_get(wire)};
         span.first = wire_get(wire);
         span.last = wire_get(wire);
+        span.classes = wire_get(wire);
         if (wire_expect(wire, span.lane < SINK_SEVERITIES)) add_span(backlog, label, span);
     }
 }

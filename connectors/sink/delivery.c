@@ -14,7 +14,7 @@
 /* Every checkpoint has the whole outbox, so that holds no more than keeps a destination busy. */
 enum { OUTBOX_BYTES = 16 << 20, SMALL_OUTBOX_BYTES = 1 << 20 };
 static const event_time BACK_OFF_MIN = 250 * MILLISECOND, BACK_OFF_MAX = 30 * SECOND;
-static const event_time DRAIN_TIMEOUT = 10 * SECOND, BEHIND_TIMEOUT = 2 * SECOND;
+static const event_time DRAIN_TIMEOUT = 10 * SECOND, BEHIND_TIMEOUT = 2 * SECOND, HOLD_INTERVAL = SECOND;
 /* Nothing wakes a task when a checkpoint is complete. */
 static const event_time CHECKPOINT_POLL_INTERVAL = 10 * MILLISECOND;
 
@@ -27,7 +27,7 @@ struct loop {
     struct sink_intake from_log, from_parked;
     struct sink_meters meters;
     bool is_down;
-    event_time retry_at, back_off;
+    event_time retry_at, back_off, hold_at;
     bool is_saved; /* The final checkpoint holds what is left. */
     struct log_limit failure_limit, refusal_limit;
 };
@@ -90,12 +90,24 @@ static bool has_more_on_disk(const struct loop *loop) {
            parked_is_resending(loop->undelivered.parked);
 }
 
+/* The log keeps what is in the outbox too, for a sink that takes this one's place. Finding the first of those
+ * takes time, so the hold rises only now and then. */
+static void hold_log(struct loop *loop, uint64_t backlog_first) {
+    _Atomic uint64_t *hold = loop->delivery.options->hold;
+    if (!outbox_first(loop->delivery.outbox) || now(loop) >= loop->hold_at) {
+        loop->hold_at = now(loop) + HOLD_INTERVAL;
+        *hold = undelivered_first(&loop->undelivered);
+    } else if (backlog_first < *hold) {
+        *hold = backlog_first;
+    }
+}
+
 /* Tells the meters what waits, and the log what to keep. */
-static void publish(const struct loop *loop) {
+static void publish(struct loop *loop) {
     struct outbox_size outbox = outbox_size(loop->delivery.outbox);
     struct sink_backlog_size backlog = sink_backlog_size(loop->undelivered.backlog);
     event_time oldest = time_min(outbox.oldest, backlog.oldest);
-    *loop->delivery.options->hold = backlog.first;
+    hold_log(loop, backlog.first);
     meter_set(loop->meters.parked, (int64_t)parked_count(loop->undelivered.parked));
     sink_show_undelivered(&loop->meters, outbox.count + backlog.count, outbox.bytes + backlog.bytes,
                           oldest == TIME_MAX ? METER_UNKNOWN : oldest);
@@ -122,6 +134,7 @@ void delivery_answered(struct delivery_context *delivery) {
 void delivery_succeeded(struct delivery_context *delivery, struct outbox_entry *entry) {
     delivery_answered(delivery);
     meter_add(((struct loop *)delivery)->meters.delivered, 1);
+    parked_withdraw(((struct loop *)delivery)->undelivered.parked, entry->record.sequence);
     follow_parked((struct loop *)delivery, &entry->record);
     outbox_remove(delivery->outbox, entry);
 }

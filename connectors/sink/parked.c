@@ -117,6 +117,12 @@ void parked_clear(struct parked *parked) {
     parked->count = parked->next = 0;
 }
 
+void parked_withdraw(struct parked *parked, uint64_t sequence) {
+    if (!parked->count || !is_parked(parked, sequence)) return;
+    database_delete(parked->database, sequence_key(&(struct sequence_key){0}, ALERT, sequence));
+    if (!--parked->count && !parked->next) parked_clear(parked);
+}
+
 /* ---- Reading */
 
 static struct database_cursor *scan_from(struct parked *parked, uint64_t sequence) {

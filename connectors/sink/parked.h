@@ -21,6 +21,8 @@ void parked_save(struct parked *parked, struct buffer *out, struct checkpoint *c
 /* Without the followers. */
 uint64_t parked_count(const struct parked *parked);
 void parked_add(struct parked *parked, const struct sink_record *record, const char *why);
+/* For a record that has been delivered, which after a rewind may be a parked one. */
+void parked_withdraw(struct parked *parked, uint64_t sequence);
 /* Keeps the record as a follower if an earlier one of its key is parked. */
 void parked_follow(struct parked *parked, const struct sink_record *record);
 /* Calls `visit` for those after a sequence, the oldest first, until it returns false. */

@@ -113,7 +113,7 @@ void removed_sinks_close(struct removed_sinks *sinks) {
     g_free(sinks);
 }
 
-void removed_sinks_forget(struct removed_sinks *sinks, size_t index) {
+static void forget(struct removed_sinks *sinks, size_t index) {
     struct removed_sink sink;
     if (!removed_sinks_get(sinks, index, &sink)) return;
     const struct kept *kept = sinks->kept->pdata[index];
@@ -127,11 +127,35 @@ void removed_sinks_forget(struct removed_sinks *sinks, size_t index) {
     stage_want_checkpoint(sinks->stage);
 }
 
+uint64_t removed_sinks_skip(struct removed_sinks *sinks, size_t index, bool skips_parked) {
+    const struct kept *kept = sinks->kept->pdata[index];
+    const struct undelivered *undelivered = &kept->undelivered;
+    uint64_t waiting = undelivered_waiting(undelivered), parked = parked_count(undelivered->parked);
+    uint64_t skipped = skips_parked ? parked : waiting;
+    if (skipped == waiting + parked) {
+        forget(sinks, index);
+        return skipped;
+    }
+    if (skips_parked) {
+        parked_clear(undelivered->parked);
+    } else {
+        outbox_clear(undelivered->outbox);
+        sink_backlog_skip(undelivered->backlog, false);
+    }
+    log_write(sinks->settings->options.log, LOG_NOTICE,
+              "the removed sink %s skips %" PRIu64 " %s alert%s, as it was told to", kept->name, skipped,
+              skips_parked ? "parked" : "waiting", plural(skipped));
+    meter_add(kept->meter, -(int64_t)skipped);
+    hold_log(sinks);
+    stage_want_checkpoint(sinks->stage);
+    return skipped;
+}
+
 void removed_sinks_save(struct removed_sinks *sinks, struct checkpoint *checkpoint) {
     struct removed_sink sink;
     for (size_t index = 0; removed_sinks_get(sinks, index, &sink);) {
         if (clock_wall(stage_clock(sinks->stage)) >= sink.forgotten_at) {
-            removed_sinks_forget(sinks, index);
+            forget(sinks, index);
             continue;
         }
         const struct kept *kept = sinks->kept->pdata[index++];

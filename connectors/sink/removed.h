@@ -33,7 +33,8 @@ void removed_sinks_save(struct removed_sinks *sinks, struct checkpoint *checkpoi
 bool removed_sinks_get(const struct removed_sinks *sinks, size_t index, struct removed_sink *sink);
 /* The parked alerts of one of them. */
 struct parked *removed_sinks_parked(const struct removed_sinks *sinks, size_t index);
-/* Gives up the sink's alerts and its position. */
-void removed_sinks_forget(struct removed_sinks *sinks, size_t index);
+/* Gives up the alerts that wait or those that are parked, and returns their count. A sink that then has
+ * neither is forgotten. */
+uint64_t removed_sinks_skip(struct removed_sinks *sinks, size_t index, bool skips_parked);
 
 #endif

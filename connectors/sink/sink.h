@@ -17,7 +17,7 @@ struct leader_check {
     void *context;
 };
 
-/* Which records a sink is to get. Zeroed, it passes all. */
+/* Which records a sink is to get, by their label, severity and role alone. Zeroed, it passes all. */
 struct sink_filter {
     bool (*passes)(const void *settings, const struct sink_record *record);
     const void *settings;

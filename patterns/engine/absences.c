@@ -49,13 +49,14 @@ static void encode(void *context, const struct retained *item, struct buffer *ou
     wire_put(out, absence->incident);
     wire_put_text(out, absence->receipt);
     wire_put(out, length);
-    g_autofree const struct trail **nodes = g_new(const struct trail *, length);
+    const struct trail **nodes = g_new(const struct trail *, length);
     for (const struct trail *trail = absence->trail; trail; trail = trail->earlier)
         nodes[trail->length - 1] = trail;
     for (size_t i = 0; i < length; i++) {
         wire_put(out, nodes[i]->way);
         codec->write(codec->context, out, nodes[i]->event);
     }
+    g_free(nodes);
 }
 
 /* Returns a reference, or NULL. */

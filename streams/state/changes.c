@@ -37,12 +37,12 @@ void changes_sort(struct buffer *changes) {
     for (struct wire wire = {buffer_text(changes), false}; wire_has_more(&wire);) {
         char *start = changes->data + changes->size - wire.rest.size;
         size_t size = take_run(&wire, run);
-        if (!size) continue;
+        if (run->len < 2) continue;
         g_array_sort(run, compare_keys);
         sorted.size = 0;
         for (guint i = 0; i < run->len; i++)
             buffer_add_text(&sorted, g_array_index(run, struct change, i).whole);
-        memcpy(start, sorted.data, size);
+        memcpy(start, buffer_text(&sorted).data, size);
     }
     buffer_fini(&sorted);
 }

@@ -195,7 +195,7 @@ bool backend_restore(struct backend *backend, struct error *err) {
         if (saved.summary.failed) return checkpoint_unreadable(checkpoint, PART, err);
     }
     struct wire wire;
-    for (size_t cursor = 0; checkpoint_next(checkpoint, PART_OF_FORMAT_2, &cursor, &wire);) {
+    for (size_t cursor = 0; checkpoint && checkpoint_next(checkpoint, PART_OF_FORMAT_2, &cursor, &wire);) {
         matcher_import_format_2(task->matcher, &wire, event_coder_read_format_2,
                                 (struct ownership){owns, (void *)task});
         if (!wire_expect(&wire, checkpoint->format == 2))

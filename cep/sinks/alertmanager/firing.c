@@ -335,19 +335,18 @@ void firing_delivered(struct firing *firing, uint64_t last, event_time written_a
 }
 
 /* An open incident stays, since a later attempt may succeed, and then its end must be sent. */
-static struct outbox_entry *give_up_oldest(struct firing *firing) {
+void firing_refused(struct firing *firing, const char *why) {
     struct entry *entry = fix_next(firing, now(firing));
     if (entry && entry->kind != ENTRY_OPEN) forget(firing, entry);
-    return outbox_first(firing->delivery->outbox);
-}
-
-void firing_refused(struct firing *firing, const char *why) {
-    delivery_refused(firing->delivery, give_up_oldest(firing), why);
+    delivery_refused(firing->delivery, outbox_first(firing->delivery->outbox), why);
 }
 
 void firing_skip(struct firing *firing) {
     struct outbox *outbox = firing->delivery->outbox;
-    while (outbox_first(outbox)) outbox_remove(outbox, give_up_oldest(firing));
+    for (; outbox_first(outbox); outbox_remove(outbox, outbox_first(outbox))) {
+        struct entry *entry = fix_next(firing, now(firing));
+        if (entry && entry->kind == ENTRY_TIMED) forget(firing, entry);
+    }
 }
 
 void firing_write_undelivered(struct firing *firing, struct buffer *out, uint64_t number, struct text body,

@@ -39,7 +39,7 @@ uint64_t firing_last(const struct firing *firing);
 void firing_delivered(struct firing *firing, uint64_t last, event_time written_at);
 /* No server will take the oldest alert of the outbox. */
 void firing_refused(struct firing *firing, const char *why);
-/* Empties the outbox. The incidents that are open in it are repeated like delivered ones. */
+/* Empties the outbox. The starts and ends of incidents in it are repeated like delivered ones. */
 void firing_skip(struct firing *firing);
 /* While it is set, a selection of only ended alerts leaves out those that were delivered before. */
 void firing_withhold(struct firing *firing, bool withhold);

@@ -140,7 +140,7 @@ def test_an_alert_that_no_topic_takes_is_parked_whole(broker):
         wait_for("the small alerts", lambda: len(broker.read(small)) == 2)
     service.config["sinks"] = {way: {"topic": large, "delivery": way} for way in ways}
     with service:
-        service.logs("reading topic")
+        service.logs("reading topic", 2)
         for way in ways:
             url = service.log().rpartition("the API are at ")[2].split()[0]
             replay(service.folder, "resend", way, "--parked", "--url", url, command="sinks")

@@ -6,6 +6,8 @@ import random
 import shutil
 import sys
 import threading
+import time
+from datetime import datetime
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -237,6 +239,64 @@ def sinks_are_removed_renamed_and_added():
             assert not weir.get("/v1/sinks")["removed"] and len(lines(weir, "log.jsonl")) == 300
 
 
+def a_renamed_sink_gets_what_has_outlived_its_retention():
+    with Taker(lambda alert: (503, {"Retry-After": "600"}) if int(alert["message"]) else 400) as hook:
+        with Described(EACH, sinks={"old": {"webhook": hook.url}}, alerts={"retention": "1ms"}, **SMALL) as weir:
+            weir.send(*numbered([0]))
+            meters_reach(weir, "old", parked_alerts=1)
+            await_checkpoint(weir)
+            weir.send(*numbered([1, 2]))
+            meters_reach(weir, "old", undelivered_alerts=2, up=0)
+            wait_for("the trimming", lambda: weir.get("/v1/sinks")["log"]["first"] > 1)
+            weir.stop()
+            weir.config["sinks"] = {"new": {"file": "new"}}
+            weir.start()
+            sinks(weir, "resend", "new", "--from", str(weir.get("/v1/sinks")["removed"][0]["first"]))
+            meters_reach(weir, "new", delivered_total=2)
+            assert "skipped 2" in sinks(weir, "skip", "old") and meter(weir, "old", "removed_alerts") == 1
+            assert "skipped 1" in sinks(weir, "skip", "old", "--parked") and not weir.get("/v1/sinks")["removed"]
+            assert numbers(lines(weir, "new")) == [1, 2]
+
+
+def narrower_routing_spares_what_waits():
+    with Described(EACH + URGENT, sinks={"log": {"file": "later/alerts", "rules": "each"}}, **SMALL) as weir:
+        weir.send(*numbered(range(300)), {"u": 1}, *numbered(range(300, 600)))
+        meters_reach(weir, "log", undelivered_alerts=600)
+        await_checkpoint(weir)
+        weir.kill()
+        weir.config["sinks"] = {"log": {"file": "alerts", "rules": "urgent"}}
+        weir.start()
+        weir.send(*numbered([600]), {"u": 2})
+        meters_reach(weir, "log", delivered_total=601, undelivered_alerts=0)
+        *waited, last = lines(weir, "alerts")
+        assert numbers(waited) == list(range(600)) and last["key"] == {"u": "2"}
+
+
+def a_parked_alert_that_a_rewind_delivers_is_parked_no_more():
+    with Taker(400) as hook, Described(EACH, sinks={"hook": {"webhook": hook.url}}) as weir:
+        weir.send(*numbered(range(3), keys=3))
+        meters_reach(weir, "hook", parked_alerts=3)
+        hook.status = 200
+        sinks(weir, "resend", "hook", "--from", "2")
+        meters_reach(weir, "hook", parked_alerts=1, delivered_total=2)
+        sinks(weir, "resend", "hook", "--parked")
+        meters_reach(weir, "hook", parked_alerts=0, undelivered_alerts=0)
+        assert sorted(numbers(hook.taken)) == [0, 1, 2]
+
+
+def alertmanager_hears_of_an_end_that_was_skipped():
+    with Taker(200) as server, Described(HOT, sinks={"am": {"alertmanager": server.url, "expire": "5s"}}) as weir:
+        weir.send({"room": 1, "v": 40})
+        server.took(1)
+        server.status = 503
+        weir.send({"room": 1, "v": 20})
+        meters_reach(weir, "am", undelivered_alerts=1)
+        sinks(weir, "skip", "am")
+        server.taken.clear()
+        server.status = 200
+        assert datetime.fromisoformat(server.took(1)[0][0]["endsAt"]).timestamp() <= time.time()
+
+
 def the_log_keeps_what_is_undelivered_and_then_frees_the_disk():
     noise = random.Random(1)
     kinds = {"late": {"file": "later/alerts"}, "none": {"file": "none", "min_severity": "critical"}}
@@ -248,13 +308,13 @@ def the_log_keeps_what_is_undelivered_and_then_frees_the_disk():
             except FileNotFoundError:
                 return stored_bytes()
 
-        weir.send(*({"n": n, "k": 0, "pad": noise.randbytes(1000).hex()} for n in range(3000)), after_ms=1)
-        meters_reach(weir, "late", undelivered_alerts=3000)
+        weir.send(*({"n": n, "k": 0, "pad": noise.randbytes(10000).hex()} for n in range(300)), after_ms=1)
+        meters_reach(weir, "late", undelivered_alerts=300)
         await_checkpoint(weir)
-        assert weir.get("/v1/alerts")["first"] < 20 and stored_bytes() > 3000000
+        assert weir.get("/v1/alerts")["first"] == 1 and stored_bytes() > 3000000
         (weir.folder / "later").mkdir()
-        meters_reach(weir, "late", delivered_total=3000)
-        assert numbers(lines(weir, "later/alerts")) == list(range(3000))
+        meters_reach(weir, "late", delivered_total=300)
+        assert numbers(lines(weir, "later/alerts")) == list(range(300))
         wait_for("an empty log", lambda: "the log is empty" in sinks(weir))
         wait_for("room on the disk", lambda: stored_bytes() < 1000000)
 
@@ -319,5 +379,7 @@ TESTS = [a_dead_sink_holds_up_nothing_and_gets_all_after_a_kill, incidents_are_s
          refused_alerts_are_parked_and_sent_again, a_resent_alert_does_not_reopen_its_incident,
          alertmanager_gets_a_parked_alert_again, waiting_alerts_are_skipped, the_log_is_sent_again_from_a_sequence_or_a_time,
          sinks_are_removed_renamed_and_added, the_log_keeps_what_is_undelivered_and_then_frees_the_disk,
+         a_renamed_sink_gets_what_has_outlived_its_retention, narrower_routing_spares_what_waits,
+         a_parked_alert_that_a_rewind_delivers_is_parked_no_more, alertmanager_hears_of_an_end_that_was_skipped,
          the_api_searches_the_log_after_a_restart, alerts_of_format_2_wait_for_their_sink, mistakes_are_explained]  # fmt: skip
 report([(test.__name__.replace("_", " "), test) for test in TESTS], workers=3)
