@@ -1,4 +1,6 @@
 /* Warns of what is allowed, but is likely a mistake. */
+#include <math.h>
+
 #include "patterns/compile/compiler.h"
 #include "patterns/compile/ruleset.h"
 #include "patterns/eval/functions.h"
@@ -118,8 +120,8 @@ static void warn_of_loop(const struct compiler *compiler, const struct element *
 
 /* ---- Patterns whose work on one key grows faster than its events, and so can reach the budget. */
 
-/* A loop with no more rounds stays within the default budget. */
-enum { ROUNDS_HARMLESS_MAX = 1000 };
+/* With no more than these, a loop stays within the default budget. */
+enum { ROUNDS_HARMLESS_MAX = 1000, DIVISIONS_HARMLESS_MAX = 1000, RECALLED_ROUNDS_HARMLESS_MAX = 50 };
 
 /* An event then extends only the few partial matches that wait for its value. */
 static bool waits_on_equality(const struct rule *rule, const struct element *element) {
@@ -161,7 +163,29 @@ static bool warn_if_multiplies(const struct compiler *compiler, const struct ele
             "overload a key, which then loses its matches\nchange that, or give the loop a small maximum, as "
             "in {2,20}",
             obstacle);
-    return obstacle;
+    if (obstacle || !rule->walks_trails || !rule->search || ends_pattern(element) ||
+        element->rounds_max == ROUNDS_UNLIMITED ||
+        element->rounds_max - element->rounds_min <= RECALLED_ROUNDS_HARMLESS_MAX)
+        return obstacle;
+    diagnose_warning(
+        compiler->diagnostics, rule->source, element->quantifier_span,
+        "with a maximum, `distinct` and `values` are computed anew for each start and each length of this "
+        "loop, "
+        "so a burst can overload a key, which then loses its matches\nremove the maximum, or make it small");
+    return true;
+}
+
+/* In about how many ways the elements from this one on can divide the events after one start. */
+static double count_divisions(const struct rule *rule, const struct element *element) {
+    double count = 1;
+    for (; element; element = element->next) {
+        if (element->round_link != LINK_THEN || waits_on_equality(rule, element) ||
+            (!element->first_child && ends_pattern(element)))
+            continue;
+        double each_round = count_divisions(rule, element->first_child);
+        count *= pow(each_round, element->rounds_max) * (element->rounds_max - element->rounds_min + 1.0);
+    }
+    return count;
 }
 
 static bool warn_of_first_that_multiplies(const struct compiler *compiler, const struct element *element) {
@@ -174,7 +198,17 @@ static bool warn_of_first_that_multiplies(const struct compiler *compiler, const
 }
 
 void warn_of_overload(const struct compiler *compiler) {
-    warn_of_first_that_multiplies(compiler, compiler->rule->ir->pattern);
+    const struct rule *rule = compiler->rule;
+    if (warn_of_first_that_multiplies(compiler, rule->ir->pattern) || rule->automaton.has_lazy_loop) return;
+    const char *obstacle = search_obstacle(rule);
+    if (obstacle && count_divisions(rule, rule->ir->pattern) > DIVISIONS_HARMLESS_MAX)
+        diagnose_warning(
+            compiler->diagnostics, rule->source, rule->ir->pattern->span,
+            "the loops can divide the same events in very many ways, and each is a partial match of its own, "
+            "because %s; so even a short burst can overload a key, which then loses its matches\ngive the "
+            "loops "
+            "fixed counts, or make them `consecutive`",
+            obstacle);
 }
 
 /* ---- The hour of an event, in a condition that is judged long after it. */

@@ -109,6 +109,13 @@ static void warns_of_traps(void **state) {
         {"match a{5,} then b where distinct($a.user) >= 5 within 1s", ""},
         {"match a{5,} then b within 1s skip none", "because of the rule's `skip` clause"},
         {"match a{5,20} then b within 1s skip none", ""},
+        {"match (a{1,3} then b{1,3}){2,10} then c within 1s",
+         "warning: the loops can divide the same events"},
+        {"match (a{1,10} then b){2,5} then c within 1s", "warning: the loops can divide the same events"},
+        {"match (a then b){2,10} then c within 1s", ""},
+        {"match a{5,1000} then b where distinct($a.user) >= 5 within 1s",
+         "warning: with a maximum, `distinct`"},
+        {"match a{5,20} then b where distinct($a.user) >= 5 within 1s", ""},
     };
     check(rows, COUNT_OF(rows));
 }
