@@ -135,9 +135,10 @@ void *pool_take(struct pool *pool, size_t size) {
         block = slab->fresh;
         slab->fresh += class_bytes(class);
     }
-    prefetch_lines(slab->unused ? (void *)slab->unused : slab->fresh,
-                   size < PREFETCHED_BYTES_MAX ? size : PREFETCHED_BYTES_MAX);
-    if (++slab->used == slab->capacity) list_remove(&pool->with_room[class], slab);
+    if (++slab->used == slab->capacity) slab = list_remove(&pool->with_room[class], slab)->next;
+    if (slab)
+        prefetch_lines(slab->unused ? (void *)slab->unused : slab->fresh,
+                       size < PREFETCHED_BYTES_MAX ? size : PREFETCHED_BYTES_MAX);
     return block;
 }
 

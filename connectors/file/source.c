@@ -29,25 +29,31 @@ static void close_source(void *self) {
     free(source);
 }
 
-/* A bad record has no bytes. */
-static struct payload payload_at(const struct chunk *chunk, size_t index) {
+/* Of all the chunk's records, but for its bytes. */
+static struct payload payload_of(const struct chunk *chunk) {
+    return (struct payload){.format = chunk->format, .schema = chunk->partition.stream->parse};
+}
+
+/* A bad record has none, and its reason in their place. */
+static struct text bytes_at(const struct chunk *chunk, size_t index) {
     const struct chunk_record *record = &chunk->records[index];
-    return (struct payload){.format = chunk->format,
-                            .schema = chunk->partition.stream->parse,
-                            .bytes = {chunk->bytes.data + record->start, record->bad ? 0 : record->size}};
+    return (struct text){chunk->bytes.data + record->start, record->bad ? 0 : record->size};
 }
 
 /* `prepared` may be NULL. A CSV row has been split into cells, so its dead letter shows their JSON. */
-static void emit(struct source *source, struct chunk *chunk, size_t index, const struct event *prepared) {
-    struct payload payload = payload_at(chunk, index);
-    struct origin origin = {&chunk->partition, chunk->first_offset + index, chunk->records[index].line,
-                            payload.bytes, payload};
-    if (chunk->records[index].bad) {
-        emitter_reject(source->emitter, &origin, payload.bytes.data);
-        return;
+static void emit_chunk(struct source *source, struct chunk *chunk, const char *prepared) {
+    struct origin origin = {&chunk->partition, chunk->first_offset, .payload = payload_of(chunk)};
+    for (size_t i = 0; i < chunk->count; i++, origin.offset++) {
+        const struct event *event = prepared ? next_prepared(&prepared) : NULL;
+        origin.place = chunk->records[i].line;
+        origin.bytes = origin.payload.bytes = bytes_at(chunk, i);
+        if (chunk->records[i].bad) {
+            emitter_reject(source->emitter, &origin, origin.bytes.data);
+            continue;
+        }
+        if (chunk->format == &csv_format) origin.bytes.data = NULL;
+        emitter_take(source->emitter, &origin, event);
     }
-    if (chunk->format == &csv_format) origin.bytes.data = NULL;
-    emitter_take(source->emitter, &origin, prepared);
 }
 
 /* Days since 1900, read as seconds since 1970, put the years 1955 to 2119 on the first day. */
@@ -85,7 +91,7 @@ static event_time read_alone(struct source *source) {
     struct chunk *chunk = source->chunks;
     event_time now = source->settings->common->live ? clock_wall(stage_clock(source->stage)) : TIME_MAX;
     emitter_expect(source->emitter, buffer_text(&chunk->bytes));
-    for (size_t i = 0; i < chunk->count; i++) emit(source, chunk, i, NULL);
+    emit_chunk(source, chunk, NULL);
     emitter_expect(source->emitter, text_of(""));
     if (now != TIME_MAX) watch_for_quiet(source, chunk, now);
     fileset_pass(source->settings->files, chunk);
@@ -101,8 +107,9 @@ static void prepare_chunk(struct source *source, struct chunk *chunk) {
     event_time newest = TIME_MIN;
     chunk->prepared.size = chunk->times.size = 0;
     emitter_expect(source->emitter, buffer_text(&chunk->bytes));
+    struct payload payload = payload_of(chunk);
     for (size_t i = 0; i < chunk->count; i++) {
-        struct payload payload = payload_at(chunk, i);
+        payload.bytes = bytes_at(chunk, i);
         struct timestamp stamp =
             emitter_prepare(source->emitter, chunk->partition.stream, &payload, &chunk->prepared);
         if (stamp.earlier == stamp.later) {
@@ -134,8 +141,7 @@ static event_time read_with_others(struct source *source) {
     for (size_t i = 0; i < count; i++) {
         struct chunk *chunk = &source->chunks[i];
         fileset_await(source->settings->files, chunk);
-        const char *at = chunk->prepared.data;
-        for (size_t j = 0; j < chunk->count; j++) emit(source, chunk, j, next_prepared(&at));
+        emit_chunk(source, chunk, chunk->prepared.data);
         finish_chunk(source, chunk);
         watermark = time_max(watermark, chunk->watermark);
     }

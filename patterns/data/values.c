@@ -230,13 +230,19 @@ struct value values_read(const struct values *values, const struct variable *var
                                            : value_null();
 }
 
-bool values_is_on(const struct values *values, struct switch_memo *memo, event_time time) {
-    if (memo->as_of == values->switch_changes && time > memo->on_after) return true;
+/* Out of line, so that the usual case is inlined where every event passes. */
+__attribute__((noinline)) static bool look_up_switch(const struct values *values, struct switch_memo *memo,
+                                                     event_time time) {
     const struct history *history = find_history(values, memo->rule, (struct text){0});
     const struct change *last = history && history->count ? &history->changes[history->count - 1] : NULL;
     memo->as_of = values->switch_changes;
     memo->on_after = last && last->until == TIME_MAX && last->value.integer ? last->time : TIME_MAX;
     return value_at(history, time).integer;
+}
+
+bool values_is_on(const struct values *values, struct switch_memo *memo, event_time time) {
+    return (memo->as_of == values->switch_changes && time > memo->on_after) ||
+           look_up_switch(values, memo, time);
 }
 
 static bool is_in_at(const void *time, const struct text *member) {

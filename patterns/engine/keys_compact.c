@@ -282,7 +282,7 @@ static void prefetch_removal(const struct key_store *store, const struct start *
     prefetch(version_of(store, start));
 }
 
-static void pop_first(struct key_store *store, struct start_queue *queue) {
+static inline void pop_first(struct key_store *store, struct start_queue *queue) {
     struct start *first = start_at(queue, 0);
     if (queue->ring.count > SWEEP_AHEAD) prefetch_removal(store, start_at(queue, SWEEP_AHEAD));
     if (first->event) remove_start(store, version_of(store, first), first);

@@ -71,6 +71,7 @@ static void check(struct matcher *matcher) {
 }
 
 static bool tidy(struct matcher *matcher) {
+    if (entries_are_unused(matcher->entries)) return false;
     bool has_more = entries_tidy(matcher->entries);
     for (guint slot = 0; slot < matcher->versions->len; slot++) {
         struct version *version = matcher->versions->pdata[slot];

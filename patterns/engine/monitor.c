@@ -192,8 +192,8 @@ void monitor_feed(struct reporter *reporter, struct key_state *key, bool is_real
     work->evaluator->event = event;
     if (monitor->window && is_real)
         window_add(&work->pool, monitor->window, work->evaluator, rule->running,
-                   (struct window_entry){
-                       event, window_counted(work->evaluator, rule->running, rule->running_count)});
+
+                   event, window_counted(work->evaluator, rule->running, rule->running_count));
     if (monitor->waiting_at) {
         monitor->unchecked++;
     } else {
@@ -212,9 +212,8 @@ bool monitor_insert(struct reporter *reporter, struct key_state *key) {
     const struct rule *rule = key_rule(key);
     if (!monitor->window || work->event->time <= time_add(work->evaluator->now, -rule->ir->window))
         return false;
-    window_add(&work->pool, monitor->window, work->evaluator, rule->running,
-               (struct window_entry){workspace_event(work),
-                                     window_counted(work->evaluator, rule->running, rule->running_count)});
+    window_add(&work->pool, monitor->window, work->evaluator, rule->running, workspace_event(work),
+               window_counted(work->evaluator, rule->running, rule->running_count));
     if (!monitor->waiting_at) check(reporter, key, true, false);
     return true;
 }
@@ -283,7 +282,7 @@ event_time monitor_deadline(const struct key_state *key) {
     if (!monitor->window) return due;
     due = time_min(due, if_ahead(monitor, monitor->window->full_at));
     return monitor->window->entries.count
-               ? time_min(due, time_add(window_at(monitor->window, 0)->event->time, rule->window))
+               ? time_min(due, time_add(window_at(monitor->window, 0)->time, rule->window))
                : due;
 }
 

@@ -50,7 +50,7 @@ struct monitor *monitor_decode(struct workspace *work, const struct rule *rule, 
     while (monitor->window && wire_has_more(wire)) {
         struct window_entry entry = {.counted = wire_get(wire)};
         if (!(entry.event = events->load(events->context, wire))) break;
-        window_add(&work->pool, monitor->window, work->evaluator, rule->running, entry);
+        window_add(&work->pool, monitor->window, work->evaluator, rule->running, entry.event, entry.counted);
         event_release(&work->pool, entry.event);
     }
     return monitor;

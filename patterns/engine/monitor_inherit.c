@@ -62,8 +62,7 @@ static void inherit_window(const struct succession *succession, const struct win
         if (entry.event->time <= time_add(now, -span)) continue;
         struct event *event = adopt(reporter, entry.event, succession->lacks_fields);
         window_add(&reporter->work->pool, monitor->window, reporter->work->evaluator,
-                   succession->new->running,
-                   (struct window_entry){event, counted_by_heir(succession, entry, event)});
+                   succession->new->running, event, counted_by_heir(succession, entry, event));
         event_release(&reporter->work->pool, event);
     }
 }

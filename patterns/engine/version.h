@@ -37,7 +37,6 @@ struct version {
     struct start_list starts;
     bool has_filter, has_pattern, has_monitor, has_guards, has_compact_starts;
     bool is_in_filter; /* The store counts its keys in a filter. */
-    bool may_lack_fields, has_just_retired, finished;
     struct switch_memo is_on;
     struct table keys; /* Those in memory. Only the store changes it. */
     struct level *level;
@@ -46,6 +45,7 @@ struct version {
     /* Of one that retires: the version that starts matches, or NULL. `heir` is the same one if it has taken
      * over the suppression and the incidents. */
     struct version *successor, *heir;
+    bool may_lack_fields, has_just_retired, finished;
     uint64_t events, cost;
     uint64_t passed[GATES_MAX + 1]; /* Events for each gate, and last for the open one. */
 

@@ -269,11 +269,12 @@ static void running_insert(struct running *running, struct pool *pool, event_tim
 }
 
 void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
-                const struct expr *const *aggregates, struct window_entry entry) {
-    event_time time = entry.event->time;
+                const struct expr *const *aggregates, struct event *event, uint64_t counted) {
+    event_time time = event->time;
+    struct window_entry entry = {event, counted, time};
     size_t last = window->entries.count, at = last;
     ring_push(&window->entries, pool, sizeof entry);
-    for (; at && time < window->newest && window_at(window, at - 1)->event->time > time; at--)
+    for (; at && time < window->newest && window_at(window, at - 1)->time > time; at--)
         *window_at(window, at) = *window_at(window, at - 1);
     *window_at(window, at) = entry;
     window->newest = time_max(window->newest, time);
@@ -291,7 +292,7 @@ void window_add(struct pool *pool, struct window *window, struct evaluator *eval
 }
 
 void window_expire(struct pool *pool, struct window *window, event_time time) {
-    while (window->entries.count && window_at(window, 0)->event->time <= time) {
+    while (window->entries.count && window_at(window, 0)->time <= time) {
         event_release(pool, window_at(window, 0)->event);
         ring_pop_first(&window->entries, pool, sizeof(struct window_entry));
     }

@@ -36,6 +36,7 @@ struct value running_finish(struct running *running, struct evaluator *evaluator
 struct window_entry {
     struct event *event;
     uint64_t counted; /* A bit for each running aggregate whose `where` held when the event came. */
+    event_time time;  /* The event's, which is out of the cache by the time it expires. */
 };
 
 struct window {
@@ -56,7 +57,7 @@ uint64_t window_counted(struct evaluator *evaluator, const struct expr *const *a
 /* Takes a reference to the event, and points the evaluator at it. One that is out of order costs a step for
  * each later one. */
 void window_add(struct pool *pool, struct window *window, struct evaluator *evaluator,
-                const struct expr *const *aggregates, struct window_entry entry);
+                const struct expr *const *aggregates, struct event *event, uint64_t counted);
 /* Takes out the events up to and at `time`. */
 void window_expire(struct pool *pool, struct window *window, event_time time);
 /* Of an EXPR_WINDOW, in the evaluator's window. */

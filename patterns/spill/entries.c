@@ -20,6 +20,10 @@ void entries_free(struct entries *entries) {
     g_free(entries);
 }
 
+bool entries_are_unused(const struct entries *entries) {
+    return !entries->last_space;
+}
+
 bool entries_expect(const struct entries *entries, bool condition) {
     if (!condition) entries->storage->report_damage(entries->storage->map);
     return condition;

@@ -74,6 +74,8 @@ struct entries;
 /* Borrows the storage. */
 struct entries *entries_new(const struct storage *storage, size_t filter_bytes_max);
 void entries_free(struct entries *entries);
+/* True until the first entry is put or restored. */
+bool entries_are_unused(const struct entries *entries);
 /* Those of its filter. */
 size_t entries_bytes(const struct entries *entries);
 
