@@ -27,10 +27,41 @@ static bool add_term(struct collector *collector, struct term term) {
     return true;
 }
 
+/* The longest stretch of a text that only ASCII can have been changed into. `lower` makes i and k of other
+ * characters too, and `upper` I and S. */
+static struct text longest_plain_stretch(struct text text) {
+    struct text longest = {text.data, 0};
+    for (size_t start = 0, at = 0; at < text.size; at++) {
+        if ((unsigned char)text.data[at] >= 0x80 || strchr("ikIS", text.data[at])) start = at + 1;
+        if (at + 1 - start > longest.size) longest = (struct text){text.data + start, at + 1 - start};
+    }
+    return longest;
+}
+
+static bool changes_case(const struct expr *expr) {
+    return expr->kind == EXPR_CALL &&
+           (expr->function == function_named("lower") || expr->function == function_named("upper"));
+}
+
+/* The subject is a field, or a field in one case. */
+static bool add_substring(struct collector *collector, const struct expr *subject, struct text text,
+                          bool caseless) {
+    if (changes_case(subject)) {
+        collector->is_exact = false;
+        return add_substring(collector, subject->operands[0], longest_plain_stretch(text), true);
+    }
+    return subject->kind == EXPR_FIELD && text.size >= SUBSTRING_BYTES_MIN &&
+           add_term(collector, (struct term){TERM_SUBSTRING, caseless, subject->slot, .text = text});
+}
+
 /* A string that spells a number equals that number too, but not its other spellings. */
 static bool add_equality(struct collector *collector, const struct expr *field, const struct expr *constant) {
-    if (field->kind != EXPR_FIELD || constant->kind != EXPR_CONSTANT) return false;
+    if (constant->kind != EXPR_CONSTANT) return false;
     struct value value = constant->value;
+    if (changes_case(field))
+        return value.type == VALUE_STRING && !truth_from(&value) && !number_from(&value) &&
+               add_substring(collector, field, value_text(value), true);
+    if (field->kind != EXPR_FIELD) return false;
     if (value.type == VALUE_STRING) {
         struct text text = value_text(value);
         if (truth_from(&value)) return false;
@@ -40,12 +71,6 @@ static bool add_equality(struct collector *collector, const struct expr *field, 
     }
     return is_plain_number(value) &&
            add_term(collector, (struct term){TERM_NUMBER, .slot = field->slot, .number = number_real(value)});
-}
-
-static bool add_substring(struct collector *collector, const struct expr *field, struct text text,
-                          bool caseless) {
-    return field->kind == EXPR_FIELD && text.size >= SUBSTRING_BYTES_MIN &&
-           add_term(collector, (struct term){TERM_SUBSTRING, caseless, field->slot, .text = text});
 }
 
 static bool add_text_search(struct collector *collector, const struct expr *expr) {
@@ -65,7 +90,7 @@ static bool add_literals(struct collector *collector, const struct expr *field,
                          const struct literals *literals) {
     collector->is_exact = false;
     for (size_t i = 0; literals && i < literals->count; i++) {
-        if (!add_substring(collector, field, literals->items[i], true)) return false;
+        if (changes_case(field) || !add_substring(collector, field, literals->items[i], true)) return false;
     }
     return literals;
 }
@@ -171,15 +196,33 @@ static struct terms *keep_terms(struct arena *arena, struct collector *collector
     return terms;
 }
 
+/* NULL unless it is a bare field, or compares one with `true` or `false`. */
+static const struct expr *flag_of(const struct expr *expr) {
+    if (expr->kind == EXPR_COMPARE && expr->op == ORDER_EQUAL && expr->operands[1]->kind == EXPR_CONSTANT &&
+        expr->operands[1]->value.type == VALUE_BOOL)
+        expr = expr->operands[0];
+    return expr->kind == EXPR_FIELD ? expr : NULL;
+}
+
+static bool are_of_one_slot(const struct terms *terms) {
+    for (uint32_t i = 1; i < terms->count; i++) {
+        if (terms->items[i].slot != terms->items->slot) return false;
+    }
+    return terms->count;
+}
+
 struct predicate predicate_of(struct arena *arena, const struct expr *expr, struct searches *searches) {
     struct predicate predicate = {.expr = expr, .may_warn = expr->kind == EXPR_FIELD};
     expr_visit(expr, add_cost, &predicate);
+    const struct expr *flag = flag_of(expr);
+    if ((predicate.needs_slot = flag)) predicate.needed_slot = flag->slot;
     struct collector collector;
     collector.count = 0;
     collector.is_exact = true;
     if (!add_interval(&collector, expr) && !add_terms(&collector, expr)) return predicate;
     struct terms *last = keep_terms(arena, &collector, searches);
     predicate.terms = last;
+    if ((predicate.needs_slot = are_of_one_slot(last))) predicate.needed_slot = last->items->slot;
     predicate.is_exact = collector.is_exact;
     predicate.may_warn &= !predicate.is_exact;
 

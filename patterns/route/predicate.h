@@ -12,6 +12,7 @@ enum term_kind {
     TERM_NUMBER,    /* It is, or spells, that number. */
     TERM_SUBSTRING, /* Its text contains that substring. */
     TERM_INTERVAL,  /* It is, or spells, a number in that interval. */
+    TERM_PRESENT,   /* It is not null. Only an index is of this kind. */
     TERM_KINDS,
 };
 
@@ -43,6 +44,8 @@ struct predicate {
     const struct terms *terms; /* May be NULL. */
     uint32_t number;
     uint32_t cost;
+    uint32_t needed_slot; /* It fails if this is null, unless `needs_slot` is false. */
+    bool needs_slot;
     bool is_exact; /* It has one list of terms, and holds whenever one of them does. */
     bool may_warn; /* It goes to the evaluator, which may notice a value of the wrong type. */
 };

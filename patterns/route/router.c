@@ -128,8 +128,12 @@ __attribute__((noinline)) static void try_each_gate(struct router *router,
 }
 
 static void search(struct router *router, const struct index *index) {
-    struct value value = router->cache.evaluator->decoded->slots[index->slot];
-    if (index->kind == TERM_SUBSTRING) {
+    const struct decoded *event = router->cache.evaluator->decoded;
+    struct value value = event->slots[index->slot];
+    if (index->kind == TERM_PRESENT) {
+        for (size_t i = 0; i < event->filled_count; i++)
+            visit(router, index_find_word(index, event->filled[i]));
+    } else if (index->kind == TERM_SUBSTRING) {
         const struct hits *hits = cache_scan(&router->cache, index->slot);
         for (uint32_t i = 0; i < hits->count; i++) visit(router, index_find_word(index, hits->numbers[i]));
     } else if (index->kind != TERM_INTERVAL) {

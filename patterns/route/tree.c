@@ -4,6 +4,8 @@
 
 /* Lists within lists would multiply a gate's copies without end. */
 enum { COPIES_MAX = 32, DEPTH_MAX = 6, SEGMENT_OWNERS_MAX = 32 };
+/* With fewer fields in a branch, it is quicker to look at each than to look up those of the event. */
+enum { PRESENCE_FIELDS_MIN = 24 };
 
 /* A predicate that a gate has yet to pass. */
 struct pending {
@@ -283,6 +285,57 @@ static struct branch build_leaf(struct builder *builder, struct entries list) {
     return branch;
 }
 
+/* NULL if the residual may pass an event that has none of its fields. */
+static const struct predicate *needing_slot(const struct forest *forest, const struct residual *residual) {
+    for (uint32_t i = 0; i < residual->count; i++) {
+        const struct predicate *predicate = forest->predicates[forest->residual_order[residual->first + i]];
+        if (predicate->needs_slot) return predicate;
+    }
+    return NULL;
+}
+
+static struct branch *branch_for_slot(struct arena *arena, struct index *by_presence, uint32_t slot) {
+    const struct branch *found = index_find_word(by_presence, slot);
+    if (found) return (struct branch *)found;
+    struct bucket *bucket = arena_alloc(arena, sizeof *bucket);
+    table_add(&by_presence->buckets, word_hash(slot), bucket);
+    return &bucket->branch;
+}
+
+static void append_residual(struct arena *arena, struct branch *branch, struct residual residual) {
+    struct residual *all =
+        arena_extend(arena, (void *)branch->residuals, branch->residual_count, sizeof *all);
+    all[branch->residual_count++] = residual;
+    branch->residuals = all;
+}
+
+static void append_index(struct arena *arena, struct branch *branch, struct index index) {
+    struct index *all = arena_extend(arena, (void *)branch->indexes, branch->index_count, sizeof *all);
+    all[branch->index_count++] = index;
+    branch->indexes = all;
+}
+
+/* If the branch reads many fields, each of its indexes and residuals moves under the field that it needs. An
+ * event then meets only those of the fields that it has. */
+static struct branch index_by_presence(struct builder *builder, struct branch branch) {
+    if (branch.index_count + branch.residual_count < PRESENCE_FIELDS_MIN) return branch;
+    struct arena *arena = builder->arena;
+    struct index *by_presence = arena_alloc(arena, sizeof *by_presence);
+    by_presence->kind = TERM_PRESENT;
+    arena_own(arena, &by_presence->buckets, release_table);
+    table_reserve(&by_presence->buckets, PRESENCE_FIELDS_MIN);
+    struct branch rest = {branch.owners, .indexes = by_presence, .owner_count = branch.owner_count,
+                          .index_count = 1};
+    for (const struct index *index = branch.indexes; index < branch.indexes + branch.index_count; index++)
+        append_index(arena, branch_for_slot(arena, by_presence, index->slot), *index);
+    for (const struct residual *it = branch.residuals; it < branch.residuals + branch.residual_count; it++) {
+        const struct predicate *needing = needing_slot(builder->forest, it);
+        append_residual(arena, needing ? branch_for_slot(arena, by_presence, needing->needed_slot) : &rest,
+                        *it);
+    }
+    return by_presence->buckets.count < PRESENCE_FIELDS_MIN ? branch : rest;
+}
+
 /* Uses up the list. */
 static struct branch build_branch(struct builder *builder, struct entries list) {
     struct draft *drafts = NULL;
@@ -300,7 +353,7 @@ static struct branch build_branch(struct builder *builder, struct entries list) 
     }
     struct branch branch = build_leaf(builder, (struct entries){list.items, staying});
     if (drafts) add_indexes(builder, &branch, drafts);
-    return branch;
+    return index_by_presence(builder, branch);
 }
 
 static struct entry entry_of(struct builder *builder, const struct gate *gate) {

@@ -1,6 +1,7 @@
 /* Arranges a stream's gates in a tree of indexes, so that an event meets few that it fails. A hash finds
  * equalities and `in` lists, a segment tree finds bounds, and one scan of a field finds all its substrings. A
- * regex is indexed by the texts that every match must contain, so PCRE2 runs only where they occur.
+ * regex is indexed by the texts that every match must contain, so PCRE2 runs only where they occur. Where
+ * gates read many different fields, an event looks up those that it has.
  *
  *     root ─ index on `action` ─ "read"  ─ branch ─ index on `bytes` ─ 0 to 100 ─ branch
  *          │                   └ "write" ─ branch

@@ -23,7 +23,11 @@ static struct text pick(uint64_t *random, const char *choices) {
 
 static const char *choices_for(char symbol) {
     switch (symbol) {
-    case 'F': return "a a b b c";
+    case 'F': return "a a b b c %X";
+    case 'X': return "d%D e%D f%D g%D";
+    case 'D': return "0 1 2 3 4 5 6 7 8 9";
+    case 'U': return "lower(%F) lower(%F) upper(%F)";
+    case 'Y': return "%S \"abab\" \"ABAB\" \"abi/ab\" \"ABI/AB\" \"ab/absk\" \"AB/ABSK\"";
     case 'N':
         return "0 1 2 3 5 -1 2.5 1.0 404 9007199254740991 9007199254740992 9007199254740993 "
                "18446744073709551615 0.1 0.100000000000000001 0.099999999999999999 2.50000000000000001";
@@ -31,7 +35,9 @@ static const char *choices_for(char symbol) {
         return "\"\" \"a\" \"ab\" \"abk\" \"absk\" \"ABSK\" \"sk/ab\" \"bsk/abab\" \"éab\" \"1\" \"1.0\" "
                "\"404\" \"04\" \"0x194\" \"true\" \"TRUE\" \"rue\"";
     case 'V': return "%N %S";
-    case 'J': return "%N %N %S %S \"%W%W%W%W\" -0.0 2.4999 1e300 null true [] [%N] [%V,%V] [%J,%J,%J] {}";
+    case 'J':
+        return "%N %N %S %Y \"%W%W%W%W\" \"aB%W/Ab\" \"aB/Ab%W%W\" -0.0 2.4999 1e300 null true [] [%N] "
+               "[%V,%V] [%J,%J,%J] {}";
     case 'L': return "%V %V %V %V,%V %V,%V,%V %M %M,%M %M,%M,%M,%M,%M,%M,%M,%M,%M,%M,%M";
     case 'M': return "%V,7,8,9,10,11,12,13,14,15,16,17";
     case 'O': return "< <= > >=";
@@ -40,6 +46,8 @@ static const char *choices_for(char symbol) {
                "%F_in_[%L] %F_not_in_[%V,%V] %F_contains_%S %F_contains_%S %F_startswith_%S "
                "%F_endswith_%S %F_contains_[%S,%S] %F_startswith_[%L] %F_in_[null,true,%V] %F_==_true "
                "%F_matches_/ab%Z/ %F_matches_/bsk.*%Z%Z/ %F_matches_/(?:%Z|sk)%Z/i %F_+_1_>_%N len(%F)_<_3 "
+               "%U_==_%Y %U_in_[%Y,%Y] %U_contains_%Y %U_endswith_%Y %U_matches_/abab/ %F %X_==_%V "
+               "%X_==_false "
                "not_(%T) (%T_or_%T) "
                "(%T_or_%T) "
                "(%T_or_(%C))";
@@ -50,7 +58,7 @@ static const char *choices_for(char symbol) {
     case 'R':
         return "key_%K_%G_match_x_where_%C_then_y_where_%C_within_1s "
                "key_%K_%G_match_x_where_%C_next_y_within_1s";
-    case 'W': return "a b ab ab s k sk A B S K / é É ſ \xE2\x84\xAA 04 . ] {";
+    case 'W': return "a b ab ab s k sk A B S K / é É ſ İ ı \xE2\x84\xAA 04 . ] {";
     case 'P': return "%A%Q %A%Q %A%Q%A%Q %A%A%Q%A %A%Q%P %P|%P";
     case 'A':
         return "a b ab ab s k sk K é ſ / \\/ \\. . ] { \\w \\d \\b ^ $ [ab] []a] [^]k] [\\]s] [[:alpha:]] "
@@ -136,7 +144,7 @@ static void route_random_events(uint64_t seed, uint64_t *random, const struct ru
     struct buffer json = {0};
     for (int i = 0; i < EVENTS; i++) {
         json.size = 0;
-        expand(&json, random, text_of("{\"a\":%J,\"b\":%J,\"c\":%J}"));
+        expand(&json, random, text_of("{\"a\":%J,\"b\":%J,\"c\":%J,\"%X\":%J,\"%X\":%J,\"%X\":%J}"));
         struct decoded event = {0};
         assert_null(decoder_read(decoder, buffer_text(&json), &event));
         direct.decoded = &event;
@@ -158,7 +166,9 @@ static void test_routes_are_those_of_the_gates(void **state) {
     for (uint64_t seed = 1; seed <= RULE_SETS; seed++) {
         uint64_t random = seed << 32;
         struct buffer text = {0};
-        buffer_add_string(&text, "rule names_every_field { match x where a == 1 and b == 1 and c == 1 }\n");
+        buffer_add_string(&text, "rule names_every_field { match x where a == 1 and b == 1 and c == 1");
+        for (int i = 0; i < 40; i++) buffer_printf(&text, " and %c%d == 1", 'd' + i / 10, i % 10);
+        buffer_add_string(&text, " }\n");
         for (uint64_t i = random_below(&random, seed % 2 ? 6 : RULES_MAX); i; i--) {
             buffer_printf(&text, "rule r%" PRIu64, i);
             expand(&text, &random, text_of(" { %R }\n"));
