@@ -56,14 +56,17 @@ def parse_program(library: Path) -> Path:
 
 @cache
 def classpath(main: str) -> str:
-    """That of FlinkBench or EsperBench, which it compiles."""
+    """That of FlinkBench, FlinkKafkaBench or EsperBench, which it compiles."""
     peers = Path(output_of(HERE / "peer-jars"))
-    if main == "FlinkBench":
+    names = {main, "Passes", "Row", "Workload"}
+    of_flink = [*peers.glob("flink-connector-kafka-*.jar"), *peers.glob("kafka-clients-*.jar")]
+    if main.startswith("Flink"):
         flink = Path(output_of(HERE / "flink-lib"))
-        jars = [*flink.glob("flink-dist-*.jar"), *flink.glob("flink-cep-*.jar"), *peers.glob("jackson-*.jar")]
+        jars = [*flink.glob("flink-dist-*.jar"), *flink.glob("flink-cep-*.jar"), *peers.glob("jackson-*.jar"), *of_flink]
+        names.add("FlinkBench")
     else:
-        jars = list(peers.glob("*.jar"))
-    sources = [HERE / "peers" / f"{name}.java" for name in (main, "Passes", "Row", "Workload")]
+        jars = [jar for jar in peers.glob("*.jar") if jar not in of_flink]
+    sources = [HERE / "peers" / f"{name}.java" for name in sorted(names)]
     classes = product_of(main, *sources)
     path = os.pathsep.join(map(str, [*jars, classes]))
     if not (classes / f"{main}.class").exists():

@@ -48,22 +48,28 @@ class Peer:
     process: subprocess.Popen[bytes]
     folder: Path
 
-    def run(self, data: Path, timeout_s: float = 3600) -> Run:
-        assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(f"{data}\n".encode())
+    def begin(self, request: object) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(f"{request}\n".encode())
+
+    def cost_of(self, request: object, timeout_s: float = 3600) -> Cost:
+        assert self.process.stdout
+        self.begin(request)
         if not select.select([self.process.stdout], [], [], timeout_s)[0]:
             raise TooSlow(f"a pass took more than {timeout_s:.0f} s")
         answer = self.process.stdout.readline().decode()
         if not answer.startswith("{"):
             raise Failed(f"the JVM failed: {answer}\n{(self.folder / 'log').read_text()[-4000:]}")
-        cost = Cost(**json.loads(answer), rss_mb=memory_mb_of(self.process.pid, "VmHWM"))
-        return Run(cost, digests.of_files(*self.folder.glob("*.jsonl")))
+        return Cost(**json.loads(answer), rss_mb=memory_mb_of(self.process.pid, "VmHWM"))
+
+    def run(self, data: Path, timeout_s: float = 3600) -> Run:
+        return Run(self.cost_of(data, timeout_s), digests.of_files(*self.folder.glob("*.jsonl")))
 
 
 @contextmanager
-def start_peer(name: str, workload: Workload, heap_mb: int, *properties: str) -> Iterator[Peer]:
+def start_peer(name: str, workload: Workload, heap_mb: int, *properties: str, on_kafka: bool = False) -> Iterator[Peer]:
     """`name` is flink or esper. Each property is NAME=VALUE, for the JVM."""
-    main, tuning = f"{name.capitalize()}Bench", getattr(workload, name)
+    main, tuning = f"{name.capitalize()}{'Kafka' * on_kafka}Bench", getattr(workload, name)
     with scratch() as folder, (folder / "log").open("w") as log:
         command = [
             *("java", f"-Xms{heap_mb}m", f"-Xmx{heap_mb}m", *JVM_OPTIONS, f"-Djava.io.tmpdir={folder}"),

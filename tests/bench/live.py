@@ -4,8 +4,8 @@ import json
 import math
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -22,6 +22,7 @@ PARTITIONS = 2
 RATE = 100_000
 WARM_UP_S, TIMED_S, RUN_OUT_S = 5, 20, LATENESS_S + 1
 IDLE_S = 10  # one checkpoint's interval
+Engine = Callable[[Options, str, str], AbstractContextManager[object]]  # It runs from a topic of events to one of alerts.
 
 
 @cache
@@ -30,10 +31,10 @@ def broker() -> Broker:
 
 
 @contextmanager
-def service(options: Options, events: str, alerts: str, **source: str) -> Iterator[int]:
+def service(options: Options, events: str, alerts: str, rules: Path = SEQUENCE.rules, **source: str) -> Iterator[int]:
     """Runs weir with its default settings, checkpoints included. Gives its process id."""
     config = {
-        "rules": str(SEQUENCE.rules),
+        "rules": str(rules),
         "parallelism": 2,
         "kafka": {"bootstrap.servers": broker().address},
         "sources": {"events": {"topic": events, "start": "earliest", "lateness": f"{LATENESS_S}s"} | source},
@@ -67,9 +68,14 @@ def end_with_a_match(topic: str, partitions: int) -> None:
         broker().produce(topic, [login(at_ms + 10 * LATENESS_S * 1000, "nobody", "challenge")], partition)
 
 
-def full_topic(data: Path, partitions: int) -> str:
+def topic_of(data: Path, partitions: int) -> str:
     topic = broker().topic(partitions)
     broker().kcat("-P", "-t", topic, "-X", "enable.idempotence=true", "-X", "sticky.partitioning.linger.ms=0", "-l", str(data))
+    return topic
+
+
+def full_topic(data: Path, partitions: int) -> str:
+    topic = topic_of(data, partitions)
     end_with_a_match(topic, partitions)
     return topic
 
@@ -105,12 +111,12 @@ def cpu(options: Options) -> Result:
     return {"events": events, "weir_ns": weir_ns, "bare_ns": bare_ns, "rss_mb": rss_mb, "ratio": weir_ns / bare_ns} | rates
 
 
-def latencies_ms(options: Options) -> dict[str, list[float]]:
+def latencies_ms(options: Options, engine: Engine) -> dict[str, list[float]]:
     """Of each `alert`, and of the broker's `ack` for events, between the warm-up and the run-out, in rising order."""
     timed_s = options.events / RATE if options.events else TIMED_S
     data = events_file(SEQUENCE.kind, options.seed, round((WARM_UP_S + timed_s + RUN_OUT_S) * RATE))
     pace, events, alerts = kafka_program("pace"), broker().topic(), broker().topic()
-    with scratch() as folder, service(options, events, alerts):
+    with scratch() as folder, engine(options, events, alerts):
         execute([pace, broker().address, events, alerts, RATE], folder / "times", source=data)
         lines = map(str.split, (folder / "times").read_text().splitlines())
         times = [(kind, int(due_us) / 1e6 - WARM_UP_S, int(took_us) / 1e3) for kind, due_us, took_us in lines]
@@ -123,8 +129,8 @@ def latencies_ms(options: Options) -> dict[str, list[float]]:
     return timed
 
 
-def latency(options: Options) -> Result:
-    runs = [latencies_ms(options) for _ in range(options.runs)]
+def latency(options: Options, engine: Engine = service) -> Result:
+    runs = [latencies_ms(options, engine) for _ in range(options.runs)]
 
     def percentile(kind: str, share: float) -> float:
         return median(run[kind][math.ceil(share * len(run[kind])) - 1] for run in runs)
@@ -132,7 +138,7 @@ def latency(options: Options) -> Result:
     p50, p90, p99 = (percentile("alert", share) - LATENESS_S * 1000 for share in (0.5, 0.9, 0.99))
     alerts, ack_p99 = len(runs[0]["alert"]), percentile("ack", 0.99)
     print(f"  over {alerts:,} alerts at {RATE:,} events/s, beyond `lateness`: p50 {p50:.1f}, p90 {p90:.1f}, p99 {p99:.1f} ms")
-    print(f"  the broker's acknowledgement of an event, with no part of weir's in it: p99 {ack_p99:.1f} ms")
+    print(f"  the broker's acknowledgement of an event, with no part of the engine's in it: p99 {ack_p99:.1f} ms")
     beyond = {"p50_less_lateness_ms": p50, "p90_less_lateness_ms": p90, "p99_less_lateness_ms": p99}
     return {"rate": RATE, "alerts": alerts, "ack_p99_ms": ack_p99} | beyond
 

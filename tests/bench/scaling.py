@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from cache import generate, scratch, settle
+from cache import events_file, generate, scratch, settle
 from catalog import WORKLOADS, Options, Result, Workload
 from engines import replay
 from processes import Cost, Failed, typical
@@ -69,6 +69,30 @@ def tenfold_of(workload: Workload, options: Options) -> Result:
 
 def tenfold(options: Options) -> Result:
     return {name: tenfold_of(WORKLOADS[name], options) for name in ("sequence", "kleene", "absence")}
+
+
+IDLE_PATTERNS = {
+    "a common later step": 'a where action == "rare{n}" then b where bytes >= 0',
+    "a field of its own": 'a where own{n} == "x" then b where own{n} == "y"',
+    "lower()": 'a where lower(user) == "guest{n}" then b where lower(path) contains "/vault{n}/"',
+}
+
+
+def idle_rules(options: Options) -> Result:
+    """No event starts a match. Loading the rules is subtracted."""
+    events, result = options.events or 200_000, {}
+    inputs = [events_file("audit", options.seed, count) for count in (events, 0)]
+    for name, pattern in IDLE_PATTERNS.items():
+        with scratch() as folder:
+            for count in 300, 3000:
+                rules = (f"rule r{n} {{ key user match {pattern.format(n=n)} within 1m }}\n" for n in range(count))
+                (folder / f"{count}.cep").write_text("".join(rules))
+            cases = [(folder / f"{count}.cep", data, 2) for count in (300, 3000) for data in inputs]
+            costs = in_turn(options, folder, *cases)
+        few, many = (full.less(empty).cpu_s / events * 1e9 for full, empty in (costs[:2], costs[2:]))
+        print(f"  {name}: {many:,.0f} ns of CPU for each event with 3,000 rules, and {few:,.0f} with 300: {many / few:.2f}x")
+        result[name] = many / few
+    return result
 
 
 def write_hot_key(path: Path, bodies: Iterable[str]) -> Path:

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from catalog import Result
 
-FLINK_RATIOS = {"sequence": 10, "absence": 10, "rules100": 20, "kleene": 30, "regex": 5}
+FLINK_RATIOS = {"sequence": 14, "absence": 18, "rules100": 20, "kleene": 45, "regex": 5}
 Figure = Callable[[Result], float]  # raises KeyError if the run did not measure it
 
 
@@ -31,6 +31,10 @@ def mean_over_flink(results: Result) -> float:
     return geometric_mean([at(name, "weir_over", "flink")(results) for name in FLINK_RATIOS])
 
 
+def mean_on_kafka(results: Result) -> float:
+    return geometric_mean([at(f"kafka-{name}", "ratio")(results) for name in FLINK_RATIOS])
+
+
 def thousand_over_hundred(results: Result) -> float:
     weir, flink = at("rules1000", "engines", "weir", "events_per_s"), at("rules100", "engines", "flink", "events_per_s")
     return weir(results) / flink(results)
@@ -38,13 +42,16 @@ def thousand_over_hundred(results: Result) -> float:
 
 TARGETS = [
     *(Target(f"{name}: throughput over Flink", at(name, "weir_over", "flink"), ratio) for name, ratio in FLINK_RATIOS.items()),
-    Target("geometric mean of the five", mean_over_flink, 15),
-    Target("weir with 1,000 rules over Flink with 100", thousand_over_hundred, 5),
+    Target("geometric mean of the five", mean_over_flink, 16),
+    Target("weir with 1,000 rules over Flink with 100", thousand_over_hundred, 8),
     Target("absence: Flink's peak memory over weir's", at("memory", "ratio"), 5),
     *(
-        Target(f"{name}: throughput over Esper", at(name, "weir_over", "esper"), 3)
+        Target(f"{name}: throughput over Esper", at(name, "weir_over", "esper"), 4)
         for name in ("sequence", "absence", "rules100")
     ),
+    Target("Kafka to Kafka: events for each CPU second over Flink", mean_on_kafka, 10),
+    Target("window: throughput over parsing alone", at("window", "weir_over", "parse"), 0.4),
+    Target("3,000 idle rules: CPU over 300, at worst", lambda results: max(results["idle-rules"].values()), at_most=2),
     Target("Kafka to Kafka: CPU over a bare consumer's", at("kafka-cpu", "ratio"), at_most=2.5),
     *(Target(f"{name}: default skip over `past last`", at("default-skip", name, "ratio"), 1) for name in ("sequence", "kleene")),
     Target("latency: p99 less `lateness`, in ms", at("latency", "p99_less_lateness_ms"), at_most=20),
