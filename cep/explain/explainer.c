@@ -218,8 +218,8 @@ static void trace(void *context, const struct rule *rule, struct evaluator *eval
             "the key already holds a later event, so this one counts only where order does not matter",
         [TRACE_UNPLACED] =
             "unplaced: it needs its place in the order, or is older than the window; raise the lateness",
-        [TRACE_FORBIDDEN_BEFORE] = "no alert: an event that was delivered before a late event of the match "
-                                   "fits a negation or `unless`"};
+        [TRACE_FORBIDDEN_BEFORE] =
+            "no alert: an event that came before a late one of the match fits a negation or `unless`"};
     struct explainer *explainer = context;
 
     event_time now = evaluator->now;

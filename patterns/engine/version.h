@@ -45,13 +45,13 @@ struct version {
     /* Of one that retires: the version that starts matches, or NULL. `heir` is the same one if it has taken
      * over the suppression and the incidents. */
     struct version *successor, *heir;
-    bool may_lack_fields, has_just_retired, finished;
     uint64_t events, cost;
     uint64_t passed[GATES_MAX + 1]; /* Events for each gate, and last for the open one. */
 
     struct space spaces[SPACE_COUNT];
     uint64_t hand;             /* Where eviction has looked last in `keys`. */
     bool has_evicted_retained; /* The storage may have absences or guards that memory lacks. */
+    bool may_lack_fields, has_just_retired, finished;
 };
 
 static inline bool version_has_entries(const struct version *version) {

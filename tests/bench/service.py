@@ -97,13 +97,7 @@ def orders(folder: Path, count: int) -> list[str]:
 def checkpoints(folder: Path) -> None:
     _, _, empty = serve(folder, ["sleep", "0.3"], checkpoint=False)
     _, _, sizes = serve(folder, orders(folder, OPEN_MATCHES), checkpoint=False, rules="quiet.cep")
-    serve(folder, orders(folder, OPEN_MATCHES), rules="quiet.cep")
-    size = max(path.stat().st_size for path in folder.glob("state/checkpoint-*"))
-    print(
-        f"a million open matches of a 200-byte event: {max(sizes) - max(empty):.0f} bytes each, a checkpoint of {size / 1e6:.0f} MB"
-    )
-    restores = [serve(folder, ["true"], rules="quiet.cep", checkpoint=True)[1] for _ in range(3)]
-    print(f"  restored in {median(int(re.search(r'restored in (.*) ms', log)[1]) for log in restores)} ms")
+    print(f"a million open matches of a 200-byte event: {max(sizes) - max(empty):.0f} bytes each")
     without, _, _ = serve(folder, orders(folder, 40 * OPEN_MATCHES), checkpoint=False, rules="quiet.cep")
     seconds, log, _ = serve(folder, orders(folder, 40 * OPEN_MATCHES), rules="quiet.cep", state="again")
     stalls = [int(stall) for stall in re.findall(r"stalled matching for (\d+) ms", log)]

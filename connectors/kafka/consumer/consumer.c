@@ -19,6 +19,9 @@ static const event_time SHORT_AFTER = SECOND;
 static const event_time PATIENCE_MIN = 3 * SECOND, PATIENCE_MAX = 4 * MINUTE;
 /* The least time between checks of quiet partitions for no other reason than an interruption. */
 static const event_time QUIET_CHECK_INTERVAL = 10 * SECOND;
+/* How long a check of the log may take, and still cover the interruptions meanwhile. It doubles while checks
+ * take longer. */
+static const event_time CHECK_DURATION_MIN = SECOND;
 /* Replacing a log takes longer, so a record that is no newer than this follows the one before. */
 enum { TIMESTAMP_JUMP_MS = 100 };
 /* While this much arrives, a partition that brings nothing may only be waiting for its turn. */
@@ -33,9 +36,11 @@ struct assignment {
     int64_t end, last_known_end;
     int64_t goal; /* The end at which it has caught up, or -1 until that is known. */
     bool is_wanted, is_fetching, is_gone;
-    bool is_at_end;           /* The last message was the end of the log. */
-    uint64_t stale_in;        /* The read whose messages are from before the last start or stop. */
-    uint64_t checked_after;   /* The count of interruptions when its last check ended. */
+    bool is_at_end;         /* The last message was the end of the log. */
+    uint64_t stale_in;      /* The read whose messages are from before the last start or stop. */
+    uint64_t checked_after; /* The count of interruptions when its last check ended. */
+    uint64_t fetched_after; /* That count at its last start, which was at `fetched_at`. */
+    event_time fetched_at, check_duration;
     event_time missing_since; /* These are TIME_MAX when they do not apply. */
     event_time silent_since, short_since;
 };
@@ -111,6 +116,7 @@ struct assignment *consumer_assign(struct consumer *consumer, size_t topic, int3
                                       .end = -1,
                                       .goal = -1,
                                       .last_known_end = -1,
+                                      .check_duration = CHECK_DURATION_MIN,
                                       .missing_since = TIME_MAX,
                                       .silent_since = TIME_MAX,
                                       .short_since = TIME_MAX};
@@ -162,6 +168,8 @@ static void refetch(struct assignment *assignment) {
     stop(assignment);
     struct kafka_fetcher *fetcher = assignment->consumer->fetcher;
     struct consumed_topic *topic = assignment->topic;
+    assignment->fetched_after = assignment->consumer->interruptions;
+    assignment->fetched_at = clock_steady(assignment->consumer->settings.clock);
     if (!topic->handle) topic->handle = rd_kafka_topic_new(kafka_fetcher_handle(fetcher), topic->name, NULL);
     assignment->is_fetching = topic->handle && kafka_fetcher_start(fetcher, topic->handle, assignment->id,
                                                                    assignment->cursor.fetched);
@@ -472,6 +480,15 @@ static bool needs_check(const struct assignment *assignment, const struct log_re
                                       record->timestamp > cursor_newest(cursor) + TIMESTAMP_JUMP_MS));
 }
 
+/* A check's own fetch may count as an interruption. But if it has been held up, the log may have been
+ * replaced since the check saw it. */
+static bool is_check_outdated(const struct assignment *assignment) {
+    const struct consumer *consumer = assignment->consumer;
+    return assignment->cursor.count && assignment->fetched_after != consumer->interruptions &&
+           clock_steady(consumer->settings.clock) >
+               time_add(assignment->fetched_at, assignment->check_duration);
+}
+
 static struct cursor_step step_for(struct assignment *assignment, const rd_kafka_message_t *message) {
     struct cursor *cursor = &assignment->cursor;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return cursor_on_end(cursor, message->offset);
@@ -509,7 +526,13 @@ struct assignment *consumer_accept(struct consumer *consumer, const rd_kafka_mes
     }
     int64_t was_at = assignment->cursor.next;
     bool was_checking = assignment->cursor.phase != CURSOR_FOLLOWING;
+    if (was_checking && is_check_outdated(assignment)) {
+        assignment->check_duration = time_add(assignment->check_duration, assignment->check_duration);
+        restart(assignment);
+        return NULL;
+    }
     struct cursor_step step = step_for(assignment, message);
+    if (assignment->cursor.phase == CURSOR_FOLLOWING) assignment->check_duration = CHECK_DURATION_MIN;
     if (was_checking) assignment->checked_after = consumer->interruptions;
     assignment->is_at_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     consumer->arrived_bytes += message->len + RECORD_OVERHEAD;

@@ -78,7 +78,7 @@ END
     run --separate-stderr -3 "$WEIR" replay r.cep -i orders.jsonl -i pay.jsonl --lateness 2s
     [ "$(jq -r 'select(.late).message' <<<"$output")" = 3 ]
     run -3 "$WEIR" explain r.cep --key 1 -i orders.jsonl -i pay.jsonl --lateness 2s
-    says "no alert: an event that was delivered before a late event of the match"
+    says "no alert: an event that came before a late one of the match"
 }
 
 @test "a heartbeat that retracts an absence and cannot start its own match is unplaced" {
