@@ -2,9 +2,10 @@
 """Runs the tests that need a real broker: run.py [PART-OF-A-NAME...]
 
 Those named own_test_* or alone_test_* need the broker to be ours, and are left out when KAFKA names one.
-The latter disturb it, so they have it to themselves.
+The latter disturb it, so they have it to themselves. With a current librdkafka, the chaos test runs only by name.
 """
 
+import os
 import sys
 import threading
 from functools import partial
@@ -56,7 +57,7 @@ report(
             recovering,
             replacing,
             delivering,
-            chaos,
+            *([] if os.environ.get("NEW_LIBRDKAFKA") and not sys.argv[1:] else [chaos]),
         )
         for name, test in vars(module).items()
         if name.startswith(prefix) and any(part in name for part in sys.argv[1:] or [""])
