@@ -4,11 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import digests
 import live
 from cache import events_file, scratch
-from catalog import WORKLOADS, Options, Result, Workload
+from catalog import WORKLOADS, Options, Result, Tuning, Workload
 from engines import Peer, Run, run_weir, start_peer
 from live import PARTITIONS, SEQUENCE, broker
 from processes import Cost, Failed, cpu_s_of, memory_mb_of
@@ -16,6 +17,7 @@ from throughput import describe, figures, the_same
 
 COMPARED = [workload for workload in WORKLOADS.values() if workload.flink]
 EVENTS_MAX = 4_000_000
+PROMPT_WATERMARKS = "flink.pipeline.auto-watermark-interval=20ms"
 QUICK_FLINK = "flink.pipeline.auto-watermark-interval=5ms", "flink.execution.buffer-timeout.interval=2ms"
 
 
@@ -58,7 +60,8 @@ def compare(workload: Workload, options: Options) -> Result:
     topic, empty = full_topic(workload, options, events), full_topic(workload, options, 0)
     costs: dict[str, list[Cost]] = defaultdict(list)
     answers = defaultdict(set, {"a replay": {expected}})
-    with start_peer("flink", workload, options.heap, on_kafka=True) as flink:
+    tuned = replace(workload, flink=Tuning(readers=PARTITIONS, matchers=2))
+    with start_peer("flink", tuned, options.heap, PROMPT_WATERMARKS, on_kafka=True) as flink:
         flink_pass(flink, topic)
         startup = flink_pass(flink, empty).cost
         for _ in range(options.runs):

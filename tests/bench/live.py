@@ -126,6 +126,8 @@ def latencies_ms(options: Options, engine: Engine) -> dict[str, list[float]]:
         }
         if not timed["alert"] or all(due_s < timed_s for kind, due_s, _ in times if kind == "alert"):
             raise Failed("the alerts did not keep up with the load")
+        if timed["alert"][0] < LATENESS_S * 1000 - 10:
+            raise Failed("an alert came before `lateness` had passed")
     return timed
 
 

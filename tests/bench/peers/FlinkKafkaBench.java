@@ -38,8 +38,9 @@ public class FlinkKafkaBench {
                 throws IOException {
             byte[] line = record.value();
             row.parse(line, 0, line.length);
+            long ms = row.ts() > 100_000_000_000_000L ? row.ts() / 1000 : row.ts(); // pace.c writes microseconds
             classifier.classify(row, (rule, key, steps, amount) ->
-                    out.collect(FlinkBench.Event.of(row.ts(), rule, key, steps, amount, line)));
+                    out.collect(FlinkBench.Event.of(ms, rule, key, steps, amount, line)));
         }
 
         @Override public TypeInformation<FlinkBench.Event> getProducedType() { return FlinkBench.EVENT; }
